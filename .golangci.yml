@@ -1,0 +1,90 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - forbidigo
+    - gocognit
+    - intrange
+    - misspell
+    - nolintlint
+    - revive
+    - unconvert
+    - usetesting
+    - wastedassign
+  settings:
+    gocognit:
+      min-complexity: 30
+    forbidigo:
+      forbid:
+        - pattern: ^(os\.Exit|log\.Fatal.*)$
+          msg: only a main package exits; return an error
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    revive:
+      rules:
+        - name: context-as-argument
+          arguments: [{allowTypesBefore: "*testing.T,testing.TB"}]
+        - name: error-return
+        - name: error-strings
+        - name: exported
+          arguments: [disableStutteringCheck, disableChecksOnMethods]
+        - name: indent-error-flow
+        - name: package-comments
+        - name: receiver-naming
+        - name: superfluous-else
+        - name: unreachable-code
+        - name: unused-parameter
+    # Imports run one way; docs/architecture.md has the picture.
+    depguard:
+      rules:
+        internal:
+          files: ["${base-path}/internal/**", "!$test"]
+          deny:
+            - &launcher {pkg: github.com/polaunch/polaunch/launcher, desc: the launcher lies above this package}
+            - &worker {pkg: github.com/polaunch/polaunch/worker, desc: the trainer lies above this package}
+            - &replica {pkg: github.com/polaunch/polaunch/replica, desc: this package knows nothing of the device}
+            - {pkg: github.com/polaunch/polaunch/collective, desc: shared packages lie beneath the collectives}
+        collective:
+          files: ["${base-path}/collective/**", "!$test"]
+          deny: [*launcher, *worker, *replica]
+        replica:
+          files: ["${base-path}/replica/**", "!$test"]
+          deny: [*launcher, *worker]
+        launcher:
+          files: ["${base-path}/launcher/**", "!$test"]
+          deny: [*worker, *replica]
+        linked-by-users:
+          files:
+            - ${base-path}/collective/**
+            - ${base-path}/launcher/instance/**
+            - ${base-path}/replica/**
+            - ${base-path}/worker/**
+            - "!$test"
+          deny:
+            - {pkg: github.com/polaunch/polaunch/launcher$, desc: import launcher/instance}
+            - {pkg: github.com/polaunch/polaunch/internal/broker, desc: users' programs link only the NATS client}
+            - {pkg: github.com/nats-io/nats-server, desc: users' programs link only the NATS client}
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - path: (^|/)main\.go$|_test\.go$|^examples/|^e2e/testdata/
+        linters: [forbidigo]
+      - path: _test\.go$
+        linters: [gocognit]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/polaunch/polaunch]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
