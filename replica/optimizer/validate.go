@@ -1,0 +1,187 @@
+package optimizer
+
+import (
+	"fmt"
+	"math"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/polaunch/polaunch/internal/suggest"
+)
+
+// KeyError is a fault in one key of a [Config].
+type KeyError struct {
+	// Key is dotted, as in "schedule.gamma" or "groups.0.lr".
+	Key string
+	// Problem continues the sentence that Key begins.
+	Problem string
+}
+
+func (e *KeyError) Error() string { return e.Key + " " + e.Problem }
+
+func keyErrorf(key, format string, args ...any) error {
+	return &KeyError{Key: key, Problem: fmt.Sprintf(format, args...)}
+}
+
+// keysOf returns the keys that a rule reads, besides those that every rule does.
+func keysOf(t Type) []string {
+	adam := []string{"lr", "betas", "eps", "weight_decay", "first_moment_type", "second_moment_type"}
+	switch t {
+	case SGD:
+		return []string{"lr", "momentum", "dampening", "nesterov", "weight_decay", "combined_accumulator", "velocity_scaling", "velocity_type"}
+	case Adam:
+		return adam
+	case AdamW:
+		return append(adam, "bias_correction")
+	case LAMB:
+		return append(adam, "bias_correction", "max_weight_norm")
+	case RMSProp:
+		return []string{"lr", "alpha", "eps", "momentum", "centered", "weight_decay", "tf_variant", "velocity_type", "first_moment_type", "second_moment_type"}
+	case Adagrad:
+		return []string{"lr", "eps", "weight_decay", "second_moment_type"}
+	}
+	return []string{"lr", "betas", "eps"}
+}
+
+// Validate returns a [*KeyError] for the first key that is out of range, that
+// the rule does not read, or that conflicts with another.
+func (c Config) Validate() error {
+	if err := oneOf("type", c.Type, SGD, Adam, AdamW, LAMB, RMSProp, Adagrad, LazyAdam); err != nil {
+		return err
+	}
+	if err := c.validateValues("", c.Values); err != nil {
+		return err
+	}
+	for i, g := range c.Groups {
+		prefix := fmt.Sprintf("groups.%d.", i)
+		if _, err := path.Match(g.Match, ""); err != nil || g.Match == "" {
+			return keyErrorf(prefix+"match", "is %q, but must be a pattern such as \"*.bias\"", g.Match)
+		}
+		if err := c.validateValues(prefix, g.Values); err != nil {
+			return err
+		}
+	}
+	for _, check := range []func() error{c.validateOptions, c.validateSGD, c.validateVariable, c.Schedule.validate} {
+		if err := check(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c Config) validateValues(prefix string, v Values) error {
+	for _, n := range v.numbers() {
+		if *n.value == nil {
+			continue
+		}
+		if err := c.reads(prefix, n.key); err != nil {
+			return err
+		}
+		if err := inRange(prefix, n.key, **n.value); err != nil {
+			return err
+		}
+	}
+	if v.Betas == nil {
+		return nil
+	}
+	if err := c.reads(prefix, "betas"); err != nil {
+		return err
+	}
+	if len(v.Betas) != 2 || !isDecayRate(v.Betas[0]) || !isDecayRate(v.Betas[1]) {
+		return keyErrorf(prefix+"betas", "is %v, but must be two numbers, each at least 0 and below 1", v.Betas)
+	}
+	return nil
+}
+
+func (c Config) validateOptions() error {
+	options := []struct {
+		key string
+		set bool
+	}{
+		{"nesterov", c.Nesterov}, {"combined_accumulator", c.CombinedAccumulator}, {"velocity_scaling", c.VelocityScaling != 0},
+		{"bias_correction", c.BiasCorrection != nil}, {"centered", c.Centered}, {"tf_variant", c.TFVariant},
+		{"velocity_type", c.VelocityType != ""}, {"first_moment_type", c.FirstMomentType != ""}, {"second_moment_type", c.SecondMomentType != ""},
+	}
+	for _, o := range options {
+		if err := c.reads("", o.key); o.set && err != nil {
+			return err
+		}
+	}
+	types := []struct {
+		key     string
+		storage Storage
+	}{
+		{"accumulator_type", c.AccumulatorType}, {"velocity_type", c.VelocityType},
+		{"first_moment_type", c.FirstMomentType}, {"second_moment_type", c.SecondMomentType},
+	}
+	for _, t := range types {
+		if err := oneOf(t.key, t.storage, Float32, Float16); t.storage != "" && err != nil {
+			return err
+		}
+	}
+	if c.LossScaling != AutoLossScaling {
+		if err := inRange("", "loss_scaling", float64(c.LossScaling)); err != nil {
+			return err
+		}
+	}
+	if err := inRange("", "velocity_scaling", c.VelocityScaling); err != nil {
+		return err
+	}
+	return inRange("", "max_grad_norm", c.MaxGradNorm)
+}
+
+func (c Config) validateSGD() error {
+	if c.Nesterov {
+		v := c.or(defaults(c.Type))
+		if *v.Momentum == 0 || *v.Dampening != 0 {
+			return keyErrorf("nesterov", "needs a momentum above 0 and no dampening")
+		}
+	}
+	if !c.CombinedAccumulator {
+		return nil
+	}
+	const because = "cannot be used with combined_accumulator, which never holds a step's gradient apart from the velocity"
+	switch {
+	case c.MaxGradNorm > 0 || c.IsVariable("max_grad_norm"):
+		return keyErrorf("max_grad_norm", because)
+	case c.Nesterov:
+		return keyErrorf("nesterov", because)
+	case c.LossScaling == AutoLossScaling:
+		return keyErrorf("loss_scaling", "auto "+because)
+	case c.AccumulatorType != "":
+		return keyErrorf("accumulator_type", because+"; set velocity_type")
+	}
+	return nil
+}
+
+// reads returns an error unless the rule reads a key.
+func (c Config) reads(prefix, key string) error {
+	if keys := keysOf(c.Type); !slices.Contains(keys, key) {
+		return keyErrorf(prefix+key, "does not apply to %s, which takes %s", c.Type, strings.Join(keys, ", "))
+	}
+	return nil
+}
+
+func isDecayRate(x float64) bool { return x >= 0 && x < 1 }
+
+func inRange(prefix, key string, x float64) error {
+	switch {
+	case (key == "dampening" || key == "alpha") && !isDecayRate(x):
+		return keyErrorf(prefix+key, "is %v, but must be at least 0 and below 1", x)
+	case !(x >= 0 && x <= math.MaxFloat32):
+		return keyErrorf(prefix+key, "is %v, but must be finite and not negative", x)
+	}
+	return nil
+}
+
+func oneOf[S ~string](key string, got S, valid ...S) error {
+	if slices.Contains(valid, got) {
+		return nil
+	}
+	words := make([]string, len(valid))
+	for i, v := range valid {
+		words[i] = string(v)
+	}
+	return keyErrorf(key, "is %q, but must be one of %s%s", got, strings.Join(words, ", "), suggest.Hint(string(got), words))
+}
