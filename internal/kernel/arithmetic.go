@@ -1,0 +1,91 @@
+package kernel
+
+import "math"
+
+// Add sets dst = a + b.
+func (s Set) Add(dst, a, b []float32) {
+	for i := vecAdd(s, dst, a, b); i < len(dst); i++ {
+		dst[i] = a[i] + b[i]
+	}
+}
+
+// Sub sets dst = a - b.
+func (s Set) Sub(dst, a, b []float32) {
+	for i := vecSub(s, dst, a, b); i < len(dst); i++ {
+		dst[i] = a[i] - b[i]
+	}
+}
+
+// Mul sets dst = a * b.
+func (s Set) Mul(dst, a, b []float32) {
+	for i := vecMul(s, dst, a, b); i < len(dst); i++ {
+		dst[i] = a[i] * b[i]
+	}
+}
+
+// Div sets dst = a / b.
+func (s Set) Div(dst, a, b []float32) {
+	for i := vecDiv(s, dst, a, b); i < len(dst); i++ {
+		dst[i] = a[i] / b[i]
+	}
+}
+
+// Min sets dst = min(a, b). As with Go's min, a NaN wins and -0 is below +0.
+func (s Set) Min(dst, a, b []float32) {
+	for i := vecMin(s, dst, a, b); i < len(dst); i++ {
+		dst[i] = min(a[i], b[i])
+	}
+}
+
+// Max sets dst = max(a, b). As with Go's max, a NaN wins and +0 is above -0.
+func (s Set) Max(dst, a, b []float32) {
+	for i := vecMax(s, dst, a, b); i < len(dst); i++ {
+		dst[i] = max(a[i], b[i])
+	}
+}
+
+// Scale sets dst = x * factor.
+func (s Set) Scale(dst, x []float32, factor float32) {
+	for i := vecScale(s, dst, x, factor); i < len(dst); i++ {
+		dst[i] = x[i] * factor
+	}
+}
+
+// Shift sets dst = x + offset.
+func (s Set) Shift(dst, x []float32, offset float32) {
+	for i := vecShift(s, dst, x, offset); i < len(dst); i++ {
+		dst[i] = x[i] + offset
+	}
+}
+
+// DivScalar sets dst = x / divisor, by a true division.
+func (s Set) DivScalar(dst, x []float32, divisor float32) {
+	for i := vecDivScalar(s, dst, x, divisor); i < len(dst); i++ {
+		dst[i] = x[i] / divisor
+	}
+}
+
+// AddScaled sets dst = a + b*factor.
+func (s Set) AddScaled(dst, a, b []float32, factor float32) {
+	for i := vecAddScaled(s, dst, a, b, factor); i < len(dst); i++ {
+		dst[i] = a[i] + float32(b[i]*factor)
+	}
+}
+
+// Sqrt sets dst = √x.
+func (s Set) Sqrt(dst, x []float32) {
+	for i := vecSqrt(s, dst, x); i < len(dst); i++ {
+		dst[i] = sqrt(x[i])
+	}
+}
+
+const signBit = 1 << 31
+
+func sqrt(x float32) float32 { return float32(math.Sqrt(float64(x))) }
+
+func abs(x float32) float32 { return math.Float32frombits(math.Float32bits(x) &^ signBit) }
+
+// withSign gives a magnitude the sign of x.
+func withSign(magnitude, x float32) float32 {
+	return math.Float32frombits(math.Float32bits(magnitude) | math.Float32bits(x)&signBit)
+}

@@ -1,0 +1,63 @@
+package kernel
+
+// The pieces of softmax and layer normalisation, each for one row.
+
+// ExpSum sets y = e^(x*scale - shift) and returns Σy. It is meant for a
+// softmax, whose largest exponent is 0: terms under e^-64 become 0, so that the
+// products they later enter do not become denormal.
+func (s Set) ExpSum(y, x []float32, scale, shift float32) float32 {
+	done, sum := vecExpSum(s, y, x, scale, shift)
+	return fold(done, sum, len(y), func(i int) float32 {
+		if power := float32(x[i]*scale) - shift; power < -64 {
+			y[i] = 0
+		} else {
+			y[i] = exp(power)
+		}
+		return y[i]
+	})
+}
+
+// SoftmaxGrad sets dx = y * (dy - Σ y*dy) * scale, the gradient of
+// y = softmax(x*scale).
+func (s Set) SoftmaxGrad(dx, dy, y []float32, scale float32) {
+	dot := s.Dot(y[:len(dx)], dy)
+	for i := vecSoftmaxGrad(s, dx, dy, y, dot, scale); i < len(dx); i++ {
+		dx[i] = y[i] * (dy[i] - dot) * scale
+	}
+}
+
+// LayerNorm sets y = (x - mean)*scale*gain + bias, where scale is
+// 1/√(variance + eps).
+func (s Set) LayerNorm(y, x, gain, bias []float32, eps float32) (mean, scale float32) {
+	n := len(y)
+	x = x[:n]
+	mean = s.Sum(x) / float32(n)
+	done, sum := vecDeviations(s, x, mean)
+	sum = fold(done, sum, n, func(i int) float32 { return (x[i] - mean) * (x[i] - mean) })
+	scale = 1 / sqrt(sum/float32(n)+eps)
+	for i := vecLayerNorm(s, y, x, gain, bias, mean, scale); i < n; i++ {
+		y[i] = mulAdd((x[i]-mean)*scale, gain[i], bias[i])
+	}
+	return mean, scale
+}
+
+// LayerNormGrad sets dx to the gradient of LayerNorm's input x, given the mean
+// and scale that it returned.
+func (s Set) LayerNormGrad(dx, dy, x, gain []float32, mean, scale float32) {
+	n := len(dx)
+	dy = dy[:n]
+	level := s.Dot(dy, gain) / float32(n)
+	done, sum := vecLayerNormTilt(s, dy, x, gain, mean)
+	sum = fold(done, sum, n, func(i int) float32 { return dy[i] * gain[i] * (x[i] - mean) })
+	tilt := sum / float32(n) * scale * scale
+	for i := vecLayerNormGrad(s, dx, dy, x, gain, mean, scale, level, tilt); i < n; i++ {
+		dx[i] = (float32(dy[i]*gain[i]) - mulAdd(x[i]-mean, tilt, level)) * scale
+	}
+}
+
+// LayerNormGainGrad adds one row's share, dy * (x - mean)*scale, to dgain.
+func (s Set) LayerNormGainGrad(dgain, dy, x []float32, mean, scale float32) {
+	for i := vecLayerNormGainGrad(s, dgain, dy, x, mean, scale); i < len(dgain); i++ {
+		dgain[i] = mulAdd((x[i]-mean)*scale, dy[i], dgain[i])
+	}
+}
