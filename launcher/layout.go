@@ -1,7 +1,182 @@
 package launcher
 
-// Layout says which hosts there are, and how many instances and replicas they share.
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/textfile"
+	"github.com/polaunch/polaunch/launcher/internal/hosts"
+	"github.com/polaunch/polaunch/launcher/internal/plan"
+)
+
+// Layout says which hosts there are, and how many instances and replicas they
+// share. The zero value is one instance on this machine, or inside a Slurm
+// allocation one for each of its tasks.
 type Layout struct {
-	// Instances, Replicas and IPUsPerReplica are totals for the job.
-	Instances, Replicas, IPUsPerReplica int
+	// Hosts is a host list such as "a:2,user@b:2", HostFile the path of a file that
+	// holds one, and RankTable the path of an Ascend rank table. At most one is set.
+	Hosts, HostFile, RankTable string
+	// SpareHosts is a list of hosts that take over from lost ones.
+	SpareHosts string
+	// Nodes is the number of hosts. With no list of them, 1 means this machine, even
+	// under Slurm, and more means that the user starts the job on each of them.
+	Nodes int
+	// Rendezvous is how those nodes find each other.
+	Rendezvous Rendezvous
+
+	// Instances and Replicas are totals for the job. By default there is an
+	// instance for each slot of the hosts, and a replica for each instance.
+	Instances, Replicas int
+	// InstancesPerHost, if set, replaces the hosts' slots.
+	InstancesPerHost int
+	IPUsPerReplica   int
+	// LinkDomains divides the instances in the topology.
+	LinkDomains int
+
+	// NUMA binds each instance to its share of its host's CPUs and memory.
+	NUMA bool
+	// Env holds NAME=VALUE settings for every instance, and InstanceEnv further
+	// ones by an instance's index.
+	Env         []string
+	InstanceEnv map[int][]string
+}
+
+// Rendezvous is how the nodes of a job meet when the user starts it on each.
+type Rendezvous struct {
+	// Endpoint is the host:port on which node 0 listens.
+	Endpoint string
+	// Rank is this node's number. If it is nil, the node that owns Endpoint is
+	// node 0 and the others are numbered as they arrive.
+	Rank *int
+	// ID names the job; every node must give the same.
+	ID string
+	// Token is the secret that all nodes hold.
+	Token string
+	// LocalAddr, if set, is the address at which the other nodes reach this one.
+	LocalAddr string
+}
+
+// maxHostFile bounds a hostfile or rank table: enough for 65,536 hosts or ranks.
+const maxHostFile = 16 << 20
+
+// resolve reads the host lists and places the job. Its errors are of kind
+// [fault.Input]. For a rendezvous, it takes every node to be like this one.
+func (l Layout) resolve() (plan.Plan, error) {
+	p, err := l.place()
+	return p, fault.Mark(fault.Input, err)
+}
+
+// resolveNodes places a rendezvous once every node has come. Each host's slots
+// are the instances that the node asked for, or 0 if it did not say.
+func (l Layout) resolveNodes(nodes []hosts.Host) (plan.Plan, error) {
+	l.InstancesPerHost = 0
+	request := l.request()
+	request.Hosts, request.HostSource = nodes, "--nnodes"
+	p, err := placeNodes(request)
+	return p, fault.Mark(fault.Input, err)
+}
+
+func (l Layout) request() plan.Request {
+	return plan.Request{
+		Instances:        plan.Count{Value: l.Instances, Source: "--num-instances"},
+		InstancesPerHost: plan.Count{Value: l.InstancesPerHost, Source: "--nproc-per-node"},
+		Replicas:         plan.Count{Value: l.Replicas, Source: "--num-replicas"},
+		IPUsPerReplica:   l.IPUsPerReplica,
+		LinkDomains:      l.LinkDomains,
+	}
+}
+
+func (l Layout) place() (p plan.Plan, err error) {
+	request := l.request()
+	if l.SpareHosts != "" {
+		if request.Spares, err = hosts.Parse(l.SpareHosts); err != nil {
+			return p, fmt.Errorf("--spare-hosts: %w", err)
+		}
+	}
+	switch {
+	case l.Hosts != "" || l.HostFile != "" || l.RankTable != "":
+		p, err = l.placeListed(request)
+	case l.Nodes > hosts.MaxHosts:
+		err = fmt.Errorf("--nnodes %d is above the limit of %d", l.Nodes, hosts.MaxHosts)
+	case l.Nodes > 1:
+		request.HostSource = "--nnodes"
+		for i := range l.Nodes {
+			request.Hosts = append(request.Hosts, hosts.Host{Name: "node" + strconv.Itoa(i)})
+		}
+		p, err = placeNodes(request)
+	case l.Nodes == 0 && os.Getenv("SLURM_JOB_NODELIST") != "":
+		p, err = placeInAllocation(request)
+	default:
+		request.Hosts, request.HostSource = []hosts.Host{{Name: "localhost"}}, "this machine"
+		p, err = plan.Place(request)
+	}
+	if err != nil {
+		return p, err
+	}
+	for index := range l.InstanceEnv {
+		if index < 0 || index >= len(p.Instances) {
+			return p, fmt.Errorf("--instance-mpi-local-args names instance %d, but the last is %d", index, len(p.Instances)-1)
+		}
+	}
+	return p, nil
+}
+
+func (l Layout) placeListed(request plan.Request) (p plan.Plan, err error) {
+	if l.Hosts != "" && l.HostFile+l.RankTable != "" || l.HostFile != "" && l.RankTable != "" {
+		return p, errors.New("give only one of --host, --hostfile and --rank-table")
+	}
+	request.HostSource = cmp.Or(l.HostFile, l.RankTable, "--host")
+	text := []byte(l.Hosts)
+	if l.Hosts == "" {
+		if text, err = textfile.Read(request.HostSource, maxHostFile); err != nil {
+			return p, err
+		}
+	}
+	if l.RankTable != "" {
+		request.Hosts, request.Ranks, err = hosts.ParseRankTable(string(text))
+	} else {
+		request.Hosts, err = hosts.Parse(string(text))
+	}
+	if err != nil {
+		return p, fmt.Errorf("%s: %w", request.HostSource, err)
+	}
+	if l.Nodes != 0 && l.Nodes != len(request.Hosts) {
+		return p, fmt.Errorf("the host count is %d (--nnodes or --standalone) but also %d (%s); leave one out",
+			l.Nodes, len(request.Hosts), request.HostSource)
+	}
+	if p, err = plan.Place(request); err == nil && l.RankTable != "" {
+		p.RankTable, err = filepath.Abs(l.RankTable)
+	}
+	return p, err
+}
+
+func placeNodes(request plan.Request) (plan.Plan, error) {
+	if request.Spares != nil {
+		return plan.Plan{}, errors.New("--spare-hosts needs a host list: with --nnodes, polaunch cannot start a spare")
+	}
+	p, err := plan.Place(request)
+	if err == nil && len(p.Hosts) < len(request.Hosts) {
+		err = fmt.Errorf("each of %d nodes (--nnodes) needs an instance, but the job has %d", len(request.Hosts), len(p.Instances))
+	}
+	p.Rendezvous = true
+	return p, err
+}
+
+func placeInAllocation(request plan.Request) (p plan.Plan, err error) {
+	if tasks, _ := strconv.Atoi(os.Getenv("SLURM_STEP_NUM_TASKS")); tasks > 1 {
+		return p, fmt.Errorf("srun started %d copies of polaunch, and each would start the whole job; leave srun out, or add --nnodes", tasks)
+	}
+	if request.Hosts, err = hosts.FromSlurm(os.Getenv); err != nil {
+		return p, err
+	}
+	// An allocation often has one task on a node, meant to hold all of that node's instances.
+	request.HostSource, request.Oversubscribe = "the Slurm allocation", true
+	p, err = plan.Place(request)
+	p.Slurm = true
+	return p, err
 }

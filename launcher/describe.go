@@ -1,0 +1,23 @@
+package launcher
+
+// Preview is where a layout would put a job. Its texts are for people, and may change.
+type Preview struct {
+	// Hosts, Instances and Replicas are totals for the job.
+	Hosts, Instances, Replicas int
+	// Summary gives the reason for the placement, and each host's share.
+	Summary string
+	// Topology is a grid of hosts, link domains, instances and replicas.
+	Topology string
+}
+
+// Preview checks the layout as [Run] would, and places it without starting anything.
+func (l Layout) Preview() (Preview, error) {
+	p, err := l.resolve()
+	if err != nil {
+		return Preview{}, err
+	}
+	return Preview{
+		Hosts: len(p.Hosts), Instances: len(p.Instances), Replicas: p.Replicas,
+		Summary: p.Describe(), Topology: p.Topology(),
+	}, nil
+}

@@ -1,0 +1,127 @@
+package environ
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/polaunch/polaunch/launcher/internal/plan"
+)
+
+// Params is what an instance's environment depends on.
+type Params struct {
+	Plan plan.Plan
+	// Instance indexes Plan.Instances.
+	Instance int
+
+	JobID string
+	// Attempt counts from 0, so it is also the number of restarts so far.
+	Attempt     int
+	MaxRestarts int
+
+	// MasterAddr and MasterPort are where instance 0 serves PyTorch's store in this attempt.
+	MasterAddr string
+	MasterPort int
+	// ErrorFile is where a PyTorch program may record why it failed.
+	ErrorFile string
+
+	// Interface is this host's interface that reaches the other hosts.
+	Interface string
+	// Cores is how many cores the host's instances share.
+	Cores int
+
+	// Extra holds the user's own NAME=VALUE settings.
+	Extra []string
+}
+
+// Build returns the instance's environment, sorted by name. The variables that
+// give its place in the job beat p.Extra, which beats base, which beats our defaults.
+func Build(base []string, p Params) []string {
+	env := p.defaults()
+	for _, layer := range [][]string{base, p.Extra} {
+		for _, entry := range layer {
+			if name, value, ok := strings.Cut(entry, "="); ok {
+				env[name] = value
+			}
+		}
+	}
+	maps.Copy(env, p.torch())
+	maps.Copy(env, p.popdist())
+	maps.Copy(env, p.ascend())
+
+	list := make([]string, 0, len(env))
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		list = append(list, name+"="+env[name])
+	}
+	return list
+}
+
+func (p Params) place() (plan.Instance, plan.Host) {
+	in := p.Plan.Instances[p.Instance]
+	return in, p.Plan.Hosts[in.HostIndex]
+}
+
+func (p Params) defaults() map[string]string {
+	_, host := p.place()
+	env := map[string]string{
+		"OMP_NUM_THREADS":                 strconv.Itoa(max(p.Cores/len(host.Instances), 1)),
+		"TORCH_NCCL_ASYNC_ERROR_HANDLING": "1",
+	}
+	if p.Interface != "" {
+		env["GLOO_SOCKET_IFNAME"] = p.Interface
+		env["NCCL_SOCKET_IFNAME"] = p.Interface
+	}
+	return env
+}
+
+func (p Params) torch() map[string]string {
+	in, host := p.place()
+	rank, world := strconv.Itoa(in.Index), strconv.Itoa(len(p.Plan.Instances))
+	return map[string]string{
+		"RANK":             rank,
+		"WORLD_SIZE":       world,
+		"LOCAL_RANK":       strconv.Itoa(in.LocalIndex),
+		"LOCAL_WORLD_SIZE": strconv.Itoa(len(host.Instances)),
+		"GROUP_RANK":       strconv.Itoa(in.HostIndex),
+		"GROUP_WORLD_SIZE": strconv.Itoa(len(p.Plan.Hosts)),
+		"NODE_RANK":        strconv.Itoa(in.HostIndex),
+		"ROLE_NAME":        "default",
+		"ROLE_RANK":        rank,
+		"ROLE_WORLD_SIZE":  world,
+		"MASTER_ADDR":      p.MasterAddr,
+		"MASTER_PORT":      strconv.Itoa(p.MasterPort),
+
+		"TORCHELASTIC_RUN_ID":        p.JobID,
+		"TORCHELASTIC_RESTART_COUNT": strconv.Itoa(p.Attempt),
+		"TORCHELASTIC_MAX_RESTARTS":  strconv.Itoa(p.MaxRestarts),
+		"TORCHELASTIC_ERROR_FILE":    p.ErrorFile,
+		// Rank 0 serves a new store in each attempt, so none meets the last one's keys.
+		"TORCHELASTIC_USE_AGENT_STORE": "False",
+	}
+}
+
+func (p Params) popdist() map[string]string {
+	in, _ := p.place()
+	return map[string]string{
+		"POPDIST_NUM_TOTAL_REPLICAS":            strconv.Itoa(p.Plan.Replicas),
+		"POPDIST_NUM_LOCAL_REPLICAS":            strconv.Itoa(in.Replicas),
+		"POPDIST_NUM_IPUS_PER_REPLICA":          strconv.Itoa(p.Plan.IPUsPerReplica),
+		"POPDIST_REPLICA_INDEX_OFFSET":          strconv.Itoa(in.FirstReplica),
+		"POPDIST_LOCAL_INSTANCE_INDEX":          strconv.Itoa(in.LocalIndex),
+		"POPDIST_UNIFORM_REPLICAS_PER_INSTANCE": "1",
+	}
+}
+
+func (p Params) ascend() map[string]string {
+	if p.Plan.RankTable == "" {
+		return nil
+	}
+	in, _ := p.place()
+	return map[string]string{
+		"RANK_TABLE_FILE":  p.Plan.RankTable,
+		"RANK_ID":          strconv.Itoa(in.Index),
+		"RANK_SIZE":        strconv.Itoa(len(p.Plan.Instances)),
+		"ASCEND_DEVICE_ID": strconv.Itoa(in.Device),
+	}
+}

@@ -1,0 +1,143 @@
+package hosts
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"strings"
+	"unicode"
+)
+
+// Parse reads a host list, or the text of a hostfile. Entries are separated by
+// commas, semicolons, white space or line ends, and have the forms
+//
+//	host   host:N   host slots=N   user@host   [::1]:2   node[01-04]:8
+//
+// A # starts a comment. Errors in a text of several lines name the line.
+func Parse(text string) ([]Host, error) {
+	var all set
+	lines := strings.Split(lineEnds.Replace(text), "\n")
+	for i, line := range lines {
+		if err := parseLine(line, &all); err != nil {
+			if len(lines) == 1 {
+				return nil, err
+			}
+			return nil, fmt.Errorf("line %d: %w", i+1, err)
+		}
+	}
+	if len(all.hosts) == 0 {
+		return nil, errors.New("it names no host")
+	}
+	return all.hosts, nil
+}
+
+var (
+	lineEnds     = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	spacedEquals = regexp.MustCompile(`\s*=\s*`)
+)
+
+func parseLine(line string, all *set) error {
+	line, _, _ = strings.Cut(line, "#")
+	words := splitOutsideBrackets(spacedEquals.ReplaceAllString(line, "="))
+	for len(words) > 0 {
+		end := 1
+		for end < len(words) && strings.Contains(words[end], "=") {
+			end++
+		}
+		if err := parseEntry(words[0], words[1:end], all); err != nil {
+			return err
+		}
+		words = words[end:]
+	}
+	return nil
+}
+
+func splitOutsideBrackets(line string) []string {
+	var words []string
+	start, inside := 0, false
+	for i, r := range line + " " {
+		if r == '[' || r == ']' {
+			inside = r == '['
+		}
+		if separator := r == ',' || r == ';' || unicode.IsSpace(r); separator && (!inside || i == len(line)) {
+			if i > start {
+				words = append(words, line[start:i])
+			}
+			start = i + len(string(r))
+		}
+	}
+	return words
+}
+
+// parseEntry adds the hosts of one word, to which the key=value words after it apply.
+func parseEntry(word string, options []string, all *set) error {
+	var h Host
+	if at := strings.LastIndex(word, "@"); at >= 0 {
+		if h.User, word = word[:at], word[at+1:]; !validUser.MatchString(h.User) {
+			return fmt.Errorf("%.60q is not a user name", h.User)
+		}
+	}
+	pattern, slots, err := cutSlots(word)
+	if err != nil {
+		return err
+	}
+	if h.Slots, err = applyOptions(slots, options); err != nil {
+		return err
+	}
+	names, err := expand(pattern)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if h.Name, err = checkName(name); err != nil {
+			return err
+		}
+		if err := all.add(h); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// cutSlots splits host:N, and takes the brackets off an IPv6 address.
+func cutSlots(word string) (pattern string, slots int, err error) {
+	if isAddress(word) {
+		return word, 0, nil
+	}
+	if colon := strings.LastIndex(word, ":"); colon > strings.LastIndex(word, "]") {
+		if slots, err = parseSlots(word[colon+1:]); err != nil {
+			return "", 0, err
+		}
+		word = word[:colon]
+	}
+	if len(word) > 2 && word[0] == '[' && word[len(word)-1] == ']' && isAddress(word[1:len(word)-1]) {
+		word = word[1 : len(word)-1]
+	}
+	return word, slots, nil
+}
+
+func isAddress(text string) bool {
+	_, err := netip.ParseAddr(text)
+	return err == nil
+}
+
+func applyOptions(slots int, options []string) (int, error) {
+	for _, option := range options {
+		key, value, _ := strings.Cut(option, "=")
+		switch strings.ToLower(key) {
+		case "slots":
+			if slots != 0 {
+				return 0, errors.New("one entry gives its slots twice")
+			}
+			var err error
+			if slots, err = parseSlots(value); err != nil {
+				return 0, err
+			}
+		case "max_slots", "max-slots":
+		default:
+			return 0, fmt.Errorf("unknown setting %.40q; a host takes slots=N", key)
+		}
+	}
+	return slots, nil
+}
