@@ -36,3 +36,16 @@ func (m Matrix) valid() bool {
 	}
 	return min(m.RowStride, m.ColStride) == 1 && (m.Rows-1)*m.RowStride+(m.Cols-1)*m.ColStride < len(m.Data)
 }
+
+// Copy sets dst, whose ColStride must be 1, to a view of the same shape. With a
+// transposed view it transposes. The two must not overlap.
+func (s Set) Copy(dst, src Matrix) {
+	if dst.Rows != src.Rows || dst.Cols != src.Cols || dst.ColStride != 1 || !dst.valid() || !src.valid() {
+		panic("kernel: copy between matrices that do not fit")
+	}
+	for i := range dst.Rows {
+		for j := range dst.Row(i) {
+			dst.Data[i*dst.RowStride+j] = src.Data[i*src.RowStride+j*src.ColStride]
+		}
+	}
+}
