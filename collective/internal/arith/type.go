@@ -1,0 +1,43 @@
+// Package arith reduces untyped buffers in the canonical order, for every
+// element type. It may import internal/kernel.
+package arith
+
+import "unsafe"
+
+// A Type is the type of a buffer's elements.
+type Type uint8
+
+// The element types.
+const (
+	Byte Type = iota
+	Float32
+	Float64
+	Float16
+	BFloat16
+	Int32
+	Int64
+	NumTypes
+)
+
+func (t Type) String() string {
+	return [NumTypes]string{"byte", "float32", "float64", "float16", "bfloat16", "int32", "int64"}[t]
+}
+
+// Size returns the bytes in an element.
+func (t Type) Size() int { return sizes[t] }
+
+var sizes = [NumTypes]int{Byte: 1, Float32: 4, Float64: 8, Float16: 2, BFloat16: 2, Int32: 4, Int64: 8}
+
+// Wide returns the type in which partial results of t are kept and sent.
+func (t Type) Wide() Type {
+	if t == Float16 || t == BFloat16 {
+		return Float32
+	}
+	return t
+}
+
+// View returns b's memory as elements of type T, for which b must be aligned.
+func View[T any](b []byte) []T {
+	var zero T
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/int(unsafe.Sizeof(zero)))
+}
