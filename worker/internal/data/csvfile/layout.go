@@ -1,0 +1,97 @@
+package csvfile
+
+import (
+	"bytes"
+	"encoding/csv"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	// The layout is judged from at most this much of the top of the file.
+	headBytes = 1 << 20
+	headRows  = 64
+)
+
+// layout is how a file's table is written.
+type layout struct {
+	separator rune
+	width     int // the usual number of cells in a row, without empty ones at its end
+}
+
+// findLayout picks the separator that cuts the most rows of head alike. Commas come
+// last, because they also occur inside the numbers of files with other separators.
+func findLayout(head []byte) layout {
+	best, bestRows := layout{',', 1}, 0
+	for _, separator := range "\t;," {
+		if width, rows := usualWidth(head, separator); rows > bestRows {
+			best, bestRows = layout{separator, width}, rows
+		}
+	}
+	return best
+}
+
+// usualWidth returns the most common width above 1, and how many rows have it.
+func usualWidth(head []byte, separator rune) (width, rows int) {
+	parser := newParser(bytes.NewReader(head), separator)
+	parser.LazyQuotes = true
+	counts := map[int]int{}
+	for range headRows {
+		cells, err := parser.Read()
+		if err != nil {
+			break
+		}
+		if n := len(trim(cells)); n > 1 {
+			counts[n]++
+			if counts[n] >= rows {
+				width, rows = n, counts[n]
+			}
+		}
+	}
+	return width, rows
+}
+
+func newParser(r io.Reader, separator rune) *csv.Reader {
+	parser := csv.NewReader(r)
+	parser.Comma = separator
+	parser.FieldsPerRecord = -1
+	parser.ReuseRecord = true
+	parser.TrimLeadingSpace = separator != '\t'
+	return parser
+}
+
+// trim removes the spaces around each cell, and the empty cells at the end.
+func trim(cells []string) []string {
+	n := 0
+	for i, cell := range cells {
+		if cells[i] = strings.TrimSpace(cell); cells[i] != "" {
+			n = i + 1
+		}
+	}
+	return cells[:n]
+}
+
+// isHeader tells column names from a first row of data, which is at least half
+// numbers. The names 0, 1, 2, ... that pandas gives to columns are a header too.
+func isHeader(cells []string) bool {
+	if slices.ContainsFunc(cells, func(cell string) bool { return fold(cell) == "label" }) {
+		return true
+	}
+	numbers, counting := 0, 0
+	for _, cell := range cells {
+		if looksNumeric(cell) {
+			numbers++
+		}
+		if cell == strconv.Itoa(counting) {
+			counting++
+		}
+	}
+	return 2*numbers < len(cells) || numbers == counting && counting >= max(3, len(cells)-2)
+}
+
+func looksNumeric(cell string) bool {
+	_, err := strconv.ParseFloat(strings.Replace(cell, ",", ".", 1), 64)
+	return err == nil
+}

@@ -1,0 +1,242 @@
+package csvfile
+
+import (
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/suggest"
+	"github.com/polaunch/polaunch/internal/textfile"
+	"github.com/polaunch/polaunch/worker/internal/data/input"
+)
+
+// Reader reads a table's rows in order.
+type Reader struct {
+	file   *input.File
+	lines  *lines
+	parser *csv.Reader
+
+	names     []string
+	byName    map[string]int // by folded name; -1 if two columns share it
+	hasHeader bool
+
+	cells   []string
+	line    int
+	pending bool // cells is the first row of a file with no header, not yet handed out
+	rows    int
+	err     error
+
+	pointLine, commaLine int // where each decimal mark was last seen
+}
+
+// Open opens a file and reads its header.
+func Open(path string) (*Reader, error) {
+	file, err := input.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	r, err := New(file)
+	if err != nil {
+		file.Close()
+	}
+	return r, err
+}
+
+// New reads the header of a file that is already open.
+func New(file *input.File) (*Reader, error) {
+	text := textfile.NewReader(file)
+	head, err := io.ReadAll(io.LimitReader(text, headBytes))
+	if err != nil {
+		return nil, input.ReadError(file.Name, err)
+	}
+	if first, _, _ := bytes.Cut(head, []byte("\n")); bytes.IndexByte(first, 0) >= 0 {
+		return nil, fault.Inputf("%s is not text; save it as CSV in UTF-8", file.Name)
+	}
+	source := &lines{r: io.MultiReader(bytes.NewReader(head), text), returns: endsInReturns(head)}
+	if source.returns {
+		returnsToNewlines(head)
+	}
+	table := findLayout(head)
+	r := &Reader{file: file, lines: source, parser: newParser(source, table.separator)}
+	if err := r.readHeader(table.width); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// readHeader skips the titles and notes above the table, which are narrower than it.
+func (r *Reader) readHeader(width int) error {
+	var skipped error // a narrow row that may have been the header
+	for {
+		if !r.readRow() {
+			if r.err == nil {
+				r.err = fault.Inputf("%s is empty", r.file.Name)
+			}
+			return r.err
+		}
+		if len(r.cells) >= width {
+			break
+		}
+		if len(r.cells) > 1 || looksNumeric(r.cells[0]) {
+			skipped = r.widthError(width)
+		}
+	}
+	r.hasHeader = isHeader(r.cells)
+	if !r.hasHeader && skipped != nil {
+		return skipped
+	}
+	r.pending = !r.hasHeader
+	r.byName = make(map[string]int, len(r.cells))
+	for i, name := range r.cells {
+		if !r.hasHeader {
+			name = strconv.Itoa(i + 1)
+		}
+		r.names = append(r.names, strings.ToValidUTF8(name, "?"))
+		key := fold(r.names[i])
+		if _, taken := r.byName[key]; taken {
+			i = -1
+		}
+		r.byName[key] = i
+	}
+	return nil
+}
+
+// Name returns the file's name.
+func (r *Reader) Name() string { return r.file.Name }
+
+// HasHeader reports whether the file names its columns.
+func (r *Reader) HasHeader() bool { return r.hasHeader }
+
+// Columns returns the names of the columns: "1", "2", ... if the file has no header.
+func (r *Reader) Columns() []string { return r.names }
+
+// Has reports whether any column has the name, in any letter case.
+func (r *Reader) Has(name string) bool {
+	_, ok := r.byName[fold(name)]
+	return ok
+}
+
+// Column returns the index of the one column with the name, in any letter case.
+func (r *Reader) Column(name string) (int, error) {
+	i, ok := r.byName[fold(name)]
+	switch {
+	case !ok && !r.hasHeader:
+		return 0, fault.Inputf("%s has no header, so no column %q; its columns are numbered 1 to %d", r.file.Name, name, len(r.names))
+	case !ok:
+		return 0, fault.Inputf("%s has no column %q among %s%s", r.file.Name, name, list(r.names), suggest.Hint(name, r.names))
+	case i >= 0:
+		return i, nil
+	}
+	// Letter case may still tell them apart, as in x and X.
+	if i = slices.Index(r.names, name); i >= 0 && !slices.Contains(r.names[i+1:], name) {
+		return i, nil
+	}
+	return 0, fault.Inputf("%s has more than one column named %q", r.file.Name, name)
+}
+
+// Next moves to the next row. After it returns false, check Err.
+func (r *Reader) Next() bool {
+	if !r.pending && !r.readRow() {
+		if r.err == nil && r.rows == 0 {
+			r.err = fault.Inputf("%s has a header but no rows", r.file.Name)
+		}
+		return false
+	}
+	r.pending = false
+	if width := len(r.names); len(r.cells) > width {
+		r.err = r.widthError(width)
+		return false
+	}
+	r.rows++
+	return true
+}
+
+// readRow reads the next row that is not empty. It keeps the empty cells that
+// lie within the table's width, so that a row with too few cells can be told.
+func (r *Reader) readRow() bool {
+	for r.err == nil {
+		cells, err := r.parser.Read()
+		r.lines.inRow = 0
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			r.err = r.parseError(err)
+			break
+		}
+		if r.cells = trim(cells); len(r.cells) == 0 {
+			continue
+		}
+		r.line, _ = r.parser.FieldPos(0)
+		if len(cells) < len(r.names) {
+			r.err = r.widthError(len(r.names))
+			break
+		}
+		r.cells = cells[:max(len(r.cells), len(r.names))]
+		return true
+	}
+	return false
+}
+
+// Err returns what stopped Next, or nil at the end of a table with at least one row.
+func (r *Reader) Err() error { return r.err }
+
+// Line returns the line on which the current row starts.
+func (r *Reader) Line() int { return r.line }
+
+// Errorf returns an error about a cell of the current row.
+func (r *Reader) Errorf(column int, format string, args ...any) error {
+	name := strconv.Itoa(column + 1)
+	if r.hasHeader && r.names[column] != "" {
+		name = quote(r.names[column])
+	}
+	return fault.Inputf("%s:%d: column %s: %s", r.file.Name, r.line, name, fmt.Sprintf(format, args...))
+}
+
+// Close releases the file.
+func (r *Reader) Close() { r.file.Close() }
+
+func (r *Reader) widthError(want int) error {
+	return fault.Inputf("%s:%d: the table has %d columns, but this row has %d: %s", r.file.Name, r.line, want, len(r.cells), list(r.cells))
+}
+
+func (r *Reader) parseError(err error) error {
+	if bad, ok := errors.AsType[*csv.ParseError](err); ok {
+		return fault.Inputf("%s:%d: %w", r.file.Name, bad.StartLine, bad.Err)
+	}
+	if errors.Is(err, errLongRow) {
+		return fault.Inputf("%s:%d: %w", r.file.Name, r.line+1, err)
+	}
+	return input.ReadError(r.file.Name, err)
+}
+
+func fold(name string) string { return strings.ToLower(norm.NFC.String(strings.TrimSpace(name))) }
+
+// quote and list keep a message short whatever the file holds.
+func quote(cell string) string {
+	const longest = 40
+	if len(cell) > longest {
+		return fmt.Sprintf("%.*q...", longest, cell)
+	}
+	return strconv.Quote(cell)
+}
+
+func list(cells []string) string {
+	const most = 8
+	var quoted []string
+	for _, cell := range cells[:min(len(cells), most)] {
+		quoted = append(quoted, quote(cell))
+	}
+	if len(cells) > most {
+		quoted = append(quoted, "...")
+	}
+	return strings.Join(quoted, ", ")
+}

@@ -1,0 +1,110 @@
+package data
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/polaunch/polaunch/internal/fault"
+)
+
+// The values of Spec.Normalize and Spec.Task.
+const (
+	Standard       = "standard"
+	None           = "none"
+	Classification = "classification"
+	Regression     = "regression"
+)
+
+// Spec is the part of a config's data section that says what to read.
+type Spec struct {
+	Train     string `yaml:"train"`
+	Test      string `yaml:"test,omitempty"`
+	Label     string `yaml:"label,omitempty"` // a CSV column or an array of an .npz
+	Normalize string `yaml:"normalize"`       // Standard if empty
+	Task      string `yaml:"task"`            // Classification if empty
+}
+
+// Check refuses values that mean nothing, without opening a file.
+func (s Spec) Check() error {
+	switch {
+	case s.Train == "":
+		return fault.Inputf("data.train must name a file")
+	case s.Normalize != "" && s.Normalize != Standard && s.Normalize != None:
+		return fault.Inputf("data.normalize is %q; it must be %s or %s", s.Normalize, Standard, None)
+	case s.Task != "" && s.Task != Classification && s.Task != Regression:
+		return fault.Inputf("data.task is %q; it must be %s or %s", s.Task, Classification, Regression)
+	}
+	return nil
+}
+
+// Share returns the bytes that fill writes. It may run fill in one process and
+// hand the result to all that ask for the same key. Nil keeps a private copy.
+type Share func(key string, fill func(io.Writer) error) ([]byte, error)
+
+// role is what a set is for. It picks the arrays of an archive that holds several sets.
+type role int
+
+const (
+	training role = iota
+	testing
+	inference // the labels may be absent
+)
+
+// source is everything that decides a blob.
+type source struct {
+	Path        string
+	Role        role
+	Label       string
+	Standardize bool
+	// Schema must be matched. For training only its Regression and Context are known beforehand.
+	Schema Schema
+}
+
+// Load reads the training set, and the test set or nil. A context above 0 reads
+// the files as text, in samples of that many bytes.
+func Load(spec Spec, context int, share Share) (train, test *Set, err error) {
+	if err := spec.Check(); err != nil {
+		return nil, nil, err
+	}
+	train, err = load(source{
+		Path: spec.Train, Role: training, Label: spec.Label, Standardize: spec.Normalize != None,
+		Schema: Schema{Regression: spec.Task == Regression, Context: context},
+	}, share)
+	if err != nil || spec.Test == "" {
+		return train, nil, err
+	}
+	test, err = load(source{Path: spec.Test, Role: testing, Schema: train.Schema()}, share)
+	return train, test, err
+}
+
+// LoadInference reads a file, with or without labels, for a model that was trained on schema.
+func LoadInference(path string, schema Schema, share Share) (*Set, error) {
+	if err := schema.check(); err != nil {
+		return nil, fault.Inputf("the run's description of its data %w", err)
+	}
+	return load(source{Path: path, Role: inference, Schema: schema}, share)
+}
+
+func load(src source, share Share) (*Set, error) {
+	if share == nil {
+		share = private
+	}
+	key, err := json.Marshal(src)
+	if err != nil {
+		return nil, err
+	}
+	blob, err := share(fmt.Sprintf("data-%x", sha256.Sum224(key)), src.decode)
+	if err != nil {
+		return nil, err
+	}
+	return openSet(src.Path, blob)
+}
+
+func private(_ string, fill func(io.Writer) error) ([]byte, error) {
+	var blob bytes.Buffer
+	err := fill(&blob)
+	return blob.Bytes(), err
+}

@@ -1,0 +1,117 @@
+package data
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+
+	"github.com/polaunch/polaunch/internal/safetensors"
+)
+
+// A blob is: features, padding to 4 bytes, a 4-byte label for each sample if it has
+// labels, a description as JSON, and the description's length in 4 bytes. It lives
+// only as long as its job, so it carries no version.
+type description struct {
+	Schema      Schema
+	Samples     int
+	Labelled    bool
+	Bytes       bool // the features are bytes: pixels or text. Otherwise they are float32.
+	Fingerprint string
+}
+
+// Set is a decoded data set. It is read-only, and so safe for concurrent use.
+// Its methods for batches take sample indexes, and allocate nothing.
+type Set struct {
+	about    description
+	path     string
+	features []byte
+	labels   []byte
+	pixel    [256]float32
+}
+
+func openSet(path string, blob []byte) (*Set, error) {
+	s := &Set{path: path}
+	end := len(blob) - 4
+	if end < 0 || int(binary.LittleEndian.Uint32(blob[end:])) > end {
+		return nil, fmt.Errorf("the decoded copy of %s is incomplete", path)
+	}
+	start := end - int(binary.LittleEndian.Uint32(blob[end:]))
+	if err := json.Unmarshal(blob[start:end], &s.about); err != nil {
+		return nil, fmt.Errorf("the decoded copy of %s is damaged: %w", path, err)
+	}
+	s.features = blob[:start]
+	if s.about.Labelled && s.about.Schema.Context == 0 {
+		split := start - 4*s.about.Samples
+		s.features, s.labels = blob[:split], blob[split:start]
+	}
+	for i := range s.pixel {
+		s.pixel[i] = float32(i) / 255
+	}
+	return s, nil
+}
+
+// Path returns where the set came from.
+func (s *Set) Path() string { return s.path }
+
+// Len returns the number of samples.
+func (s *Set) Len() int { return s.about.Samples }
+
+// Labelled reports whether the samples have labels. Text always has.
+func (s *Set) Labelled() bool { return s.about.Labelled }
+
+// Schema returns the training set's schema.
+func (s *Set) Schema() Schema { return s.about.Schema }
+
+// Fingerprint identifies the decoded samples, whatever the file's name or form.
+func (s *Set) Fingerprint() string { return s.about.Fingerprint }
+
+// Features fills dst with Schema().Features values for each of the samples.
+func (s *Set) Features(dst []float32, samples []int) {
+	width := s.about.Schema.Features
+	for i, sample := range samples {
+		row := dst[i*width:][:width]
+		if s.about.Bytes {
+			s.expand(row, s.features[sample*width:][:width])
+		} else {
+			copy(row, safetensors.View[float32](s.features)[sample*width:])
+		}
+	}
+}
+
+// expand looks pixels up, which is exact and faster than dividing.
+func (s *Set) expand(dst []float32, pixels []byte) {
+	table := &s.pixel
+	for len(pixels) >= 8 && len(dst) >= 8 {
+		dst[0], dst[1], dst[2], dst[3] = table[pixels[0]], table[pixels[1]], table[pixels[2]], table[pixels[3]]
+		dst[4], dst[5], dst[6], dst[7] = table[pixels[4]], table[pixels[5]], table[pixels[6]], table[pixels[7]]
+		dst, pixels = dst[8:], pixels[8:]
+	}
+	for i, p := range pixels {
+		dst[i] = table[p]
+	}
+}
+
+// Classes fills dst with the class index of each of the samples.
+func (s *Set) Classes(dst []int32, samples []int) { gather(dst, s.labels, samples) }
+
+// Targets fills dst with the regression target of each of the samples.
+func (s *Set) Targets(dst []float32, samples []int) { gather(dst, s.labels, samples) }
+
+func gather[T int32 | float32](dst []T, labels []byte, samples []int) {
+	values := safetensors.View[T](labels)
+	for i, sample := range samples {
+		dst[i] = values[sample]
+	}
+}
+
+// Tokens fills inputs with Schema().Context bytes of text for each of the samples,
+// and targets with the bytes one later.
+func (s *Set) Tokens(inputs, targets []int32, samples []int) {
+	context := s.about.Schema.Context
+	for i, sample := range samples {
+		text := s.features[sample*context:][:context+1]
+		for j := range context {
+			inputs[i*context+j], targets[i*context+j] = int32(text[j]), int32(text[j+1])
+		}
+	}
+}

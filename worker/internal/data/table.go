@@ -1,0 +1,59 @@
+package data
+
+import (
+	"github.com/polaunch/polaunch/worker/internal/data/array"
+	"github.com/polaunch/polaunch/worker/internal/data/input"
+)
+
+// table is a file's samples, in order, whatever its format.
+type table interface {
+	// next moves to the next sample. After it returns false, check err.
+	next() bool
+	err() error
+	close()
+
+	features(dst []float64) error
+	pixels() []byte // only if the shape says so
+	class() (string, error)
+	target() (float64, error)
+	// place says where the current sample's label is, for messages.
+	place() string
+}
+
+// tableShape is what a table's header says.
+type tableShape struct {
+	features int
+	pixels   bool
+	labelled bool
+	// As in Schema.
+	columns []string
+	label   string
+	labelAt int
+}
+
+// openTable opens the source in the format that its first bytes show.
+func openTable(src source) (table, tableShape, error) {
+	file, err := openFile(src.Path)
+	if err != nil {
+		return nil, tableShape{}, err
+	}
+	open := openCSV
+	switch {
+	case array.IsNPZ(file):
+		open = openArchive
+	case array.IsNPY(file), array.IsIDX(file):
+		open = openArrays
+	}
+	t, shape, err := open(file, src)
+	if err != nil {
+		file.Close()
+	}
+	return t, shape, err
+}
+
+func openFile(path string) (*input.File, error) {
+	if IsBuiltin(path) {
+		return openBuiltin(path)
+	}
+	return input.Open(path)
+}
