@@ -11,8 +11,8 @@ import (
 // The paths of the data inside the binary: the UCI handwritten digits, by E. Alpaydin
 // and C. Kaynak, under CC BY 4.0 (see digits/README.md).
 const (
-	DigitsTrain = builtinPrefix + "digits-train" // 1,438 samples
-	DigitsTest  = builtinPrefix + "digits-test"  // 359 samples
+	DigitsTrain = builtinPrefix + "digits-train" // 1,442 samples
+	DigitsTest  = builtinPrefix + "digits-test"  // 355 samples
 
 	builtinPrefix = "builtin:"
 )
