@@ -1,6 +1,11 @@
 package optimizer
 
-import "path"
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+)
 
 // Type names an update rule.
 type Type string
@@ -76,8 +81,7 @@ type Group struct {
 	Values `yaml:",inline"`
 }
 
-// Matches reports whether the group's pattern matches a tensor's name.
-func (g Group) Matches(tensor string) bool {
+func (g Group) matches(tensor string) bool {
 	ok, _ := path.Match(g.Match, tensor) // Validate reports a malformed pattern.
 	return ok
 }
@@ -88,9 +92,26 @@ func (g Group) Matches(tensor string) bool {
 func (c Config) ValuesFor(tensor string) Values {
 	values := c.Values.or(defaults(c.Type))
 	for _, g := range c.Groups {
-		if g.Matches(tensor) {
+		if g.matches(tensor) {
 			return g.or(values)
 		}
 	}
 	return values
+}
+
+// CheckGroups returns a [*KeyError] for a group that none of the named tensors belongs to.
+func (c Config) CheckGroups(tensors []string) error {
+	left := slices.Clone(tensors)
+	for i, g := range c.Groups {
+		before := len(left)
+		if left = slices.DeleteFunc(left, g.matches); len(left) < before {
+			continue
+		}
+		key := fmt.Sprintf("groups.%d.match", i)
+		if slices.ContainsFunc(tensors, g.matches) {
+			return keyErrorf(key, "is %q, but earlier groups take every tensor that it matches; put it before them", g.Match)
+		}
+		return keyErrorf(key, "is %q, which matches no tensor; they have names such as %s", g.Match, strings.Join(tensors[:min(4, len(tensors))], ", "))
+	}
+	return nil
 }

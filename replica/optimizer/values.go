@@ -1,6 +1,9 @@
 package optimizer
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+)
 
 // Values are the numbers that a parameter group may override. A nil field takes
 // the value of the level above it, and in the end the rule's default.
@@ -46,6 +49,16 @@ func (v Values) or(fallback Values) Values {
 	if v.Betas == nil {
 		v.Betas = fallback.Betas
 	}
+	return v
+}
+
+func (v Values) clone() Values {
+	for _, n := range v.numbers() {
+		if *n.value != nil {
+			*n.value = new(**n.value)
+		}
+	}
+	v.Betas = slices.Clone(v.Betas)
 	return v
 }
 

@@ -94,3 +94,16 @@ func firstDifference(a, b reflect.Value) string {
 	}
 	return ""
 }
+
+// Clone returns a copy of c that shares no memory with it.
+func (c Config) Clone() Config {
+	c.Values = c.clone()
+	c.Groups, c.Variable = slices.Clone(c.Groups), slices.Clone(c.Variable)
+	for i, g := range c.Groups {
+		c.Groups[i].Values = g.clone()
+	}
+	if c.BiasCorrection != nil {
+		c.BiasCorrection = new(*c.BiasCorrection)
+	}
+	return c
+}

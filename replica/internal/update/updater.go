@@ -1,0 +1,147 @@
+package update
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/polaunch/polaunch/collective"
+	"github.com/polaunch/polaunch/internal/kernel"
+	"github.com/polaunch/polaunch/replica/internal/nn"
+	"github.com/polaunch/polaunch/replica/optimizer"
+)
+
+// Updater owns one replica's weights, gradients and optimizer state. Except for
+// Accumulated, its methods are for one goroutine at a time.
+type Updater struct {
+	plan    *Plan
+	group   *collective.Group
+	engine  *nn.Engine
+	kernels kernel.Set
+	places  []place // by split
+
+	flat               []float32 // the weights, then the gradients
+	weights, gradients []float32
+	exchange           *exchange
+	gradNorms          *norms // nil if never needed
+	layerNorms         *norms // of LAMB's weights and directions, else nil
+
+	optimizer optimizer.Config
+	rules     []rule // by tensor
+	counters  Counters
+	chunks    []chunk // by tensor and offset
+	states    map[string]stateID
+	staging   []staging // by thread
+
+	// Bound once, since a method value allocates.
+	applyRule, applyDirection func(thread, lo, hi int)
+
+	seed       uint64
+	step       int
+	overflowed atomic.Bool
+}
+
+// place is where this replica stands in a split.
+type place struct{ group, member int }
+
+// New allocates a replica's buffers, with weights and state at their start
+// (zero, mostly). It is collective. The engine's threads share the work of Finish.
+func New(ctx context.Context, plan *Plan, group *collective.Group, engine *nn.Engine) (*Updater, error) {
+	if group.Size() != plan.cfg.Replicas {
+		return nil, fmt.Errorf("an update planned for %d replicas cannot run on %d", plan.cfg.Replicas, group.Size())
+	}
+	u := &Updater{
+		plan: plan, group: group, engine: engine, kernels: engine.Set(),
+		rules: make([]rule, len(plan.tensors)), states: map[string]stateID{}, staging: make([]staging, engine.Threads()),
+	}
+	u.applyRule, u.applyDirection = eachChunk(u.runRule), eachChunk(u.runDirection)
+	u.adopt(plan.cfg.Optimizer)
+	for _, s := range plan.splits {
+		var p place
+		p.group, p.member = s.find(group.Rank())
+		u.places = append(u.places, p)
+	}
+	flat, err := collective.Alloc[float32](group, 2*plan.blocks*blockLen)
+	if err != nil {
+		return nil, fmt.Errorf("allocate weights and gradients: %w", err)
+	}
+	u.flat, u.weights, u.gradients = flat, flat[:len(flat)/2], flat[len(flat)/2:]
+	u.newState()
+	o := &u.optimizer
+	if o.MaxGradNorm > 0 || o.IsVariable("max_grad_norm") || o.LossScaling == optimizer.AutoLossScaling {
+		u.gradNorms = newNorms(plan, group, u.kernels, u.gradients)
+	}
+	if o.Type == optimizer.LAMB {
+		u.layerNorms = newNorms(plan, group, u.kernels, u.weights, u.gradients)
+	}
+	if u.exchange, err = newExchange(ctx, u); err != nil {
+		collective.Free(group, flat)
+		return nil, err
+	}
+	return u, nil
+}
+
+func (u *Updater) newState() {
+	for thread := range u.staging {
+		for kind := range slotCount {
+			u.staging[thread][kind] = make([]float32, chunkLen)
+		}
+	}
+	for i, t := range u.plan.tensors {
+		for kind, slot := range t.slots {
+			if slot.exists() {
+				u.states[t.Name+"."+slot.name] = stateID{i, kind}
+			}
+		}
+	}
+	u.newChunks()
+}
+
+func eachChunk(f func(thread, i int)) func(thread, lo, hi int) {
+	return func(thread, lo, hi int) {
+		for i := lo; i < hi; i++ {
+			f(thread, i)
+		}
+	}
+}
+
+func (u *Updater) forChunks(f func(thread, lo, hi int)) { u.engine.Split(len(u.chunks), 2, f) }
+
+// Close frees the weights and gradients, whose views must not be used again. Call it once.
+func (u *Updater) Close() {
+	if o := u.exchange.overlap; o != nil {
+		o.close()
+	}
+	collective.Free(u.group, u.flat)
+}
+
+// Weights returns tensor i's values. Between steps the caller may set them, to
+// the same on all replicas of the tensor's group.
+func (u *Updater) Weights(i int) []float32 {
+	return u.plan.of(u.weights, span{tensor: i, len: u.plan.tensors[i].Len})
+}
+
+// Gradient returns tensor i's accumulator. Every step must write all of it; see [Plan.Combined].
+func (u *Updater) Gradient(i int) []float32 {
+	return u.plan.of(u.gradients, span{tensor: i, len: u.plan.tensors[i].Len})
+}
+
+// Optimizer returns the description that is in force.
+func (u *Updater) Optimizer() optimizer.Config { return u.optimizer }
+
+// SetOptimizer changes variable values between steps, and refuses to change a
+// constant. All replicas must make the same change.
+func (u *Updater) SetOptimizer(next optimizer.Config) error {
+	if err := checkOptimizer(next, u.optimizer.CheckChange(next)); err != nil {
+		return err
+	}
+	u.adopt(next)
+	return nil
+}
+
+func (u *Updater) adopt(o optimizer.Config) {
+	u.optimizer = o.Clone()
+	for i, t := range u.plan.tensors {
+		u.rules[i].values = u.optimizer.ValuesFor(t.Name)
+	}
+}
