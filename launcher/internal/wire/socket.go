@@ -1,0 +1,119 @@
+package wire
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxFiles is the most that one message may carry.
+const maxFiles = 8
+
+// socket is a Unix stream that also passes open files. They arrive no later than
+// the first byte of their message, so a queue matches the two.
+type socket struct {
+	*net.UnixConn
+	control  []byte
+	received []*os.File
+}
+
+// SocketPair returns the two ends of a new Unix stream.
+func SocketPair() (a, b *os.File, err error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+	if err != nil {
+		return nil, nil, os.NewSyscallError("socketpair", err)
+	}
+	unix.CloseOnExec(fds[0])
+	unix.CloseOnExec(fds[1])
+	return os.NewFile(uintptr(fds[0]), "socket"), os.NewFile(uintptr(fds[1]), "socket"), nil
+}
+
+// Socket turns one end of a [SocketPair] into a stream for a [Peer], and closes end.
+func Socket(end *os.File) (io.ReadWriteCloser, error) {
+	return newSocket(end)
+}
+
+func newSocket(end *os.File) (*socket, error) {
+	defer end.Close()
+	conn, err := net.FileConn(end)
+	if err != nil {
+		return nil, err
+	}
+	unixConn, ok := conn.(*net.UnixConn)
+	if !ok {
+		_ = conn.Close()
+		return nil, errors.New("not a Unix socket")
+	}
+	return &socket{UnixConn: unixConn, control: make([]byte, unix.CmsgSpace(4*maxFiles))}, nil
+}
+
+func (s *socket) Read(p []byte) (int, error) {
+	n, controlLen, _, _, err := s.ReadMsgUnix(p, s.control)
+	if err != nil {
+		return 0, err
+	}
+	messages, err := unix.ParseSocketControlMessage(s.control[:controlLen])
+	for i := range messages {
+		fds, _ := unix.ParseUnixRights(&messages[i])
+		for _, fd := range fds {
+			s.received = append(s.received, os.NewFile(uintptr(fd), "passed file"))
+		}
+	}
+	return n, err
+}
+
+func writePacket(stream io.Writer, p packet) error {
+	if s, ok := stream.(*socket); ok && len(p.files) > 0 {
+		if _, _, err := s.WriteMsgUnix(p.data[:1], rights(p.files...), nil); err != nil {
+			return err
+		}
+		p.data = p.data[1:]
+	}
+	_, err := stream.Write(p.data)
+	return err
+}
+
+func rights(files ...*os.File) []byte {
+	fds := make([]int, len(files))
+	for i, f := range files {
+		fds[i] = int(f.Fd())
+	}
+	return unix.UnixRights(fds...)
+}
+
+func takeFiles(stream io.Reader, n int) ([]*os.File, bool) {
+	if n == 0 {
+		return nil, true
+	}
+	s, ok := stream.(*socket)
+	if !ok || n < 0 || n > len(s.received) {
+		return nil, false
+	}
+	files := s.received[:n:n]
+	s.received = s.received[n:]
+	return files, true
+}
+
+func duplicate(files []*os.File) ([]*os.File, error) {
+	var copies []*os.File
+	for _, f := range files {
+		fd, err := unix.FcntlInt(f.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+		if err != nil {
+			return copies, err
+		}
+		copies = append(copies, os.NewFile(uintptr(fd), f.Name()))
+	}
+	return copies, nil
+}
+
+func closeAll(files []*os.File) {
+	for _, f := range files {
+		_ = f.Close()
+	}
+}
