@@ -1,0 +1,13 @@
+// Package record defines what a run's folder says about the run: the lines of
+// metrics.jsonl and evaluations.jsonl, and summary.json. Users' scripts read these,
+// so a field, once written, keeps its name and meaning.
+//
+// It imports nothing else from this module.
+package record
+
+// The files in a run's folder.
+const (
+	MetricsFile     = "metrics.jsonl"
+	EvaluationsFile = "evaluations.jsonl"
+	SummaryFile     = "summary.json"
+)

@@ -1,0 +1,116 @@
+package record
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"math"
+	"strconv"
+)
+
+// Step is a line of metrics.jsonl. It holds no time, so equal runs write equal files.
+type Step struct {
+	Step int     `json:"step"` // from 1
+	Loss float64 `json:"loss"` // before the step's update
+	LR   float64 `json:"lr"`
+	// These are left out when 0.
+	GradNorm  float64 `json:"grad_norm"`
+	LossScale float64 `json:"loss_scale"`
+}
+
+// AppendLine appends the step as a line of JSON, with null for what is not finite.
+func (s Step) AppendLine(line []byte) []byte {
+	line = strconv.AppendInt(append(line, `{"step":`...), int64(s.Step), 10)
+	line = appendNumber(line, `,"loss":`, s.Loss)
+	line = appendNumber(line, `,"lr":`, s.LR)
+	if s.GradNorm != 0 {
+		line = appendNumber(line, `,"grad_norm":`, s.GradNorm)
+	}
+	if s.LossScale != 0 {
+		line = appendNumber(line, `,"loss_scale":`, s.LossScale)
+	}
+	return append(line, "}\n"...)
+}
+
+func appendNumber(line []byte, key string, x float64) []byte {
+	if line = append(line, key...); finite(&x) == nil {
+		return append(line, "null"...)
+	}
+	return strconv.AppendFloat(line, x, 'g', -1, 64)
+}
+
+// Scores are the figures of one pass over the test data. Nil is a figure that does not apply.
+type Scores struct {
+	TestLoss     *float64 `json:"test_loss,omitempty"`
+	TestAccuracy *float64 `json:"test_accuracy,omitempty"` // from 0 to 1
+	TestAUC      *float64 `json:"test_auc,omitempty"`
+}
+
+// All yields the figures that are present, by their JSON names.
+func (s Scores) All() iter.Seq2[string, float64] {
+	return func(yield func(string, float64) bool) {
+		names := []string{"test_loss", "test_accuracy", "test_auc"}
+		for i, value := range []*float64{s.TestLoss, s.TestAccuracy, s.TestAUC} {
+			if value != nil && !yield(names[i], *value) {
+				return
+			}
+		}
+	}
+}
+
+func (s Scores) finite() Scores {
+	return Scores{finite(s.TestLoss), finite(s.TestAccuracy), finite(s.TestAUC)}
+}
+
+// finite drops what JSON cannot spell.
+func finite(x *float64) *float64 {
+	if x == nil || math.IsNaN(*x) || math.IsInf(*x, 0) {
+		return nil
+	}
+	return x
+}
+
+// Evaluation is a line of evaluations.jsonl: the scores of the weights after a step.
+type Evaluation struct {
+	Step int `json:"step"`
+	Scores
+}
+
+// AppendLine appends the evaluation as a line of JSON, without what is not finite.
+func (e Evaluation) AppendLine(line []byte) []byte {
+	text, _ := json.Marshal(Evaluation{e.Step, e.finite()}) // finite numbers cannot fail
+	return append(append(line, text...), '\n')
+}
+
+// ErrDamaged marks a line that is not what this package writes.
+var ErrDamaged = errors.New("is damaged")
+
+// Steps yields the lines of metrics.jsonl. A null loss is NaN.
+func Steps(r io.Reader) iter.Seq2[Step, error] { return lines(r, Step{Loss: math.NaN()}) }
+
+// Evaluations yields the lines of evaluations.jsonl.
+func Evaluations(r io.Reader) iter.Seq2[Evaluation, error] { return lines(r, Evaluation{}) }
+
+// lines stops after an error. It drops a last line with no end, which a writer
+// was killed in the middle of, or is writing still.
+func lines[T any](r io.Reader, blank T) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		in := bufio.NewReaderSize(r, 64<<10)
+		for number := 1; ; number++ {
+			line, err := in.ReadSlice('\n')
+			if errors.Is(err, io.EOF) {
+				return
+			}
+			value := blank
+			if errors.Is(err, bufio.ErrBufferFull) || err == nil && json.Unmarshal(line, &value) != nil {
+				err = fmt.Errorf("line %d %w", number, ErrDamaged)
+			}
+			if !yield(value, err) || err != nil {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,141 @@
+package report
+
+import (
+	"context"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/polaunch/polaunch/worker/internal/report/exporter"
+	"github.com/polaunch/polaunch/worker/internal/report/record"
+)
+
+const (
+	flushInterval = 500 * time.Millisecond
+	drawInterval  = 100 * time.Millisecond
+	// maxPending bounds the queue: with this many steps unwritten, training waits for the folder.
+	maxPending = 1 << 17
+)
+
+// Options describe one attempt of a run.
+type Options struct {
+	Folder      Folder
+	Done        int // the steps that earlier attempts finished
+	Steps       int // in the whole run
+	GlobalBatch int
+	Restarts    int
+
+	Progress io.Writer // nil for none
+	Columns  int       // of the terminal behind Progress, or 0 if there is none
+
+	MetricsAddr string // where Prometheus may scrape, if not empty
+}
+
+// Recorder records one attempt. It is safe for concurrent use.
+type Recorder struct {
+	options  Options
+	status   *status
+	exporter *exporter.Server
+
+	mu      sync.Mutex
+	pending []entry
+	err     error // the first failed write
+
+	writing sync.Mutex // held for a whole flush, so that entries are written in order
+	journal journal
+
+	stop    func()
+	running sync.WaitGroup
+	closing sync.Once
+}
+
+// Start begins to record. It does not wait for the folder.
+func Start(ctx context.Context, options Options) (*Recorder, error) {
+	r := &Recorder{options: options, status: newStatus(options), journal: journal{folder: options.Folder, done: options.Done}}
+	if options.MetricsAddr != "" {
+		var err error
+		if r.exporter, err = exporter.Listen(options.MetricsAddr, r.status.metrics); err != nil {
+			return nil, err
+		}
+		r.Note("serving metrics at " + r.exporter.URL())
+	}
+	// A cancelled run must still write its last steps, so only Close ends the goroutines.
+	ctx = context.WithoutCancel(ctx)
+	stopped := make(chan struct{})
+	r.stop = func() { close(stopped) }
+	r.running.Go(func() { every(flushInterval, stopped, func() { _ = r.Flush(ctx) }) }) // Step returns the error
+	r.running.Go(func() { every(drawInterval, stopped, r.status.draw) })
+	return r, nil
+}
+
+func every(interval time.Duration, stopped <-chan struct{}, do func()) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			do()
+		case <-stopped:
+			return
+		}
+	}
+}
+
+// Step records a step. It returns the error of any earlier write, such as a full disk.
+func (r *Recorder) Step(ctx context.Context, step record.Step) error {
+	now := time.Now()
+	r.status.step(now, step)
+	return r.queue(ctx, entry{at: now, step: step})
+}
+
+// Evaluation records the scores of the weights after a step. A second one for the same step is dropped.
+func (r *Recorder) Evaluation(ctx context.Context, step int, scores record.Scores) error {
+	r.status.evaluation(step, scores)
+	return r.queue(ctx, entry{at: time.Now(), step: record.Step{Step: step}, scores: &scores})
+}
+
+func (r *Recorder) queue(ctx context.Context, e entry) error {
+	r.mu.Lock()
+	r.pending = append(r.pending, e)
+	full, err := len(r.pending) >= maxPending, r.err
+	r.mu.Unlock()
+	if full {
+		return r.Flush(ctx)
+	}
+	return err
+}
+
+// Note prints a line of its own without disturbing the progress bar.
+func (r *Recorder) Note(text string) { r.status.note(text) }
+
+// Flush returns once everything recorded so far is in the folder.
+func (r *Recorder) Flush(ctx context.Context) error {
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	r.mu.Lock()
+	entries, err := r.pending, r.err
+	r.pending = make([]entry, 0, len(entries))
+	r.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	err = r.journal.write(ctx, entries)
+	r.mu.Lock()
+	r.err = err
+	r.mu.Unlock()
+	return err
+}
+
+// Close ends the progress bar, frees the port and writes what is left, even if ctx
+// is cancelled. It may be called again.
+func (r *Recorder) Close(ctx context.Context) error {
+	r.closing.Do(func() {
+		r.stop()
+		r.running.Wait()
+		r.status.end()
+		if r.exporter != nil {
+			r.exporter.Close()
+		}
+	})
+	return r.Flush(context.WithoutCancel(ctx))
+}
