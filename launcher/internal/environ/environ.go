@@ -35,26 +35,29 @@ type Params struct {
 	Extra []string
 }
 
-// Build returns the instance's environment, sorted by name. The variables that
-// give its place in the job beat p.Extra, which beats base, which beats our defaults.
+// Build returns the instance's environment, sorted by name. Each of these beats
+// the ones before it: our defaults, base, the instance's place in the job, p.Extra.
 func Build(base []string, p Params) []string {
 	env := p.defaults()
-	for _, layer := range [][]string{base, p.Extra} {
-		for _, entry := range layer {
-			if name, value, ok := strings.Cut(entry, "="); ok {
-				env[name] = value
-			}
-		}
-	}
+	insert(env, base)
 	maps.Copy(env, p.torch())
 	maps.Copy(env, p.popdist())
 	maps.Copy(env, p.ascend())
+	insert(env, p.Extra)
 
 	list := make([]string, 0, len(env))
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		list = append(list, name+"="+env[name])
 	}
 	return list
+}
+
+func insert(env map[string]string, entries []string) {
+	for _, entry := range entries {
+		if name, value, ok := strings.Cut(entry, "="); ok {
+			env[name] = value
+		}
+	}
 }
 
 func (p Params) place() (plan.Instance, plan.Host) {
@@ -67,6 +70,8 @@ func (p Params) defaults() map[string]string {
 	env := map[string]string{
 		"OMP_NUM_THREADS":                 strconv.Itoa(max(p.Cores/len(host.Instances), 1)),
 		"TORCH_NCCL_ASYNC_ERROR_HANDLING": "1",
+		// Python holds output back when it goes to a pipe.
+		"PYTHONUNBUFFERED": "1",
 	}
 	if p.Interface != "" {
 		env["GLOO_SOCKET_IFNAME"] = p.Interface

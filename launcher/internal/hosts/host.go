@@ -43,13 +43,16 @@ func (h Host) Target() string {
 
 // Neither may begin with a dash, which ssh would read as an option.
 var (
-	validName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}$`)
-	validUser = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.@\\-]{0,252}$`)
-	validZone = regexp.MustCompile(`^[A-Za-z0-9_.-]{0,64}$`)
+	validName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
+	validUser = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.@\\-]*$`)
+	validZone = regexp.MustCompile(`^[A-Za-z0-9_.-]*$`)
 )
 
 // checkName returns the name as the job will use it: an address in its shortest form.
 func checkName(name string) (string, error) {
+	if len(name) > maxName {
+		return "", fmt.Errorf("%.60q is longer than a host name can be", name)
+	}
 	if addr, err := netip.ParseAddr(name); err == nil && validZone.MatchString(addr.Zone()) {
 		return addr.String(), nil
 	}

@@ -1,0 +1,73 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/polaunch/polaunch/launcher"
+)
+
+func (a *app) runProgram(c *cli.Context) (err error) {
+	job := a.launch.Job(false)
+	if job.Command, err = a.launch.Command(c.Args().Slice()); err != nil {
+		return err
+	}
+	return a.start(c.Context, job)
+}
+
+// start runs a job, or in a dry run describes it.
+func (a *app) start(ctx context.Context, job launcher.Job) error {
+	preview, err := job.Preview()
+	if err != nil {
+		return err
+	}
+	if err := a.launch.CheckFilter(preview.Instances); err != nil {
+		return err
+	}
+	if !job.Builtin && preview.Replicas != preview.Instances {
+		a.log.Info().Msgf("WORLD_SIZE is %d, the number of instances; the %d replicas are in POPDIST_NUM_TOTAL_REPLICAS",
+			preview.Instances, preview.Replicas)
+	}
+	if a.launch.DryRun {
+		return a.describe(job, preview)
+	}
+	if a.launch.PrintTopology {
+		fmt.Fprint(a.stderr, preview.Topology)
+	}
+	job.Stdin, job.Stdout, job.Stderr, job.Log = a.stdin, a.stdout, a.stderr, a.log
+	job.Tag = !job.Builtin && a.launch.Tag(preview.Instances, isTerminal(a.stdout))
+	return launcher.Run(ctx, job)
+}
+
+func (a *app) describe(job launcher.Job, preview launcher.Preview) error {
+	text := preview.Summary
+	if a.launch.PrintTopology {
+		text += "\n" + preview.Topology
+	}
+	if !job.Builtin && job.Command != nil {
+		text += "\nEach instance runs: " + quote(job.Command) + "\n"
+	}
+	_, err := io.WriteString(a.stdout, text)
+	return err
+}
+
+// quote writes a command so that a shell would read the same words.
+func quote(command []string) string {
+	words := make([]string, len(command))
+	for i, word := range command {
+		words[i], _ = syntax.Quote(word, syntax.LangBash) // fails only for a NUL, which no argument holds
+	}
+	return strings.Join(words, " ")
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}

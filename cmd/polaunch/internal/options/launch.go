@@ -1,0 +1,148 @@
+package options
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/suggest"
+	"github.com/polaunch/polaunch/launcher"
+)
+
+const (
+	defaultGrace    = 10 * time.Second
+	builtinRestarts = 3
+
+	// natsURLVariable keeps a URL that holds a password out of the arguments, which all users can read.
+	natsURLVariable = "POLAUNCH_NATS_URL"
+)
+
+// Launch is what the launch flags ask for.
+type Launch struct {
+	DryRun        bool
+	PrintTopology bool
+	Verbosity     int
+	// ExportPath is where [Launch.Export] writes, if anywhere.
+	ExportPath string
+	// Notices are for the user to read before the job starts.
+	Notices []string
+
+	job         launcher.Job
+	maxRestarts *int
+	tag         *bool
+
+	onlyInstances, onlyLocal []int
+	redirects, tee           streams
+
+	standalone, module, noPython bool
+
+	importPath string
+	overwrite  bool
+	settings   []Setting
+	ignored    []string
+}
+
+// Resolve reads a command line's launch flags, after those of any file that it
+// imports. Its errors are of kind [fault.Input].
+func Resolve(settings []Setting) (*Launch, error) {
+	l, err := resolve(settings)
+	return l, fault.Mark(fault.Input, err)
+}
+
+func resolve(settings []Setting) (*Launch, error) {
+	l, err := read(settings)
+	if err == nil && l.importPath != "" {
+		var imported []Setting
+		if imported, err = importFile(l.importPath); err == nil {
+			l, err = read(merge(imported, settings))
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if l.job.NATSCredentials != "" && l.job.NATSURL == "" {
+		return nil, errors.New("--nats-creds needs --nats-url")
+	}
+	if err := l.settleNodes(); err != nil {
+		return nil, err
+	}
+	if l.job.LogDir == "" && (l.redirects.any() || l.tee.any()) {
+		l.job.LogDir = filepath.Join(os.TempDir(), "polaunch-logs-"+strings.ToLower(rand.Text()))
+		l.noticef("logs go to %s; choose a folder with --log-dir", l.job.LogDir)
+	}
+	if l.ignored != nil {
+		l.noticef("accepted, but of no effect here: %s", strings.Join(l.ignored, ", "))
+	}
+	return l, nil
+}
+
+func read(settings []Setting) (*Launch, error) {
+	l := &Launch{settings: settings}
+	l.job.Grace, l.job.NATSURL = defaultGrace, os.Getenv(natsURLVariable)
+	for _, s := range settings {
+		if err := l.apply(s.Flag, s.Value); err != nil {
+			return nil, fmt.Errorf("%s: %w", cmp.Or(s.origin, Dashed(s.Flag.Name)), err)
+		}
+	}
+	return l, nil
+}
+
+func (l *Launch) apply(f *Flag, value string) error {
+	if !f.HasEffect() {
+		l.ignore(Dashed(f.Name))
+		return nil
+	}
+	if f.Choices != nil {
+		if value = strings.ToLower(value); !slices.Contains(f.Choices, value) {
+			return fmt.Errorf("%q is not one of %s%s", value, strings.Join(f.Choices, ", "), suggest.Hint(value, f.Choices))
+		}
+	}
+	return f.set(l, value)
+}
+
+func (l *Launch) noticef(format string, args ...any) {
+	l.Notices = append(l.Notices, fmt.Sprintf(format, args...))
+}
+
+func (l *Launch) ignore(what string) {
+	if !slices.Contains(l.ignored, what) {
+		l.ignored = append(l.ignored, what)
+	}
+}
+
+// Job returns the job that the flags describe, as yet without a command or streams.
+func (l *Launch) Job(builtin bool) launcher.Job {
+	job := l.job
+	job.Builtin, job.Show = builtin, l.shows
+	if l.maxRestarts != nil {
+		job.MaxRestarts = *l.maxRestarts
+	} else if builtin {
+		job.MaxRestarts = builtinRestarts
+	}
+	return job
+}
+
+// Tag reports whether a program's lines get tags, given the job's size and whether they go to a terminal.
+func (l *Launch) Tag(instances int, terminal bool) bool {
+	if l.tag != nil {
+		return *l.tag
+	}
+	return l.tee.any() || terminal && instances > 1
+}
+
+// CheckFilter refuses an output filter that names an instance outside the job.
+func (l *Launch) CheckFilter(instances int) error {
+	for _, i := range l.onlyInstances {
+		if i >= instances {
+			return fault.Inputf("--only-output-from-instance names instance %d, but the last is %d", i, instances-1)
+		}
+	}
+	return nil
+}
