@@ -36,7 +36,7 @@ func (t Tensor) Normalize(gain, bias Tensor, epsilon float32) Tensor {
 		return t.g.failf("layer norm: epsilon is %v", epsilon)
 	}
 	rows := t.shape().Len() / want[0]
-	return t.g.emit(ir.LayerNorm, ir.Attrs{Factor: epsilon}, []Tensor{t, gain, bias}, t.typ(), statistics(2, rows))
+	return t.g.emit(ir.LayerNorm, ir.Attrs{Factor: epsilon}, []Tensor{t, gain, bias}, t.typ(), wide(rows, 2))
 }
 
 // CausalAttention is multi-head attention in which a position sees itself and those before it.
@@ -51,7 +51,7 @@ func (t Tensor) CausalAttention(heads int) Tensor {
 		return t.g.failf("attention: shape %v must be [batch, time, 3×width], with a width that %d heads divide", s, heads)
 	}
 	out := t.shaped(ir.Shape{s[0], s[1], s[2] / 3})
-	return t.g.emit(ir.Attention, ir.Attrs{Heads: heads}, []Tensor{t}, out, statistics(s[0], heads, s[1]))
+	return t.g.emit(ir.Attention, ir.Attrs{Heads: heads}, []Tensor{t}, out)
 }
 
 // Gather picks rows of t along its first axis. The result has the shape of rows followed by that of a row.
@@ -76,8 +76,7 @@ func (t Tensor) CrossEntropy(labels Tensor) Tensor {
 	if len(s) == 0 || labels.DType() != Int32 || !slices.Equal(labels.shape(), s[:len(s)-1]) {
 		return t.g.failf("cross entropy: logits %v need int32 labels of that shape less its last axis, not %v", s, labels.typ())
 	}
-	losses := statistics(labels.shape()...)
-	return t.g.emit(ir.CrossEntropy, ir.Attrs{}, []Tensor{t, labels}, losses, losses)
+	return t.g.emit(ir.CrossEntropy, ir.Attrs{}, []Tensor{t, labels}, wide(labels.shape()...))
 }
 
 // BinaryCrossEntropy returns each element's loss, for logits t and targets from 0 to 1 of the same shape.
@@ -94,8 +93,8 @@ func (t Tensor) loss(kind ir.Kind, targets Tensor) Tensor {
 	if !slices.Equal(t.shape(), targets.shape()) {
 		return t.g.failf("%s: the predictions are %v and the targets %v; they must be equal", kind, t.shape(), targets.shape())
 	}
-	return t.g.emit(kind, ir.Attrs{}, []Tensor{t, targets}, statistics(t.shape()...))
+	return t.g.emit(kind, ir.Attrs{}, []Tensor{t, targets}, wide(t.shape()...))
 }
 
-// statistics is the type of what an op keeps in float32 at any precision.
-func statistics(shape ...int) ir.Type { return ir.Type{DType: ir.Float32, Shape: shape} }
+// wide is the type of what an op keeps in float32 at any precision.
+func wide(shape ...int) ir.Type { return ir.Type{DType: ir.Float32, Shape: shape} }

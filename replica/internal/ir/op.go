@@ -23,10 +23,10 @@ const (
 	MatMul    Kind = "matmul"           // a, b, and a bias once fused
 	Softmax   Kind = "softmax"          // over the last axis
 	LayerNorm Kind = "layer_norm"       // x, gain, bias → y, statistics
-	Attention Kind = "causal_attention" // packed q, k, v → y, statistics
+	Attention Kind = "causal_attention" // packed q, k, v
 	Gather    Kind = "gather"           // table, rows
 
-	CrossEntropy Kind = "cross_entropy" // logits, labels → losses, statistics
+	CrossEntropy Kind = "cross_entropy" // logits, labels
 	LogisticLoss Kind = "binary_cross_entropy"
 	SquaredError Kind = "squared_error"
 
@@ -35,9 +35,9 @@ const (
 	Transpose Kind = "transpose"
 	Concat    Kind = "concat"
 	Expand    Kind = "broadcast"
-	Sum       Kind = "sum" // over the axes in which the output, aligned at the end, has extent 1
+	Sum       Kind = "sum"  // over the axes in which the output, aligned at the end, has extent 1
 	Mean      Kind = "mean" // likewise
-	Max       Kind = "max" // likewise
+	Max       Kind = "max"  // likewise
 	Init      Kind = "init"
 	Slice     Kind = "slice"  // x, and an index unless Offsets is set
 	Update    Kind = "update" // x, window, index
@@ -62,10 +62,11 @@ const (
 	TanhGrad         Kind = "tanh_grad"                 // dy, y
 	SigmoidGrad      Kind = "sigmoid_grad"              // dy, y
 	SoftmaxGrad      Kind = "softmax_grad"              // dy, y
-	LayerNormGrad    Kind = "layer_norm_grad"           // dy, x, gain, statistics → dx, dgain, dbias
-	AttentionGrad    Kind = "causal_attention_grad"     // dy, qkv, y, statistics
+	LayerNormGrad    Kind = "layer_norm_grad"           // dy, x, statistics, gain
+	GainGrad         Kind = "layer_norm_gain_grad"      // dy, x, statistics
+	AttentionGrad    Kind = "causal_attention_grad"     // dy, qkv
 	GatherGrad       Kind = "gather_grad"               // dy, rows
-	CrossEntropyGrad Kind = "cross_entropy_grad"        // dy, logits, labels, statistics
+	CrossEntropyGrad Kind = "cross_entropy_grad"        // dy, logits, labels
 	LogisticLossGrad Kind = "binary_cross_entropy_grad" // dy, logits, targets
 	CustomGrad       Kind = "custom_grad"               // inputs, outputs, their gradients → the inputs' gradients
 )

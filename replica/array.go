@@ -1,0 +1,85 @@
+package replica
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Array is a tensor on the host, in row-major order. One of Float32 and Int32 is set;
+// every floating-point type travels as float32.
+type Array struct {
+	// Shape is always set by the device. In arrays that it is given, it may be left out.
+	Shape   []int
+	Float32 []float32
+	Int32   []int32
+}
+
+// Arrays holds arrays by name. A nested one is named by its path, as in "pair.0".
+type Arrays map[string]Array
+
+// Nested turns the dotted names back into maps and slices, with an [Array] at each leaf.
+// A level whose keys are 0, 1, 2 and so on becomes a []any, and any other a map[string]any.
+func (a Arrays) Nested() any {
+	if leaf, ok := a[""]; ok && len(a) == 1 {
+		return leaf
+	}
+	children := map[string]Arrays{}
+	for name, array := range a {
+		head, rest, _ := strings.Cut(name, ".")
+		if children[head] == nil {
+			children[head] = Arrays{}
+		}
+		children[head][rest] = array
+	}
+	tree := map[string]any{}
+	for head, child := range children {
+		tree[head] = child.Nested()
+	}
+	var list []any
+	for i := 0; tree[strconv.Itoa(i)] != nil; i++ {
+		list = append(list, tree[strconv.Itoa(i)])
+	}
+	if len(list) > 0 && len(list) == len(tree) {
+		return list
+	}
+	return tree
+}
+
+// maxNesting ends the walk of a structure that contains itself.
+const maxNesting = 64
+
+// flatten calls visit for each T in a nest of slices and string-keyed maps, with its dotted path.
+func flatten[T any](name string, nest any, visit func(name string, leaf T) error) error {
+	if leaf, ok := nest.(T); ok {
+		return visit(name, leaf)
+	}
+	if strings.Count(name, ".") > maxNesting {
+		return fmt.Errorf("%.40q... is nested more than %d deep", name, maxNesting)
+	}
+	children := map[string]any{}
+	var keys []string
+	switch v := reflect.ValueOf(nest); {
+	case v.Kind() == reflect.Slice || v.Kind() == reflect.Array:
+		for i := range v.Len() {
+			keys = append(keys, strconv.Itoa(i))
+			children[keys[i]] = v.Index(i).Interface()
+		}
+	case v.Kind() == reflect.Map && v.Type().Key().Kind() == reflect.String:
+		for key, child := range v.Seq2() {
+			children[key.String()] = child.Interface()
+		}
+		keys = slices.Sorted(maps.Keys(children))
+	default:
+		return fmt.Errorf("%q is a %T, not a %T or a map or slice of them", name, nest, *new(T))
+	}
+	for _, key := range keys {
+		if err := flatten(strings.TrimPrefix(name+"."+key, "."), children[key], visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}

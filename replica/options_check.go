@@ -1,0 +1,188 @@
+package replica
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/polaunch/polaunch/internal/suggest"
+	"github.com/polaunch/polaunch/replica/internal/ir"
+)
+
+// maxIPUs is the most IPUs that one replica may span.
+const maxIPUs = 64
+
+// Validate checks what can be checked without a graph. The error starts with the option's key and a colon.
+func (o Options) Validate() error {
+	if err := cmp.Or(o.checkWords(), o.checkNumbers(), o.checkOutputs(), o.checkPipeline(), o.Dump.check()); err != nil {
+		return misuse("", "%w", err)
+	}
+	return nil
+}
+
+func (o Options) checkWords() error {
+	var targets []string
+	for _, t := range ir.Targets() {
+		targets = append(targets, t.Name)
+	}
+	err := cmp.Or(
+		oneOf("target", o.Target, targets...),
+		oneOf("accumulation_reduction", o.AccumulationReduction, "mean", "sum"),
+		oneOf("output_mode", cmp.Or(o.OutputMode, "all"), "final", "all", "sum", "every_n"),
+		oneOf("pipeline.schedule", o.Pipeline.Schedule, "grouped", "interleaved", "sequential"),
+		oneOf("pipeline.update_schedule", o.Pipeline.UpdateSchedule, "serial", "overlap_cycles", "overlap_memory"),
+		oneOf("recomputation", o.Recomputation, "none", "standard", "pipeline", "all"),
+		oneOf("precision", o.Precision, "float32", "float16", "bfloat16", "mixed"),
+		oneOf("optimizer_location", o.OptimizerLocation, "on_chip", "off_chip"),
+		oneOf("patterns", o.Patterns, "none", "default", "all"),
+	)
+	for _, word := range o.Partials {
+		err = cmp.Or(err, oneOf("partials", word, "float", "half"))
+	}
+	for _, word := range o.FPExceptions {
+		err = cmp.Or(err, oneOf("fp_exceptions", word, allExceptions()...))
+	}
+	return err
+}
+
+func (o Options) checkNumbers() error {
+	const most = 1 << 20
+	err := cmp.Or(
+		within("tiles_per_ipu", o.TilesPerIPU, 0, o.wholeTarget().Tiles),
+		within("ipus_per_replica", o.IPUsPerReplica, 0, maxIPUs),
+		within("replication_factor", o.ReplicationFactor, 0, most),
+		within("batches_per_step", o.BatchesPerStep, 1, most),
+		within("gradient_accumulation", o.GradientAccumulation, 1, most),
+		within("batches_per_step", o.BatchesPerStep, 1, most/max(o.GradientAccumulation, 1)),
+		within("min_remote_tensor_size", o.MinRemoteTensorSize, 0, 1<<50),
+		within("max_cross_replica_sum_buffer_size", o.MaxCrossReplicaSumBufferSize, 1, 1<<50),
+		within("outline_threshold", o.OutlineThreshold, 0, 1e9),
+	)
+	for _, share := range o.AvailableMemoryProportion {
+		err = cmp.Or(err, within("available_memory_proportion", share, 0, 1))
+	}
+	if err == nil && o.OpTimeout <= 0 {
+		return fmt.Errorf("op_timeout: %v must be more than 0", o.OpTimeout)
+	}
+	return err
+}
+
+func (o Options) checkOutputs() error {
+	switch everyN := o.OutputMode == "every_n"; {
+	case everyN && (o.OutputEvery < 1 || o.BatchesPerStep%o.OutputEvery != 0):
+		return fmt.Errorf("output_every: every_n needs a number that divides batches_per_step (%d), not %d",
+			o.BatchesPerStep, o.OutputEvery)
+	case !everyN && o.OutputEvery != 0:
+		return fmt.Errorf("output_every: %d needs output_mode every_n", o.OutputEvery)
+	}
+	return nil
+}
+
+func (o Options) checkPipeline() error {
+	p := o.Pipeline
+	if err := within("pipeline.stages", cmp.Or(p.Stages.Count, o.stages()), 1, 1024); err != nil {
+		return err
+	}
+	if p.Stages.Count != 0 && len(p.Stages.Starts) != 0 {
+		return fmt.Errorf("pipeline.stages: give a count (%d) or the layers, not both", p.Stages.Count)
+	}
+	if n := len(p.DeviceMapping); n != 0 && n != o.stages() {
+		return fmt.Errorf("pipeline.device_mapping: has %d values for %d stages", n, o.stages())
+	}
+	for _, ipu := range o.mapping() {
+		if err := within("pipeline.device_mapping", ipu, 0, maxIPUs-1); err != nil {
+			return err
+		}
+	}
+	ipus, asked, used := o.ipus()
+	switch proportions := len(o.AvailableMemoryProportion); {
+	case asked < used:
+		return fmt.Errorf("ipus_per_replica: the pipeline uses %d IPUs, and a replica has %d", used, asked)
+	case ipus != asked && !o.AutoRoundIPUs:
+		return fmt.Errorf("auto_round_ipus: a replica has %d IPUs, which is not a power of two; set this to take %d", asked, ipus)
+	case proportions != 1 && proportions != asked && proportions != ipus:
+		return fmt.Errorf("available_memory_proportion: has %d values for %d IPUs; give one, or one for each", proportions, asked)
+	case len(o.Partials) != 1 && len(o.Partials) != o.stages():
+		return fmt.Errorf("partials: has %d values for %d stages; give one, or one for each", len(o.Partials), o.stages())
+	case o.Recomputation == "pipeline" && o.stages() == 1:
+		return fmt.Errorf("recomputation: %s needs pipeline.stages; without them, use standard", o.Recomputation)
+	}
+	return nil
+}
+
+func (d Dump) check() error {
+	if d.Path == "" && (d.Steps != "" || d.Mode != "" || len(d.Ops) > 0) {
+		return fmt.Errorf("dump: needs a path to write to")
+	}
+	_, err := d.stepRanges()
+	return cmp.Or(err, oneOf("dump.mode", cmp.Or(d.Mode, "output"), "input", "output", "all"))
+}
+
+// stepRanges parses Steps into first and last steps.
+func (d Dump) stepRanges() ([][2]int, error) {
+	if d.Steps == "" {
+		return nil, nil
+	}
+	var ranges [][2]int
+	for part := range strings.SplitSeq(d.Steps, "|") {
+		from, to, isRange := strings.Cut(part, "-")
+		if !isRange {
+			to = from
+		}
+		first, err1 := strconv.Atoi(strings.TrimSpace(from))
+		last, err2 := strconv.Atoi(strings.TrimSpace(to))
+		if err1 != nil || err2 != nil || last < first {
+			return nil, fmt.Errorf("dump.steps: %q is not a step or a rising range, as in 0|3-5|10", part)
+		}
+		ranges = append(ranges, [2]int{first, last})
+	}
+	return ranges, nil
+}
+
+func oneOf(key, word string, valid ...string) error {
+	if slices.Contains(valid, word) {
+		return nil
+	}
+	return fmt.Errorf("%s: %q is not one of %s%s", key, word, strings.Join(valid, ", "), suggest.Hint(word, valid))
+}
+
+func within[T cmp.Ordered](key string, v, low, high T) error {
+	if v >= low && v <= high {
+		return nil
+	}
+	return fmt.Errorf("%s: %v must be from %v to %v", key, v, low, high)
+}
+
+func (o Options) replicas() int { return max(o.ReplicationFactor, 1) }
+
+func (o Options) stages() int { return max(o.Pipeline.Stages.Count, len(o.Pipeline.Stages.Starts)+1) }
+
+// mapping gives each stage's IPU.
+func (o Options) mapping() []int {
+	mapping := slices.Clone(o.Pipeline.DeviceMapping)
+	for stage := len(mapping); stage < o.stages(); stage++ {
+		mapping = append(mapping, stage)
+	}
+	return mapping
+}
+
+// ipus counts a replica's IPUs: after rounding up to a power of two, before it, and those that stages reach.
+func (o Options) ipus() (rounded, asked, used int) {
+	used = slices.Max(o.mapping()) + 1
+	asked = cmp.Or(o.IPUsPerReplica, used)
+	for rounded = 1; rounded < asked; {
+		rounded *= 2
+	}
+	return rounded, asked, used
+}
+
+func (o Options) wholeTarget() ir.Target {
+	for _, t := range ir.Targets() {
+		if t.Name == o.Target {
+			return t
+		}
+	}
+	return ir.Target{}
+}
