@@ -1,0 +1,48 @@
+package instance
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/launcher/internal/control"
+	"github.com/polaunch/polaunch/launcher/internal/wire"
+)
+
+// reportTimeout bounds the wait for an agent that is frozen.
+const reportTimeout = time.Minute
+
+// Report hands the error that ends this process to the launcher, and returns the
+// code to exit with: 0 for nil, 2 for bad input, otherwise 1. It works before
+// [Join] and after [Instance.Close]. With no launcher it prints the error.
+//
+// The launcher tells a first cause from the errors that it sets off in other
+// instances, as long as those are wrapped with %w, and prints it once.
+func Report(err error) (exitCode int) {
+	if err == nil {
+		return 0
+	}
+	if !deliver(failureOf(err)) {
+		fmt.Fprintln(os.Stderr, err)
+	}
+	return failureOf(err).ExitCode()
+}
+
+func failureOf(err error) control.Failure {
+	return control.Failure{Kind: fault.KindOf(err), Message: err.Error()}
+}
+
+func deliver(failure control.Failure) bool {
+	stream, err := wire.Knock(os.Getenv(control.DoorVariable))
+	if err != nil {
+		return false
+	}
+	agent := wire.NewPeer(stream, nil)
+	defer agent.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), reportTimeout)
+	defer cancel()
+	_, err = agent.Call(ctx, failure)
+	return err == nil
+}

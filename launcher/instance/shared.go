@@ -1,0 +1,65 @@
+package instance
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"os"
+
+	"github.com/polaunch/polaunch/launcher/internal/control"
+	"github.com/polaunch/polaunch/launcher/internal/memory"
+)
+
+// Shared returns bytes that all instances of a host hold in one copy, such as a
+// decoded data set. The first of them to ask for a key calls fill; the others
+// wait, and get its error if it fails. The bytes outlast a restart, so a later
+// attempt does not fill them again. With no launcher, every call fills.
+//
+// The bytes are read-only, aligned for any type, and valid until the process exits.
+func (in *Instance) Shared(ctx context.Context, key string, fill func(io.Writer) error) ([]byte, error) {
+	if !in.Launched() {
+		file, err := newFilled("shared", fill)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		return memory.Map(file)
+	}
+	reply, err := in.agent.Call(ctx, control.Share{Key: key})
+	if err != nil {
+		return nil, err
+	}
+	file := reply.Files[0]
+	defer file.Close()
+	if reply.Body.(control.Share).Fill {
+		if err := write(file, fill); err != nil {
+			in.agent.Notify(control.Filled{Key: key, Failure: failureOf(err)})
+			return nil, err
+		}
+		if _, err := in.agent.Call(ctx, control.Filled{Key: key}); err != nil {
+			return nil, err
+		}
+	}
+	return memory.Map(file)
+}
+
+// newFilled returns a file in memory with what fill writes.
+func newFilled(name string, fill func(io.Writer) error) (*os.File, error) {
+	file, err := memory.NewFile(name)
+	if err != nil {
+		return nil, err
+	}
+	if err := write(file, fill); err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+func write(file *os.File, fill func(io.Writer) error) error {
+	buffered := bufio.NewWriterSize(file, 64<<10)
+	if err := fill(buffered); err != nil {
+		return err
+	}
+	return buffered.Flush()
+}

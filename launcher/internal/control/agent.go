@@ -1,0 +1,174 @@
+package control
+
+import (
+	"syscall"
+	"time"
+
+	"github.com/polaunch/polaunch/internal/kernel"
+	"github.com/polaunch/polaunch/launcher/internal/plan"
+)
+
+// The purposes of links to an agent. Each has its own connection, so that a Stop
+// never queues behind output or a checkpoint.
+const (
+	LinkControl   = "control"
+	LinkOutput    = "output"
+	LinkFiles     = "files"
+	LinkSnapshots = "snapshots" // dialed by other agents
+)
+
+// Attach is the first call on each of the launcher's links. On the control link,
+// the agent replies once it has joined the gossip.
+type Attach struct {
+	Gossip string
+}
+
+// FreePort asks an agent to check that a TCP port is free, or for 0 to find one.
+// The reply is a FreePort too.
+type FreePort struct {
+	Port int
+}
+
+// Start begins an attempt.
+type Start struct {
+	Attempt    int
+	Plan       plan.Plan
+	Kernels    kernel.Set
+	MasterAddr string
+	MasterPort int
+	Window     Resize
+	// Snapshot is the newest complete one, if its Sources is not empty. For each
+	// instance, that holds the NATS address of an agent that has its shard.
+	Snapshot SnapshotID
+	Sources  []string
+	// Buddy is the NATS address of the agent that takes copies of new shards, if any does.
+	Buddy string
+}
+
+// Stop ends an attempt. The agent answers with [Stopped], once every process is
+// gone and all their output has been delivered.
+type Stop struct {
+	// Signal asks the instances to end, and SIGKILL follows after Grace.
+	Signal syscall.Signal
+	Grace  time.Duration
+	// Abort says that the attempt has failed, so joined instances must stop waiting
+	// for each other. They get JoinedGrace instead of Grace.
+	Abort       bool
+	JoinedGrace time.Duration
+}
+
+// Signal is passed on to all instances.
+type Signal struct {
+	Signal syscall.Signal
+}
+
+// Resize gives the size of the user's terminal.
+type Resize struct {
+	Columns, Rows int
+}
+
+// Input is a call with standard input for instance 0. No data means end of file.
+type Input struct {
+	Data []byte
+}
+
+// Question is a call from the doctor. The reply is a Question with the answer.
+type Question struct {
+	Data []byte
+}
+
+// From is something that concerns one instance: a call of its own, or the
+// agent's [Started] or [Exited].
+type From struct {
+	Attempt, Instance int
+	Body              any
+}
+
+// To is a call that the agent passes to one instance.
+type To struct {
+	Instance int
+	Body     any
+}
+
+// Started says that an instance's process exists.
+type Started struct {
+	PID int
+}
+
+// Exited says that an instance's process has ended, or could not start.
+type Exited struct {
+	Code   int
+	Signal syscall.Signal // if one ended it
+	// Asked says that the agent had told it to end.
+	Asked bool
+	Step  int64
+	// Tail holds its last lines on standard error.
+	Tail []string
+}
+
+// Stopped says that nothing of an attempt is left on a host.
+type Stopped struct {
+	Attempt int
+}
+
+// Pulse is the call with which an agent shows, every tick, that it is alive.
+type Pulse struct {
+	Attempt   int
+	Instances []Vitals
+}
+
+// Vitals are what an agent sees of a running instance.
+type Vitals struct {
+	Instance      int
+	Step, Samples int64
+	Joined        bool
+	// Suspended says that a signal has stopped it.
+	Suspended bool
+	// Silent is how long a joined instance has neither answered nor been ready to
+	// run, or how long any other has been suspended.
+	Silent time.Duration
+	Ranks  []Rank
+}
+
+// Output is a call with what instances have written.
+type Output struct {
+	Chunks []Chunk
+}
+
+// Chunk is a piece of one stream. It has no data if the stream has ended.
+type Chunk struct {
+	Attempt, Instance int
+	Stream            int // 1 or 2
+	Data              []byte
+}
+
+// SnapshotID names a snapshot. A step may be reached in several attempts.
+type SnapshotID struct {
+	Attempt int
+	Step    int64
+}
+
+// Shard names one instance's part of a snapshot.
+type Shard struct {
+	SnapshotID
+	Instance int
+}
+
+// Keep tells an agent that a snapshot is complete, so older ones can go.
+type Keep struct {
+	Snapshot SnapshotID
+}
+
+// Put is a call that copies a piece of a shard to another agent.
+type Put struct {
+	Shard  Shard
+	Offset int64
+	Data   []byte
+}
+
+// Get asks another agent for a piece of a shard. The reply is a [Put], which has
+// no data at the end.
+type Get struct {
+	Shard  Shard
+	Offset int64
+}

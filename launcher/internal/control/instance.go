@@ -1,0 +1,139 @@
+package control
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"time"
+
+	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/kernel"
+	"github.com/polaunch/polaunch/launcher/internal/plan"
+)
+
+const (
+	// Protocol is the version of the messages in this file.
+	Protocol = 1
+	// DoorVariable is the environment variable that holds the address of an instance's wire.Door.
+	DoorVariable = "POLAUNCH_AGENT"
+)
+
+// Hello is the call with which an instance joins. The reply is a [Welcome] with
+// two files: the host's shared memory and the instance's gauge.
+type Hello struct {
+	Protocol int
+	PID      int
+}
+
+// Welcome gives an instance its place in the job.
+type Welcome struct {
+	Settings
+	Place                            plan.Instance
+	Attempt                          int
+	Instances, LocalInstances, Hosts int
+	Replicas, IPUsPerReplica         int
+	Kernels                          kernel.Set
+	// Addr is where the instance may listen, and Gossip where the launcher does.
+	Addr, Gossip string
+}
+
+// Fingerprint is something that all instances must agree on.
+type Fingerprint struct {
+	Name, Value, Source string
+}
+
+// Digest is equal for instances whose fingerprints have equal names and values.
+func Digest(prints []Fingerprint) string {
+	hash := sha256.New()
+	for _, p := range prints {
+		fmt.Fprintf(hash, "%q%q", p.Name, p.Value)
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil)[:16])
+}
+
+// Meet is a call that the launcher answers once every instance has made it. The
+// reply to the first is the [Roster].
+type Meet struct {
+	Fingerprints []Fingerprint
+}
+
+// Roster lists an attempt's instances.
+type Roster struct {
+	Members []Member
+}
+
+// Member is how an instance is reached.
+type Member struct {
+	Host      string
+	Replicas  int
+	NATS, TCP string
+}
+
+// Failure is the call with which an instance says why it is about to exit.
+type Failure struct {
+	Kind    fault.Kind
+	Message string
+}
+
+// ExitCode is what a process exits with after such a failure.
+func (f Failure) ExitCode() int {
+	if f.Kind == fault.Input {
+		return 2
+	}
+	return 1
+}
+
+// Probe asks an instance for its [Activity].
+type Probe struct {
+	Stacks bool
+}
+
+// Activity is what an instance is doing.
+type Activity struct {
+	Ranks  []Rank
+	Stacks string
+}
+
+// Rank is what one replica is doing in collectives, or last did.
+type Rank struct {
+	Rank    int
+	Calls   int64
+	Op      string
+	Active  bool
+	Elapsed time.Duration
+	Waiting []int
+	Busy    time.Duration
+}
+
+// Abort tells an instance that its attempt has failed.
+type Abort struct{}
+
+// Share asks for a host's shared bytes. The reply is a Share with a file. If that
+// has Fill set, the asker must write the file and then send [Filled].
+type Share struct {
+	Key  string
+	Fill bool
+}
+
+// Filled ends the writing of shared bytes, in failure if that has a message.
+type Filled struct {
+	Key     string
+	Failure Failure
+}
+
+// Save is a call that hands over a file with the instance's shard of a snapshot.
+// The reply comes when the snapshot is complete, and is a Save whose Step is the
+// next at which one is due.
+type Save struct {
+	Step int64
+	// Cost is how long the shard took to write and, once the agent passes the call
+	// on, to copy. Pace is the time that a step has taken since the last snapshot.
+	Cost, Pace time.Duration
+	// Copied, from the agent, says that its buddy holds the shard too.
+	Copied bool
+}
+
+// Load asks for the instance's shard of the newest complete snapshot. The reply
+// is a Load with a file, or with none if there is no snapshot.
+type Load struct {
+	Step int64
+}

@@ -1,0 +1,142 @@
+// Package gossip is a job's membership. The launcher, the agents and every
+// joined instance are members, under a key that derives from the job's secret.
+//
+// Everyone joins through the launcher, which therefore knows each member at once
+// and never waits for rumors to spread. Members then probe each other, and
+// gossip reports those that stop answering. That is only a suspicion: a starved
+// process looks the same, so the launcher alone decides who is lost.
+package gossip
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+
+	"github.com/polaunch/polaunch/launcher/internal/control"
+)
+
+// Card is an instance's metadata.
+type Card struct {
+	Attempt, Instance      int
+	FirstReplica, Replicas int
+	// TCP is where the instance takes direct connections, if it does.
+	TCP string
+	// Digest sums up its fingerprints.
+	Digest string
+}
+
+// Event says that a member has appeared, or has stopped answering.
+type Event struct {
+	Name  string
+	Alive bool
+	Card  *Card // of an instance
+}
+
+// Options describe a member.
+type Options struct {
+	Name string
+	Addr string // an IP address; the port is chosen freely
+	Card *Card
+	// Notify gets events under gossip's lock, so it must not block.
+	Notify func(Event)
+}
+
+// InstanceName is an instance's name in one attempt. A name cannot come back on another port.
+func InstanceName(attempt, instance int) string {
+	return fmt.Sprintf("instance %d, attempt %d", instance, attempt)
+}
+
+// AgentName is the name of the agent whose NATS server has the given address.
+func AgentName(nats string) string { return "agent " + nats }
+
+// Member is this process's part in the gossip.
+type Member struct {
+	list *memberlist.Memberlist
+}
+
+// Start returns a member that knows no other.
+func Start(s control.Settings, o Options) (*Member, error) {
+	c := memberlist.DefaultLANConfig()
+	c.Name, c.BindAddr, c.AdvertiseAddr, c.BindPort = o.Name, o.Addr, o.Addr, 0
+	c.SecretKey, c.Label = s.Secret.Key("gossip"), "polaunch"
+	c.LogOutput = io.Discard
+	c.EnableCompression = false
+	// A suspicion takes about five probes, so it is there before the hang timeout is over.
+	c.ProbeInterval = max(s.HangTimeout/12, 100*time.Millisecond)
+	c.ProbeTimeout = c.ProbeInterval / 2
+	c.GossipInterval = c.ProbeInterval / 2
+	c.SuspicionMult, c.RetransmitMult, c.AwarenessMaxMultiplier = 2, 2, 2
+	hooks := &hooks{notify: o.Notify}
+	if o.Card != nil {
+		var err error
+		if hooks.meta, err = json.Marshal(o.Card); err != nil {
+			return nil, err
+		}
+	}
+	c.Delegate = hooks
+	if o.Notify != nil {
+		c.Events = hooks
+	}
+	list, err := memberlist.Create(c)
+	if err != nil {
+		return nil, fmt.Errorf("start gossip on %s: %w", o.Addr, err)
+	}
+	return &Member{list}, nil
+}
+
+// Addr is the member's host:port, for both TCP and UDP.
+func (m *Member) Addr() string { return m.list.LocalNode().Address() }
+
+// Join meets the member at addr. It tries until ctx ends, since a member turns
+// joiners away while more than 128 are at it.
+func (m *Member) Join(ctx context.Context, addr string) error {
+	err := context.DeadlineExceeded
+	for pause := 10 * time.Millisecond; ctx.Err() == nil; pause = min(2*pause, time.Second) {
+		result := make(chan error, 1)
+		go func() {
+			_, err := m.list.Join([]string{addr})
+			result <- err
+		}()
+		select {
+		case err = <-result:
+			if err == nil {
+				return nil
+			}
+		case <-ctx.Done():
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+	}
+	return fmt.Errorf("join the gossip at %s: %w", addr, err)
+}
+
+// Close frees the ports. It says no goodbye, because exits are known from wait.
+func (m *Member) Close() { _ = m.list.Shutdown() }
+
+type hooks struct {
+	meta   []byte
+	notify func(Event)
+}
+
+func (h *hooks) NodeMeta(int) []byte           { return h.meta }
+func (*hooks) NotifyMsg([]byte)                {}
+func (*hooks) GetBroadcasts(int, int) [][]byte { return nil }
+func (*hooks) LocalState(bool) []byte          { return nil }
+func (*hooks) MergeRemoteState([]byte, bool)   {}
+func (*hooks) NotifyUpdate(*memberlist.Node)   {}
+
+func (h *hooks) NotifyLeave(n *memberlist.Node) { h.notify(Event{Name: n.Name}) }
+
+func (h *hooks) NotifyJoin(n *memberlist.Node) {
+	e := Event{Name: n.Name, Alive: true}
+	if card := new(Card); json.Unmarshal(n.Meta, card) == nil {
+		e.Card = card
+	}
+	h.notify(e)
+}
