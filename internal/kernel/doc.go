@@ -27,5 +27,7 @@
 // The vector routines are written once, for any register width, in the module
 // under gen. Run go generate after changing it.
 //
-// The package imports only internal/random and golang.org/x/sys/cpu.
+// The package imports nothing of polaunch but internal/random.
 package kernel
+
+//go:generate go run -C gen .

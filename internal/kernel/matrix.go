@@ -43,8 +43,21 @@ func (s Set) Copy(dst, src Matrix) {
 	if dst.Rows != src.Rows || dst.Cols != src.Cols || dst.ColStride != 1 || !dst.valid() || !src.valid() {
 		panic("kernel: copy between matrices that do not fit")
 	}
-	for i := range dst.Rows {
-		for j := range dst.Row(i) {
+	if src.ColStride == 1 {
+		for i := range dst.Rows {
+			copy(dst.Row(i), src.Row(i))
+		}
+		return
+	}
+	rows, cols := vecTranspose(s, dst, src)
+	copyElements(dst, src, rows, 0, cols)
+	copyElements(dst, src, 0, cols, dst.Cols)
+}
+
+// copyElements copies columns [left, right) from row top down.
+func copyElements(dst, src Matrix, top, left, right int) {
+	for j := left; j < right; j++ {
+		for i := top; i < dst.Rows; i++ {
 			dst.Data[i*dst.RowStride+j] = src.Data[i*src.RowStride+j*src.ColStride]
 		}
 	}

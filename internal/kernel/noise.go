@@ -10,7 +10,7 @@ const noiseBlock = 512
 // a key for each 2^32 indexes, and a 32-bit hash does the rest.
 func (s Set) noise(dst []float32, stream random.Stream, first uint64) {
 	for len(dst) > 0 {
-		part := dst[:min(uint64(len(dst)), 1<<32-first%(1<<32))]
+		part := dst[:min(uint64(len(dst)), longestCall, 1<<32-first%(1<<32))]
 		key := stream.Uint64(first >> 32)
 		start, mask := uint32(first)+uint32(key), uint32(key>>32)
 		for i := vecNoise(s, part, start, mask); i < len(part); i++ {

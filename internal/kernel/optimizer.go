@@ -35,7 +35,7 @@ type SGD struct {
 // v there is no momentum, and the step is w -= GradRate*u.
 func (s Set) SGD(w, g, v []float32, p SGD) {
 	if v == nil {
-		for i := vecPlainSGD(s, w, g, p.GradScale, p.L2, p.GradRate); i < len(w); i++ {
+		for i := vecPlainSGD(s, w, g, &p); i < len(w); i++ {
 			w[i] -= float32(p.GradRate * blend(p.GradScale, g[i], p.L2, w[i]))
 		}
 		return

@@ -31,17 +31,17 @@ func (p Product) Slice(top, bottom, left, right int) Product {
 	return p
 }
 
-// Scratch is the working memory of matrix products, for one goroutine. The zero
-// value is ready, and allocates under 1 MiB on first use.
-type Scratch struct {
-	b []float32
-}
-
 // MatMul computes a product on the calling goroutine. It panics if the shapes
 // do not fit.
 func (s Set) MatMul(p Product, scratch *Scratch) {
 	p.check()
-	p.plain(scratch)
+	switch {
+	case p.C.Rows == 0 || p.C.Cols == 0:
+	case p.A.Cols == 0:
+		s.withoutTerms(&p)
+	default:
+		scratch.multiply(s, &p)
+	}
 }
 
 func (p *Product) check() {
@@ -54,27 +54,17 @@ func (p *Product) check() {
 	}
 }
 
-func (p *Product) plain(*Scratch) {
-	a, b := &p.A, &p.B
+func (s Set) withoutTerms(p *Product) {
 	for i := range p.C.Rows {
 		row := p.C.Row(i)
-		for j := range row {
-			if !p.Accumulate {
-				row[j] = 0
-			}
-			for lo := 0; lo < a.Cols; lo += SumBlock {
-				var sum float32
-				for k := lo; k < min(lo+SumBlock, a.Cols); k++ {
-					sum += float32(a.Data[i*a.RowStride+k*a.ColStride] * b.Data[k*b.RowStride+j*b.ColStride])
-				}
-				row[j] += sum
-			}
+		if !p.Accumulate {
+			clear(row)
 		}
 		if p.Bias != nil {
-			Go.Add(row, row, p.Bias)
+			s.Add(row, row, p.Bias)
 		}
 		if p.ReLU {
-			Go.ReLU(row, row)
+			s.ReLU(row, row)
 		}
 	}
 }

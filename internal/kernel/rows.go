@@ -3,8 +3,8 @@ package kernel
 // The pieces of softmax and layer normalisation, each for one row.
 
 // ExpSum sets y = e^(x*scale - shift) and returns Σy. It is meant for a
-// softmax, whose largest exponent is 0: terms under e^-64 become 0, so that the
-// products they later enter do not become denormal.
+// softmax, so no exponent may be above 88. Terms under e^-64 become 0, so that
+// the products they later enter do not become denormal.
 func (s Set) ExpSum(y, x []float32, scale, shift float32) float32 {
 	done, sum := vecExpSum(s, y, x, scale, shift)
 	return fold(done, sum, len(y), func(i int) float32 {

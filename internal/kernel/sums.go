@@ -2,8 +2,17 @@ package kernel
 
 import "math"
 
-// group is the number of elements that a vector routine takes at a time.
-const group = 16
+const (
+	// group is the number of elements that a vector routine takes at a time.
+	group = 16
+
+	// longestCall is the most elements that one call of assembly takes: some
+	// tens of microseconds, during which the goroutine cannot be preempted.
+	longestCall = 1 << 14
+)
+
+// middle returns where a run of more than longestCall elements is cut in two.
+func middle(n int) int { return n / 2 &^ (group - 1) }
 
 // SquaresBlock is the number of elements behind each sum of [Set.BlockSquares].
 const SquaresBlock = 256
@@ -11,13 +20,14 @@ const SquaresBlock = 256
 // fold adds term(0), ..., term(n-1) in the order that all of this package's
 // vector sums share. Over the whole groups, term i goes to running sum i mod 16,
 // and the upper half of those sums is added to the lower until one is left.
-// The remaining terms are then added one by one.
+// Runs longer than longestCall are halved first. The terms after the last whole
+// group are then added one by one.
 //
 // When a vector routine has done the whole groups, done is their length and
 // sum their sum.
 func fold(done int, sum float32, n int, term func(i int) float32) float32 {
 	if done == 0 && n >= group {
-		done, sum = n&^(group-1), foldGroups(n&^(group-1), term)
+		done, sum = n&^(group-1), foldGroups(0, n&^(group-1), term)
 	}
 	for i := done; i < n; i++ {
 		sum += float32(term(i))
@@ -25,10 +35,14 @@ func fold(done int, sum float32, n int, term func(i int) float32) float32 {
 	return sum
 }
 
-func foldGroups(n int, term func(i int) float32) float32 {
+func foldGroups(first, n int, term func(i int) float32) float32 {
+	if n > longestCall {
+		mid := middle(n)
+		return foldGroups(first, mid, term) + foldGroups(first+mid, n-mid, term)
+	}
 	var lanes [group]float32
 	for i := range n {
-		lanes[i%group] += float32(term(i))
+		lanes[i%group] += float32(term(first + i))
 	}
 	for half := group / 2; half > 0; half /= 2 {
 		for i := range half {

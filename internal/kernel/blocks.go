@@ -1,0 +1,160 @@
+package kernel
+
+import "unsafe"
+
+// A product is cut up to suit the caches. A block of B, SumBlock rows by up to
+// blockCols columns, is packed into panels one tile wide, and stays in the
+// second-level cache. A strip of up to tileRows rows of A stays in the first
+// while the panels stream past it. A is read where it lies, unless it is
+// transposed: then blockRows rows at a time are turned first.
+const (
+	tileRows  = 6
+	blockCols = 256
+	blockRows = 510
+
+	// skew keeps packed rows and panels from falling on the same cache sets.
+	skew = 16
+)
+
+// tileShape returns the columns in one of a set's vectors, and in a full tile.
+func (s Set) tileShape() (lanes, width int) {
+	switch s {
+	case AVX512:
+		return 16, 64
+	case AVX2:
+		return 8, 16
+	default:
+		return plainCols, plainCols
+	}
+}
+
+// Scratch is the working memory of matrix products, for one goroutine. The zero
+// value is ready. It grows with use, to under 1 MiB.
+type Scratch struct {
+	a, b []float32
+
+	// The last columns of a strip, when they do not fill a vector.
+	edge [tileRows * 64]float32
+	bias [64]float32
+}
+
+func (w *Scratch) multiply(s Set, p *Product) {
+	rows, cols, depth := p.C.Rows, p.C.Cols, p.A.Cols
+	rowStep, colStep := rows, evenStep(cols, blockCols, 64)
+	if p.A.ColStride != 1 {
+		rowStep = evenStep(rows, blockRows, tileRows)
+	}
+	for top := 0; top < rows; top += rowStep {
+		bottom := min(top+rowStep, rows)
+		for lo := 0; lo < depth; lo += SumBlock {
+			hi := min(lo+SumBlock, depth)
+			block := Product{A: w.rowMajor(s, p.A.Slice(top, bottom, lo, hi)), Accumulate: p.Accumulate || lo > 0}
+			for left := 0; left < cols; left += colStep {
+				right := min(left+colStep, cols)
+				block.B, block.C = p.B.Slice(lo, hi, left, right), p.C.Slice(top, bottom, left, right)
+				block.ReLU = p.ReLU && hi == depth
+				if p.Bias != nil && hi == depth {
+					block.Bias = p.Bias[left:right]
+				}
+				w.block(s, &block)
+			}
+		}
+	}
+}
+
+// evenStep returns a multiple of align that cuts n into the fewest parts of at
+// most limit, as evenly as it can.
+func evenStep(n, limit, align int) int {
+	return ceilDiv(n, ceilDiv(n, limit)*align) * align
+}
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
+
+func (w *Scratch) rowMajor(s Set, a Matrix) Matrix {
+	if a.ColStride == 1 {
+		return a
+	}
+	stride := ceilDiv(a.Cols, skew)*skew | skew
+	turned := Matrix{aligned(&w.a, a.Rows*stride), a.Rows, a.Cols, stride, 1}
+	s.Copy(turned, a)
+	return turned
+}
+
+// block multiplies a row-major A by one block of B.
+func (w *Scratch) block(s Set, p *Product) {
+	t := strip{aRow: p.A.RowStride, cRow: p.C.RowStride, depth: p.A.Cols, accumulate: p.Accumulate, relu: p.ReLU}
+	b := w.panels(s, p, &t)
+	_, width := s.tileShape()
+	whole, rest := p.C.Cols/width, p.C.Cols%width
+	for top := 0; top < p.C.Rows; top += t.rows {
+		// Short strips leave the multipliers idle: 16 rows go as 6, 5 and 5.
+		if t.rows = tileRows; p.C.Rows-top < 3*tileRows {
+			t.rows = evenStep(p.C.Rows-top, tileRows, 1)
+		}
+		t.a, t.b, t.c, t.bias = p.A.Data[top*t.aRow:], b, p.C.Data[top*t.cRow:], p.Bias
+		if whole > 0 {
+			t.run(s, whole, width)
+		}
+		if rest > 0 {
+			t.b, t.c = b[whole*t.bPanel:], t.c[whole*width:]
+			if t.bias != nil {
+				t.bias = t.bias[whole*width:]
+			}
+			w.narrowTile(s, t, rest)
+		}
+	}
+}
+
+// panels returns a block of B in whole vectors, and sets t's strides in it.
+func (w *Scratch) panels(s Set, p *Product, t *strip) []float32 {
+	b := p.B
+	lanes, width := s.tileShape()
+	// Packing does not pay for a block that is used once, or is compact already.
+	const compact = 10 << 10
+	if b.ColStride == 1 && b.Cols%lanes == 0 && (p.C.Rows <= tileRows || b.Rows*b.RowStride <= compact) {
+		t.bRow, t.bPanel = b.RowStride, width
+		return b.Data
+	}
+	t.bRow, t.bPanel = width, b.Rows*width+skew
+	packed := aligned(&w.b, ceilDiv(b.Cols, width)*t.bPanel)
+	for left := vecPack(s, packed, t.bPanel, b); left < b.Cols; left += width {
+		panel, cols := packed[left/width*t.bPanel:], min(width, b.Cols-left)
+		if cols%lanes != 0 {
+			clear(panel[:b.Rows*width])
+		}
+		s.Copy(Matrix{panel, b.Rows, cols, width, 1}, b.Slice(0, b.Rows, left, left+cols))
+	}
+	return packed
+}
+
+// narrowTile computes a strip's last columns. Tiles read and write whole
+// vectors, so a ragged one works on copies of C and the bias.
+func (w *Scratch) narrowTile(s Set, t strip, cols int) {
+	lanes, _ := s.tileShape()
+	if cols%lanes == 0 {
+		t.run(s, 1, cols)
+		return
+	}
+	padded := ceilDiv(cols, lanes) * lanes
+	c, edge := Matrix{t.c, t.rows, cols, t.cRow, 1}, Matrix{w.edge[:], t.rows, cols, padded, 1}
+	if t.accumulate {
+		s.Copy(edge, c)
+	}
+	if t.bias != nil {
+		copy(w.bias[:], t.bias)
+		t.bias = w.bias[:]
+	}
+	t.c, t.cRow = edge.Data, padded
+	t.run(s, 1, padded)
+	s.Copy(c, edge)
+}
+
+// aligned returns n floats of *buffer, growing it if need be, that start on a cache line.
+func aligned(buffer *[]float32, n int) []float32 {
+	const line = 16
+	if len(*buffer) < n+line {
+		*buffer = make([]float32, n+line)
+	}
+	skip := -uintptr(unsafe.Pointer(&(*buffer)[0])) / 4 % line
+	return (*buffer)[skip:][:n]
+}

@@ -1,0 +1,88 @@
+package main
+
+import "math"
+
+const (
+	geluLinear = 1.5957691216057308
+	geluCubic  = geluLinear * 0.044715
+)
+
+var activations = []loop{
+	unary("ReLU", (*unit).relu),
+	binary("ReLUGrad", func(u *unit, dy, y value) value { return u.keep(u.compare(u.number(0), below, y), dy) }),
+	unary("Exp", (*unit).exp),
+	unary("Sigmoid", func(u *unit, x value) value { return u.reciprocal(u.onePlusExp(u.negate(x))) }),
+	binary("SigmoidGrad", func(u *unit, dy, y value) value { return u.mul(dy, u.mul(y, u.oneMinus(y))) }),
+	unary("Tanh", (*unit).tanh),
+	binary("TanhGrad", func(u *unit, dy, y value) value { return u.mul(dy, u.oneMinus(u.mul(y, y))) }),
+	unary("GELU", func(u *unit, x value) value { return u.div(x, u.geluDivisor(x)) }),
+	{name: "GELUGrad", params: "dx dy x", body: func(b *body) {
+		x := b.load("x")
+		gate := b.reciprocal(b.geluDivisor(x))
+		slope := b.mul(x, b.polynomial(b.mul(x, x), 3*geluCubic, geluLinear))
+		b.store("dx", b.mul(b.load("dy"), b.mulAdd(b.mul(gate, b.oneMinus(gate)), slope, gate)))
+	}},
+	{name: "ExpSum", params: "dst src scale:float32 shift:float32", fold: sum, body: func(b *body) {
+		y := b.expFrom(b.sub(b.mul(b.load("src"), b.scalar("scale")), b.scalar("shift")), -64)
+		b.store("dst", y)
+		b.accumulate(y)
+	}},
+	{name: "SoftmaxGrad", params: "dx dy y dot:float32 scale:float32", body: func(b *body) {
+		b.store("dx", b.mul(b.mul(b.load("y"), b.sub(b.load("dy"), b.scalar("dot"))), b.scalar("scale")))
+	}},
+}
+
+var layerNorm = []loop{
+	{name: "Deviations", params: "src mean:float32", fold: sum, body: func(b *body) {
+		d := b.centered()
+		b.accumulate(b.mul(d, d))
+	}},
+	{name: "LayerNorm", params: "dst src gain bias mean:float32 scale:float32", body: func(b *body) {
+		b.store("dst", b.mulAdd(b.mul(b.centered(), b.scalar("scale")), b.load("gain"), b.load("bias")))
+	}},
+	{name: "LayerNormTilt", params: "dy src gain mean:float32", fold: sum, body: func(b *body) {
+		b.accumulate(b.mul(b.mul(b.load("dy"), b.load("gain")), b.centered()))
+	}},
+	{name: "LayerNormGrad", params: "dx dy src gain mean:float32 scale:float32 level:float32 tilt:float32", body: func(b *body) {
+		fit := b.mulAdd(b.centered(), b.scalar("tilt"), b.scalar("level"))
+		b.store("dx", b.mul(b.sub(b.mul(b.load("dy"), b.load("gain")), fit), b.scalar("scale")))
+	}},
+	{name: "LayerNormGainGrad", params: "dgain dy src mean:float32 scale:float32", body: func(b *body) {
+		b.store("dgain", b.mulAdd(b.mul(b.centered(), b.scalar("scale")), b.load("dy"), b.load("dgain")))
+	}},
+}
+
+func (b *body) centered() value { return b.sub(b.load("src"), b.scalar("mean")) }
+
+func (u *unit) relu(x value) value       { return u.greater(u.number(0), x) }
+func (u *unit) oneMinus(x value) value   { return u.sub(u.number(1), x) }
+func (u *unit) reciprocal(x value) value { return u.div(u.number(1), x) }
+func (u *unit) onePlusExp(x value) value { return u.add(u.exp(x), u.number(1)) }
+func (u *unit) exp(x value) value        { return u.expFrom(u.lesser(u.number(89), x), -86.5) }
+
+func (u *unit) geluDivisor(x value) value {
+	return u.onePlusExp(u.mul(x, u.polynomial(u.mul(x, x), -geluCubic, -geluLinear)))
+}
+
+// expFrom returns e^x for x from lowest up to 89, and 0 below that range.
+func (u *unit) expFrom(x value, lowest float32) value {
+	const shifter = 0x1.8p23 + 126
+	inRange := u.compare(x, notBelow, u.number(lowest))
+	x = u.keep(inRange, x) // or the lanes that are thrown away could go denormal
+	shifted := u.mulAdd(x, u.number(math.Log2E), u.number(shifter))
+	n := u.sub(shifted, u.number(shifter))
+	r := u.mulAdd(n, u.number(-0.693359375), x)
+	r = u.mulAdd(n, u.number(2.12194440e-4), r)
+	p := u.polynomial(r, 2*1.9875691500e-4, 2*1.3981999507e-3, 2*8.3334519073e-3, 2*4.1665795894e-2, 2*1.6666665459e-1, 1, 2, 2)
+	return u.mul(p, u.keep(inRange, u.shiftLeft(shifted, 23)))
+}
+
+func (u *unit) tanh(x value) value {
+	a := u.abs(x)
+	divisor := u.onePlusExp(u.add(a, a))
+	far := u.oneMinus(u.div(u.number(2), divisor))
+	z := u.mul(a, a)
+	p := u.polynomial(z, -5.70498872745e-3, 2.06390887954e-2, -5.37397155531e-2, 1.33314422036e-1, -3.33332819422e-1)
+	near := u.mulAdd(u.mul(p, z), a, a)
+	return u.withSign(u.choose(u.compare(a, below, u.number(0.625)), near, far), x)
+}

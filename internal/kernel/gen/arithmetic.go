@@ -1,0 +1,47 @@
+package main
+
+// Each loop in this module does the operations of its twin in package kernel,
+// in the same order. The twins carry the explanations.
+
+var arithmetic = []loop{
+	binary("Add", (*unit).add),
+	binary("Sub", (*unit).sub),
+	binary("Mul", (*unit).mul),
+	binary("Div", (*unit).div),
+	binary("Min", (*unit).min),
+	binary("Max", func(u *unit, a, b value) value { return u.negate(u.min(u.negate(a), u.negate(b))) }),
+	withScalar("Scale", (*unit).mul),
+	withScalar("Shift", (*unit).add),
+	withScalar("DivScalar", (*unit).div),
+	unary("Sqrt", (*unit).sqrt),
+	{name: "AddScaled", params: "dst x y factor:float32", body: func(b *body) {
+		b.store("dst", b.mulAdd(b.load("y"), b.scalar("factor"), b.load("x")))
+	}},
+}
+
+var sums = []loop{
+	{name: "Sum", params: "a", fold: sum, body: func(b *body) { b.accumulate(b.load("a")) }},
+	{name: "Dot", params: "a b", fold: sum, body: func(b *body) { b.accumulate(b.mul(b.load("a"), b.load("b"))) }},
+	{name: "Greatest", params: "a", fold: greatest, body: func(b *body) { b.accumulate(b.load("a")) }},
+	{name: "MaxAbs", params: "a", fold: greatestBits, body: func(b *body) { b.accumulate(b.abs(b.load("a"))) }},
+}
+
+func unary(name string, f func(u *unit, x value) value) loop {
+	return loop{name: name, params: "dst x", body: func(b *body) { b.store("dst", f(b.unit, b.load("x"))) }}
+}
+
+func binary(name string, f func(u *unit, x, y value) value) loop {
+	return loop{name: name, params: "dst x y", body: func(b *body) {
+		b.store("dst", f(b.unit, b.load("x"), b.load("y")))
+	}}
+}
+
+func withScalar(name string, f func(u *unit, x, c value) value) loop {
+	return loop{name: name, params: "dst x c:float32", body: func(b *body) {
+		b.store("dst", f(b.unit, b.load("x"), b.scalar("c")))
+	}}
+}
+
+// min is Go's min. The two orders differ only for NaNs and zeros, and then
+// their bits together make a NaN, or -0.
+func (u *unit) min(a, b value) value { return u.or(u.lesser(a, b), u.lesser(b, a)) }

@@ -1,0 +1,154 @@
+package main
+
+import (
+	"math"
+	"strings"
+
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// A loop is a routine that runs body on each group of its slices. It becomes
+// the Go function vecNAME, and an assembly function for each set.
+type loop struct {
+	name string
+
+	// params lists the Go parameters, as name:type. A bare name is a []float32,
+	// and name:*T:A,B is a struct whose float32 fields A and B become scalars.
+	params string
+
+	// fold, if set, reduces the values that body gives to accumulate.
+	fold *fold
+	body func(b *body)
+}
+
+// A fold is a way to reduce values to one number.
+type fold struct {
+	start float32
+	op    func(u *unit) func(...operand.Op)
+	join  string // Go code that joins x and y, the results for two halves
+}
+
+var (
+	sum = &fold{0, func(u *unit) func(...operand.Op) { return u.VADDPS }, "x + y"}
+	// greatest skips NaNs.
+	greatest = &fold{float32(math.Inf(-1)), func(u *unit) func(...operand.Op) { return u.VMAXPS }, "max(x, y)"}
+	// greatestBits, on magnitudes, lets a NaN win.
+	greatestBits = &fold{0, func(u *unit) func(...operand.Op) { return u.VPMAXUD }, "max(x, y)"}
+)
+
+// A param is a parameter of a loop's Go function.
+type param struct {
+	name, typ string
+	fields    []string
+}
+
+// element returns the type of a slice's elements.
+func (p param) element() (typ string, isSlice bool) { return strings.CutPrefix(p.typ, "[]") }
+
+func (l loop) parse() (params []param) {
+	for word := range strings.FieldsSeq(l.params) {
+		parts := append(strings.Split(word, ":"), "[]float32")
+		p := param{name: parts[0], typ: parts[1]}
+		if strings.HasPrefix(p.typ, "*") {
+			p.fields = strings.Split(parts[2], ",")
+		}
+		params = append(params, p)
+	}
+	return params
+}
+
+// assembly returns the assembly function's parameters, and the Go expressions to pass.
+func (l loop) assembly() (params, args []string) {
+	params, args = []string{"n int"}, []string{"n"}
+	for _, p := range l.parse() {
+		if element, ok := p.element(); ok {
+			params, args = append(params, p.name+" *"+element), append(args, "&"+p.name+"[0]")
+		} else if p.fields == nil {
+			params, args = append(params, p.name+" "+p.typ), append(args, p.name)
+		}
+		for _, field := range p.fields {
+			params, args = append(params, field+" float32"), append(args, p.name+"."+field)
+		}
+	}
+	return params, args
+}
+
+// A body emits the work for one group.
+type body struct {
+	*unit
+	slices map[string]reg.Register
+	index  reg.Register // of the group's first element
+	fold   *fold
+	total  value
+}
+
+func (u *unit) loop(l loop) {
+	params, _ := l.assembly()
+	signature := "(" + strings.Join(params, ", ") + ")"
+	if l.fold != nil {
+		signature += " float32"
+	}
+	u.begin("loop"+l.name, signature)
+
+	b := &body{unit: u, slices: map[string]reg.Register{}, index: u.GP64(), fold: l.fold}
+	for _, p := range l.parse() {
+		if _, ok := p.element(); ok {
+			b.slices[p.name] = u.arg(p.name)
+		}
+	}
+	if l.fold != nil {
+		b.total = u.unary(u.VMOVAPS, u.number(l.fold.start))
+	}
+	u.XORQ(b.index, b.index)
+	u.repeat("group", u.arg("n"), group, func() {
+		l.body(b)
+		u.ADDQ(operand.U8(group), b.index)
+	})
+	if l.fold != nil {
+		b.storeTotal()
+	}
+	u.end()
+}
+
+// element returns the address of register i's part of the group.
+func (b *body) element(name string, i, size int) operand.Mem {
+	return indexed(b.slices[name], b.index, size).Offset(i * b.lanes * size)
+}
+
+func (b *body) load(name string) value {
+	return b.each(func(i int, dst reg.VecVirtual) { b.VMOVUPS(b.element(name, i, 4), dst) })
+}
+
+func (b *body) store(name string, v value) {
+	for i, r := range v {
+		b.VMOVUPS(r, b.element(name, i, 4))
+	}
+}
+
+func (b *body) accumulate(v value) {
+	for i, total := range b.total {
+		b.fold.op(b.unit)(total, v[i], total)
+	}
+}
+
+// storeTotal folds the upper half of the running values onto the lower until
+// one is left, and returns it.
+func (b *body) storeTotal() {
+	op := b.fold.op(b.unit)
+	low, high := b.total[0], b.vector()
+	if b.wide() {
+		b.VEXTRACTF32X8(operand.U8(1), low, high.AsY())
+	} else {
+		high = b.total[1]
+	}
+	op(high.AsY(), low.AsY(), low.AsY())
+	b.VEXTRACTF128(operand.U8(1), low.AsY(), high.AsX())
+	op(high.AsX(), low.AsX(), low.AsX())
+	b.VMOVHLPS(low.AsX(), low.AsX(), high.AsX())
+	op(high.AsX(), low.AsX(), low.AsX())
+	b.VMOVSHDUP(low.AsX(), high.AsX())
+	op(high.AsX(), low.AsX(), low.AsX())
+	b.VZEROUPPER() // the store is an SSE instruction
+	b.Store(low.AsX(), b.ReturnIndex(0))
+}

@@ -1,0 +1,9 @@
+//go:build !amd64
+
+package kernel
+
+func vecStrip(s Set, _ *strip, _, _ int) { panic("kernel: this CPU does not run " + s.String()) }
+
+func vecPack(Set, []float32, int, Matrix) (done int) { return 0 }
+
+func vecTranspose(Set, Matrix, Matrix) (rows, cols int) { return 0, 0 }
