@@ -127,12 +127,6 @@ func (h *Host) filter(rules string) {
 type filter hook input priority 0; iif lo accept; ct state established accept; `+rules+"\n}\n}\n", "nft", "-f", "-")
 }
 
-// Delay holds back every packet that the host sends.
-func (h *Host) Delay(d time.Duration) {
-	h.c.t.Helper()
-	h.c.run(h.network.enter("net"), "", "tc", "qdisc", "replace", "dev", h.Interface, "root", "netem", "delay", fmt.Sprint(d.Microseconds(), "us"))
-}
-
 // RefuseKey makes the host's sshd refuse the launcher's key.
 func (h *Host) RefuseKey() {
 	h.c.t.Helper()

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// maxPattern bounds one entry's length, and with MaxHosts the work of expanding it.
-const maxPattern = 1 << 19
+// maxGroups bounds, with MaxHosts, the work of expanding one entry.
+const maxGroups = 8
 
 // maxName is the longest name that DNS allows.
 const maxName = 253
@@ -15,8 +15,8 @@ const maxName = 253
 // expand lists the names that a pattern such as rack[0-3]_blade[00-11,15] stands
 // for, with the last bracket group counting fastest.
 func expand(pattern string) ([]string, error) {
-	if len(pattern) > maxPattern {
-		return nil, fmt.Errorf("an entry is longer than %d bytes", maxPattern)
+	if strings.Count(pattern, "[") > maxGroups {
+		return nil, fmt.Errorf("%.60q has more than %d bracket groups", pattern, maxGroups)
 	}
 	names, rest := []string{""}, pattern
 	for rest != "" {

@@ -82,7 +82,7 @@ type set struct {
 
 func (s *set) add(h Host) error {
 	// Counting mentions, not hosts, also bounds a list that repeats one large range.
-	if s.mentions++; s.mentions > 4*MaxHosts {
+	if s.mentions++; s.mentions > 2*MaxHosts {
 		return errTooMany
 	}
 	key := strings.ToLower(h.Name)

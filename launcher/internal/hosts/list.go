@@ -10,17 +10,19 @@ import (
 )
 
 // Parse reads a host list, or the text of a hostfile. Entries are separated by
-// commas, semicolons, white space or line ends, and have the forms
+// commas, semicolons or line ends, and have the forms
 //
 //	host   host:N   host slots=N   user@host   [::1]:2   node[01-04]:8
 //
-// A # starts a comment. Errors in a text of several lines name the line.
+// A # starts a comment. Spaces separate entries only in a text with no line end:
+// in a file, several words on a line are more likely a title than hosts.
 func Parse(text string) ([]Host, error) {
 	var all set
-	lines := strings.Split(lineEnds.Replace(text), "\n")
-	for i, line := range lines {
-		if err := parseLine(line, &all); err != nil {
-			if len(lines) == 1 {
+	text = lineEnds.Replace(text)
+	single := !strings.Contains(text, "\n")
+	for i, line := range strings.Split(text, "\n") {
+		if err := parseLine(line, &all, single); err != nil {
+			if single {
 				return nil, err
 			}
 			return nil, fmt.Errorf("line %d: %w", i+1, err)
@@ -37,35 +39,45 @@ var (
 	spacedEquals = regexp.MustCompile(`\s*=\s*`)
 )
 
-func parseLine(line string, all *set) error {
+func parseLine(line string, all *set, spaceSeparates bool) error {
 	line, _, _ = strings.Cut(line, "#")
-	words := splitOutsideBrackets(spacedEquals.ReplaceAllString(line, "="))
-	for len(words) > 0 {
-		end := 1
-		for end < len(words) && strings.Contains(words[end], "=") {
-			end++
+	for _, entry := range splitOutsideBrackets(spacedEquals.ReplaceAllString(line, "="), isComma) {
+		words := splitOutsideBrackets(entry, unicode.IsSpace)
+		for len(words) > 0 {
+			end := 1
+			for end < len(words) && strings.Contains(words[end], "=") {
+				end++
+			}
+			if end < len(words) && !spaceSeparates {
+				return fmt.Errorf("%.60q is not one host; write HOST or HOST slots=N, and begin a comment with #", strings.TrimSpace(entry))
+			}
+			if err := parseEntry(words[0], words[1:end], all); err != nil {
+				return err
+			}
+			words = words[end:]
 		}
-		if err := parseEntry(words[0], words[1:end], all); err != nil {
-			return err
-		}
-		words = words[end:]
 	}
 	return nil
 }
 
-func splitOutsideBrackets(line string) []string {
+func isComma(r rune) bool { return r == ',' || r == ';' }
+
+func splitOutsideBrackets(line string, separates func(rune) bool) []string {
 	var words []string
 	start, inside := 0, false
-	for i, r := range line + " " {
+	for i, r := range line {
 		if r == '[' || r == ']' {
 			inside = r == '['
 		}
-		if separator := r == ',' || r == ';' || unicode.IsSpace(r); separator && (!inside || i == len(line)) {
+		if separates(r) && !inside {
 			if i > start {
 				words = append(words, line[start:i])
 			}
 			start = i + len(string(r))
 		}
+	}
+	if start < len(line) {
+		words = append(words, line[start:])
 	}
 	return words
 }
