@@ -19,9 +19,10 @@ import (
 
 // Decode stores n in the struct that out points to, leaving the fields that n
 // does not mention as they are. It refuses unknown keys and values of the wrong type.
-func (n *Node) Decode(out any) error {
+// The sections are top-level keys that the caller has taken out, which a typo may still be meant as.
+func (n *Node) Decode(out any, sections ...string) error {
 	t := reflect.TypeOf(out)
-	if err := (checker{root: t}).check(n, t, ""); err != nil {
+	if err := (checker{t, sections}).check(n, t, ""); err != nil {
 		return err
 	}
 	if err := n.yaml(false).Decode(out); err != nil {
@@ -31,7 +32,10 @@ func (n *Node) Decode(out any) error {
 }
 
 // checker walks a tree beside the Go type that it will be decoded into.
-type checker struct{ root reflect.Type }
+type checker struct {
+	root     reflect.Type
+	sections []string
+}
 
 func (c checker) check(n *Node, t reflect.Type, path string) error {
 	t = indirect(t)
@@ -39,9 +43,9 @@ func (c checker) check(n *Node, t reflect.Type, path string) error {
 	switch {
 	case n.isNull():
 		return nil
-	case n.isMap() && len(fields(t)) > 0:
+	case n.IsMap() && len(fields(t)) > 0:
 		err = c.checkStruct(n, t, path)
-	case n.isMap() && t.Kind() == reflect.Map, n.kind == yaml.SequenceNode && t.Kind() == reflect.Slice:
+	case n.IsMap() && t.Kind() == reflect.Map, n.kind == yaml.SequenceNode && t.Kind() == reflect.Slice:
 		err = c.checkItems(n, t.Elem(), path)
 	default:
 		return checkValue(n, t, path)
@@ -69,7 +73,7 @@ func (c checker) checkStruct(n *Node, t reflect.Type, path string) error {
 func (c checker) checkItems(n *Node, item reflect.Type, path string) error {
 	for i, child := range n.children {
 		at := fmt.Sprintf("%s[%d]", path, i)
-		if n.isMap() {
+		if n.IsMap() {
 			at = join(path, child.Key)
 		} else if child.isNull() {
 			return fault.Inputf("%s: %s is empty", child.Origin, at)
@@ -87,6 +91,9 @@ func (c checker) advise(key string, known []field, path string) string {
 	names := make([]string, len(known))
 	for i, f := range known {
 		names[i] = f.key
+	}
+	if path == "" {
+		names = append(names, c.sections...)
 	}
 	nearest, isClose := suggest.Nearest(key, names)
 	for _, other := range Keys(c.root) {
@@ -112,15 +119,19 @@ func join(path, key string) string {
 
 func decodesItself(t reflect.Type) bool {
 	p := reflect.PointerTo(t)
-	return p.Implements(reflect.TypeFor[yaml.Unmarshaler]()) || p.Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
+	return p.Implements(reflect.TypeFor[yaml.Unmarshaler]()) ||
+		p.Implements(reflect.TypeFor[interface{ UnmarshalYAML(func(any) error) error }]()) ||
+		p.Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
 }
 
 func checkValue(n *Node, t reflect.Type, path string) error {
 	value := reflect.New(t)
 	err := n.yaml(false).Decode(value.Interface())
 	switch {
-	case err != nil && decodesItself(t):
+	case err != nil && decodesItself(t) && !strings.Contains(reason(err), "!!"): // not the library's talk of tags and Go types
 		return fault.Inputf("%s: %s: %s", n.Origin, path, reason(err))
+	case err != nil && decodesItself(t):
+		return fault.Inputf("%s: %s cannot be %q", n.Origin, path, n.String())
 	case err != nil, !decodesItself(t) && !isExact(n, value.Elem()):
 		return fault.Inputf("%s: %s must be %s, not %q", n.Origin, path, describe(t), n.String())
 	}

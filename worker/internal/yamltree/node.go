@@ -2,6 +2,7 @@ package yamltree
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -22,10 +23,7 @@ type Node struct {
 // NewMap returns an empty mapping.
 func NewMap() *Node { return &Node{kind: yaml.MappingNode} }
 
-// Children returns a mapping's values or a list's items, in order.
-func (n *Node) Children() []*Node { return n.children }
-
-// Text returns a scalar as it was written, without quotes.
+// Text returns a scalar as it was written, without quotes, and "" for any other node.
 func (n *Node) Text() string { return n.value }
 
 // SetText makes n the string s.
@@ -35,10 +33,11 @@ func (n *Node) SetText(s string) {
 
 func (n *Node) isNull() bool { return n.tag == "!!null" }
 
-func (n *Node) isMap() bool { return n.kind == yaml.MappingNode }
+// IsMap reports whether n is a mapping.
+func (n *Node) IsMap() bool { return n.kind == yaml.MappingNode }
 
 func (n *Node) index(key string) int {
-	if n == nil || !n.isMap() {
+	if n == nil || !n.IsMap() {
 		return -1
 	}
 	return slices.IndexFunc(n.children, func(c *Node) bool { return c.Key == key })
@@ -59,6 +58,23 @@ func (n *Node) Get(path string) *Node {
 	return n
 }
 
+// Locate returns the origin of the value at a dotted path, in which numbers index
+// lists, or else of the nearest value that encloses it; "" if there is none.
+func (n *Node) Locate(path string) (origin string) {
+	for key := range strings.SplitSeq(path, ".") {
+		i := n.index(key)
+		if item, err := strconv.Atoi(key); err == nil && n.kind == yaml.SequenceNode {
+			i = item
+		}
+		if i < 0 || i >= len(n.children) {
+			break
+		}
+		n = n.children[i]
+		origin = n.Origin
+	}
+	return origin
+}
+
 // Put replaces the value at a dotted path, making the mappings on the way.
 func (n *Node) Put(path string, value *Node) {
 	key, rest, nested := strings.Cut(path, ".")
@@ -67,7 +83,7 @@ func (n *Node) Put(path string, value *Node) {
 		return
 	}
 	child := n.Get(key)
-	if child == nil || !child.isMap() {
+	if child == nil || !child.IsMap() {
 		child = &Node{kind: yaml.MappingNode, Origin: value.Origin}
 		n.put(key, child)
 	}
@@ -83,8 +99,12 @@ func (n *Node) put(key string, value *Node) {
 	n.children = append(n.children, value)
 }
 
-// Take removes a key from a mapping and returns what Get would have.
-func (n *Node) Take(key string) *Node {
+// Take removes the value at a dotted path and returns what Get would have.
+func (n *Node) Take(path string) *Node {
+	key, rest, nested := strings.Cut(path, ".")
+	if nested {
+		return n.Get(key).Take(rest)
+	}
 	value := n.Get(key)
 	if i := n.index(key); i >= 0 {
 		n.children = slices.Delete(n.children, i, i+1)
@@ -105,7 +125,7 @@ func (n *Node) Clone() *Node {
 // Merge lays the mapping top over n. Mappings merge key by key; any other value replaces.
 func (n *Node) Merge(top *Node) {
 	for _, value := range top.children {
-		if i := n.index(value.Key); i >= 0 && n.children[i].isMap() && value.isMap() {
+		if i := n.index(value.Key); i >= 0 && n.children[i].IsMap() && value.IsMap() {
 			n.children[i].Merge(value)
 		} else {
 			n.put(value.Key, value.Clone())
@@ -120,7 +140,7 @@ func (n *Node) Diff(other *Node) *Node {
 		i := n.index(value.Key)
 		switch {
 		case i >= 0 && n.children[i].String() == value.String():
-		case i >= 0 && n.children[i].isMap() && value.isMap():
+		case i >= 0 && n.children[i].IsMap() && value.IsMap():
 			diff.put(value.Key, n.children[i].Diff(value))
 		default:
 			diff.put(value.Key, value.Clone())
@@ -138,7 +158,7 @@ func (n *Node) Diff(other *Node) *Node {
 func (n *Node) Leaves() []string {
 	var paths []string
 	for _, child := range n.children {
-		if !child.isMap() {
+		if !child.IsMap() {
 			paths = append(paths, child.Key)
 			continue
 		}
@@ -160,11 +180,11 @@ func (n *Node) String() string {
 	parts := make([]string, len(n.children))
 	for i, child := range n.children {
 		parts[i] = child.String()
-		if n.isMap() {
+		if n.IsMap() {
 			parts[i] = child.Key + ": " + parts[i]
 		}
 	}
-	if n.isMap() {
+	if n.IsMap() {
 		return "{" + strings.Join(parts, ", ") + "}"
 	}
 	return "[" + strings.Join(parts, ", ") + "]"
@@ -182,7 +202,7 @@ func (n *Node) yaml(keepNull bool) *yaml.Node {
 		out.Style = yaml.FlowStyle
 	}
 	for _, child := range n.children {
-		if n.isMap() {
+		if n.IsMap() {
 			if child.isNull() && !keepNull {
 				continue
 			}

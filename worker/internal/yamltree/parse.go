@@ -25,7 +25,7 @@ func ParseFile(name string, text []byte) (*Node, error) {
 		return nil, err
 	case n.isNull():
 		return NewMap(), nil
-	case !n.isMap():
+	case !n.IsMap():
 		return nil, fault.Inputf("%s: expected lines of the form \"key: value\", with a space after the colon", n.Origin)
 	}
 	return n, nil
@@ -126,7 +126,7 @@ func (c *converter) fillMap(n *Node, in *yaml.Node, depth int) error {
 		}
 		value.Key, value.Origin = key.Value, c.origin(key.Line)
 		switch first := seen[key.Value]; {
-		case key.ShortTag() == "!!merge" && value.isMap():
+		case key.ShortTag() == "!!merge" && value.IsMap():
 			inherited = append(inherited, value.children...)
 		case key.ShortTag() == "!!merge" && value.kind == yaml.SequenceNode:
 			for _, item := range value.children {

@@ -1,0 +1,100 @@
+package config
+
+import (
+	"github.com/polaunch/polaunch/replica"
+	"github.com/polaunch/polaunch/replica/optimizer"
+	"github.com/polaunch/polaunch/worker/internal/data"
+	"github.com/polaunch/polaunch/worker/internal/yamltree"
+)
+
+// The values of model.type. Custom is the model of a user's own program.
+const (
+	MLP    = "mlp"
+	GPT2   = "gpt2"
+	Custom = "custom"
+)
+
+// Config is a checked config, with every default filled in. docs/config.md describes each key.
+type Config struct {
+	Model     Model            `yaml:"model"`
+	Data      Data             `yaml:"data"`
+	Optimizer optimizer.Config `yaml:"optimizer"`
+
+	// After Load, both batch sizes are set, and exactly one of Steps and Epochs.
+	GlobalBatch int `yaml:"global_batch"`
+	MicroBatch  int `yaml:"micro_batch,omitempty"`
+	Steps       int `yaml:"steps,omitempty"`
+	Epochs      int `yaml:"epochs,omitempty"`
+
+	Checkpoint Checkpoint `yaml:"checkpoint"`
+	Evaluation Evaluation `yaml:"evaluation"`
+	Prefetch   bool       `yaml:"prefetch"`
+
+	replica.Options `yaml:",inline"`
+
+	given     *yamltree.Node // what the user wrote, with origins
+	inference *yamltree.Node // how inference differs from that
+}
+
+// Model chooses a built-in model and its size.
+type Model struct {
+	Type    string  `yaml:"type"`
+	Hidden  Sizes   `yaml:"hidden,omitempty"`
+	Layers  int     `yaml:"layers,omitempty"`
+	Width   int     `yaml:"width,omitempty"`
+	Heads   int     `yaml:"heads,omitempty"`
+	Context int     `yaml:"context,omitempty"`
+	Dropout float64 `yaml:"dropout,omitempty"`
+	Init    string  `yaml:"init,omitempty"`
+}
+
+// Sizes is a list of layer widths.
+type Sizes []int
+
+// IsZero keeps an empty list, which is a linear model, in a written config.
+func (s Sizes) IsZero() bool { return s == nil }
+
+// Data says what to train on, and in which order.
+type Data struct {
+	data.Spec `yaml:",inline"`
+	Shuffle   bool `yaml:"shuffle"`
+}
+
+// Checkpoint says how often to save, and how many checkpoints to keep.
+type Checkpoint struct {
+	EverySteps int `yaml:"every_steps"`
+	Keep       int `yaml:"keep"`
+}
+
+// Evaluation says how often to score the test set before the end of the run.
+type Evaluation struct {
+	EverySteps int `yaml:"every_steps"`
+}
+
+const (
+	// With the built-in digits, this leaves a whole batch for up to 180 replicas.
+	defaultMicroBatch = 8
+	defaultSteps      = 1000
+)
+
+// defaults returns the values of the keys that do not depend on other keys.
+func defaults(modelType string) *Config {
+	c := &Config{
+		Model:      Model{Type: modelType},
+		Data:       Data{Shuffle: true},
+		Optimizer:  optimizer.Config{Type: optimizer.AdamW},
+		Checkpoint: Checkpoint{EverySteps: 1000, Keep: 3},
+		Options:    replica.DefaultOptions(),
+	}
+	switch modelType {
+	case MLP:
+		c.Model.Hidden = Sizes{128, 64}
+		c.Data.Normalize, c.Data.Task = data.Standard, data.Classification
+	case GPT2:
+		c.Model.Layers, c.Model.Width, c.Model.Heads, c.Model.Context = 4, 256, 4, 128
+	}
+	return c
+}
+
+// StepsFor returns the length of the run, given the steps in one pass over the data.
+func (c *Config) StepsFor(stepsPerEpoch int) int { return c.Steps + c.Epochs*stepsPerEpoch }

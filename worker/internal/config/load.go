@@ -1,0 +1,194 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/suggest"
+	"github.com/polaunch/polaunch/replica/optimizer"
+	"github.com/polaunch/polaunch/worker/internal/data"
+	"github.com/polaunch/polaunch/worker/internal/yamltree"
+)
+
+// Load makes the config of one mode. A mistyped key in the other mode's section is an error too.
+// Errors say where the value came from, and are of kind fault.Input.
+func Load(s Source, mode Mode) (*Config, error) {
+	training, err := decode(s, Training)
+	if err != nil {
+		return nil, err
+	}
+	inference, err := decode(s, Inference)
+	if err != nil {
+		return nil, err
+	}
+	c := inference
+	if mode == Training {
+		c, training.inference = training, training.given.Diff(inference.given)
+	}
+	for _, step := range []func() error{
+		c.checkRanges, c.checkModel, c.resolveLength,
+		func() error { return c.resolveLaunch(s) },
+		func() error { return c.Explain(c.Validate()) },
+		func() error { return c.Explain(c.Optimizer.Validate()) },
+		func() error { return c.resolveBatch(s, mode) },
+	} {
+		if err := step(); err != nil {
+			return nil, fault.Mark(fault.Input, err)
+		}
+	}
+	return c, nil
+}
+
+func decode(s Source, mode Mode) (*Config, error) {
+	tree, err := s.tree(mode)
+	if err != nil {
+		return nil, err
+	}
+	modelType, err := chooseModel(tree, s.Custom)
+	if err != nil {
+		return nil, err
+	}
+	c := defaults(modelType)
+	c.given = tree
+	return c, tree.Decode(c, string(Training), string(Inference))
+}
+
+func chooseModel(tree *yamltree.Node, custom bool) (string, error) {
+	valid := []string{MLP, GPT2}
+	if custom {
+		valid = []string{Custom}
+	}
+	switch n := tree.Get("model.type"); {
+	case n == nil:
+		return valid[0], nil
+	case slices.Contains(valid, n.Text()):
+		return n.Text(), nil
+	case custom:
+		return "", fault.Inputf("%s: model.type is %q, but this program brings its own model; remove the key", n.Origin, n)
+	case n.Text() == Custom:
+		return "", fault.Inputf("%s: model.type is custom: only the program that defines that model can run it", n.Origin)
+	default:
+		return "", fault.Inputf("%s: model.type: %q is not one of %s%s",
+			n.Origin, n, strings.Join(valid, ", "), suggest.Hint(n.Text(), valid))
+	}
+}
+
+// Explain puts the file and line, or the flag, before an error whose text starts
+// with a key, and makes it an input error. It passes other errors on unchanged.
+func (c *Config) Explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	if keyErr, ok := errors.AsType[*optimizer.KeyError](err); ok {
+		err = fmt.Errorf("optimizer.%w", keyErr)
+	}
+	key, _, _ := strings.Cut(err.Error(), " ")
+	if origin := c.given.Locate(strings.TrimSuffix(key, ":")); origin != "" {
+		return fault.Inputf("%s: %w", origin, err)
+	}
+	return err
+}
+
+// errorf returns an input error whose text starts with a key.
+func (c *Config) errorf(format string, args ...any) error {
+	return c.Explain(fault.Inputf(format, args...))
+}
+
+// Origin says where a key's value came from.
+func (c *Config) Origin(key string) string {
+	if n := c.given.Get(key); n != nil {
+		return n.Origin
+	}
+	return "the default"
+}
+
+// checkRanges bounds the trainer's own numbers, so that no product of them overflows.
+func (c *Config) checkRanges() error {
+	type bound struct {
+		key              string
+		value, low, high int
+	}
+	const mostSteps, mostSamples, widest = 1<<31 - 1, 1 << 24, 1 << 20
+	bounds := []bound{
+		{"steps", c.Steps, 1, mostSteps}, {"epochs", c.Epochs, 1, 1 << 24},
+		{"global_batch", c.GlobalBatch, 1, mostSamples}, {"micro_batch", c.MicroBatch, 1, mostSamples},
+		{"replication_factor", c.ReplicationFactor, 1, 1 << 16},
+		{"checkpoint.every_steps", c.Checkpoint.EverySteps, 0, mostSteps}, {"checkpoint.keep", c.Checkpoint.Keep, 1, mostSteps},
+		{"evaluation.every_steps", c.Evaluation.EverySteps, 0, mostSteps},
+		{"model.layers", c.Model.Layers, 1, 1024}, {"model.width", c.Model.Width, 1, widest},
+		{"model.heads", c.Model.Heads, 1, widest}, {"model.context", c.Model.Context, 1, widest},
+	}
+	for _, width := range c.Model.Hidden {
+		bounds = append(bounds, bound{"model.hidden", width, 1, widest})
+	}
+	for _, b := range bounds {
+		if c.given.Get(b.key) != nil && (b.value < b.low || b.value > b.high) {
+			return c.errorf("%s: %d must be from %d to %d", b.key, b.value, b.low, b.high)
+		}
+	}
+	if c.Model.Dropout < 0 || c.Model.Dropout >= 1 {
+		return c.errorf("model.dropout: %v must be at least 0 and below 1", c.Model.Dropout)
+	}
+	return nil
+}
+
+// keysOf returns the keys of the model and data sections that a type of model reads.
+func keysOf(modelType string) []string {
+	all := []string{"model.type", "model.init", "data.shuffle"}
+	switch modelType {
+	case MLP:
+		return append(all, "model.hidden", "model.dropout", "data.train", "data.test", "data.label", "data.normalize", "data.task")
+	case GPT2:
+		return append(all, "model.layers", "model.width", "model.heads", "model.context", "model.dropout", "data.train", "data.test")
+	}
+	return all
+}
+
+// unread returns the keys of the model and data sections of tree that the model does not read.
+func unread(tree *yamltree.Node, modelType string) (keys []string) {
+	for _, leaf := range tree.Leaves() {
+		parts := strings.SplitN(leaf, ".", 3)
+		if len(parts) < 2 || parts[0] != "model" && parts[0] != "data" || tree.Get(leaf) == nil {
+			continue
+		}
+		if key := parts[0] + "." + parts[1]; !slices.Contains(keysOf(modelType), key) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+func (c *Config) checkModel() error {
+	m := c.Model
+	if keys := unread(c.given, m.Type); len(keys) > 0 {
+		return c.errorf("%s does not apply to model.type %s", keys[0], m.Type)
+	}
+	switch {
+	case m.Type == Custom:
+		return nil
+	case m.Type == MLP && c.Data.Train == "":
+		c.Data.Train, c.Data.Test = data.DigitsTrain, cmp.Or(c.Data.Test, data.DigitsTest)
+	case c.Data.Train == "":
+		return c.errorf("model.type %s needs a file in data.train", m.Type)
+	case m.Type == GPT2 && m.Width%m.Heads != 0:
+		return c.errorf("model.heads: %d must divide model.width, which is %d", m.Heads, m.Width)
+	}
+	if c.Evaluation.EverySteps > 0 && c.Data.Test == "" {
+		return c.errorf("evaluation.every_steps needs a file in data.test")
+	}
+	return c.Explain(c.Data.Check())
+}
+
+func (c *Config) resolveLength() error {
+	if c.Steps > 0 && c.Epochs > 0 {
+		return fault.Inputf("steps (%s) and epochs (%s) both set the length of the run; give one", c.Origin("steps"), c.Origin("epochs"))
+	}
+	if c.Epochs == 0 {
+		c.Steps = cmp.Or(c.Steps, defaultSteps)
+	}
+	return nil
+}

@@ -1,0 +1,64 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/worker/internal/yamltree"
+)
+
+// Record returns a run's config.yaml: a training config that repeats the run from
+// any directory. It gives the global batch alone, which then holds for another replica count.
+func (c *Config) Record() ([]byte, error) {
+	tree, err := yamltree.Encode(c)
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range append(unread(tree, c.Model.Type), "micro_batch") {
+		tree.Take(key)
+	}
+	inference := c.inference.Clone()
+	if inference.Get("replication_factor") == nil {
+		inference.Take("replication_factor")
+	}
+	if len(inference.Leaves()) > 0 {
+		tree.Put(string(Inference), inference)
+	}
+	return tree.Marshal()
+}
+
+// Changes compares the Record of a saved run with that of the run that is to continue it.
+// It describes each key that differs, and refuses those that would make it another run.
+func Changes(saved, now []byte) ([]string, error) {
+	before, err := yamltree.ParseFile("the checkpoint's config", saved)
+	if err != nil {
+		return nil, err
+	}
+	after, err := yamltree.ParseFile("config.yaml", now)
+	if err != nil {
+		return nil, err
+	}
+	var changes, conflicts []string
+	for _, key := range before.Diff(after).Leaves() {
+		text := fmt.Sprintf("%s was %s and is now %s", key, before.Get(key), after.Get(key))
+		if definesRun(key) {
+			conflicts = append(conflicts, text)
+		} else {
+			changes = append(changes, text)
+		}
+	}
+	if len(conflicts) > 0 {
+		return nil, fault.Inputf("%s", strings.Join(conflicts, "; "))
+	}
+	return changes, nil
+}
+
+// definesRun reports whether a key shapes the saved tensors, or the meaning of a step as a position in the data.
+func definesRun(key string) bool {
+	if strings.HasPrefix(key, "model.") {
+		return key != "model.init" && key != "model.dropout"
+	}
+	return slices.Contains([]string{"optimizer.type", "precision", "global_batch", "random_seed", "data.shuffle"}, key)
+}

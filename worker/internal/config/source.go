@@ -1,0 +1,133 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/textfile"
+	"github.com/polaunch/polaunch/worker/internal/data"
+	"github.com/polaunch/polaunch/worker/internal/yamltree"
+)
+
+// MaxFileBytes is the size of the largest config file.
+const MaxFileBytes = 256 << 10
+
+// Mode is the name of the section that applies.
+type Mode string
+
+// The modes.
+const (
+	Training  Mode = "training"
+	Inference Mode = "inference"
+)
+
+// Source is all that a config is made from. It marshals to JSON.
+type Source struct {
+	File string // as the user named it; empty for the default config
+	Text []byte
+	// Recorded marks a run's own config.yaml, whose replica count gives way to --num-replicas.
+	Recorded bool
+	Sets     []string
+	// WorkDir and Home are where relative paths and ~ lead on the user's machine.
+	WorkDir, Home string
+	// Custom says that the running program brings the model and the data.
+	Custom bool
+
+	// Launch flags; zero if not given.
+	Instances, Replicas, IPUsPerReplica int
+	CacheDir                            string
+}
+
+// NewSource reads a config file, or with an empty name starts from the default config.
+func NewSource(file string, sets []string) (Source, error) {
+	s := Source{File: file, Sets: sets}
+	s.Home, _ = os.UserHomeDir() // Without one, ~ is an ordinary name.
+	var err error
+	if s.WorkDir, err = os.Getwd(); err == nil && file != "" {
+		s.Text, err = textfile.Read(file, MaxFileBytes)
+	}
+	return s, err
+}
+
+// Abs returns the absolute form of a path from the command line.
+func (s Source) Abs(path string) string { return s.resolve(s.WorkDir, path) }
+
+func (s Source) resolve(dir, path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok && s.Home != "" {
+		return filepath.Join(s.Home, rest)
+	}
+	if path == "" || filepath.IsAbs(path) || data.IsBuiltin(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+// tree merges the layers of the source for one mode.
+func (s Source) tree(mode Mode) (*yamltree.Node, error) {
+	tree, err := yamltree.ParseFile(s.File, s.Text)
+	if err != nil {
+		return nil, err
+	}
+	sections := map[Mode]*yamltree.Node{Training: tree.Take(string(Training)), Inference: tree.Take(string(Inference))}
+	if s.Recorded && (mode == Inference || s.Replicas != 0) {
+		tree.Take("replication_factor")
+	}
+	if section := sections[mode]; section != nil {
+		if !section.IsMap() {
+			return nil, fault.Inputf("%s: %s must be a section of indented keys", section.Origin, mode)
+		}
+		clearRivals(tree, section)
+		tree.Merge(section)
+	}
+	s.resolvePaths(tree, filepath.Dir(s.Abs(s.File)))
+	for _, set := range s.Sets {
+		if err := s.applySet(tree, set, mode); err != nil {
+			return nil, err
+		}
+	}
+	return tree, nil
+}
+
+func (s Source) applySet(tree *yamltree.Node, set string, mode Mode) error {
+	origin := "--set " + set
+	key, text, ok := strings.Cut(set, "=")
+	if key = strings.TrimSpace(key); !ok || key == "" {
+		return fault.Inputf("%s: expected KEY=VALUE, such as optimizer.lr=0.01", origin)
+	}
+	if section, rest, ok := strings.Cut(key, "."); ok && (Mode(section) == Training || Mode(section) == Inference) {
+		if key = rest; Mode(section) != mode {
+			return nil
+		}
+	}
+	value, err := yamltree.ParseValue(origin, text)
+	if err != nil {
+		return err
+	}
+	layer := yamltree.NewMap()
+	layer.Put(key, value)
+	s.resolvePaths(layer, s.WorkDir)
+	clearRivals(tree, layer)
+	tree.Put(key, value)
+	return nil
+}
+
+// clearRivals removes from tree the other way of saying what layer says.
+func clearRivals(tree, layer *yamltree.Node) {
+	for key, rival := range map[string]string{
+		"global_batch": "micro_batch", "micro_batch": "global_batch", "steps": "epochs", "epochs": "steps",
+	} {
+		if layer.Get(key) != nil {
+			tree.Take(rival)
+		}
+	}
+}
+
+func (s Source) resolvePaths(tree *yamltree.Node, dir string) {
+	for _, key := range []string{"data.train", "data.test", "model.init", "executable_cache_dir", "dump.path"} {
+		if n := tree.Get(key); n != nil && n.Text() != "" {
+			n.SetText(s.resolve(dir, n.Text()))
+		}
+	}
+}
