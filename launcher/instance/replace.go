@@ -1,0 +1,26 @@
+package instance
+
+import (
+	"errors"
+	"io"
+)
+
+// Replace makes what fill writes the content of a file, on disk. A failure or a
+// crash at any moment leaves either the old content or the new.
+func (f *Folder) Replace(name string, fill func(io.Writer) error) error {
+	temporary := name + ".partial"
+	w, err := f.Create(temporary)
+	if err != nil {
+		return err
+	}
+	if err = fill(w); err == nil {
+		err = w.Sync()
+	}
+	if err == nil {
+		err = w.Close()
+	}
+	if err != nil {
+		return errors.Join(err, f.RemoveAll(temporary))
+	}
+	return f.Rename(temporary, name)
+}
