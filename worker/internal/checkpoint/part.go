@@ -13,9 +13,8 @@ import (
 // Piece is a range of one tensor's elements, in memory.
 type Piece struct {
 	Name   string
-	DType  safetensors.DType
 	Offset int // of the first element, in the whole flattened tensor
-	Data   []byte
+	Values []float32
 }
 
 // Range says which elements a piece holds.
@@ -26,7 +25,7 @@ type Range struct {
 
 // Range returns the elements that p holds.
 func (p Piece) Range() Range {
-	return Range{p.Name, p.Offset, p.Offset + len(p.Data)/p.DType.Size()}
+	return Range{p.Name, p.Offset, p.Offset + len(p.Values)}
 }
 
 // String is the piece's name in a part: NAME[FROM:TO].
@@ -53,14 +52,13 @@ func (r Range) overlap(other Range) (from, to int) {
 	return max(r.From, other.From), min(r.To, other.To)
 }
 
-// Encode writes pieces as one part. The note is returned by [Loader.Read].
-func Encode(w io.Writer, pieces []Piece, note string) error {
+// Encode writes pieces as one part.
+func Encode(w io.Writer, pieces []Piece, metadata map[string]string) error {
 	tensors := make([]safetensors.Tensor, len(pieces))
 	for i, p := range pieces {
-		r := p.Range()
-		tensors[i] = safetensors.Tensor{Info: safetensors.Info{Name: r.String(), DType: p.DType, Shape: []int{r.To - r.From}}, Data: p.Data}
+		tensors[i] = safetensors.Float32(p.Range().String(), []int{len(p.Values)}, p.Values)
 	}
-	return safetensors.Write(w, tensors, map[string]string{"note": note})
+	return safetensors.Write(w, tensors, metadata)
 }
 
 // Loader fills pieces from parts, however those were cut.
@@ -74,7 +72,7 @@ type target struct {
 	filled int // elements
 }
 
-// NewLoader returns a loader that writes into the pieces' Data.
+// NewLoader returns a loader that writes into the pieces' Values.
 func NewLoader(pieces []Piece) *Loader {
 	l := &Loader{wanted: map[string][]*target{}}
 	for _, p := range pieces {
@@ -97,39 +95,46 @@ func (l *Loader) wants(stored ...Range) bool {
 	return false
 }
 
-// Read takes what the loader wants from a part, and returns the part's note.
-func (l *Loader) Read(part []byte) (note string, err error) {
-	f, err := safetensors.Parse(part)
+// Read takes what the loader wants from a part of the given size, and returns the
+// part's metadata. It reads r to the end, and allocates nothing for the values.
+func (l *Loader) Read(r io.Reader, size int64) (metadata map[string]string, err error) {
+	header, err := safetensors.ReadHeader(r, size)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	for _, entry := range f.Tensors {
+	buffer := make([]float32, 1<<14)
+	for _, entry := range header.Tensors {
 		var stored Range
 		if err := stored.UnmarshalText([]byte(entry.Name)); err != nil {
-			return "", err
+			return nil, err
 		}
-		if stored.To-stored.From != entry.Len() {
-			return "", fmt.Errorf("%s holds %d elements", stored, entry.Len())
+		if entry.DType != safetensors.F32 || stored.To-stored.From != entry.Len() {
+			return nil, fmt.Errorf("%s is stored as %s %v", stored, entry.DType, entry.Shape)
 		}
-		for _, t := range l.wanted[stored.Name] {
-			if t.DType != entry.DType {
-				return "", fmt.Errorf("%s is stored as %s, but this run keeps it as %s", t.Name, entry.DType, t.DType)
+		for at := stored.From; at < stored.To; at += len(buffer) {
+			chunk := Piece{stored.Name, at, buffer[:min(len(buffer), stored.To-at)]}
+			if _, err := io.ReadFull(r, safetensors.Bytes(chunk.Values)); err != nil {
+				return nil, err
 			}
-			if from, to := stored.overlap(t.Range()); from < to {
-				size, data := t.DType.Size(), part[entry.Offset:]
-				copy(t.Data[(from-t.Offset)*size:], data[(from-stored.From)*size:(to-stored.From)*size])
-				t.filled += to - from
-			}
+			l.take(chunk)
 		}
 	}
-	return f.Metadata["note"], nil
+	return header.Metadata, nil
+}
+
+func (l *Loader) take(p Piece) {
+	for _, t := range l.wanted[p.Name] {
+		if from, to := p.Range().overlap(t.Range()); from < to {
+			t.filled += copy(t.Values[from-t.Offset:], p.Values[from-p.Offset:to-p.Offset])
+		}
+	}
 }
 
 // Complete returns an error unless every element of every piece was read.
 func (l *Loader) Complete() error {
 	for _, t := range l.order {
-		if r := t.Range(); t.filled != r.To-r.From {
-			return fmt.Errorf("it holds %d of the %d elements of %s", t.filled, r.To-r.From, r)
+		if t.filled != len(t.Values) {
+			return fmt.Errorf("it holds %d of the %d elements of %s", t.filled, len(t.Values), t.Range())
 		}
 	}
 	return nil
