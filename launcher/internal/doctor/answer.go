@@ -1,0 +1,72 @@
+package doctor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// dialTimeout is how long a port may stay silent before it counts as blocked.
+const dialTimeout = 4 * time.Second
+
+// question asks for the host's clock, and for whatever else is set.
+type question struct {
+	Dir  string   // for the host's facts, with this as the working directory
+	Dial []string // to connect to each of these addresses
+}
+
+type answer struct {
+	Clock time.Time
+	Facts facts
+	Dials []dial
+}
+
+// dial is the outcome of one connection.
+type dial struct {
+	Address string
+	Failure string // empty on success
+	Silent  bool   // no reply at all, as from a firewall
+}
+
+// Answer replies, on a host, to one question from [Run].
+func Answer(ctx context.Context, message []byte) ([]byte, error) {
+	var q question
+	if err := json.Unmarshal(message, &q); err != nil {
+		return nil, err
+	}
+	a := answer{Clock: time.Now(), Dials: dialAll(ctx, q.Dial)}
+	if q.Dir != "" {
+		a.Facts = gather(os.DirFS("/"), q.Dir)
+	}
+	return json.Marshal(a)
+}
+
+func dialAll(ctx context.Context, addresses []string) []dial {
+	dials := make([]dial, len(addresses))
+	var all sync.WaitGroup
+	for i, address := range addresses {
+		all.Go(func() { dials[i] = dialOne(ctx, address) })
+	}
+	all.Wait()
+	return dials
+}
+
+func dialOne(ctx context.Context, address string) dial {
+	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", address)
+	if err == nil {
+		_ = conn.Close() // nothing was sent
+		return dial{Address: address}
+	}
+	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+		return dial{address, "no reply in " + dialTimeout.String(), true}
+	}
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		err = errno
+	}
+	return dial{Address: address, Failure: err.Error()}
+}
