@@ -1,15 +1,11 @@
 package report
 
 import (
-	"bufio"
-	"context"
-	"errors"
-	"fmt"
+	"cmp"
 	"io"
-	"io/fs"
-	"iter"
 	"time"
 
+	"github.com/polaunch/polaunch/launcher/instance"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 	"github.com/polaunch/polaunch/worker/internal/report/tensorboard"
 )
@@ -23,16 +19,16 @@ type entry struct {
 
 // journal writes the files that grow during a run.
 type journal struct {
-	folder    Folder
+	folder    *instance.Folder
 	done      int
 	events    string // this attempt's TensorBoard file; empty before the first write
 	evaluated int    // the step of the last evaluation on record
 }
 
-func (j *journal) write(ctx context.Context, entries []entry) error {
+func (j *journal) write(entries []entry) error {
 	var steps, evaluations, events []byte
 	if j.events == "" {
-		if err := j.rewind(ctx); err != nil {
+		if err := j.rewind(); err != nil {
 			return err
 		}
 		now := time.Now()
@@ -51,18 +47,11 @@ func (j *journal) write(ctx context.Context, entries []entry) error {
 		}
 		events = tensorboard.AppendScalars(events, e.at, e.step.Step, e.scalars())
 	}
-	for _, file := range []struct {
-		name string
-		data []byte
-	}{{record.MetricsFile, steps}, {record.EvaluationsFile, evaluations}, {j.events, events}} {
-		if len(file.data) == 0 {
-			continue
-		}
-		if err := j.folder.Append(ctx, file.name, file.data); err != nil {
-			return fmt.Errorf("writing %s: %w", file.name, err)
-		}
-	}
-	return nil
+	return cmp.Or(
+		appendTo(j.folder, record.MetricsFile, steps),
+		appendTo(j.folder, record.EvaluationsFile, evaluations),
+		appendTo(j.folder, j.events, events),
+	)
 }
 
 func (e entry) scalars() []tensorboard.Scalar {
@@ -86,48 +75,24 @@ func (e entry) scalars() []tensorboard.Scalar {
 }
 
 // rewind drops the lines of the steps that this attempt will run again.
-func (j *journal) rewind(ctx context.Context) error {
-	j.evaluated = -1
-	err := keepLines(ctx, j.folder, record.MetricsFile, record.Steps, func(s record.Step) bool { return s.Step <= j.done })
-	if err != nil {
-		return err
+func (j *journal) rewind() error {
+	_, err := j.cut(record.MetricsFile)
+	if err == nil {
+		j.evaluated, err = j.cut(record.EvaluationsFile)
 	}
-	return keepLines(ctx, j.folder, record.EvaluationsFile, record.Evaluations, func(e record.Evaluation) bool {
-		if e.Step <= j.done {
-			j.evaluated = e.Step
-		}
-		return e.Step <= j.done
-	})
+	return err
 }
 
-// keepLines rewrites a file up to the first line that keep refuses. A line damaged by a
-// power cut ends it too, so that it cannot stand between a user and their checkpoint.
-func keepLines[T interface{ AppendLine([]byte) []byte }](ctx context.Context, folder Folder, name string,
-	parse func(io.Reader) iter.Seq2[T, error], keep func(T) bool,
-) error {
-	old, err := folder.Open(ctx, name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return fmt.Errorf("reading %s: %w", name, err)
-	}
-	defer old.Close()
-	err = folder.Write(ctx, name, func(w io.Writer) error {
-		out := bufio.NewWriterSize(w, 256<<10)
-		for line, err := range parse(old) {
-			if err != nil && !errors.Is(err, record.ErrDamaged) {
-				return err
-			}
-			if err != nil || !keep(line) {
-				break
-			}
-			_, _ = out.Write(line.AppendLine(out.AvailableBuffer())) // Flush returns the error
-		}
-		return out.Flush()
+// cut returns the step of the last line that it keeps.
+func (j *journal) cut(name string) (last int, err error) {
+	var size int64
+	last = -1
+	err = readIfPresent(j.folder, name, func(r io.Reader) (err error) {
+		size, last, err = record.UpTo(r, j.done)
+		return err
 	})
 	if err != nil {
-		return fmt.Errorf("rewinding %s: %w", name, err)
+		return 0, err
 	}
-	return nil
+	return last, j.folder.Truncate(name, size)
 }

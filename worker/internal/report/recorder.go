@@ -1,11 +1,11 @@
 package report
 
 import (
-	"context"
 	"io"
 	"sync"
 	"time"
 
+	"github.com/polaunch/polaunch/launcher/instance"
 	"github.com/polaunch/polaunch/worker/internal/report/exporter"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
@@ -19,7 +19,7 @@ const (
 
 // Options describe one attempt of a run.
 type Options struct {
-	Folder      Folder
+	Folder      *instance.Folder
 	Done        int // the steps that earlier attempts finished
 	Steps       int // in the whole run
 	GlobalBatch int
@@ -50,7 +50,7 @@ type Recorder struct {
 }
 
 // Start begins to record. It does not wait for the folder.
-func Start(ctx context.Context, options Options) (*Recorder, error) {
+func Start(options Options) (*Recorder, error) {
 	r := &Recorder{options: options, status: newStatus(options), journal: journal{folder: options.Folder, done: options.Done}}
 	if options.MetricsAddr != "" {
 		var err error
@@ -59,11 +59,9 @@ func Start(ctx context.Context, options Options) (*Recorder, error) {
 		}
 		r.Note("serving metrics at " + r.exporter.URL())
 	}
-	// A cancelled run must still write its last steps, so only Close ends the goroutines.
-	ctx = context.WithoutCancel(ctx)
 	stopped := make(chan struct{})
 	r.stop = func() { close(stopped) }
-	r.running.Go(func() { every(flushInterval, stopped, func() { _ = r.Flush(ctx) }) }) // Step returns the error
+	r.running.Go(func() { every(flushInterval, stopped, func() { _ = r.Flush() }) }) // Step returns the error
 	r.running.Go(func() { every(drawInterval, stopped, r.status.draw) })
 	return r, nil
 }
@@ -82,25 +80,25 @@ func every(interval time.Duration, stopped <-chan struct{}, do func()) {
 }
 
 // Step records a step. It returns the error of any earlier write, such as a full disk.
-func (r *Recorder) Step(ctx context.Context, step record.Step) error {
+func (r *Recorder) Step(step record.Step) error {
 	now := time.Now()
 	r.status.step(now, step)
-	return r.queue(ctx, entry{at: now, step: step})
+	return r.queue(entry{at: now, step: step})
 }
 
 // Evaluation records the scores of the weights after a step. A second one for the same step is dropped.
-func (r *Recorder) Evaluation(ctx context.Context, step int, scores record.Scores) error {
+func (r *Recorder) Evaluation(step int, scores record.Scores) error {
 	r.status.evaluation(step, scores)
-	return r.queue(ctx, entry{at: time.Now(), step: record.Step{Step: step}, scores: &scores})
+	return r.queue(entry{at: time.Now(), step: record.Step{Step: step}, scores: &scores})
 }
 
-func (r *Recorder) queue(ctx context.Context, e entry) error {
+func (r *Recorder) queue(e entry) error {
 	r.mu.Lock()
 	r.pending = append(r.pending, e)
 	full, err := len(r.pending) >= maxPending, r.err
 	r.mu.Unlock()
 	if full {
-		return r.Flush(ctx)
+		return r.Flush()
 	}
 	return err
 }
@@ -109,7 +107,7 @@ func (r *Recorder) queue(ctx context.Context, e entry) error {
 func (r *Recorder) Note(text string) { r.status.note(text) }
 
 // Flush returns once everything recorded so far is in the folder.
-func (r *Recorder) Flush(ctx context.Context) error {
+func (r *Recorder) Flush() error {
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	r.mu.Lock()
@@ -119,16 +117,23 @@ func (r *Recorder) Flush(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = r.journal.write(ctx, entries)
+	err = r.journal.write(entries)
 	r.mu.Lock()
 	r.err = err
 	r.mu.Unlock()
 	return err
 }
 
-// Close ends the progress bar, frees the port and writes what is left, even if ctx
-// is cancelled. It may be called again.
-func (r *Recorder) Close(ctx context.Context) error {
+// Sync is Flush, and also puts the steps on disk, as a checkpoint needs.
+func (r *Recorder) Sync() error {
+	if err := r.Flush(); err != nil {
+		return err
+	}
+	return r.options.Folder.Sync(record.MetricsFile)
+}
+
+// Close ends the progress bar, frees the port and writes what is left. It may be called again.
+func (r *Recorder) Close() error {
 	r.closing.Do(func() {
 		r.stop()
 		r.running.Wait()
@@ -137,5 +142,5 @@ func (r *Recorder) Close(ctx context.Context) error {
 			r.exporter.Close()
 		}
 	})
-	return r.Flush(context.WithoutCancel(ctx))
+	return r.Flush()
 }

@@ -11,6 +11,8 @@ import (
 	"strconv"
 )
 
+const longestLine = 64 << 10
+
 // Step is a line of metrics.jsonl. It holds no time, so equal runs write equal files.
 type Step struct {
 	Step int     `json:"step"` // from 1
@@ -85,20 +87,35 @@ func (e Evaluation) AppendLine(line []byte) []byte {
 	return append(append(line, text...), '\n')
 }
 
-// ErrDamaged marks a line that is not what this package writes.
-var ErrDamaged = errors.New("is damaged")
-
 // Steps yields the lines of metrics.jsonl. A null loss is NaN.
 func Steps(r io.Reader) iter.Seq2[Step, error] { return lines(r, Step{Loss: math.NaN()}) }
 
 // Evaluations yields the lines of evaluations.jsonl.
 func Evaluations(r io.Reader) iter.Seq2[Evaluation, error] { return lines(r, Evaluation{}) }
 
+// UpTo measures the lines of either file up to a step, and returns the step of the last
+// of them, or -1. A line that a power cut damaged ends them too, so that it cannot stand
+// between a user and their checkpoint.
+func UpTo(r io.Reader, step int) (size int64, last int, err error) {
+	in := bufio.NewReaderSize(r, longestLine)
+	for last = -1; ; {
+		line, err := in.ReadSlice('\n')
+		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull) {
+			return 0, 0, err
+		}
+		var value struct{ Step int }
+		if err != nil || json.Unmarshal(line, &value) != nil || value.Step > step {
+			return size, last, nil
+		}
+		size, last = size+int64(len(line)), value.Step
+	}
+}
+
 // lines stops after an error. It drops a last line with no end, which a writer
 // was killed in the middle of, or is writing still.
 func lines[T any](r io.Reader, blank T) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
-		in := bufio.NewReaderSize(r, 64<<10)
+		in := bufio.NewReaderSize(r, longestLine)
 		for number := 1; ; number++ {
 			line, err := in.ReadSlice('\n')
 			if errors.Is(err, io.EOF) {
@@ -106,7 +123,7 @@ func lines[T any](r io.Reader, blank T) iter.Seq2[T, error] {
 			}
 			value := blank
 			if errors.Is(err, bufio.ErrBufferFull) || err == nil && json.Unmarshal(line, &value) != nil {
-				err = fmt.Errorf("line %d %w", number, ErrDamaged)
+				err = fmt.Errorf("line %d is damaged", number)
 			}
 			if !yield(value, err) || err != nil {
 				return
