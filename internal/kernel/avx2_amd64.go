@@ -33,6 +33,9 @@ func loopDivScalarAVX2(n int, dst *float32, x *float32, c float32)
 func loopSqrtAVX2(n int, dst *float32, x *float32)
 
 //go:noescape
+func loopAddTwiceAVX2(n int, dst *float32, twin *float32, x *float32, y *float32)
+
+//go:noescape
 func loopAddScaledAVX2(n int, dst *float32, x *float32, y *float32, factor float32)
 
 //go:noescape
@@ -181,3 +184,51 @@ func packAVX2(dst *float32, src *float32, dstPanel int, srcRow int, rows int, pa
 
 //go:noescape
 func transposeAVX2(dst *float32, src *float32, dstRow int, srcRow int, n int)
+
+//go:noescape
+func tree1AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree2AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree3AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree4AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree5AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree6AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree7AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree8AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree9AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree10AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree11AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree12AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree13AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree14AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree15AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree16AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)

@@ -253,6 +253,33 @@ group:
 	VZEROUPPER
 	RET
 
+// func loopAddTwiceAVX2(n int, dst *float32, twin *float32, x *float32, y *float32)
+// Requires: AVX
+TEXT ·loopAddTwiceAVX2(SB), NOSPLIT, $0-40
+	MOVQ dst+8(FP), CX
+	MOVQ twin+16(FP), DX
+	MOVQ x+24(FP), BX
+	MOVQ y+32(FP), SI
+	XORQ AX, AX
+	MOVQ n+0(FP), DI
+
+group:
+	VMOVUPS (BX)(AX*4), Y0
+	VMOVUPS 32(BX)(AX*4), Y1
+	VMOVUPS (SI)(AX*4), Y2
+	VMOVUPS 32(SI)(AX*4), Y3
+	VADDPS  Y2, Y0, Y0
+	VADDPS  Y3, Y1, Y1
+	VMOVUPS Y0, (CX)(AX*4)
+	VMOVUPS Y1, 32(CX)(AX*4)
+	VMOVUPS Y0, (DX)(AX*4)
+	VMOVUPS Y1, 32(DX)(AX*4)
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, DI
+	JG      group
+	VZEROUPPER
+	RET
+
 // func loopAddScaledAVX2(n int, dst *float32, x *float32, y *float32, factor float32)
 // Requires: AVX
 TEXT ·loopAddScaledAVX2(SB), NOSPLIT, $0-36
@@ -4342,5 +4369,1149 @@ columns:
 	LEAQ        (R9)(CX*4), R9
 	SUBQ        $0x04, R10
 	JG          columns
+	VZEROUPPER
+	RET
+
+// func tree1AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX
+TEXT ·tree1AVX2(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Y0
+	VMOVUPS      32(BX)(CX*4), Y1
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Y2
+	VDIVPS       Y2, Y0, Y0
+	VDIVPS       Y2, Y1, Y1
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Y0, (DI)(CX*4)
+	VMOVUPS Y1, 32(DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree2AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX
+TEXT ·tree2AVX2(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Y0
+	VMOVUPS      32(BX)(CX*4), Y1
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Y2
+	VDIVPS       Y2, Y0, Y0
+	VDIVPS       Y2, Y1, Y1
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Y0, (DI)(CX*4)
+	VMOVUPS Y1, 32(DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree3AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX
+TEXT ·tree3AVX2(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Y0
+	VMOVUPS      32(BX)(CX*4), Y1
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Y2
+	VDIVPS       Y2, Y0, Y0
+	VDIVPS       Y2, Y1, Y1
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Y0, (DI)(CX*4)
+	VMOVUPS Y1, 32(DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree4AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX
+TEXT ·tree4AVX2(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Y0
+	VMOVUPS      32(BX)(CX*4), Y1
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         72(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Y2
+	VDIVPS       Y2, Y0, Y0
+	VDIVPS       Y2, Y1, Y1
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Y0, (DI)(CX*4)
+	VMOVUPS Y1, 32(DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree5AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX
+TEXT ·tree5AVX2(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Y0
+	VMOVUPS      32(BX)(CX*4), Y1
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         72(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         96(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Y2
+	VDIVPS       Y2, Y0, Y0
+	VDIVPS       Y2, Y1, Y1
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Y0, (DI)(CX*4)
+	VMOVUPS Y1, 32(DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree6AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX
+TEXT ·tree6AVX2(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Y0
+	VMOVUPS      32(BX)(CX*4), Y1
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         72(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         96(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         120(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Y2
+	VDIVPS       Y2, Y0, Y0
+	VDIVPS       Y2, Y1, Y1
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Y0, (DI)(CX*4)
+	VMOVUPS Y1, 32(DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree7AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX
+TEXT ·tree7AVX2(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Y0
+	VMOVUPS      32(BX)(CX*4), Y1
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         72(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         96(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         120(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	MOVQ         144(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Y2
+	VDIVPS       Y2, Y0, Y0
+	VDIVPS       Y2, Y1, Y1
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Y0, (DI)(CX*4)
+	VMOVUPS Y1, 32(DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree8AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX
+TEXT ·tree8AVX2(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Y0
+	VMOVUPS      32(BX)(CX*4), Y1
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         72(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         96(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         120(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	MOVQ         144(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	MOVQ         168(AX), BX
+	VMOVUPS      (BX)(CX*4), Y6
+	VMOVUPS      32(BX)(CX*4), Y7
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Y2
+	VDIVPS       Y2, Y0, Y0
+	VDIVPS       Y2, Y1, Y1
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Y0, (DI)(CX*4)
+	VMOVUPS Y1, 32(DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree9AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX
+TEXT ·tree9AVX2(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Y0
+	VMOVUPS      32(BX)(CX*4), Y1
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         72(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         96(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         120(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	MOVQ         144(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	MOVQ         168(AX), BX
+	VMOVUPS      (BX)(CX*4), Y6
+	VMOVUPS      32(BX)(CX*4), Y7
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         192(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Y2
+	VDIVPS       Y2, Y0, Y0
+	VDIVPS       Y2, Y1, Y1
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Y0, (DI)(CX*4)
+	VMOVUPS Y1, 32(DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree10AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX
+TEXT ·tree10AVX2(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Y0
+	VMOVUPS      32(BX)(CX*4), Y1
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         72(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         96(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         120(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	MOVQ         144(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	MOVQ         168(AX), BX
+	VMOVUPS      (BX)(CX*4), Y6
+	VMOVUPS      32(BX)(CX*4), Y7
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         192(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         216(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Y2
+	VDIVPS       Y2, Y0, Y0
+	VDIVPS       Y2, Y1, Y1
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Y0, (DI)(CX*4)
+	VMOVUPS Y1, 32(DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree11AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX
+TEXT ·tree11AVX2(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Y0
+	VMOVUPS      32(BX)(CX*4), Y1
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         72(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         96(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         120(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	MOVQ         144(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	MOVQ         168(AX), BX
+	VMOVUPS      (BX)(CX*4), Y6
+	VMOVUPS      32(BX)(CX*4), Y7
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         192(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         216(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	MOVQ         240(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Y2
+	VDIVPS       Y2, Y0, Y0
+	VDIVPS       Y2, Y1, Y1
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Y0, (DI)(CX*4)
+	VMOVUPS Y1, 32(DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree12AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX
+TEXT ·tree12AVX2(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Y0
+	VMOVUPS      32(BX)(CX*4), Y1
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         72(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         96(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         120(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	MOVQ         144(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	MOVQ         168(AX), BX
+	VMOVUPS      (BX)(CX*4), Y6
+	VMOVUPS      32(BX)(CX*4), Y7
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         192(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         216(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	MOVQ         240(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	MOVQ         264(AX), BX
+	VMOVUPS      (BX)(CX*4), Y6
+	VMOVUPS      32(BX)(CX*4), Y7
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Y2
+	VDIVPS       Y2, Y0, Y0
+	VDIVPS       Y2, Y1, Y1
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Y0, (DI)(CX*4)
+	VMOVUPS Y1, 32(DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree13AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX
+TEXT ·tree13AVX2(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Y0
+	VMOVUPS      32(BX)(CX*4), Y1
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         72(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         96(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         120(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	MOVQ         144(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	MOVQ         168(AX), BX
+	VMOVUPS      (BX)(CX*4), Y6
+	VMOVUPS      32(BX)(CX*4), Y7
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         192(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         216(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	MOVQ         240(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	MOVQ         264(AX), BX
+	VMOVUPS      (BX)(CX*4), Y6
+	VMOVUPS      32(BX)(CX*4), Y7
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	MOVQ         288(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Y2
+	VDIVPS       Y2, Y0, Y0
+	VDIVPS       Y2, Y1, Y1
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Y0, (DI)(CX*4)
+	VMOVUPS Y1, 32(DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree14AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX
+TEXT ·tree14AVX2(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Y0
+	VMOVUPS      32(BX)(CX*4), Y1
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         72(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         96(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         120(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	MOVQ         144(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	MOVQ         168(AX), BX
+	VMOVUPS      (BX)(CX*4), Y6
+	VMOVUPS      32(BX)(CX*4), Y7
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         192(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         216(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	MOVQ         240(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	MOVQ         264(AX), BX
+	VMOVUPS      (BX)(CX*4), Y6
+	VMOVUPS      32(BX)(CX*4), Y7
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	MOVQ         288(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	MOVQ         312(AX), BX
+	VMOVUPS      (BX)(CX*4), Y6
+	VMOVUPS      32(BX)(CX*4), Y7
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Y2
+	VDIVPS       Y2, Y0, Y0
+	VDIVPS       Y2, Y1, Y1
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Y0, (DI)(CX*4)
+	VMOVUPS Y1, 32(DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree15AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX
+TEXT ·tree15AVX2(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Y0
+	VMOVUPS      32(BX)(CX*4), Y1
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         72(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         96(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         120(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	MOVQ         144(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	MOVQ         168(AX), BX
+	VMOVUPS      (BX)(CX*4), Y6
+	VMOVUPS      32(BX)(CX*4), Y7
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         192(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         216(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	MOVQ         240(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	MOVQ         264(AX), BX
+	VMOVUPS      (BX)(CX*4), Y6
+	VMOVUPS      32(BX)(CX*4), Y7
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	MOVQ         288(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	MOVQ         312(AX), BX
+	VMOVUPS      (BX)(CX*4), Y6
+	VMOVUPS      32(BX)(CX*4), Y7
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y7, Y5, Y5
+	MOVQ         336(AX), BX
+	VMOVUPS      (BX)(CX*4), Y6
+	VMOVUPS      32(BX)(CX*4), Y7
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Y2
+	VDIVPS       Y2, Y0, Y0
+	VDIVPS       Y2, Y1, Y1
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Y0, (DI)(CX*4)
+	VMOVUPS Y1, 32(DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree16AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX
+TEXT ·tree16AVX2(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Y0
+	VMOVUPS      32(BX)(CX*4), Y1
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         72(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         96(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         120(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	MOVQ         144(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	MOVQ         168(AX), BX
+	VMOVUPS      (BX)(CX*4), Y6
+	VMOVUPS      32(BX)(CX*4), Y7
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	MOVQ         192(AX), BX
+	VMOVUPS      (BX)(CX*4), Y2
+	VMOVUPS      32(BX)(CX*4), Y3
+	MOVQ         216(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	MOVQ         240(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	MOVQ         264(AX), BX
+	VMOVUPS      (BX)(CX*4), Y6
+	VMOVUPS      32(BX)(CX*4), Y7
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	MOVQ         288(AX), BX
+	VMOVUPS      (BX)(CX*4), Y4
+	VMOVUPS      32(BX)(CX*4), Y5
+	MOVQ         312(AX), BX
+	VMOVUPS      (BX)(CX*4), Y6
+	VMOVUPS      32(BX)(CX*4), Y7
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y7, Y5, Y5
+	MOVQ         336(AX), BX
+	VMOVUPS      (BX)(CX*4), Y6
+	VMOVUPS      32(BX)(CX*4), Y7
+	MOVQ         360(AX), BX
+	VMOVUPS      (BX)(CX*4), Y8
+	VMOVUPS      32(BX)(CX*4), Y9
+	VADDPS       Y8, Y6, Y6
+	VADDPS       Y9, Y7, Y7
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Y2
+	VDIVPS       Y2, Y0, Y0
+	VDIVPS       Y2, Y1, Y1
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Y0, (DI)(CX*4)
+	VMOVUPS Y1, 32(DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
 	VZEROUPPER
 	RET

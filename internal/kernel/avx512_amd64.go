@@ -33,6 +33,9 @@ func loopDivScalarAVX512(n int, dst *float32, x *float32, c float32)
 func loopSqrtAVX512(n int, dst *float32, x *float32)
 
 //go:noescape
+func loopAddTwiceAVX512(n int, dst *float32, twin *float32, x *float32, y *float32)
+
+//go:noescape
 func loopAddScaledAVX512(n int, dst *float32, x *float32, y *float32, factor float32)
 
 //go:noescape
@@ -214,3 +217,51 @@ func tile6x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, 
 
 //go:noescape
 func packAVX512(dst *float32, src *float32, dstPanel int, srcRow int, rows int, panels int)
+
+//go:noescape
+func tree1AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree2AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree3AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree4AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree5AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree6AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree7AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree8AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree9AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree10AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree11AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree12AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree13AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree14AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree15AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+
+//go:noescape
+func tree16AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)

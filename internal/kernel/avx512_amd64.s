@@ -210,6 +210,28 @@ group:
 	VZEROUPPER
 	RET
 
+// func loopAddTwiceAVX512(n int, dst *float32, twin *float32, x *float32, y *float32)
+// Requires: AVX, AVX512F
+TEXT ·loopAddTwiceAVX512(SB), NOSPLIT, $0-40
+	MOVQ dst+8(FP), CX
+	MOVQ twin+16(FP), DX
+	MOVQ x+24(FP), BX
+	MOVQ y+32(FP), SI
+	XORQ AX, AX
+	MOVQ n+0(FP), DI
+
+group:
+	VMOVUPS (BX)(AX*4), Z0
+	VMOVUPS (SI)(AX*4), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(AX*4)
+	VMOVUPS Z0, (DX)(AX*4)
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, DI
+	JG      group
+	VZEROUPPER
+	RET
+
 // func loopAddScaledAVX512(n int, dst *float32, x *float32, y *float32, factor float32)
 // Requires: AVX, AVX512F
 TEXT ·loopAddScaledAVX512(SB), NOSPLIT, $0-36
@@ -6645,5 +6667,861 @@ panel:
 	ADDQ       BX, CX
 	SUBQ       $0x01, SI
 	JG         row
+	VZEROUPPER
+	RET
+
+// func tree1AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX, AVX512F
+TEXT ·tree1AVX512(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Z0
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Z1
+	VDIVPS       Z1, Z0, Z0
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Z0, (DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree2AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX, AVX512F
+TEXT ·tree2AVX512(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Z0
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	VADDPS       Z1, Z0, Z0
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Z1
+	VDIVPS       Z1, Z0, Z0
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Z0, (DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree3AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX, AVX512F
+TEXT ·tree3AVX512(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Z0
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	VADDPS       Z1, Z0, Z0
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Z1
+	VDIVPS       Z1, Z0, Z0
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Z0, (DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree4AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX, AVX512F
+TEXT ·tree4AVX512(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Z0
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         72(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Z1
+	VDIVPS       Z1, Z0, Z0
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Z0, (DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree5AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX, AVX512F
+TEXT ·tree5AVX512(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Z0
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         72(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         96(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	VADDPS       Z1, Z0, Z0
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Z1
+	VDIVPS       Z1, Z0, Z0
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Z0, (DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree6AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX, AVX512F
+TEXT ·tree6AVX512(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Z0
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         72(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         96(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         120(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Z1
+	VDIVPS       Z1, Z0, Z0
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Z0, (DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree7AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX, AVX512F
+TEXT ·tree7AVX512(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Z0
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         72(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         96(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         120(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	MOVQ         144(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Z1
+	VDIVPS       Z1, Z0, Z0
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Z0, (DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree8AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX, AVX512F
+TEXT ·tree8AVX512(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Z0
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         72(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         96(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         120(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	MOVQ         144(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	MOVQ         168(AX), BX
+	VMOVUPS      (BX)(CX*4), Z3
+	VADDPS       Z3, Z2, Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Z1
+	VDIVPS       Z1, Z0, Z0
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Z0, (DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree9AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX, AVX512F
+TEXT ·tree9AVX512(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Z0
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         72(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         96(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         120(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	MOVQ         144(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	MOVQ         168(AX), BX
+	VMOVUPS      (BX)(CX*4), Z3
+	VADDPS       Z3, Z2, Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         192(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	VADDPS       Z1, Z0, Z0
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Z1
+	VDIVPS       Z1, Z0, Z0
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Z0, (DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree10AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX, AVX512F
+TEXT ·tree10AVX512(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Z0
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         72(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         96(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         120(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	MOVQ         144(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	MOVQ         168(AX), BX
+	VMOVUPS      (BX)(CX*4), Z3
+	VADDPS       Z3, Z2, Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         192(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         216(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Z1
+	VDIVPS       Z1, Z0, Z0
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Z0, (DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree11AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX, AVX512F
+TEXT ·tree11AVX512(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Z0
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         72(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         96(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         120(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	MOVQ         144(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	MOVQ         168(AX), BX
+	VMOVUPS      (BX)(CX*4), Z3
+	VADDPS       Z3, Z2, Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         192(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         216(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	MOVQ         240(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Z1
+	VDIVPS       Z1, Z0, Z0
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Z0, (DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree12AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX, AVX512F
+TEXT ·tree12AVX512(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Z0
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         72(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         96(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         120(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	MOVQ         144(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	MOVQ         168(AX), BX
+	VMOVUPS      (BX)(CX*4), Z3
+	VADDPS       Z3, Z2, Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         192(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         216(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	MOVQ         240(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	MOVQ         264(AX), BX
+	VMOVUPS      (BX)(CX*4), Z3
+	VADDPS       Z3, Z2, Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Z1
+	VDIVPS       Z1, Z0, Z0
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Z0, (DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree13AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX, AVX512F
+TEXT ·tree13AVX512(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Z0
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         72(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         96(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         120(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	MOVQ         144(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	MOVQ         168(AX), BX
+	VMOVUPS      (BX)(CX*4), Z3
+	VADDPS       Z3, Z2, Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         192(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         216(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	MOVQ         240(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	MOVQ         264(AX), BX
+	VMOVUPS      (BX)(CX*4), Z3
+	VADDPS       Z3, Z2, Z2
+	VADDPS       Z2, Z1, Z1
+	MOVQ         288(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Z1
+	VDIVPS       Z1, Z0, Z0
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Z0, (DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree14AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX, AVX512F
+TEXT ·tree14AVX512(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Z0
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         72(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         96(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         120(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	MOVQ         144(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	MOVQ         168(AX), BX
+	VMOVUPS      (BX)(CX*4), Z3
+	VADDPS       Z3, Z2, Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         192(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         216(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	MOVQ         240(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	MOVQ         264(AX), BX
+	VMOVUPS      (BX)(CX*4), Z3
+	VADDPS       Z3, Z2, Z2
+	VADDPS       Z2, Z1, Z1
+	MOVQ         288(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	MOVQ         312(AX), BX
+	VMOVUPS      (BX)(CX*4), Z3
+	VADDPS       Z3, Z2, Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Z1
+	VDIVPS       Z1, Z0, Z0
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Z0, (DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree15AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX, AVX512F
+TEXT ·tree15AVX512(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Z0
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         72(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         96(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         120(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	MOVQ         144(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	MOVQ         168(AX), BX
+	VMOVUPS      (BX)(CX*4), Z3
+	VADDPS       Z3, Z2, Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         192(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         216(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	MOVQ         240(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	MOVQ         264(AX), BX
+	VMOVUPS      (BX)(CX*4), Z3
+	VADDPS       Z3, Z2, Z2
+	VADDPS       Z2, Z1, Z1
+	MOVQ         288(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	MOVQ         312(AX), BX
+	VMOVUPS      (BX)(CX*4), Z3
+	VADDPS       Z3, Z2, Z2
+	MOVQ         336(AX), BX
+	VMOVUPS      (BX)(CX*4), Z3
+	VADDPS       Z3, Z2, Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Z1
+	VDIVPS       Z1, Z0, Z0
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Z0, (DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
+	VZEROUPPER
+	RET
+
+// func tree16AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)
+// Requires: AVX, AVX512F
+TEXT ·tree16AVX512(SB), NOSPLIT, $0-44
+	MOVQ srcs+8(FP), AX
+	MOVQ lo+24(FP), CX
+	MOVQ n+32(FP), DX
+
+group:
+	MOVQ         (AX), BX
+	VMOVUPS      (BX)(CX*4), Z0
+	MOVQ         24(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         48(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         72(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         96(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         120(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	MOVQ         144(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	MOVQ         168(AX), BX
+	VMOVUPS      (BX)(CX*4), Z3
+	VADDPS       Z3, Z2, Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         192(AX), BX
+	VMOVUPS      (BX)(CX*4), Z1
+	MOVQ         216(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	VADDPS       Z2, Z1, Z1
+	MOVQ         240(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	MOVQ         264(AX), BX
+	VMOVUPS      (BX)(CX*4), Z3
+	VADDPS       Z3, Z2, Z2
+	VADDPS       Z2, Z1, Z1
+	MOVQ         288(AX), BX
+	VMOVUPS      (BX)(CX*4), Z2
+	MOVQ         312(AX), BX
+	VMOVUPS      (BX)(CX*4), Z3
+	VADDPS       Z3, Z2, Z2
+	MOVQ         336(AX), BX
+	VMOVUPS      (BX)(CX*4), Z3
+	MOVQ         360(AX), BX
+	VMOVUPS      (BX)(CX*4), Z4
+	VADDPS       Z4, Z3, Z3
+	VADDPS       Z3, Z2, Z2
+	VADDPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	CMPL         divisor+40(FP), $0x3f800000
+	JE           divided
+	VBROADCASTSS divisor+40(FP), Z1
+	VDIVPS       Z1, Z0, Z0
+
+divided:
+	MOVQ dsts+0(FP), BX
+	MOVQ destinations+16(FP), SI
+
+destination:
+	MOVQ    (BX), DI
+	VMOVUPS Z0, (DI)(CX*4)
+	ADDQ    $0x18, BX
+	SUBQ    $0x01, SI
+	JG      destination
+	ADDQ    $0x10, CX
+	SUBQ    $0x10, DX
+	JG      group
 	VZEROUPPER
 	RET

@@ -36,8 +36,16 @@ const treeBlock = 1024
 //
 // dsts[0] gives the length. Any destination may also be a source.
 func (s Set) Tree(op Op, dsts, srcs [][]float32, divisor float32) {
-	n := len(dsts[0])
-	for lo := 0; lo < n; lo += treeBlock {
+	n, done := len(dsts[0]), 0
+	switch {
+	case op != OpSum:
+	case len(srcs) == 2 && len(dsts) == 2 && divisor == 1:
+		// Between two ranks, walking the lists would cost as much as the sum.
+		done = vecAddTwice(s, dsts[0], dsts[1], srcs[0], srcs[1])
+	default:
+		done = vecTree(s, dsts, srcs, divisor)
+	}
+	for lo := done; lo < n; lo += treeBlock {
 		hi := min(lo+treeBlock, n)
 		result := dsts[0][lo:hi]
 		s.subtree(op, result, srcs, lo)
@@ -53,6 +61,8 @@ func (s Set) Tree(op Op, dsts, srcs [][]float32, divisor float32) {
 // subtree reduces the block at lo, and writes dst only with its last reads.
 func (s Set) subtree(op Op, dst []float32, srcs [][]float32, lo int) {
 	switch len(srcs) {
+	case 0:
+		panic("kernel: a tree needs a source")
 	case 1:
 		copy(dst, srcs[0][lo:lo+len(dst)])
 	case 2:

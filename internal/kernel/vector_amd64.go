@@ -198,6 +198,27 @@ func vecSqrt(s Set, dst []float32, x []float32) (done int) {
 	return n
 }
 
+func vecAddTwice(s Set, dst []float32, twin []float32, x []float32, y []float32) (done int) {
+	n := len(dst) &^ (group - 1)
+	if s == Go || n == 0 {
+		return 0
+	}
+	_ = twin[n-1]
+	_ = x[n-1]
+	_ = y[n-1]
+	switch {
+	case n > longestCall:
+		mid := middle(n)
+		vecAddTwice(s, dst[:mid], twin[:mid], x[:mid], y[:mid])
+		vecAddTwice(s, dst[mid:n], twin[mid:n], x[mid:n], y[mid:n])
+	case s == AVX2:
+		loopAddTwiceAVX2(n, &dst[0], &twin[0], &x[0], &y[0])
+	case s == AVX512:
+		loopAddTwiceAVX512(n, &dst[0], &twin[0], &x[0], &y[0])
+	}
+	return n
+}
+
 func vecAddScaled(s Set, dst []float32, x []float32, y []float32, factor float32) (done int) {
 	n := len(dst) &^ (group - 1)
 	if s == Go || n == 0 {
@@ -929,4 +950,82 @@ var tiles = [...][6][]func(a, b, c, bias *float32, aRow, bRow, bPanel, cRow, dep
 		{tile5x1AVX512, tile5x2AVX512, tile5x3AVX512, tile5x4AVX512},
 		{tile6x1AVX512, tile6x2AVX512, tile6x3AVX512, tile6x4AVX512},
 	},
+}
+
+const mostSources = 16
+
+//go:noinline
+func treeCall(s Set, dsts, srcs [][]float32, lo, n int, divisor float32) {
+	switch s {
+	case AVX2:
+		switch len(srcs) {
+		case 1:
+			tree1AVX2(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 2:
+			tree2AVX2(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 3:
+			tree3AVX2(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 4:
+			tree4AVX2(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 5:
+			tree5AVX2(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 6:
+			tree6AVX2(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 7:
+			tree7AVX2(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 8:
+			tree8AVX2(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 9:
+			tree9AVX2(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 10:
+			tree10AVX2(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 11:
+			tree11AVX2(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 12:
+			tree12AVX2(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 13:
+			tree13AVX2(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 14:
+			tree14AVX2(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 15:
+			tree15AVX2(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 16:
+			tree16AVX2(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		}
+	case AVX512:
+		switch len(srcs) {
+		case 1:
+			tree1AVX512(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 2:
+			tree2AVX512(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 3:
+			tree3AVX512(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 4:
+			tree4AVX512(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 5:
+			tree5AVX512(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 6:
+			tree6AVX512(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 7:
+			tree7AVX512(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 8:
+			tree8AVX512(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 9:
+			tree9AVX512(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 10:
+			tree10AVX512(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 11:
+			tree11AVX512(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 12:
+			tree12AVX512(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 13:
+			tree13AVX512(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 14:
+			tree14AVX512(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 15:
+			tree15AVX512(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		case 16:
+			tree16AVX512(&dsts[0], &srcs[0], len(dsts), lo, n, divisor)
+		}
+	}
 }

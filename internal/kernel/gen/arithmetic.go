@@ -14,6 +14,11 @@ var arithmetic = []loop{
 	withScalar("Shift", (*unit).add),
 	withScalar("DivScalar", (*unit).div),
 	unary("Sqrt", (*unit).sqrt),
+	{name: "AddTwice", params: "dst twin x y", body: func(b *body) {
+		total := b.add(b.load("x"), b.load("y"))
+		b.store("dst", total)
+		b.store("twin", total)
+	}},
 	{name: "AddScaled", params: "dst x y factor:float32", body: func(b *body) {
 		b.store("dst", b.mulAdd(b.load("y"), b.scalar("factor"), b.load("x")))
 	}},

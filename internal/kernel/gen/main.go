@@ -43,7 +43,7 @@ func main() {
 	log.SetFlags(0)
 	loops := slices.Concat(arithmetic, activations, sums, layerNorm, halves, noise, optimizers)
 	errs := []error{
-		writeGo("vector_amd64.go", dispatchers(loops)+tileTable()),
+		writeGo("vector_amd64.go", dispatchers(loops)+tileTable()+treeDispatcher()),
 		writeGo("vector_other.go", "//go:build !amd64\n\n"+fallbacks(loops)),
 	}
 	for _, isa := range isas {
@@ -52,6 +52,7 @@ func main() {
 			u.loop(l)
 		}
 		u.products()
+		u.trees()
 		errs = append(errs, u.write())
 	}
 	if err := errors.Join(errs...); err != nil {

@@ -2,8 +2,8 @@ package kernel
 
 import "unsafe"
 
-// These functions hand raw pointers to assembly. MatMul and Copy have checked
-// that each view lies inside its slice.
+// These functions hand raw pointers to assembly. Those that take matrices rely
+// on MatMul and Copy to have checked that each view lies inside its slice.
 
 func vecStrip(s Set, t *strip, panels, cols int) {
 	lanes, _ := s.tileShape()
@@ -40,4 +40,22 @@ func vecTranspose(s Set, dst, src Matrix) (rows, cols int) {
 		}
 	}
 	return rows, cols
+}
+
+// vecTree is Tree's sum over the whole groups, for up to mostSources sources.
+func vecTree(s Set, dsts, srcs [][]float32, divisor float32) (done int) {
+	n := len(dsts[0]) &^ (group - 1)
+	if s == Go || n == 0 || len(srcs) > mostSources {
+		return 0
+	}
+	for _, dst := range dsts {
+		_ = dst[n-1]
+	}
+	for _, src := range srcs {
+		_ = src[n-1]
+	}
+	for lo := 0; lo < n; lo += longestCall {
+		treeCall(s, dsts, srcs, lo, min(longestCall, n-lo), divisor)
+	}
+	return n
 }

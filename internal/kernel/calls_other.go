@@ -7,3 +7,5 @@ func vecStrip(s Set, _ *strip, _, _ int) { panic("kernel: this CPU does not run 
 func vecPack(Set, []float32, int, Matrix) (done int) { return 0 }
 
 func vecTranspose(Set, Matrix, Matrix) (rows, cols int) { return 0, 0 }
+
+func vecTree(Set, [][]float32, [][]float32, float32) (done int) { return 0 }
