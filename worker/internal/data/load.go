@@ -49,7 +49,7 @@ type role int
 
 const (
 	training role = iota
-	testing
+	evaluation
 	inference // the labels may be absent
 )
 
@@ -76,7 +76,7 @@ func Load(spec Spec, context int, share Share) (train, test *Set, err error) {
 	if err != nil || spec.Test == "" {
 		return train, nil, err
 	}
-	test, err = load(source{Path: spec.Test, Role: testing, Schema: train.Schema()}, share)
+	test, err = load(source{Path: spec.Test, Role: evaluation, Schema: train.Schema()}, share)
 	return train, test, err
 }
 

@@ -1,0 +1,283 @@
+package data
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/polaunch/polaunch/internal/fault"
+)
+
+// write saves files, given as name then content, in one folder, and returns the first one's path.
+func write(t testing.TB, files ...string) string {
+	t.Helper()
+	dir := t.TempDir()
+	for i := 0; i < len(files); i += 2 {
+		content := []byte(files[i+1])
+		if strings.HasSuffix(files[i], ".gz") {
+			var packed bytes.Buffer
+			w := gzip.NewWriter(&packed)
+			_, _ = w.Write(content)
+			_ = w.Close()
+			content = packed.Bytes()
+		}
+		if err := os.WriteFile(filepath.Join(dir, files[i]), content, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return filepath.Join(dir, files[0])
+}
+
+func sample(t testing.TB, name string) string {
+	t.Helper()
+	content, err := os.ReadFile(filepath.Join("testdata", name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(content)
+}
+
+func mustLoad(t testing.TB, spec Spec) (train, test *Set) {
+	t.Helper()
+	train, test, err := Load(spec, 0, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return train, test
+}
+
+func everySample(s *Set) []int {
+	samples := make([]int, s.Len())
+	for i := range samples {
+		samples[i] = i
+	}
+	return samples
+}
+
+// show returns a whole set's features and labels.
+func show(s *Set) string {
+	features, classes, targets := make([]float32, s.Len()*s.Schema().Features), make([]int32, s.Len()), make([]float32, s.Len())
+	s.Features(features, everySample(s))
+	switch {
+	case !s.Labelled():
+		return fmt.Sprintf("%.4g", features)
+	case s.Schema().Regression:
+		s.Targets(targets, everySample(s))
+		return fmt.Sprintf("%.4g %v", features, targets)
+	}
+	s.Classes(classes, everySample(s))
+	return fmt.Sprintf("%.4g %v", features, classes)
+}
+
+func wantError(t *testing.T, err error, want string) {
+	t.Helper()
+	if fault.KindOf(err) != fault.Input || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want bad input with %q", err, want)
+	}
+}
+
+func TestEveryFormatGivesTheSameSamples(t *testing.T) {
+	const table = "1,-2,3,2\n4,5,-6,0\n7,8,9,1\n-10,11,12,2\n"
+	paths := []string{
+		write(t, "plain.csv", table),
+		write(t, "header.csv.gz", "a,b,c,kind\n"+table),
+		write(t, "pandas.csv", ",Label,a,b,c\n0,2.0,1,-2,3\n1,0.0,4,5,-6\n2,1.0,7,8,9\n3,2.0,-10,11,12\n"),
+		write(t, "x.npy.gz", sample(t, "X_train.npy"), "y.npy", sample(t, "y_train.npy")),
+		write(t, "all.npz.gz", sample(t, "unnamed.npz")),
+		"testdata/X_train.npy", "testdata/table.npy", "testdata/by_column.npy", "testdata/unnamed.npz", "testdata/words.npz",
+	}
+	fingerprints := map[string]bool{}
+	for _, path := range paths {
+		raw, _ := mustLoad(t, Spec{Train: path, Normalize: None})
+		if got, want := show(raw), "[1 -2 3 4 5 -6 7 8 9 -10 11 12] [2 0 1 2]"; got != want {
+			t.Errorf("%s: got %s, want %s", path, got, want)
+		}
+		train, test := mustLoad(t, Spec{Train: path, Test: path})
+		fingerprints[train.Fingerprint()], fingerprints[test.Fingerprint()] = true, true
+	}
+	other, _ := mustLoad(t, Spec{Train: write(t, "other.csv", strings.Replace(table, "9,1", "9,0", 1))})
+	if len(fingerprints) != 1 || fingerprints[other.Fingerprint()] {
+		t.Errorf("got the fingerprints %v, and %s with another label", fingerprints, other.Fingerprint())
+	}
+}
+
+func TestStandardizationComesFromTheTrainingSet(t *testing.T) {
+	train, test := mustLoad(t, Spec{
+		Train: write(t, "train.csv", "time,y,fixed\n1700000001,0.5,0.1\n1700000003,-2,0.1\n"),
+		Test:  write(t, "test.csv", "id,FIXED,y,time\nfirst,9,3,1700000005\n"),
+		Label: "y", Task: Regression,
+	})
+	if got := show(train) + show(test); got != "[-1 0 1 0] [0.5 -2][3 0] [3]" || train.Schema().Outputs() != 1 {
+		t.Errorf("got %s", got)
+	}
+}
+
+const (
+	idxImages = "\x00\x00\x08\x03\x00\x00\x00\x02\x00\x00\x00\x03\x00\x00\x00\x03" + "\x00\x00\x00\x00\x00\x00\x00\x33\xff" + "\x66\x00\x00\x00\x00\x00\x00\x00\x00"
+	idxLabels = "\x00\x00\x08\x01\x00\x00\x00\x02\x01\x00"
+)
+
+func TestImagesAreDividedBy255(t *testing.T) {
+	train, _ := mustLoad(t, Spec{Train: write(t, "t10k-images-idx3-ubyte", idxImages, "t10k-labels-idx1-ubyte.gz", idxLabels)})
+	const pixels = "[0 0 0 0 0 0 0 0.2 1 0.4 0 0 0 0 0 0 0 0]"
+	if got := show(train); got != pixels+" [1 0]" {
+		t.Errorf("got %s", got)
+	}
+	for _, path := range []string{write(t, "new-images", idxImages), write(t, "new.csv", "0,0,0,0,0,0,0,51,255\n102,0,0,0,0,0,0,0,0\n")} {
+		if set, err := LoadInference(path, train.Schema(), nil); err != nil || show(set) != pixels {
+			t.Errorf("%s: %v, or other pixels", path, err)
+		}
+	}
+	train, test := mustLoad(t, Spec{Train: "testdata/keras.npz", Test: "testdata/keras.npz"})
+	if got := show(test); train.Len() != 4 || !strings.HasPrefix(got, "[0.5176 0.5608 0.6039 0.6471") || !strings.HasSuffix(got, "0.9922] [1 2]") {
+		t.Errorf("got %d samples, and the test set %s", train.Len(), got)
+	}
+}
+
+func TestClassesAreNumberedInSortedOrder(t *testing.T) {
+	for labels, want := range map[string]string{
+		"10 2 0 1 3 4 5 6 7 8 9": "[0 1 2 3 4 5 6 7 8 9 10]",
+		"1 -1 1.0 +1":            "[-1 1]",
+		"dog cat NA":             "[NA cat dog]",
+		"a A":                    "[A a]",
+		"K 10 2 A":               "[2 10 A K]",
+	} {
+		train, _ := mustLoad(t, Spec{Train: write(t, "t.csv", "x,y\n0,"+strings.ReplaceAll(labels, " ", "\n0,"))})
+		if got := fmt.Sprint(train.Schema().Classes); got != want {
+			t.Errorf("%s: got %s, want %s", labels, got, want)
+		}
+	}
+}
+
+func TestInferenceWithAStoredSchema(t *testing.T) {
+	var schema Schema
+	if err := json.Unmarshal([]byte(sample(t, "schema-1.json")), &schema); err != nil {
+		t.Fatal(err)
+	}
+	for content, want := range map[string]string{"b,a\n1,3\n": "[2 0]", "a,kind,b\n1,dog,3\n": "[-2 0] [1]", "3,1\n": "[2 0]", "3,1,dog\n": "[2 0] [1]"} {
+		set, err := LoadInference(write(t, "new.csv", content), schema, nil)
+		if err != nil || show(set) != want {
+			t.Errorf("%q: %v, or not %s", content, err, want)
+		}
+	}
+	for content, want := range map[string]string{"a,c\n1,3\n": `no column "b"`, "1,2,3,4\n": "has 4 columns", "a,b,kind\n1,2,Dog\n": `:2: the label "Dog" is not among the training data's classes, such as "dog"`} {
+		_, err := LoadInference(write(t, "new.csv", content), schema, nil)
+		wantError(t, err, want)
+	}
+	_, err := LoadInference("testdata/X_train.npy", schema, nil)
+	wantError(t, err, "has 3 features in a sample, and the training data has 2")
+	schema.Mean = schema.Mean[:1]
+	_, err = LoadInference(DigitsTest, schema, nil)
+	wantError(t, err, "is damaged")
+	schema.Format++
+	_, err = LoadInference(DigitsTest, schema, nil)
+	wantError(t, err, "has format 2")
+}
+
+func TestBadTrainingData(t *testing.T) {
+	csv := func(content string) Spec { return Spec{Train: write(t, "t.csv", content)} }
+	prices := "x,price\n"
+	for i := range 40 {
+		prices += fmt.Sprintf("1,%d.5\n", i)
+	}
+	for want, spec := range map[string]Spec{
+		"cannot read missing.csv: no such file":    {Train: "missing.csv"},
+		"is a folder":                              {Train: "testdata"},
+		"the built-in sets are":                    {Train: "builtin:iris"},
+		`data.task is "regress"`:                   {Train: DigitsTrain, Task: "regress"},
+		`data.normalize is "minmax"`:               {Train: DigitsTrain, Normalize: "minmax"},
+		"did you mean label?":                      {Train: DigitsTrain, Label: "lable"},
+		`t.csv:3: column "x": the cell is empty`:   csv("x,y\n1,a\n,b\n"),
+		"t.csv:3: the label is empty":              csv("x,y\n1,a\n2,\n3,b\n"),
+		`t.csv:3: the label "NA" is not a number`:  csv("x,y\n1,0\n2,NA\n3,NA\n4,1\n"),
+		`t.csv:1: the label "y" is not a number`:   csv("2019,2020,y\n1,2,0\n3,4,1\n"),
+		`t.csv:3: the label "Cat" is spelled "cat`: csv("x,y\n1,cat\n2,Cat\n3,dog\n"),
+		"set data.task to regression":              csv(prices),
+		"every sample has the label":               csv("x,y\n1,a\n2,a\n"),
+		"has a single column":                      csv("x y\n1 2\n"),
+		"column 2 has no name":                     csv("x,,y\n1,2,a\n"),
+		`more than one column named "x"`:           csv("x,x,y\n1,2,a\n"),
+		"train-labels-idx1-ubyte":                  {Train: write(t, "train-images-idx3-ubyte", idxImages)},
+		"name the file of images":                  {Train: write(t, "train-labels-idx1-ubyte", idxLabels)},
+		"y_train.npy":                              {Train: write(t, "X_train.npy", sample(t, "X_train.npy"))},
+		"has 2 labels":                             {Train: write(t, "x", sample(t, "X_train.npy"), "y", idxLabels)},
+		"row 0, element 0 (both from 0) is NaN":    {Train: write(t, "x", strings.Replace(sample(t, "X_train.npy"), "\x80\x3f", "\xc0\x7f", 1), "y", sample(t, "y_train.npy"))},
+		"has no named columns":                     {Train: "testdata/table.npy", Label: "y"},
+		"but the arrays in":                        {Train: "testdata/words.npz", Label: "y"},
+		"targets of a regression must be numbers":  {Train: "testdata/words.npz", Task: Regression},
+		"pickled.npz[y] holds pickled":             {Train: "testdata/pickled.npz"},
+		"use argmax":                               {Train: "testdata/one_hot.npz"},
+	} {
+		_, _, err := Load(spec, 0, nil)
+		wantError(t, err, want)
+	}
+}
+
+func TestText(t *testing.T) {
+	path := write(t, "t.txt.gz", "abcdefghi")
+	train, _, err := Load(Spec{Train: path}, 3, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	inputs, targets := make([]int32, 6), make([]int32, 6)
+	train.Tokens(inputs, targets, []int{1, 0})
+	if train.Len() != 2 || string(inputs) != "defabc" || string(targets) != "efgbcd" {
+		t.Errorf("got %d samples, %q and %q", train.Len(), string(inputs), string(targets))
+	}
+	_, _, err = Load(Spec{Train: path}, 9, nil)
+	wantError(t, err, "has 9 bytes, and one sample with a context of 9 needs 10")
+}
+
+func TestInstancesShareOneDecodedCopy(t *testing.T) {
+	blobs := map[string][]byte{}
+	share := func(key string, fill func(io.Writer) error) (blob []byte, err error) {
+		if blobs[key] == nil {
+			blobs[key], err = private(key, fill)
+		}
+		return blobs[key], err
+	}
+	spec := Spec{Train: DigitsTrain, Test: DigitsTest}
+	first, _, _ := Load(spec, 0, share)
+	train, test, err := Load(spec, 0, share)
+	if err != nil || len(blobs) != 2 || &first.features[0] != &train.features[0] {
+		t.Fatalf("got %d blobs, %v, or a copy", len(blobs), err)
+	}
+	if schema := train.Schema(); train.Len() != 1442 || test.Len() != 355 || schema.Features != 64 || schema.Outputs() != 10 {
+		t.Errorf("got %d and %d samples of %+v", train.Len(), test.Len(), schema)
+	}
+}
+
+func TestPredictionsAreLabelsAndStayText(t *testing.T) {
+	var out strings.Builder
+	_ = WritePredictions(&out, Schema{Classes: []string{"-1", "a, b", "=1+1", "+"}}, []float32{3, 2, 1, 0})
+	_ = WritePredictions(&out, Schema{Regression: true}, []float32{0.1})
+	if want := "prediction\n+\n'=1+1\n\"a, b\"\n-1\nprediction\n0.1\n"; out.String() != want {
+		t.Errorf("got %q", &out)
+	}
+}
+
+func FuzzLoad(f *testing.F) {
+	f.Add("a,b,label\n1,2,x\n3,4,y\n", "b,a\n5,6\n")
+	f.Add(",a,b\n0,1,2\n1,3,4\n", sample(f, "table.npy"))
+	f.Add(sample(f, "by_column.npy"), "1,2,3\n")
+	f.Fuzz(func(t *testing.T, training, other string) {
+		set, _, err := Load(Spec{Train: write(t, "train", training)}, 0, nil)
+		if err == nil {
+			if text := show(set); strings.Contains(text, "NaN") || strings.Contains(text, "Inf") {
+				t.Errorf("got %s", text)
+			}
+			if set, err = LoadInference(write(t, "other", other), set.Schema(), nil); err == nil {
+				show(set)
+			}
+		}
+		if err != nil && fault.KindOf(err) != fault.Input {
+			t.Errorf("%v is not marked as bad input", err)
+		}
+	})
+}
