@@ -33,7 +33,7 @@ func (r *Recorder) Finish(result Result) error {
 	if err := readLines(folder, record.EvaluationsFile, record.Evaluations, report.AddEvaluation); err != nil {
 		return err
 	}
-	if err := Replace(folder, pageFile, report.Write); err != nil {
+	if err := folder.Replace(pageFile, report.Write); err != nil {
 		return err
 	}
 	return WriteSummary(folder, result.Summary)
@@ -41,7 +41,7 @@ func (r *Recorder) Finish(result Result) error {
 
 // WriteSummary writes summary.json alone, as an inference does.
 func WriteSummary(folder *instance.Folder, summary record.Summary) error {
-	return Replace(folder, record.SummaryFile, summary.Write)
+	return folder.Replace(record.SummaryFile, summary.Write)
 }
 
 func readLines[T any](folder *instance.Folder, name string, parse func(io.Reader) iter.Seq2[T, error], use func(T)) error {
