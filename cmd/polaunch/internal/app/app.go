@@ -13,6 +13,7 @@ import (
 	"github.com/polaunch/polaunch/cmd/polaunch/internal/options"
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/launcher"
+	"github.com/polaunch/polaunch/launcher/instance"
 	"github.com/polaunch/polaunch/worker"
 )
 
@@ -40,7 +41,7 @@ func Main(args []string, stdin *os.File, stdout, stderr io.Writer) int {
 		case launcher.AgentCommand:
 			return launcher.Agent(args[1:])
 		case workerRole:
-			return (&app{stderr: stderr}).exitCode(worker.Serve(ctx))
+			return instance.Report(worker.Serve(ctx))
 		}
 	}
 	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, log: newLogger(stderr, 0)}

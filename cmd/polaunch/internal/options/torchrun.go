@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/polaunch/polaunch/internal/fault"
 )
 
 // tokenVariable holds the secret of a job whose nodes the user starts one by one.
@@ -187,7 +189,7 @@ func (l *Launch) Command(program []string) ([]string, error) {
 	python := []string{cmp.Or(os.Getenv("PYTHON_EXEC"), "python3"), "-u"}
 	switch {
 	case l.module && l.noPython:
-		return nil, errors.New("-m runs a Python module, so it cannot go with --no-python")
+		return nil, fault.Inputf("-m runs a Python module, so it cannot go with --no-python")
 	case l.module:
 		return slices.Concat(python, []string{"-m"}, program), nil
 	case !l.noPython && strings.HasSuffix(program[0], ".py"):

@@ -1,0 +1,145 @@
+package options
+
+import (
+	"fmt"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/polaunch/polaunch/launcher"
+)
+
+// resolved reads flags given as name=value.
+func resolved(t *testing.T, flags ...string) *Launch {
+	t.Helper()
+	t.Setenv(natsURLVariable, "")
+	var settings []Setting
+	for _, flag := range flags {
+		name, value, _ := strings.Cut(flag, "=")
+		settings = append(settings, Setting{Flag: All().Find(name), Value: value})
+	}
+	l, err := Resolve(settings)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return l
+}
+
+func wantJob(t *testing.T, l *Launch, want launcher.Job) {
+	t.Helper()
+	got := l.Job(false)
+	got.Show = nil
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got  %+v\nwant %+v", got, want)
+	}
+}
+
+func TestNamesAreDistinct(t *testing.T) {
+	table := All()
+	for _, f := range table {
+		for _, name := range append([]string{f.Name}, f.Aliases...) {
+			if table.Find(name) != f {
+				t.Errorf("two flags are called %s", name)
+			}
+		}
+	}
+}
+
+func TestOwnFlags(t *testing.T) {
+	l := resolved(t, "n=2", "num-replicas=4", "ipus-per-replica=8", "H=a", "H=b", "spare-hosts=c",
+		`ssh-command=ssh -i "my key"`, "host-subnet=ib0", "transport=TCP", "algo=pairwise", "nats-url=nats://n", "nats-creds=n.creds",
+		"encrypt=true", "max-restarts=5", "grace=0", "hang-timeout=2.5", "collective-timeout=1m", "kernels=go", "log-dir=logs")
+	wantJob(t, l, launcher.Job{
+		Layout: launcher.Layout{Instances: 2, Replicas: 4, IPUsPerReplica: 8, Hosts: "a,b", SpareHosts: "c"},
+		Network: launcher.Network{
+			SSHCommand: []string{"ssh", "-i", "my key"}, Subnet: "ib0", Transport: "tcp", Algorithm: "pairwise",
+			NATSURL: "nats://n", NATSCredentials: "n.creds", Encrypt: true,
+		},
+		Output:  launcher.Output{LogDir: "logs"},
+		Kernels: "go", MaxRestarts: 5, HangTimeout: 2500 * time.Millisecond, CollectiveTimeout: time.Minute,
+	})
+}
+
+func TestRestartsByDefault(t *testing.T) {
+	l := resolved(t)
+	if builtin, other, zero := l.Job(true), l.Job(false), resolved(t, "max-restarts=0").Job(true); builtin.MaxRestarts != 3 ||
+		other.MaxRestarts != 0 || zero.MaxRestarts != 0 {
+		t.Errorf("got %d, %d and %d, want 3, 0 and 0", builtin.MaxRestarts, other.MaxRestarts, zero.MaxRestarts)
+	}
+}
+
+func TestPoprunFlags(t *testing.T) {
+	t.Setenv("MINE", "here")
+	l := resolved(t, "process-placement=spreadnuma", "offline-mode=yes", "executable-cache-path=cache", "vipu-partition=p",
+		`mpi-global-args=-x MINE -x 'B=two words' --output-filename=out --mca btl_tcp_if_include 10.0.0.0/8 --tag-output --mca pml ob1`,
+		"instance-mpi-local-args=1:-x C=1", "instance-mpi-local-args=1:-x D=$MINE", "sync-type=x")
+	wantJob(t, l, launcher.Job{
+		Layout: launcher.Layout{
+			NUMA:        true,
+			Env:         []string{"POPDIST_EXECUTABLE_CACHE_PATH=cache", "IPUOF_VIPU_API_PARTITION_ID=p", "MINE=here", "B=two words"},
+			InstanceEnv: map[int][]string{1: {"C=1", "D=here"}},
+		},
+		Network: launcher.Network{Subnet: "10.0.0.0/8"},
+		Output:  launcher.Output{LogDir: "out"},
+		Offline: true, CachePath: "cache", Grace: defaultGrace,
+	})
+	if want := "accepted, but of no effect here: --mca pml ob1, --sync-type"; !slices.Equal(l.Notices, []string{want}) || !l.Tag(1, false) {
+		t.Errorf("notices %q, tag %t", l.Notices, l.Tag(1, false))
+	}
+}
+
+func TestRendezvousEndpoint(t *testing.T) {
+	t.Setenv(tokenVariable, "token")
+	for flags, want := range map[string]string{
+		"rdzv-endpoint=a":                   "a:29400 0",
+		"rdzv-endpoint=[::1]":               "[::1]:29400 0",
+		"rdzv-endpoint=a:7 master-port=8":   "a:7 8",
+		"master-addr=a":                     "a:29500 0",
+		"master-addr=fd00::1 master-port=9": "[fd00::1]:9 0",
+	} {
+		job := resolved(t, strings.Fields("nnodes=2 "+flags)...).Job(false)
+		if got := fmt.Sprint(job.Rendezvous.Endpoint, " ", job.MasterPort); got != want || job.Rendezvous.Token != "token" {
+			t.Errorf("%s: endpoint and master port are %s, want %s", flags, got, want)
+		}
+	}
+}
+
+func TestShow(t *testing.T) {
+	// Each digit is the mask of streams that show, for two hosts of two instances.
+	for flags, want := range map[string]string{
+		"":                              "3333",
+		"only-output-from-instance=0,3": "3003",
+		"local-ranks-filter=1":          "0303",
+		"redirects=1":                   "2222",
+		"redirects=3 tee=0:2":           "2020",
+		"redirects=1:3":                 "3030",
+	} {
+		show, got := resolved(t, strings.Fields(flags)...).Job(false).Show, ""
+		for instance := range 4 {
+			mask := 0
+			for _, stream := range []int{1, 2} {
+				if show(instance, instance%2, stream) {
+					mask |= stream
+				}
+			}
+			got += fmt.Sprint(mask)
+		}
+		if got != want {
+			t.Errorf("%s: %s, want %s", flags, got, want)
+		}
+	}
+	if resolved(t, "redirects=3").Job(false).LogDir == "" {
+		t.Error("redirected output has no folder to go to")
+	}
+}
+
+func TestImportFormat1(t *testing.T) {
+	wantJob(t, resolved(t, "num-replicas=16", "import-config=testdata/format1.yaml"), launcher.Job{
+		Layout: launcher.Layout{Instances: 4, Replicas: 16, Hosts: "a:2,b:2", Env: []string{"A=1"}, NUMA: true},
+		Output: launcher.Output{LogDir: filepath.Join("testdata", "logs")},
+		Grace:  30 * time.Second,
+	})
+}
