@@ -26,6 +26,7 @@ os.environ.pop("OPENBLAS_L2_SIZE", None)
 import numpy as np
 from numpy.typing import NDArray
 
+PACKAGE = Path(__file__).parents[1] / "internal/kernel"
 ROUND_SECONDS = 0.05
 RESULT = re.compile(r"^BenchmarkMatMul/(\S+)\s.*\s([\d.]+) GFLOP/s", re.MULTILINE)
 
@@ -93,7 +94,7 @@ def main() -> None:
         sys.exit("this NumPy does not use OpenBLAS")
     with tempfile.TemporaryDirectory() as folder:
         binary = Path(folder, "kernel.test")
-        subprocess.run(["go", "test", "-c", "-o", binary, "./internal/kernel"], cwd=Path(__file__).parents[1], check=True)
+        subprocess.run(["go", "test", "-C", PACKAGE, "-c", "-o", binary], check=True)
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
         report(binary, args.kernels, args.only, args.rounds)
 
