@@ -39,6 +39,11 @@ func (u *unit) transpose() {
 	u.LEAQ(indexed(upper, srcRow, 4), lower)
 	from, to := [2]threes{u.threes(upper, srcRow), u.threes(lower, srcRow)}, u.threes(dst, dstRow)
 	u.repeat("columns", u.arg("n"), 4, func() {
+		for i := range 8 { // the next call's rows
+			row := u.GP64()
+			u.LEAQ(from[i/4].row(i%4), row)
+			u.PREFETCHT1(indexed(row, srcRow, 8))
+		}
 		// Each half of these registers holds a 4×4 block.
 		var r [4]reg.VecVirtual
 		for i := range r {

@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	tileRows = 6
-	unroll   = 4
+	tileRows  = 6
+	unroll    = 4
+	lookAhead = 6 // rows of a packed panel
 
 	// A tile routine computes a strip of C, one tile for each panel of B.
 	// Package kernel's strip type explains the arguments.
@@ -85,7 +86,8 @@ func (t *tile) emit() {
 	t.repeat("panel", t.arg("panels"), 1, func() {
 		c := t.arg("c")
 		t.ADDQ(column, c)
-		t.start(t.threes(c, cRow))
+		t.prefetch(t.PREFETCHT0, t.threes(c, cRow))
+		t.prefetch(t.PREFETCHT1, t.nextStrip(aRow, column))
 		t.multiply(t.threes(t.arg("a"), aRow), t.clone(b), bRow)
 		t.finish(t.threes(c, cRow), column)
 		t.ADDQ(t.stride("bPanel"), b)
@@ -94,21 +96,32 @@ func (t *tile) emit() {
 	t.end()
 }
 
-// start zeroes the sums, and asks for the lines of C that finish will need.
-func (t *tile) start(c threes) {
-	t.sums = make([][]reg.VecVirtual, t.rows)
-	width := 4 * t.lanes * t.vectors
-	for i := range t.sums {
-		for range t.vectors {
-			t.sums[i] = append(t.sums[i], t.zeroed())
-		}
-		for end := width - 1; end > 0; end -= 64 {
-			t.PREFETCHT0(c.row(i).Offset(end))
+// prefetch asks for one tile's width of each row.
+func (t *tile) prefetch(hint func(operand.Op), rows threes) {
+	for i := range t.rows {
+		for end := 4*t.lanes*t.vectors - 1; end > 0; end -= 64 {
+			hint(rows.row(i).Offset(end))
 		}
 	}
 }
 
+// nextStrip returns this tile's share of the rows of A that follow. A block has
+// as many columns as terms, so the tiles of a strip cover the next one.
+func (t *tile) nextStrip(aRow, column reg.Register) threes {
+	next := t.GP64()
+	t.IMUL3Q(operand.U8(t.rows), aRow, next)
+	t.ADDQ(t.address("a"), next)
+	t.ADDQ(column, next)
+	return t.threes(next, aRow)
+}
+
 func (t *tile) multiply(a threes, b, bRow reg.Register) {
+	t.sums = make([][]reg.VecVirtual, t.rows)
+	for i := range t.sums {
+		for range t.vectors {
+			t.sums[i] = append(t.sums[i], t.zeroed())
+		}
+	}
 	steps := func(n int) {
 		for k := range n {
 			t.step(a, k, b)
@@ -131,6 +144,9 @@ func (t *tile) multiply(a threes, b, bRow reg.Register) {
 func (t *tile) step(a threes, k int, b reg.Register) {
 	row := make([]reg.VecVirtual, t.vectors)
 	for j := range row {
+		if offset := 4 * t.lanes * j; offset%64 == 0 {
+			t.PREFETCHT0(at(b, offset+lookAhead*4*t.lanes*t.tileVectors))
+		}
 		row[j] = t.vector()
 		t.VMOVUPS(at(b, 4*t.lanes*j), row[j])
 	}
