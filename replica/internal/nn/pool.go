@@ -7,9 +7,9 @@ import (
 	"time"
 )
 
-// spinTime is how long an idle worker polls before it sleeps. It spans the gap
+// spinTime is how long an idle thread polls before it sleeps. It spans the gap
 // between two layers, since waking a thread costs as much as a small layer.
-const spinTime = 200 * time.Microsecond
+const spinTime = 500 * time.Microsecond
 
 // A pool runs the parts of one job at a time on its workers and on the caller.
 // Parts are claimed, not assigned, so the caller never waits for a worker that
@@ -17,8 +17,9 @@ const spinTime = 200 * time.Microsecond
 type pool struct {
 	job     func(thread, part int)
 	parts   int
-	open    atomic.Int64 // parts that nobody has claimed
-	pending atomic.Int64 // parts that are not finished
+	open    atomic.Int64  // parts that nobody has claimed
+	pending atomic.Int64  // parts that are not finished
+	done    chan struct{} // from whoever finishes the last
 	failure atomic.Pointer[any]
 
 	asleep  atomic.Int64
@@ -28,7 +29,7 @@ type pool struct {
 
 // start starts the workers, which are threads 1 and up.
 func (p *pool) start(workers int) {
-	p.wake = make(chan struct{}, workers)
+	p.wake, p.done = make(chan struct{}, workers), make(chan struct{}, 1)
 	for i := range workers {
 		p.workers.Go(func() {
 			for p.await() {
@@ -55,9 +56,8 @@ func (p *pool) run(parts int, job func(thread, part int)) {
 		}
 	}
 	p.work(0)
-	for !spin(func() bool { return p.pending.Load() == 0 }) {
-		time.Sleep(spinTime / 4)
-	}
+	spin(func() bool { return len(p.done) > 0 })
+	<-p.done
 	if failure := p.failure.Swap(nil); failure != nil {
 		panic(*failure)
 	}
@@ -78,7 +78,9 @@ func (p *pool) runPart(thread, part int) {
 		if r := recover(); r != nil {
 			p.failure.CompareAndSwap(nil, new(r))
 		}
-		p.pending.Add(-1)
+		if p.pending.Add(-1) == 0 {
+			p.done <- struct{}{}
+		}
 	}()
 	p.job(thread, part)
 }
