@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -143,13 +144,14 @@ func (l *labels) checkSpelling() error {
 	return nil
 }
 
-// loosely drops letter case, width and a final period. A single character keeps
+// loosely drops letter case, width, stray control characters and a final period. A single character keeps
 // them, since a and A are two classes of handwriting.
 func loosely(name string) string {
 	if len([]rune(name)) == 1 {
 		return name
 	}
-	return strings.TrimSuffix(strings.ToLower(norm.NFKC.String(name)), ".") + " "
+	name = strings.TrimFunc(norm.NFKC.String(name), unicode.IsControl)
+	return strings.TrimSuffix(strings.ToLower(name), ".") + " " // the space keeps "A." apart from "a"
 }
 
 // canonical gives 1, 1.0 and 1e0 one name. Whole numbers too long for a float64 keep their digits.

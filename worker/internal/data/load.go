@@ -20,11 +20,12 @@ const (
 
 // Spec is the part of a config's data section that says what to read.
 type Spec struct {
-	Train     string `yaml:"train"`
-	Test      string `yaml:"test,omitempty"`
-	Label     string `yaml:"label,omitempty"` // a CSV column or an array of an .npz
-	Normalize string `yaml:"normalize"`       // Standard if empty
-	Task      string `yaml:"task"`            // Classification if empty
+	Train     string   `yaml:"train"`
+	Test      string   `yaml:"test,omitempty"`
+	Label     string   `yaml:"label,omitempty"`       // a CSV column or an array of an .npz
+	Ignore    []string `yaml:"ignore,omitempty,flow"` // CSV columns that are not features
+	Normalize string   `yaml:"normalize"`             // Standard if empty
+	Task      string   `yaml:"task"`                  // Classification if empty
 }
 
 // Check refuses values that mean nothing, without opening a file.
@@ -58,6 +59,7 @@ type source struct {
 	Path        string
 	Role        role
 	Label       string
+	Ignore      []string
 	Standardize bool
 	// Schema must be matched. For training only its Regression and Context are known beforehand.
 	Schema Schema
@@ -70,7 +72,7 @@ func Load(spec Spec, context int, share Share) (train, test *Set, err error) {
 		return nil, nil, err
 	}
 	train, err = load(source{
-		Path: spec.Train, Role: training, Label: spec.Label, Standardize: spec.Normalize != None,
+		Path: spec.Train, Role: training, Label: spec.Label, Ignore: spec.Ignore, Standardize: spec.Normalize != None,
 		Schema: Schema{Regression: spec.Task == Regression, Context: context},
 	}, share)
 	if err != nil || spec.Test == "" {

@@ -118,6 +118,24 @@ func TestStandardizationComesFromTheTrainingSet(t *testing.T) {
 	}
 }
 
+func TestIgnoredColumns(t *testing.T) {
+	path := write(t, "t.csv", "id,x,kind,note\nfirst,1,a,\nsecond,2,b,fine\n")
+	train, test := mustLoad(t, Spec{Train: path, Test: path, Ignore: []string{"ID", "note"}})
+	if got := show(train) + show(test); got != "[-1 1] [0 1][-1 1] [0 1]" {
+		t.Errorf("got %s", got)
+	}
+	for want, spec := range map[string]Spec{
+		"list it in data.ignore": {Train: path, Label: "kind"},
+		"lists the label":        {Train: path, Label: "kind", Ignore: []string{"kind"}},
+		"did you mean note?":     {Train: path, Ignore: []string{"notes"}},
+		"has no header":          {Train: write(t, "t.csv", "5,6,a\n"), Ignore: []string{"1"}},
+		"has no named columns":   {Train: "testdata/table.npy", Ignore: []string{"1"}},
+	} {
+		_, _, err := Load(spec, 0, nil)
+		wantError(t, err, want)
+	}
+}
+
 const (
 	idxImages = "\x00\x00\x08\x03\x00\x00\x00\x02\x00\x00\x00\x03\x00\x00\x00\x03" + "\x00\x00\x00\x00\x00\x00\x00\x33\xff" + "\x66\x00\x00\x00\x00\x00\x00\x00\x00"
 	idxLabels = "\x00\x00\x08\x01\x00\x00\x00\x02\x01\x00"

@@ -1,6 +1,7 @@
 package data
 
 import (
+	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/worker/internal/data/array"
 	"github.com/polaunch/polaunch/worker/internal/data/input"
 )
@@ -43,6 +44,10 @@ func openTable(src source) (table, tableShape, error) {
 		open = openArchive
 	case array.IsNPY(file), array.IsIDX(file):
 		open = openArrays
+	}
+	if len(src.Ignore) > 0 && (array.IsNPZ(file) || array.IsNPY(file) || array.IsIDX(file)) {
+		file.Close()
+		return nil, tableShape{}, fault.Inputf("data.ignore is set, but %s has no named columns; remove the key", src.Path)
 	}
 	t, shape, err := open(file, src)
 	if err != nil {

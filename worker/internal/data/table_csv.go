@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -15,6 +16,8 @@ type csvTable struct {
 	*csvfile.Reader
 	columns []int // of the features, in the schema's order
 	label   int
+	// headerLine is set for a training set with a header.
+	headerLine int
 }
 
 func openCSV(file *input.File, src source) (table, tableShape, error) {
@@ -32,7 +35,7 @@ func openCSV(file *input.File, src source) (table, tableShape, error) {
 	var shape tableShape
 	switch {
 	case src.Role == training:
-		shape, err = t.chooseLabel(src.Label)
+		shape, err = t.chooseColumns(src)
 	case r.HasHeader() && src.Schema.Columns != nil:
 		err = t.matchNames(src)
 	default:
@@ -42,28 +45,33 @@ func openCSV(file *input.File, src source) (table, tableShape, error) {
 	return t, shape, err
 }
 
-// chooseLabel takes the named column, or one named label, or the last.
-func (t *csvTable) chooseLabel(name string) (tableShape, error) {
+// chooseColumns takes as the label the named column, or one named label, or the last
+// that is not ignored. The others are the features.
+func (t *csvTable) chooseColumns(src source) (tableShape, error) {
 	names := t.Columns()
-	if len(t.columns) != len(names)-t.columns[0] {
-		return tableShape{}, fault.Inputf("%s:%d: column %d has no name; name it or remove it",
-			t.Name(), t.Line(), t.columns[0]+slices.Index(names[t.columns[0]:], "")+1)
+	if first := t.columns[0]; len(t.columns) != len(names)-first {
+		return tableShape{}, fault.Inputf("%s:%d: column %d has no name; name it or remove it", t.Name(), t.Line(), first+slices.Index(names[first:], "")+1)
 	}
-	if name == "" {
-		if name = "label"; !t.Has(name) {
-			name = names[len(names)-1]
-		}
+	if err := t.ignore(src.Ignore); err != nil {
+		return tableShape{}, err
+	}
+	name := cmp.Or(src.Label, "label")
+	if src.Label == "" && !t.Has(name) && len(t.columns) > 0 {
+		name = names[t.columns[len(t.columns)-1]]
 	}
 	label, err := t.Column(name)
 	if err != nil {
 		return tableShape{}, err
 	}
-	shape := tableShape{labelAt: label - t.columns[0]}
+	shape := tableShape{labelAt: slices.Index(t.columns, label)}
+	if shape.labelAt < 0 {
+		return tableShape{}, fault.Inputf("%s: data.ignore lists the label %q; remove it there, or set data.label", t.Name(), name)
+	}
 	t.takeLabel(shape.labelAt)
 	if !t.HasHeader() {
 		return shape, nil
 	}
-	shape.label = names[label]
+	shape.label, t.headerLine = names[label], t.Line()
 	for _, column := range t.columns {
 		if _, err := t.Column(names[column]); err != nil {
 			return tableShape{}, err
@@ -71,6 +79,21 @@ func (t *csvTable) chooseLabel(name string) (tableShape, error) {
 		shape.columns = append(shape.columns, names[column])
 	}
 	return shape, nil
+}
+
+func (t *csvTable) ignore(names []string) error {
+	// Other files are matched to this one by position if it has no names.
+	if len(names) > 0 && !t.HasHeader() {
+		return fault.Inputf("data.ignore needs named columns, and %s has no header", t.Name())
+	}
+	for _, name := range names {
+		ignored, err := t.Column(name)
+		if err != nil {
+			return err
+		}
+		t.columns = slices.DeleteFunc(t.columns, func(column int) bool { return column == ignored })
+	}
+	return nil
 }
 
 // matchNames finds the training data's columns, in any order and among any others.
@@ -126,8 +149,16 @@ func (t *csvTable) target() (float64, error) { return t.Float(t.label) }
 func (t *csvTable) features(dst []float64) (err error) {
 	for i, column := range t.columns {
 		if dst[i], err = t.Float(column); err != nil {
-			return err
+			return t.advise(err)
 		}
 	}
 	return nil
+}
+
+// advise adds what to do if a training set's very first row fails, as a column of names or notes makes it.
+func (t *csvTable) advise(err error) error {
+	if t.headerLine > 0 && t.Line() == t.headerLine+1 {
+		return fmt.Errorf("%w (to leave a column out, list it in data.ignore)", err)
+	}
+	return err
 }

@@ -6,18 +6,12 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 	"github.com/polaunch/polaunch/worker/internal/report/trace"
 )
 
 type figure struct{ Label, Value string }
-
-func describeLayout(s record.Summary) string {
-	return fmt.Sprintf("%s in %s on %s",
-		english.Plural(s.Replicas, "replica", ""), english.Plural(s.Instances, "instance", ""), english.Plural(s.Hosts, "host", ""))
-}
 
 func headlines(s record.Summary) []figure {
 	var figures []figure

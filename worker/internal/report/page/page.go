@@ -73,7 +73,7 @@ func (p *Page) Write(w io.Writer) error {
 	}
 	return parsed.Execute(w, map[string]any{
 		"Name": p.name, "Style": template.CSS(style), "Config": p.config, "Summary": p.summary,
-		"Layout": describeLayout(p.summary), "Headlines": headlines(p.summary), "Details": details(p.summary),
+		"Headlines": headlines(p.summary), "Details": details(p.summary),
 		"Charts": p.charts(), "Time": splitTime(p.timelines),
 	})
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 const summaryFormat = 1
@@ -54,6 +56,12 @@ type Table struct {
 	// The share of lookups that each cache served, from 0 to 1. Nil where the mode has no such cache.
 	DeviceHitRate *float64 `json:"device_hit_rate,omitempty"`
 	HostHitRate   *float64 `json:"host_hit_rate,omitempty"`
+}
+
+// Layout says in words where the replicas ran.
+func (s Summary) Layout() string {
+	return fmt.Sprintf("%s in %s on %s",
+		english.Plural(s.Replicas, "replica", ""), english.Plural(s.Instances, "instance", ""), english.Plural(s.Hosts, "host", ""))
 }
 
 // Write writes the summary as JSON, without the scores that are not finite.

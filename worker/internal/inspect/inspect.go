@@ -1,0 +1,70 @@
+// Package inspect describes what polaunch leaves on disk: a run's folder, a
+// checkpoint, an executable or a safetensors file. It only reads, and takes no lock,
+// so it works on a run that is still going.
+package inspect
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/worker/internal/checkpoint"
+	"github.com/polaunch/polaunch/worker/internal/report/record"
+)
+
+// Path describes whatever is at path. Its errors are of kind [fault.Input].
+func Path(w io.Writer, path string) error {
+	stat, err := os.Stat(path)
+	if err != nil {
+		return fault.Mark(fault.Input, err)
+	}
+	out := sheet{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
+	switch {
+	case strings.HasSuffix(path, ".safetensors"):
+		err = out.tensorFile(path)
+	case !stat.IsDir():
+		err = out.executable(path)
+	case exists(path, checkpoint.ManifestFile):
+		err = out.checkpoint(path)
+	case exists(path, record.SummaryFile), exists(path, record.MetricsFile), exists(path, checkpoint.Root):
+		err = out.run(path)
+	default:
+		err = fmt.Errorf("%s is neither a run nor a complete checkpoint: it has no %s, %s or %s",
+			path, record.SummaryFile, record.MetricsFile, checkpoint.ManifestFile)
+	}
+	return cmp.Or(fault.Mark(fault.Input, err), out.Flush())
+}
+
+func exists(dir, name string) bool {
+	_, err := os.Stat(filepath.Join(dir, name))
+	return err == nil
+}
+
+// sheet lines up the cells of consecutive rows.
+type sheet struct{ *tabwriter.Writer }
+
+func (s sheet) row(cells ...any) {
+	texts := make([]string, len(cells))
+	for i, cell := range cells {
+		texts[i] = fmt.Sprint(cell)
+	}
+	fmt.Fprintln(s, strings.Join(texts, "\t"))
+}
+
+// field is a row that is left out if its value is empty.
+func (s sheet) field(name, value string) {
+	if value != "" {
+		s.row(name, value)
+	}
+}
+
+// heading starts a table.
+func (s sheet) heading(cells ...any) {
+	s.row()
+	s.row(cells...)
+}

@@ -1,0 +1,112 @@
+package inspect
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/polaunch/polaunch/internal/safetensors"
+	"github.com/polaunch/polaunch/worker/internal/checkpoint"
+)
+
+func (s sheet) checkpoint(dir string) error {
+	m, err := checkpoint.Inspect(dir)
+	if err != nil {
+		return err
+	}
+	s.row("checkpoint", dir)
+	s.row("state", fmt.Sprintf("verified: %s in %s", checkpointSize(m), english.Plural(len(m.Parts), "part", "")))
+	s.row("step", m.Step)
+	s.row("loss", number(m.Loss))
+	s.row("replicas", m.Replicas)
+	s.field("data", m.Data)
+	s.field("kernels", m.Kernels)
+	s.field("version", m.Release)
+	s.row("format", m.Format)
+
+	shapes := map[string]any{}
+	for _, weight := range m.Weights {
+		shapes[weight.Name] = weight.Shape
+	}
+	elements, pieces := map[string]int{}, map[string]int{}
+	for _, part := range m.Parts {
+		for _, piece := range part.Pieces {
+			elements[piece.Name] += piece.To - piece.From
+			pieces[piece.Name]++
+		}
+	}
+	s.heading("tensor", "shape", "elements", "pieces")
+	for _, name := range slices.Sorted(maps.Keys(elements)) {
+		shape, isWeight := shapes[name]
+		if !isWeight {
+			shape = "-"
+		}
+		s.row(name, shape, humanize.Comma(int64(elements[name])), pieces[name])
+	}
+	return nil
+}
+
+func checkpointSize(m *checkpoint.Manifest) string {
+	var size int64
+	for _, part := range m.Parts {
+		size += part.Bytes
+	}
+	return humanize.IBytes(uint64(size))
+}
+
+func (s sheet) tensorFile(path string) error {
+	file, err := safetensors.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	s.row("file", path)
+	for _, key := range slices.Sorted(maps.Keys(file.Metadata)) {
+		s.row(key, fmt.Sprintf("%.200q", file.Metadata[key]))
+	}
+	s.heading("tensor", "type", "shape", "min", "mean", "max", "not finite")
+	chunk := make([]byte, 1<<20)
+	for _, entry := range file.Tensors {
+		v, err := summarize(entry.Info, file.Section(entry), chunk)
+		if err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		if v.finite == 0 {
+			s.row(entry.Name, entry.DType, entry.Shape, "-", "-", "-", entry.Len())
+			continue
+		}
+		s.row(entry.Name, entry.DType, entry.Shape, number(v.low), number(v.sum/float64(v.finite)), number(v.high), entry.Len()-v.finite)
+	}
+	return nil
+}
+
+// spread sums up a tensor's finite elements.
+type spread struct {
+	finite         int
+	low, high, sum float64
+}
+
+func summarize(info safetensors.Info, r io.Reader, chunk []byte) (spread, error) {
+	v := spread{low: math.Inf(1), high: math.Inf(-1)}
+	tensor := safetensors.Tensor{Info: info, Data: chunk}
+	for {
+		n, err := io.ReadFull(r, chunk)
+		for i := range n / info.DType.Size() {
+			if x := tensor.At(i); !math.IsNaN(x) && !math.IsInf(x, 0) {
+				v = spread{v.finite + 1, min(v.low, x), max(v.high, x), v.sum + x}
+			}
+		}
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			return v, nil
+		}
+		if err != nil {
+			return v, err
+		}
+	}
+}
