@@ -27,9 +27,7 @@ def write_numpy(folder: Path) -> None:
     np.save(folder / "by_column.npy", np.asfortranarray(np.column_stack([x, y]).astype("<i2")))
     np.savez(folder / "unnamed.npz", x.astype("<f2"), y.astype("u1")[:, None])
     np.savez_compressed(folder / "words.npz", data=x.astype("i1"), target=np.array(["née", "a", "b", "née"]))
-    np.savez(
-        folder / "keras.npz", x_train=images, y_train=y, x_test=np.asfortranarray(images[2:]), y_test=y[2:]
-    )
+    np.savez(folder / "keras.npz", x_train=images, y_train=y, x_test=np.asfortranarray(images[2:]), y_test=y[2:])
     np.savez(folder / "pickled.npz", x=x, y=y.astype(object))
     np.savez(folder / "one_hot.npz", x=x, y=np.eye(3)[y])
 

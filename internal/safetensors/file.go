@@ -61,7 +61,9 @@ func (f *File) Lookup(name string) (Entry, bool) {
 }
 
 // Section returns a reader of one tensor's bytes.
-func (f *File) Section(e Entry) *io.SectionReader { return io.NewSectionReader(f.r, e.Offset, e.Size()) }
+func (f *File) Section(e Entry) *io.SectionReader {
+	return io.NewSectionReader(f.r, e.Offset, e.Size())
+}
 
 // Read loads one tensor into new memory.
 func (f *File) Read(name string) (Tensor, error) {

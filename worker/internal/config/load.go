@@ -141,7 +141,7 @@ func keysOf(modelType string) []string {
 	all := []string{"model.type", "model.init", "data.shuffle"}
 	switch modelType {
 	case MLP:
-		return append(all, "model.hidden", "model.dropout", "data.train", "data.test", "data.label", "data.normalize", "data.task")
+		return append(all, "model.hidden", "model.dropout", "data.train", "data.test", "data.label", "data.ignore", "data.normalize", "data.task")
 	case GPT2:
 		return append(all, "model.layers", "model.width", "model.heads", "model.context", "model.dropout", "data.train", "data.test")
 	}
