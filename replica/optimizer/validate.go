@@ -62,7 +62,7 @@ func (c Config) Validate() error {
 			return err
 		}
 	}
-	for _, check := range []func() error{c.validateOptions, c.validateSGD, c.validateVariable, c.Schedule.validate} {
+	for _, check := range []func() error{c.validateOptions, c.validateStateExists, c.validateSGD, c.validateVariable, c.Schedule.validate} {
 		if err := check(); err != nil {
 			return err
 		}
@@ -129,6 +129,21 @@ func (c Config) validateOptions() error {
 		return err
 	}
 	return inRange("", "max_grad_norm", c.MaxGradNorm)
+}
+
+// validateStateExists refuses options for a tensor that the rule would not keep.
+func (c Config) validateStateExists() error {
+	moves := func(g Group) bool { return g.Momentum != nil && *g.Momentum != 0 }
+	hasVelocity := moves(Group{Values: c.Values}) || slices.ContainsFunc(c.Groups, moves) || c.IsVariable("momentum") || c.CombinedAccumulator
+	switch {
+	case !hasVelocity && c.VelocityType == Float16:
+		return keyErrorf("velocity_type", "needs a momentum, as there is no velocity without one")
+	case !hasVelocity && c.VelocityScaling != 0 && c.VelocityScaling != 1:
+		return keyErrorf("velocity_scaling", "needs a momentum, as there is no velocity without one")
+	case c.Type == RMSProp && !c.Centered && c.FirstMomentType == Float16:
+		return keyErrorf("first_moment_type", "needs centered, as rmsprop keeps no first moment without it")
+	}
+	return nil
 }
 
 func (c Config) validateSGD() error {

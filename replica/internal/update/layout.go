@@ -11,7 +11,8 @@ const (
 
 // bucket is a run of blocks that one collective reduces. Its shares differ by
 // at most a block, and the longer ones go round the members from bucket to
-// bucket, so that the members' totals differ by at most a block too.
+// bucket, so that the members' totals differ by at most a block too. They go
+// backwards from the last member, who makes up for a model's short last block.
 type bucket struct {
 	split       int
 	first, end  int // blocks of the flat buffers
@@ -42,7 +43,8 @@ func (p *Plan) place(split int) {
 	limit := max(1, cmp.Or(p.cfg.BucketBytes, defaultBucketBytes)/blockBytes)
 	members := p.splits[split].size()
 	for end := p.blocks; end > first; end -= limit {
-		b := bucket{split: split, first: max(first, end-limit), end: end, members: members, firstLonger: (p.blocks - end) % members}
+		b := bucket{split: split, first: max(first, end-limit), end: end, members: members}
+		b.firstLonger = (members - (p.blocks-b.first)%members) % members
 		for p.tensors[tensors[len(tensors)-1]].firstBlock >= end {
 			tensors = tensors[:len(tensors)-1]
 		}
