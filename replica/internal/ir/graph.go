@@ -151,3 +151,19 @@ func (g *Graph) Uses() []int {
 	}
 	return uses
 }
+
+// Matches reports whether a word of the user's is op's kind, its name or its layer's.
+func (g *Graph) Matches(op *Op, word string) bool {
+	return word == string(op.Kind) || word == op.Name || len(g.Layers) > 0 && word == g.Layers[op.Layer]
+}
+
+// Weights lists the indexes in Variables of the trained ones. The optimizer numbers them in this order.
+func (g *Graph) Weights() []int {
+	var weights []int
+	for i, v := range g.Variables {
+		if v.Role == Weight {
+			weights = append(weights, i)
+		}
+	}
+	return weights
+}

@@ -1,0 +1,18 @@
+// Package compile turns a graph into a program. Each pass is a file, and [Compile] runs them in order:
+//
+//	precision   gives values their half types
+//	gradients   appends the backward pass
+//	feeds       adds the copies to and from the host
+//	patterns    fuses ops and drops repeated ones
+//	stages      puts each op on a pipeline stage, and cuts the list into phases
+//	recompute   trades kept activations for repeated ops
+//	pieces      caps each matmul's temporary memory
+//	outline     finds the sequences that share code
+//	arena       gives every value its place
+//	memory      holds the result against the target
+//
+// Precision and gradients decide what is computed, and number every value that draws random bits.
+// The later passes decide only when and where: none of them may reorder a sum or move a rounding.
+//
+// The package is pure. It imports ir, and update for the size of the optimizer's state.
+package compile

@@ -1,0 +1,142 @@
+package compile
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/polaunch/polaunch/replica/internal/ir"
+)
+
+// holding is a tensor that takes memory on an IPU.
+type holding struct {
+	name  string
+	bytes int64
+}
+
+// accounts adds up what each IPU holds at its peak. Unlike the arena, it counts the device's types.
+type accounts struct {
+	p        *ir.Program
+	cfg      Config
+	holdings [][]holding
+	// home is the IPU that updates each variable: the first that reads it.
+	home map[ir.ID]int
+}
+
+// planMemory fills in the program's memory and update cycles, and fails if an IPU overflows.
+func planMemory(p *ir.Program, buffers []*buffer, cfg Config) error {
+	p.Memory = make([]ir.Memory, cfg.IPUs)
+	p.Memory[0].Reserved = cfg.Reserved
+	for ipu, size := range codeBytes(p, cfg) {
+		p.Memory[ipu].Code = size
+	}
+	a := &accounts{p: p, cfg: cfg, holdings: make([][]holding, cfg.IPUs), home: map[ir.ID]int{}}
+	a.countLasting(buffers)
+	a.countScratch(buffers)
+	if p.Training() {
+		if err := a.countUpdate(); err != nil {
+			return err
+		}
+	}
+	for ipu, m := range p.Memory {
+		if m.Total() > cfg.Target.Bytes() {
+			slices.SortStableFunc(a.holdings[ipu], func(x, y holding) int { return cmp.Compare(y.bytes, x.bytes) })
+			return outOfMemory(p, cfg, ipu, a.holdings[ipu])
+		}
+	}
+	return nil
+}
+
+func (a *accounts) hold(ipu int, account *int64, name string, bytes int64) {
+	*account += bytes
+	a.holdings[ipu] = append(a.holdings[ipu], holding{name, bytes})
+}
+
+// countLasting counts variables, extra accumulators and stashes, on each IPU that touches them.
+func (a *accounts) countLasting(buffers []*buffer) {
+	p := a.p
+	accumulators := map[ir.ID]ir.Accumulator{}
+	for _, acc := range p.Accumulators {
+		accumulators[acc.Value] = acc
+	}
+	for _, b := range buffers {
+		acc, isAccumulator := accumulators[b.root]
+		if b.scratch() || acc.First {
+			continue
+		}
+		if len(b.phases) > 0 {
+			a.home[b.root] = p.Phases[b.phases[0]].IPU
+		}
+		value := p.Values[b.root]
+		for ipu := range p.Memory {
+			phases := slices.DeleteFunc(slices.Clone(b.phases), func(n int) bool { return p.Phases[n].IPU != ipu })
+			switch m := &p.Memory[ipu]; {
+			case len(phases) == 0 && ipu != a.home[b.root]:
+			case isAccumulator:
+				a.hold(ipu, &m.Gradients, value.Name, value.Bytes())
+			case b.resident:
+				a.hold(ipu, &m.Weights, value.Name, value.Bytes())
+			default:
+				a.hold(ipu, &m.Activations, value.Name+" (stashed)", value.Bytes()*int64(copies(p, phases)))
+			}
+		}
+	}
+}
+
+// countScratch finds the op at which each IPU's live activations and temporaries are largest.
+func (a *accounts) countScratch(buffers []*buffer) {
+	p := a.p
+	change := make([]int64, len(p.Ops)+1)
+	for _, b := range buffers {
+		if b.scratch() {
+			change[b.first] += p.Values[b.root].Bytes()
+			change[b.last+1] -= p.Values[b.root].Bytes()
+		}
+	}
+	peak, peakAt := make([]int64, len(p.Memory)), slices.Repeat([]int{-1}, len(p.Memory))
+	var live int64
+	for i := range p.Ops {
+		live += change[i]
+		ipu, temporary := a.cfg.Stages[p.Ops[i].Stage].IPU, temporaryBytes(&p.Graph, &p.Ops[i])
+		if live+temporary > peak[ipu] {
+			peak[ipu], peakAt[ipu], p.Memory[ipu].Temporaries = live+temporary, i, temporary
+		}
+	}
+	for _, b := range buffers {
+		if !b.scratch() {
+			continue
+		}
+		if ipu := p.Phases[b.phases[0]].IPU; b.first <= peakAt[ipu] && peakAt[ipu] <= b.last {
+			a.hold(ipu, &p.Memory[ipu].Activations, p.Values[b.root].Name, p.Values[b.root].Bytes())
+		}
+	}
+}
+
+// stagingShare caps the buffer through which an update streams, as a fraction of the IPU.
+const stagingShare = 64
+
+// countUpdate counts the optimizer's memory and cycles.
+func (a *accounts) countUpdate() error {
+	p, cfg := a.p, a.cfg
+	plan, err := UpdatePlan(&p.Graph, cfg.Update)
+	if err != nil {
+		return err
+	}
+	staging := make([]int64, len(p.Memory))
+	for n, i := range p.Weights() {
+		v := p.Variables[i].Value
+		ipu, name, need := a.home[v], p.Values[v].Name, plan.Memory(n)
+		m := &p.Memory[ipu]
+		a.hold(ipu, &m.Gradients, name+" (gradient)", int64(need.Accumulator))
+		a.hold(ipu, &m.State, name+" (optimizer state)", int64(need.OnChip))
+		m.Remote += int64(need.Remote)
+		staging[ipu] = max(staging[ipu], min(int64(need.Accumulator+need.Remote), cfg.Target.Bytes()/stagingShare))
+	}
+	for ipu := range p.Memory {
+		if cfg.UpdateSchedule == "overlap_cycles" {
+			staging[ipu] *= 2
+		}
+		p.Memory[ipu].Temporaries += staging[ipu]
+	}
+	p.UpdateCycles = updateCycles(p.Memory, cfg)
+	return nil
+}

@@ -1,0 +1,144 @@
+package compile
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/polaunch/polaunch/replica/internal/ir"
+)
+
+// longestRoutine is the most ops that one shared routine holds.
+const longestRoutine = 64
+
+// outline cuts the ops into calls of routines. Without outlining each op is a routine of its own.
+// With it, sequences that do the same to operands of the same types share one, the longest first.
+func outline(p *ir.Program, cfg Config) {
+	// lengths[i] is the length of the call that starts at op i, and models[i] the start of its first twin.
+	lengths, models := slices.Repeat([]int{1}, len(p.Ops)), make([]int, len(p.Ops))
+	for i := range models {
+		models[i] = i
+	}
+	if cfg.Outlining {
+		words, taken := signatures(p), make([]bool, len(p.Ops))
+		for n := longestRoutine; n > 0; n-- {
+			for _, starts := range repeats(p, words, taken, n) {
+				starts = disjoint(starts, taken, n)
+				if len(starts) < 2 || worth(p.Ops[starts[0]:][:n]) < cfg.OutlineThreshold {
+					continue
+				}
+				for _, start := range starts {
+					lengths[start], models[start] = n, starts[0]
+					copy(taken[start:], slices.Repeat([]bool{true}, n))
+				}
+			}
+		}
+	}
+	routines := map[int]int{}
+	for i := 0; i < len(p.Ops); i += lengths[i] {
+		if models[i] == i {
+			routines[i] = len(p.Routines)
+			var code []ir.Code
+			for _, op := range p.Ops[i:][:lengths[i]] {
+				code = append(code, op.Code)
+			}
+			p.Routines = append(p.Routines, code)
+		}
+		p.Calls = append(p.Calls, routines[models[i]])
+	}
+}
+
+// signatures spells the ops with four bytes each, equal where they can run the same code.
+func signatures(p *ir.Program) string {
+	numbers := map[string]int{}
+	var words strings.Builder
+	for _, op := range p.Ops {
+		key := fmt.Sprint(op.Code)
+		for _, v := range slices.Concat(op.In, op.Out) {
+			key += p.Values[v].Type.String()
+		}
+		n, ok := numbers[key]
+		if !ok {
+			n = len(numbers)
+			numbers[key] = n
+		}
+		words.Write([]byte{byte(n), byte(n >> 8), byte(n >> 16), byte(n >> 24)})
+	}
+	return words.String()
+}
+
+// repeats groups the starts of the free sequences of n ops by their spelling, in order of appearance.
+func repeats(p *ir.Program, words string, taken []bool, n int) [][]int {
+	var groups [][]int
+	index := map[string]int{}
+	for _, phase := range p.Phases {
+		for start := phase.Start; start+n <= phase.End; start++ {
+			if taken[start] {
+				continue
+			}
+			word := words[4*start : 4*(start+n)]
+			if _, ok := index[word]; !ok {
+				index[word], groups = len(groups), append(groups, nil)
+			}
+			groups[index[word]] = append(groups[index[word]], start)
+		}
+	}
+	return groups
+}
+
+// disjoint keeps the starts whose n ops overlap neither each other nor an earlier call.
+func disjoint(starts []int, taken []bool, n int) []int {
+	free, end := starts[:0], 0
+	for _, start := range starts {
+		if start >= end && !slices.Contains(taken[start:start+n], true) {
+			free, end = append(free, start), start+n
+		}
+	}
+	return free
+}
+
+func worth(ops []ir.Op) float64 {
+	tenths := 0
+	for _, op := range ops {
+		tenths++
+		if heavy(op.Kind) {
+			tenths += 99
+		}
+	}
+	return float64(tenths) / 10
+}
+
+func heavy(kind ir.Kind) bool {
+	return kind == ir.MatMul || kind == ir.Attention || kind == ir.AttentionGrad
+}
+
+// Bytes of code that each tile holds.
+const (
+	heavyOpCode = 512
+	lightOpCode = 64
+	callCode    = 8
+)
+
+// codeBytes gives the size of each IPU's code: every call, and every routine that it calls, once.
+func codeBytes(p *ir.Program, cfg Config) []int64 {
+	sizes := make([]int64, cfg.IPUs)
+	loaded := map[[2]int]bool{}
+	next := 0
+	for _, routine := range p.Calls {
+		ipu := cfg.Stages[p.Ops[next].Stage].IPU
+		next += len(p.Routines[routine])
+		perTile := callCode
+		for _, code := range p.Routines[routine] {
+			switch {
+			case loaded[[2]int{ipu, routine}] || code.Kind.View():
+			case heavy(code.Kind):
+				perTile += heavyOpCode
+			default:
+				perTile += lightOpCode
+			}
+		}
+		loaded[[2]int{ipu, routine}] = true
+		sizes[ipu] += int64(perTile * cfg.Target.Tiles)
+	}
+	return sizes
+}

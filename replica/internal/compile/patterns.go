@@ -1,0 +1,126 @@
+package compile
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/polaunch/polaunch/replica/internal/ir"
+)
+
+// applyPatterns makes the rewrites that change the list of ops. The arena makes those that work in place.
+// A half result is a rounding, so no rewrite removes one.
+func applyPatterns(g *ir.Graph, level string) {
+	if level == "none" {
+		return
+	}
+	if level == "all" {
+		shareRepeats(g)
+	}
+	foldTransposes(g)
+	prune(g)
+	fuseEpilogues(g)
+	prune(g)
+}
+
+// foldTransposes lets a matmul read a transposed operand where it lies.
+func foldTransposes(g *ir.Graph) {
+	producers := g.Producers()
+	source := func(v ir.ID) (ir.ID, bool) {
+		if producers[v] < 0 {
+			return v, false
+		}
+		op := &g.Ops[producers[v]]
+		if op.Kind != ir.Transpose || !swapsLastTwo(op.Axes) || g.Values[op.In[0]].DType != g.Values[v].DType {
+			return v, false
+		}
+		return op.In[0], true
+	}
+	for i := range g.Ops {
+		op := &g.Ops[i]
+		if op.Kind != ir.MatMul {
+			continue
+		}
+		if v, ok := source(op.In[1]); ok {
+			op.In[1], op.TransB = v, !op.TransB
+		}
+		// Against a plain matrix, the leading axes of a are rows, and no view transposes those.
+		if v, ok := source(op.In[0]); ok && len(g.Values[v].Shape) == len(g.Values[op.In[1]].Shape) {
+			op.In[0], op.TransA = v, !op.TransA
+		}
+	}
+}
+
+func swapsLastTwo(order []int) bool {
+	n := len(order)
+	return n >= 2 && order[n-2] == n-1 && order[n-1] == n-2 && slices.IsSorted(order[:n-2])
+}
+
+// fuseEpilogues moves a matmul into the bias addition or ReLU that alone reads it.
+func fuseEpilogues(g *ir.Graph) {
+	producers, uses := g.Producers(), g.Uses()
+	for i := range g.Ops {
+		op := &g.Ops[i]
+		if op.Kind != ir.Add && op.Kind != ir.ReLU || producers[op.In[0]] < 0 || uses[op.In[0]] > 1 {
+			continue
+		}
+		product, result := g.Ops[producers[op.In[0]]], g.Values[op.In[0]]
+		if product.Kind != ir.MatMul || product.ReLU || product.Adds || product.Layer != op.Layer ||
+			result.DType != ir.Float32 || g.Values[op.Out[0]].DType != ir.Float32 {
+			continue
+		}
+		if op.Kind == ir.ReLU {
+			product.ReLU = true
+		} else if len(product.In) == 2 && slices.Equal(g.Values[op.In[1]].Shape, ir.Shape{result.Shape.Last()}) {
+			product.In = []ir.ID{product.In[0], product.In[1], op.In[1]}
+		} else {
+			continue
+		}
+		op.Code, op.In = product.Code, slices.Clone(product.In)
+	}
+}
+
+// shareRepeats computes once what a layer computes twice.
+func shareRepeats(g *ir.Graph) {
+	first := map[string]ir.ID{}
+	same := map[ir.ID]ir.ID{}
+	for i := range g.Ops {
+		op := &g.Ops[i]
+		for n, v := range op.In {
+			if earlier, ok := same[v]; ok {
+				op.In[n] = earlier
+			}
+		}
+		if !op.Kind.Pure() || op.Adds || op.Kind == ir.Init || len(op.Out) != 1 || g.Values[op.Out[0]].DType.Half() {
+			continue
+		}
+		key := fmt.Sprint(op.Code, op.In, op.Index, op.Layer, op.Backward, g.Values[op.Out[0]].Type)
+		if earlier, ok := first[key]; ok {
+			same[op.Out[0]] = earlier
+		} else {
+			first[key] = op.Out[0]
+		}
+	}
+}
+
+// overwritable lists the operands whose memory op may use for its result, if nothing else needs them.
+func overwritable(op *ir.Op, cfg Config) []ir.ID {
+	if cfg.Patterns == "none" || cfg.Observed {
+		return nil
+	}
+	switch op.Kind {
+	case ir.Add, ir.Sub, ir.Mul, ir.Div, ir.Scale, ir.ReLU, ir.GELU, ir.Tanh, ir.Sigmoid, ir.Exp, ir.Log, ir.Sqrt,
+		ir.ReLUGrad, ir.GELUGrad, ir.TanhGrad, ir.SigmoidGrad, ir.Dropout, ir.CrossReplicaSum:
+		return op.In
+	case ir.Update:
+		return op.In[:1]
+	case ir.Softmax, ir.SoftmaxGrad, ir.LayerNorm, ir.LayerNormGrad:
+		if cfg.Patterns == "all" && !slices.Contains(op.In[1:], op.In[0]) {
+			return op.In[:1]
+		}
+	case ir.CrossEntropyGrad:
+		if cfg.Patterns == "all" {
+			return op.In[1:2]
+		}
+	}
+	return nil
+}

@@ -1,0 +1,69 @@
+package compile
+
+import (
+	"hash/fnv"
+
+	"github.com/polaunch/polaunch/internal/kernel"
+	"github.com/polaunch/polaunch/replica/internal/ir"
+	"github.com/polaunch/polaunch/replica/internal/update"
+)
+
+// UpdatePlan lays out the update of a training graph's weights.
+func UpdatePlan(g *ir.Graph, cfg update.Config) (*update.Plan, error) {
+	for _, i := range g.Weights() {
+		v, value := g.Variables[i], g.Values[g.Variables[i].Value]
+		t := update.Tensor{Name: value.Name, Len: value.Shape.Len(), ID: NameKey(value.Name), Half: Format(value.DType)}
+		if count := v.Group.Count(cfg.Replicas); count > 1 {
+			t.Groups = make([][]int, count)
+			for rank := range cfg.Replicas {
+				group := v.Group.Of(rank, cfg.Replicas)
+				t.Groups[group] = append(t.Groups[group], rank)
+			}
+		}
+		cfg.Tensors = append(cfg.Tensors, t)
+	}
+	plan, err := update.NewPlan(cfg)
+	if err != nil {
+		return nil, ir.Failf(ir.Misuse, "", "%w", err)
+	}
+	return plan, nil
+}
+
+// NameKey selects a variable's random numbers, so that they do not depend on the rest of the graph.
+func NameKey(name string) uint64 {
+	h := fnv.New64a()
+	h.Write([]byte(name))
+	return h.Sum64()
+}
+
+// Format gives the kernels' name for a half type, and 0 for any other.
+func Format(t ir.DType) kernel.Half {
+	switch t {
+	case ir.Float16:
+		return kernel.Float16
+	case ir.BFloat16:
+		return kernel.BFloat16
+	default:
+		return 0
+	}
+}
+
+func checkGroups(g *ir.Graph, replicas int) error {
+	check := func(name, source string, groups ir.Grouping) error {
+		if groups.Size < 0 || groups.Size > 0 && replicas%groups.Size != 0 {
+			return ir.Failf(ir.Misuse, source, "%s: groups of %d do not divide %d replicas", name, groups.Size, replicas)
+		}
+		return nil
+	}
+	for _, v := range g.Variables {
+		if err := check(g.Values[v.Value].Name, "", v.Group); err != nil {
+			return err
+		}
+	}
+	for _, op := range g.Ops {
+		if err := check(op.Name, op.Source, op.Group); err != nil {
+			return err
+		}
+	}
+	return nil
+}
