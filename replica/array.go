@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/polaunch/polaunch/replica/internal/ir"
+	"github.com/polaunch/polaunch/replica/internal/machine"
 )
 
 // Array is a tensor on the host, in row-major order. One of Float32 and Int32 is set;
@@ -16,6 +19,34 @@ type Array struct {
 	Shape   []int
 	Float32 []float32
 	Int32   []int32
+}
+
+// hostArray wraps a value's memory.
+func hostArray(dtype ir.DType, shape []int, data []float32) Array {
+	if dtype == ir.Int32 {
+		return Array{Shape: shape, Int32: machine.Ints(data)}
+	}
+	return Array{Shape: shape, Float32: data}
+}
+
+// data returns the elements that a holds for a value: one or more of it, back to back.
+// A shape, if given, must end as the value's does; its first axis may run over several batches.
+func (a Array) data(v *ir.Value) ([]float32, error) {
+	data, field := a.Float32, "Float32"
+	if v.DType == ir.Int32 {
+		data, field = machine.Floats(a.Int32), "Int32"
+	}
+	if len(a.Float32)+len(a.Int32) != len(data) {
+		return nil, misuse("", "%s is %v, so its array must set only %s", v.Name, v.Type, field)
+	}
+	if len(data) == 0 {
+		return nil, misuse("", "%s: the array, of shape %v, has no elements", v.Name, ir.Shape(a.Shape))
+	}
+	inner := v.Shape[min(1, len(v.Shape)):]
+	if a.Shape != nil && (ir.Shape(a.Shape).Len() != len(data) || !slices.Equal(a.Shape[max(len(a.Shape)-len(inner), 0):], inner)) {
+		return nil, misuse("", "%s is %v, and its array has shape %v and %d elements", v.Name, v.Type, ir.Shape(a.Shape), len(data))
+	}
+	return data, nil
 }
 
 // Arrays holds arrays by name. A nested one is named by its path, as in "pair.0".

@@ -1,0 +1,186 @@
+package replica
+
+import (
+	"cmp"
+	"context"
+	"runtime"
+	"slices"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/polaunch/polaunch/collective"
+	"github.com/polaunch/polaunch/internal/kernel"
+	"github.com/polaunch/polaunch/replica/internal/compile"
+	"github.com/polaunch/polaunch/replica/internal/machine"
+)
+
+// Device says where an executable runs. The zero value runs all its replicas in this process.
+type Device struct {
+	// Groups has the group of all replicas, as seen by each replica that this executable runs.
+	Groups []*collective.Group
+	// Kernels is avx512, avx2 or go; by default the fastest that the CPU runs.
+	Kernels string
+	// Threads is the number for each replica; by default the cores, shared among the Groups.
+	// It never changes a result.
+	Threads int
+	// Logger receives notices and warnings. The zero value discards them.
+	Logger zerolog.Logger
+}
+
+// Attach makes the executable ready to run, with its weights at their first values or where
+// [Executable.Detach] left them. In training, every replica of the job must call it.
+func (e *Executable) Attach(ctx context.Context, d Device) error {
+	if e.IsAttached() {
+		return misuse("", "the executable is already attached")
+	}
+	if e.log = d.Logger; e.level != nil {
+		e.log = e.log.Level(*e.level)
+	}
+	err := e.start(ctx, d)
+	if err == nil {
+		err = e.unpark()
+	}
+	if err != nil {
+		e.release()
+		return publicError(err)
+	}
+	if e.machines[0].Group().Rank() == 0 {
+		for _, notice := range e.Notices() {
+			e.log.Warn().Msg(notice)
+		}
+	}
+	return nil
+}
+
+// IsAttached reports whether the executable can run.
+func (e *Executable) IsAttached() bool { return e.machines != nil }
+
+// Detach copies the weights and the optimizer's state to the host, and frees the device.
+// Attach, with the same replicas, goes on from there. It also clears a recoverable error.
+func (e *Executable) Detach() error {
+	if err := e.needAttached(); err != nil {
+		return err
+	}
+	defer e.release()
+	return e.park()
+}
+
+// Close frees the device, if attached, and forgets the weights and the optimizer's state.
+func (e *Executable) Close() {
+	e.release()
+	e.parked = nil
+}
+
+func (e *Executable) release() {
+	for _, m := range e.machines {
+		if m != nil {
+			m.Close()
+		}
+	}
+	if e.world != nil {
+		e.world.Close()
+	}
+	e.machines, e.world, e.broken, e.call = nil, nil, nil, callState{}
+}
+
+func (e *Executable) needAttached() error {
+	if !e.IsAttached() {
+		return misuse("", "the executable is only compiled; Attach it to a device first")
+	}
+	return nil
+}
+
+func (e *Executable) start(ctx context.Context, d Device) error {
+	if err := e.findGroups(ctx, &d); err != nil {
+		return err
+	}
+	cfg, err := e.machineConfig(d)
+	if err != nil {
+		return err
+	}
+	e.machines = make([]*machine.Machine, len(d.Groups))
+	e.call = e.newCallState(cfg.Collect)
+	return e.eachReplica(ctx, func(ctx context.Context, local int) (err error) {
+		own := cfg
+		own.Group, own.Local, own.Host = d.Groups[local], local, e.hostBinder(d.Groups[local].Rank())
+		e.machines[local], err = machine.New(ctx, e.img.Program, own, e.Seed())
+		return err
+	})
+}
+
+// findGroups checks the device's groups, or makes a world for them.
+func (e *Executable) findGroups(ctx context.Context, d *Device) (err error) {
+	o := e.img.Options
+	if len(d.Groups) == 0 {
+		e.world, err = collective.Connect(ctx, collective.Config{
+			Job: "replica", Members: []collective.Member{{Host: "local", Ranks: o.replicas()}},
+			OpTimeout: o.OpTimeout, Logger: e.log,
+		})
+		if err != nil {
+			return err
+		}
+		for local := range o.replicas() {
+			d.Groups = append(d.Groups, e.world.Group(local))
+		}
+	}
+	for _, g := range d.Groups {
+		if g.Size() != o.replicas() {
+			return misuse("", "replication_factor: the executable was compiled for %d replicas, and the job has %d", o.replicas(), g.Size())
+		}
+		if o.Deterministic && !g.Canonical() {
+			return misuse("", "deterministic: the job's collective algorithm sums in an order that depends on its layout; use auto, pairwise or fullmesh")
+		}
+	}
+	return nil
+}
+
+func (e *Executable) machineConfig(d Device) (cfg machine.Config, err error) {
+	o, p := e.img.Options, e.img.Program
+	cfg = machine.Config{
+		Threads:      cmp.Or(d.Threads, runtime.GOMAXPROCS(0)/len(d.Groups)),
+		MicroBatches: o.GradientAccumulation, Locals: len(d.Groups),
+		Stochastic: o.StochasticRounding, NaNOnOverflow: slices.Contains(o.FPExceptions, "nanoo"),
+		Traps: o.traps(), Timeout: o.OpTimeout,
+		Dump: machine.Dump{Dir: o.Dump.Path, Ops: o.Dump.Ops, Inputs: o.Dump.Mode == "input" || o.Dump.Mode == "all", Outputs: o.Dump.Mode != "input"},
+	}
+	if cfg.Dump.Steps, err = o.Dump.stepRanges(); err != nil {
+		return cfg, err
+	}
+	for _, output := range p.Outputs {
+		cfg.Collect = append(cfg.Collect, e.collect(output))
+	}
+	if cfg.Kernels, err = kernel.Parse(cmp.Or(d.Kernels, kernel.Best().String())); err != nil {
+		return cfg, misuse("", "%w", err)
+	}
+	if !cfg.Kernels.Supported() {
+		return cfg, misuse("", "this CPU does not run the %v kernels", cfg.Kernels)
+	}
+	if p.Training() {
+		cfg.Plan, err = compile.UpdatePlan(&p.Graph, o.updateConfig(e.img.Optimizer))
+	}
+	return cfg, err
+}
+
+// eachReplica calls f for all local replicas at once. The first error cancels the others, which may be waiting for it.
+func (e *Executable) eachReplica(ctx context.Context, f func(ctx context.Context, local int) error) error {
+	if len(e.machines) == 1 {
+		return f(ctx, 0)
+	}
+	// The context ends only on failure: a machine may keep the one that it was made with.
+	ctx, cancel := context.WithCancelCause(ctx)
+	var group errgroup.Group
+	for local := range e.machines {
+		group.Go(func() error {
+			err := f(ctx, local)
+			if err != nil {
+				cancel(err)
+			}
+			return err
+		})
+	}
+	if group.Wait() != nil {
+		return context.Cause(ctx)
+	}
+	return nil
+}

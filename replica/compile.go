@@ -1,0 +1,197 @@
+package replica
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/polaunch/polaunch/internal/suggest"
+	"github.com/polaunch/polaunch/internal/version"
+	"github.com/polaunch/polaunch/replica/internal/compile"
+	"github.com/polaunch/polaunch/replica/internal/ir"
+	"github.com/polaunch/polaunch/replica/internal/machine"
+	"github.com/polaunch/polaunch/replica/internal/store"
+	"github.com/polaunch/polaunch/replica/internal/update"
+	"github.com/polaunch/polaunch/replica/optimizer"
+)
+
+// Compile turns a graph into an executable. It needs no device, and leaves the graph as it is.
+// It fails if the result does not fit the target, saying what would help.
+func Compile(g *Graph, o Options) (*Executable, error) {
+	if g.err != nil {
+		return nil, g.err
+	}
+	if err := o.Validate(); err != nil {
+		return nil, err
+	}
+	source, err := g.withOutputs(o.Outputs)
+	if err != nil {
+		return nil, err
+	}
+	if err := o.checkAgainst(source); err != nil {
+		return nil, err
+	}
+	cfg := o.compilerConfig(g.optimizer)
+	cfg.Reserved = g.reserved
+	img := image{Options: o, Optimizer: g.optimizer.Clone(), Release: version.Release}
+	cached := false
+	if o.ExecutableCacheDir == "" {
+		img.Program, err = compile.Compile(source, cfg)
+	} else {
+		cached, err = img.fetch(source, cfg)
+	}
+	if err != nil {
+		return nil, publicError(err)
+	}
+	e := newExecutable(img)
+	e.cached, e.customOps = cached, maps.Clone(g.customOps)
+	if err := e.checkFunctions(false); err != nil {
+		return nil, err
+	}
+	if err := checkOpWords("dump.ops", o.Dump.Ops, &img.Program.Graph); err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+// fetch takes the image's program from the cache, or compiles it into the cache.
+func (img *image) fetch(source *ir.Graph, cfg compile.Config) (cached bool, err error) {
+	constants := cfg
+	if source.Training() {
+		// A hit skips the compiler, so what the key leaves out is checked here.
+		if _, err := compile.UpdatePlan(source, cfg.Update); err != nil {
+			return false, err
+		}
+		constants.Update.Optimizer = img.Optimizer.Constants()
+	}
+	var entry image
+	accept := func(hash string) bool { return entry.CacheKey == hash }
+	build := func(hash string) (err error) {
+		entry = *img
+		entry.CacheKey = hash
+		entry.Program, err = compile.Compile(source, cfg)
+		return err
+	}
+	cache := store.Cache{Dir: img.Options.ExecutableCacheDir, Patience: 10 * time.Minute}
+	built, err := cache.Fetch([]any{version.Release, source, constants}, &entry, accept, build)
+	if _, compiler := errors.AsType[*ir.Failure](err); err != nil && !compiler {
+		err = ir.Failf(ir.Misuse, "", "executable_cache_dir: %w", err)
+	}
+	img.Program = entry.Program
+	return !built, err
+}
+
+// withOutputs returns the graph with the named tensors as further outputs.
+func (g *Graph) withOutputs(names []string) (*ir.Graph, error) {
+	source := g.ir.Clone()
+	for _, name := range names {
+		if slices.ContainsFunc(source.Outputs, func(o ir.Output) bool { return o.Name == name }) {
+			continue
+		}
+		id, ok := g.names[name]
+		if !ok {
+			return nil, misuse("", "outputs: the graph has no tensor %q%s", name, suggest.Hint(name, slices.Sorted(maps.Keys(g.names))))
+		}
+		source.Outputs = append(source.Outputs, ir.Output{Name: name, Value: id})
+	}
+	return source, nil
+}
+
+// checkAgainst checks the options that depend on the graph.
+func (o Options) checkAgainst(g *ir.Graph) error {
+	switch stages := o.stages(); {
+	case !g.Training() && len(g.Outputs) == 0:
+		return misuse("", "the graph has no loss and no outputs")
+	case g.Training() && o.GradientAccumulation < 2*stages-1:
+		return misuse("", "gradient_accumulation: training with %d pipeline stages needs at least %d micro batches, not %d",
+			stages, 2*stages-1, o.GradientAccumulation)
+	case !g.Training() && o.BatchesPerStep*o.GradientAccumulation < stages:
+		return misuse("", "batches_per_step: inference with %d pipeline stages needs at least as many batches, not %d",
+			stages, o.BatchesPerStep)
+	}
+	return checkOpWords("op_precision", o.OpPrecision, g)
+}
+
+// checkOpWords refuses a word that is no op type, and names no op or layer of the graph.
+func checkOpWords(key string, words []string, g *ir.Graph) error {
+	if len(words) == 0 {
+		return nil
+	}
+	valid := slices.Clone(g.Layers)
+	for _, kind := range ir.UserKinds() {
+		valid = append(valid, string(kind))
+	}
+	for _, op := range g.Ops {
+		valid = append(valid, op.Name, string(op.Kind))
+	}
+	for _, word := range words {
+		if !slices.Contains(valid, word) {
+			return misuse("", "%s: %q is no op type, op or layer of the graph%s", key, word, suggest.Hint(word, valid))
+		}
+	}
+	return nil
+}
+
+func (o Options) compilerConfig(opt optimizer.Config) compile.Config {
+	ipus, _, _ := o.ipus()
+	cfg := compile.Config{
+		Target: o.target(), IPUs: ipus,
+		Precision: o.precision(), KeepWide: o.OpPrecision,
+		StageStarts: o.Pipeline.Stages.Starts, Schedule: o.Pipeline.Schedule, UpdateSchedule: o.Pipeline.UpdateSchedule,
+		Recomputation: o.Recomputation, Patterns: o.Patterns, Observed: o.traps().Any() || o.Dump.Path != "",
+		MergeInfeeds: o.MergeInfeedCopies, Outlining: o.Outlining, OutlineThreshold: o.OutlineThreshold,
+		Update: o.updateConfig(opt),
+	}
+	for stage, ipu := range o.mapping() {
+		cfg.Stages = append(cfg.Stages, compile.Stage{IPU: ipu, HalfPartials: o.Partials.at(stage) == "half"})
+	}
+	for ipu := range ipus {
+		cfg.Proportions = append(cfg.Proportions, o.AvailableMemoryProportion.at(ipu))
+	}
+	return cfg
+}
+
+func (o Options) updateConfig(opt optimizer.Config) update.Config {
+	return update.Config{
+		Optimizer: opt, Replicas: o.replicas(),
+		MicroBatches: o.GradientAccumulation, SumMicroBatches: o.AccumulationReduction == "sum",
+		Shard: o.ShardOptimizer, BucketBytes: int(o.MaxCrossReplicaSumBufferSize), Overlap: o.OverlapCollectives,
+		OffChip: o.OptimizerLocation == "off_chip", MinRemoteBytes: int(o.MinRemoteTensorSize),
+		StochasticRounding: o.StochasticRounding, NaNOnOverflow: slices.Contains(o.FPExceptions, "nanoo"),
+	}
+}
+
+func (o OneOrEach[T]) at(i int) T { return o[min(i, len(o)-1)] }
+
+func (o Options) target() ir.Target {
+	t := o.wholeTarget()
+	if o.TilesPerIPU > 0 {
+		t.Tiles = o.TilesPerIPU
+	}
+	return t
+}
+
+func (o Options) precision() string {
+	if o.Deterministic && o.Precision == "mixed" {
+		return "float32"
+	}
+	return o.Precision
+}
+
+func (o Options) traps() machine.Traps {
+	on := func(word string) bool { return slices.Contains(o.FPExceptions, word) }
+	return machine.Traps{Invalid: on("inv"), DivideByZero: on("div0"), Overflow: on("oflo")}
+}
+
+// notices tells of the options that were not taken as given.
+func (o Options) notices() (notices []string) {
+	if rounded, asked, _ := o.ipus(); rounded != asked {
+		notices = append(notices, fmt.Sprintf("a replica takes %d IPUs: its %d are rounded up to a power of two", rounded, asked))
+	}
+	if o.precision() != o.Precision {
+		notices = append(notices, "deterministic turns mixed precision into float32")
+	}
+	return notices
+}

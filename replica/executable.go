@@ -1,0 +1,143 @@
+package replica
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/rs/zerolog"
+
+	"github.com/polaunch/polaunch/collective"
+	"github.com/polaunch/polaunch/replica/internal/ir"
+	"github.com/polaunch/polaunch/replica/internal/machine"
+	"github.com/polaunch/polaunch/replica/internal/store"
+	"github.com/polaunch/polaunch/replica/optimizer"
+)
+
+// image is what a file holds of an executable. Its program is never changed, and is shared by clones.
+type image struct {
+	Release   string
+	Options   Options
+	Optimizer optimizer.Config
+	Program   *ir.Program
+	Metadata  map[string]string `json:",omitempty"`
+	CacheKey  string            `json:",omitempty"`
+}
+
+// Executable is a compiled graph, and once attached, the replicas that run it in this process.
+// Its methods are for one goroutine at a time.
+type Executable struct {
+	img       image
+	cached    bool
+	customOps map[string]CustomOp
+	callbacks map[string]HostFunc
+	injected  map[int]*Error
+	step      int
+
+	// Set while attached.
+	machines []*machine.Machine
+	world    *collective.World // if the executable made its own
+	log      zerolog.Logger
+	level    *zerolog.Level
+	broken   error
+	call     callState
+
+	parked []parkedReplica // set while detached
+}
+
+func newExecutable(img image) *Executable {
+	return &Executable{
+		img: img, log: zerolog.Nop(),
+		customOps: map[string]CustomOp{}, callbacks: map[string]HostFunc{}, injected: map[int]*Error{},
+	}
+}
+
+// Clone returns an executable that shares e's compiled program, with e's functions, seed and optimizer.
+// It has never been attached, so its weights start afresh.
+func (e *Executable) Clone() *Executable {
+	c := newExecutable(e.img)
+	c.cached, c.customOps, c.callbacks = e.cached, maps.Clone(e.customOps), maps.Clone(e.callbacks)
+	return c
+}
+
+// Save writes the compiled program and its options to a file, with the caller's metadata.
+// Weights are no part of it, and neither are callbacks and custom ops, which are Go code.
+func (e *Executable) Save(path string, metadata map[string]string) error {
+	img := e.img
+	img.Metadata = metadata
+	return store.Write(path, img)
+}
+
+// Load reads a file that [Executable.Save] or the cache wrote. It refuses any other, and a damaged one.
+func Load(path string) (*Executable, error) {
+	var img image
+	if err := store.Read(path, &img); err != nil {
+		return nil, misuse("", "%w", err)
+	}
+	if img.Program == nil || len(img.Program.Phases) == 0 || img.Options.Validate() != nil {
+		return nil, misuse("", "%s: the executable holds no program that this release can run", path)
+	}
+	return newExecutable(img), nil
+}
+
+// Metadata returns what was saved with a loaded executable.
+func (e *Executable) Metadata() map[string]string { return maps.Clone(e.img.Metadata) }
+
+// Cached reports whether [Compile] found the executable in the cache instead of compiling it.
+func (e *Executable) Cached() bool { return e.cached }
+
+// Notices lists the ways in which the compiler departed from the options. Attach logs them.
+func (e *Executable) Notices() []string {
+	return slices.Concat(e.img.Options.notices(), e.img.Program.Notices)
+}
+
+// IR returns the program as text, with the file and line that built each op.
+func (e *Executable) IR() string { return e.img.Program.Text() }
+
+// TensorNames lists the named tensors of the program, gradients included, in sorted order.
+func (e *Executable) TensorNames() []string {
+	p := e.img.Program
+	values := slices.Clone(p.Inputs)
+	for _, v := range p.Variables {
+		values = append(values, v.Value)
+	}
+	for _, op := range p.Ops {
+		values = append(values, op.Out...)
+	}
+	names := make([]string, len(values))
+	for i, v := range values {
+		names[i] = p.Values[v].Name
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// IsRandom reports whether a run depends on the seed, apart from the first weights.
+func (e *Executable) IsRandom() bool {
+	p := e.img.Program
+	half := slices.ContainsFunc(p.Values, func(v ir.Value) bool { return v.DType.Half() })
+	return half && e.img.Options.StochasticRounding || slices.ContainsFunc(p.Ops, func(op ir.Op) bool { return op.Kind == ir.Dropout })
+}
+
+// HardwareVersion names the target: ipu1, ipu2 or bow.
+func (e *Executable) HardwareVersion() string { return e.img.Options.Target }
+
+// Seed returns the seed. With [Executable.Step], it is the whole random state.
+func (e *Executable) Seed() uint64 { return e.img.Options.RandomSeed }
+
+// SetSeed changes the seed. Before the first Attach, that includes the seed of the first weights.
+func (e *Executable) SetSeed(seed uint64) { e.img.Options.RandomSeed = seed }
+
+// Step returns the number of the next step, from 0. It decides random numbers and the scheduled learning rate.
+func (e *Executable) Step() int { return e.step }
+
+// SetStep sets the number of the next step, as when resuming.
+func (e *Executable) SetStep(step int) { e.step = step }
+
+// SetLogLevel overrides the level of the device's logger. At debug level, each call is logged.
+func (e *Executable) SetLogLevel(level zerolog.Level) {
+	e.level, e.log = &level, e.log.Level(level)
+}
+
+// InjectError makes the call of Run that would take the given step fail with err instead, once.
+// It is for testing what a program does about a device's faults.
+func (e *Executable) InjectError(step int, err *Error) { e.injected[step] = err }

@@ -1,0 +1,113 @@
+package machine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/polaunch/polaunch/replica/internal/ir"
+)
+
+// Call is one call from the host.
+type Call struct {
+	Seed uint64
+	// Step is the number of the first of Steps steps.
+	Step, Steps int
+	// Inputs has, for each of the program's inputs, the data of all local replicas: [steps][micro batches][locals].
+	Inputs [][]float32
+	// Outputs has room for each output, laid out as its [Collect] says.
+	Outputs [][]float32
+}
+
+// Stats describes the last call.
+type Stats struct {
+	Passes, Update time.Duration
+	// Skipped counts the steps whose update automatic loss scaling dropped.
+	Skipped int
+	// Stamps has an entry for each micro batch.
+	Stamps []Stamp
+}
+
+// Stamp holds the times at which one micro batch's transfers began and ended.
+type Stamp struct {
+	InputAsked, InputComplete   time.Time
+	OutputBegun, OutputComplete time.Time
+}
+
+// Stats is valid until the next call.
+func (m *Machine) Stats() Stats { return m.stats }
+
+// Run executes a call. In training, and with cross-replica sums, it is collective.
+func (m *Machine) Run(ctx context.Context, call Call) error {
+	m.call = call
+	n := call.Steps * m.cfg.MicroBatches
+	m.stats = Stats{Stamps: slices.Grow(m.stats.Stamps[:0], n)[:n]}
+	clear(m.stats.Stamps)
+	if m.Updater == nil {
+		return m.flow(ctx, 0, n)
+	}
+	for step := range call.Steps {
+		if err := m.train(ctx, step); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// train takes the given step of the call.
+func (m *Machine) train(ctx context.Context, step int) error {
+	u, micros := m.Updater, m.cfg.MicroBatches
+	u.Begin(m.call.Seed, m.call.Step+step)
+	m.overflowed.Store(false)
+	for _, n := range m.untrained {
+		if !m.cfg.Plan.Combined() {
+			clear(u.Gradient(n))
+		}
+		for micro := range micros {
+			u.Accumulated(n, micro)
+		}
+	}
+	if err := m.flow(ctx, step*micros, micros); err != nil {
+		return err
+	}
+	start := time.Now()
+	result, err := u.Finish(ctx, m.overflowed.Load())
+	m.stats.Update += time.Since(start)
+	switch {
+	case err != nil:
+		return ir.Failf(ir.Link, "", "%w", err)
+	case result.Overflowed && m.cfg.Traps.Overflow:
+		return ir.Failf(ir.FloatingPoint, "", "floating-point exception oflo in the weight update on replica %d at step %d",
+			m.cfg.Group.Rank(), m.call.Step+step)
+	case result.Skipped:
+		m.stats.Skipped++
+	}
+	return nil
+}
+
+// flow passes n micro batches, from the call's first'th on, through the pipeline.
+// A dump is written even after a failure, when it is most wanted.
+func (m *Machine) flow(ctx context.Context, first, n int) error {
+	start := time.Now()
+	var err error
+	for t := 0; t < m.p.Ticks(n) && err == nil; t++ {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		err = m.runTick(tick{ctx: ctx, index: t, first: first, count: n})
+	}
+	m.stats.Passes += time.Since(start)
+	return cmp.Or(err, m.writeDumps())
+}
+
+func (m *Machine) runTick(t tick) error {
+	for _, l := range m.lanes[1:] {
+		l.ticks <- t
+	}
+	err := m.lanes[0].run(t)
+	for _, l := range m.lanes[1:] {
+		err = cmp.Or(err, <-l.done)
+	}
+	return err
+}

@@ -1,0 +1,75 @@
+package machine
+
+import (
+	"math"
+	"unsafe"
+
+	"github.com/polaunch/polaunch/internal/kernel"
+	"github.com/polaunch/polaunch/internal/random"
+	"github.com/polaunch/polaunch/replica/internal/compile"
+	"github.com/polaunch/polaunch/replica/internal/ir"
+)
+
+// Variable returns the memory of the program's i'th variable.
+func (m *Machine) Variable(i int) []float32 { return m.slots[m.p.Variables[i].Value][0] }
+
+// SetVariable copies values in, rounded to the variable's type.
+func (m *Machine) SetVariable(i int, values []float32) {
+	data := m.Variable(i)
+	copy(data, values)
+	if dtype := m.p.Values[m.p.Variables[i].Value].DType; dtype.Half() {
+		m.cfg.Kernels.Round(data, data, m.nearest(dtype))
+	}
+}
+
+// GroupOf gives the group of the i'th variable that this replica belongs to.
+func (m *Machine) GroupOf(i int) int {
+	return m.p.Variables[i].Group.Of(m.cfg.Group.Rank(), m.cfg.Group.Size())
+}
+
+func (m *Machine) initialize(i int, seed uint64) {
+	v, data := m.p.Variables[i], m.Variable(i)
+	stream := random.New(seed, random.Init, 0, compile.NameKey(m.p.Values[v.Value].Name))
+	first := uint64(m.GroupOf(i) * len(data))
+	switch v.Init.Distribution {
+	case ir.Filled:
+		fill(data, v.Init.A)
+	case ir.Normal:
+		stream.FillNormal(data, first, 0, v.Init.A)
+	case ir.Uniform:
+		stream.FillUniform(data, first, v.Init.A, v.Init.B)
+	case ir.Listed:
+		for n, bits := range v.Init.Bits {
+			data[n] = math.Float32frombits(bits)
+		}
+	}
+	m.SetVariable(i, data)
+}
+
+// nearest is the plain rounding to a half type. Only float16 saturates: bfloat16 has float32's range.
+func (m *Machine) nearest(dtype ir.DType) kernel.Rounding {
+	r := kernel.Rounding{Format: compile.Format(dtype)}
+	if dtype == ir.Float16 {
+		r.Overflow = kernel.Saturate
+		if m.cfg.NaNOnOverflow {
+			r.Overflow = kernel.ToNaN
+		}
+	}
+	return r
+}
+
+// Ints views an int32 value's memory as what it holds.
+func Ints(x []float32) []int32 {
+	return unsafe.Slice((*int32)(unsafe.Pointer(unsafe.SliceData(x))), len(x))
+}
+
+// Floats views integers as a value's memory.
+func Floats(x []int32) []float32 {
+	return unsafe.Slice((*float32)(unsafe.Pointer(unsafe.SliceData(x))), len(x))
+}
+
+func fill(x []float32, v float32) {
+	for i := range x {
+		x[i] = v
+	}
+}

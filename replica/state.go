@@ -1,0 +1,176 @@
+package replica
+
+import (
+	"slices"
+
+	"github.com/polaunch/polaunch/replica/internal/update"
+	"github.com/polaunch/polaunch/replica/optimizer"
+)
+
+// StatePiece is a run of elements of one of the optimizer's tensors. It is placed as if that tensor
+// were whole, so pieces read under one sharding or replica count can be written under any other.
+type StatePiece struct {
+	// Name is the weight's name, a dot, and PyTorch's name for the state, as in "out.weight.exp_avg".
+	Name string
+	// The piece has Len elements from Offset on, out of Total.
+	Offset, Len, Total int
+	Values             []float32
+}
+
+// OptimizerState is some replicas' share of the optimizer's state.
+type OptimizerState struct {
+	Pieces []StatePiece
+	// Updates counts the steps that were not skipped.
+	Updates int
+	// LossScale and CleanSteps belong to automatic loss scaling.
+	LossScale  float64
+	CleanSteps int
+}
+
+// OptimizerState copies out the local replicas' share of the state.
+// Over all replicas of the job, sharded or not, the pieces cover each element once.
+func (e *Executable) OptimizerState() (OptimizerState, error) {
+	if err := e.needTraining(); err != nil {
+		return OptimizerState{}, err
+	}
+	var all OptimizerState
+	for _, m := range e.machines {
+		state, err := readState(m.Updater, m.Updater.Owned())
+		if err != nil {
+			return OptimizerState{}, err
+		}
+		state.Pieces = append(all.Pieces, state.Pieces...)
+		all = state
+	}
+	return all, nil
+}
+
+// NeededState lists the pieces that the local replicas hold, without values: what SetOptimizerState must cover.
+func (e *Executable) NeededState() ([]StatePiece, error) {
+	if err := e.needTraining(); err != nil {
+		return nil, err
+	}
+	var needed []StatePiece
+	for _, m := range e.machines {
+		for _, p := range m.Updater.Held() {
+			needed = append(needed, StatePiece{Name: p.Name, Offset: p.Offset, Len: p.Len, Total: p.Total})
+		}
+	}
+	return needed, nil
+}
+
+// SetOptimizerState writes state, of which each local replica takes what it holds.
+// A tensor that is missing from it keeps its value; the missing ones are logged as a warning, and returned.
+func (e *Executable) SetOptimizerState(state OptimizerState) (missing []string, err error) {
+	needed, err := e.NeededState()
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range e.machines {
+		if err := writeState(m.Updater, state); err != nil {
+			return nil, misuse("", "optimizer state: %w", err)
+		}
+	}
+	given := map[string]bool{}
+	for _, p := range state.Pieces {
+		given[p.Name] = true
+	}
+	for _, p := range needed {
+		if !given[p.Name] {
+			missing, given[p.Name] = append(missing, p.Name), true
+		}
+	}
+	if len(missing) > 0 {
+		e.log.Warn().Strs("missing", missing).Msg("the optimizer's state lacks some tensors, which keep their values")
+	}
+	return missing, nil
+}
+
+// SetOptimizer changes the optimizer's variable values without compiling again, and refuses
+// to change a constant one. Every replica of the job must make the same change.
+func (e *Executable) SetOptimizer(next optimizer.Config) error {
+	if err := e.needTraining(); err != nil {
+		return err
+	}
+	for _, m := range e.machines {
+		if err := m.Updater.SetOptimizer(next); err != nil {
+			return misuse("", "%w", err)
+		}
+	}
+	e.img.Optimizer = next.Clone()
+	return nil
+}
+
+func (e *Executable) needTraining() error {
+	if !e.img.Program.Training() {
+		return misuse("", "the graph minimises nothing, so it has no optimizer")
+	}
+	return e.needAttached()
+}
+
+func readState(u *update.Updater, pieces []update.Piece) (OptimizerState, error) {
+	c := u.Counters()
+	state := OptimizerState{Updates: c.Updates, LossScale: c.LossScale, CleanSteps: c.CleanSteps}
+	for _, p := range pieces {
+		piece := StatePiece{Name: p.Name, Offset: p.Offset, Len: p.Len, Total: p.Total, Values: make([]float32, p.Len)}
+		if err := u.ReadState(p.Name, p.Offset, piece.Values); err != nil {
+			return OptimizerState{}, err
+		}
+		state.Pieces = append(state.Pieces, piece)
+	}
+	return state, nil
+}
+
+func writeState(u *update.Updater, state OptimizerState) error {
+	for _, p := range state.Pieces {
+		if err := u.WriteState(p.Name, p.Offset, p.Values); err != nil {
+			return err
+		}
+	}
+	u.SetCounters(update.Counters{Updates: state.Updates, LossScale: state.LossScale, CleanSteps: state.CleanSteps})
+	return nil
+}
+
+// parkedReplica is what a detached replica leaves on the host.
+type parkedReplica struct {
+	rank      int
+	variables [][]float32
+	state     OptimizerState
+}
+
+func (e *Executable) park() (err error) {
+	for _, m := range e.machines {
+		parked := parkedReplica{rank: m.Group().Rank()}
+		for i := range e.img.Program.Variables {
+			parked.variables = append(parked.variables, slices.Clone(m.Variable(i)))
+		}
+		if m.Updater != nil {
+			if parked.state, err = readState(m.Updater, m.Updater.Held()); err != nil {
+				return err
+			}
+		}
+		e.parked = append(e.parked, parked)
+	}
+	return nil
+}
+
+func (e *Executable) unpark() error {
+	if e.parked == nil {
+		return nil
+	}
+	for local, m := range e.machines {
+		if len(e.parked) != len(e.machines) || e.parked[local].rank != m.Group().Rank() {
+			return misuse("", "the executable was detached from other replicas; Close it to start afresh")
+		}
+		for i, values := range e.parked[local].variables {
+			m.SetVariable(i, values)
+		}
+		if m.Updater != nil {
+			if err := writeState(m.Updater, e.parked[local].state); err != nil {
+				return err
+			}
+		}
+	}
+	e.parked = nil
+	return nil
+}
