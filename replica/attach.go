@@ -128,9 +128,6 @@ func (e *Executable) findGroups(ctx context.Context, d *Device) (err error) {
 		if g.Size() != o.replicas() {
 			return misuse("", "replication_factor: the executable was compiled for %d replicas, and the job has %d", o.replicas(), g.Size())
 		}
-		if o.Deterministic && !g.Canonical() {
-			return misuse("", "deterministic: the job's collective algorithm sums in an order that depends on its layout; use auto, pairwise or fullmesh")
-		}
 	}
 	return nil
 }
@@ -167,8 +164,8 @@ func (e *Executable) eachReplica(ctx context.Context, f func(ctx context.Context
 	if len(e.machines) == 1 {
 		return f(ctx, 0)
 	}
-	// The context ends only on failure: a machine may keep the one that it was made with.
 	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
 	var group errgroup.Group
 	for local := range e.machines {
 		group.Go(func() error {

@@ -93,6 +93,16 @@ func (e *Executable) Notices() []string {
 // IR returns the program as text, with the file and line that built each op.
 func (e *Executable) IR() string { return e.img.Program.Text() }
 
+// Inputs gives the type and the shape, for one micro batch, of each input.
+func (e *Executable) Inputs() map[string]Spec {
+	inputs := map[string]Spec{}
+	for _, v := range e.img.Program.Inputs {
+		value := e.img.Program.Values[v]
+		inputs[value.Name] = Spec{DType(value.DType), slices.Clone(value.Shape)}
+	}
+	return inputs
+}
+
 // TensorNames lists the named tensors of the program, gradients included, in sorted order.
 func (e *Executable) TensorNames() []string {
 	p := e.img.Program

@@ -7,7 +7,7 @@ import (
 	"github.com/polaunch/polaunch/replica/internal/ir"
 )
 
-// Spec is the type and shape of a tensor that Go code produces.
+// Spec is the type and shape of a tensor.
 type Spec struct {
 	DType DType
 	Shape []int

@@ -24,6 +24,18 @@ type Results struct {
 	// Loss has, in training, each step's loss on each local replica, as [D, R]:
 	// the mean over the step's micro batches, before its update.
 	Loss []float32
+	// Updates has, in training, an entry for each step.
+	Updates []Update
+}
+
+// Update describes one step's weight update. It is the same on every replica.
+type Update struct {
+	// GradNorm is the gradients' norm before clipping. It is 0 unless clipping or automatic loss scaling measures it.
+	GradNorm float64
+	// LossScale is the factor that the step's backward pass used.
+	LossScale float32
+	// Skipped is set when automatic loss scaling dropped the update.
+	Skipped bool
 }
 
 // callState is the memory of calls, kept so that they allocate nothing.
@@ -173,6 +185,10 @@ func checkInputNames(p *ir.Program, arrays Arrays) error {
 // gatherResults cuts the output buffers to the steps that were taken.
 func (e *Executable) gatherResults() {
 	p, c := e.img.Program, &e.call
+	c.results.Updates = c.results.Updates[:0]
+	for _, u := range e.machines[0].Stats().Updates {
+		c.results.Updates = append(c.results.Updates, Update(u))
+	}
 	for i, output := range p.Outputs {
 		shape := c.shapes[i]
 		if how := c.collect[i]; !how.Final && !how.Sum {

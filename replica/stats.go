@@ -9,26 +9,23 @@ type Stats struct {
 	// Passes is the time spent in the forward and backward passes,
 	// and Update that spent reducing gradients, updating weights and waiting for other replicas.
 	Passes, Update time.Duration
-	// SkippedSteps counts the updates that automatic loss scaling dropped, and LossScale is the next step's scale.
-	SkippedSteps int
-	LossScale    float32
 	// OptimizerStateBytes is the most state that a local replica keeps, on chip or off.
 	OptimizerStateBytes int
 }
 
-// Stats returns the figures of the last call. Before the first, only the state's size and the loss scale are set.
+// Stats returns the figures of the last call. Before the first, only the state's size is set.
 func (e *Executable) Stats() Stats {
 	if !e.IsAttached() {
 		return Stats{}
 	}
 	last, micros := e.machines[0].Stats(), e.img.Options.GradientAccumulation
-	s := Stats{Passes: last.Passes, Update: last.Update, SkippedSteps: last.Skipped, LossScale: 1}
+	s := Stats{Passes: last.Passes, Update: last.Update}
 	if steps := len(last.Stamps) / micros; steps > 0 {
 		s.Cycles = e.img.Program.Cycles(steps, micros)
 	}
 	for _, m := range e.machines {
 		if m.Updater != nil {
-			s.LossScale, s.OptimizerStateBytes = m.Updater.LossScale(), max(s.OptimizerStateBytes, m.Updater.StateBytes())
+			s.OptimizerStateBytes = max(s.OptimizerStateBytes, m.Updater.StateBytes())
 		}
 	}
 	return s

@@ -23,10 +23,17 @@ type Call struct {
 // Stats describes the last call.
 type Stats struct {
 	Passes, Update time.Duration
-	// Skipped counts the steps whose update automatic loss scaling dropped.
-	Skipped int
+	// Updates has an entry for each step of training.
+	Updates []Update
 	// Stamps has an entry for each micro batch.
 	Stamps []Stamp
+}
+
+// Update describes one step's weight update.
+type Update struct {
+	GradNorm  float64
+	LossScale float32
+	Skipped   bool
 }
 
 // Stamp holds the times at which one micro batch's transfers began and ended.
@@ -42,7 +49,7 @@ func (m *Machine) Stats() Stats { return m.stats }
 func (m *Machine) Run(ctx context.Context, call Call) error {
 	m.call = call
 	n := call.Steps * m.cfg.MicroBatches
-	m.stats = Stats{Stamps: slices.Grow(m.stats.Stamps[:0], n)[:n]}
+	m.stats = Stats{Updates: m.stats.Updates[:0], Stamps: slices.Grow(m.stats.Stamps[:0], n)[:n]}
 	clear(m.stats.Stamps)
 	if m.Updater == nil {
 		return m.flow(ctx, 0, n)
@@ -71,7 +78,7 @@ func (m *Machine) train(ctx context.Context, step int) error {
 	if err := m.flow(ctx, step*micros, micros); err != nil {
 		return err
 	}
-	start := time.Now()
+	start, scale := time.Now(), u.LossScale()
 	result, err := u.Finish(ctx, m.overflowed.Load())
 	m.stats.Update += time.Since(start)
 	switch {
@@ -80,9 +87,8 @@ func (m *Machine) train(ctx context.Context, step int) error {
 	case result.Overflowed && m.cfg.Traps.Overflow:
 		return ir.Failf(ir.FloatingPoint, "", "floating-point exception oflo in the weight update on replica %d at step %d",
 			m.cfg.Group.Rank(), m.call.Step+step)
-	case result.Skipped:
-		m.stats.Skipped++
 	}
+	m.stats.Updates = append(m.stats.Updates, Update{GradNorm: result.GradNorm, LossScale: scale, Skipped: result.Skipped})
 	return nil
 }
 
