@@ -27,6 +27,8 @@ func (a *app) commands() []*cli.Command {
 			Before:      operands(1, math.MaxInt),
 			Action:      a.runProgram,
 		},
+		a.inspectCommand(),
+		a.compareCommand(),
 		a.completionCommand(),
 	}
 }
