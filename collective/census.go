@@ -1,0 +1,111 @@
+package collective
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// A census says where every rank of a world lives. A node is a set of members
+// that share memory: a host, or with the NATS transport one process.
+type census struct {
+	members  []Member
+	first    []int // each member's first rank, and then the world's size
+	memberOf []int // by rank
+	// By member: the first member of its node, and of its host.
+	nodes, hosts []int
+}
+
+func newCensus(c *Config) census {
+	s := census{members: c.Members}
+	hosts := map[string]int{}
+	for i, m := range c.Members {
+		s.first = append(s.first, len(s.memberOf))
+		for range m.Ranks {
+			s.memberOf = append(s.memberOf, i)
+		}
+		if _, known := hosts[m.Host]; !known {
+			hosts[m.Host] = i
+		}
+		s.hosts = append(s.hosts, hosts[m.Host])
+		if c.Transport == NATS {
+			s.nodes = append(s.nodes, i)
+		} else {
+			s.nodes = append(s.nodes, hosts[m.Host])
+		}
+	}
+	s.first = append(s.first, len(s.memberOf))
+	return s
+}
+
+// nodeMates returns the members of a member's node, itself included.
+func (s *census) nodeMates(member int) (mates []int) {
+	for other, node := range s.nodes {
+		if node == s.nodes[member] {
+			mates = append(mates, other)
+		}
+	}
+	return mates
+}
+
+func (s *census) oneNode() bool { return len(s.nodeMates(0)) == len(s.members) }
+
+func (s *census) ranksOnHost(member int) (ranks int) {
+	for other, host := range s.hosts {
+		if host == s.hosts[member] {
+			ranks += s.members[other].Ranks
+		}
+	}
+	return ranks
+}
+
+func (s *census) nameMember(member int) string {
+	var ranks []int
+	for rank := s.first[member]; rank < s.first[member+1]; rank++ {
+		ranks = append(ranks, rank)
+	}
+	return s.nameRanks(ranks...)
+}
+
+// nameRanks writes ascending world ranks as in "ranks 0-2, 5 on a and rank 3 on b".
+func (s *census) nameRanks(ranks ...int) string {
+	const mostHosts = 8
+	var hosts, phrases []string
+	byHost := map[string][]int{}
+	for _, rank := range ranks {
+		host := s.members[s.memberOf[rank]].Host
+		if byHost[host] == nil {
+			hosts = append(hosts, host)
+		}
+		byHost[host] = append(byHost[host], rank)
+	}
+	for _, host := range hosts[:min(len(hosts), mostHosts)] {
+		if host == "" {
+			phrases = append(phrases, listRanks(byHost[host]))
+		} else {
+			phrases = append(phrases, listRanks(byHost[host])+" on "+host)
+		}
+	}
+	if more := len(hosts) - mostHosts; more > 0 {
+		phrases = append(phrases, fmt.Sprintf("ranks on %d more hosts", more))
+	}
+	return strings.Join(phrases, " and ")
+}
+
+func listRanks(ranks []int) string {
+	if len(ranks) == 1 {
+		return "rank " + strconv.Itoa(ranks[0])
+	}
+	var runs []string
+	for start, i := 0, 1; i <= len(ranks); i++ {
+		if i < len(ranks) && ranks[i] == ranks[i-1]+1 {
+			continue
+		}
+		run := strconv.Itoa(ranks[start])
+		if i-1 > start {
+			run += "-" + strconv.Itoa(ranks[i-1])
+		}
+		runs, start = append(runs, run), i
+	}
+	return "ranks " + strings.Join(runs, ", ")
+}

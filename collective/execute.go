@@ -1,0 +1,169 @@
+package collective
+
+import (
+	"github.com/polaunch/polaunch/collective/internal/arith"
+	"github.com/polaunch/polaunch/collective/internal/mesh"
+	"github.com/polaunch/polaunch/collective/internal/schedule"
+	"github.com/polaunch/polaunch/internal/kernel"
+)
+
+// memory resolves a schedule's references.
+type memory struct {
+	place       int
+	scratchSize int // of one Stage or Acc
+	slots       int
+	ins, outs   [][]byte // by place; other ranks' only if shared
+	temps       [][]byte // by slot
+
+	// These describe the running batch.
+	slot, size, wideSize int
+	dsts, srcs           [][]byte
+	moved                int64 // bytes read from or written to other ranks
+}
+
+// init returns the bytes of shared scratch that a rank needs.
+func (m *memory) init(l *schedule.Layout, rank int) int {
+	mates := len(l.Ranks[l.Node[rank]])
+	m.place, m.slots = l.Place[rank], l.Slots()
+	m.scratchSize = (l.ScratchBytes() + 63) &^ 63
+	m.ins, m.outs, m.temps = make([][]byte, mates), make([][]byte, mates), make([][]byte, m.slots)
+	return 2 * m.slots * m.scratchSize
+}
+
+func (g *group) resolve(list [][]byte, refs []schedule.Ref) [][]byte {
+	list = list[:0]
+	for _, r := range refs {
+		var area []byte
+		size := g.size
+		switch r.Buf {
+		case schedule.In:
+			area = g.ins[r.Place]
+		case schedule.Out:
+			area = g.outs[r.Place]
+		case schedule.Stage:
+			area = g.seat.Scratch(r.Place)[g.slot*g.scratchSize:][:g.scratchSize]
+		case schedule.Acc:
+			area, size = g.seat.Scratch(r.Place)[(g.slots+g.slot)*g.scratchSize:][:g.scratchSize], g.wideSize
+		case schedule.Temp:
+			area, size = g.temps[g.slot], g.wideSize
+		}
+		list = append(list, area[r.Off*size:(r.Off+r.Len)*size])
+		if r.Place != g.place {
+			g.moved += int64(r.Len * size)
+		}
+	}
+	return list
+}
+
+// execute runs the steps of the call that the planner has begun.
+func (g *group) execute(c *call, plan *schedule.Call) error {
+	g.ins[g.place], g.outs[g.place] = c.in, c.out
+	g.size, g.wideSize = plan.Size, plan.WideSize
+	defer g.settle()
+	compared, shared := false, false
+	for {
+		batch, more := g.planner.Next(shared)
+		if !more {
+			return nil
+		}
+		g.slot = batch.Slot
+		if need := batch.Temp * g.wideSize; need > len(g.temps[g.slot]) {
+			g.temps[g.slot] = make([]byte, (need+63)&^63) // whole lines are aligned for any type
+		}
+		for i := range batch.Steps {
+			err := g.step(c, &batch.Steps[i])
+			if err == nil && !compared && batch.Steps[i].Kind == schedule.Sync {
+				compared = true
+				shared, err = g.compare()
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// settle counts the call's bytes, and lets go of the caller's buffers.
+func (g *group) settle() {
+	g.sharedBytes.Add(g.moved)
+	g.moved, g.ins[g.place], g.outs[g.place] = 0, nil, nil
+	clear(g.dsts[:cap(g.dsts)])
+	clear(g.srcs[:cap(g.srcs)])
+}
+
+func (g *group) step(c *call, s *schedule.Step) error {
+	g.dsts, g.srcs = g.resolve(g.dsts, s.Dst), g.resolve(g.srcs, s.Src)
+	switch s.Kind {
+	case schedule.Sync:
+		if !g.seat.Sync() {
+			return g.world.err()
+		}
+	case schedule.Copy:
+		copy(g.dsts[0], g.srcs[0])
+	case schedule.Combine:
+		g.reducer.Reduce(g.job(c, s), g.dsts, g.srcs)
+	case schedule.Send, schedule.Recv:
+		return g.transfer(s)
+	}
+	return nil
+}
+
+var kernelOps = [...]kernel.Op{Sum: kernel.OpSum, Mean: kernel.OpSum, Product: kernel.OpProduct, Min: kernel.OpMin, Max: kernel.OpMax}
+
+func (g *group) job(c *call, s *schedule.Step) arith.Job {
+	job := arith.Job{Op: kernelOps[c.reduction], Divisor: 1, From: c.typ, To: c.typ}
+	if s.Final && c.reduction == Mean {
+		job.Divisor = len(g.ranks)
+	}
+	if s.Src[0].Buf.Wide() {
+		job.From = c.typ.Wide()
+	}
+	if s.Dst[0].Buf.Wide() {
+		job.To = c.typ.Wide()
+	}
+	return job
+}
+
+// compare checks the calls of the node's ranks against this one's, and finds
+// their buffers if all are in shared memory.
+func (g *group) compare() (shared bool, err error) {
+	shared = true
+	for place := range g.ins {
+		theirs := g.seat.Call(place, g.header.Seq)
+		if theirs.Signature != g.header.Signature {
+			return false, g.disagree(&g.header)
+		}
+		if shared = shared && theirs.In >= 0 && theirs.Out >= 0; !shared || place == g.place {
+			continue
+		}
+		if g.ins[place], err = g.world.arena.Bytes(int(theirs.In), int(theirs.InLen)); err == nil {
+			g.outs[place], err = g.world.arena.Bytes(int(theirs.Out), int(theirs.OutLen))
+		}
+		if err != nil {
+			return false, g.world.giveUp(err)
+		}
+	}
+	return shared, nil
+}
+
+func (g *group) transfer(s *schedule.Step) (err error) {
+	w := g.world
+	member := w.memberOf[g.ranks[s.Peer]]
+	stream := mesh.Stream{Lane: g.id, From: uint32(s.Peer), To: uint32(g.rank), Slot: uint8(g.slot)}
+	g.talkingTo.Store(int32(s.Peer) + 1)
+	if s.Kind == schedule.Recv {
+		err = w.mesh.Recv(w.life, member, stream, g.header.Signature, g.dsts)
+	} else {
+		for _, part := range g.srcs {
+			g.networkBytes.Add(int64(len(part)))
+		}
+		stream.From, stream.To = stream.To, stream.From
+		err = w.mesh.Send(w.life, member, stream, g.header.Signature, g.srcs)
+	}
+	g.talkingTo.Store(0)
+	g.transfers.Add(1)
+	if err != nil {
+		return g.networkError(s.Peer, err)
+	}
+	return nil
+}

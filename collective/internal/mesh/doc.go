@@ -1,0 +1,14 @@
+// Package mesh carries messages between the processes of a world, over NATS or
+// over TCP.
+//
+// A Carrier moves frames and promises little: core NATS drops what a slow
+// subscriber leaves unread, and tells nobody. The Mesh above it adds a sequence
+// number to every frame, so that a loss is an error and never a wrong sum, and
+// credits, so that a broker never holds more than it tolerates.
+//
+// Credits return as frames arrive, not as ranks consume them. One group's
+// unread messages therefore cannot block another group's. What bounds unread
+// messages is the schedules, in which no sender gets far ahead of its receiver.
+//
+// The package may import the NATS client and internal/secret.
+package mesh

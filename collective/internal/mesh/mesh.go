@@ -1,0 +1,134 @@
+package mesh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+)
+
+// Config describes a member's mesh.
+type Config struct {
+	Self, Members int
+	Carrier       Carrier
+	// Answer replies to another member's Ask.
+	Answer func(question []byte) []byte
+	// Aborted takes the reason that another member gave to Abort.
+	Aborted func(reason []byte)
+	// Broken is called when a frame is lost or nothing more can be received. The
+	// member is the sender, or -1.
+	Broken func(member int, err error)
+}
+
+// A Mesh is one member's connections to the others, made on first use.
+type Mesh struct {
+	Config
+	window int
+	joined atomic.Bool
+	peers  []atomic.Pointer[peer]
+
+	life   context.Context // of control frames
+	finish context.CancelFunc
+
+	mu        sync.Mutex
+	boxes     map[Stream]*mailbox
+	questions map[uint64]chan []byte
+	asked     uint64
+}
+
+// ErrDisagree means that a message belongs to another call than the receiver's.
+var ErrDisagree = errors.New("the sender made a different call")
+
+// ErrLeft and ErrLost say why a member will send nothing more.
+var (
+	ErrLeft = errors.New("it has left the world")
+	ErrLost = errors.New("its process or its connection has ended")
+)
+
+// New returns a mesh that is not listening yet.
+func New(c Config) *Mesh {
+	m := &Mesh{
+		Config: c, window: c.Carrier.Window(), peers: make([]atomic.Pointer[peer], c.Members),
+		boxes: map[Stream]*mailbox{}, questions: map[uint64]chan []byte{},
+	}
+	m.life, m.finish = context.WithCancel(context.Background())
+	return m
+}
+
+// Listen starts receiving.
+func (m *Mesh) Listen(ctx context.Context) error { return m.Carrier.Listen(ctx, receiver{m}) }
+
+// Joined says that every member has been listening, so that from now on one
+// that is absent is dead and not late.
+func (m *Mesh) Joined() { m.joined.Store(true) }
+
+// Send sends the joined parts as one message, which may be empty. It does not
+// wait for Recv, and may change the list, though not the bytes.
+func (m *Mesh) Send(ctx context.Context, member int, s Stream, signature uint64, parts [][]byte) error {
+	p := m.peer(member)
+	for {
+		var err error
+		if parts, err = p.sendData(ctx, header{kind: data, stream: s, value: signature}, parts); err != nil || len(parts) == 0 {
+			return err
+		}
+	}
+}
+
+// Recv fills the parts from a stream's next message. It may change the list.
+func (m *Mesh) Recv(ctx context.Context, member int, s Stream, signature uint64, parts [][]byte) error {
+	box, p := m.mailbox(s), m.peer(member)
+	for {
+		f, err := box.take(ctx, p)
+		if err != nil {
+			return err
+		}
+		if f.signature != signature {
+			return ErrDisagree
+		}
+		rest := f.payload
+		for len(parts) > 0 && len(rest) >= len(parts[0]) {
+			rest, parts = rest[copy(parts[0], rest):], parts[1:]
+		}
+		if len(parts) > 0 {
+			parts[0] = parts[0][copy(parts[0], rest):]
+		} else if len(rest) > 0 {
+			return ErrDisagree
+		}
+		if f.recycle != nil {
+			f.recycle()
+		}
+		if len(parts) == 0 {
+			return nil
+		}
+	}
+}
+
+// receiver keeps the carrier's entry points out of Mesh's methods.
+type receiver struct{ *Mesh }
+
+func (r receiver) Ended(member int) { r.peer(member).end(ErrLost) }
+func (r receiver) Broken(err error) { r.Config.Broken(-1, err) }
+
+func (r receiver) Deliver(frame []byte, recycle func()) {
+	h, err := parseHeader(frame, r.Members)
+	if err != nil {
+		r.Broken(err)
+		return
+	}
+	p := r.peer(h.sender)
+	if due := p.received.Load(); h.seq != due {
+		r.Config.Broken(h.sender, fmt.Errorf("a frame was lost: number %d arrived when %d was due", h.seq, due))
+		return
+	}
+	p.received.Add(1)
+	if h.kind != data {
+		r.obey(p, h, frame[headerSize:])
+		return
+	}
+	r.mailbox(h.stream).put(arrival{h.value, frame[headerSize:], recycle})
+	if p.unreturned += len(frame); r.window > 0 && p.unreturned >= r.window/4 {
+		go p.tell(r.life, header{kind: credit, value: uint64(p.unreturned)}, nil)
+		p.unreturned = 0
+	}
+}

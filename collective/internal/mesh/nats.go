@@ -1,0 +1,208 @@
+package mesh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+const (
+	// brokerBacklog is the most that all senders together may have on the way to
+	// one member. A NATS server drops a client for which it holds 64 MiB.
+	brokerBacklog = 32 << 20
+	minWindow     = 4 << 10
+	maxWindow     = 4 << 20
+	natsFrame     = 256<<10 + headerSize
+	// helloTimeout is how long to wait before repeating a hello. In a cluster, the
+	// first ones or their replies may find no route.
+	helloTimeout = 250 * time.Millisecond
+)
+
+// NATSWindow returns the bytes that one of so many members may have on their
+// way to another.
+func NATSWindow(members int) int {
+	return min(max(brokerBacklog/max(members-1, 1), minWindow), maxWindow)
+}
+
+// NATS is a Carrier in which each member subscribes to one subject on its own
+// server, and senders connect to that server.
+type NATS struct {
+	Self    int
+	URLs    []string // by member
+	Subject string   // the prefix of this world's subjects
+	Options []nats.Option
+
+	sockets sockets
+	mu      sync.Mutex
+	servers map[string]*server
+}
+
+// A server is the one connection to a URL, or the attempt to make it.
+type server struct {
+	ready chan struct{}
+	conn  *nats.Conn
+	err   error
+}
+
+// Window shares the broker's patience among all possible senders.
+func (n *NATS) Window() int { return NATSWindow(len(n.URLs)) }
+
+func (n *NATS) subject(member int) string { return n.Subject + "." + strconv.Itoa(member) }
+
+// Listen subscribes to this member's subject.
+func (n *NATS) Listen(ctx context.Context, to Receiver) error {
+	conn, err := n.connect(ctx, n.URLs[n.Self])
+	if err != nil {
+		return err
+	}
+	sub, err := conn.Subscribe(n.subject(n.Self), func(m *nats.Msg) {
+		if m.Reply != "" {
+			_ = m.Respond(nil) // a hello, which is repeated if this is lost
+		} else {
+			to.Deliver(m.Data, nil)
+		}
+	})
+	if err != nil {
+		return fmt.Errorf("subscribe on NATS: %w", err)
+	}
+	conn.SetClosedHandler(func(conn *nats.Conn) {
+		to.Broken(errors.Join(errors.New("the connection to its NATS server has ended"), conn.LastError()))
+	})
+	conn.SetErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { to.Broken(err) })
+	return sub.SetPendingLimits(-1, -1) // credits are the limit
+}
+
+func (n *NATS) connect(ctx context.Context, url string) (*nats.Conn, error) {
+	n.mu.Lock()
+	s := n.servers[url]
+	if s == nil {
+		if n.servers == nil {
+			n.servers = map[string]*server{}
+		}
+		s = &server{ready: make(chan struct{})}
+		n.servers[url] = s
+		go func() {
+			defer close(s.ready)
+			// The error leaves out the URL, which may hold a password.
+			if s.conn, s.err = nats.Connect(url, append(n.Options[:len(n.Options):len(n.Options)], n.configure)...); s.err != nil {
+				s.err = fmt.Errorf("connect to NATS: %w", s.err)
+			}
+		}()
+	}
+	n.mu.Unlock()
+	select {
+	case <-s.ready:
+		return s.conn, s.err
+	case <-ctx.Done():
+		return nil, fmt.Errorf("connect to NATS: %w", context.Cause(ctx))
+	}
+}
+
+func (n *NATS) configure(o *nats.Options) error {
+	o.AllowReconnect = false // a reconnect would lose frames
+	o.NoCallbacksAfterClientClose = true
+	o.Timeout = handshakeTimeout
+	// The operations' own deadline judges silence, and allows for Ctrl-Z.
+	o.FlusherTimeout, o.MaxPingsOut = 0, math.MaxInt32
+	o.WriteBufferSize = 1 // write at once, on the sender's goroutine
+	o.CustomDialer = dialer{&n.sockets, o.CustomDialer}
+	return nil
+}
+
+type dialer struct {
+	sockets *sockets
+	custom  nats.CustomDialer // the user's, or nil
+}
+
+func (d dialer) Dial(network, address string) (net.Conn, error) {
+	if d.custom == nil {
+		return d.sockets.dial(context.Background(), address)
+	}
+	conn, err := d.custom.Dial(network, address)
+	if err == nil && !d.sockets.add(conn) {
+		return nil, net.ErrClosed
+	}
+	return conn, err
+}
+
+// Dial returns once a hello has been answered, which shows that the member's
+// subscription is known all along the way.
+func (n *NATS) Dial(ctx context.Context, member int) (Link, error) {
+	conn, err := n.connect(ctx, n.URLs[member])
+	if err != nil {
+		return nil, err
+	}
+	link := &natsLink{conn: conn, subject: n.subject(member)}
+	for wait := helloTimeout; ; wait *= 2 {
+		soon, cancel := context.WithTimeout(ctx, wait)
+		err := link.hello(soon)
+		cancel()
+		if !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
+			return link, err
+		}
+	}
+}
+
+// Close waits until each server has taken what was written.
+func (n *NATS) Close(ctx context.Context) {
+	n.mu.Lock()
+	servers := n.servers
+	n.servers = nil
+	n.mu.Unlock()
+	defer context.AfterFunc(ctx, n.sockets.closeAll)()
+	var closing sync.WaitGroup
+	for _, s := range servers {
+		closing.Go(func() {
+			select {
+			case <-s.ready:
+			case <-ctx.Done():
+				return
+			}
+			if s.err == nil {
+				_ = s.conn.FlushWithContext(ctx) // the receivers notice a loss
+				s.conn.Close()
+			}
+		})
+	}
+	closing.Wait()
+	n.sockets.closeAll()
+}
+
+type natsLink struct {
+	conn    *nats.Conn
+	subject string
+}
+
+func (l *natsLink) MaxFrame() int { return min(natsFrame, int(l.conn.MaxPayload())) }
+
+var joinBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func (l *natsLink) Write(parts [][]byte) error {
+	frame := joinBuffers.Get().(*[]byte)
+	defer joinBuffers.Put(frame)
+	*frame = (*frame)[:0]
+	for _, part := range parts {
+		*frame = append(*frame, part...)
+	}
+	return l.conn.Publish(l.subject, *frame)
+}
+
+func (l *natsLink) hello(ctx context.Context) error {
+	_, err := l.conn.RequestWithContext(ctx, l.subject, nil)
+	if errors.Is(err, nats.ErrNoResponders) {
+		return ErrAbsent
+	}
+	return err
+}
+
+func (l *natsLink) Absent(ctx context.Context) bool {
+	err := l.hello(ctx)
+	return errors.Is(err, ErrAbsent) || errors.Is(err, nats.ErrConnectionClosed)
+}

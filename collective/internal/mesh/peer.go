@@ -1,0 +1,138 @@
+package mesh
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+)
+
+// absence is how long a member that once listened may seem absent. In a NATS
+// cluster, news of a subscription takes a moment to reach every server.
+const absence = 2 * time.Second
+
+// A peer is the state of the traffic with one other member.
+type peer struct {
+	mesh    *Mesh
+	member  int
+	credits *semaphore.Weighted
+	link    atomic.Pointer[Link]
+
+	turn  *semaphore.Weighted // guards dialling, writing and the fields below
+	sent  uint64
+	front []byte
+	parts [][]byte
+
+	received   atomic.Uint64 // frames
+	unreturned int           // bytes of credit; only the delivering goroutine uses it
+
+	present context.Context // its cause says why the member will send no more
+	end     context.CancelCauseFunc
+}
+
+func (m *Mesh) peer(member int) *peer {
+	if p := m.peers[member].Load(); p != nil {
+		return p
+	}
+	p := &peer{mesh: m, member: member, credits: semaphore.NewWeighted(int64(m.window)), turn: semaphore.NewWeighted(1)}
+	p.present, p.end = context.WithCancelCause(context.Background())
+	m.peers[member].CompareAndSwap(nil, p)
+	return m.peers[member].Load()
+}
+
+// connect returns the link, dialling until the member is there.
+func (p *peer) connect(ctx context.Context) (Link, error) {
+	if link := p.link.Load(); link != nil {
+		return *link, nil
+	}
+	if err := p.turn.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer p.turn.Release(1)
+	var waited time.Duration
+	for pause := time.Millisecond; p.link.Load() == nil; pause = min(2*pause, 100*time.Millisecond) {
+		link, err := p.mesh.Carrier.Dial(ctx, p.member)
+		if err == nil {
+			p.link.Store(&link)
+			break
+		}
+		if p.mesh.joined.Load() {
+			waited += pause
+		}
+		if !errors.Is(err, ErrAbsent) || waited > absence {
+			return nil, err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, err
+		}
+	}
+	return *p.link.Load(), nil
+}
+
+// sendData sends one frame from the front of parts, and returns the rest.
+func (p *peer) sendData(ctx context.Context, h header, parts [][]byte) ([][]byte, error) {
+	if p.present.Err() != nil {
+		return nil, context.Cause(p.present)
+	}
+	link, err := p.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	size := headerSize
+	for _, part := range parts {
+		size += len(part)
+	}
+	size = min(size, link.MaxFrame())
+	if window := p.mesh.window; window > 0 {
+		// Under a quarter of the window may be owed, so a half always fits.
+		size = min(size, window/2)
+		if err := p.awaitCredit(ctx, size); err != nil {
+			return nil, err
+		}
+	}
+	return p.write(ctx, link, h, parts, size-headerSize)
+}
+
+func (p *peer) awaitCredit(ctx context.Context, size int) error {
+	if p.credits.TryAcquire(int64(size)) {
+		return nil
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(p.present, func() { cancel(context.Cause(p.present)) })()
+	if p.credits.Acquire(ctx, int64(size)) != nil {
+		return context.Cause(ctx)
+	}
+	return nil
+}
+
+// write sends the first n bytes of parts as a frame, and returns the rest.
+func (p *peer) write(ctx context.Context, link Link, h header, parts [][]byte, n int) ([][]byte, error) {
+	if err := p.turn.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer p.turn.Release(1)
+	h.sender, h.seq = p.mesh.Self, p.sent
+	p.sent++
+	p.front = h.append(p.front[:0])
+	p.parts = append(p.parts[:0], p.front)
+	for len(parts) > 0 && len(parts[0]) <= n {
+		p.parts, n, parts = append(p.parts, parts[0]), n-len(parts[0]), parts[1:]
+	}
+	if n > 0 {
+		p.parts, parts[0] = append(p.parts, parts[0][:n]), parts[0][n:]
+	}
+	return parts, link.Write(p.parts)
+}
+
+// tell sends a control frame, which needs no credit. Its loss shows in the
+// next sequence number, or else the member is gone.
+func (p *peer) tell(ctx context.Context, h header, payload []byte) {
+	if link, err := p.connect(ctx); err == nil {
+		_, _ = p.write(ctx, link, h, [][]byte{payload}, len(payload))
+	}
+}

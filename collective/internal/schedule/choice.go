@@ -1,0 +1,153 @@
+package schedule
+
+import "fmt"
+
+type shape uint8
+
+const (
+	funnel shape = iota
+	stripes
+	exchange
+)
+
+// A choice is how a call will run. It depends only on what all ranks agree on.
+type choice struct {
+	shape  shape
+	levels Levels
+	radix  int  // of a funnel's tree of nodes; 0 sends from all to all in one round
+	staged bool // too small to be worth a Sync to learn whether buffers are shared
+}
+
+// Sizes in bytes.
+const (
+	smallInNode   = 8 << 10  // up to here, copying is cheaper than another Sync
+	smallRooted   = 32 << 10 // up to here, broadcast and reduce take a binomial tree
+	largestFunnel = 1 << 20
+	funnelMemory  = 8 << 20 // for the partial sums that one leader holds
+)
+
+// The cost model, in microseconds. It decides speed only, never bits.
+const (
+	roundCost     = 300   // one way between two hosts, through a broker
+	hostRoundCost = 50    // the same inside a host
+	messageCost   = 15    // processor time for one message
+	wireByteCost  = 1e-3  // 1 GB/s
+	localByteCost = 15e-5 // to stage a byte and add it
+)
+
+func (l *Layout) choose(c *Call) choice {
+	levels := c.Levels
+	if l.widest == 1 {
+		levels[0] = Auto
+	}
+	if len(l.Ranks) == 1 {
+		levels[1] = Auto
+	}
+	bytes := c.Count * c.WideSize
+	mesh := func(a Algorithm) bool { return a == Auto || a == FullMesh }
+	switch {
+	case c.Op.pairs():
+		small := len(l.Ranks) == 1 && bytes*len(l.Node) <= smallInNode
+		return choice{shape: exchange, levels: levels, staged: small}
+	case len(l.Ranks) == 1 && bytes <= smallInNode && (c.Op.Rooted() || mesh(levels[0])):
+		return choice{shape: funnel, staged: true}
+	case len(l.Ranks) > 1 && c.Op.Rooted() && bytes <= smallRooted && bytes*l.partialsHeld(2) <= funnelMemory:
+		return choice{shape: funnel, staged: true, radix: 2}
+	case len(l.Ranks) == 1 || c.Op.Rooted() || !mesh(levels[0]) || !mesh(levels[1]) || bytes > largestFunnel:
+		return choice{shape: stripes, levels: levels}
+	}
+	return l.cheapest(c.Op, bytes, levels)
+}
+
+// cheapest compares stripes, a funnel of one round and, unless fullmesh was
+// asked for by name, funnels with trees.
+func (l *Layout) cheapest(op Op, bytes int, levels Levels) choice {
+	best, lowest := choice{shape: stripes, levels: levels}, l.stripesCost(op, float64(bytes))
+	try := func(radix int) {
+		cost := l.funnelCost(op, float64(bytes), radix)
+		if op == Barrier && best.shape == stripes || cost <= lowest && bytes*l.partialsHeld(radix) <= funnelMemory {
+			best, lowest = choice{shape: funnel, staged: true, radix: radix}, cost
+		}
+	}
+	try(0)
+	for radix := 2; levels[1] == Auto && radix < 2*len(l.Ranks); radix *= 2 {
+		try(radix)
+	}
+	return best
+}
+
+func (l *Layout) round() float64 {
+	if l.hosts == 1 {
+		return hostRoundCost
+	}
+	return roundCost
+}
+
+// copies is how many buffers' worth of data one node contributes.
+func (l *Layout) copies(op Op) float64 {
+	if op.Reduces() {
+		return float64(len(l.byRank.trees)) / float64(len(l.Ranks))
+	}
+	return 1 / float64(len(l.Ranks))
+}
+
+// meshCost is one round in which every node sends to every other.
+func (l *Layout) meshCost(messages int, bytes float64) float64 {
+	return l.round() + float64(l.crowd*(len(l.Ranks)-1))*(float64(messages)*messageCost+bytes*wireByteCost)
+}
+
+func (l *Layout) stripesCost(op Op, bytes float64) (cost float64) {
+	each := bytes / float64(len(l.Ranks))
+	if op != AllGather {
+		cost += l.meshCost(l.widest, each*l.copies(op))
+	}
+	if op != ReduceScatter {
+		cost += l.meshCost(l.widest, each)
+	}
+	return cost
+}
+
+func (l *Layout) funnelCost(op Op, bytes float64, radix int) float64 {
+	local := float64(l.widest-1) * bytes * localByteCost
+	if radix == 0 {
+		return local + l.meshCost(1, bytes*l.copies(op))
+	}
+	children := float64(min(radix, len(l.Ranks)) - 1)
+	upAndDown := 2*l.round() + children*(2*messageCost+bytes*(l.copies(op)+1)*wireByteCost)
+	return local + float64(l.height(radix))*upAndDown
+}
+
+func (l *Layout) height(radix int) (height int) {
+	for width := 1; width < len(l.Ranks); width *= radix {
+		height++
+	}
+	return height
+}
+
+// partialsHeld estimates the most partial sums that a funnel's leader holds.
+func (l *Layout) partialsHeld(radix int) int {
+	if radix == 0 {
+		return len(l.byRank.trees)
+	}
+	return len(l.byRank.trees) - len(l.Ranks) + radix*l.height(radix)
+}
+
+func (c choice) name(l *Layout) string {
+	name := func(level int) string {
+		if c.levels[level] == Auto {
+			return FullMesh.String()
+		}
+		return c.levels[level].String()
+	}
+	switch {
+	case c.radix > 0:
+		return fmt.Sprintf("tree-%d", c.radix)
+	case c.shape == funnel:
+		return "fullmesh-whole"
+	case len(l.Ranks) == 1:
+		return name(0)
+	case l.widest == 1 || name(0) == name(1):
+		return name(1)
+	}
+	return "level0:" + name(0) + ";level1:" + name(1)
+}

@@ -1,0 +1,74 @@
+package schedule
+
+// A Layout says which ranks of a group share memory. A node's ranks need not
+// be consecutive.
+type Layout struct {
+	Node  []int   // by rank; nodes are numbered in order of their first rank
+	Place []int   // by rank: its index in its node
+	Ranks [][]int // by node, ascending
+
+	widest int // ranks in the largest node
+	// crowd is the most nodes on one host, which share its processors and its
+	// network card. It is above 1 when processes talk over NATS by choice.
+	crowd, hosts int
+	// byRank holds the subtrees of the canonical sum that lie inside one node.
+	// byNode takes whole nodes as the leaves, for sums made in another order.
+	byRank, byNode forest
+}
+
+// NewLayout takes each rank's node and host, under any numbering.
+func NewLayout(nodes, hosts []int) *Layout {
+	l := &Layout{Node: make([]int, len(nodes)), Place: make([]int, len(nodes))}
+	numbers, crowds := map[int]int{}, map[int]int{}
+	for rank, name := range nodes {
+		node, known := numbers[name]
+		if !known {
+			node = len(l.Ranks)
+			numbers[name] = node
+			l.Ranks = append(l.Ranks, nil)
+			crowds[hosts[rank]]++
+			l.crowd = max(l.crowd, crowds[hosts[rank]])
+		}
+		l.Node[rank], l.Place[rank] = node, len(l.Ranks[node])
+		l.Ranks[node] = append(l.Ranks[node], rank)
+		l.widest = max(l.widest, len(l.Ranks[node]))
+	}
+	l.hosts = len(crowds)
+	each := make([]int, len(l.Ranks))
+	for node := range each {
+		each[node] = node
+	}
+	l.byRank, l.byNode = newForest(l.Node, len(each)), newForest(each, len(each))
+	return l
+}
+
+// Slots returns how many copies of the scratch buffers a rank needs: one for
+// each chunk under way, and one that slower peers may still be reading.
+func (l *Layout) Slots() int {
+	if len(l.Ranks) == 1 {
+		return 2
+	}
+	return depth + 1
+}
+
+// ScratchBytes returns the size of one slot's Stage, and of its Acc.
+func (l *Layout) ScratchBytes() int {
+	const rounding = 8 // each rank's span may be one element over its share
+	return l.chunkBytes() + rounding*len(l.Node)
+}
+
+// chunkBytes is the size of a chunk. In one node it keeps the staged data in
+// cache. Across nodes it makes each rank's span a message worth sending.
+func (l *Layout) chunkBytes() int {
+	if len(l.Ranks) == 1 {
+		return min(max(128<<10, len(l.Node)*16<<10), 1<<20)
+	}
+	return min(len(l.Node)*512<<10, 4<<20)
+}
+
+// owner returns the rank that looks after a column in a node. A rank's column
+// is its place, so a small node's ranks have several each.
+func (l *Layout) owner(node, column int) int {
+	ranks := l.Ranks[node]
+	return ranks[column%len(ranks)]
+}

@@ -1,0 +1,201 @@
+package schedule
+
+// A Call is what the ranks of a group ask for. All give the same, Pairs aside.
+type Call struct {
+	Op Op
+	// Count is the elements in the buffer. In an exchange it is those that go
+	// from one rank to another, or the most between any two.
+	Count int
+	// Counts cut the buffer of a reduce-scatter or all-gather. Nil cuts evenly.
+	Counts []int
+	// Pairs describes an all-to-all whose counts vary.
+	Pairs          []Pair
+	Root           int
+	Size, WideSize int // bytes in an element, and in a partial result
+	Levels         Levels
+}
+
+// A Pair says what an all-to-all moves between this rank and another.
+type Pair struct {
+	SendOff, SendLen int // in this rank's In
+	RecvOff, RecvLen int // in this rank's Out
+	PeerOff          int // where the other rank's In has what this one receives
+}
+
+// A Planner makes one rank's steps for one call after another, a batch at a
+// time. Once warm it allocates nothing, and its memory does not grow with the
+// length of the buffer.
+type Planner struct {
+	layout            *Layout
+	rank, node, place int
+	local, nodes      int // ranks in this node; nodes in the group
+
+	call    Call
+	choice  choice
+	forest  *forest
+	offsets []int // of each rank's slice in a reduce-scatter or all-gather
+	direct  bool  // the node's ranks use each other's In and Out in place
+
+	entering bool
+	chunks   int // in this call, or -1 before they are counted
+	earlier  int // chunks of earlier calls, which decide the slot
+	cursor   int // tick*depth + part; a tick runs part i of chunk tick-i
+
+	*program
+	programs [depth]program
+	spans    []span
+	trees    [][]subtree // by column
+}
+
+// A span is a run of the caller's buffer, and its position in a chunk's scratch.
+type span struct{ off, len, pos int }
+
+// NewPlanner returns a planner for one rank of a layout.
+func NewPlanner(l *Layout, rank int) *Planner {
+	node := l.Node[rank]
+	return &Planner{
+		layout: l, rank: rank, node: node, place: l.Place[rank], local: len(l.Ranks[node]), nodes: len(l.Ranks),
+		offsets: make([]int, len(l.Node)+1), spans: make([]span, len(l.Node)), trees: make([][]subtree, l.widest),
+	}
+}
+
+// Begin starts a call. The last one must have been run to its end.
+func (p *Planner) Begin(c *Call) {
+	p.call, p.choice = *c, p.layout.choose(c)
+	p.earlier += p.chunks
+	p.chunks, p.cursor = -1, 0
+	p.entering = p.local > 1 && !p.choice.staged
+	p.forest = &p.layout.byRank
+	if !p.choice.levels[0].Canonical() {
+		p.forest = &p.layout.byNode
+	}
+	if c.Op != ReduceScatter && c.Op != AllGather {
+		return
+	}
+	for r := range p.spans {
+		if c.Counts == nil {
+			p.offsets[r+1] = p.offsets[r] + c.Count/len(p.spans)
+		} else {
+			p.offsets[r+1] = p.offsets[r] + c.Counts[r]
+		}
+	}
+}
+
+// Algorithm names the schedule of the last call.
+func (p *Planner) Algorithm() string { return p.choice.name(p.layout) }
+
+var entry = []Step{{Kind: Sync}}
+
+// Next returns the next batch, which is valid until the next call, or false at
+// the end. Once a Sync has run, shared must say whether every rank of the node
+// can reach the others' In and Out; if not, data goes through Stage.
+func (p *Planner) Next(shared bool) (Batch, bool) {
+	if p.entering {
+		p.entering = false
+		return Batch{Steps: entry}, true
+	}
+	if p.chunks < 0 {
+		p.direct = p.local == 1 || shared && !p.choice.staged
+		p.chunks = p.countChunks()
+	}
+	if p.nodes == 1 || p.chunks == 1 { // nothing to overlap
+		if p.cursor == p.chunks {
+			return Batch{}, false
+		}
+		p.cursor++
+		p.build(p.cursor-1, &p.programs[0])
+		return p.batch(p.cursor-1, p.steps), true
+	}
+	for p.cursor < (p.chunks+depth-1)*depth {
+		part := p.cursor % depth
+		chunk := p.cursor/depth - part
+		p.cursor++
+		if chunk < 0 || chunk >= p.chunks {
+			continue
+		}
+		if p.program = &p.programs[chunk%depth]; part == 0 {
+			p.build(chunk, p.program)
+		}
+		return p.batch(chunk, p.part(part)), true
+	}
+	return Batch{}, false
+}
+
+func (p *Planner) batch(chunk int, steps []Step) Batch {
+	return Batch{Steps: steps, Slot: (p.earlier + chunk) % p.layout.Slots(), Temp: p.program.temp}
+}
+
+func (p *Planner) countChunks() int {
+	ranks := len(p.layout.Node)
+	switch {
+	case ranks == 1 && p.choice.shape != exchange:
+		return 0
+	case p.choice.shape == funnel, p.nodes == 1 && p.direct && p.choice.levels[0].Canonical():
+		return 1
+	}
+	size := p.layout.chunkBytes() / p.call.WideSize
+	if p.choice.shape == exchange {
+		return max(1, ceilDiv(p.call.Count, max(1, size/ranks)))
+	}
+	total := p.call.Count
+	if p.call.Op == ReduceScatter && p.nodes > 1 {
+		// The owner of a long slice holds a partial of it from every subtree.
+		for _, n := range p.call.Counts {
+			total = max(total, n*len(p.forest.trees)/2)
+		}
+	}
+	return max(1, ceilDiv(total, size))
+}
+
+func (p *Planner) build(chunk int, b *program) {
+	p.program = b
+	p.reset()
+	switch p.choice.shape {
+	case funnel:
+		p.funnel()
+	case stripes:
+		p.stripes(chunk)
+	case exchange:
+		p.exchange(chunk)
+	}
+	p.endPart(depth - 1)
+}
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
+
+// share returns the i'th of n nearly equal parts of [0, total).
+func share(total, i, n int) (off, length int) {
+	each := ceilDiv(total, n)
+	off = min(i*each, total)
+	return off, min(each, total-off)
+}
+
+// slice returns a rank's part of a reduce-scatter or all-gather.
+func (p *Planner) slice(rank int) span {
+	return span{p.offsets[rank], p.offsets[rank+1] - p.offsets[rank], p.offsets[rank]}
+}
+
+// input returns where this rank can read a span of a place's input.
+func (p *Planner) input(place int, s span) Ref {
+	if p.direct || place == p.place {
+		return Ref{In, place, s.off, s.len}
+	}
+	return p.stage(place, s)
+}
+
+func (*Planner) out(place int, s span) Ref   { return Ref{Out, place, s.off, s.len} }
+func (*Planner) stage(place int, s span) Ref { return Ref{Stage, place, s.pos, s.len} }
+func (*Planner) acc(place int, s span) Ref   { return Ref{Acc, place, s.pos, s.len} }
+
+// temp reserves n elements of this chunk's private scratch.
+func (p *Planner) temp(n int) Ref {
+	p.program.temp += n
+	return Ref{Temp, p.place, p.program.temp - n, n}
+}
+
+// syncNode is a Sync, unless this rank is alone in its node.
+func (p *Planner) syncNode() {
+	if p.local > 1 {
+		p.sync()
+	}
+}

@@ -1,0 +1,12 @@
+// Package shm lays out the memory that one node's processes share, and
+// synchronises them through it.
+//
+// Everything lives in one file that starts as zeros, so no process has to set
+// it up, and none ever holds a lock that its death could leave taken. The file
+// is sparse and only grows. Its header (roster.go) has an allocation cursor, the
+// first failure, a record of each process and rank, and a hash table of lanes.
+// A lane (lane.go) belongs to one group: it has a barrier (sync.go) and, for each
+// rank, a seat with its current call and its scratch memory.
+//
+// The package imports only golang.org/x/sys.
+package shm

@@ -1,0 +1,38 @@
+package shm
+
+import (
+	"math"
+	"os"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// NewFile returns an empty file in memory. It has no name that could outlive
+// its users, and the size of /dev/shm does not limit it.
+func NewFile() (*os.File, error) {
+	fd, err := unix.MemfdCreate("polaunch", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), "polaunch"), nil
+}
+
+// discard frees a range's pages. If it fails they stay until the file goes.
+func discard(fd, off, n int) {
+	_ = unix.Fallocate(fd, unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, int64(off), int64(n))
+}
+
+func yieldCore() { _, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }
+
+const futexWait, futexWake = 0, 1
+
+// sleep returns once word is not seen any more, or earlier.
+func sleep(word *atomic.Uint32, seen uint32) {
+	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWait, uintptr(seen), 0, 0, 0)
+}
+
+func wakeAll(word *atomic.Uint32) {
+	_, _, _ = unix.RawSyscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWake, math.MaxInt32)
+}

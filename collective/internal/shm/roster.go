@@ -1,0 +1,82 @@
+package shm
+
+import (
+	"errors"
+	"os"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const cacheLine = 64
+
+// FailureSize is the most bytes that Fail keeps.
+const FailureSize = 16 << 10
+
+type header struct {
+	failed   atomic.Bool // read at the end of every call, so alone on its line
+	_        [cacheLine - 4]byte
+	reserved atomic.Int64
+	// failureLen is set once failure is written; 0 means not yet.
+	failureLen atomic.Int64
+	failure    [FailureSize]byte
+	lanes      [1024]atomic.Int64 // offsets of chains of lanes
+}
+
+type process struct {
+	pid  atomic.Int32
+	left atomic.Bool
+}
+
+// A roster is the file's header, with tables by the world's numbering.
+type roster struct {
+	header    *header
+	lastSeats []atomic.Int64 // by rank: the offset of the seat it used last
+	processes []process
+}
+
+func rosterSize(members, ranks int) int {
+	return int(unsafe.Sizeof(header{})) + 8*ranks + members*int(unsafe.Sizeof(process{}))
+}
+
+func newRoster(b []byte, members, ranks int) roster {
+	tables := b[unsafe.Sizeof(header{}):]
+	return roster{
+		header:    at[header](b),
+		lastSeats: unsafe.Slice(at[atomic.Int64](tables), ranks),
+		processes: unsafe.Slice(at[process](tables[8*ranks:]), members),
+	}
+}
+
+// Enter records this process as a member. It reports false if some process has
+// already entered as that member, as in a file left from an earlier world.
+func (r roster) Enter(member int) bool {
+	return r.processes[member].pid.CompareAndSwap(0, int32(os.Getpid()))
+}
+
+// Leave records that a member will make no more calls.
+func (r roster) Leave(member int) { r.processes[member].left.Store(true) }
+
+// Left reports whether a member has called Leave.
+func (r roster) Left(member int) bool { return r.processes[member].left.Load() }
+
+// Dead reports whether a member's process has ended without calling Leave.
+func (r roster) Dead(member int) bool {
+	pid := int(r.processes[member].pid.Load())
+	return pid != 0 && errors.Is(unix.Kill(pid, 0), unix.ESRCH) && !r.Left(member)
+}
+
+// Fail ends every Sync in the node, now and later. The first reason is kept.
+func (r roster) Fail(reason []byte) {
+	if r.header.failed.CompareAndSwap(false, true) {
+		r.header.failureLen.Store(int64(copy(r.header.failure[:], reason)))
+	}
+}
+
+// Failed reports whether any process has called Fail.
+func (r roster) Failed() bool { return r.header.failed.Load() }
+
+// Failure returns the reason given to Fail. It is empty for a moment after
+// Failed turns true, and for good if the caller died in that moment.
+func (r roster) Failure() []byte { return r.header.failure[:r.header.failureLen.Load()] }

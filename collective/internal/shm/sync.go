@@ -1,0 +1,155 @@
+package shm
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Waiting says how a rank should pass the time at a Sync.
+type Waiting struct {
+	Spin bool // every rank of the host can have a core
+	// ShareThread is set if the process's ranks can fill all its Go processors,
+	// so that its other goroutines run only when a rank gives way.
+	ShareThread bool
+}
+
+const (
+	spins = 4000 // a microsecond or two
+	// patience is how long a rank yields before it sleeps. Waking a sleeper costs
+	// tens of microseconds, on both sides.
+	patience = 400 * time.Microsecond
+)
+
+// Sync waits until every rank of the lane has made as many Syncs as this one.
+// It returns false if the node has failed or this process has called Stop.
+//
+// A process's ranks meet at its gate, and the last to arrive meets the other
+// processes. So one thread at most is ever in the kernel for a process, and the
+// race detector sees the order among its goroutines.
+func (s *Seat) Sync() bool {
+	s.syncs++
+	s.record.syncs.Store(s.syncs)
+	if s.Here == 1 {
+		return s.meet()
+	}
+	if s.gate.arrivals.Add(1) != s.syncs*uint32(s.Here) {
+		return s.follow()
+	}
+	if s.Processes > 1 && !s.meet() {
+		return false
+	}
+	s.gate.opened.Store(s.syncs)
+	if s.gate.sleepers.Load() > 0 {
+		s.gate.wake()
+	}
+	return true
+}
+
+func reached(counter *atomic.Uint32, goal uint32) bool { return int32(counter.Load()-goal) >= 0 }
+
+func (l *lane) spin(counter *atomic.Uint32, goal uint32) bool {
+	for i := 0; l.Waiting.Spin && i < spins; i++ {
+		if reached(counter, goal) {
+			return true
+		}
+	}
+	return false
+}
+
+// yield polls for a while, giving the core to whoever can use it.
+func (l *lane) yield(counter *atomic.Uint32, goal uint32) bool {
+	for start := time.Since(epoch); !reached(counter, goal); {
+		if time.Since(epoch)-start > patience {
+			return false
+		}
+		if l.Waiting.ShareThread {
+			runtime.Gosched()
+		}
+		yieldCore()
+	}
+	return true
+}
+
+// epoch lets time.Since read the monotonic clock alone.
+var epoch = time.Now()
+
+func (s *Seat) meet() bool {
+	h, goal := s.header, s.syncs*uint32(s.Processes)
+	if h.arrivals.Add(1) == goal {
+		if h.sleepers.Load() > 0 {
+			h.ring()
+		}
+		return true
+	}
+	if s.spin(&h.arrivals, goal) || s.yield(&h.arrivals, goal) {
+		return true
+	}
+	h.sleepers.Add(1)
+	defer h.sleepers.Add(-1)
+	for {
+		alarm := h.alarm.Load()
+		if reached(&h.arrivals, goal) {
+			return true
+		}
+		if s.arena.halted() {
+			return false
+		}
+		sleep(&h.alarm, alarm)
+	}
+}
+
+func (h *laneHeader) ring() {
+	h.alarm.Add(1)
+	wakeAll(&h.alarm)
+}
+
+// A gate is where the ranks of one process wait for the last of them.
+type gate struct {
+	arrivals atomic.Uint32
+	opened   atomic.Uint32 // the newest Sync that is complete
+	sleepers atomic.Int32
+	mu       sync.Mutex
+	changed  sync.Cond
+}
+
+func (g *gate) init() { g.changed.L = &g.mu }
+
+func (g *gate) wake() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.changed.Broadcast()
+}
+
+func (s *Seat) follow() bool {
+	g := &s.gate
+	if s.Waiting.Spin && (s.spin(&g.opened, s.syncs) || s.yield(&g.opened, s.syncs)) {
+		return true
+	}
+	g.sleepers.Add(1)
+	defer g.sleepers.Add(-1)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for !reached(&g.opened, s.syncs) {
+		if s.arena.halted() {
+			return false
+		}
+		g.changed.Wait()
+	}
+	return true
+}
+
+func (a *Arena) halted() bool { return a.stopped.Load() || a.Failed() }
+
+// Stop ends this process's Syncs, now and later. After Fail it also wakes the
+// other processes that sleep in its lanes.
+func (a *Arena) Stop() {
+	a.stopped.Store(true)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, l := range a.lanes {
+		l.header.ring()
+		l.gate.wake()
+	}
+}

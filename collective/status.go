@@ -1,0 +1,124 @@
+package collective
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/polaunch/polaunch/collective/internal/shm"
+)
+
+// Status is what a rank is doing, or last did.
+type Status struct {
+	Rank    int           // in the world
+	Calls   int64         // operations begun, on all its groups
+	Op      string        // the newest, such as "allreduce #12 (sum of 1024 float32)"
+	Active  bool          // it is inside that operation
+	Elapsed time.Duration // since it entered the operation, or else since it left
+	Waiting []int         // world ranks that it waits for
+	Busy    time.Duration // spent inside operations so far
+}
+
+// Traffic counts payload bytes by the way they went.
+type Traffic struct{ SharedMemory, NATS, TCP int64 }
+
+// activity is the part of a group that other goroutines watch.
+type activity struct {
+	talkingTo                 atomic.Int32 // the peer of a Send or Recv, plus 1
+	transfers                 atomic.Uint64
+	sharedBytes, networkBytes atomic.Int64
+
+	mu      sync.Mutex      // also guards writes of group.header
+	ctx     context.Context // of the running operation, or nil
+	changed time.Duration   // when it last entered or left one
+	busy    time.Duration
+}
+
+// epoch lets time.Since read the monotonic clock alone.
+var epoch = time.Now()
+
+func (g *group) enter(ctx context.Context, h *shm.Call) {
+	now := time.Since(epoch)
+	g.activity.mu.Lock()
+	defer g.activity.mu.Unlock()
+	g.header, g.ctx, g.changed = *h, ctx, now
+}
+
+func (g *group) leave() {
+	now := time.Since(epoch)
+	g.activity.mu.Lock()
+	defer g.activity.mu.Unlock()
+	g.busy += now - g.changed
+	g.ctx, g.changed = nil, now
+}
+
+// A glance is a copy of a group's activity.
+type glance struct {
+	header        shm.Call
+	ctx           context.Context
+	changed, busy time.Duration
+}
+
+func (g *group) glance() glance {
+	g.activity.mu.Lock()
+	defer g.activity.mu.Unlock()
+	return glance{g.header, g.ctx, g.changed, g.busy}
+}
+
+// awaited returns the world ranks that a running operation is held up by.
+func (g *group) awaited() (ranks []int) {
+	if peer := g.talkingTo.Load(); peer > 0 {
+		return []int{g.ranks[peer-1]}
+	}
+	for place, mate := range g.mates() {
+		if g.seat.Behind(place) {
+			ranks = append(ranks, g.ranks[mate])
+		}
+	}
+	slices.Sort(ranks)
+	return ranks
+}
+
+// Status describes this process's ranks. A rank that is in operations on several
+// groups is described by the oldest.
+func (w *World) Status() []Status {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	list, first := make([]Status, len(w.roots)), w.first[w.config.Index]
+	for i := range list {
+		list[i].Rank = first + i
+	}
+	for _, g := range w.groups {
+		s, seen := &list[g.ranks[g.rank]-first], g.glance()
+		active, elapsed := seen.ctx != nil, time.Since(epoch)-seen.changed
+		s.Calls += int64(seen.header.Seq)
+		s.Busy += seen.busy
+		switch {
+		case seen.header.Seq == 0:
+		case active:
+			s.Busy += elapsed
+			if !s.Active || elapsed > s.Elapsed {
+				s.Op, s.Active, s.Elapsed, s.Waiting = describe(&seen.header), true, elapsed, g.awaited()
+			}
+		case !s.Active && (s.Op == "" || elapsed < s.Elapsed):
+			s.Op, s.Elapsed = describe(&seen.header), elapsed
+		}
+	}
+	return list
+}
+
+// BytesSent returns the payload that this process has moved between ranks. In
+// shared memory that is what its ranks read from or wrote to others' buffers.
+func (w *World) BytesSent() (t Traffic) {
+	network := &t.NATS
+	if w.config.Transport == TCP {
+		network = &t.TCP
+	}
+	for _, g := range w.allGroups() {
+		t.SharedMemory += g.sharedBytes.Load()
+		*network += g.networkBytes.Load()
+	}
+	return t
+}

@@ -1,0 +1,131 @@
+package collective
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/polaunch/polaunch/collective/internal/mesh"
+	"github.com/polaunch/polaunch/collective/internal/shm"
+	"github.com/polaunch/polaunch/internal/fault"
+)
+
+const (
+	checkEvery = time.Second // whether the peers of a stalled operation live and agree
+	warnAfter  = time.Minute // and again after twice as long, and so on
+)
+
+// tick is the watchdog's period, which is longer where many processes have one.
+func (w *World) tick() time.Duration {
+	crowd := time.Duration(w.ranksOnHost(w.config.Index))
+	return max(min(50*time.Millisecond+crowd*2*time.Millisecond, w.config.OpTimeout/4), time.Millisecond)
+}
+
+// A stall is the watchdog's memory of one group.
+type stall struct {
+	progress        [3]uint64
+	length          time.Duration // without progress
+	checked, warned time.Duration // the length when that was last done
+	probing         atomic.Bool
+}
+
+// watch is the world's watchdog. Operations set no timers and poll no contexts,
+// which keeps them fast; this goroutine ends the world when one should not go on.
+// It counts ticks and not the clock, so time spent under Ctrl-Z does not count.
+func (w *World) watch() {
+	tick := w.tick()
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	stalls := map[*group]*stall{}
+	for w.err() == nil {
+		select {
+		case <-w.life.Done():
+			return
+		case <-ticker.C:
+		}
+		for _, g := range w.allGroups() {
+			seen := g.glance()
+			if seen.ctx == nil {
+				continue
+			}
+			progress := [3]uint64{seen.header.Seq, uint64(g.seat.Syncs()), g.transfers.Load()}
+			s := stalls[g]
+			switch {
+			case seen.ctx.Err() != nil:
+				if g.glance().ctx != nil && g.glance().header.Seq == seen.header.Seq { // and did not end first
+					_ = g.cancelled(seen.ctx, &seen.header)
+				}
+			case s == nil || s.progress != progress:
+				stalls[g] = &stall{progress: progress, warned: warnAfter / 2}
+			default:
+				s.length += tick
+				g.attend(s, &seen.header)
+			}
+		}
+	}
+}
+
+// attend looks into an operation that is making no progress.
+func (g *group) attend(s *stall, h *shm.Call) {
+	w := g.world
+	if s.length >= w.config.OpTimeout {
+		_ = w.fail(fault.Errorf(fault.Peer, "%s timed out after %v: %s", describe(h), w.config.OpTimeout, g.explain(h)))
+		return
+	}
+	if s.length >= 2*s.warned {
+		s.warned *= 2
+		waited := s.warned
+		w.helpers.Go(func() { g.warn(h, waited) })
+	}
+	if s.checked != 0 && s.length < s.checked+checkEvery {
+		return
+	}
+	s.checked = s.length
+	if peer := g.talkingTo.Load(); peer == 0 {
+		g.checkMates(h)
+	} else if s.length >= checkEvery/2 && s.probing.CompareAndSwap(false, true) {
+		w.helpers.Go(func() {
+			defer s.probing.Store(false)
+			g.probe(h, g.ranks[peer-1])
+		})
+	}
+}
+
+// checkMates ends the world if a Sync waits for a process that is gone.
+func (g *group) checkMates(h *shm.Call) {
+	w := g.world
+	late := g.awaited()
+	for place, mate := range g.mates() {
+		member := w.memberOf[g.ranks[mate]]
+		var why error
+		switch {
+		case w.arena.Left(member) && g.seat.Behind(place) && w.err() == nil:
+			why = mesh.ErrLeft
+		// With nobody late, a process may have died in the act of arriving.
+		case (len(late) == 0 || g.seat.Behind(place)) && w.arena.Dead(member):
+			why = errDied
+		default:
+			continue
+		}
+		_ = w.fail(fault.Errorf(fault.Peer, "%s lost %s: %w", describe(h), w.nameMember(member), why))
+		return
+	}
+}
+
+// probe asks after the rank that a Send or Recv waits for. Ranks that made
+// different calls may each wait for a message that the other will never send.
+func (g *group) probe(h *shm.Call, rank int) {
+	if slices.ContainsFunc(g.survey([]int{rank}), func(s sighting) bool {
+		return s.InLane.Seq == h.Seq && s.InLane.Signature != h.Signature
+	}) {
+		_ = g.disagree(h)
+	}
+}
+
+// warn logs a long wait. Of the ranks that wait, only the lowest does.
+func (g *group) warn(h *shm.Call, waited time.Duration) {
+	all := g.survey(g.ranks)
+	if i := slices.IndexFunc(all, func(s sighting) bool { return s.InLane.Seq == h.Seq }); i >= 0 && all[i].Rank == g.ranks[g.rank] {
+		g.world.config.Logger.Warn().Msgf("%s has waited for %v: %s", describe(h), waited, g.absentees(h, all))
+	}
+}
