@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"runtime"
 
 	"github.com/polaunch/polaunch/internal/safetensors"
 )
@@ -68,6 +69,9 @@ func (s *Set) Fingerprint() string { return s.about.Fingerprint }
 // Features fills dst with Schema().Features values for each of the samples.
 func (s *Set) Features(dst []float32, samples []int) {
 	width := s.about.Schema.Features
+	if s.about.Bytes {
+		s.touch(samples, width)
+	}
 	for i, sample := range samples {
 		row := dst[i*width:][:width]
 		if s.about.Bytes {
@@ -78,16 +82,30 @@ func (s *Set) Features(dst []float32, samples []int) {
 	}
 }
 
+// touch starts all of a batch's cache misses at once. The loop in expand would take them one by one.
+func (s *Set) touch(samples []int, width int) {
+	const cacheLine = 64
+	var sum byte
+	for _, sample := range samples {
+		row := s.features[sample*width:][:width]
+		for i := 0; i < len(row); i += cacheLine {
+			sum += row[i]
+		}
+	}
+	runtime.KeepAlive(sum)
+}
+
 // expand looks pixels up, which is exact and faster than dividing.
 func (s *Set) expand(dst []float32, pixels []byte) {
 	table := &s.pixel
-	for len(pixels) >= 8 && len(dst) >= 8 {
-		dst[0], dst[1], dst[2], dst[3] = table[pixels[0]], table[pixels[1]], table[pixels[2]], table[pixels[3]]
-		dst[4], dst[5], dst[6], dst[7] = table[pixels[4]], table[pixels[5]], table[pixels[6]], table[pixels[7]]
-		dst, pixels = dst[8:], pixels[8:]
+	i := 0
+	for ; i+8 <= len(pixels); i += 8 {
+		p, d := binary.LittleEndian.Uint64(pixels[i:i+8]), (*[8]float32)(dst[i:i+8])
+		d[0], d[1], d[2], d[3] = table[byte(p)], table[byte(p>>8)], table[byte(p>>16)], table[byte(p>>24)]
+		d[4], d[5], d[6], d[7] = table[byte(p>>32)], table[byte(p>>40)], table[byte(p>>48)], table[byte(p>>56)]
 	}
-	for i, p := range pixels {
-		dst[i] = table[p]
+	for ; i < len(pixels); i++ {
+		dst[i] = table[pixels[i]]
 	}
 }
 
