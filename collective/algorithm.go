@@ -12,3 +12,6 @@ func CheckAlgorithm(algorithm string) (canonical bool, err error) {
 	policy, err := schedule.ParsePolicy(algorithm)
 	return err == nil && policy.Canonical(), fault.Mark(fault.Input, err)
 }
+
+// Canonical reports whether the world's algorithm keeps the canonical sum.
+func (g *Group) Canonical() bool { return g.world.policy.Canonical() }

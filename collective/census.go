@@ -38,10 +38,13 @@ func newCensus(c *Config) census {
 	return s
 }
 
-// nodeMates returns the members of a member's node, itself included.
-func (s *census) nodeMates(member int) (mates []int) {
-	for other, node := range s.nodes {
-		if node == s.nodes[member] {
+// nodeMates and hostMates return a member and those that it shares with.
+func (s *census) nodeMates(member int) []int { return sharing(s.nodes, member) }
+func (s *census) hostMates(member int) []int { return sharing(s.hosts, member) }
+
+func sharing(homes []int, member int) (mates []int) {
+	for other, home := range homes {
+		if home == homes[member] {
 			mates = append(mates, other)
 		}
 	}
@@ -51,10 +54,8 @@ func (s *census) nodeMates(member int) (mates []int) {
 func (s *census) oneNode() bool { return len(s.nodeMates(0)) == len(s.members) }
 
 func (s *census) ranksOnHost(member int) (ranks int) {
-	for other, host := range s.hosts {
-		if host == s.hosts[member] {
-			ranks += s.members[other].Ranks
-		}
+	for _, mate := range s.hostMates(member) {
+		ranks += s.members[mate].Ranks
 	}
 	return ranks
 }

@@ -73,12 +73,9 @@ type Config struct {
 	Logger zerolog.Logger
 }
 
-const defaultOpTimeout = 30 * time.Minute
-
 // complete fills in the defaults and checks what needs no other member.
 func (c *Config) complete() error {
 	c.Transport = cmp.Or(c.Transport, Auto)
-	c.OpTimeout = cmp.Or(c.OpTimeout, defaultOpTimeout)
 	switch {
 	case c.Transport != Auto && c.Transport != NATS && c.Transport != TCP:
 		return fault.Inputf("unknown transport %q (valid: auto, nats, tcp)", c.Transport)

@@ -46,7 +46,7 @@ func (g *Group) awaitStarted(ctx context.Context) error {
 	defer ticker.Stop()
 	// The watchdog times started operations. This times work that makes none,
 	// such as a function that waits for itself by using the outer group.
-	for idle := time.Duration(0); idle <= w.config.OpTimeout; idle += w.tick() {
+	for idle := time.Duration(0); idle <= w.opTimeout(); idle += w.tick() {
 		select {
 		case <-g.started.done:
 			g.started = nil

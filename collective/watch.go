@@ -11,15 +11,27 @@ import (
 )
 
 const (
+	defaultOpTimeout = 30 * time.Minute
+
 	checkEvery = time.Second // whether the peers of a stalled operation live and agree
 	warnAfter  = time.Minute // and again after twice as long, and so on
 )
 
 // tick is the watchdog's period, which is longer where many processes have one.
 func (w *World) tick() time.Duration {
-	crowd := time.Duration(w.ranksOnHost(w.config.Index))
-	return max(min(50*time.Millisecond+crowd*2*time.Millisecond, w.config.OpTimeout/4), time.Millisecond)
+	return 50*time.Millisecond + 2*time.Millisecond*time.Duration(len(w.hostMates(w.config.Index)))
 }
+
+// SetOpTimeout replaces Config.OpTimeout in this process, also for operations
+// under way. Zero or less restores the default.
+func (w *World) SetOpTimeout(timeout time.Duration) {
+	if timeout <= 0 {
+		timeout = defaultOpTimeout
+	}
+	w.timeout.Store(int64(timeout))
+}
+
+func (w *World) opTimeout() time.Duration { return time.Duration(w.timeout.Load()) }
 
 // A stall is the watchdog's memory of one group.
 type stall struct {
@@ -68,8 +80,8 @@ func (w *World) watch() {
 // attend looks into an operation that is making no progress.
 func (g *group) attend(s *stall, h *shm.Call) {
 	w := g.world
-	if s.length >= w.config.OpTimeout {
-		_ = w.fail(fault.Errorf(fault.Peer, "%s timed out after %v: %s", describe(h), w.config.OpTimeout, g.explain(h)))
+	if s.length >= w.opTimeout() {
+		_ = w.fail(fault.Errorf(fault.Peer, "%s timed out after %v: %s", describe(h), w.opTimeout(), g.explain(h)))
 		return
 	}
 	if s.length >= 2*s.warned {

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/polaunch/polaunch/collective/internal/mesh"
 	"github.com/polaunch/polaunch/collective/internal/schedule"
@@ -28,6 +29,7 @@ type World struct {
 	arena   *shm.Arena
 	mesh    *mesh.Mesh // nil if the world is one node
 	roots   []*Group
+	timeout atomic.Int64 // a time.Duration
 	noticed [schedule.NumOps]sync.Once
 
 	// life ends, with the error that operations return, when the world fails or
@@ -79,6 +81,7 @@ func newWorld(c Config) (w *World, err error) {
 	if err := w.checkAddresses(&c); err != nil {
 		return nil, err
 	}
+	w.SetOpTimeout(c.OpTimeout)
 	here := c.Members[c.Index].Ranks
 	w.waiting = shm.Waiting{Spin: w.ranksOnHost(c.Index) <= runtime.NumCPU(), ShareThread: here >= runtime.GOMAXPROCS(0)}
 	w.salt = hash(w.policy.Levels, w.first, w.nodes)
