@@ -134,7 +134,7 @@ func (a *arrangement) flag(word string) error {
 	}
 	switch {
 	case hasValue:
-	case isSwitch && !(takesWord && a.switchValueFollows()):
+	case isSwitch && (!takesWord || !a.switchValueFollows()):
 		value = "true"
 	case len(a.rest) == 0:
 		return fmt.Errorf("%s needs a value", typed)
