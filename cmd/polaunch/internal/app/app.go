@@ -10,6 +10,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/urfave/cli/v2"
 
+	"github.com/polaunch/polaunch/cmd/polaunch/internal/bench"
 	"github.com/polaunch/polaunch/cmd/polaunch/internal/options"
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/launcher"
@@ -20,6 +21,7 @@ import (
 // The hidden first arguments of a built-in command's instances.
 const (
 	workerRole = "_worker"
+	benchRole  = "_bench"
 )
 
 // app is one run of the command line.
@@ -42,6 +44,8 @@ func Main(args []string, stdin *os.File, stdout, stderr io.Writer) int {
 			return launcher.Agent(args[1:])
 		case workerRole:
 			return instance.Report(worker.Serve(ctx))
+		case benchRole:
+			return instance.Report(bench.Run(ctx, stdout))
 		}
 	}
 	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, log: newLogger(stderr, 0)}

@@ -19,6 +19,7 @@ func (a *app) commands() []*cli.Command {
 		a.trainCommand(),
 		a.inferCommand(),
 		a.compileCommand(),
+		a.benchCommand(),
 		{
 			Name:        runCommand,
 			Usage:       "launch a program, even one with a command's name",
