@@ -8,19 +8,20 @@ sparse optimizer ends with.
 """
 
 import json
+from collections.abc import Callable
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors.torch import save_file
-from torch.optim import lr_scheduler
+from torch.optim import Optimizer, lr_scheduler
 
 ROOT = Path(__file__).parent.parent
 STEPS = 20
 SIZES = {"body.weight": 600, "body.bias": 10, "head.weight": 257}
 GRADIENT_UNIT = 1 / 256  # gradients are stored as int8 multiples of this, to keep the file small
-RULES: dict[str, Any] = {
+RULES: dict[str, Callable[..., Optimizer]] = {
     "sgd": torch.optim.SGD,
     "adam": torch.optim.Adam,
     "adamw": torch.optim.AdamW,
@@ -30,7 +31,7 @@ RULES: dict[str, Any] = {
 }
 
 
-def make_optimizer(config: dict[str, Any], weights: dict[str, torch.Tensor]) -> Any:
+def make_optimizer(config: dict[str, Any], weights: dict[str, torch.Tensor]) -> Optimizer:
     groups = []
     for name, weight in weights.items():
         matching = [g for g in config.get("groups", []) if fnmatchcase(name, g["match"])]
@@ -40,10 +41,10 @@ def make_optimizer(config: dict[str, Any], weights: dict[str, torch.Tensor]) -> 
     return RULES[config["type"]](groups, **{k: v for k, v in config.items() if k not in ours})
 
 
-def make_scheduler(schedule: dict[str, Any], optimizer: Any) -> Any:
+def make_scheduler(schedule: dict[str, Any], optimizer: Optimizer) -> lr_scheduler.LRScheduler:
     warmup, final = schedule.get("warmup_steps", 0), schedule.get("final_factor", 0.0)
     length = schedule.get("total_steps", STEPS) - warmup
-    decay: Any
+    decay: lr_scheduler.LRScheduler
     match schedule.get("type"):
         case "linear":
             decay = lr_scheduler.LinearLR(optimizer, 1.0, final, length)

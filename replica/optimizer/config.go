@@ -90,7 +90,7 @@ func (g Group) matches(tensor string) bool {
 // config's, else the rule's defaults. No field of the result is nil; those that
 // the rule does not read are zero.
 func (c Config) ValuesFor(tensor string) Values {
-	values := c.Values.or(defaults(c.Type))
+	values := c.or(defaults(c.Type))
 	for _, g := range c.Groups {
 		if g.matches(tensor) {
 			return g.or(values)

@@ -26,7 +26,7 @@ func parse(t *testing.T, text string) optimizer.Config {
 func refused(t *testing.T, text string, err error, want string) {
 	t.Helper()
 	_, isKeyError := errors.AsType[*optimizer.KeyError](err)
-	if (want == "") != (err == nil) || err != nil && !(isKeyError && strings.HasPrefix(err.Error(), want)) {
+	if (want == "") != (err == nil) || err != nil && (!isKeyError || !strings.HasPrefix(err.Error(), want)) {
 		t.Errorf("%s: got %v, want %q", text, err, want)
 	}
 }
