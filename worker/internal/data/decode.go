@@ -97,15 +97,15 @@ func (src source) schemaFor(shape tableShape) (Schema, error) {
 		}
 		return src.Schema, nil
 	}
-	if shape.features == 0 {
+	if shape.features == 0 && !src.Schema.Chosen {
 		return Schema{}, fault.Inputf("%s has a single column, but needs features and a label; separate columns with commas, semicolons or tabs", src.Path)
 	}
 	schema := Schema{
 		Features: shape.features, Pixels: shape.pixels, Regression: src.Schema.Regression,
-		Columns: shape.columns, Label: shape.label, LabelAt: shape.labelAt,
+		Columns: shape.columns, Label: shape.label, LabelAt: shape.labelAt, Chosen: src.Schema.Chosen,
 	}
 	var err error
-	if src.Standardize && !shape.pixels {
+	if src.Standardize && !shape.pixels && shape.features > 0 {
 		schema.Mean, schema.Deviation, err = src.moments()
 	}
 	return schema, err

@@ -61,24 +61,34 @@ type source struct {
 	Label       string
 	Ignore      []string
 	Standardize bool
-	// Schema must be matched. For training only its Regression and Context are known beforehand.
+	// Schema must be matched. For training it holds only what the config says.
 	Schema Schema
 }
 
 // Load reads the training set, and the test set or nil. A context above 0 reads
 // the files as text, in samples of that many bytes.
 func Load(spec Spec, context int, share Share) (train, test *Set, err error) {
-	if err := spec.Check(); err != nil {
+	return spec.load(Schema{Context: context}, share)
+}
+
+// LoadColumns is Load for CSV files of which only the label and the named features,
+// possibly none, are to be read.
+func LoadColumns(spec Spec, features []string, share Share) (train, test *Set, err error) {
+	return spec.load(Schema{Chosen: true, Columns: features}, share)
+}
+
+func (s Spec) load(known Schema, share Share) (train, test *Set, err error) {
+	if err := s.Check(); err != nil {
 		return nil, nil, err
 	}
+	known.Regression = s.Task == Regression
 	train, err = load(source{
-		Path: spec.Train, Role: training, Label: spec.Label, Ignore: spec.Ignore, Standardize: spec.Normalize != None,
-		Schema: Schema{Regression: spec.Task == Regression, Context: context},
+		Path: s.Train, Role: training, Label: s.Label, Ignore: s.Ignore, Standardize: s.Normalize != None, Schema: known,
 	}, share)
-	if err != nil || spec.Test == "" {
+	if err != nil || s.Test == "" {
 		return train, nil, err
 	}
-	test, err = load(source{Path: spec.Test, Role: evaluation, Schema: train.Schema()}, share)
+	test, err = load(source{Path: s.Test, Role: evaluation, Schema: train.Schema()}, share)
 	return train, test, err
 }
 
@@ -91,22 +101,23 @@ func LoadInference(path string, schema Schema, share Share) (*Set, error) {
 }
 
 func load(src source, share Share) (*Set, error) {
-	if share == nil {
-		share = private
-	}
-	key, err := json.Marshal(src)
-	if err != nil {
-		return nil, err
-	}
-	blob, err := share(fmt.Sprintf("data-%x", sha256.Sum224(key)), src.decode)
+	blob, err := share.Blob(src, src.decode)
 	if err != nil {
 		return nil, err
 	}
 	return openSet(src.Path, blob)
 }
 
-func private(_ string, fill func(io.Writer) error) ([]byte, error) {
-	var blob bytes.Buffer
-	err := fill(&blob)
-	return blob.Bytes(), err
+// Blob returns what fill writes. Its recipe is everything that decides those bytes.
+func (s Share) Blob(recipe any, fill func(io.Writer) error) ([]byte, error) {
+	if s == nil {
+		var blob bytes.Buffer
+		err := fill(&blob)
+		return blob.Bytes(), err
+	}
+	key, err := json.Marshal(recipe)
+	if err != nil {
+		return nil, err
+	}
+	return s(fmt.Sprintf("data-%x", sha256.Sum224(key)), fill)
 }

@@ -256,7 +256,7 @@ func TestInstancesShareOneDecodedCopy(t *testing.T) {
 	blobs := map[string][]byte{}
 	share := func(key string, fill func(io.Writer) error) (blob []byte, err error) {
 		if blobs[key] == nil {
-			blobs[key], err = private(key, fill)
+			blobs[key], err = Share(nil).Blob(key, fill)
 		}
 		return blobs[key], err
 	}

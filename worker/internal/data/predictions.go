@@ -18,7 +18,7 @@ func WritePredictions(w io.Writer, schema Schema, values []float32) error {
 	}
 	for _, value := range values {
 		if schema.Classes != nil {
-			row[0] = asText(schema.Classes[int(value)])
+			row[0] = schema.Cell(int(value))
 		} else {
 			row[0] = strconv.FormatFloat(float64(value), 'g', -1, 32)
 		}
@@ -30,8 +30,9 @@ func WritePredictions(w io.Writer, schema Schema, values []float32) error {
 	return out.Error()
 }
 
-// asText keeps a spreadsheet from running a label as a formula.
-func asText(label string) string {
+// Cell returns a class's label for a CSV file, in a form that no spreadsheet runs as a formula.
+func (s Schema) Cell(class int) string {
+	label := s.Classes[class]
 	if _, value := canonical(label); math.IsNaN(value) && len(label) > 1 && strings.ContainsRune("=+-@", rune(label[0])) {
 		return "'" + label
 	}

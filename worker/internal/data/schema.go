@@ -25,6 +25,8 @@ type Schema struct {
 	Columns []string `json:"columns,omitempty"`
 	Label   string   `json:"label,omitempty"`
 	LabelAt int      `json:"label_at,omitempty"`
+	// Chosen says that the config listed the Columns, and so may have listed none.
+	Chosen bool `json:"chosen,omitempty"`
 
 	Regression bool     `json:"regression,omitempty"`
 	Classes    []string `json:"classes,omitempty"` // by index
@@ -47,7 +49,7 @@ func (s Schema) check() error {
 		return fmt.Errorf("has format %d, and this release reads format %d", s.Format, schemaFormat)
 	}
 	fits := func(n int) bool { return n == 0 || n == s.Features }
-	if s.Context <= 0 && s.Features <= 0 || s.Outputs() == 0 || s.LabelAt < 0 || s.LabelAt > s.Features ||
+	if s.Context <= 0 && s.Features <= 0 && !s.Chosen || s.Outputs() == 0 || s.LabelAt < 0 || s.LabelAt > s.Features ||
 		!fits(len(s.Columns)) || !fits(len(s.Mean)) || len(s.Deviation) != len(s.Mean) {
 		return errors.New("is damaged")
 	}
@@ -68,4 +70,9 @@ func (s Schema) normalize(dst []float32, features []float64) {
 		}
 		dst[i] = float32(x)
 	}
+}
+
+// LabelsOnly returns the schema of a table from which only a column of classes is read.
+func LabelsOnly(column string, classes ...string) Schema {
+	return Schema{Format: schemaFormat, Chosen: true, Label: column, Classes: classes}
 }

@@ -36,7 +36,7 @@ func openCSV(file *input.File, src source) (table, tableShape, error) {
 	switch {
 	case src.Role == training:
 		shape, err = t.chooseColumns(src)
-	case r.HasHeader() && src.Schema.Columns != nil:
+	case src.Schema.Chosen, r.HasHeader() && src.Schema.Columns != nil:
 		err = t.matchNames(src)
 	default:
 		err = t.matchPositions(src)
@@ -49,7 +49,7 @@ func openCSV(file *input.File, src source) (table, tableShape, error) {
 // that is not ignored. The others are the features.
 func (t *csvTable) chooseColumns(src source) (tableShape, error) {
 	names := t.Columns()
-	if first := t.columns[0]; len(t.columns) != len(names)-first {
+	if first := t.columns[0]; !src.Schema.Chosen && len(t.columns) != len(names)-first {
 		return tableShape{}, fault.Inputf("%s:%d: column %d has no name; name it or remove it", t.Name(), t.Line(), first+slices.Index(names[first:], "")+1)
 	}
 	if err := t.ignore(src.Ignore); err != nil {
@@ -62,6 +62,10 @@ func (t *csvTable) chooseColumns(src source) (tableShape, error) {
 	label, err := t.Column(name)
 	if err != nil {
 		return tableShape{}, err
+	}
+	if src.Schema.Chosen {
+		src.Schema.Label = names[label]
+		return tableShape{columns: src.Schema.Columns, label: names[label]}, t.matchNames(src)
 	}
 	shape := tableShape{labelAt: slices.Index(t.columns, label)}
 	if shape.labelAt < 0 {

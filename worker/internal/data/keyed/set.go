@@ -1,0 +1,45 @@
+package keyed
+
+import (
+	"github.com/polaunch/polaunch/worker/embedding"
+	"github.com/polaunch/polaunch/worker/internal/data"
+)
+
+const schemaFormat = 1
+
+// Schema is what a model must remember of its training data. It is stored as JSON.
+type Schema struct {
+	Format  int         `json:"format"`
+	Columns []string    `json:"columns"` // of keys
+	Dense   data.Schema `json:"dense"`   // the numeric columns, which its Features counts, and the two classes
+}
+
+// Set is a data set. Its methods are safe for concurrent use, and those that fill a
+// batch allocate nothing once the batch has grown to its size.
+type Set interface {
+	Len() int
+	Labelled() bool
+	Schema() Schema
+	// Fingerprint identifies the samples, whatever their file's name or form.
+	Fingerprint() string
+	// MostKeys returns the size of the largest bag in one of the schema's Columns.
+	MostKeys(column int) int
+
+	// Keys fills b, reusing its memory. Times is left empty if the set has none.
+	Keys(b *embedding.Batch, samples []int)
+	// Numeric fills dst with Schema().Dense.Features values for each sample.
+	Numeric(dst []float32, samples []int)
+	// Labels fills dst with 0 or 1 for each sample.
+	Labels(dst []float32, samples []int)
+}
+
+// reset empties a batch, and leaves each column at the start of its first bag.
+func reset(b *embedding.Batch, columns int) {
+	if len(b.Columns) != columns {
+		b.Columns = make([]embedding.Bags, columns)
+	}
+	for i, bags := range b.Columns {
+		b.Columns[i] = embedding.Bags{Keys: bags.Keys[:0], Offsets: append(bags.Offsets[:0], 0)}
+	}
+	b.Times = b.Times[:0]
+}
