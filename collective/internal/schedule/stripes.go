@@ -2,8 +2,8 @@ package schedule
 
 import "iter"
 
-// spanAlignment keeps two owners off one cache line, and vector loops whole.
-const spanAlignment = 16
+// Spans are multiples of a cache line, so that no two owners write to one.
+const cacheLine = 64
 
 // stripes plans one chunk of a large call. This file has the work inside the
 // node, and across.go the work between nodes.
@@ -64,7 +64,8 @@ func (p *Planner) cut(chunk int) {
 		start = chunk * size
 		total = min(size, total-start)
 	}
-	each := ceilDiv(total, len(p.spans)*spanAlignment) * spanAlignment
+	line := max(1, cacheLine/p.call.Size)
+	each := ceilDiv(total, len(p.spans)*line) * line
 	for r := range p.spans {
 		pos := min(r*each, total)
 		p.spans[r] = span{start + pos, min(each, total-pos), pos}
