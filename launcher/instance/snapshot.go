@@ -2,6 +2,7 @@ package instance
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"time"
 
@@ -18,6 +19,7 @@ const firstInterval = 2
 type cadence struct {
 	since      time.Time // zero until the first step
 	last, next int64
+	saved bool // last is the step of a snapshot
 }
 
 // SnapshotDue reports whether it is time for [Instance.SaveSnapshot]. Every
@@ -29,7 +31,7 @@ func (in *Instance) SnapshotDue(step int64) bool {
 		return false
 	}
 	if in.cadence.since.IsZero() {
-		in.cadence = cadence{time.Now(), step, step + firstInterval}
+		in.cadence = cadence{time.Now(), step, step + firstInterval, false}
 	}
 	return step >= in.cadence.next
 }
@@ -43,6 +45,9 @@ func (in *Instance) SnapshotDue(step int64) bool {
 func (in *Instance) SaveSnapshot(ctx context.Context, step int64, save func(io.Writer) error) error {
 	if !in.Launched() {
 		return nil
+	}
+	if in.cadence.saved && step <= in.cadence.last {
+		return fmt.Errorf("snapshot of step %d: steps must rise, and the last was %d", step, in.cadence.last)
 	}
 	began := time.Now()
 	shard, err := newFilled("snapshot", save)
@@ -58,7 +63,7 @@ func (in *Instance) SaveSnapshot(ctx context.Context, step int64, save func(io.W
 	if err != nil {
 		return err
 	}
-	in.cadence = cadence{time.Now(), step, next.Step}
+	in.cadence = cadence{time.Now(), step, next.Step, true}
 	return nil
 }
 

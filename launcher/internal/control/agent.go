@@ -33,6 +33,7 @@ type FreePort struct {
 type Start struct {
 	Attempt    int
 	Plan       plan.Plan
+	Host int // the agent's, in Plan.Hosts
 	Kernels    kernel.Set
 	MasterAddr string
 	MasterPort int
@@ -48,8 +49,7 @@ type Start struct {
 // Stop ends an attempt. The agent answers with [Stopped], once every process is
 // gone and all their output has been delivered.
 type Stop struct {
-	// Signal asks the instances to end, and SIGKILL follows after Grace.
-	Signal syscall.Signal
+	// Grace is the time from SIGTERM to SIGKILL.
 	Grace  time.Duration
 	// Abort says that the attempt has failed, so joined instances must stop waiting
 	// for each other. They get JoinedGrace instead of Grace.
@@ -57,7 +57,8 @@ type Stop struct {
 	JoinedGrace time.Duration
 }
 
-// Signal is passed on to all instances.
+// Signal, from the launcher, is a call to pass a signal on to all instances. From
+// an agent, it tells of one that asks the whole job to end.
 type Signal struct {
 	Signal syscall.Signal
 }
@@ -102,8 +103,10 @@ type Exited struct {
 	// Asked says that the agent had told it to end.
 	Asked bool
 	Step  int64
-	// Tail holds its last lines on standard error.
-	Tail []string
+	// Recorded is the exception that a PyTorch program left in its error file.
+	Recorded string
+	// Age is how long the agent held the news back, for the last output to go first.
+	Age time.Duration
 }
 
 // Stopped says that nothing of an attempt is left on a host.
@@ -166,8 +169,8 @@ type Put struct {
 	Data   []byte
 }
 
-// Get asks another agent for a piece of a shard. The reply is a [Put], which has
-// no data at the end.
+// Get asks another agent for a piece of a shard. The reply is a [Put], which is
+// short at the end.
 type Get struct {
 	Shard  Shard
 	Offset int64

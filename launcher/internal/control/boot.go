@@ -8,6 +8,12 @@ import (
 	"github.com/polaunch/polaunch/internal/secret"
 )
 
+// AgentCommand is the first argument that makes the launcher's binary an agent.
+const AgentCommand = "_agent"
+
+// ReachTimeout bounds each try to connect to a host that is known to be up.
+const ReachTimeout = 8 * time.Second
+
 // Settings hold for the whole job.
 type Settings struct {
 	Job     string
@@ -55,7 +61,6 @@ type Program struct {
 type Boot struct {
 	Settings
 	Program
-	Host string
 }
 
 // Greeting describes an agent's host.

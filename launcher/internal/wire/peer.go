@@ -43,6 +43,9 @@ func (m Message) Reply(body any, err error, files ...*os.File) {
 	}
 }
 
+// Peer returns the link that a call or notice came over.
+func (m Message) Peer() *Peer { return m.peer }
+
 // Refuse answers a call that the receiver does not know.
 func (m Message) Refuse() {
 	m.Reply(nil, fmt.Errorf("unexpected message %T", m.Body))

@@ -6,7 +6,14 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
+
+	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
+
+// Credentials open the agents' NATS servers.
+func (s Settings) Credentials() wire.Credentials {
+	return wire.Credentials{Secret: s.Secret, TLS: s.Encrypt}
+}
 
 // ClusterOptions returns what a client of the user's own NATS cluster needs
 // besides its URL. The credentials are a JWT with its seed, or a seed alone.

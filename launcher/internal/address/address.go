@@ -1,0 +1,110 @@
+// Package address chooses where each process of a job listens.
+//
+// A host's own name is never resolved on that host, where it often gives
+// 127.0.1.1 or a container bridge. The evidence is what has already worked: the
+// address at which ssh arrived, and the route that leads there.
+package address
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/polaunch/polaunch/launcher/internal/control"
+)
+
+// Loopback is where everything listens in a job on one machine.
+var Loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+
+// Observe describes this machine's network.
+func Observe() (control.Greeting, error) {
+	g := control.Greeting{Machine: machine()}
+	if fields := strings.Fields(os.Getenv("SSH_CONNECTION")); len(fields) == 4 {
+		g.Via, _ = netip.ParseAddr(fields[2])
+		g.Via = g.Via.Unmap()
+	}
+	interfaces, err := net.Interfaces()
+	if err != nil {
+		return g, err
+	}
+	for _, i := range interfaces {
+		addrs, _ := i.Addrs()
+		for _, addr := range addrs {
+			prefix, err := netip.ParsePrefix(addr.String())
+			if err == nil && i.Flags&net.FlagUp != 0 && !prefix.Addr().IsLinkLocalUnicast() {
+				g.Interfaces = append(g.Interfaces, control.Interface{Name: i.Name, Prefix: prefix})
+			}
+		}
+	}
+	return g, nil
+}
+
+// machine tells apart kernels, and network namespaces of one kernel.
+func machine() string {
+	name, _ := os.Hostname()
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	namespace, _ := os.Readlink("/proc/self/ns/net")
+	return name + string(boot) + namespace
+}
+
+// InterfaceOf names the interface that has addr, if any does.
+func InterfaceOf(g control.Greeting, addr netip.Addr) string {
+	for _, i := range g.Interfaces {
+		if i.Prefix.Addr() == addr {
+			return i.Name
+		}
+	}
+	return ""
+}
+
+// InSubnet returns a host's address in a network given as a CIDR or an interface's name.
+func InSubnet(g control.Greeting, subnet string) (netip.Addr, error) {
+	network, _ := netip.ParsePrefix(subnet)
+	var all []string
+	for _, i := range g.Interfaces {
+		if i.Name == subnet || network.Contains(i.Prefix.Addr()) {
+			return i.Prefix.Addr(), nil
+		}
+		all = append(all, i.Name+" "+i.Prefix.String())
+	}
+	return netip.Addr{}, fmt.Errorf("no address is in --host-subnet %s; there are %s", subnet, strings.Join(all, ", "))
+}
+
+// OfRemote returns the address of a host on another machine than the launcher's.
+// Named holds what the host's name resolves to at the launcher.
+func OfRemote(host, launcher control.Greeting, named []netip.Addr) (netip.Addr, error) {
+	for _, addr := range append([]netip.Addr{host.Via}, named...) {
+		if !addr.IsLoopback() && InterfaceOf(host, addr.Unmap()) != "" {
+			return addr.Unmap(), nil
+		}
+	}
+	for _, i := range host.Interfaces {
+		addr := i.Prefix.Addr()
+		near := slices.ContainsFunc(launcher.Interfaces, func(l control.Interface) bool { return l.Prefix.Contains(addr) })
+		// An address that both have is a private bridge, such as Docker's.
+		if near && !addr.IsLoopback() && InterfaceOf(launcher, addr) == "" {
+			return addr, nil
+		}
+	}
+	return netip.Addr{}, errors.New("none of its addresses is known to be reachable; name the network with --host-subnet")
+}
+
+// Toward returns this machine's address on the route to remote. It sends nothing.
+func Toward(remote netip.Addr) (netip.Addr, error) {
+	conn, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(netip.AddrPortFrom(remote, 9)))
+	if err != nil {
+		return netip.Addr{}, fmt.Errorf("find the route to %v: %w", remote, err)
+	}
+	defer conn.Close()
+	return Of(conn.LocalAddr()), nil
+}
+
+// Of returns the IP address of one end of a TCP or UDP connection.
+func Of(end net.Addr) netip.Addr {
+	addr, _ := netip.ParseAddrPort(end.String())
+	return addr.Addr().Unmap()
+}

@@ -1,0 +1,182 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+	"syscall"
+
+	"github.com/polaunch/polaunch/launcher/internal/control"
+	"github.com/polaunch/polaunch/launcher/internal/memory"
+	"github.com/polaunch/polaunch/launcher/internal/numa"
+	"github.com/polaunch/polaunch/launcher/internal/wire"
+)
+
+// attempt is this host's part in one start of all instances. The methods that
+// serve the launcher accept a nil attempt, which is what a spare host has.
+type attempt struct {
+	control.Start
+	agent    *agent
+	launcher *wire.Peer
+	output   *forwarder
+
+	ctx       context.Context // ends with the attempt's processes
+	cancel    context.CancelFunc
+	fileCalls chan struct{} // bounds the bytes on their way to the run's folder
+	started   chan struct{} // closed when no more instances will start
+	gone      chan struct{} // closed when no process is left
+	reports   sync.WaitGroup
+
+	mu        sync.Mutex
+	memory    *os.File // for the collectives
+	instances []*instance
+	stopping  bool
+}
+
+func (a *agent) begin(start control.Start) *attempt {
+	t := &attempt{
+		Start: start, agent: a,
+		launcher:  a.link(control.LinkControl),
+		output:    newForwarder(a.ctx, a.link(control.LinkOutput), start.Attempt),
+		fileCalls: make(chan struct{}, 16),
+		started:   make(chan struct{}),
+		gone:      make(chan struct{}),
+	}
+	t.ctx, t.cancel = context.WithCancel(a.ctx)
+	go t.startAll()
+	return t
+}
+
+func (t *attempt) startAll() {
+	defer close(t.started)
+	indexes := t.Plan.Hosts[t.Host].Instances
+	var bindings []numa.Binding
+	if t.agent.program.NUMA {
+		bindings = t.agent.topology.Spread(len(indexes))
+	}
+	for local, index := range indexes {
+		in := &instance{Instance: t.Plan.Instances[index], attempt: t}
+		if bindings != nil {
+			in.binding = &bindings[local]
+		}
+		if !t.startOne(in) {
+			return
+		}
+	}
+}
+
+func (t *attempt) startOne(in *instance) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.stopping {
+		return false
+	}
+	var err error
+	if t.memory == nil {
+		t.memory, err = memory.NewFile("collective")
+	}
+	if err == nil {
+		err = in.start()
+	}
+	if err != nil {
+		in.failedToStart(err)
+		return false
+	}
+	t.instances = append(t.instances, in)
+	return true
+}
+
+// stop asks the instances to end. A later call can only shorten their time.
+func (t *attempt) stop(stop control.Stop) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.stopping {
+		t.stopping = true
+		go t.finish()
+	}
+	for _, in := range t.instances {
+		in.stop(stop)
+	}
+}
+
+// finish waits out the grace time, sweeps up, and tells the launcher last.
+func (t *attempt) finish() {
+	<-t.started
+	ctx, cancel := context.WithTimeout(context.Background(), t.agent.job.Grace+killTimeout)
+	defer cancel()
+	t.agent.reaper.AwaitGroups(ctx)
+	killAll(t.agent.reaper)
+	t.cancel()
+	close(t.gone)
+
+	t.mu.Lock()
+	for _, in := range t.instances {
+		in.release()
+	}
+	t.instances = nil
+	_ = t.memory.Close()
+	t.mu.Unlock()
+	t.reports.Wait()
+	t.output.drain()
+	t.launcher.Notify(control.Stopped{Attempt: t.Attempt})
+}
+
+func (t *attempt) each(do func(*instance)) {
+	if t == nil {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, in := range t.instances {
+		do(in)
+	}
+}
+
+// signal stops and continues whole groups, as a shell does. A warning goes to the
+// instance alone, because it would kill helpers that do not expect it.
+func (t *attempt) signal(sig syscall.Signal) {
+	t.each(func(in *instance) {
+		switch {
+		case sig == syscall.SIGSTOP || sig == syscall.SIGCONT:
+			t.agent.reaper.SignalGroup(in.pid, sig)
+		case in.link != nil:
+			_ = syscall.Kill(in.joinedPID, sig)
+		case !t.agent.program.Builtin: // which is ready for signals only once it has joined
+			t.agent.reaper.Signal(in.pid, sig)
+		}
+	})
+}
+
+func (t *attempt) resize(size control.Resize) {
+	t.each(func(in *instance) { in.resize(size) })
+}
+
+func (t *attempt) input(data []byte) error {
+	<-t.started
+	var stdin *os.File
+	t.each(func(in *instance) {
+		if in.stdin != nil {
+			stdin = in.stdin
+		}
+	})
+	if len(data) == 0 {
+		return stdin.Close()
+	}
+	_, err := stdin.Write(data)
+	return err
+}
+
+func (t *attempt) ask(to control.To) (any, error) {
+	var link *wire.Peer
+	t.each(func(in *instance) {
+		if in.Index == to.Instance {
+			link = in.link
+		}
+	})
+	if link == nil {
+		return nil, errors.New("it is not in the job")
+	}
+	reply, err := link.Call(t.ctx, to.Body)
+	return reply.Body, err
+}

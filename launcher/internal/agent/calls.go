@@ -1,0 +1,127 @@
+package agent
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/version"
+	"github.com/polaunch/polaunch/launcher/internal/control"
+	"github.com/polaunch/polaunch/launcher/internal/folder"
+	"github.com/polaunch/polaunch/launcher/internal/wire"
+)
+
+// admit serves the links that the instance opens, until its door is closed.
+func (in *instance) admit() {
+	for {
+		stream, err := in.door.Accept()
+		if err != nil {
+			return
+		}
+		wire.NewPeer(stream, in.answer)
+	}
+}
+
+func (in *instance) answer(m wire.Message) {
+	t := in.attempt
+	switch body := m.Body.(type) {
+	case control.Hello:
+		in.welcome(m, body)
+	case control.Meet:
+		go func() { m.Reply(in.relay(t.launcher, body)) }()
+	case control.Failure:
+		// The notice precedes that of the exit on one link, so it needs no answer of its own.
+		in.tell(body)
+		m.Reply(nil, nil)
+	case folder.Request:
+		t.fileCalls <- struct{}{}
+		go func() {
+			m.Reply(in.relay(t.agent.link(control.LinkFiles), body))
+			<-t.fileCalls
+		}()
+	case control.Share:
+		go t.agent.shared.share(t.ctx, m, body.Key)
+	case control.Filled:
+		t.agent.shared.filled(body)
+		m.Reply(nil, nil)
+	case control.Save:
+		go func() { m.Reply(in.save(body, m.Files[0])) }()
+	case control.Load:
+		go in.load(m)
+	default:
+		m.Refuse()
+	}
+}
+
+func (in *instance) relay(launcher *wire.Peer, body any) (any, error) {
+	reply, err := launcher.Call(in.attempt.ctx, in.from(body))
+	if in.attempt.ctx.Err() != nil {
+		return nil, wire.ErrClosed
+	}
+	return reply.Body, err
+}
+
+func (in *instance) welcome(m wire.Message, hello control.Hello) {
+	t, a := in.attempt, in.attempt.agent
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case hello.Protocol != control.Protocol:
+		m.Reply(nil, fault.Inputf("the program speaks protocol %d, but polaunch %s speaks %d: build it with the launcher's release",
+			hello.Protocol, version.Release, control.Protocol))
+		return
+	case in.joinedPID != 0:
+		m.Reply(nil, fault.Errorf(fault.Permanent, "instance %d has joined already, and can do so only once", in.Index))
+		return
+	case t.stopping:
+		m.Reply(nil, fault.Errorf(fault.Peer, "the job is stopping"))
+		return
+	}
+	in.link, in.joinedPID = m.Peer(), hello.PID
+	go func() {
+		<-m.Peer().Done()
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		in.link = nil
+	}()
+	m.Reply(control.Welcome{
+		Settings: a.job, Place: in.Instance, Attempt: t.Attempt, Kernels: t.Kernels,
+		Instances: len(t.Plan.Instances), LocalInstances: len(t.Plan.Hosts[t.Host].Instances), Hosts: len(t.Plan.Hosts),
+		Replicas: t.Plan.Replicas, IPUsPerReplica: t.Plan.IPUsPerReplica,
+		Addr: a.addr.String(), Gossip: *a.launcherGossip.Load(),
+	}, nil, t.memory, in.gaugeFile)
+}
+
+// save keeps a shard, copies it to the buddy, and waits for all other instances' shards.
+func (in *instance) save(save control.Save, file *os.File) (any, error) {
+	t, shards := in.attempt, in.attempt.agent.shards
+	shard := control.Shard{SnapshotID: control.SnapshotID{Attempt: t.Attempt, Step: save.Step}, Instance: in.Index}
+	shards.hold(shard, file)
+	if t.Buddy != "" {
+		began := time.Now()
+		save.Copied = shards.copyTo(t.ctx, t.Buddy, shard) == nil
+		save.Cost += time.Since(began)
+	}
+	return in.relay(t.launcher, save)
+}
+
+func (in *instance) load(m wire.Message) {
+	t, shards := in.attempt, in.attempt.agent.shards
+	if len(t.Sources) == 0 {
+		m.Reply(control.Load{}, nil)
+		return
+	}
+	shard, source := control.Shard{SnapshotID: t.Snapshot, Instance: in.Index}, t.Sources[in.Index]
+	if source != t.agent.nats {
+		if err := shards.fetch(t.ctx, source, shard); err != nil {
+			m.Reply(nil, fault.Mark(fault.Peer, fmt.Errorf("fetch the snapshot of step %d from %s: %w", shard.Step, source, err)))
+			return
+		}
+	}
+	if file := shards.file(shard); file != nil {
+		m.Reply(control.Load{Step: shard.Step}, nil, file)
+	} else {
+		m.Reply(nil, fmt.Errorf("the snapshot of step %d has given way to a newer one", shard.Step))
+	}
+}

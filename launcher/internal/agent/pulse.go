@@ -1,0 +1,114 @@
+package agent
+
+import (
+	"context"
+	"net"
+	"time"
+
+	"github.com/polaunch/polaunch/launcher/internal/control"
+	"github.com/polaunch/polaunch/launcher/internal/proc"
+	"github.com/polaunch/polaunch/launcher/internal/wire"
+)
+
+// pulse tells the launcher of the instances every tick, and ends the agent when
+// the launcher is out of reach.
+func (a *agent) pulse(launcher *wire.Peer, launcherGossip string) {
+	defer a.quit()
+	tick := a.job.Tick()
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	answered := make(chan struct{}, 1)
+	answered <- struct{}{}
+	var silent time.Duration
+	for {
+		select {
+		case <-ticker.C:
+		case <-launcher.Done():
+			return
+		}
+		if a.paused.Load() {
+			silent = 0
+		}
+		pulse := a.current.Load().vitals(tick, a.paused.Load())
+		select {
+		case <-answered:
+			silent = 0
+			go func() {
+				_, _ = launcher.Call(a.ctx, pulse)
+				answered <- struct{}{}
+			}()
+		default:
+			silent += tick
+		}
+		// On loopback, the end of standard input tells all.
+		if silent >= a.job.HangTimeout/2 && !a.addr.IsLoopback() {
+			if !a.reachable(launcherGossip) && len(answered) == 0 {
+				return
+			}
+			silent = 0
+		}
+	}
+}
+
+// reachable tells a launcher that is merely stopped or starved from one that is
+// cut off: its kernel still accepts connections.
+func (a *agent) reachable(launcherGossip string) bool {
+	// If the launcher gave this host up during an outage, writing finds that out.
+	a.link(linkBoot).Notify(control.Pulse{})
+	ctx, cancel := context.WithTimeout(a.ctx, a.job.HangTimeout/2)
+	defer cancel()
+	for ctx.Err() == nil {
+		if conn, err := new(net.Dialer).DialContext(ctx, "tcp", launcherGossip); err == nil {
+			_ = conn.Close()
+			return true
+		}
+		select { // a link that is down fails at once, and may yet come back
+		case <-ctx.Done():
+		case <-time.After(a.job.Tick()):
+		}
+	}
+	return false
+}
+
+func (t *attempt) vitals(tick time.Duration, paused bool) control.Pulse {
+	if t == nil {
+		return control.Pulse{}
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	pulse := control.Pulse{Attempt: t.Attempt}
+	for _, in := range t.instances {
+		if in.ended.Load() {
+			continue
+		}
+		if paused || in.responsive() {
+			in.silent = 0
+		} else {
+			in.silent += tick
+		}
+		pulse.Instances = append(pulse.Instances, control.Vitals{
+			Instance: in.Index, Step: in.gauge.Step.Load(), Samples: in.gauge.Samples.Load(),
+			Joined: in.link != nil, Suspended: in.suspended.Load(), Silent: in.silent, Ranks: in.ranks,
+		})
+	}
+	return pulse
+}
+
+// responsive reports whether the instance has given a sign of life since the last
+// tick, and asks for the next. The attempt's lock is held.
+func (in *instance) responsive() bool {
+	if in.link == nil {
+		return !in.suspended.Load()
+	}
+	if in.probing {
+		return proc.Busy(in.joinedPID)
+	}
+	in.probing = true
+	go func(link *wire.Peer) {
+		activity, _ := wire.Ask[control.Activity](in.attempt.ctx, link, control.Probe{})
+		in.attempt.mu.Lock()
+		defer in.attempt.mu.Unlock()
+		in.probing, in.ranks = false, activity.Ranks
+	}(in.link)
+	return true
+}

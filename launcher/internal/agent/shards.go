@@ -1,0 +1,173 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"sync"
+
+	"github.com/polaunch/polaunch/launcher/internal/control"
+	"github.com/polaunch/polaunch/launcher/internal/memory"
+	"github.com/polaunch/polaunch/launcher/internal/wire"
+)
+
+const (
+	pieceSize = 256 << 10
+	// maxPieces bounds what is on its way to or from other agents.
+	maxPieces = 16
+)
+
+// shards holds parts of snapshots: those of this host's instances, and copies of
+// another host's. The launcher alone knows which snapshots are complete.
+type shards struct {
+	job    control.Settings
+	pieces chan struct{}
+
+	mu    sync.Mutex
+	files map[control.Shard]*os.File
+
+	dialing sync.Mutex
+	peers   map[string]*wire.Peer
+}
+
+func newShards(job control.Settings) *shards {
+	return &shards{
+		job: job, pieces: make(chan struct{}, maxPieces),
+		files: map[control.Shard]*os.File{}, peers: map[string]*wire.Peer{},
+	}
+}
+
+func (s *shards) hold(shard control.Shard, file *os.File) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_ = s.files[shard].Close()
+	s.files[shard] = file
+}
+
+func (s *shards) file(shard control.Shard) *os.File {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.files[shard]
+}
+
+func (s *shards) drop(unwanted func(control.SnapshotID) bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.files, func(shard control.Shard, file *os.File) bool {
+		if !unwanted(shard.SnapshotID) {
+			return false
+		}
+		_ = file.Close()
+		return true
+	})
+}
+
+func (s *shards) keepOnly(keep control.SnapshotID) {
+	s.drop(func(id control.SnapshotID) bool { return id != keep })
+}
+
+func (s *shards) dropBefore(keep control.SnapshotID) {
+	s.drop(func(id control.SnapshotID) bool {
+		return id.Attempt < keep.Attempt || id.Attempt == keep.Attempt && id.Step < keep.Step
+	})
+}
+
+// answer serves other agents.
+func (s *shards) answer(m wire.Message) {
+	switch body := m.Body.(type) {
+	case control.Put:
+		m.Reply(nil, s.write(body))
+	case control.Get:
+		m.Reply(s.read(body))
+	default:
+		m.Refuse()
+	}
+}
+
+func (s *shards) write(put control.Put) error {
+	if put.Offset == 0 {
+		file, err := memory.NewFile("snapshot")
+		if err != nil {
+			return err
+		}
+		s.hold(put.Shard, file)
+	}
+	_, err := s.file(put.Shard).WriteAt(put.Data, put.Offset)
+	return err
+}
+
+func (s *shards) read(get control.Get) (control.Put, error) {
+	file := s.file(get.Shard)
+	if file == nil {
+		return control.Put{}, fmt.Errorf("no shard of instance %d is held", get.Shard.Instance)
+	}
+	data := make([]byte, pieceSize)
+	n, err := file.ReadAt(data, get.Offset)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return control.Put{Shard: get.Shard, Offset: get.Offset, Data: data[:n]}, err
+}
+
+func (s *shards) copyTo(ctx context.Context, agent string, shard control.Shard) error {
+	return transfer(shard, s.read, func(put control.Put) error {
+		_, err := s.call(ctx, agent, put)
+		return err
+	})
+}
+
+func (s *shards) fetch(ctx context.Context, agent string, shard control.Shard) error {
+	return transfer(shard, func(get control.Get) (control.Put, error) {
+		reply, err := s.call(ctx, agent, get)
+		put, _ := reply.(control.Put)
+		return put, err
+	}, s.write)
+}
+
+func transfer(shard control.Shard, read func(control.Get) (control.Put, error), write func(control.Put) error) error {
+	for offset := int64(0); ; offset += pieceSize {
+		put, err := read(control.Get{Shard: shard, Offset: offset})
+		if err == nil {
+			err = write(put)
+		}
+		if err != nil || len(put.Data) < pieceSize {
+			return err
+		}
+	}
+}
+
+// call allows for longer than the launcher takes to give a host up, which ends
+// the attempt and is the better explanation.
+func (s *shards) call(ctx context.Context, agent string, body any) (any, error) {
+	s.pieces <- struct{}{}
+	defer func() { <-s.pieces }()
+	ctx, cancel := context.WithTimeout(ctx, control.ReachTimeout+2*s.job.HangTimeout)
+	defer cancel()
+	peer, err := s.peer(ctx, agent)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := peer.Call(ctx, body)
+	return reply.Body, err
+}
+
+func (s *shards) peer(ctx context.Context, agent string) (*wire.Peer, error) {
+	s.dialing.Lock()
+	defer s.dialing.Unlock()
+	if peer := s.peers[agent]; peer != nil {
+		select {
+		case <-peer.Done():
+		default:
+			return peer, nil
+		}
+	}
+	stream, err := wire.Dial(ctx, agent, s.job.Credentials(), control.LinkSnapshots)
+	if err != nil {
+		return nil, err
+	}
+	s.peers[agent] = wire.NewPeer(stream, nil)
+	return s.peers[agent], nil
+}

@@ -1,0 +1,166 @@
+package proc
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// Reaper waits for all of this process's children, adopted ones too. A process
+// has at most one, and then must not use os/exec.
+type Reaper struct {
+	mu       sync.Mutex
+	watchers map[int]func(syscall.WaitStatus)
+	groups   map[int]bool  // those that may still have a member
+	changed  chan struct{} // closed and replaced after each round of reaping
+}
+
+// NewReaper starts reaping, for the life of the process.
+func NewReaper() (*Reaper, error) {
+	r := &Reaper{watchers: map[int]func(syscall.WaitStatus){}, groups: map[int]bool{}, changed: make(chan struct{})}
+	deaths := make(chan os.Signal, 1)
+	signal.Notify(deaths, syscall.SIGCHLD)
+	go func() {
+		for range deaths {
+			r.reap()
+		}
+	}()
+	return r, adoptOrphans()
+}
+
+// Command is a process to start.
+type Command struct {
+	Path      string
+	Args, Env []string
+	// Files are its descriptors, by number. Nil ones are closed.
+	Files []*os.File
+	// Tied makes it die with this process, where the system can do that.
+	Tied bool
+}
+
+// Start starts a process as the leader of a new group. Watch is told each time it
+// stops or continues, and last that it has ended. It must not block or call the reaper.
+func (r *Reaper) Start(c Command, watch func(syscall.WaitStatus)) (pid int, err error) {
+	attr := &syscall.ProcAttr{Env: c.Env, Sys: attributes(c.Tied)}
+	for _, f := range c.Files {
+		attr.Files = append(attr.Files, f.Fd())
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if pid, err = syscall.ForkExec(c.Path, c.Args, attr); err != nil {
+		return 0, err
+	}
+	r.watchers[pid], r.groups[pid] = watch, true
+	return pid, nil
+}
+
+// reap reports whether any child is left.
+func (r *Reaper) reap() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for reaped := false; ; reaped = true {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG|syscall.WUNTRACED|syscall.WCONTINUED, nil)
+		if errors.Is(err, syscall.EINTR) {
+			continue
+		}
+		if pid <= 0 {
+			if reaped {
+				r.forgetEmptyGroups()
+				close(r.changed)
+				r.changed = make(chan struct{})
+			}
+			return err == nil
+		}
+		if watch := r.watchers[pid]; watch != nil {
+			if Ended(status) {
+				delete(r.watchers, pid)
+			}
+			watch(status)
+		}
+	}
+}
+
+// forgetEmptyGroups keeps a recycled number from being taken for one of our groups.
+func (r *Reaper) forgetEmptyGroups() {
+	for group := range r.groups {
+		if r.watchers[group] == nil && syscall.Kill(-group, 0) != nil {
+			delete(r.groups, group)
+		}
+	}
+}
+
+// Ended reports whether a status is a process's last.
+func Ended(status syscall.WaitStatus) bool { return status.Exited() || status.Signaled() }
+
+// Signal sends a signal to a process from [Reaper.Start], unless it has ended.
+func (r *Reaper) Signal(pid int, sig syscall.Signal) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.watchers[pid] != nil {
+		_ = syscall.Kill(pid, sig)
+	}
+}
+
+// SignalGroup sends a signal to the group that a process from [Reaper.Start] leads or led.
+func (r *Reaper) SignalGroup(pid int, sig syscall.Signal) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.groups[pid] {
+		_ = syscall.Kill(-pid, sig)
+	}
+}
+
+// recheck covers a process whose end sends us no SIGCHLD, because it is not our child.
+const recheck = 100 * time.Millisecond
+
+// await returns once done is true, or ctx ends.
+func (r *Reaper) await(ctx context.Context, done func() bool) {
+	for ctx.Err() == nil {
+		r.mu.Lock()
+		changed := r.changed
+		r.mu.Unlock()
+		if done() {
+			return
+		}
+		select {
+		case <-changed:
+		case <-time.After(recheck):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// AwaitGroups waits until every group that was started is empty. So a program
+// behind a wrapper script keeps its grace time when the script dies at once.
+func (r *Reaper) AwaitGroups(ctx context.Context) {
+	r.await(ctx, func() bool {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.forgetEmptyGroups()
+		return len(r.groups) == 0
+	})
+}
+
+// KillAll kills every descendant, and returns when they are gone or ctx ends.
+func (r *Reaper) KillAll(ctx context.Context) {
+	r.await(ctx, func() bool {
+		if !r.reap() {
+			return true
+		}
+		// Nobody is reaped while the lock is held, so no number is recycled.
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		for group := range r.groups {
+			_ = syscall.Kill(-group, syscall.SIGKILL)
+		}
+		for _, pid := range children() {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+		return false
+	})
+}
