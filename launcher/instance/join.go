@@ -134,7 +134,7 @@ func (in *Instance) join(ctx context.Context, prints []control.Fingerprint) erro
 func (in *Instance) meet(ctx context.Context, prints []control.Fingerprint, listener net.Listener) (roster control.Roster, err error) {
 	card := &gossip.Card{
 		Attempt: in.Attempt(), Instance: in.Index(),
-		FirstReplica: in.ReplicaOffset(), Replicas: in.LocalReplicas(),
+		Replicas: in.LocalReplicas(),
 		Digest: control.Digest(prints),
 	}
 	if listener != nil {

@@ -22,7 +22,7 @@ var Loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 
 // Observe describes this machine's network.
 func Observe() (control.Greeting, error) {
-	g := control.Greeting{Machine: machine()}
+	g := control.Greeting{Machine: machine(), PID: os.Getpid()}
 	if fields := strings.Fields(os.Getenv("SSH_CONNECTION")); len(fields) == 4 {
 		g.Via, _ = netip.ParseAddr(fields[2])
 		g.Via = g.Via.Unmap()

@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/polaunch/polaunch/launcher/internal/control"
+	"github.com/polaunch/polaunch/launcher/internal/doctor"
 	"github.com/polaunch/polaunch/launcher/internal/gossip"
 	"github.com/polaunch/polaunch/launcher/internal/numa"
 	"github.com/polaunch/polaunch/launcher/internal/proc"
@@ -125,17 +126,24 @@ func (a *agent) answerLauncher(m wire.Message) {
 	case control.Keep:
 		a.shards.dropBefore(body.Snapshot)
 	case control.Question:
-		go func() { m.Reply(answerDoctor(a.ctx, body)) }()
+		go func() {
+			answer, err := doctor.Answer(a.ctx, body.Data)
+			m.Reply(control.Question{Data: answer}, err)
+		}()
 	default:
 		m.Refuse()
 	}
 }
 
 func (a *agent) joinLauncher(m wire.Message, launcherGossip string) {
-	ctx, cancel := context.WithTimeout(a.ctx, control.ReachTimeout)
+	timeout := control.ReachTimeout
+	if a.addr.IsLoopback() {
+		timeout = control.AnswerTimeout
+	}
+	ctx, cancel := context.WithTimeout(a.ctx, timeout)
 	defer cancel()
 	if err := a.member.Join(ctx, launcherGossip); err != nil {
-		m.Reply(nil, fmt.Errorf("it cannot connect back to the launcher: %w", err))
+		m.Reply(nil, fmt.Errorf("it cannot connect back to the launcher: %w; "+control.PortAdvice, err))
 		return
 	}
 	a.launcherGossip.Store(&launcherGossip)

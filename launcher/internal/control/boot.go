@@ -11,8 +11,15 @@ import (
 // AgentCommand is the first argument that makes the launcher's binary an agent.
 const AgentCommand = "_agent"
 
-// ReachTimeout bounds each try to connect to a host that is known to be up.
-const ReachTimeout = 8 * time.Second
+const (
+	// ReachTimeout bounds connecting to a host that is known to be up.
+	ReachTimeout = 12 * time.Second
+	// AnswerTimeout bounds a step of the start that only an overloaded machine makes slow.
+	AnswerTimeout = 2 * time.Minute
+)
+
+// PortAdvice ends the message about a blocked connection.
+const PortAdvice = "allow TCP and UDP between the job's hosts, or name another network with --host-subnet"
 
 // Settings hold for the whole job.
 type Settings struct {
@@ -67,6 +74,7 @@ type Boot struct {
 type Greeting struct {
 	// Machine is the same for processes that share a loopback interface.
 	Machine string
+	PID int
 	// Via is the address at which the connection that started the agent ended, if known.
 	Via        netip.Addr
 	Interfaces []Interface

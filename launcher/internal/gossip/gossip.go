@@ -22,7 +22,7 @@ import (
 // Card is an instance's metadata.
 type Card struct {
 	Attempt, Instance      int
-	FirstReplica, Replicas int
+	Replicas int
 	// TCP is where the instance takes direct connections, if it does.
 	TCP string
 	// Digest sums up its fingerprints.

@@ -45,7 +45,10 @@ type Command struct {
 // Start starts a process as the leader of a new group. Watch is told each time it
 // stops or continues, and last that it has ended. It must not block or call the reaper.
 func (r *Reaper) Start(c Command, watch func(syscall.WaitStatus)) (pid int, err error) {
-	attr := &syscall.ProcAttr{Env: c.Env, Sys: attributes(c.Tied)}
+	attr := &syscall.ProcAttr{Env: c.Env, Sys: &syscall.SysProcAttr{Setpgid: true}}
+	if c.Tied {
+		Tie(attr.Sys)
+	}
 	for _, f := range c.Files {
 		attr.Files = append(attr.Files, f.Fd())
 	}

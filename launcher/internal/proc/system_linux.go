@@ -15,13 +15,8 @@ func adoptOrphans() error {
 	return os.NewSyscallError("become a subreaper", unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
 }
 
-func attributes(tied bool) *syscall.SysProcAttr {
-	attr := &syscall.SysProcAttr{Setpgid: true}
-	if tied {
-		attr.Pdeathsig = syscall.SIGKILL
-	}
-	return attr
-}
+// Tie makes the process that attr starts die with this one.
+func Tie(attr *syscall.SysProcAttr) { attr.Pdeathsig = syscall.SIGKILL }
 
 // stat returns the fields of a stat file that follow the command's name: the
 // state, the parent, and so on.

@@ -6,7 +6,8 @@ import "syscall"
 
 func adoptOrphans() error { return nil }
 
-func attributes(bool) *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+// Tie makes the process that attr starts die with this one. Only Linux can.
+func Tie(*syscall.SysProcAttr) {}
 
 func children() []int { return nil }
 

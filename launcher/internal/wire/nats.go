@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"io"
@@ -23,6 +24,7 @@ import (
 const (
 	linkSubject = "polaunch.link."
 	frameSize   = 512 << 10
+	dialTimeout = 10 * time.Second
 	// patience stands for no deadline: a job may sit under Ctrl-Z for days, and
 	// the launcher judges silence by itself.
 	patience = 30 * 24 * time.Hour
@@ -47,11 +49,12 @@ func (c Credentials) Options() []nats.Option {
 type contextDialer struct {
 	ctx  context.Context
 	keep func() bool
+	err error // which the client would reduce to "no servers available"
 }
 
 func (d *contextDialer) Dial(network, address string) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(d.ctx, network, address)
-	if err == nil {
+	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(d.ctx, network, address)
+	if d.err = err; err == nil {
 		d.keep = context.AfterFunc(d.ctx, func() { _ = conn.Close() })
 	}
 	return conn, err
@@ -67,7 +70,7 @@ func connect(ctx context.Context, address string, c Credentials, closed func()) 
 	if dialer.keep != nil {
 		dialer.keep()
 	}
-	return conn, err
+	return conn, cmp.Or(dialer.err, err)
 }
 
 type natsStream struct {

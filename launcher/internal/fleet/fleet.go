@@ -1,0 +1,214 @@
+// Package fleet brings up a job's agents, all hosts at once, and takes them down.
+//
+// Each agent first greets with its addresses. Once all have, the launcher knows
+// whether the job leaves this machine, and so where everyone should listen. Then
+// each agent binds, the launcher dials it, and it joins the gossip: by the end
+// both directions have been tried.
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/polaunch/polaunch/launcher/internal/address"
+	"github.com/polaunch/polaunch/launcher/internal/control"
+	"github.com/polaunch/polaunch/launcher/internal/gossip"
+	"github.com/polaunch/polaunch/launcher/internal/hosts"
+	"github.com/polaunch/polaunch/launcher/internal/reach"
+	"github.com/polaunch/polaunch/launcher/internal/wire"
+)
+
+// noticeAfter is how long a start may take before the user is told whom it waits for.
+const noticeAfter = 5 * time.Second
+
+// Config says what agents to start, and how.
+type Config struct {
+	control.Settings
+	Program control.Program
+	// Open starts an agent's process.
+	Open func(context.Context, hosts.Host) (*reach.Conn, error)
+	// Subnet, if set, is the network to use. Addr, if valid, is the launcher's address.
+	Subnet string
+	Addr   netip.Addr
+	Log    zerolog.Logger
+}
+
+// Fleet owns every agent that it has started, until [Fleet.Close]. Start and
+// Close must not overlap.
+type Fleet struct {
+	Config
+	handle func(*Agent, wire.Message)
+	notify func(gossip.Event)
+
+	own    control.Greeting
+	member *gossip.Member
+
+	started []*Agent
+	closing sync.WaitGroup
+}
+
+// New returns a fleet with no agents. Handle gets whatever they send, and notify
+// the gossip's events.
+func New(c Config, handle func(*Agent, wire.Message), notify func(gossip.Event)) *Fleet {
+	return &Fleet{Config: c, handle: handle, notify: notify}
+}
+
+// Start returns an agent for each host, with Err set if it did not come up. The
+// first required hosts are needed: if one fails, the start ends with its error.
+func (f *Fleet) Start(ctx context.Context, list []hosts.Host, required int) ([]*Agent, error) {
+	agents := make([]*Agent, len(list))
+	for i, host := range list {
+		agents[i] = &Agent{Host: host}
+	}
+	f.started = append(f.started, agents...)
+
+	if f.member == nil {
+		var err error
+		if f.own, err = address.Observe(); err != nil {
+			return nil, err
+		}
+	}
+	if err := f.each(ctx, agents, required, f.greet); err != nil {
+		return nil, err
+	}
+	if f.member == nil {
+		if err := f.listen(agents); err != nil {
+			return nil, err
+		}
+	}
+	return agents, f.each(ctx, agents, required, f.link)
+}
+
+// each takes one step on all agents that have come so far.
+func (f *Fleet) each(ctx context.Context, agents []*Agent, required int, step func(context.Context, *Agent) error) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	var pending sync.Map
+	var wg sync.WaitGroup
+	for i, a := range agents {
+		if a.Err != nil {
+			continue
+		}
+		pending.Store(a.Host.Name, nil)
+		wg.Go(func() {
+			defer pending.Delete(a.Host.Name)
+			if a.Err = step(ctx, a); a.Err != nil && i < required {
+				fail(fmt.Errorf("host %s: %w", a.Host.Name, a.Err))
+			}
+		})
+	}
+	notice := time.AfterFunc(noticeAfter, func() {
+		var names []string
+		for name := range pending.Range {
+			names = append(names, name.(string))
+		}
+		slices.Sort(names)
+		f.Log.Warn().Msgf("still waiting for %s", strings.Join(names, ", "))
+	})
+	defer notice.Stop()
+	wg.Wait()
+	return context.Cause(ctx)
+}
+
+func (f *Fleet) greet(ctx context.Context, a *Agent) (err error) {
+	if a.conn, err = f.Open(ctx, a.Host); err != nil {
+		return err
+	}
+	ctx, cancel := withAnswerTimeout(ctx)
+	defer cancel()
+	boot := control.Boot{Settings: f.Settings, Program: f.Program}
+	if !a.conn.Inherits {
+		boot.Env = os.Environ()
+	}
+	if a.Greeting, err = wire.Ask[control.Greeting](ctx, a.conn.Peer, boot); err != nil {
+		return a.explain(err)
+	}
+	switch {
+	case f.Subnet != "":
+		a.Addr, err = address.InSubnet(a.Greeting, f.Subnet)
+	case a.Machine != f.own.Machine:
+		var named []netip.Addr
+		if !a.Via.IsValid() {
+			named, _ = net.DefaultResolver.LookupNetIP(ctx, "ip", a.Host.Name)
+		}
+		a.Addr, err = address.OfRemote(a.Greeting, f.own, named)
+	}
+	return err
+}
+
+// listen starts the launcher's gossip: on loopback, unless a host is elsewhere.
+func (f *Fleet) listen(agents []*Agent) (err error) {
+	remote := slices.IndexFunc(agents, func(a *Agent) bool { return a.Err == nil && a.Machine != f.own.Machine })
+	switch {
+	case remote < 0:
+		f.Addr = address.Loopback
+	case !f.Addr.IsValid():
+		if f.Addr, err = address.Toward(agents[remote].Addr); err != nil {
+			return err
+		}
+	}
+	f.member, err = gossip.Start(f.Settings, gossip.Options{Name: "launcher", Addr: f.Addr.String(), Notify: f.notify})
+	return err
+}
+
+func (f *Fleet) link(ctx context.Context, a *Agent) (err error) {
+	ctx, cancel := withAnswerTimeout(ctx)
+	defer cancel()
+	if !a.Addr.IsValid() || f.Addr.IsLoopback() {
+		a.Addr = f.Addr
+	}
+	if a.Bound, err = wire.Ask[control.Bound](ctx, a.conn.Peer, control.Bind{Addr: a.Addr}); err != nil {
+		return a.explain(err)
+	}
+	for _, purpose := range []string{control.LinkOutput, control.LinkFiles, control.LinkControl} {
+		stream, err := wire.Dial(ctx, a.NATS, f.Credentials(), purpose)
+		if err != nil {
+			return fmt.Errorf("cannot connect to its agent: %w; %s", err, control.PortAdvice)
+		}
+		a.Control = wire.NewPeer(stream, func(m wire.Message) { f.handle(a, m) })
+		a.links = append(a.links, a.Control)
+		if _, err := a.Control.Call(ctx, control.Attach{Gossip: f.member.Addr()}); err != nil {
+			return a.explain(err)
+		}
+	}
+	f.Log.Debug().Msgf("the agent on %s has pid %d and listens on %s", a.Host.Name, a.PID, a.NATS)
+	return nil
+}
+
+func withAnswerTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, control.AnswerTimeout, errors.New("its agent does not answer"))
+}
+
+// Retire ends an agent in the background. Nothing more of it is heard, should it return.
+func (f *Fleet) Retire(a *Agent) {
+	a.closeLinks()
+	if a.conn != nil {
+		f.closing.Go(a.conn.Drop)
+	}
+}
+
+// Close ends all agents and waits for them.
+func (f *Fleet) Close() {
+	for _, a := range f.started {
+		if a.conn != nil {
+			f.closing.Go(a.conn.Close)
+		}
+	}
+	f.closing.Wait()
+	for _, a := range f.started {
+		a.closeLinks()
+	}
+	if f.member != nil {
+		f.member.Close()
+	}
+}
