@@ -26,9 +26,19 @@ type Folder struct {
 //
 // The context bounds all later operations on the folder and its files.
 func (in *Instance) OpenFolder(ctx context.Context, path string) (*Folder, error) {
+	return in.openFolder(ctx, path, false)
+}
+
+// ReadFolder is [Instance.OpenFolder] for a folder that exists and is only read.
+// It takes no lock, so other jobs can use the folder meanwhile.
+func (in *Instance) ReadFolder(ctx context.Context, path string) (*Folder, error) {
+	return in.openFolder(ctx, path, true)
+}
+
+func (in *Instance) openFolder(ctx context.Context, path string, readOnly bool) (*Folder, error) {
 	f := &Folder{path: path}
 	f.do = func(r folder.Request) (folder.Response, error) {
-		r.Folder = f.path
+		r.Folder, r.ReadOnly = f.path, readOnly
 		if in.Launched() {
 			return wire.Ask[folder.Response](ctx, in.agent, r)
 		}

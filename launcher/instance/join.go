@@ -135,7 +135,7 @@ func (in *Instance) meet(ctx context.Context, prints []control.Fingerprint, list
 	card := &gossip.Card{
 		Attempt: in.Attempt(), Instance: in.Index(),
 		Replicas: in.LocalReplicas(),
-		Digest: control.Digest(prints),
+		Digest:   control.Digest(prints),
 	}
 	if listener != nil {
 		card.TCP = listener.Addr().String()

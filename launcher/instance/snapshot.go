@@ -19,7 +19,7 @@ const firstInterval = 2
 type cadence struct {
 	since      time.Time // zero until the first step
 	last, next int64
-	saved bool // last is the step of a snapshot
+	saved      bool // last is the step of a snapshot
 }
 
 // SnapshotDue reports whether it is time for [Instance.SaveSnapshot]. Every

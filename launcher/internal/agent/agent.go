@@ -37,9 +37,9 @@ type agent struct {
 	shards   *shards
 
 	launcherGossip atomic.Pointer[string]
-	links   sync.Map // purpose → *wire.Peer
-	current atomic.Pointer[attempt]
-	paused  atomic.Bool // by the user's Ctrl-Z
+	links          sync.Map // purpose → *wire.Peer
+	current        atomic.Pointer[attempt]
+	paused         atomic.Bool // by the user's Ctrl-Z
 }
 
 const linkBoot = "boot"
@@ -150,4 +150,3 @@ func (a *agent) joinLauncher(m wire.Message, launcherGossip string) {
 	a.attach(control.LinkControl, m)
 	a.pulse(m.Peer(), launcherGossip)
 }
-

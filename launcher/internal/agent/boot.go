@@ -39,6 +39,7 @@ func (a *agent) boot(boot control.Boot) (_ control.Greeting, err error) {
 	if boot.Env != nil {
 		a.env = environ.Inherit(boot.Env, a.env)
 	}
+	a.env = slices.DeleteFunc(a.env, func(entry string) bool { return strings.HasPrefix(entry, "POLAUNCH_TOKEN=") })
 	if a.topology, err = numa.Inherited(); err != nil {
 		return a.network, err
 	}

@@ -33,7 +33,7 @@ type FreePort struct {
 type Start struct {
 	Attempt    int
 	Plan       plan.Plan
-	Host int // the agent's, in Plan.Hosts
+	Host       int // the agent's, in Plan.Hosts
 	Kernels    kernel.Set
 	MasterAddr string
 	MasterPort int
@@ -50,7 +50,7 @@ type Start struct {
 // gone and all their output has been delivered.
 type Stop struct {
 	// Grace is the time from SIGTERM to SIGKILL.
-	Grace  time.Duration
+	Grace time.Duration
 	// Abort says that the attempt has failed, so joined instances must stop waiting
 	// for each other. They get JoinedGrace instead of Grace.
 	Abort       bool

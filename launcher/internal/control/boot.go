@@ -74,7 +74,7 @@ type Boot struct {
 type Greeting struct {
 	// Machine is the same for processes that share a loopback interface.
 	Machine string
-	PID int
+	PID     int
 	// Via is the address at which the connection that started the agent ended, if known.
 	Via        netip.Addr
 	Interfaces []Interface

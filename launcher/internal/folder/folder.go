@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -40,8 +41,10 @@ const (
 
 // Request is one operation on one folder.
 type Request struct {
-	Op            Op
-	Folder        string
+	Op     Op
+	Folder string
+	// ReadOnly neither makes nor locks the folder, and allows no change.
+	ReadOnly      bool
 	Name, NewName string
 	Offset        int64
 	Length        int
@@ -115,9 +118,19 @@ func (s *Service) Do(attempt int, r Request) (Response, error) {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(s.dir, path)
 	}
-	root, err := s.root(filepath.Clean(path))
+	open := s.root
+	if r.ReadOnly {
+		if !slices.Contains([]Op{Open, Read, Stat, List}, r.Op) {
+			return Response{}, fmt.Errorf("%s was opened only for reading", path)
+		}
+		open = os.OpenRoot
+	}
+	root, err := open(filepath.Clean(path))
 	if err != nil {
 		return Response{}, err
+	}
+	if r.ReadOnly {
+		defer root.Close()
 	}
 	response, err := apply(root, r)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {

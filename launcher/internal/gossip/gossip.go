@@ -21,8 +21,8 @@ import (
 
 // Card is an instance's metadata.
 type Card struct {
-	Attempt, Instance      int
-	Replicas int
+	Attempt, Instance int
+	Replicas          int
 	// TCP is where the instance takes direct connections, if it does.
 	TCP string
 	// Digest sums up its fingerprints.

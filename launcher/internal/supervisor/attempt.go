@@ -29,7 +29,7 @@ type attempt struct {
 
 	failures          []verdict.Failure
 	settling          time.Duration // for which only echoes have been heard
-	late []verdict.Late
+	late              []verdict.Late
 	stopping, aborted bool
 
 	pace      verdict.Pace

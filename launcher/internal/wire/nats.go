@@ -49,7 +49,7 @@ func (c Credentials) Options() []nats.Option {
 type contextDialer struct {
 	ctx  context.Context
 	keep func() bool
-	err error // which the client would reduce to "no servers available"
+	err  error // which the client would reduce to "no servers available"
 }
 
 func (d *contextDialer) Dial(network, address string) (net.Conn, error) {
