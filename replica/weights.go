@@ -23,14 +23,17 @@ type Weight struct {
 // Weights lists the weights in the order of their declaration. While the executable is attached,
 // the arrays are the first local replica's own memory: read them between calls, and clone what must last.
 // Otherwise they have only their shapes.
-func (e *Executable) Weights() []Weight {
+func (e *Executable) Weights() []Weight { return e.LocalWeights(0) }
+
+// LocalWeights is like [Executable.Weights] for the replica at an index of the device's Groups.
+func (e *Executable) LocalWeights(local int) []Weight {
 	p := e.img.Program
 	var weights []Weight
 	for _, i := range p.Weights() {
 		v := p.Values[p.Variables[i].Value]
 		w := Weight{Name: v.Name, DType: DType(v.DType), Groups: e.groups(i), Array: Array{Shape: slices.Clone(v.Shape)}}
 		if e.IsAttached() {
-			w.Float32 = e.machines[0].Variable(i)
+			w.Float32 = e.machines[local].Variable(i)
 		}
 		weights = append(weights, w)
 	}

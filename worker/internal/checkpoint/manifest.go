@@ -36,8 +36,12 @@ type Manifest struct {
 type Progress struct {
 	Step int     `json:"step"`
 	Loss float64 `json:"loss"` // of that step
-	// Optimizer holds its counters and its loss scale.
-	Optimizer json.RawMessage `json:"optimizer"`
+	// StepsPerSecond lets an attempt that has nothing left to train report the run's speed.
+	StepsPerSecond float64 `json:"steps_per_second"`
+	// The optimizer's counters: the steps that were not skipped, and automatic loss scaling's state.
+	Updates    int     `json:"updates"`
+	LossScale  float64 `json:"loss_scale,omitempty"`
+	CleanSteps int     `json:"clean_steps,omitempty"`
 }
 
 // Run is what stays the same from one checkpoint of a job to the next.

@@ -68,7 +68,7 @@ func (a *app) compileCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			return worker.Compile(c.Context, request, a.stdout)
+			return worker.Compile(request, a.stdout)
 		},
 	}
 }

@@ -1,0 +1,73 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"path/filepath"
+	"time"
+
+	"github.com/polaunch/polaunch/collective"
+	"github.com/polaunch/polaunch/worker/internal/report/trace"
+)
+
+// clock accounts for the time of an instance's replicas.
+type clock struct {
+	world     *collective.World
+	timelines []*trace.Timeline
+}
+
+func (s *session) newClock() clock {
+	c := clock{world: s.in.World()}
+	for local := range s.in.LocalReplicas() {
+		timeline := &trace.Timeline{Replica: s.in.ReplicaOffset() + local, Instance: s.in.Index(), Host: s.in.Host()}
+		if s.Trace != "" {
+			timeline.KeepSpans(s.in.Replicas())
+		}
+		c.timelines = append(c.timelines, timeline)
+	}
+	return c
+}
+
+// spent charges the time since began to every replica.
+func (c clock) spent(phase trace.Phase, step int, began time.Time) {
+	length := time.Since(began)
+	for _, timeline := range c.timelines {
+		timeline.Add(phase, step, began, length)
+	}
+}
+
+// mark is a moment, with how long each replica had been in collectives by then.
+type mark struct {
+	at     time.Time
+	status []collective.Status
+}
+
+func (c clock) mark() mark { return mark{time.Now(), c.world.Status()} }
+
+// onDevice splits a call to the device into each replica's collectives and the rest.
+// The lengths are measured; a trace shows the collectives as one span at the call's end.
+func (c clock) onDevice(step int, began mark) {
+	now := c.mark()
+	length := now.at.Sub(began.at)
+	for i, status := range now.status {
+		waited := min(length, status.Busy-began.status[i].Busy)
+		c.timelines[i].Add(trace.Compute, step, began.at, length-waited)
+		c.timelines[i].Add(trace.Collectives, step, now.at.Add(-waited), waited)
+	}
+}
+
+// writeTrace writes --trace, which like --out lies on the launcher's machine.
+func (s *session) writeTrace(ctx context.Context, timelines []*trace.Timeline) error {
+	if s.Trace == "" {
+		return nil
+	}
+	folder, err := s.in.OpenFolder(ctx, filepath.Dir(s.Trace))
+	if err == nil {
+		err = folder.Replace(filepath.Base(s.Trace), func(w io.Writer) error { return trace.Write(w, timelines) })
+	}
+	if err != nil {
+		return fmt.Errorf("the run is complete, but --trace failed: %w", err)
+	}
+	return nil
+}

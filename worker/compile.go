@@ -1,0 +1,61 @@
+package worker
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/polaunch/polaunch/worker/internal/config"
+	"github.com/polaunch/polaunch/worker/internal/data"
+)
+
+// Compile compiles the training graph of a request's config, with no device, and describes
+// it on w. With Out, it saves the executable. It reads the training data, which decides the model's shape.
+func Compile(r Request, w io.Writer) error {
+	t, err := r.task()
+	if err != nil {
+		return err
+	}
+	cfg, err := config.Load(t.Source, config.Training)
+	if err != nil {
+		return err
+	}
+	recorded, err := cfg.Record()
+	if err != nil {
+		return err
+	}
+	train, test, err := data.Load(cfg.Data.Spec, cfg.Model.Context, nil)
+	if err != nil {
+		return err
+	}
+	model := builtin(cfg.Model, train.Schema(), train, test)
+	if _, _, err := plan(cfg, model.Train); err != nil {
+		return err
+	}
+	d, err := compileTraining(cfg, model)
+	if err != nil {
+		return err
+	}
+	text := d.Report()
+	for _, notice := range append(d.Notices(), d.cacheNotice(cfg)...) {
+		text += notice + "\n"
+	}
+	if r.Out != "" {
+		if err := d.Save(r.Out, map[string]string{"config": string(recorded)}); err != nil {
+			return err
+		}
+		text += fmt.Sprintf("saved to %s\n", r.Out)
+	}
+	_, err = io.WriteString(w, text)
+	return err
+}
+
+// cacheNotice says what the executable cache did, if there is one.
+func (d device) cacheNotice(cfg *config.Config) []string {
+	switch {
+	case cfg.ExecutableCacheDir == "":
+		return nil
+	case d.Cached():
+		return []string{"found in the executable cache, " + cfg.ExecutableCacheDir}
+	}
+	return []string{"compiled into the executable cache, " + cfg.ExecutableCacheDir}
+}

@@ -1,0 +1,134 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/polaunch/polaunch/collective"
+	"github.com/polaunch/polaunch/internal/version"
+	"github.com/polaunch/polaunch/worker/internal/report"
+	"github.com/polaunch/polaunch/worker/internal/report/record"
+	"github.com/polaunch/polaunch/worker/internal/report/trace"
+)
+
+// account is what an instance tells the leader at the end.
+type account struct {
+	Sent       collective.Traffic
+	StateBytes int64 // the most that one of its replicas holds
+	Timelines  [][]byte
+}
+
+// finish saves the last step, scores it, and writes the run's results.
+func (t *trainer) finish(ctx context.Context) error {
+	if err := t.writeOutputs(ctx); err != nil {
+		return err
+	}
+	if err := t.checkpoint(ctx); err != nil {
+		return err
+	}
+	scores, stopped, err := t.evaluate(ctx)
+	if err != nil {
+		return err
+	} else if stopped {
+		return t.stop(ctx)
+	}
+	mine := account{Sent: t.in.World().BytesSent(), StateBytes: int64(t.device.Stats().OptimizerStateBytes)}
+	for _, timeline := range t.clock.timelines {
+		mine.Timelines = append(mine.Timelines, timeline.Encode())
+	}
+	accounts, err := gather(ctx, t.session, mine)
+	if err != nil {
+		return err
+	}
+	return t.lead(ctx, func() error { return t.publish(ctx, scores, accounts) })
+}
+
+// publish writes the results. summary.json comes last, and only then the lines that announce them.
+func (t *trainer) publish(ctx context.Context, scores record.Scores, accounts []account) (err error) {
+	summary := t.summarize(t.device, t.identity.Kernels, scores, accounts)
+	summary.Steps, summary.GlobalBatch, summary.FinalLoss = t.steps, t.cfg.GlobalBatch, &t.loss
+	summary.SamplesPerSecond = t.speed.stepsPerSecond() * float64(t.cfg.GlobalBatch)
+	if summary.WeightsSHA256, err = writeWeights(t.folder, t.device.Weights()); err != nil {
+		return err
+	}
+	result := report.Result{Name: filepath.Base(t.folder.Path()), Summary: summary, Config: []byte(t.identity.Config)}
+	for _, a := range accounts {
+		for _, encoded := range a.Timelines {
+			timeline, err := trace.Decode(encoded)
+			if err != nil {
+				return err
+			}
+			result.Timelines = append(result.Timelines, timeline)
+		}
+	}
+	if err := t.recorder.Finish(result); err != nil {
+		return err
+	}
+	t.printResults(summary)
+	return t.writeTrace(ctx, result.Timelines)
+}
+
+// summarize fills in what the summaries of training and inference have in common.
+func (s *session) summarize(d device, kernels string, scores record.Scores, accounts []account) record.Summary {
+	summary := record.Summary{
+		Version: version.Release, Model: s.cfg.Model.Type, Parameters: int64(d.parameters()),
+		Hosts: s.in.Hosts(), Instances: s.in.Count(), Replicas: s.in.Replicas(), Restarts: s.in.Attempt(),
+		Scores: scores, Transport: string(s.in.Transport()), Kernels: kernels,
+	}
+	for _, a := range accounts {
+		summary.BytesSent.SHM += a.Sent.SharedMemory
+		summary.BytesSent.NATS += a.Sent.NATS
+		summary.BytesSent.TCP += a.Sent.TCP
+		summary.OptimizerStateBytesPerReplica = max(summary.OptimizerStateBytesPerReplica, a.StateBytes)
+	}
+	return summary
+}
+
+// printResults prints a run's last lines.
+func (s *session) printResults(summary record.Summary) {
+	var text strings.Builder
+	line := func(label, format string, args ...any) {
+		fmt.Fprintf(&text, "%-14s %s\n", label, fmt.Sprintf(format, args...))
+	}
+	if summary.FinalLoss != nil {
+		line("final loss", "%.4g", *summary.FinalLoss)
+	}
+	if summary.TestLoss != nil {
+		line("test loss", "%.4g", *summary.TestLoss)
+	}
+	if summary.TestAccuracy != nil {
+		line("test accuracy", "%.2f%%", 100**summary.TestAccuracy)
+	}
+	line("speed", "%s samples/s", humanize.CommafWithDigits(summary.SamplesPerSecond, digitsFor(summary.SamplesPerSecond)))
+	line("transport", "%s", describeTraffic(summary))
+	line("weights", "sha256 %s", summary.WeightsSHA256)
+	line("folder", "%s", s.Out)
+	fmt.Print(text.String())
+}
+
+func digitsFor(speed float64) int {
+	if speed < 100 {
+		return 2
+	}
+	return 0
+}
+
+func describeTraffic(summary record.Summary) string {
+	var used []string
+	for _, way := range []struct {
+		name  string
+		bytes int64
+	}{{"shared memory", summary.BytesSent.SHM}, {"NATS", summary.BytesSent.NATS}, {"TCP", summary.BytesSent.TCP}} {
+		if way.bytes > 0 {
+			used = append(used, fmt.Sprintf("%s over %s", humanize.IBytes(uint64(way.bytes)), way.name))
+		}
+	}
+	if len(used) == 0 {
+		return summary.Transport + " (nothing to send)"
+	}
+	return fmt.Sprintf("%s (%s)", summary.Transport, strings.Join(used, ", "))
+}

@@ -1,0 +1,39 @@
+package worker
+
+import (
+	"github.com/polaunch/polaunch/replica"
+)
+
+// Model is what to train and what to train it on.
+type Model struct {
+	// Build adds the model to g, for a micro batch of the given size. It is called once for
+	// training and once for evaluation, in which dropout does nothing, and must declare the
+	// same inputs and weights both times. The first axis of each input is the batch.
+	Build func(g *replica.Graph, batch int) Outputs
+	// Train is required. Test may be nil.
+	Train, Test Dataset
+}
+
+// Outputs are the tensors through which the trainer sees a model. The first axis of each is the batch.
+type Outputs struct {
+	// Loss holds each sample's loss, or several values for each. Training lowers their mean.
+	Loss replica.Tensor
+	// Scores and Labels are optional, and give the test accuracy: how often the largest
+	// score on the last axis is that of the int32 label.
+	Scores, Labels replica.Tensor
+}
+
+// Dataset is numbered samples. The trainer chooses which ones each replica sees.
+//
+// A Dataset may also have a method Fingerprint() string. Then instances whose data
+// differ do not start, and a run does not resume on other data. Without it, only Len is compared.
+type Dataset interface {
+	Len() int
+	// Fill writes the given samples, one after another, into each array of batch. With
+	// prefetch, it may be called while the test set's is running. For a run to be repeatable, what it writes
+	// must depend on the samples' numbers alone.
+	Fill(batch Batch, samples []int) error
+}
+
+// Batch holds an array for each input of the graph, by name.
+type Batch map[string]replica.Array

@@ -1,0 +1,58 @@
+package worker
+
+import (
+	"context"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/polaunch/polaunch/collective"
+	"github.com/polaunch/polaunch/internal/safetensors"
+	"github.com/polaunch/polaunch/replica"
+)
+
+// writeOutputs saves what the last call returned, if the config asks for outputs.
+// Each has the shape that [replica.Results] describes, with all the job's replicas on the axis R.
+//
+// It comes before the last checkpoint, after which no attempt would make that call again.
+func (t *trainer) writeOutputs(ctx context.Context) error {
+	if !keepsOutputs(t.cfg) || t.results == nil {
+		return nil
+	}
+	var tensors []safetensors.Tensor
+	for _, name := range slices.Sorted(maps.Keys(t.results.Outputs)) {
+		tensor, err := t.gatherOutput(ctx, name, t.results.Outputs[name])
+		if err != nil {
+			return err
+		}
+		tensors = append(tensors, tensor)
+	}
+	return t.lead(ctx, func() error {
+		return t.folder.Replace(outputsFile, func(w io.Writer) error { return safetensors.Write(w, tensors, nil) })
+	})
+}
+
+// gatherOutput joins all instances' arrays along the axis of the replicas. Only the leader gets the data.
+func (t *trainer) gatherOutput(ctx context.Context, name string, a replica.Array) (safetensors.Tensor, error) {
+	tensor, mine := safetensors.Float32(name, slices.Clone(a.Shape), nil), safetensors.Bytes(a.Float32)
+	if a.Int32 != nil {
+		tensor.DType, mine = safetensors.I32, safetensors.Bytes(a.Int32)
+	}
+	axis := 0
+	if mode := t.cfg.OutputMode; mode == "all" || mode == "every_n" {
+		axis = 2
+	}
+	instances, rows := t.in.Count(), elements(a.Shape[:axis])
+	tensor.Shape[axis] *= instances
+	if !t.leader() {
+		return tensor, collective.Gather(ctx, t.peers, nil, mine, 0)
+	}
+	all := make([]byte, len(mine)*instances)
+	err := collective.Gather(ctx, t.peers, all, mine, 0)
+	for row := range rows {
+		for i := range instances {
+			tensor.Data = append(tensor.Data, nth(nth(all, i, instances), row, rows)...)
+		}
+	}
+	return tensor, err
+}

@@ -1,0 +1,93 @@
+package worker
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/worker/internal/config"
+)
+
+// task is a request that depends on no file and no working directory: the payload of a job.
+type task struct {
+	Mode   config.Mode
+	Source config.Source
+
+	Out         string // as the user named it, for messages; the launcher resolves it
+	Resume      bool
+	From, Data  string
+	Trace       string
+	MetricsAddr string
+}
+
+// Prepare reads and checks the config of a train or infer request. It runs once,
+// in the launcher's process, so that a mistake is reported before anything starts.
+func Prepare(r Request) (*Job, error) {
+	if r.Offline {
+		return nil, fault.Inputf("--offline-mode attaches no device, so nothing can run; polaunch compile needs none")
+	}
+	t, err := r.task()
+	if err != nil {
+		return nil, err
+	}
+	cfg, err := config.Load(t.Source, t.Mode)
+	if err != nil {
+		return nil, err
+	}
+	t.Out = cmp.Or(t.Out, newRunName())
+	payload, err := json.Marshal(t)
+	return &Job{Replicas: cfg.ReplicationFactor, IPUsPerReplica: cfg.IPUsPerReplica, Payload: payload}, err
+}
+
+func (r Request) task() (task, error) {
+	t := task{Mode: config.Training, Out: r.Out, Resume: r.Resume, From: r.From, Trace: r.Trace, MetricsAddr: r.MetricsAddr}
+	file, recorded, err := r.configFile()
+	if err != nil {
+		return t, err
+	}
+	if t.Source, err = config.NewSource(file, r.Sets); err != nil {
+		return t, err
+	}
+	t.Source.Recorded = recorded
+	t.Source.Instances, t.Source.Replicas = r.Instances, r.Replicas
+	t.Source.IPUsPerReplica, t.Source.CacheDir = r.IPUsPerReplica, r.CacheDir
+	if r.Command == "infer" {
+		t.Mode, t.Data = config.Inference, t.Source.Abs(r.Data)
+	}
+	return t, nil
+}
+
+// configFile returns the config that a request names, or else the one that its run recorded.
+func (r Request) configFile() (file string, recorded bool, err error) {
+	switch {
+	case r.Command == "infer" && (r.From == "" || r.Data == ""):
+		return "", false, fault.Inputf("infer needs --from RUN_DIR and --data FILE")
+	case r.Command == "infer":
+		if _, err := os.Stat(filepath.Join(r.From, weightsFile)); err != nil {
+			return "", false, fault.Inputf("--from must name the folder of a finished run: %w", err)
+		}
+		return filepath.Join(r.From, configFile), true, nil
+	case r.Resume && r.Out == "":
+		return "", false, errResumeWithoutOut
+	case r.Resume && r.Config == "":
+		file = filepath.Join(r.Out, configFile)
+		if _, err := os.Stat(file); !errors.Is(err, fs.ErrNotExist) {
+			return file, true, nil
+		}
+	}
+	return r.Config, false, nil
+}
+
+var errResumeWithoutOut = fault.Inputf("--resume needs --out DIR, the folder of the run to continue")
+
+// newRunName names a folder that sorts by time and that no other job will choose.
+func newRunName() string {
+	return filepath.Join(runsFolder, time.Now().Format("20060102-150405-")+strings.ToLower(rand.Text()[:4]))
+}

@@ -1,0 +1,120 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/launcher/instance"
+	"github.com/polaunch/polaunch/worker/internal/config"
+)
+
+// Train is polaunch train for a program's own model. It joins the job, or with no launcher
+// runs alone, and handles SIGINT, SIGTERM and SIGUSR1. Hand its error to [instance.Report].
+//
+// args are the flags of polaunch train: --config, --set, --out, --resume, --trace and
+// --metrics-addr. A program gives its own defaults by putting --set flags before the user's.
+func Train(ctx context.Context, model Model, args []string) error {
+	if model.Build == nil || model.Train == nil {
+		return errors.New("worker.Train needs a Model with Build and Train")
+	}
+	t, err := parseFlags(args)
+	if errors.Is(err, flag.ErrHelp) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	ctx, requests := watchSignals(ctx)
+	defer requests.close()
+	in, err := join(ctx, t, args)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	if err := t.adopt(ctx, in); err != nil {
+		return err
+	}
+	s, err := newSession(in, t, requests)
+	if err != nil {
+		return err
+	}
+	return s.train(ctx, model, nil)
+}
+
+func parseFlags(args []string) (task, error) {
+	var r Request
+	flags := flag.NewFlagSet(filepath.Base(os.Args[0]), flag.ContinueOnError)
+	flags.StringVar(&r.Config, "config", "", "read the config from `FILE`")
+	flags.Func("set", "override one key of the config, as `KEY=VALUE`", func(set string) error {
+		r.Sets = append(r.Sets, set)
+		return nil
+	})
+	flags.StringVar(&r.Out, "out", "", "write the run to `DIR` (default: a new folder under runs/)")
+	flags.BoolVar(&r.Resume, "resume", false, "continue the run in --out from its newest checkpoint")
+	flags.StringVar(&r.Trace, "trace", "", "write a trace for Perfetto to `FILE`")
+	flags.StringVar(&r.MetricsAddr, "metrics-addr", "", "serve Prometheus metrics at `HOST:PORT`")
+	flags.SetOutput(io.Discard)
+	switch err := flags.Parse(args); {
+	case errors.Is(err, flag.ErrHelp):
+		flags.SetOutput(os.Stdout)
+		flags.Usage()
+		return task{}, err
+	case err != nil:
+		return task{}, fault.Mark(fault.Input, err)
+	case flags.NArg() > 0:
+		return task{}, fault.Inputf("unexpected argument %q", flags.Arg(0))
+	case r.Resume && r.Out == "":
+		return task{}, errResumeWithoutOut
+	}
+	source, err := config.NewSource(r.Config, r.Sets)
+	source.Custom = true
+	return task{Mode: config.Training, Source: source, Out: r.Out, Resume: r.Resume, Trace: r.Trace, MetricsAddr: r.MetricsAddr}, err
+}
+
+// join joins the job. Each instance has read the config for itself, so they compare it.
+func join(ctx context.Context, t task, args []string) (*instance.Instance, error) {
+	cfg, err := config.Load(t.Source, t.Mode)
+	replicas := 1
+	if err == nil { // Otherwise the error comes again once the job's size is known, or was owed to its absence.
+		replicas = cfg.ReplicationFactor
+	}
+	return instance.Join(ctx, instance.DefaultReplicas(replicas),
+		instance.Fingerprint{Name: "the program's arguments", Value: fmt.Sprintf("%q", args), Source: os.Args[0]},
+		instance.Fingerprint{Name: "the config", Value: digest(t.Source.Text), Source: t.Source.File})
+}
+
+func digest(content []byte) string { return fmt.Sprintf("%.6x", sha256.Sum256(content)) }
+
+// adopt fills in what Prepare does for the built-in models, from the job that the program finds itself in.
+func (t *task) adopt(ctx context.Context, in *instance.Instance) error {
+	source := &t.Source
+	source.Instances, source.Replicas, source.CacheDir = in.Count(), in.Replicas(), in.CachePath()
+	if in.IPUsPerReplica() > 1 {
+		source.IPUsPerReplica = in.IPUsPerReplica()
+	}
+	if in.Launched() {
+		t.Out = cmp.Or(t.Out, filepath.Join(runsFolder, in.Job())) // the same for every instance and attempt
+	}
+	t.Out = cmp.Or(t.Out, newRunName())
+	if !t.Resume || source.File != "" {
+		return nil
+	}
+	folder, err := in.OpenFolder(ctx, t.Out)
+	if err != nil {
+		return err
+	}
+	text, err := readFile(folder, configFile, config.MaxFileBytes)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	source.File, source.Text, source.Recorded = filepath.Join(t.Out, configFile), text, true
+	return err
+}

@@ -1,0 +1,50 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/polaunch/polaunch/launcher/instance"
+	"github.com/polaunch/polaunch/worker/internal/config"
+	"github.com/polaunch/polaunch/worker/internal/data"
+)
+
+// Serve is the whole life of one instance of a job from [Prepare]: it joins, then trains or
+// infers. It handles SIGINT, SIGTERM and SIGUSR1 itself. Hand its error to [instance.Report].
+func Serve(ctx context.Context) error {
+	ctx, requests := watchSignals(ctx)
+	defer requests.close()
+	in, err := instance.Join(ctx)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	var t task
+	if err := json.Unmarshal(in.Payload(), &t); err != nil {
+		return fmt.Errorf("read the job's payload: %w", err)
+	}
+	return serve(ctx, in, t, requests)
+}
+
+func serve(ctx context.Context, in *instance.Instance, t task, requests *requests) error {
+	s, err := newSession(in, t, requests)
+	if err != nil {
+		return err
+	}
+	share := func(key string, fill func(io.Writer) error) ([]byte, error) { return in.Shared(ctx, key, fill) }
+	if t.Mode == config.Inference {
+		return s.infer(ctx, share)
+	}
+	train, test, err := data.Load(s.cfg.Data.Spec, s.cfg.Model.Context, share)
+	if err != nil {
+		return err
+	}
+	schema := train.Schema()
+	files, err := companionFiles(s.cfg.Model, schema)
+	if err != nil {
+		return err
+	}
+	return s.train(ctx, builtin(s.cfg.Model, schema, train, test), files)
+}

@@ -1,0 +1,44 @@
+package worker
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"sync/atomic"
+	"syscall"
+)
+
+// requests is what signals have asked of this instance. Signals reach instances at different
+// steps, so nothing acts on these until the instances have exchanged them.
+type requests struct {
+	stop atomic.Bool
+	// saves counts SIGUSR1, so that one signal is one checkpoint however unevenly it arrives.
+	saves atomic.Int64
+	// training is set once there is state worth saving. Until then, a stop cancels the context.
+	training atomic.Bool
+	close    func()
+}
+
+func watchSignals(ctx context.Context) (context.Context, *requests) {
+	ctx, cancel := context.WithCancel(ctx)
+	signals := make(chan os.Signal, 8)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR1)
+	r := &requests{close: func() {
+		signal.Stop(signals)
+		close(signals)
+		cancel()
+	}}
+	go func() {
+		for received := range signals {
+			if received == syscall.SIGUSR1 {
+				r.saves.Add(1)
+				continue
+			}
+			r.stop.Store(true)
+			if !r.training.Load() {
+				cancel()
+			}
+		}
+	}()
+	return ctx, r
+}

@@ -1,0 +1,182 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/polaunch/polaunch/launcher/instance"
+	"github.com/polaunch/polaunch/replica"
+	"github.com/polaunch/polaunch/worker/internal/checkpoint"
+	"github.com/polaunch/polaunch/worker/internal/data"
+	"github.com/polaunch/polaunch/worker/internal/report"
+	"github.com/polaunch/polaunch/worker/internal/report/record"
+	"github.com/polaunch/polaunch/worker/internal/report/trace"
+)
+
+// checksumInterval is the most steps between two comparisons of the replicas' weights.
+// Each costs one pass over the weights, a small part of one step.
+const checksumInterval = 100
+
+// trainer is a session that trains. Everything that decides what it does next is
+// the same on all instances, so they reach the same collectives in the same order.
+type trainer struct {
+	*session
+	model    Model
+	order    data.Order
+	steps    int     // in the whole run
+	baseRate float64 // the learning rate before its schedule
+
+	device    device
+	evaluator *evaluator // nil without test data
+	feed      *feed
+	results   *replica.Results // of the last call
+
+	folder   *instance.Folder
+	store    checkpoint.Store
+	identity checkpoint.Run
+	recorder *report.Recorder // the leader's alone
+	saver    saver
+
+	step        int     // steps done
+	loss        float64 // of the last one
+	checked     int     // the step of the last checksum
+	savesServed int64
+	speed       speedometer
+	clock       clock
+	news        []float32 // see exchange
+}
+
+// train runs a model to the end of its config. The files are written into the run's folder.
+func (s *session) train(ctx context.Context, model Model, files map[string][]byte) error {
+	t := &trainer{session: s, model: model}
+	defer t.close()
+	if err := t.start(ctx, files); err != nil {
+		return err
+	}
+	for t.step < t.steps {
+		if err := t.advance(ctx); err != nil {
+			return err
+		}
+	}
+	return t.finish(ctx)
+}
+
+// advance makes one call to the device, then does whatever falls due after its last step.
+func (t *trainer) advance(ctx context.Context) error {
+	n := t.callLength(t.step)
+	if err := t.call(ctx, n); err != nil {
+		return err
+	}
+	agreed, err := t.exchange(ctx)
+	if err != nil {
+		return err
+	}
+	if err := t.recordSteps(ctx, n); err != nil {
+		return err
+	}
+	if t.step == t.steps {
+		return nil
+	}
+	if due(t.step, t.cfg.Evaluation.EverySteps) && !agreed.stop {
+		if _, agreed.stop, err = t.evaluate(ctx); err != nil {
+			return err
+		}
+	}
+	if agreed.stop {
+		return t.stop(ctx)
+	}
+	return t.protect(ctx, agreed)
+}
+
+// protect guards the work done so far, with a checkpoint, a snapshot or a checksum.
+func (t *trainer) protect(ctx context.Context, agreed agreement) error {
+	requested := agreed.saves > t.savesServed
+	t.savesServed = agreed.saves
+	switch {
+	case requested || due(t.step, t.cfg.Checkpoint.EverySteps):
+		return t.beginCheckpoint(ctx, requested)
+	case t.saver.phase != idle:
+		// No snapshot meanwhile: a restart from it would skip the checkpoint that is under way.
+		if !agreed.saving {
+			return t.continueCheckpoint(ctx)
+		}
+	case t.in.SnapshotDue(int64(t.step)):
+		return t.snapshot(ctx)
+	}
+	if t.step-t.checked >= checksumInterval {
+		return t.checkWeights(ctx)
+	}
+	return nil
+}
+
+func due(step, every int) bool { return every > 0 && step%every == 0 }
+
+// callLength returns the steps in the call that follows a step. It ends early for the
+// last step, a checkpoint or an evaluation.
+func (t *trainer) callLength(step int) int {
+	n := min(t.cfg.BatchesPerStep, t.steps-step)
+	for _, every := range []int{t.cfg.Checkpoint.EverySteps, t.cfg.Evaluation.EverySteps} {
+		if every > 0 {
+			n = min(n, every-step%every)
+		}
+	}
+	return n
+}
+
+// call runs the next n steps on this instance's replicas.
+func (t *trainer) call(ctx context.Context, n int) (err error) {
+	began := time.Now()
+	batch, err := t.feed.take(span{t.step, n}, span{t.step + n, t.callLength(t.step + n)})
+	if err != nil {
+		return err
+	}
+	t.clock.spent(trace.Input, t.step+1, began)
+	defer t.clock.onDevice(t.step+1, t.clock.mark())
+	t.results, err = t.device.Run(ctx, batch)
+	return err
+}
+
+// evaluate scores the test set. A request to stop cuts it short.
+func (t *trainer) evaluate(ctx context.Context) (scores record.Scores, stopped bool, err error) {
+	if t.evaluator == nil {
+		return scores, false, nil
+	}
+	began := time.Now()
+	if err := t.evaluator.device.setWeights(t.device.Weights()); err != nil {
+		return scores, false, err
+	}
+	if scores, stopped, err = t.evaluator.run(ctx, t.model.Test, nil); err != nil || stopped {
+		return scores, stopped, err
+	}
+	t.speed.exclude(time.Since(began))
+	t.clock.spent(trace.Evaluation, t.step, began)
+	if t.leader() {
+		err = t.recorder.Evaluation(t.step, scores)
+	}
+	return scores, false, err
+}
+
+// stop saves, and returns the error that ends an interrupted run. Exiting with 0 would call it complete.
+func (t *trainer) stop(ctx context.Context) error {
+	if err := t.checkpoint(ctx); err != nil {
+		return err
+	}
+	return fmt.Errorf("stopped after step %d of %d, with a checkpoint; continue with --resume --out %s", t.step, t.steps, t.Out)
+}
+
+func (t *trainer) close() {
+	if t.feed != nil {
+		t.feed.close()
+	}
+	_ = t.saver.wait() // Unless the run has failed for another reason, it has been seen.
+	if t.recorder != nil {
+		_ = t.recorder.Close()
+	}
+	if t.evaluator != nil {
+		t.evaluator.device.Close()
+	}
+	if t.device.Executable != nil {
+		t.device.Close()
+	}
+}
