@@ -1,7 +1,7 @@
 # A job on four pods, each of which runs its own polaunch. NOT YET TRIED ON A CLUSTER:
 # only the same command line on test hosts has been.
 #
-#   kubectl create secret generic polaunch --from-file=token=<(openssl rand -hex 32 | tr -d '\n')
+#   kubectl create secret generic polaunch --from-file=token=<(openssl rand -hex 32)
 #   kubectl apply -f configs/kubernetes.yaml
 #   kubectl logs -f -l job-name=train,batch.kubernetes.io/job-completion-index=0
 #

@@ -2,7 +2,6 @@ package app
 
 import (
 	"fmt"
-	"math"
 	"runtime"
 	"slices"
 
@@ -20,14 +19,9 @@ func (a *app) commands() []*cli.Command {
 		a.inferCommand(),
 		a.compileCommand(),
 		a.benchCommand(),
-		{
-			Name:        runCommand,
-			Usage:       "launch a program, even one with a command's name",
-			ArgsUsage:   "PROGRAM [ARGS...]",
-			Description: "A program that ends in .py runs under $PYTHON_EXEC or python3. " + seeLaunchFlags,
-			Before:      operands(1, math.MaxInt),
-			Action:      a.runProgram,
-		},
+		a.programCommand(),
+		a.doctorCommand(),
+		a.statusCommand(),
 		a.inspectCommand(),
 		a.compareCommand(),
 		a.completionCommand(),

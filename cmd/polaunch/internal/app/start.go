@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"strings"
 
@@ -13,6 +14,34 @@ import (
 
 	"github.com/polaunch/polaunch/launcher"
 )
+
+func (a *app) programCommand() *cli.Command {
+	return &cli.Command{
+		Name:        runCommand,
+		Usage:       "launch a program, even one with a command's name",
+		ArgsUsage:   "PROGRAM [ARGS...]",
+		Description: "A program that ends in .py runs under $PYTHON_EXEC or python3. " + seeLaunchFlags,
+		Before:      operands(1, math.MaxInt),
+		Action:      a.runProgram,
+	}
+}
+
+func (a *app) doctorCommand() *cli.Command {
+	return &cli.Command{
+		Name:        "doctor",
+		Usage:       "check the hosts, and that they reach each other",
+		Description: "Give it the job's host flags. It exits with 1 if a job could not run. " + seeLaunchFlags,
+		Before:      operands(0, 0),
+		Action: func(c *cli.Context) error {
+			job := a.launch.Job(true)
+			if a.launch.DryRun {
+				return a.start(c.Context, job)
+			}
+			job.Log = a.log
+			return launcher.Doctor(c.Context, job, a.stdout)
+		},
+	}
+}
 
 func (a *app) runProgram(c *cli.Context) (err error) {
 	job := a.launch.Job(false)

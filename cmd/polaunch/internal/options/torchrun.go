@@ -20,6 +20,8 @@ import (
 // tokenVariable holds the secret of a job whose nodes the user starts one by one.
 const tokenVariable = "POLAUNCH_TOKEN"
 
+const shortToken = 16
+
 // torchrun's default ports, which firewall rules and manifests already name.
 const (
 	rendezvousPort = 29400
@@ -166,10 +168,20 @@ func (l *Launch) settleNodes() error {
 	if strings.HasSuffix(meet.Endpoint, ":"+strconv.Itoa(job.MasterPort)) {
 		job.MasterPort = 0 // the nodes meet on it, so PyTorch's store needs another
 	}
-	if meet.Token = os.Getenv(tokenVariable); meet.Token == "" && !l.DryRun {
-		return fmt.Errorf("--nnodes %d needs the same secret in %[2]s on every node; make one with\n  export %[2]s=$(openssl rand -hex 32)",
-			job.Nodes, tokenVariable)
+	return l.readToken()
+}
+
+func (l *Launch) readToken() error {
+	const howTo = "make one with\n  export " + tokenVariable + "=$(openssl rand -hex 32)"
+	// A token that was kept in a file often ends in a line feed on some nodes only.
+	token := strings.TrimSpace(os.Getenv(tokenVariable))
+	switch {
+	case token == "" && !l.DryRun:
+		return fmt.Errorf("--nnodes %d needs the same secret in %s on every node; %s", l.job.Nodes, tokenVariable, howTo)
+	case token != "" && len(token) < shortToken:
+		l.noticef("%s is short enough to guess; %s", tokenVariable, howTo)
 	}
+	l.job.Rendezvous.Token = token
 	return nil
 }
 

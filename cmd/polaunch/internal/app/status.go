@@ -1,0 +1,96 @@
+package app
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/launcher"
+)
+
+func (a *app) statusCommand() *cli.Command {
+	return &cli.Command{
+		Name:        "status",
+		Usage:       "list your running jobs, or one job's instances",
+		ArgsUsage:   "[JOB]",
+		Description: "It sees the jobs that you launched from this machine. JOB is a job's id, or the start of one.",
+		Flags:       []cli.Flag{jsonFlag("instance")},
+		Before:      a.local(0, 1),
+		Action: func(c *cli.Context) error {
+			jobs, err := launcher.Status()
+			if err != nil {
+				return err
+			}
+			return a.printStatus(jobs, c.Args().First(), c.Bool("json"))
+		},
+	}
+}
+
+func (a *app) printStatus(jobs []launcher.JobStatus, id string, asJSON bool) error {
+	if id != "" {
+		jobs = slices.DeleteFunc(jobs, func(job launcher.JobStatus) bool { return !strings.HasPrefix(job.ID, id) })
+		if len(jobs) != 1 {
+			return fault.Inputf("%d running jobs have an id that starts with %q; polaunch status lists them all", len(jobs), id)
+		}
+	}
+	if asJSON {
+		return printInstancesJSON(a.stdout, jobs)
+	}
+	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	switch {
+	case len(jobs) == 0:
+		a.log.Info().Msg("no job is running")
+	case id == "":
+		printJobs(table, jobs)
+	default:
+		printJobs(table, jobs)
+		fmt.Fprintln(table)
+		printInstances(table, jobs[0])
+	}
+	return table.Flush()
+}
+
+func printInstancesJSON(w io.Writer, jobs []launcher.JobStatus) error {
+	encoder := json.NewEncoder(w)
+	for _, job := range jobs {
+		for _, in := range job.Instances {
+			if err := encoder.Encode(in); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func printJobs(table io.Writer, jobs []launcher.JobStatus) {
+	fmt.Fprintln(table, "JOB\tPID\tAGE\tINSTANCES\tRESTARTS\tSTEP\tDIRECTORY\tCOMMAND")
+	for _, job := range jobs {
+		var step int64
+		for _, in := range job.Instances {
+			step = max(step, in.Step)
+		}
+		fmt.Fprintf(table, "%s\t%d\t%v\t%d\t%d\t%d\t%s\t%.60s\n", job.ID, job.PID, time.Since(job.Started).Round(time.Second),
+			len(job.Instances), job.Restarts, step, quote([]string{job.Dir}), quote(job.Command))
+	}
+}
+
+func printInstances(table io.Writer, job launcher.JobStatus) {
+	fmt.Fprintln(table, "INSTANCE\tHOST\tPID\tSTEP\tSAMPLES/S\tSTATE")
+	for _, in := range job.Instances {
+		state := in.State
+		if in.Operation != "" {
+			state += " in " + in.Operation
+		}
+		if len(in.WaitsFor) > 0 {
+			state += " for instance " + strings.Trim(fmt.Sprint(in.WaitsFor), "[]")
+		}
+		fmt.Fprintf(table, "%d\t%s\t%d\t%d\t%.0f\t%s\n", in.Instance, in.Host, in.PID, in.Step, in.SamplesPerSecond, state)
+	}
+}
