@@ -128,6 +128,9 @@ func (e *Executable) findGroups(ctx context.Context, d *Device) (err error) {
 		if g.Size() != o.replicas() {
 			return misuse("", "replication_factor: the executable was compiled for %d replicas, and the job has %d", o.replicas(), g.Size())
 		}
+		if o.Deterministic && !g.Canonical() {
+			return misuse("", "deterministic: the job's collective algorithm sums in an order that depends on its layout; use auto, pairwise or fullmesh")
+		}
 	}
 	return nil
 }
@@ -164,12 +167,12 @@ func (e *Executable) eachReplica(ctx context.Context, f func(ctx context.Context
 	if len(e.machines) == 1 {
 		return f(ctx, 0)
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
+	shared, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	var group errgroup.Group
 	for local := range e.machines {
 		group.Go(func() error {
-			err := f(ctx, local)
+			err := f(shared, local)
 			if err != nil {
 				cancel(err)
 			}
@@ -177,7 +180,7 @@ func (e *Executable) eachReplica(ctx context.Context, f func(ctx context.Context
 		})
 	}
 	if group.Wait() != nil {
-		return context.Cause(ctx)
+		return context.Cause(shared)
 	}
 	return nil
 }

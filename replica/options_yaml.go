@@ -106,3 +106,15 @@ func (b *Bytes) UnmarshalText(text []byte) error {
 	*b = Bytes(n)
 	return nil
 }
+
+// MarshalText writes the size exactly, in the largest unit that divides it.
+func (b Bytes) MarshalText() ([]byte, error) {
+	unit := "B"
+	for _, larger := range []string{"KiB", "MiB", "GiB"} {
+		if b == 0 || b%1024 != 0 {
+			break
+		}
+		b, unit = b/1024, larger
+	}
+	return fmt.Appendf(nil, "%d%s", int64(b), unit), nil
+}
