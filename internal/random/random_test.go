@@ -11,7 +11,7 @@ import (
 func TestKnownValues(t *testing.T) {
 	s := New(42, Init, 3, 7)
 	got := fmt.Sprintf("%#x %v %v %v %v", s.Uint64(0), s.Uniform(1), s.Normal(2), s.Sub(5).Below(0, 1000), s.Permutation(60000).At(9))
-	if want := "0xea41dfb77e4379de 0.14319295 0.8452634 905 3810"; got != want {
+	if want := "0xea41dfb77e4379de 0.14319295 1.8213805 905 3810"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

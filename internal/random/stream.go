@@ -52,11 +52,12 @@ func (s Stream) Uniform(i uint64) float32 {
 	return float32(s.Uint64(i)>>40) * 0x1p-24
 }
 
-// Normal returns the standard normal number at index i, by Box and Muller's method.
+// Normal returns the standard normal number at index i. Inverting the
+// distribution needs a logarithm only in the tails, so it is faster than
+// Box and Muller's method.
 func (s Stream) Normal(i uint64) float32 {
-	b := s.Uint64(i)
-	radius := math.Sqrt(-2 * math.Log(float64(b>>24+1)*0x1p-40))
-	return float32(radius * math.Cos(float64(b&(1<<24-1))*(2*math.Pi*0x1p-24)))
+	odd := int64(s.Uint64(i))>>11 | 1 // symmetric about zero, and short of both ends
+	return float32(math.Sqrt2 * math.Erfinv(float64(odd)*0x1p-52))
 }
 
 // FillUniform sets dst to the elements from index first on, spread over [lo, hi].

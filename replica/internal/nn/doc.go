@@ -5,9 +5,9 @@
 // first, and nothing is allocated once the scratch memory has grown. Shapes are
 // the compiler's job: a slice of the wrong length panics.
 //
-// Threads share out rows, columns, elements or attention heads, and never the
-// terms of a sum. So the number of threads, and which of them takes which part,
-// changes no bit of any result.
+// Threads share out rows, columns, elements or attention heads. The order of a
+// sum depends on the shapes alone, so the number of threads, and which of them
+// takes which part, changes no bit of any result.
 //
 // The package knows nothing of graphs. It imports internal/kernel and
 // internal/random.

@@ -183,6 +183,13 @@ func TestLongAttention(t *testing.T) {
 	})
 }
 
+func TestColumnSumsOfManyRows(t *testing.T) {
+	const rows = 2*rowRun + 1
+	sums := []float32{1, 0, 0}
+	newEngine(t, kernel.Best(), 1).AddColumnSums(sums, slices.Repeat([]float32{1, 2, -3}, rows))
+	mustBeClose(t, "sums", sums, []float64{rows + 1, 2 * rows, -3 * rows})
+}
+
 func TestGather(t *testing.T) {
 	e, indexes, y := newEngine(t, kernel.Best(), 1), []int32{2, 0, 2}, garbage(6)
 	table := []float32{1, 2, 3, 4, 5, 6}
