@@ -1,7 +1,17 @@
 package inspect
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/polaunch/polaunch/replica"
+)
 
 func (s sheet) executable(path string) error {
-	return fmt.Errorf("%s is not a run, a checkpoint or a .safetensors file", path)
+	e, err := replica.Load(path)
+	if err != nil {
+		return err
+	}
+	defer e.Close()
+	_, err = fmt.Fprint(s, e.Report())
+	return err
 }

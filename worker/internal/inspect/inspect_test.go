@@ -81,5 +81,6 @@ func TestRunThroughItsLife(t *testing.T) {
 
 	write(weightsFile, "other")
 	describes(t, dir, "has changed to")
+	refuses(t, filepath.Join(dir, record.MetricsFile), "executable")
 	refuses(t, filepath.Join(dir, weightsFile), "not a safetensors file")
 }
