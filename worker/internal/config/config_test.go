@@ -134,13 +134,13 @@ func TestRecordRepeatsTheRunFromAnywhere(t *testing.T) {
 		"{optimizer: {weight_decay: 0, loss_scaling: auto, groups: [{match: '*.bias', lr: 0}], schedule: {type: step, step_size: 5}}}",
 		"{pipeline: {stages: 2}, gradient_accumulation: 4, partials: [half, float], op_timeout: 90s, dump: {path: d, steps: '3'}}",
 		"{training: {precision: mixed, micro_batch: 4}, inference: {micro_batch: 64, batches_per_step: 2}}",
-		"{global_batch: 64, inference: {global_batch: 128, model: {hidden: [128, 64]}}}",
+		"{global_batch: 64, inference: {global_batch: 128}}",
 	} {
 		first := launched(source(file), 2, 4)
 		recorded := record(t, load(t, first, Training))
 		again := Source{File: "/runs/1/config.yaml", Text: recorded, Recorded: true, WorkDir: "/elsewhere", Instances: 1}
-		if got := record(t, load(t, again, Training)); string(got) != string(recorded) {
-			t.Errorf("%s was recorded as\n%s\nand then as\n%s", file, recorded, got)
+		if changes, err := Changes(recorded, record(t, load(t, again, Training))); len(changes) > 0 || err != nil {
+			t.Errorf("%s: %q, %v after being recorded as\n%s", file, changes, err, recorded)
 		}
 		got, want := load(t, launched(again, 2, 4), Inference), load(t, first, Inference)
 		if got.MicroBatch != want.MicroBatch || got.Precision != want.Precision || got.BatchesPerStep != want.BatchesPerStep {

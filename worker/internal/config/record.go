@@ -20,8 +20,10 @@ func (c *Config) Record() ([]byte, error) {
 		tree.Take(key)
 	}
 	inference := c.inference.Clone()
-	if inference.Get("replication_factor") == nil {
-		inference.Take("replication_factor")
+	for _, key := range []string{"replication_factor", "global_batch", "micro_batch"} {
+		if inference.Get(key) == nil {
+			inference.Take(key) // an explicit null
+		}
 	}
 	if len(inference.Leaves()) > 0 {
 		tree.Put(string(Inference), inference)

@@ -80,6 +80,9 @@ func syntaxError(err error, text []byte, origin func(line int) string) error {
 	if bytes.Contains(text, []byte("\n\t")) {
 		message += "; indent with spaces, not tabs"
 	}
+	if bytes.ContainsRune(text, '\u00a0') {
+		message += "; the file has no-break spaces, as text copied from a web page does: retype them"
+	}
 	return fault.Inputf("%s: invalid YAML: %s", origin(load.Mark.Line), message)
 }
 
