@@ -1,0 +1,95 @@
+package e2e
+
+import (
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// outlast lets a --hang-timeout of 1s pass several times over, to show that nothing comes of it.
+func outlast() { time.Sleep(3 * time.Second) }
+
+func TestNoFalseAlarm(t *testing.T) {
+	t.Parallel()
+	for name, pause := range map[string]func(j *job){
+		"a long step": func(*job) { outlast() },
+		"Ctrl-Z": func(j *job) {
+			instance := j.instancePID(0)
+			j.signalGroup(syscall.SIGTSTP)
+			j.until("a stop", func() bool { return statFields(j.cmd.Process.Pid)[0] == "T" && statFields(instance)[0] == "T" })
+			outlast()
+			j.signalGroup(syscall.SIGCONT)
+		},
+		"a stopped launcher": func(j *job) {
+			j.signal(syscall.SIGSTOP)
+			outlast()
+			j.signal(syscall.SIGCONT)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			j := launch{}.stepper(t, threeLoopbackHosts+"--max-restarts 1 --hang-timeout 1s", "-do hold")
+			j.prints("^holding")
+			pause(j)
+			j.releaseHold()
+			j.endsUnbroken()
+			j.restarted(0)
+		})
+	}
+}
+
+func TestAHangIsDiagnosed(t *testing.T) {
+	t.Parallel()
+	j := launch{}.stepper(t, "--collective-timeout 5s", "-do hold").exits(1)
+	j.prints(`(?s)the goroutines of instance 1.*main.holdUntilReleased`)
+	j.prints(`instance 1 on localhost has not arrived\n +rank 1 left allreduce #5\b.* ago`)
+}
+
+func TestASlowReplicaIsReported(t *testing.T) {
+	t.Parallel()
+	j := launch{}.stepper(t, "--hang-timeout 500ms", "-do dawdle -steps 1000000")
+	j.prints(`replica 1 \(instance 1 on localhost\) is steadily slower`)
+}
+
+func TestStatusShowsWhoWaitsForWhom(t *testing.T) {
+	t.Parallel()
+	tmp := t.TempDir()
+	j := launch{env: []string{"TMPDIR=" + tmp}}.stepper(t, "", "-do hold")
+	j.until("instance 0 waiting for instance 1", func() bool {
+		lines := statusLines(t, tmp)
+		return len(lines) == stepperInstances && lines[0].State == "waiting" && slices.Contains(lines[0].WaitsFor, 1)
+	})
+	late := statusLines(t, tmp)[1]
+	if late.State != "running" || late.Step != 5 || late.Host != "localhost" || late.PID != j.instancePID(1) || late.Job == "" {
+		t.Errorf("the late instance shows as %+v", late)
+	}
+	j.signal(syscall.SIGKILL)
+	j.wait()
+	j.leavesNothing()
+	if lines := statusLines(t, tmp); len(lines) > 0 {
+		t.Errorf("a killed job still shows as %+v", lines)
+	}
+}
+
+// The harness holds every job to leaving no process, and with that no shared memory.
+func TestAJoinedJobLeavesNothing(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		end  func(j *job)
+		code int
+	}{
+		"Ctrl-C":          {func(j *job) { j.signalGroup(syscall.SIGINT) }, 130},
+		"killed instance": {func(j *job) { j.strike(j.instancePID(2), syscall.SIGKILL) }, 137},
+		"killed agent":    {func(j *job) { j.strike(j.ancestor(0, 1), syscall.SIGKILL) }, 1},
+		"killed launcher": {func(j *job) { j.signal(syscall.SIGKILL) }, -1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			j := launch{}.stepper(t, "", "-do hold")
+			j.prints("^holding")
+			c.end(j)
+			j.exits(c.code)
+		})
+	}
+}
