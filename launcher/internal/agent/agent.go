@@ -56,7 +56,6 @@ func serve(reaper *proc.Reaper, signals <-chan os.Signal, scratch string) error 
 		case sig := <-signals:
 			a.signalled(sig.(syscall.Signal))
 		case <-boot.Done():
-			a.quit()
 			a.abandon()
 			return nil
 		case <-a.ctx.Done():
@@ -66,8 +65,12 @@ func serve(reaper *proc.Reaper, signals <-chan os.Signal, scratch string) error 
 	}
 }
 
-// abandon ends the instances when there is nobody left to report to.
+// abandon ends the instances. It hangs up first, so that a launcher that is still
+// there sees a lost host, and not instances that did as they were asked.
 func (a *agent) abandon() {
+	if launcher := a.link(control.LinkControl); launcher != nil {
+		launcher.Close()
+	}
 	if t := a.current.Load(); t != nil {
 		grace := min(a.job.Grace, orphanGrace)
 		t.stop(control.Stop{Grace: grace, Abort: true, JoinedGrace: grace})

@@ -42,18 +42,19 @@ func (s *supervisor) exited(in *instance, exit control.Exited, now time.Time) {
 		if !a.stopping {
 			s.stop(control.Stop{Grace: min(s.Grace, briefGrace)})
 		}
-	case s.interruption != nil && exit.Code != 0:
+	case s.interruption != nil && exit.Code != 0 && in.reported == nil:
 		s.abort()
 	}
 	s.checkAbsent(&a.meeting)
 	s.checkAbsent(&a.saving)
 }
 
-// fail records a failure, and ends the attempt unless it is only an echo.
+// fail records a failure, and ends the attempt unless it is only an echo. After an
+// interruption, one instance's farewell must not cut the others' last save short.
 func (s *supervisor) fail(f verdict.Failure) {
 	s.attempt.failures = append(s.attempt.failures, f)
 	s.Log.Debug().Msg(f.Headline())
-	if f.Kind != fault.Peer {
+	if f.Kind != fault.Peer && (s.interruption == nil || f.What != "") {
 		s.abort()
 	}
 }

@@ -97,14 +97,18 @@ func (s *supervisor) watchInterruption() {
 }
 
 // interruptedOr returns err, unless the job was interrupted. Then an instance's
-// failure, such as a last checkpoint that could not be written, is still shown.
+// last words are still shown: where it stopped, or why it could not save.
 func (s *supervisor) interruptedOr(err error) error {
 	if s.interruption == nil {
 		return err
 	}
 	if a := s.attempt; a != nil && len(a.failures) > 0 {
-		// A scheduler may signal the instances as well as the launcher.
-		if cause := a.cause(s.console); cause.Kind != fault.Peer && cause.Code != s.interruption.Code {
+		switch cause := a.cause(s.console); {
+		case cause.Kind == fault.Peer:
+		case cause.Code == s.interruption.Code: // a scheduler may signal the instances too
+		case cause.What == "":
+			s.Log.Info().Msg(cause.Message)
+		default:
 			s.Log.Warn().Msg(cause.Headline())
 		}
 	}
