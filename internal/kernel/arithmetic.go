@@ -51,13 +51,6 @@ func (s Set) Scale(dst, x []float32, factor float32) {
 	}
 }
 
-// Shift sets dst = x + offset.
-func (s Set) Shift(dst, x []float32, offset float32) {
-	for i := vecShift(s, dst, x, offset); i < len(dst); i++ {
-		dst[i] = x[i] + offset
-	}
-}
-
 // DivScalar sets dst = x / divisor, by a true division.
 func (s Set) DivScalar(dst, x []float32, divisor float32) {
 	for i := vecDivScalar(s, dst, x, divisor); i < len(dst); i++ {

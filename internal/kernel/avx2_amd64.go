@@ -24,9 +24,6 @@ func loopMaxAVX2(n int, dst *float32, x *float32, y *float32)
 func loopScaleAVX2(n int, dst *float32, x *float32, c float32)
 
 //go:noescape
-func loopShiftAVX2(n int, dst *float32, x *float32, c float32)
-
-//go:noescape
 func loopDivScalarAVX2(n int, dst *float32, x *float32, c float32)
 
 //go:noescape

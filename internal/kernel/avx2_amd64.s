@@ -188,28 +188,6 @@ group:
 	VZEROUPPER
 	RET
 
-// func loopShiftAVX2(n int, dst *float32, x *float32, c float32)
-// Requires: AVX
-TEXT ·loopShiftAVX2(SB), NOSPLIT, $0-28
-	MOVQ dst+8(FP), CX
-	MOVQ x+16(FP), DX
-	XORQ AX, AX
-	MOVQ n+0(FP), BX
-
-group:
-	VMOVUPS      (DX)(AX*4), Y0
-	VMOVUPS      32(DX)(AX*4), Y1
-	VBROADCASTSS c+24(FP), Y2
-	VADDPS       Y2, Y0, Y0
-	VADDPS       Y2, Y1, Y1
-	VMOVUPS      Y0, (CX)(AX*4)
-	VMOVUPS      Y1, 32(CX)(AX*4)
-	ADDQ         $0x10, AX
-	SUBQ         $0x10, BX
-	JG           group
-	VZEROUPPER
-	RET
-
 // func loopDivScalarAVX2(n int, dst *float32, x *float32, c float32)
 // Requires: AVX
 TEXT ·loopDivScalarAVX2(SB), NOSPLIT, $0-28

@@ -24,9 +24,6 @@ func loopMaxAVX512(n int, dst *float32, x *float32, y *float32)
 func loopScaleAVX512(n int, dst *float32, x *float32, c float32)
 
 //go:noescape
-func loopShiftAVX512(n int, dst *float32, x *float32, c float32)
-
-//go:noescape
 func loopDivScalarAVX512(n int, dst *float32, x *float32, c float32)
 
 //go:noescape

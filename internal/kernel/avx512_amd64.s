@@ -154,25 +154,6 @@ group:
 	VZEROUPPER
 	RET
 
-// func loopShiftAVX512(n int, dst *float32, x *float32, c float32)
-// Requires: AVX, AVX512F
-TEXT ·loopShiftAVX512(SB), NOSPLIT, $0-28
-	MOVQ dst+8(FP), CX
-	MOVQ x+16(FP), DX
-	XORQ AX, AX
-	MOVQ n+0(FP), BX
-
-group:
-	VMOVUPS      (DX)(AX*4), Z0
-	VBROADCASTSS c+24(FP), Z1
-	VADDPS       Z1, Z0, Z0
-	VMOVUPS      Z0, (CX)(AX*4)
-	ADDQ         $0x10, AX
-	SUBQ         $0x10, BX
-	JG           group
-	VZEROUPPER
-	RET
-
 // func loopDivScalarAVX512(n int, dst *float32, x *float32, c float32)
 // Requires: AVX, AVX512F
 TEXT ·loopDivScalarAVX512(SB), NOSPLIT, $0-28

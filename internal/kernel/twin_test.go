@@ -49,7 +49,6 @@ var elementwise = slices.Concat(roundings(), []call{
 	unary("Tanh", Set.Tanh), pairwise("TanhGrad", Set.TanhGrad),
 	unary("GELU", Set.GELU), pairwise("GELUGrad", Set.GELUGrad),
 	update("Scale", func(s Set, x *operands) { s.Scale(x[0], x[1], 0.3) }),
-	update("Shift", func(s Set, x *operands) { s.Shift(x[0], x[1], 0.3) }),
 	update("DivScalar", func(s Set, x *operands) { s.DivScalar(x[0], x[1], 3) }),
 	update("AddScaled", func(s Set, x *operands) { s.AddScaled(x[0], x[1], x[2], 0.3) }),
 	update("LayerNormGainGrad", func(s Set, x *operands) { s.LayerNormGainGrad(x[0], x[1], x[2], 0.1, 0.7) }),
@@ -189,7 +188,7 @@ func TestResultsAreTheSameEverywhere(t *testing.T) {
 				}
 			}
 		}
-		if got, want := crc32.ChecksumIEEE(results), uint32(0x2a6aa2d4); got != want {
+		if got, want := crc32.ChecksumIEEE(results), uint32(0xa4afcf81); got != want {
 			t.Errorf("checksum %#x, want %#x", got, want)
 		}
 	})

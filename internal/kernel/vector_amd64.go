@@ -141,25 +141,6 @@ func vecScale(s Set, dst []float32, x []float32, c float32) (done int) {
 	return n
 }
 
-func vecShift(s Set, dst []float32, x []float32, c float32) (done int) {
-	n := len(dst) &^ (group - 1)
-	if s == Go || n == 0 {
-		return 0
-	}
-	_ = x[n-1]
-	switch {
-	case n > longestCall:
-		mid := middle(n)
-		vecShift(s, dst[:mid], x[:mid], c)
-		vecShift(s, dst[mid:n], x[mid:n], c)
-	case s == AVX2:
-		loopShiftAVX2(n, &dst[0], &x[0], c)
-	case s == AVX512:
-		loopShiftAVX512(n, &dst[0], &x[0], c)
-	}
-	return n
-}
-
 func vecDivScalar(s Set, dst []float32, x []float32, c float32) (done int) {
 	n := len(dst) &^ (group - 1)
 	if s == Go || n == 0 {

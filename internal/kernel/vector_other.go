@@ -32,10 +32,6 @@ func vecScale(s Set, dst []float32, x []float32, c float32) (done int) {
 	return 0
 }
 
-func vecShift(s Set, dst []float32, x []float32, c float32) (done int) {
-	return 0
-}
-
 func vecDivScalar(s Set, dst []float32, x []float32, c float32) (done int) {
 	return 0
 }

@@ -11,7 +11,6 @@ var arithmetic = []loop{
 	binary("Min", (*unit).min),
 	binary("Max", func(u *unit, a, b value) value { return u.negate(u.min(u.negate(a), u.negate(b))) }),
 	withScalar("Scale", (*unit).mul),
-	withScalar("Shift", (*unit).add),
 	withScalar("DivScalar", (*unit).div),
 	unary("Sqrt", (*unit).sqrt),
 	{name: "AddTwice", params: "dst twin x y", body: func(b *body) {
