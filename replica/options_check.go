@@ -120,6 +120,12 @@ func (d Dump) check() error {
 	return cmp.Or(err, oneOf("dump.mode", cmp.Or(d.Mode, "output"), "input", "output", "all"))
 }
 
+// Includes reports whether a step, counted from 0, is dumped.
+func (d Dump) Includes(step int) bool {
+	ranges, err := d.stepRanges()
+	return d.Path != "" && err == nil && (ranges == nil || slices.ContainsFunc(ranges, func(r [2]int) bool { return r[0] <= step && step <= r[1] }))
+}
+
 // stepRanges parses Steps into first and last steps.
 func (d Dump) stepRanges() ([][2]int, error) {
 	if d.Steps == "" {

@@ -36,6 +36,15 @@ func (e *Executable) Memory() []Memory {
 	return all
 }
 
+// FreeMemory returns the bytes that the plan leaves on each of a replica's IPUs.
+func (e *Executable) FreeMemory() []int64 {
+	var free []int64
+	for _, m := range e.Memory() {
+		free = append(free, e.img.Options.target().Bytes()-m.Total())
+	}
+	return free
+}
+
 // EstimatedCycles is the cost model's figure for a call of batches_per_step steps.
 func (e *Executable) EstimatedCycles() int64 {
 	return e.img.Program.Cycles(e.img.Options.BatchesPerStep, e.img.Options.GradientAccumulation)

@@ -14,6 +14,19 @@ const (
 	labelsInput   = "labels"
 )
 
+// loadBuiltin reads the config's data. It returns the config's model, and the files that go beside its weights.
+func loadBuiltin(cfg *config.Config, share data.Share) (Model, map[string][]byte, error) {
+	if cfg.Model.Type == config.Recommender {
+		return loadRecommender(cfg, share)
+	}
+	train, test, err := data.Load(cfg.Data.Spec, cfg.Model.Context, share)
+	if err != nil {
+		return Model{}, nil, err
+	}
+	files, err := companionFiles(cfg.Model, train.Schema())
+	return builtin(cfg.Model, train.Schema(), train, test), files, err
+}
+
 // builtin returns the config's model, shaped for data of the given schema. Either set may be nil.
 func builtin(m config.Model, schema data.Schema, train, test *data.Set) Model {
 	model := Model{Build: func(g *replica.Graph, batch int) Outputs {

@@ -5,7 +5,6 @@ import (
 	"io"
 
 	"github.com/polaunch/polaunch/worker/internal/config"
-	"github.com/polaunch/polaunch/worker/internal/data"
 )
 
 // Compile compiles the training graph of a request's config, with no device, and describes
@@ -23,11 +22,10 @@ func Compile(r Request, w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	train, test, err := data.Load(cfg.Data.Spec, cfg.Model.Context, nil)
+	model, _, err := loadBuiltin(cfg, nil)
 	if err != nil {
 		return err
 	}
-	model := builtin(cfg.Model, train.Schema(), train, test)
 	if _, _, err := plan(cfg, model.Train); err != nil {
 		return err
 	}

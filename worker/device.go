@@ -24,13 +24,21 @@ const (
 type device struct {
 	*replica.Executable
 	classifies bool // its outputs give an accuracy
+	ranks      bool // and an AUC
 }
 
 // compileTraining compiles the graph that takes steps.
 func compileTraining(cfg *config.Config, model Model) (device, error) {
+	if err := checkTables(cfg, model); err != nil {
+		return device{}, err
+	}
 	g, out, err := build(model, cfg.MicroBatch)
 	if err != nil {
 		return device{}, err
+	}
+	if len(model.Tables) > 0 {
+		g.OutputGradient(rowsOutput, out.Rows)
+		g.Reserve(tablesConfig(cfg, model, config.Training).DeviceBytes(cfg.ReplicationFactor))
 	}
 	g.Minimize(out.Loss.Mean(), cfg.Optimizer)
 	if keepsOutputs(cfg) {
@@ -47,6 +55,7 @@ func compileForward(cfg *config.Config, model Model, mode config.Mode) (d device
 	if err != nil {
 		return d, 0, err
 	}
+	g.Reserve(tablesConfig(cfg, model, mode).DeviceBytes(cfg.ReplicationFactor))
 	g.Output(lossOutput, out.Loss)
 	var unset replica.Tensor
 	if out.Scores != unset {
@@ -64,6 +73,7 @@ func compileForward(cfg *config.Config, model Model, mode config.Mode) (d device
 	}
 	d, err = compile(cfg, g, o)
 	d.classifies = out.Labels != unset
+	d.ranks = d.classifies && elements(out.Scores.Shape()) == cfg.MicroBatch
 	return d, o.BatchesPerStep, err
 }
 
@@ -80,6 +90,8 @@ func build(model Model, batch int) (*replica.Graph, Outputs, error) {
 		return nil, out, fault.Inputf("the model's Loss must have a value for each of the %d samples on its first axis; do not take its mean", batch)
 	case out.Scores != unset && !batched(out.Scores.Shape(), batch):
 		return nil, out, fault.Inputf("the model's Scores have shape %v; the first axis must be the batch, %d", out.Scores.Shape(), batch)
+	case (out.Rows != unset) != (len(model.Tables) > 0):
+		return nil, out, fault.Inputf("a model has Tables if, and only if, its Build returns Rows from worker.Rows")
 	case out.Labels == unset:
 	case out.Scores == unset || out.Labels.DType() != replica.Int32 ||
 		!slices.Equal(out.Labels.Shape(), out.Scores.Shape()[:len(out.Scores.Shape())-1]):

@@ -7,6 +7,7 @@ import (
 
 	"github.com/polaunch/polaunch/collective"
 	"github.com/polaunch/polaunch/replica"
+	"github.com/polaunch/polaunch/worker/internal/data/keyed"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
 
@@ -29,7 +30,8 @@ func (s *session) newEvaluator(model Model) (*evaluator, error) {
 const (
 	sampleLoss       = iota
 	sampleAccuracy   // the share of its labels that were predicted
-	samplePrediction // the last class predicted, or else its score
+	samplePrediction // the last class predicted, or else its only score
+	sampleLabel      // the first, kept for the AUC
 	sampleFields
 )
 
@@ -43,6 +45,7 @@ func (e *evaluator) run(ctx context.Context, set Dataset, predicted func(float32
 	width := 1 + each*sampleFields // an instance's stop flag and results
 	results := make([]float32, width*e.in.Count())
 	var loss, accuracy float64
+	var logits, labels []float32
 	for first := 0; first < set.Len(); first += each * e.in.Count() {
 		mine := nth(results, e.in.Index(), e.in.Count())
 		if err := e.score(ctx, set, first+e.in.Index()*each, mine[1:]); err != nil {
@@ -61,6 +64,9 @@ func (e *evaluator) run(ctx context.Context, set Dataset, predicted func(float32
 			sample := results[i/each*width+1+i%each*sampleFields:]
 			loss += float64(sample[sampleLoss])
 			accuracy += float64(sample[sampleAccuracy])
+			if e.device.ranks && e.leader() {
+				logits, labels = append(logits, sample[samplePrediction]), append(labels, sample[sampleLabel])
+			}
 			if predicted != nil {
 				predicted(sample[samplePrediction])
 			}
@@ -69,6 +75,9 @@ func (e *evaluator) run(ctx context.Context, set Dataset, predicted func(float32
 	scores.TestLoss = new(loss / float64(set.Len()))
 	if e.device.classifies {
 		scores.TestAccuracy = new(accuracy / float64(set.Len()))
+	}
+	if auc, ok := keyed.AUC(logits, labels); ok {
+		scores.TestAUC = &auc
 	}
 	return scores, false, nil
 }
@@ -82,6 +91,9 @@ func (e *evaluator) score(ctx context.Context, set Dataset, first int, results [
 	if err := set.Fill(e.inputs.batch, samples); err != nil {
 		return fmt.Errorf("fill the batch from test sample %d: %w", samples[0], err)
 	}
+	if err := e.tables.Lookup(ctx, keysOf(set), samples, e.inputs.batch[rowsInput].Float32); err != nil {
+		return err
+	}
 	out, err := e.device.Run(ctx, replica.Arrays(e.inputs.batch))
 	if err != nil {
 		return err
@@ -92,6 +104,9 @@ func (e *evaluator) score(ctx context.Context, set Dataset, first int, results [
 		result := results[i*sampleFields:]
 		result[sampleLoss] = mean(nth(losses, i, n))
 		result[sampleAccuracy], result[samplePrediction] = judge(nth(scores, i, n), nth(labels, i, n))
+		if e.device.ranks {
+			result[sampleLabel] = float32(labels[i])
+		}
 	}
 	return nil
 }
@@ -100,6 +115,9 @@ func (e *evaluator) score(ctx context.Context, set Dataset, first int, results [
 func judge(scores []float32, labels []int32) (accuracy, prediction float32) {
 	if len(labels) == 0 {
 		return 0, mean(scores)
+	}
+	if len(scores) == 1 {
+		return bit((scores[0] > 0) == (labels[0] == 1)), scores[0]
 	}
 	hits, class := 0, 0
 	for i, label := range labels {

@@ -44,17 +44,20 @@ func (t *trainer) finish(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return t.lead(ctx, func() error { return t.publish(ctx, scores, accounts) })
+	summary := t.summarize(t.device, t.identity.Kernels, scores, accounts)
+	if summary.Tables, err = t.tables.Figures(ctx); err != nil {
+		return err
+	}
+	if summary.WeightsSHA256, err = t.writeWeights(ctx); err != nil {
+		return err
+	}
+	return t.lead(ctx, func() error { return t.publish(ctx, summary, accounts) })
 }
 
 // publish writes the results. summary.json comes last, and only then the lines that announce them.
-func (t *trainer) publish(ctx context.Context, scores record.Scores, accounts []account) (err error) {
-	summary := t.summarize(t.device, t.identity.Kernels, scores, accounts)
+func (t *trainer) publish(ctx context.Context, summary record.Summary, accounts []account) error {
 	summary.Steps, summary.GlobalBatch, summary.FinalLoss = t.steps, t.cfg.GlobalBatch, &t.loss
 	summary.SamplesPerSecond = t.speed.stepsPerSecond() * float64(t.cfg.GlobalBatch)
-	if summary.WeightsSHA256, err = writeWeights(t.folder, t.device.Weights()); err != nil {
-		return err
-	}
 	result := report.Result{Name: filepath.Base(t.folder.Path()), Summary: summary, Config: []byte(t.identity.Config)}
 	for _, a := range accounts {
 		for _, encoded := range a.Timelines {
@@ -102,6 +105,16 @@ func (s *session) printResults(summary record.Summary) {
 	}
 	if summary.TestAccuracy != nil {
 		line("test accuracy", "%.2f%%", 100**summary.TestAccuracy)
+	}
+	if summary.TestAUC != nil {
+		line("test AUC", "%.4f", *summary.TestAUC)
+	}
+	var rows int64
+	for _, table := range summary.Tables {
+		rows += table.Rows
+	}
+	if len(summary.Tables) > 0 {
+		line("embeddings", "%s rows in %s", humanize.Comma(rows), count(len(summary.Tables), "table"))
 	}
 	line("speed", "%s samples/s", humanize.CommafWithDigits(summary.SamplesPerSecond, digitsFor(summary.SamplesPerSecond)))
 	line("transport", "%s", describeTraffic(summary))

@@ -11,37 +11,44 @@ import (
 	"time"
 
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/internal/safetensors"
 	"github.com/polaunch/polaunch/launcher/instance"
-	"github.com/polaunch/polaunch/replica"
+	"github.com/polaunch/polaunch/worker/internal/config"
 	"github.com/polaunch/polaunch/worker/internal/data"
+	"github.com/polaunch/polaunch/worker/internal/data/keyed"
 	"github.com/polaunch/polaunch/worker/internal/report"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
 
 const maxSchemaBytes = 256 << 20
 
+// subject is a model whose Test is the data to predict.
+type subject struct {
+	Model
+	labelled bool
+	write    func(w io.Writer, predictions []float32) error
+}
+
 // infer predicts every sample of --data with the weights of --from.
 func (s *session) infer(ctx context.Context, share data.Share) error {
 	var from *instance.Folder // the leader's alone
-	schema, err := decide(ctx, s, func() (schema data.Schema, err error) {
+	schema, err := decide(ctx, s, func() (text []byte, err error) {
 		if from, err = s.in.OpenFolder(ctx, s.From); err != nil {
-			return schema, err
+			return nil, err
 		}
-		return readSchema(from)
+		text, err = readFile(from, schemaFile, maxSchemaBytes)
+		return text, s.badSchema(err)
 	})
 	if err != nil {
 		return err
 	}
-	set, err := data.LoadInference(s.Data, schema, share)
+	subject, err := s.loadSubject(schema, share)
 	if err != nil {
 		return err
 	}
-	model := builtin(s.cfg.Model, schema, nil, set)
-	if err := s.agreeOnData(ctx, nil, model.Test); err != nil {
+	if err := s.agreeOnData(ctx, nil, subject.Test); err != nil {
 		return err
 	}
-	e, err := s.newEvaluator(model)
+	e, err := s.newEvaluator(subject.Model)
 	if err != nil {
 		return err
 	}
@@ -49,49 +56,65 @@ func (s *session) infer(ctx context.Context, share data.Share) error {
 	if err := s.attach(ctx, e.device, s.in.Kernels()); err != nil {
 		return err
 	}
-	var hash string
-	err = s.loadWeights(ctx, e.device, func(weights []replica.Weight) (err error) {
-		hash, err = readTrained(from, weights)
-		return err
-	})
-	if err != nil {
+	if err := s.openTables(subject.Model, e.device, s.in.Kernels()); err != nil {
 		return err
 	}
-	return e.predict(ctx, fileData{set}, hash)
+	defer s.tables.Close()
+	hash, err := e.loadTrained(ctx, from)
+	if err != nil {
+		return err
+	}
+	return e.predict(ctx, subject, hash)
 }
 
-func readSchema(from *instance.Folder) (schema data.Schema, err error) {
-	text, err := readFile(from, schemaFile, maxSchemaBytes)
-	if err == nil {
-		err = json.Unmarshal(text, &schema)
+// loadSubject reads --data as the text of the run's schema.json describes it.
+func (s *session) loadSubject(schemaText []byte, share data.Share) (subject, error) {
+	if s.cfg.Model.Type == config.Recommender {
+		var schema keyed.Schema
+		if err := json.Unmarshal(schemaText, &schema); err != nil {
+			return subject{}, s.badSchema(err)
+		}
+		return inferRecommender(s.cfg, schema, s.Data, share)
 	}
+	var schema data.Schema
+	if err := json.Unmarshal(schemaText, &schema); err != nil {
+		return subject{}, s.badSchema(err)
+	}
+	set, err := data.LoadInference(s.Data, schema, share)
 	if err != nil {
-		return schema, fault.Inputf("%s: %w", filepath.Join(from.Path(), schemaFile), err)
+		return subject{}, err
 	}
-	return schema, nil
+	write := func(w io.Writer, predictions []float32) error { return data.WritePredictions(w, schema, predictions) }
+	return subject{builtin(s.cfg.Model, schema, nil, set), set.Labelled(), write}, nil
 }
 
-// readTrained fills weights from a run's model.safetensors, and returns that file's SHA-256.
-func readTrained(from *instance.Folder, weights []replica.Weight) (hash string, err error) {
-	path := filepath.Join(from.Path(), weightsFile)
-	r, err := from.Open(weightsFile)
+func (s *session) badSchema(err error) error {
 	if err != nil {
-		return "", err
+		return fault.Inputf("%s: %w", filepath.Join(s.From, schemaFile), err)
 	}
-	f, err := safetensors.NewFile(r, r.Size())
-	if err != nil {
-		return "", fault.Inputf("%s: %w", path, err)
-	}
-	if err := readWeights(path, f, weights); err != nil {
-		return "", err
-	}
+	return nil
+}
+
+// loadTrained loads a run's model.safetensors, and gives the leader that file's SHA-256.
+func (e *evaluator) loadTrained(ctx context.Context, from *instance.Folder) (hash string, err error) {
+	var file *io.SectionReader
 	sum := sha256.New()
-	_, err = io.Copy(sum, r)
-	return hex.EncodeToString(sum.Sum(nil)), err
+	if e.leader() {
+		r, err := from.Open(weightsFile)
+		if err != nil {
+			return "", err
+		}
+		if _, err := io.Copy(sum, r); err != nil {
+			return "", err
+		}
+		file = io.NewSectionReader(r, 0, r.Size())
+	}
+	return hex.EncodeToString(sum.Sum(nil)), e.loadWeights(ctx, e.device, filepath.Join(e.From, weightsFile), file)
 }
 
 // predict writes predictions.csv and summary.json.
-func (e *evaluator) predict(ctx context.Context, set fileData, weightsHash string) error {
+func (e *evaluator) predict(ctx context.Context, subject subject, weightsHash string) error {
+	set := subject.Test
 	folder, err := e.claimFolder(ctx)
 	if err != nil {
 		return err
@@ -109,7 +132,7 @@ func (e *evaluator) predict(ctx context.Context, set fileData, weightsHash strin
 		return err
 	case stopped:
 		return errors.New("stopped before the last sample; nothing was written")
-	case !set.Labelled():
+	case !subject.labelled:
 		scores = record.Scores{}
 	}
 	accounts, err := gather(ctx, e.session, account{Sent: e.in.World().BytesSent()})
@@ -120,7 +143,7 @@ func (e *evaluator) predict(ctx context.Context, set fileData, weightsHash strin
 		summary := e.summarize(e.device, e.in.Kernels(), scores, accounts)
 		summary.Samples, summary.SamplesPerSecond = set.Len(), float64(set.Len())/elapsed.Seconds()
 		summary.WeightsSHA256 = weightsHash
-		err := folder.Replace(predictionsFile, func(w io.Writer) error { return data.WritePredictions(w, set.Schema(), predictions) })
+		err := folder.Replace(predictionsFile, func(w io.Writer) error { return subject.write(w, predictions) })
 		if err == nil {
 			err = report.WriteSummary(folder, summary)
 		}

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"github.com/polaunch/polaunch/replica"
+	"github.com/polaunch/polaunch/worker/embedding"
 )
 
 // Model is what to train and what to train it on.
@@ -12,6 +13,9 @@ type Model struct {
 	Build func(g *replica.Graph, batch int) Outputs
 	// Train is required. Test may be nil.
 	Train, Test Dataset
+	// Tables are optional embedding tables, which the config's embedding section then governs.
+	// Build reads them through [Rows], and the data sets must be KeyedDatasets.
+	Tables []embedding.Table
 }
 
 // Outputs are the tensors through which the trainer sees a model. The first axis of each is the batch.
@@ -20,7 +24,10 @@ type Outputs struct {
 	Loss replica.Tensor
 	// Scores and Labels are optional, and give the test accuracy: how often the largest
 	// score on the last axis is that of the int32 label.
+	// A sample with a single score has a logit for the label 1 against 0, which gives the test AUC too.
 	Scores, Labels replica.Tensor
+	// Rows is what [Rows] returned, if the model has Tables.
+	Rows replica.Tensor
 }
 
 // Dataset is numbered samples. The trainer chooses which ones each replica sees.
@@ -33,6 +40,14 @@ type Dataset interface {
 	// prefetch, it may be called while the test set's is running. For a run to be repeatable, what it writes
 	// must depend on the samples' numbers alone.
 	Fill(batch Batch, samples []int) error
+}
+
+// KeyedDataset is a Dataset for a model with Tables.
+type KeyedDataset interface {
+	Dataset
+	// Keys sets batch to the given samples' keys, and may reuse the memory that it holds.
+	// What holds for Fill holds for it too. Fill leaves the input of [Rows] alone.
+	Keys(batch *embedding.Batch, samples []int) error
 }
 
 // Batch holds an array for each input of the graph, by name.

@@ -20,8 +20,10 @@ func (t *trainer) writeOutputs(ctx context.Context) error {
 		return nil
 	}
 	var tensors []safetensors.Tensor
-	for _, name := range slices.Sorted(maps.Keys(t.results.Outputs)) {
-		tensor, err := t.gatherOutput(ctx, name, t.results.Outputs[name])
+	outputs := maps.Clone(t.results.Outputs)
+	delete(outputs, rowsOutput)
+	for _, name := range slices.Sorted(maps.Keys(outputs)) {
+		tensor, err := t.gatherOutput(ctx, name, outputs[name])
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -99,6 +100,9 @@ func (t *trainer) attachAll(ctx context.Context, candidates []candidate) error {
 		}
 	}
 	t.identity.Kernels = set.String()
+	if err := t.openTables(t.model, t.device, set.String()); err != nil {
+		return err
+	}
 	if err := t.attach(ctx, t.device, set.String()); err != nil || t.evaluator == nil {
 		return err
 	}
@@ -114,7 +118,7 @@ func (t *trainer) restoreCheckpoint(ctx context.Context, m *checkpoint.Manifest)
 	if err != nil {
 		return "", err
 	}
-	if err := t.store.Load(m, state.pieces()); errors.Is(err, checkpoint.ErrDamaged) {
+	if err := cmp.Or(t.store.Load(m, state.pieces()), t.tables.Verify(t.store, m)); errors.Is(err, checkpoint.ErrDamaged) {
 		damage = err.Error()
 	} else if err != nil {
 		return "", err
@@ -126,6 +130,9 @@ func (t *trainer) restoreCheckpoint(ctx context.Context, m *checkpoint.Manifest)
 	damage, err = decide(ctx, t.session, func() (string, error) { return slices.Max(verdicts), nil })
 	if err != nil || damage != "" {
 		return damage, err
+	}
+	if err := t.tables.Load(ctx, t.store, m); err != nil {
+		return "", err
 	}
 	t.saver.step = m.Step
 	return "", t.install(ctx, state, m.Progress)

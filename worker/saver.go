@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/polaunch/polaunch/worker/internal/checkpoint"
@@ -26,8 +27,8 @@ type saver struct {
 	progress checkpoint.Progress
 	announce bool
 
-	done chan error      // nil unless there is background work
-	part checkpoint.Part // belongs to that work until it is done
+	done  chan error        // nil unless there is background work
+	parts []checkpoint.Part // belong to that work until it is done
 }
 
 func (s *saver) inBackground(work func() error) {
@@ -48,6 +49,10 @@ func (s *saver) wait() (err error) {
 	if s.done != nil {
 		err, s.done = <-s.done, nil
 	}
+	return s.explain(err)
+}
+
+func (s *saver) explain(err error) error {
 	if err != nil {
 		return fmt.Errorf("save the checkpoint of step %d (earlier ones are intact): %w", s.step, err)
 	}
@@ -66,8 +71,12 @@ func (t *trainer) beginCheckpoint(ctx context.Context, announce bool) error {
 		return err
 	}
 	t.saver = saver{phase: writing, step: t.step, progress: progress, announce: announce}
-	t.saver.inBackground(func() (err error) {
-		t.saver.part, err = t.store.WritePart(progress.Step, t.in.Index(), pieces)
+	if t.saver.parts, err = t.tables.Save(t.store, t.step); err != nil {
+		return t.saver.explain(err)
+	}
+	t.saver.inBackground(func() error {
+		part, err := t.store.WritePart(progress.Step, t.in.Index(), pieces)
+		t.saver.parts = append(t.saver.parts, part)
 		return err
 	})
 	return nil
@@ -80,11 +89,11 @@ func (t *trainer) continueCheckpoint(ctx context.Context) error {
 		return nil
 	}
 	t.saver.phase = committing
-	parts, err := gather(ctx, t.session, t.saver.part)
+	parts, err := gather(ctx, t.session, t.saver.parts)
 	if err != nil || !t.leader() {
 		return err
 	}
-	manifest, announce := checkpoint.Manifest{Progress: t.saver.progress, Run: t.identity, Parts: parts}, t.saver.announce
+	manifest, announce := checkpoint.Manifest{Progress: t.saver.progress, Run: t.identity, Parts: slices.Concat(parts...)}, t.saver.announce
 	t.saver.inBackground(func() error {
 		// A resume from here will not record the earlier steps again, so they go to disk first.
 		if err := t.recorder.Sync(); err != nil {

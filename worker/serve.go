@@ -8,7 +8,6 @@ import (
 
 	"github.com/polaunch/polaunch/launcher/instance"
 	"github.com/polaunch/polaunch/worker/internal/config"
-	"github.com/polaunch/polaunch/worker/internal/data"
 )
 
 // Serve is the whole life of one instance of a job from [Prepare]: it joins, then trains or
@@ -37,14 +36,9 @@ func serve(ctx context.Context, in *instance.Instance, t task, requests *request
 	if t.Mode == config.Inference {
 		return s.infer(ctx, share)
 	}
-	train, test, err := data.Load(s.cfg.Data.Spec, s.cfg.Model.Context, share)
+	model, files, err := loadBuiltin(s.cfg, share)
 	if err != nil {
 		return err
 	}
-	schema := train.Schema()
-	files, err := companionFiles(s.cfg.Model, schema)
-	if err != nil {
-		return err
-	}
-	return s.train(ctx, builtin(s.cfg.Model, schema, train, test), files)
+	return s.train(ctx, model, files)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/polaunch/polaunch/collective"
 	"github.com/polaunch/polaunch/launcher/instance"
 	"github.com/polaunch/polaunch/worker/internal/config"
+	"github.com/polaunch/polaunch/worker/internal/sparse"
 )
 
 // session is one instance's part in one attempt.
@@ -21,6 +22,7 @@ type session struct {
 	in       *instance.Instance
 	cfg      *config.Config
 	requests *requests
+	tables   *sparse.Tables // nil unless the model has any
 	// peers has one rank for each instance, in order.
 	peers *collective.Group
 	// note prints a line for the user. Only the leader's does anything.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/polaunch/polaunch/internal/version"
 	"github.com/polaunch/polaunch/launcher/instance"
+	"github.com/polaunch/polaunch/replica/optimizer"
 	"github.com/polaunch/polaunch/worker/internal/checkpoint"
 	"github.com/polaunch/polaunch/worker/internal/config"
 	"github.com/polaunch/polaunch/worker/internal/data"
@@ -57,10 +58,16 @@ func fingerprint(name string, set Dataset) instance.Fingerprint {
 	if set, ok := set.(interface{ Fingerprint() string }); ok {
 		f.Value += ", fingerprint " + set.Fingerprint()
 	}
-	if set, ok := set.(fileData); ok {
-		f.Source = set.Path()
-	}
+	f.Source = pathOf(set)
 	return f
+}
+
+// pathOf returns the file that a built-in model's data came from, or "".
+func pathOf(set Dataset) string {
+	if file, ok := set.(interface{ Path() string }); ok {
+		return file.Path()
+	}
+	return ""
 }
 
 // plan fixes the order of the samples and the length of the run, and fits the config's schedule to it.
@@ -69,8 +76,10 @@ func plan(cfg *config.Config, train Dataset) (order data.Order, steps int, err e
 		return order, 0, err
 	}
 	steps = cfg.StepsFor(order.StepsPerEpoch())
-	if cfg.Optimizer.Schedule.NeedsLength() {
-		cfg.Optimizer.Schedule.TotalSteps = steps
+	for _, schedule := range []*optimizer.Schedule{&cfg.Optimizer.Schedule, &cfg.Embedding.Optimizer.Schedule} {
+		if schedule.NeedsLength() {
+			schedule.TotalSteps = steps
+		}
 	}
 	return order, steps, nil
 }
@@ -142,10 +151,10 @@ func (t *trainer) openRecords(files map[string][]byte) (err error) {
 
 func describeData(set Dataset) string {
 	text := count(set.Len(), "sample")
-	if file, ok := set.(fileData); ok && data.IsBuiltin(file.Path()) {
+	if path := pathOf(set); data.IsBuiltin(path) {
 		return text + " of the built-in UCI digits"
-	} else if ok {
-		return fmt.Sprintf("%s of %s", text, file.Path())
+	} else if path != "" {
+		return fmt.Sprintf("%s of %s", text, path)
 	}
 	return text
 }

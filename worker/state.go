@@ -152,6 +152,9 @@ func (t *trainer) snapshot(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		if err := t.tables.Snapshot(w); err != nil {
+			return err
+		}
 		return checkpoint.Encode(w, pieces, map[string]string{progressKey: string(text)})
 	})
 }
@@ -164,6 +167,9 @@ func (t *trainer) restoreSnapshot(ctx context.Context, oldest int) (restored boo
 		}
 		s, err := t.emptyState()
 		if err != nil {
+			return err
+		}
+		if shard, err = t.tables.Restore(ctx, shard); err != nil {
 			return err
 		}
 		loader := checkpoint.NewLoader(s.pieces())

@@ -101,7 +101,7 @@ func (t *trainer) protect(ctx context.Context, agreed agreement) error {
 		if !agreed.saving {
 			return t.continueCheckpoint(ctx)
 		}
-	case t.in.SnapshotDue(int64(t.step)):
+	case t.tables.FitsInSnapshots() && t.in.SnapshotDue(int64(t.step)):
 		return t.snapshot(ctx)
 	}
 	if t.step-t.checked >= checksumInterval {
@@ -116,6 +116,9 @@ func due(step, every int) bool { return every > 0 && step%every == 0 }
 // last step, a checkpoint or an evaluation.
 func (t *trainer) callLength(step int) int {
 	n := min(t.cfg.BatchesPerStep, t.steps-step)
+	if t.tables != nil {
+		return min(n, 1) // A step's lookup needs the rows that the step before has updated.
+	}
 	for _, every := range []int{t.cfg.Checkpoint.EverySteps, t.cfg.Evaluation.EverySteps} {
 		if every > 0 {
 			n = min(n, every-step%every)
@@ -133,6 +136,9 @@ func (t *trainer) call(ctx context.Context, n int) (err error) {
 	}
 	t.clock.spent(trace.Input, t.step+1, began)
 	defer t.clock.onDevice(t.step+1, t.clock.mark())
+	if t.tables != nil {
+		return t.runWithTables(ctx, batch)
+	}
 	t.results, err = t.device.Run(ctx, batch)
 	return err
 }
@@ -166,6 +172,7 @@ func (t *trainer) stop(ctx context.Context) error {
 }
 
 func (t *trainer) close() {
+	_ = t.tables.Close() // Nothing in its files is needed again.
 	if t.feed != nil {
 		t.feed.close()
 	}

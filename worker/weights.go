@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -14,7 +15,6 @@ import (
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/kernel"
 	"github.com/polaunch/polaunch/internal/safetensors"
-	"github.com/polaunch/polaunch/launcher/instance"
 	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/worker/internal/checkpoint"
 )
@@ -110,34 +110,52 @@ func (t *trainer) initWeights(ctx context.Context) error {
 	if path == "" {
 		return nil
 	}
-	return t.loadWeights(ctx, t.device, func(weights []replica.Weight) error {
-		f, err := safetensors.Open(path)
+	var file *io.SectionReader
+	if t.leader() {
+		f, err := os.Open(path)
 		if err != nil {
 			return fault.Inputf("%s: model.init: %w", t.cfg.Origin("model.init"), err)
 		}
 		defer f.Close()
-		return readWeights(path, f, weights)
-	})
+		info, err := f.Stat()
+		if err != nil {
+			return err
+		}
+		file = io.NewSectionReader(f, 0, info.Size())
+	}
+	return t.loadWeights(ctx, t.device, path, file)
 }
 
-// loadWeights has the leader fill in the weights, and gives them to every replica.
-func (s *session) loadWeights(ctx context.Context, d device, fill func([]replica.Weight) error) error {
+// loadWeights gives every replica the weights in a file, which the leader alone
+// passes. If the file has none of the tables, they stay empty.
+func (s *session) loadWeights(ctx context.Context, d device, path string, file *io.SectionReader) error {
 	flat, weights := d.emptyWeights()
 	if s.leader() {
-		if err := fill(weights); err != nil {
+		f, err := safetensors.NewFile(file, file.Size())
+		if err != nil {
+			return fault.Inputf("%s: %w", path, err)
+		}
+		dense := slices.DeleteFunc(slices.Clone(f.Tensors), func(e safetensors.Entry) bool { return s.tables.Holds(e.Name) })
+		if err := readWeights(path, f, dense, weights); err != nil {
 			return err
+		}
+		if len(dense) == len(f.Tensors) {
+			file = nil
 		}
 	}
 	if err := collective.Broadcast(ctx, s.peers, flat, 0); err != nil {
 		return err
 	}
+	if err := s.tables.Import(ctx, file); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
 	return d.setWeights(weights)
 }
 
-// readWeights fills weights from a file that has the same tensors, in any floating-point type.
-func readWeights(path string, f *safetensors.File, weights []replica.Weight) error {
+// readWeights fills weights from a file's entries, which must be the same tensors, in any floating-point type.
+func readWeights(path string, f *safetensors.File, entries []safetensors.Entry, weights []replica.Weight) error {
 	var stored []checkpoint.Tensor
-	for _, entry := range f.Tensors {
+	for _, entry := range entries {
 		stored = append(stored, checkpoint.Tensor{Name: entry.Name, Shape: entry.Shape})
 	}
 	if difference := compareTensors(stored, describeWeights(weights)); difference != "" {
@@ -160,16 +178,20 @@ func readWeights(path string, f *safetensors.File, weights []replica.Weight) err
 	return nil
 }
 
-// writeWeights writes model.safetensors and returns its SHA-256. The file says nothing of
+// writeWeights writes model.safetensors and gives the leader its SHA-256. The file says nothing of
 // the run, so equal weights give equal hashes. Transformers wants the format entry.
-func writeWeights(folder *instance.Folder, weights []replica.Weight) (string, error) {
+func (t *trainer) writeWeights(ctx context.Context) (string, error) {
+	if !t.leader() {
+		return "", t.tables.Export(ctx, nil, nil, nil)
+	}
+	weights := t.device.Weights()
 	tensors := make([]safetensors.Tensor, len(weights))
 	for i, w := range weights {
 		tensors[i] = safetensors.Float32(w.Name, w.Shape, w.Float32)
 	}
 	sum := sha256.New()
-	err := folder.Replace(weightsFile, func(w io.Writer) error {
-		return safetensors.Write(io.MultiWriter(w, sum), tensors, map[string]string{"format": "pt"})
+	err := t.folder.Replace(weightsFile, func(w io.Writer) error {
+		return t.tables.Export(ctx, io.MultiWriter(w, sum), tensors, map[string]string{"format": "pt"})
 	})
 	return hex.EncodeToString(sum.Sum(nil)), err
 }

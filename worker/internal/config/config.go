@@ -3,22 +3,25 @@ package config
 import (
 	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/replica/optimizer"
+	"github.com/polaunch/polaunch/worker/embedding"
 	"github.com/polaunch/polaunch/worker/internal/data"
 	"github.com/polaunch/polaunch/worker/internal/yamltree"
 )
 
 // The values of model.type. Custom is the model of a user's own program.
 const (
-	MLP    = "mlp"
-	GPT2   = "gpt2"
-	Custom = "custom"
+	MLP         = "mlp"
+	GPT2        = "gpt2"
+	Recommender = "recommender"
+	Custom      = "custom"
 )
 
 // Config is a checked config, with every default filled in. docs/config.md describes each key.
 type Config struct {
-	Model     Model            `yaml:"model"`
-	Data      Data             `yaml:"data"`
-	Optimizer optimizer.Config `yaml:"optimizer"`
+	Model     Model             `yaml:"model"`
+	Data      Data              `yaml:"data"`
+	Optimizer optimizer.Config  `yaml:"optimizer"`
+	Embedding embedding.Options `yaml:"embedding,omitempty"`
 
 	// After Load, both batch sizes are set, and exactly one of Steps and Epochs.
 	GlobalBatch int `yaml:"global_batch"`
@@ -46,6 +49,8 @@ type Model struct {
 	Context int     `yaml:"context,omitempty"`
 	Dropout float64 `yaml:"dropout,omitempty"`
 	Init    string  `yaml:"init,omitempty"`
+
+	Tables map[string]Table `yaml:"tables,omitempty"` // in the order of [Config.Tables]
 }
 
 // Sizes is a list of layer widths.
@@ -58,6 +63,11 @@ func (s Sizes) IsZero() bool { return s == nil }
 type Data struct {
 	data.Spec `yaml:",inline"`
 	Shuffle   bool `yaml:"shuffle"`
+
+	// The recommender's.
+	Numeric  []string  `yaml:"numeric,omitempty,flow"`
+	Time     string    `yaml:"time,omitempty"`
+	Generate *Generate `yaml:"generate,omitempty"`
 }
 
 // Checkpoint says how often to save, and how many checkpoints to keep.
@@ -90,6 +100,9 @@ func defaults(modelType string) *Config {
 	case MLP:
 		c.Model.Hidden = Sizes{128, 64}
 		c.Data.Normalize, c.Data.Task = data.Standard, data.Classification
+	case Recommender:
+		c.Model.Hidden, c.Data.Normalize = Sizes{128, 64}, data.Standard
+		c.Embedding = embedding.Options{CacheMode: "hbm", Optimizer: optimizer.Config{Type: optimizer.LazyAdam}}
 	case GPT2:
 		c.Model.Layers, c.Model.Width, c.Model.Heads, c.Model.Context = 4, 256, 4, 128
 	}

@@ -34,6 +34,7 @@ func Load(s Source, mode Mode) (*Config, error) {
 		func() error { return c.resolveLaunch(s) },
 		func() error { return c.Explain(c.Validate()) },
 		func() error { return c.Explain(c.Optimizer.Validate()) },
+		c.checkRecommender,
 		func() error { return c.resolveBatch(s, mode) },
 	} {
 		if err := step(); err != nil {
@@ -58,7 +59,7 @@ func decode(s Source, mode Mode) (*Config, error) {
 }
 
 func chooseModel(tree *yamltree.Node, custom bool) (string, error) {
-	valid := []string{MLP, GPT2}
+	valid := []string{MLP, GPT2, Recommender}
 	if custom {
 		valid = []string{Custom}
 	}
@@ -142,6 +143,9 @@ func keysOf(modelType string) []string {
 	switch modelType {
 	case MLP:
 		return append(all, "model.hidden", "model.dropout", "data.train", "data.test", "data.label", "data.ignore", "data.normalize", "data.task")
+	case Recommender:
+		return append(all, "model.hidden", "model.dropout", "model.tables",
+			"data.train", "data.test", "data.label", "data.normalize", "data.numeric", "data.time", "data.generate")
 	case GPT2:
 		return append(all, "model.layers", "model.width", "model.heads", "model.context", "model.dropout", "data.train", "data.test")
 	}
@@ -168,7 +172,7 @@ func (c *Config) checkModel() error {
 		return c.errorf("%s does not apply to model.type %s", keys[0], m.Type)
 	}
 	switch {
-	case m.Type == Custom:
+	case m.Type == Custom, c.Data.Generate != nil:
 		return nil
 	case m.Type == MLP && c.Data.Train == "":
 		c.Data.Train, c.Data.Test = data.DigitsTrain, cmp.Or(c.Data.Test, data.DigitsTest)

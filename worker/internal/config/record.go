@@ -19,6 +19,7 @@ func (c *Config) Record() ([]byte, error) {
 	for _, key := range append(unread(tree, c.Model.Type), "micro_batch") {
 		tree.Take(key)
 	}
+	c.orderTables(tree)
 	inference := c.inference.Clone()
 	for _, key := range []string{"replication_factor", "global_batch", "micro_batch"} {
 		if inference.Get(key) == nil {
@@ -42,7 +43,8 @@ func Changes(saved, now []byte) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	var changes, conflicts []string
+	var changes []string
+	conflicts := tableConflicts(before, after)
 	for _, key := range before.Diff(after).Leaves() {
 		text := fmt.Sprintf("%s was %s and is now %s", key, before.Get(key), after.Get(key))
 		if definesRun(key) {
@@ -59,6 +61,9 @@ func Changes(saved, now []byte) ([]string, error) {
 
 // definesRun reports whether a key shapes the saved tensors, or the meaning of a step as a position in the data.
 func definesRun(key string) bool {
+	if strings.HasPrefix(key, "model.tables.") {
+		return definesTable(key)
+	}
 	if strings.HasPrefix(key, "model.") {
 		return key != "model.init" && key != "model.dropout"
 	}

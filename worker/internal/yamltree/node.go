@@ -112,6 +112,9 @@ func (n *Node) Take(path string) *Node {
 	return value
 }
 
+// Children returns a mapping's values or a list's items, in order.
+func (n *Node) Children() []*Node { return n.children }
+
 // Clone returns a copy that shares nothing with n.
 func (n *Node) Clone() *Node {
 	c := *n
