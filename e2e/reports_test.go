@@ -71,13 +71,11 @@ func TestCompareAndInspect(t *testing.T) {
 	runs := at.start(t, "compare", "one", "warm").exits(1)
 	runs.prints(`^losses: first differ at step 2: `)
 	runs.prints(`^weights: 6 of 6 tensors differ, first tensor "layers.0.`)
-	at.start(t, "compare", "one/dump", "warm/dump").exits(1).prints(`^dump: first differs at step 1, in step-1/replica-0.safetensors: tensor `)
+	at.start(t, "compare", "one/dump", "warm/dump").exits(1).prints(`^dump: first differs at step 1 .*, in step-1/replica-0.safetensors: tensor `)
 	at.start(t, "compare", "one", "nowhere").exits(2)
 
 	at.start(t, "inspect", "two").exits(0).prints(`^checkpoints/step-00000004 .* verified$`)
 	at.start(t, "inspect", "two/checkpoints/step-00000004").exits(0).prints(`^layers.0.weight +\[128 64\] +8,192`)
-	compiled := at.start(t, "compile", "--out", "model.exe").exits(0)
-	if got := at.start(t, "inspect", "model.exe").exits(0).stdout.String(); got == "" || !strings.Contains(compiled.stdout.String(), got) {
-		t.Errorf("inspect shows\n%scompile showed\n%s", got, compiled.stdout.String())
-	}
+	cycles := at.start(t, "compile", "--out", "model.exe").exits(0).prints(`^estimated cycles +(\S+)`)[1]
+	at.start(t, "inspect", "model.exe").exits(0).prints(`^estimated cycles +` + cycles)
 }

@@ -66,7 +66,7 @@ func TestPaths(t *testing.T) {
 		"steps by number": {
 			files{"step-2/r.safetensors": same, "step-10/r.safetensors": same},
 			files{"step-2/r.safetensors": pass(t, 1, 2), "step-10/r.safetensors": pass(t, 2, 2)},
-			[]string{`at step 2, in step-2/r.safetensors: tensor "a_late"`},
+			[]string{`at step 2 (counted from 0), in step-2/r.safetensors: tensor "a_late"`},
 		},
 		"the earliest tensor of any replica": {
 			files{"replica-0/step-1.safetensors": same, "replica-1/step-1.safetensors": same},

@@ -115,5 +115,5 @@ func dumps(a, b tree) (verdict, error) {
 	case in.step == math.MaxInt:
 		return differs("first differs in %s: %s", in.name, first.text), nil
 	}
-	return differs("first differs at step %d, in %s: %s", in.step, in.name, first.text), nil
+	return differs("first differs at step %d (counted from 0), in %s: %s", in.step, in.name, first.text), nil
 }

@@ -4,8 +4,8 @@ import (
 	"bufio"
 	"crypto/sha256"
 	"encoding/binary"
+	"encoding/hex"
 	"encoding/json"
-	"fmt"
 	"hash"
 	"io"
 	"math"
@@ -159,7 +159,7 @@ func (b *blobWriter) Write(p []byte) (int, error) {
 }
 
 func (b *blobWriter) finish(about description) error {
-	about.Fingerprint = fmt.Sprintf("%d samples, sha256 %x", about.Samples, b.sum.Sum(nil)[:8])
+	about.Fingerprint = hex.EncodeToString(b.sum.Sum(nil)[:8])
 	text, err := json.Marshal(about)
 	if err != nil {
 		return err

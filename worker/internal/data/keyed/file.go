@@ -86,7 +86,7 @@ func (f file) Schema() Schema {
 }
 
 func (f file) Fingerprint() string {
-	return fmt.Sprintf("%s, keys %016x", f.Set.Fingerprint(), f.keys.hash)
+	return fmt.Sprintf("%s-%016x", f.Set.Fingerprint(), f.keys.hash)
 }
 
 func (f file) MostKeys(column int) int                { return int(f.keys.most[column]) }

@@ -66,8 +66,8 @@ func (g *generator) Schema() Schema {
 }
 
 func (g *generator) Fingerprint() string {
-	sum := sha256.Sum256(fmt.Append(nil, g.columns, uint64(g.noise), g.first))
-	return fmt.Sprintf("%d generated samples, %x", g.samples, sum[:8])
+	sum := sha256.Sum256(fmt.Append(nil, g.columns, uint64(g.noise), g.first, g.samples))
+	return fmt.Sprintf("generated-%x", sum[:8])
 }
 
 // key returns KeyRange × u⁴ for a uniform u.
