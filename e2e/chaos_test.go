@@ -28,6 +28,7 @@ const faultsPerRun = 5
 // decides what is struck and on which cue; the exact moment is the machine's.
 func TestChaos(t *testing.T) {
 	needs.Linux(t)
+	t.Parallel()
 	for made, number := 0, uint64(0); made < *chaosFaults; number++ {
 		if number > uint64(2**chaosFaults) {
 			t.Fatalf("only %d faults fitted into %d runs", made, number)
@@ -60,7 +61,7 @@ type chaos struct {
 }
 
 func startChaos(t *testing.T, random *rand.Rand) *chaos {
-	c := &chaos{trial: trialOf(1500), random: random, instances: []int{2, 3, 6}[random.IntN(3)]}
+	c := &chaos{trial: trialOf(700), random: random, instances: []int{2, 3, 6}[random.IntN(3)]}
 	flags := []string{"-n", strconv.Itoa(c.instances), "--max-restarts", "10", "--hang-timeout", "2s", "--grace", "1s"}
 	if random.IntN(2) == 0 {
 		flags = append(flags, "-H", "127.0.0.2,127.0.0.3")

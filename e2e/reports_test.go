@@ -13,6 +13,9 @@ import (
 )
 
 func TestOtherToolsReadARun(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts PyTorch")
+	}
 	python, at := needs.Python(t), launch{dir: t.TempDir()}
 	at.trainAlphabet(t)
 	out, err := exec.CommandContext(t.Context(), python, repo("scripts/check_outputs.py"), filepath.Join(at.dir, "out")).CombinedOutput()

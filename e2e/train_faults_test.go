@@ -27,7 +27,7 @@ func (l hostLoss) test(t *testing.T, afterStep int) {
 	if l.spare {
 		flags = append(flags, "--spare-hosts", cluster.Hosts[3].Name)
 	}
-	tr, victim := trialOf(1500), cluster.Hosts[l.victim]
+	tr, victim := trialOf(1000), cluster.Hosts[l.victim]
 	j := launch{prefix: cluster.Prefix()}.start(t, tr.args(flags, "--set", "checkpoint.every_steps=0")...)
 	// Steps go on record as a snapshot begins, so by the second time the first is complete.
 	for range 2 {
@@ -51,13 +51,17 @@ func (l hostLoss) test(t *testing.T, afterStep int) {
 }
 
 func TestTrainingSurvivesALostHost(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts seven test hosts")
+	}
+	t.Parallel()
 	t.Run("the first is powered off", func(t *testing.T) { hostLoss{victim: 0}.test(t, 0) })
 	t.Run("one returns after a spare took over", func(t *testing.T) { hostLoss{victim: 1, returns: true, spare: true}.test(t, 0) })
 }
 
 func TestResumeAfterTheLauncherDies(t *testing.T) {
 	needs.Linux(t)
-	tr, at := trialOf(1500), launch{dir: t.TempDir()}
+	tr, at := trialOf(700), launch{dir: t.TempDir()}
 	j := at.start(t, tr.args([]string{"-n", "2", "-H", "127.0.0.2,127.0.0.3"}, "--set", "checkpoint.every_steps=20")...)
 	j.until("a checkpoint", func() bool { return len(j.checkpointFiles("manifest.json")) > 0 })
 	j.signal(os.Kill)

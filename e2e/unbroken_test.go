@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -82,10 +81,10 @@ func (j *job) hasEnded() bool {
 	}
 }
 
-// catches polls without a pause for a moment that may be brief. It gives up when the job ends.
+// catches polls fast, for a moment that may be brief. It gives up when the job ends.
 func (j *job) catches(moment func() bool) bool {
 	j.t.Helper()
-	for deadline := time.Now().Add(patience); !j.hasEnded(); runtime.Gosched() {
+	for deadline := time.Now().Add(patience); !j.hasEnded(); time.Sleep(100 * time.Microsecond) {
 		if moment() {
 			return true
 		}
