@@ -1,6 +1,6 @@
 """Make the files that hold polaunch train to PyTorch's losses and weights.
 
-usage: python scripts/make_training_reference.py e2e/testdata/training
+usage: python scripts/make_training_reference.py worker/testdata/pytorch
 
 For each model it writes the data and the starting weights, and for each optimizer a config
 and what PyTorch ends with: the weights, the loss of every step, and the test loss.

@@ -34,8 +34,10 @@ func Compile(r Request, w io.Writer) error {
 		return err
 	}
 	text := d.Report()
-	for _, notice := range append(d.Notices(), d.cacheNotice(cfg)...) {
-		text += notice + "\n"
+	if dir := cfg.ExecutableCacheDir; d.Cached() {
+		text += fmt.Sprintf("found in the executable cache, %s\n", dir)
+	} else if dir != "" {
+		text += fmt.Sprintf("compiled into the executable cache, %s\n", dir)
 	}
 	if r.Out != "" {
 		if err := d.Save(r.Out, map[string]string{"config": string(recorded)}); err != nil {
@@ -45,15 +47,4 @@ func Compile(r Request, w io.Writer) error {
 	}
 	_, err = io.WriteString(w, text)
 	return err
-}
-
-// cacheNotice says what the executable cache did, if there is one.
-func (d device) cacheNotice(cfg *config.Config) []string {
-	switch {
-	case cfg.ExecutableCacheDir == "":
-		return nil
-	case d.Cached():
-		return []string{"found in the executable cache, " + cfg.ExecutableCacheDir}
-	}
-	return []string{"compiled into the executable cache, " + cfg.ExecutableCacheDir}
 }

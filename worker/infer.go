@@ -32,7 +32,7 @@ type subject struct {
 func (s *session) infer(ctx context.Context, share data.Share) error {
 	var from *instance.Folder // the leader's alone
 	schema, err := decide(ctx, s, func() (text []byte, err error) {
-		if from, err = s.in.OpenFolder(ctx, s.From); err != nil {
+		if from, err = s.in.ReadFolder(ctx, s.From); err != nil {
 			return nil, err
 		}
 		text, err = readFile(from, schemaFile, maxSchemaBytes)

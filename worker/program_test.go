@@ -1,0 +1,152 @@
+package worker
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/launcher/instance"
+	"github.com/polaunch/polaunch/replica"
+	"github.com/polaunch/polaunch/worker/internal/checkpoint"
+	"github.com/polaunch/polaunch/worker/internal/data"
+)
+
+// started returns a trainer of a built-in model that is about to take a step.
+func started(t *testing.T, r Request) *trainer {
+	t.Helper()
+	job, err := Prepare(r)
+	must(t, err)
+	var payload task
+	must(t, json.Unmarshal(job.Payload, &payload))
+	in, err := instance.Join(t.Context(), instance.DefaultReplicas(job.Replicas))
+	must(t, err)
+	s, err := newSession(in, payload, &requests{})
+	must(t, err)
+	set, _, err := data.Load(s.cfg.Data.Spec, s.cfg.Model.Context, nil)
+	must(t, err)
+	tr := &trainer{session: s, model: builtin(s.cfg.Model, set.Schema(), set, nil)}
+	must(t, tr.start(t.Context(), nil))
+	return tr
+}
+
+// loadedState returns what a resume puts on the device.
+func loadedState(t *testing.T, r Request) []checkpoint.Piece {
+	t.Helper()
+	tr := started(t, r)
+	defer tr.in.Close()
+	defer tr.close()
+	pieces, _, err := tr.capture(t.Context())
+	must(t, err)
+	return pieces
+}
+
+func TestAReplicaThatDriftsIsNamed(t *testing.T) {
+	tr := started(t, Request{Out: t.TempDir(), Replicas: 3, Sets: []string{"shard_optimizer=false"}})
+	defer tr.in.Close()
+	defer tr.close()
+	must(t, tr.advance(t.Context()))
+	tr.device.LocalWeights(0)[2].Float32[7] += 0.001
+	var err error
+	for err == nil && tr.step <= checksumInterval {
+		err = tr.advance(t.Context())
+	}
+	refused(t, err, fault.Permanent, "after step 100", "weights of replica 0 (instance 0) differ from those of replica 1")
+}
+
+// line is points on y = 2x. It calls seen, if set, with each batch.
+type line struct {
+	n    int
+	seen func(samples []int) error
+}
+
+func (l line) Len() int { return l.n }
+
+func (l line) Fill(batch Batch, samples []int) error {
+	for i, sample := range samples {
+		x := float32(sample) / float32(l.n)
+		batch["x"].Float32[i], batch["y"].Float32[i] = x, 2*x
+	}
+	if l.seen == nil {
+		return nil
+	}
+	return l.seen(samples)
+}
+
+func linear(outputs int) func(*replica.Graph, int) Outputs {
+	return func(g *replica.Graph, batch int) Outputs {
+		y := g.Input("x", replica.Float32, batch, 1).Linear("fit", outputs).Sum(1).Reshape(batch)
+		return Outputs{Loss: y.SquaredError(g.Input("y", replica.Float32, batch))}
+	}
+}
+
+func TestEachEpochSeesEachSampleOnce(t *testing.T) {
+	var mu sync.Mutex
+	var seen []int
+	model := Model{Build: linear(1), Train: line{48, func(samples []int) error {
+		mu.Lock()
+		defer mu.Unlock()
+		seen = append(seen, samples...)
+		return nil
+	}}}
+	must(t, Train(t.Context(), model, []string{"--out", t.TempDir(), "--set", "epochs=2", "--set", "micro_batch=2",
+		"--set", "replication_factor=3", "--set", "gradient_accumulation=2", "--set", "batches_per_step=3", "--set", "prefetch=true"}))
+	if len(seen) != 96 || slices.Equal(seen[:48], seen[48:]) {
+		t.Fatalf("saw %v", seen)
+	}
+	for epoch := range slices.Chunk(seen, 48) {
+		if slices.Sort(epoch); len(slices.Compact(epoch)) != 48 {
+			t.Errorf("an epoch repeats samples: %v", epoch)
+		}
+	}
+}
+
+func TestAProgramResumesItsOwnModelOnly(t *testing.T) {
+	r, whole := run{t, t.TempDir()}, run{t, t.TempDir()}
+	model := Model{Build: linear(1), Train: line{n: 64}, Test: line{n: 5}}
+	must(t, Train(t.Context(), model, []string{"--out", whole.dir, "--set", "optimizer.lr=0.1", "--set", "steps=9"}))
+	must(t, Train(t.Context(), model, []string{"--out", r.dir, "--set", "optimizer.lr=0.1", "--set", "steps=4"}))
+	must(t, Train(t.Context(), model, []string{"--out", r.dir, "--resume", "--set", "steps=9"}))
+	if s := r.summary(); s.WeightsSHA256 != whole.hash() || s.TestLoss == nil || s.TestAccuracy != nil {
+		t.Errorf("the summary is %+v", s)
+	}
+	model.Build = linear(2)
+	refused(t, Train(t.Context(), model, []string{"--out", r.dir, "--resume"}), fault.Input, "fit.weight has shape [1 1], and the model needs [2 1]")
+	_, err := r.resume(0)
+	refused(t, err, fault.Input, "only the program that defines that model")
+}
+
+func TestAProgramsMistakesAreExplained(t *testing.T) {
+	altered := func(change func(*replica.Graph, *Outputs)) Model {
+		return Model{Train: line{n: 64}, Build: func(g *replica.Graph, batch int) Outputs {
+			out := linear(1)(g, batch)
+			change(g, &out)
+			return out
+		}}
+	}
+	sound := altered(func(*replica.Graph, *Outputs) {})
+	for want, c := range map[string]struct {
+		model Model
+		args  []string
+	}{
+		"do not take its mean":   {model: altered(func(_ *replica.Graph, o *Outputs) { o.Loss = o.Loss.Mean() })},
+		"Labels must be int32":   {model: altered(func(_ *replica.Graph, o *Outputs) { o.Labels = o.Loss })},
+		"input z has shape [3]":  {model: altered(func(g *replica.Graph, _ *Outputs) { g.Input("z", replica.Float32, 3) })},
+		"program_test.go:":       {model: altered(func(_ *replica.Graph, o *Outputs) { o.Loss = o.Loss.Reshape(3) })},
+		"data.train does not":    {sound, []string{"--set", "data.train=x.csv"}},
+		"brings its own model":   {sound, []string{"--set", "model.type=mlp"}},
+		"needs test data":        {sound, []string{"--set", "evaluation.every_steps=1"}},
+		"not defined: -steps":    {sound, []string{"--steps", "3"}},
+		`unexpected argument "x`: {sound, []string{"x"}},
+	} {
+		refused(t, Train(t.Context(), c.model, append([]string{"--out", t.TempDir()}, c.args...)), fault.Input, want)
+	}
+
+	broken := errors.New("no such sample")
+	sound.Train = line{64, func([]int) error { return broken }}
+	if err := Train(t.Context(), sound, []string{"--out", t.TempDir()}); !errors.Is(err, broken) {
+		t.Errorf("got %v", err)
+	}
+}

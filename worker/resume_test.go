@@ -1,0 +1,147 @@
+package worker
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/worker/internal/checkpoint"
+	"github.com/polaunch/polaunch/worker/internal/report/record"
+)
+
+func (r run) resume(replicas int, sets ...string) (run, error) {
+	r.t.Helper()
+	return try(r.t, Request{Out: r.dir, Resume: true, Replicas: replicas, Sets: sets})
+}
+
+// stored returns every tensor of a checkpoint, joined from its pieces.
+func (r run) stored(step int) map[string][]float32 {
+	r.t.Helper()
+	dir := r.path(checkpoint.Dir(step))
+	m, err := checkpoint.Inspect(dir)
+	must(r.t, err)
+	whole := map[string][]float32{}
+	for _, part := range m.Parts {
+		tensors := readTensors(r.t, filepath.Join(dir, part.File))
+		for _, p := range part.Pieces {
+			whole[p.Name] = append(whole[p.Name], make([]float32, max(0, p.To-len(whole[p.Name])))...)
+			copy(whole[p.Name][p.From:], floats(tensors[p.String()]))
+		}
+	}
+	return whole
+}
+
+func TestResumeEndsWhereAnUnbrokenRunDoes(t *testing.T) {
+	for name, sets := range map[string][]string{
+		"float32":  nil,
+		"rounding": {"precision=float16", "stochastic_rounding=true", "optimizer.loss_scaling=auto", "optimizer.first_moment_type=float16"},
+		"mixed":    {"precision=mixed", "optimizer={type: lamb}", "optimizer_location=off_chip", "prefetch=true", "batches_per_step=2"},
+		"momentum": {"optimizer={type: sgd, momentum: 0.9, dampening: 0.1, combined_accumulator: true}", "shard_optimizer=false"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			want, broken := train(t, smallGPT(append(sets, "steps=12")...)), train(t, smallGPT(sets...))
+			for _, more := range [][]string{{"steps=9", "shard_optimizer=false"}, {"steps=12"}, {"steps=12"}} {
+				_, err := broken.resume(0, more...)
+				must(t, err)
+			}
+			if broken.hash() != want.hash() || broken.read(record.MetricsFile) != want.read(record.MetricsFile) {
+				t.Error("the runs differ")
+			}
+			if s := broken.summary(); *s.FinalLoss != *want.summary().FinalLoss || s.SamplesPerSecond <= 0 {
+				t.Errorf("a resume with nothing to do wrote %+v", s)
+			}
+		})
+	}
+}
+
+func TestResumeOnThreeReplicasInsteadOfFour(t *testing.T) {
+	request := Request{Config: reference("gpt2-adamw.yaml"), Replicas: 4, Sets: []string{"model.dropout=0.1", "data.shuffle=true"}}
+	want := train(t, request)
+	request.Sets = append(request.Sets, "steps=5")
+	r := train(t, request)
+
+	saved, loaded := r.stored(5), loadedState(t, Request{Command: "train", Out: r.dir, Resume: true, Replicas: 3})
+	count := 0
+	for _, p := range loaded {
+		if count += len(p.Values); !slices.Equal(p.Values, saved[p.Name][p.Offset:][:len(p.Values)]) {
+			t.Errorf("%s was not restored exactly", p.Range())
+		}
+	}
+	if want := 3 * int(r.summary().Parameters); count != want {
+		t.Errorf("restored %d values, want %d", count, want)
+	}
+
+	_, err := r.resume(3, "steps=10")
+	must(t, err)
+	near(t, "the losses", r.losses(), want.losses(), 1e-5)
+	for name, values := range want.stored(10) {
+		near(t, name, r.stored(10)[name], values, 1e-5)
+	}
+}
+
+func TestResumeSaysWhatDiffers(t *testing.T) {
+	r := train(t, Request{Config: reference("mlp-adamw.yaml")})
+	before := r.read(configFile)
+	for set, words := range map[string][]string{
+		"model.hidden=[40, 32]":               {"model.hidden was [40, 24] and is now [40, 32]", "step-00000020"},
+		"optimizer={type: sgd}":               {"optimizer.type was adamw and is now sgd"},
+		"global_batch=6":                      {"global_batch was 12 and is now 6"},
+		"data.train=" + reference("test.csv"): {"training data differs", "100 samples", "31 samples"},
+		"steps=19":                            {"past the end", "19 steps"},
+	} {
+		_, err := r.resume(0, set)
+		refused(t, err, fault.Input, words...)
+	}
+	if r.read(configFile) != before || r.summary().Steps != 20 {
+		t.Error("a refused resume changed the run")
+	}
+}
+
+func TestResumeSkipsDamageAndNeverStartsOver(t *testing.T) {
+	r := train(t, Request{Config: reference("mlp-adamw.yaml"), Sets: []string{"checkpoint={every_steps: 5, keep: 3}"}})
+	want := r.hash()
+	damage := func(step int, file string) {
+		name := filepath.Join(checkpoint.Dir(step), file)
+		content := []byte(r.read(name))
+		content[len(content)/2] ^= 1
+		must(t, os.WriteFile(r.path(name), content, 0o644))
+	}
+	damage(20, "part-0000.safetensors")
+	damage(15, checkpoint.ManifestFile)
+	_, err := r.resume(0)
+	must(t, err)
+	kept, _ := filepath.Glob(r.path("checkpoints/step-*[0-9]"))
+	if r.hash() != want || len(r.losses()) != 20 || len(kept) != 3 {
+		t.Errorf("hash %s, want %s; checkpoints %v", r.hash(), want, kept)
+	}
+
+	for _, step := range []int{10, 15, 20} {
+		damage(step, "part-0000.safetensors")
+	}
+	_, err = r.resume(0)
+	refused(t, err, fault.Input, "no checkpoint can be loaded", "step-00000010", "step-00000020")
+}
+
+func TestResumeWithNoCheckpointStartsFromTheBeginning(t *testing.T) {
+	r := train(t, Request{Config: reference("mlp-adamw.yaml"), Replicas: 2})
+	want := r.hash()
+	must(t, os.Remove(r.path(filepath.Join(checkpoint.Dir(20), checkpoint.ManifestFile))))
+	_, err := r.resume(0)
+	must(t, err)
+	if r.hash() != want || len(r.losses()) != 20 || r.summary().Replicas != 2 {
+		t.Errorf("the summary is %+v", r.summary())
+	}
+}
+
+// The folder was written by the first release, on two instances, and must load forever.
+func TestResumesFormat1(t *testing.T) {
+	r := run{t, t.TempDir()}
+	must(t, os.CopyFS(r.dir, os.DirFS("testdata/run-format-1")))
+	train(t, Request{Config: reference("mlp-adamw.yaml"), Out: r.dir, Resume: true, Sets: []string{"model.init="}})
+	want := readTensors(t, reference("mlp-adamw.safetensors"))
+	for name, tensor := range readTensors(t, r.path(weightsFile)) {
+		near(t, name, floats(tensor), floats(want[name]), 1e-5)
+	}
+}
