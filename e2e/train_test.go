@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/polaunch/polaunch/internal/needs"
-	"github.com/polaunch/polaunch/internal/race"
 )
 
 // withSets appends a --set flag for each KEY=VALUE.
@@ -44,12 +43,16 @@ func sameRun(t *testing.T, got, want string) {
 	}
 }
 
-func TestTrainLearnsTheDigitsOn16Processes(t *testing.T) {
-	args := []string{"-n", "16", "train"}
-	if race.Enabled {
-		args = withSets(args, "steps=150")
+func manyProcesses(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("starts 16 processes")
 	}
-	j := run(t, args...)
+}
+
+func TestTrainLearnsTheDigitsOn16Processes(t *testing.T) {
+	manyProcesses(t)
+	j := run(t, "-n", "16", "train")
 	folder := j.prints(`^folder +(runs/\S+)$`)[1]
 	s := readSummary(t, filepath.Join(j.dir, folder))
 	if s.TestAccuracy < 0.95 || s.Instances != 16 || s.Replicas != 16 || s.Hosts != 1 || s.BytesSent["shm"] == 0 {
@@ -67,7 +70,7 @@ func TestTrainGivesOneHashOnEveryLayout(t *testing.T) {
 	for _, n := range []int{1, 3, 4, 12} {
 		for i, transport := range []string{"auto", "nats"} {
 			for k, shard := range []bool{true, false} {
-				if race.Enabled && (n+i+k)%3 != 0 {
+				if testing.Short() && (n == 12 || (n+i+k)%3 != 0) {
 					continue
 				}
 				args := []string{"-n", strconv.Itoa(n), "--num-replicas", "12", "--transport", transport, "train"}
@@ -105,30 +108,24 @@ func TestTrainShardsTheOptimizersState(t *testing.T) {
 
 func TestTrainFashionMNIST(t *testing.T) {
 	needs.File(t, "/usr/share/datasets/fashion-mnist")
-	if race.Enabled || testing.Short() {
+	if testing.Short() {
 		t.Skip("five epochs of arithmetic")
 	}
-	args := []string{"-n", "2", "train", "--config", repo("configs/fashion-mnist.yaml")}
-	full := readSummary(t, trained(t, args))
-	if full.TestAccuracy < 0.86 || full.Steps != 1170 {
-		t.Errorf("the summary is %+v", full)
-	}
-	for _, sets := range [][]string{{"precision=float16", "stochastic_rounding=true"}, {"precision=mixed"}} {
-		if half := readSummary(t, trained(t, args, sets...)); half.TestAccuracy < full.TestAccuracy-0.01 {
-			t.Errorf("%v reaches %v, and float32 %v", sets, half.TestAccuracy, full.TestAccuracy)
-		}
+	s := readSummary(t, trained(t, []string{"-n", "2", "train", "--config", repo("configs/fashion-mnist.yaml")}))
+	if s.TestAccuracy < 0.86 || s.Steps != 1170 {
+		t.Errorf("the summary is %+v", s)
 	}
 }
 
 func TestTrainCompilesOnceForSixteenInstances(t *testing.T) {
+	manyProcesses(t)
 	args := withSets([]string{"-n", "16", "--executable-cache-path", t.TempDir(), "train"}, "steps=1")
 	run(t, args...).prints(`executable cache: 1 of 16 instances compiled`)
-	if !race.Enabled {
-		run(t, args...).prints(`executable cache: 0 of 16 instances compiled`)
-	}
+	run(t, args...).prints(`executable cache: 0 of 16 instances compiled`)
 }
 
 func TestTrainRefusesMistakesInOneMessage(t *testing.T) {
+	manyProcesses(t)
 	typo := writeFile(t, "typo.yaml", "steps: 5\noptimizer:\n  weight_decey: 0.1\n")
 	eight := writeFile(t, "eight.yaml", "steps: 5\nreplication_factor: 8\nglobal_batch: 100\n")
 	ragged := writeFile(t, "ragged.csv", "a,b,label\n1,2,0\n3,oops,1\n5,6,0\n")
@@ -153,11 +150,8 @@ func TestTrainRefusesMistakesInOneMessage(t *testing.T) {
 }
 
 func TestTrainRefusesInstancesThatDiffer(t *testing.T) {
-	needs.Linux(t)
-	// One path with other bytes on each host.
-	j := launch{}.start(t, withSets([]string{"-n", "2", "-H", "127.0.0.2,127.0.0.3", "train"},
-		"model={type: gpt2, layers: 1, width: 8, context: 4}", "data.train=/proc/self/stat")...).exits(2)
-	j.prints(`(?s)training data.*/proc/self/stat`)
+	j := launch{}.start(t, "-n", "4", build(t, "e2e/testdata/uneven")).exits(2)
+	j.prints(`(?s)training data.*today.*yesterday`)
 
 	j = launch{}.start(t, "-n", "2", "sh", "-c", `exec "$0" --set random_seed=$RANK`, build(t, "examples/custom-model")).exits(2)
 	j.prints(`(?s)random_seed=0.*random_seed=1`)

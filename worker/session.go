@@ -34,6 +34,7 @@ func newSession(in *instance.Instance, t task, requests *requests) (*session, er
 	if err != nil {
 		return nil, err
 	}
+	requests.orderly.Store(in.Attempt() > 0) // A snapshot may hold work that no checkpoint has.
 	in.World().SetOpTimeout(cfg.OpTimeout)
 	s := &session{task: t, in: in, cfg: cfg, requests: requests, note: func(string) {}}
 	if s.leader() {

@@ -14,9 +14,9 @@ type requests struct {
 	stop atomic.Bool
 	// saves counts SIGUSR1, so that one signal is one checkpoint however unevenly it arrives.
 	saves atomic.Int64
-	// training is set once there is state worth saving. Until then, a stop cancels the context.
-	training atomic.Bool
-	close    func()
+	// orderly is set once there may be state worth saving. Until then, a stop cancels the context.
+	orderly atomic.Bool
+	close   func()
 }
 
 func watchSignals(ctx context.Context) (context.Context, *requests) {
@@ -35,7 +35,7 @@ func watchSignals(ctx context.Context) (context.Context, *requests) {
 				continue
 			}
 			r.stop.Store(true)
-			if !r.training.Load() {
+			if !r.orderly.Load() {
 				cancel()
 			}
 		}

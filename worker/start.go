@@ -29,6 +29,7 @@ func (t *trainer) start(ctx context.Context, files map[string][]byte) (err error
 	if err := t.announceCompile(ctx); err != nil {
 		return err
 	}
+	t.requests.orderly.Store(true)
 	if t.folder, err = t.claimFolder(ctx); err != nil {
 		return err
 	}
@@ -37,7 +38,6 @@ func (t *trainer) start(ctx context.Context, files map[string][]byte) (err error
 		return err
 	}
 	t.feed, t.clock = newFeed(t), t.newClock()
-	t.requests.training.Store(true)
 	if err := t.lead(ctx, func() error { return t.openRecords(files) }); err != nil {
 		return err
 	}
