@@ -5,7 +5,6 @@ import (
 	"io"
 
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/doctor"
 	"github.com/polaunch/polaunch/launcher/internal/fleet"
 	"github.com/polaunch/polaunch/launcher/internal/gossip"
@@ -30,15 +29,5 @@ func Doctor(ctx context.Context, job Job, w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	var patients []doctor.Host
-	for _, a := range agents {
-		patients = append(patients, doctor.Host{
-			Name: a.Host.Name, Err: a.Err, Ports: []string{a.NATS, a.Gossip},
-			Ask: func(ctx context.Context, question []byte) ([]byte, error) {
-				answer, err := wire.Ask[control.Question](ctx, a.Control, control.Question{Data: question})
-				return answer.Data, err
-			},
-		})
-	}
-	return doctor.Run(ctx, w, patients)
+	return doctor.Run(ctx, w, fleet.Patients(agents))
 }

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 )
 
@@ -71,7 +72,7 @@ func InSubnet(g control.Greeting, subnet string) (netip.Addr, error) {
 		}
 		all = append(all, i.Name+" "+i.Prefix.String())
 	}
-	return netip.Addr{}, fmt.Errorf("no address is in --host-subnet %s; there are %s", subnet, strings.Join(all, ", "))
+	return netip.Addr{}, fault.Inputf("no address is in --host-subnet %s; there are %s", subnet, strings.Join(all, ", "))
 }
 
 // OfRemote returns the address of a host on another machine than the launcher's.

@@ -158,6 +158,14 @@ func (c *Console) Tail(instance int) []string {
 // MakeRoom ends an unfinished line on standard error, for a message of the launcher's own.
 func (c *Console) MakeRoom() { c.screens[1].makeRoom() }
 
+// Entered says that the user has ended a line at the terminal. Its echo has moved
+// the cursor, so a prompt that was unfinished is so no longer.
+func (c *Console) Entered() {
+	for _, s := range c.screens {
+		s.entered()
+	}
+}
+
 // End writes all that is queued and closes the attempt's log files.
 func (c *Console) End() {
 	for _, s := range c.screens {

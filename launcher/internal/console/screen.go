@@ -199,3 +199,11 @@ func (s *screen) makeRoom() {
 		s.advance(false)
 	}
 }
+
+func (s *screen) entered() {
+	if s.terminal && s.mu.TryLock() {
+		defer s.mu.Unlock()
+		s.release()
+		s.advance(false)
+	}
+}

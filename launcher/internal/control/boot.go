@@ -19,7 +19,7 @@ const (
 )
 
 // PortAdvice ends the message about a blocked connection.
-const PortAdvice = "allow TCP and UDP between the job's hosts, or name another network with --host-subnet"
+const PortAdvice = "let TCP and UDP through any firewall between the job's hosts, or name another network with --host-subnet"
 
 // Settings hold for the whole job.
 type Settings struct {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"sync"
@@ -12,7 +13,8 @@ import (
 )
 
 // dialTimeout is how long a port may stay silent before it counts as blocked.
-const dialTimeout = 4 * time.Second
+// TCP has tried four times by then.
+const dialTimeout = 8 * time.Second
 
 // question asks for the host's clock, and for whatever else is set.
 type question struct {
@@ -30,10 +32,13 @@ type answer struct {
 type dial struct {
 	Address string
 	Failure string // empty on success
-	Silent  bool   // no reply at all, as from a firewall
 }
 
-// Answer replies, on a host, to one question from [Run].
+func (d dial) describe(host string) string {
+	return fmt.Sprintf("cannot connect to %s at %s: %s", host, d.Address, d.Failure)
+}
+
+// Answer replies, on a host, to one question from the launcher.
 func Answer(ctx context.Context, message []byte) ([]byte, error) {
 	var q question
 	if err := json.Unmarshal(message, &q); err != nil {
@@ -63,10 +68,10 @@ func dialOne(ctx context.Context, address string) dial {
 		return dial{Address: address}
 	}
 	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
-		return dial{address, "no reply in " + dialTimeout.String(), true}
+		return dial{address, "no reply in " + dialTimeout.String()}
 	}
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		err = errno
 	}
-	return dial{Address: address, Failure: err.Error()}
+	return dial{address, err.Error()}
 }

@@ -66,11 +66,8 @@ func (f finding) ownRemarks(dir string) (remarks []remark) {
 }
 
 func blockedRemark(from, to string, d dial) remark {
-	remedy := "Choose a network that all hosts share with --host-subnet, and check that no firewall rejects it."
-	if d.Silent {
-		remedy = "A firewall is the usual cause: let the hosts reach each other's ephemeral TCP and UDP ports. Or choose another network with --host-subnet."
-	}
-	return remark{from, fmt.Sprintf("cannot connect to %s at %s: %s", to, d.Address, d.Failure), remedy, true}
+	remedy := "Let the hosts reach each other's ephemeral TCP and UDP ports through any firewall, or choose another network with --host-subnet."
+	return remark{from, d.describe(to), remedy, true}
 }
 
 // startRemedy reads the words in which ssh says why it failed.

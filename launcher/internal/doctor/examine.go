@@ -3,6 +3,7 @@ package doctor
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -16,7 +17,7 @@ const askTimeout = dialTimeout + 10*time.Second
 // Host is one host of the job, and the way to its agent.
 type Host struct {
 	Name string
-	// Err says why no agent runs there. The fields below are then unset.
+	// Err says why no agent runs there. The fields below then do not count.
 	Err error
 	// Ports are the host:port addresses at which the agent listens for other hosts.
 	Ports []string
@@ -78,10 +79,16 @@ func (f *finding) examine(ctx context.Context, h Host, all []Host, dir string) e
 			f.offset, f.roundTrip = a.Clock.Sub(sent.Add(took/2)), took
 		}
 	}
-	q := question{Dir: dir}
-	owner := map[string]string{}
-	for _, other := range all {
-		if other.Name == h.Name {
+	var err error
+	f.facts, f.blocked, err = h.probe(ctx, all, dir)
+	return err
+}
+
+// probe has the host connect to each of the others that is up, and gather its facts if dir is set.
+func (h Host) probe(ctx context.Context, others []Host, dir string) (_ facts, blocked map[string]dial, err error) {
+	q, owner := question{Dir: dir}, map[string]string{}
+	for _, other := range others {
+		if other.Name == h.Name || other.Err != nil {
 			continue
 		}
 		for _, address := range other.Ports {
@@ -89,10 +96,21 @@ func (f *finding) examine(ctx context.Context, h Host, all []Host, dir string) e
 		}
 	}
 	a, err := h.ask(ctx, q)
-	f.facts, f.blocked = a.Facts, map[string]dial{}
+	blocked = map[string]dial{}
 	for _, d := range a.Dials {
 		if d.Failure != "" {
-			f.blocked[owner[d.Address]] = d
+			blocked[owner[d.Address]] = d
+		}
+	}
+	return a.Facts, blocked, err
+}
+
+// Reach returns an error that names the first of the others to which the host cannot connect.
+func (h Host) Reach(ctx context.Context, others []Host) error {
+	_, blocked, err := h.probe(ctx, others, "")
+	for _, other := range others {
+		if d, isBlocked := blocked[other.Name]; isBlocked {
+			return errors.New(d.describe(other.Name))
 		}
 	}
 	return err

@@ -86,7 +86,10 @@ func (f *Fleet) Start(ctx context.Context, list []hosts.Host, required int) ([]*
 			return nil, err
 		}
 	}
-	return agents, f.each(ctx, agents, required, f.link)
+	if err := f.each(ctx, agents, required, f.link); err != nil {
+		return nil, err
+	}
+	return agents, f.checkPairs(ctx, agents[:required])
 }
 
 // each takes one step on all agents that have come so far.

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"os"
@@ -8,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/polaunch/polaunch/launcher/internal/console"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
@@ -24,10 +26,14 @@ func (s *supervisor) feedInput(ctx context.Context, agent *wire.Peer) {
 	if s.stdin == nil {
 		s.stdin = readInput(s.ctx, s.Stdin)
 	}
+	_, typed := console.Size(s.Stdin)
 	go func(stdin <-chan []byte) {
 		for {
 			select {
 			case data, open := <-stdin:
+				if typed && bytes.HasSuffix(data, []byte("\n")) {
+					s.console.Entered()
+				}
 				if _, err := agent.Call(ctx, control.Input{Data: data}); err != nil || !open {
 					return
 				}

@@ -1,0 +1,46 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/polaunch/polaunch/launcher/internal/control"
+	"github.com/polaunch/polaunch/launcher/internal/doctor"
+	"github.com/polaunch/polaunch/launcher/internal/wire"
+)
+
+// maxPairs is how many of the following hosts each one tries, so that the check
+// stays linear in a large job.
+const maxPairs = 64
+
+// checkPairs finds a firewall between hosts that the launcher itself can reach.
+// A program would meet it much later, as a hang.
+func (f *Fleet) checkPairs(ctx context.Context, agents []*Agent) error {
+	if len(agents) < 2 || f.Addr.IsLoopback() {
+		return nil
+	}
+	ring := slices.Repeat(Patients(agents), 2)
+	return f.each(ctx, agents, len(agents), func(ctx context.Context, a *Agent) error {
+		i := slices.Index(agents, a)
+		if err := ring[i].Reach(ctx, ring[i+1:][:min(len(agents)-1, maxPairs)]); err != nil {
+			return fmt.Errorf("%w; %s", err, control.PortAdvice)
+		}
+		return nil
+	})
+}
+
+// Patients returns agents as the doctor sees them.
+func Patients(agents []*Agent) []doctor.Host {
+	patients := make([]doctor.Host, len(agents))
+	for i, a := range agents {
+		patients[i] = doctor.Host{
+			Name: a.Host.Name, Err: a.Err, Ports: []string{a.NATS, a.Gossip},
+			Ask: func(ctx context.Context, question []byte) ([]byte, error) {
+				answer, err := wire.Ask[control.Question](ctx, a.Control, control.Question{Data: question})
+				return answer.Data, err
+			},
+		}
+	}
+	return patients
+}
