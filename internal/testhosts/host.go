@@ -45,7 +45,8 @@ func (c *Cluster) newHost(number int) *Host {
 		"link set lo up",
 		"link add docker0 up type bridge",
 		"addr add 172.17.0.1/16 dev docker0",
-		fmt.Sprintf("link add %s up type veth peer name %s netns %d", h.Interface, h.port, c.network.pid),
+		// Linux takes up to a second to notice a carrier if both ends have the same index.
+		fmt.Sprintf("link add %s index 1000 up type veth peer name %s netns %d", h.Interface, h.port, c.network.pid),
 		"addr add "+h.Address+"/24 dev "+h.Interface,
 		"addr add "+h.Address6+"/64 dev "+h.Interface+" nodad")
 	c.write(h.Name+".keys", c.read("user_key.pub"))

@@ -1,0 +1,60 @@
+package e2e
+
+import (
+	"io"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/creack/pty"
+
+	"github.com/polaunch/polaunch/internal/needs"
+)
+
+func TestStdinGoesToInstanceZeroAlone(t *testing.T) {
+	everywhere(t, func(_ *testing.T, s site) {
+		s.start(launch{stdin: strings.NewReader("one\ntwo\n")}, "-n", "4", "sh", "-c", "echo $RANK: $(cat)").
+			exits(0).printedLines("0: one two", "1:", "2:", "3:")
+	})
+}
+
+// atTerminal starts a job with a terminal for all three streams. What shows there
+// goes to the job's stdout, and what is written to the result is typed.
+func (s site) atTerminal(args ...string) (j *job, keyboard io.Writer) {
+	s.t.Helper()
+	near, far, err := pty.Open()
+	if err != nil {
+		needs.Missing(s.t, "a terminal: "+err.Error())
+	}
+	defer far.Close()
+	s.t.Cleanup(func() { _ = near.Close() })
+	j = s.start(launch{adjust: func(cmd *exec.Cmd) {
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = far, far, far
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	}}, args...)
+	go func() { _, _ = io.Copy(&j.stdout, near) }()
+	return j, near
+}
+
+func (j *job) types(keyboard io.Writer, keys string) {
+	j.t.Helper()
+	if _, err := io.WriteString(keyboard, keys); err != nil {
+		j.t.Fatal(err)
+	}
+}
+
+func TestDebuggerAtATerminal(t *testing.T) {
+	python := needs.Python(t)
+	script := writeFile(t, "debug.py", "import os, time\nanswer = 6\nif os.environ['RANK'] == '0':\n    breakpoint()\nprint('waiting')\ntime.sleep(600)\n")
+	everywhere(t, func(_ *testing.T, s site) {
+		j, keyboard := s.atTerminal("-n", "2", python, script)
+		j.prints(`\(Pdb\) `)
+		j.types(keyboard, "p answer * 7\n")
+		j.prints(`42\r?$`)
+		j.types(keyboard, "continue\n")
+		j.prints(`\W0\W+waiting`) // tagged, since this is a terminal
+		j.types(keyboard, "\x03")
+		j.exits(130)
+	})
+}

@@ -1,0 +1,73 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/polaunch/polaunch/internal/testhosts"
+)
+
+const nodeToken = "0123456789abcdef0123456789abcdef-the-nodes-token"
+
+// startNode starts polaunch on one host, as Kubernetes or a person without ssh would.
+func startNode(t *testing.T, h *testhosts.Host, token, flags string, program ...string) *job {
+	t.Helper()
+	l := launch{prefix: h.Prefix(), env: []string{"POLAUNCH_TOKEN=" + token}}
+	return l.start(t, slices.Concat(strings.Fields(flags), program)...)
+}
+
+func TestEachNodeRunsItsOwnCommand(t *testing.T) {
+	hosts := testhosts.New(t, 3).Hosts
+	var nodes []*job
+	for _, rank := range []int{2, 1, 0} { // node 0 comes last
+		flags := fmt.Sprintf("--nnodes 3 --node_rank %d --nproc_per_node %d --master_addr %s --master_port 29500", rank, rank%2+1, hosts[0].Address)
+		nodes = append(nodes, startNode(t, hosts[rank], nodeToken, flags, "sh", "-c", fmt.Sprintf("echo $RANK/$WORLD_SIZE $NODE_RANK command%d $MASTER_ADDR", rank)))
+	}
+	for _, node := range nodes {
+		node.exits(0)
+	}
+	master := " " + hosts[0].Address
+	nodes[2].printedLines("0/4 0 command0"+master, "1/4 1 command1"+master, "2/4 1 command1"+master, "3/4 2 command2"+master)
+}
+
+func TestNodesTrainLikeOneHost(t *testing.T) {
+	hosts := newCluster(t, 3).Hosts
+	var nodes []*job
+	for _, h := range hosts { // the second owns the endpoint, and so is node 0
+		nodes = append(nodes, startNode(t, h, nodeToken, "--nnodes 3 --nproc-per-node 2 --rdzv-id a --rdzv-endpoint "+hosts[1].Address, shortTraining...))
+	}
+	sameWeightsAsOneHost(t, nodes[1].trained(), 3, 6)
+	nodes[0].exits(0)
+	nodes[2].exits(0)
+}
+
+func TestNodeWithAWrongTokenIsRefused(t *testing.T) {
+	hosts := newCluster(t, 2).Hosts
+	flags := "--nnodes 2 --rdzv-endpoint " + hosts[0].Address
+	first := startNode(t, hosts[0], nodeToken, flags, "echo", "first")
+	stranger := startNode(t, hosts[1], strings.ToUpper(nodeToken), flags, "echo", "stranger")
+	if stranger.wait() == 0 {
+		t.Error("the stranger was let in")
+	}
+	stranger.endsWith("POLAUNCH_TOKEN")
+	startNode(t, hosts[1], nodeToken, flags, "echo", "second").exits(0)
+	first.exits(0).printedLines("first", "second")
+}
+
+func TestEveryNodeLearnsHowTheJobEnded(t *testing.T) {
+	hosts := newCluster(t, 2).Hosts
+	flags := "--nnodes 2 --rdzv-endpoint " + hosts[0].Address
+	first := startNode(t, hosts[0], nodeToken, flags, "sleep", "600")
+	startNode(t, hosts[1], nodeToken, flags, "sh", "-c", "echo out of memory >&2; exit 5").exits(5).endsWith("instance 1", "out of memory")
+	first.exits(5).endsWith("instance 1", "out of memory")
+
+	first = startNode(t, hosts[0], nodeToken, flags, "sh", "-c", family+idle)
+	second := startNode(t, hosts[1], nodeToken, flags, "sh", "-c", family+idle)
+	first.printsTimes(2, "ready").signal(syscall.SIGKILL)
+	if second.wait() == 0 {
+		t.Error("a node succeeded without its launcher")
+	}
+}

@@ -1,0 +1,103 @@
+package e2e
+
+import (
+	"crypto/rand"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// manyLines writes numbered lines, some longer than a pipe's buffer, in blocks that end mid-line.
+const manyLines = `awk -v rank=$RANK 'BEGIN {
+	for (fill = rank; length(fill) < 100000;) fill = fill fill
+	for (i = 0; i < 1000; i++) print rank, i, substr(fill, 1, i % 100 == 7 ? 100000 : i + 1)
+}'`
+
+func TestLinesStayWholeAndInOrder(t *testing.T) {
+	everywhere(t, func(t *testing.T, s site) {
+		for _, tag := range []string{"yes", "no"} {
+			var next [4]int
+			for line := range strings.Lines(s.shell("-n 4 --tag-output="+tag, manyLines).exits(0).stdout.String()) {
+				words := strings.Fields(line)
+				if tag == "yes" {
+					words = words[len(words)-3:]
+				}
+				rank := int(words[0][0]-'0') % 4
+				length := next[rank] + 1
+				if next[rank]%100 == 7 {
+					length = 100000
+				}
+				if want := fmt.Sprintf("%d %d %s\n", rank, next[rank], strings.Repeat(words[0], length)); !strings.HasSuffix(line, want) ||
+					(line == want) != (tag == "no") {
+					t.Fatalf("with --tag-output=%s, got %.80q for %.80q", tag, line, want)
+				}
+				next[rank]++
+			}
+			if next != [4]int{1000, 1000, 1000, 1000} {
+				t.Errorf("with --tag-output=%s, the instances' lines number %v", tag, next)
+			}
+		}
+	})
+}
+
+func TestTagsNameHostAndInstance(t *testing.T) {
+	everywhere(t, func(t *testing.T, s site) {
+		j := s.shell("-n 2 --tag-output --only-output-from-instance 1", "echo out; echo err >&2").exits(0)
+		for text, stream := range map[string]*transcript{"out": &j.stdout, "err": &j.stderr} {
+			if !regexp.MustCompile(`^\W*` + s.lastHost() + `\W+1\W+` + text + `\n$`).MatchString(stream.String()) {
+				t.Errorf("std%s is %q", text, stream)
+			}
+		}
+	})
+}
+
+func TestBytesPassUnchanged(t *testing.T) {
+	data := make([]byte, 1<<20)
+	_, _ = rand.Read(data) // it never fails
+	everywhere(t, func(t *testing.T, s site) {
+		j := s.start(launch{stdin: strings.NewReader(string(data))}, "-n", "2", "cat").exits(0)
+		if got := j.stdout.String(); got != string(data) {
+			t.Errorf("%d bytes came back as %d others", len(data), len(got))
+		}
+	})
+}
+
+func TestPromptsAndProgressBarsShowAtOnce(t *testing.T) {
+	everywhere(t, func(_ *testing.T, s site) {
+		for _, tag := range []string{"yes", "no"} {
+			j := s.shell("-n 2 --tag-output="+tag, `[ $RANK = 0 ] && printf '(Pdb) ' || printf '\r 10%%\r 20%%' >&2`+"\n"+gate)
+			j.prints(`\(Pdb\) `)
+			j.prints(`10%\r.* 20%`)
+			j.openGate().exits(0)
+		}
+	})
+}
+
+func TestLogDirHasAFileForEachInstanceAndAttempt(t *testing.T) {
+	everywhere(t, func(t *testing.T, s site) {
+		j := s.shell("-n 2 --max-restarts 1 --log-dir logs --redirects 2", `echo "out $RANK/$TORCHELASTIC_RESTART_COUNT"; echo hidden >&2
+			[ $TORCHELASTIC_RESTART_COUNT = 1 ] && exit
+			`+gate+"exit 1")
+		j.printsTimes(2, "/0").openGate().exits(0)
+		var logs []string
+		_ = filepath.WalkDir(filepath.Join(j.dir, "logs"), func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Type().IsRegular() {
+				lines := strings.Split(strings.TrimSpace(readFile(t, path)), "\n")
+				slices.Sort(lines)
+				logs = append(logs, strings.Join(lines, ", "))
+			}
+			return err
+		})
+		slices.Sort(logs)
+		if want := []string{"hidden, out 0/0", "hidden, out 0/1", "hidden, out 1/0", "hidden, out 1/1"}; !slices.Equal(logs, want) {
+			t.Errorf("the logs hold %q, want %q", logs, want)
+		}
+		if slices.Contains(strings.Split(j.stderr.String(), "\n"), "hidden") {
+			t.Error("a redirected stream reached the screen")
+		}
+	})
+}

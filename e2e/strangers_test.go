@@ -1,0 +1,140 @@
+package e2e
+
+import (
+	"crypto/rand"
+	byteorder "encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/secret"
+)
+
+// listeners returns the addresses on which the job's own processes listen, for "tcp" or "udp".
+func (j *job) listeners(network string) (found []netip.AddrPort) {
+	owned := map[string]bool{}
+	for _, pid := range j.pids() {
+		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
+		for _, path := range descriptors {
+			target, _ := os.Readlink(path)
+			owned[target] = true
+		}
+	}
+	listening := map[string]string{"tcp": "0A", "udp": "07"}[network]
+	for _, table := range []string{network, network + "6"} {
+		text, _ := os.ReadFile("/proc/net/" + table)
+		for line := range strings.Lines(string(text)) {
+			if columns := strings.Fields(line); columns[3] == listening && owned["socket:["+columns[9]+"]"] {
+				found = append(found, procAddress(columns[1]))
+			}
+		}
+	}
+	return found
+}
+
+// procAddress reads an address of /proc/net, which is hexadecimal in native 32-bit words.
+func procAddress(text string) netip.AddrPort {
+	words, number, _ := strings.Cut(text, ":")
+	raw, _ := hex.DecodeString(words)
+	for word := range slices.Chunk(raw, 4) {
+		byteorder.NativeEndian.PutUint32(word, byteorder.BigEndian.Uint32(word))
+	}
+	addr, _ := netip.AddrFromSlice(raw)
+	port, _ := strconv.ParseUint(number, 16, 16)
+	return netip.AddrPortFrom(addr.Unmap(), uint16(port))
+}
+
+func TestStrangersDoNotDisturbAJob(t *testing.T) {
+	needs.Linux(t)
+	for _, flags := range []string{"-n 4", "-H 127.0.0.2:2,127.0.0.3:2 --transport tcp", "-H 127.0.0.2:2,127.0.0.3:2 --encrypt"} {
+		t.Run(flags, func(t *testing.T) {
+			t.Parallel() // it mostly waits
+			j := launch{}.start(t, append(strings.Fields(flags), build(t, "e2e/testdata/summer"))...).printsTimes(4, "ready")
+			var strangers sync.WaitGroup
+			for _, network := range []string{"tcp", "udp"} {
+				addresses := j.listeners(network)
+				if len(addresses) == 0 {
+					t.Errorf("found no %s listener", network)
+				}
+				for _, address := range addresses {
+					if !address.Addr().IsLoopback() {
+						t.Fatalf("a job on this machine listens on %s", address)
+					}
+					sendNoise(t, network, address)
+					if network == "tcp" {
+						strangers.Go(func() { tryWrongSecret(t, address) })
+					}
+				}
+			}
+			strangers.Wait()
+			if j.openGate().exits(0); j.stderr.String() != "" {
+				t.Errorf("the strangers reached the screen:\n%s", &j.stderr)
+			}
+		})
+	}
+}
+
+// sendNoise sends random bytes, and leaves the connections open for the rest of the test.
+func sendNoise(t *testing.T, network string, address netip.AddrPort) {
+	for _, size := range []int{0, 1, 100, 60_000} {
+		conn, err := net.DialTimeout(network, address.String(), patience)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = conn.Close() })
+		noise := make([]byte, size)
+		_, _ = rand.Read(noise)
+		_ = conn.SetDeadline(time.Now().Add(time.Second))
+		_, _ = conn.Write(noise) // a refusal may come at any point
+	}
+}
+
+func tryWrongSecret(t *testing.T, address netip.AddrPort) {
+	for _, options := range [][]nats.Option{nil, {secret.New().NATSOption()}} {
+		if conn, err := nats.Connect("nats://"+address.String(), append(options, nats.Timeout(time.Second))...); err == nil {
+			conn.Close()
+			t.Errorf("%s let in a client without the job's secret", address)
+		}
+	}
+}
+
+func TestWhatCrossesTheNetworkInClear(t *testing.T) {
+	tcpdump, summer := needs.Program(t, "tcpdump"), build(t, "e2e/testdata/summer")
+	hosts := newCluster(t, 2).Hosts
+	for _, flags := range []string{"", "--encrypt", "--encrypt --transport tcp"} {
+		var packets, notes transcript
+		argv := append(hosts[1].Prefix(), tcpdump, "-i", hosts[1].Interface, "-Z", "root", "--immediate-mode", "-U", "-w", "-")
+		capture := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
+		capture.Stdout, capture.Stderr = &packets, &notes
+		if err := capture.Start(); err != nil {
+			t.Fatal(err)
+		}
+		meet := flags + " --nnodes 2 --rdzv-endpoint " + hosts[0].Address
+		first := startNode(t, hosts[0], nodeToken, meet, summer)
+		first.until("the capture", func() bool { return strings.Contains(notes.String(), "listening on") })
+		second := startNode(t, hosts[1], nodeToken, meet, summer)
+		first.printsTimes(2, "ready").openGate().exits(0)
+		second.exits(0)
+		if flags == "" { // this shows that the capture would see a leak
+			first.until("its data in the capture", func() bool { return strings.Contains(packets.String(), "private-gradient") })
+		}
+		_ = capture.Process.Signal(os.Interrupt)
+		_ = capture.Wait()
+		if strings.Contains(packets.String(), nodeToken) || flags != "" && strings.Contains(packets.String(), "private-") {
+			t.Errorf("with %q, something private crossed the network in clear", flags)
+		}
+	}
+}
