@@ -51,7 +51,7 @@ func TestDebuggerAtATerminal(t *testing.T) {
 		j, keyboard := s.atTerminal("-n", "2", python, script)
 		j.prints(`\(Pdb\) `)
 		j.types(keyboard, "p answer * 7\n")
-		j.prints(`42\r?$`)
+		j.prints(`42\r?\n.*\(Pdb\) `)
 		j.types(keyboard, "continue\n")
 		j.prints(`\W0\W+waiting`) // tagged, since this is a terminal
 		j.types(keyboard, "\x03")
