@@ -65,3 +65,43 @@ func ExampleExecutable_Run() {
 	fmt.Println(total.Shape, total.Float32)
 	// Output: [3 1 2] [3 3 30 30 300 300]
 }
+
+// A custom op brings its own forward pass and gradient.
+func ExampleGraph_Custom() {
+	cube := replica.CustomOp{
+		Name: "cube",
+		Forward: func(_ context.Context, c *replica.Call) error {
+			for i, x := range c.Inputs[0].Float32 {
+				c.Outputs[0].Float32[i] = x * x * x
+			}
+			return nil
+		},
+		Gradient: func(_ context.Context, c *replica.Call) error {
+			for i, x := range c.Inputs[0].Float32 {
+				c.InputGradients[0].Float32[i] = 3 * x * x * c.OutputGradients[0].Float32[i]
+			}
+			return nil
+		},
+	}
+	g := replica.NewGraph()
+	w := g.Weight("w", replica.Values(1, 2), 2)
+	y := g.Custom(cube, []replica.Tensor{w}, replica.Spec{DType: replica.Float32, Shape: w.Shape()})[0]
+	g.OutputGradient("dw", w)
+	g.Minimize(y.Sum(), optimizer.Config{Type: optimizer.SGD})
+
+	exe, err := replica.Compile(g, replica.DefaultOptions())
+	if err != nil {
+		log.Fatal(err)
+	}
+	ctx := context.Background()
+	if err := exe.Attach(ctx, replica.Device{}); err != nil {
+		log.Fatal(err)
+	}
+	defer exe.Close()
+	results, err := exe.Run(ctx, nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(results.Loss, results.Outputs["dw"].Float32)
+	// Output: [9] [3 12]
+}

@@ -68,6 +68,22 @@ func TestADamagedOrForeignFileIsRefused(t *testing.T) {
 	}
 }
 
+func FuzzLoad(f *testing.F) {
+	good, err := os.ReadFile("testdata/format-1.popexe")
+	must(f, err)
+	f.Add(good)
+	f.Add([]byte("polaunch executable 1\n\n{}"))
+	path := filepath.Join(f.TempDir(), "any.popexe")
+	f.Fuzz(func(t *testing.T, content []byte) {
+		must(t, os.WriteFile(path, content, 0o600))
+		if _, err := replica.Load(path); err != nil {
+			failsWith(t, err, path)
+		} else if !bytes.HasSuffix(content, good[bytes.IndexByte(good, '\n'):]) {
+			t.Error("a changed file was loaded")
+		}
+	})
+}
+
 func TestSixteenWhoAskAtOnceCompileOnce(t *testing.T) {
 	o := options(t)
 	o.ExecutableCacheDir = filepath.Join(t.TempDir(), "new")

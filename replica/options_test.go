@@ -81,6 +81,19 @@ func TestBadOptionsNameTheirKey(t *testing.T) {
 	}
 }
 
+func FuzzDumpSteps(f *testing.F) {
+	for _, seed := range []string{"0|3-5|10", " 1 - 2 ", "", "|", "-1", "5-3", "1-2-3", "99999999999999999999"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, steps string) {
+		o := replica.DefaultOptions()
+		o.Dump = replica.Dump{Path: "dump", Steps: steps}
+		if err := o.Validate(); err != nil {
+			failsWith(t, err, "dump.steps: ")
+		}
+	})
+}
+
 func TestOutputModes(t *testing.T) {
 	// Four steps of two micro batches on two replicas.
 	counting := make([]float32, 16)

@@ -33,6 +33,15 @@ func neutralSettings() [][]string {
 	}
 }
 
+func neutralMix(rng *rand.Rand) (mix []string) {
+	for _, group := range neutralSettings() {
+		if n := rng.IntN(len(group) + 1); n < len(group) {
+			mix = append(mix, group[n])
+		}
+	}
+	return mix
+}
+
 func TestOptionsKeepTheBits(t *testing.T) {
 	m := smallTransformer()
 	for _, numerics := range []string{
@@ -60,13 +69,7 @@ func TestOptionsKeepTheBits(t *testing.T) {
 			}
 			rng := rand.New(rand.NewPCG(1, uint64(len(numerics))))
 			for range mixes {
-				var mix []string
-				for _, group := range neutralSettings() {
-					if n := rng.IntN(len(group) + 1); n < len(group) {
-						mix = append(mix, group[n])
-					}
-				}
-				check(mix...)
+				check(neutralMix(rng)...)
 			}
 		})
 	}

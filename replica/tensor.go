@@ -18,6 +18,7 @@ const (
 )
 
 // Tensor is a handle to a value in a [Graph]. Its methods add ops to that graph.
+// The zero Tensor belongs to no graph, and its methods must not be called.
 // Wherever they take an axis, a negative one counts from the end.
 type Tensor struct {
 	g  *Graph

@@ -94,7 +94,7 @@ func (l *lane) execute(b *boundOp) error {
 	if err := b.run(l); err != nil {
 		return err
 	}
-	if time.Since(start) > l.m.cfg.Timeout {
+	if l.overran(start) {
 		return l.timedOut()
 	}
 	var err error
@@ -122,10 +122,6 @@ func (l *lane) out() []float32 { return l.value(l.op.Out[0]) }
 func (l *lane) firstElement(n int) uint64 {
 	group := l.m.cfg.Group
 	return uint64(l.micro*group.Size()+group.Rank()) * uint64(n)
-}
-
-func (l *lane) timedOut() error {
-	return l.failf(ir.Timeout, "took longer than the op_timeout of %v", l.m.cfg.Timeout)
 }
 
 // failf blames the current op.

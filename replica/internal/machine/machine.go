@@ -49,6 +49,7 @@ type Machine struct {
 	untrained []int
 
 	call       Call
+	cpuAtFlow  time.Duration
 	overflowed atomic.Bool
 	dumper     dumper
 	stats      Stats

@@ -96,6 +96,7 @@ func (m *Machine) train(ctx context.Context, step int) error {
 // A dump is written even after a failure, when it is most wanted.
 func (m *Machine) flow(ctx context.Context, first, n int) error {
 	start := time.Now()
+	m.cpuAtFlow = cpuTime()
 	var err error
 	for t := 0; t < m.p.Ticks(n) && err == nil; t++ {
 		if ctx.Err() != nil {
