@@ -61,7 +61,7 @@ func run(t testing.TB, exe *replica.Executable, inputs any) *replica.Results {
 }
 
 // failsWith checks that err is a [*replica.Error] whose text has all the parts.
-func failsWith(t testing.TB, err error, parts ...string) *replica.Error {
+func failsWith(t testing.TB, err error, parts ...string) replica.Error {
 	t.Helper()
 	e, ok := errors.AsType[*replica.Error](err)
 	if !ok {
@@ -72,7 +72,7 @@ func failsWith(t testing.TB, err error, parts ...string) *replica.Error {
 			t.Errorf("%q lacks %q", err, part)
 		}
 	}
-	return e
+	return *e
 }
 
 func same[T comparable](t testing.TB, what string, got []T, want ...T) {

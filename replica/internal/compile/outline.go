@@ -55,7 +55,7 @@ func signatures(p *ir.Program) string {
 	for _, op := range p.Ops {
 		key := fmt.Sprint(op.Code)
 		for _, v := range slices.Concat(op.In, op.Out) {
-			key += p.Values[v].Type.String()
+			key += p.Values[v].String()
 		}
 		n, ok := numbers[key]
 		if !ok {
@@ -68,12 +68,13 @@ func signatures(p *ir.Program) string {
 }
 
 // repeats groups the starts of the free sequences of n ops by their spelling, in order of appearance.
+// A sequence stays within a layer: one that straddles two matches less often, and spoils both.
 func repeats(p *ir.Program, words string, taken []bool, n int) [][]int {
 	var groups [][]int
 	index := map[string]int{}
 	for _, phase := range p.Phases {
 		for start := phase.Start; start+n <= phase.End; start++ {
-			if taken[start] {
+			if taken[start] || p.Ops[start].Layer != p.Ops[start+n-1].Layer {
 				continue
 			}
 			word := words[4*start : 4*(start+n)]
