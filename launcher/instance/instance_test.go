@@ -1,0 +1,101 @@
+package instance_test
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"os/exec"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/polaunch/polaunch/launcher/instance"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func join(t *testing.T, options ...instance.Option) *instance.Instance {
+	in := must(instance.Join(t.Context(), options...))
+	t.Cleanup(func() { _ = in.Close() })
+	return in
+}
+
+func TestWithNoLauncher(t *testing.T) {
+	in := join(t, instance.DefaultReplicas(3))
+	if in.Launched() || in.Count() != 1 || in.Replicas() != 3 || in.LocalReplicas() != 3 || in.Group(2).Rank() != 2 {
+		t.Errorf("got instance %d of %d, with %d replicas", in.Index(), in.Count(), in.Replicas())
+	}
+	if found, err := in.LoadSnapshot(t.Context(), nil); found || err != nil || in.SnapshotDue(1) || in.SnapshotDue(1000) {
+		t.Errorf("snapshots are in use: %v", err)
+	}
+	shared := must(in.Shared(t.Context(), "key", func(w io.Writer) error {
+		_, err := io.WriteString(w, "bytes")
+		return err
+	}))
+	if string(shared) != "bytes" {
+		t.Errorf("shared %q", shared)
+	}
+}
+
+func TestFilesOfAnySizeComeBack(t *testing.T) {
+	folder := must(join(t).OpenFolder(t.Context(), t.TempDir()))
+	for _, size := range []int{0, 1, 256<<10 - 1, 256 << 10, 600_000} {
+		content := make([]byte, size)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(content)
+		for i, open := range []func(string) (*instance.Writer, error){folder.Create, folder.Append} {
+			w := must(open("a/b/file"))
+			must(w.Write(content[i*size/2 : (i+1)*size/2]))
+			if err := w.Close(); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if got := must(io.ReadAll(must(folder.Open("a/b/file")))); !bytes.Equal(got, content) {
+			t.Errorf("%d bytes came back as %d others", size, len(got))
+		}
+	}
+	if err := folder.Truncate("a/b/file", 100); err != nil {
+		t.Fatal(err)
+	}
+	if err := iotest.TestReader(must(folder.Open("a/b/file")), must(io.ReadAll(must(folder.Open("a/b/file"))))); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestReplaceKeepsTheOldContentOnFailure(t *testing.T) {
+	folder := must(join(t).OpenFolder(t.Context(), t.TempDir()))
+	for _, c := range []struct {
+		content string
+		err     error
+	}{{"old", nil}, {"new", io.ErrUnexpectedEOF}} {
+		err := folder.Replace("file", func(w io.Writer) error {
+			must(io.WriteString(w, c.content))
+			return c.err
+		})
+		if !errors.Is(err, c.err) {
+			t.Errorf("got %v, want %v", err, c.err)
+		}
+	}
+	if got := must(io.ReadAll(must(folder.Open("file")))); string(got) != "old" || len(must(folder.List("."))) != 1 {
+		t.Errorf("the file holds %q, in a folder of %v", got, must(folder.List(".")))
+	}
+	if _, err := folder.Open("other"); !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), folder.Path()) {
+		t.Errorf("a missing file gave %v", err)
+	}
+}
+
+func TestLinksNeitherServerNorTrainer(t *testing.T) {
+	for dependency := range strings.Lines(string(must(exec.Command("go", "list", "-deps", ".").Output()))) {
+		for _, heavy := range []string{"nats-server", "polaunch/worker", "polaunch/replica", "internal/supervisor"} {
+			if strings.Contains(dependency, heavy) {
+				t.Errorf("it links %s", dependency)
+			}
+		}
+	}
+}

@@ -1,0 +1,135 @@
+package console
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/polaunch/polaunch/launcher/internal/control"
+	"github.com/polaunch/polaunch/launcher/internal/plan"
+)
+
+func begin(o Options, instances int) (*Console, *bytes.Buffer) {
+	var out bytes.Buffer
+	var p plan.Plan
+	for i := range instances {
+		p.Instances = append(p.Instances, plan.Instance{Index: i, Host: "h"})
+	}
+	o.Stdout = &out
+	c := New(o)
+	if err := c.Begin(0, p); err != nil {
+		panic(err)
+	}
+	return c, &out
+}
+
+func say(c *Console, instance int, text string) {
+	c.Write(control.Chunk{Instance: instance, Stream: 1, Data: []byte(text)})
+}
+
+func TestLinesStayWholeAndInOrder(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		c, out := begin(Options{Tag: true}, 3)
+		c.screens[0].patience = time.Hour
+		var want [3][]string
+		var unsent [3]string
+		for i := range want {
+			want[i] = rapid.SliceOf(rapid.StringMatching(`[a-z ]{0,9}\n`)).Draw(t, "lines")
+			unsent[i] = strings.Join(want[i], "")
+		}
+		for unsent != [3]string{} {
+			if i := rapid.IntRange(0, 2).Draw(t, "writer"); unsent[i] != "" {
+				n := rapid.IntRange(1, len(unsent[i])).Draw(t, "bytes")
+				say(c, i, unsent[i][:n])
+				unsent[i] = unsent[i][n:]
+			}
+		}
+		var got [3][]string
+		for line := range strings.Lines(out.String()) {
+			i := line[3] - '0'
+			got[i] = append(got[i], strings.TrimPrefix(line, fmt.Sprintf("[h:%d] ", i)))
+		}
+		for i := range want {
+			if !slices.Equal(got[i], want[i]) {
+				t.Fatalf("instance %d wrote %q, and the screen has %q", i, want[i], out)
+			}
+		}
+	})
+}
+
+func TestOneInstancesBytesPassUnchanged(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		c, out := begin(Options{}, 1)
+		chunks := rapid.SliceOf(rapid.StringMatching("[a\r\n\x00]{1,5}")).Draw(t, "chunks")
+		for _, chunk := range chunks {
+			say(c, 0, chunk)
+		}
+		if want := strings.Join(chunks, ""); out.String() != want {
+			t.Fatalf("got %q, want %q", out, want)
+		}
+	})
+}
+
+func TestAPromptShowsAtOnceAndYieldsInTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, out := begin(Options{Tag: true}, 2)
+		say(c, 0, "(Pdb) ")
+		say(c, 1, "waiting\n")
+		if got := out.String(); got != "[h:0] (Pdb) " {
+			t.Errorf("at first: %q", got)
+		}
+		time.Sleep(filePatience)
+		synctest.Wait()
+		if got := out.String(); got != "[h:0] (Pdb) \n[h:1] waiting\n" {
+			t.Errorf("later: %q", got)
+		}
+	})
+}
+
+func TestCarriageReturns(t *testing.T) {
+	for _, c := range []struct {
+		terminal bool
+		first    string
+		want     string
+	}{
+		{false, "a\r\n\r\n", "[h:0] a\r\n\r\n[h:1] line\n"},
+		{false, "\r10%\r20%", "\r[h:0] 10%\r[h:0] 20%\n[h:1] line\n"},
+		{true, "10%\r", "[h:0] 10%\r\r" + eraseLine + "[h:1] line\n"},
+	} {
+		console, out := begin(Options{Tag: true}, 2)
+		console.screens[0].terminal = c.terminal
+		say(console, 0, c.first)
+		say(console, 1, "line\n")
+		if out.String() != c.want {
+			t.Errorf("got %q, want %q", out, c.want)
+		}
+	}
+}
+
+func TestHiddenOutputStillReachesLogAndTail(t *testing.T) {
+	dir := t.TempDir()
+	c, out := begin(Options{LogDir: dir, Show: func(instance, _, _ int) bool { return instance == 0 }}, 2)
+	say(c, 1, "result\n")
+	c.Write(control.Chunk{Instance: 1, Stream: 2, Data: []byte("1%\r2%\nerror\n")})
+	c.Write(control.Chunk{Attempt: 7, Instance: 0, Stream: 1, Data: []byte("of another attempt\n")})
+	c.End()
+	log, _ := os.ReadFile(filepath.Join(dir, "attempt-0", "instance-1.log"))
+	if out.Len() > 0 || string(log) != "result\n1%\r2%\nerror\n" || !slices.Equal(c.Tail(1), []string{"2%", "error"}) {
+		t.Errorf("screen %q, log %q, tail %q", out, log, c.Tail(1))
+	}
+}
+
+func TestTailOfAPanicIsItsStart(t *testing.T) {
+	lines := lastLines([]byte("working\npanic: oops\n" + strings.Repeat("\tframe\n", 40)))
+	if len(lines) != tailLines || lines[0] != "panic: oops" {
+		t.Errorf("got %q", lines)
+	}
+}
