@@ -25,7 +25,7 @@ func Doctor(ctx context.Context, job Job, w io.Writer) error {
 	}
 	f := fleet.New(config.Config, func(_ *fleet.Agent, m wire.Message) { m.Reply(nil, nil) }, func(gossip.Event) {})
 	defer f.Close()
-	agents, err := f.Start(ctx, supervisor.HostsOf(config.Plan), 0)
+	agents, err := f.Start(ctx, supervisor.HostsOf(config.Plan), 0, 0)
 	if err != nil {
 		return err
 	}

@@ -35,8 +35,8 @@ func (in *instance) answer(m wire.Message) {
 		in.tell(body)
 		m.Reply(nil, nil)
 	case folder.Request:
-		t.fileCalls <- struct{}{}
 		go func() {
+			t.fileCalls <- struct{}{}
 			m.Reply(in.relay(t.agent.link(control.LinkFiles), body))
 			<-t.fileCalls
 		}()

@@ -2,7 +2,9 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"net"
+	"syscall"
 	"time"
 
 	"github.com/polaunch/polaunch/launcher/internal/control"
@@ -40,8 +42,7 @@ func (a *agent) pulse(launcher *wire.Peer, launcherGossip string) {
 		default:
 			silent += tick
 		}
-		// On loopback, the end of standard input tells all.
-		if silent >= a.job.HangTimeout/2 && !a.addr.IsLoopback() {
+		if silent >= a.job.HangTimeout/2 {
 			if !a.reachable(launcherGossip) && len(answered) == 0 {
 				return
 			}
@@ -58,9 +59,13 @@ func (a *agent) reachable(launcherGossip string) bool {
 	ctx, cancel := context.WithTimeout(a.ctx, a.job.HangTimeout/2)
 	defer cancel()
 	for ctx.Err() == nil {
-		if conn, err := new(net.Dialer).DialContext(ctx, "tcp", launcherGossip); err == nil {
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", launcherGossip)
+		if err == nil {
 			_ = conn.Close()
 			return true
+		}
+		if a.addr.IsLoopback() { // where nothing can be cut off, but a stopped launcher's backlog fills
+			return !errors.Is(err, syscall.ECONNREFUSED)
 		}
 		select { // a link that is down fails at once, and may yet come back
 		case <-ctx.Done():

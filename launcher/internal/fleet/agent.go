@@ -1,9 +1,13 @@
 package fleet
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"net/netip"
+	"time"
 
+	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/hosts"
 	"github.com/polaunch/polaunch/launcher/internal/proc"
@@ -44,9 +48,21 @@ func (a *Agent) Busy() bool { return a.Local() && proc.Busy(a.PID) }
 
 func (a *Agent) explain(err error) error {
 	if errors.Is(err, wire.ErrClosed) {
-		return errors.New(a.conn.Why())
+		return fault.Errorf(fault.Recoverable, "%s", a.conn.Why())
 	}
 	return err
+}
+
+// explainDial tells an agent that has just died from one behind a firewall.
+func (a *Agent) explainDial(ctx context.Context, err error) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-a.conn.Done():
+		return a.explain(wire.ErrClosed)
+	case <-time.After(time.Second):
+		return fmt.Errorf("cannot connect to its agent: %w; %s", err, control.PortAdvice)
+	}
 }
 
 func (a *Agent) closeLinks() {

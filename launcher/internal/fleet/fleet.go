@@ -8,7 +8,6 @@ package fleet
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/launcher/internal/address"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/gossip"
@@ -65,31 +65,41 @@ func New(c Config, handle func(*Agent, wire.Message), notify func(gossip.Event))
 
 // Start returns an agent for each host, with Err set if it did not come up. The
 // first required hosts are needed: if one fails, the start ends with its error.
-func (f *Fleet) Start(ctx context.Context, list []hosts.Host, required int) ([]*Agent, error) {
+// If an agent dies or freezes on the way, all start again, up to retries times.
+func (f *Fleet) Start(ctx context.Context, list []hosts.Host, required, retries int) ([]*Agent, error) {
 	agents := make([]*Agent, len(list))
 	for i, host := range list {
 		agents[i] = &Agent{Host: host}
 	}
 	f.started = append(f.started, agents...)
+	err := f.start(ctx, agents, required)
+	struck := slices.IndexFunc(agents, func(a *Agent) bool { return fault.KindOf(a.Err) == fault.Recoverable })
+	if struck < 0 || retries == 0 || ctx.Err() != nil {
+		return agents, err
+	}
+	f.Log.Warn().Msgf("host %s: %v; starting the agents again", list[struck].Name, agents[struck].Err)
+	for _, a := range agents {
+		f.Retire(a)
+	}
+	return f.Start(ctx, list, required, retries-1)
+}
 
-	if f.member == nil {
-		var err error
-		if f.own, err = address.Observe(); err != nil {
-			return nil, err
-		}
+func (f *Fleet) start(ctx context.Context, agents []*Agent, required int) (err error) {
+	if f.own, err = address.Observe(); err != nil {
+		return err
 	}
 	if err := f.each(ctx, agents, required, f.greet); err != nil {
-		return nil, err
+		return err
 	}
 	if f.member == nil {
 		if err := f.listen(agents); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if err := f.each(ctx, agents, required, f.link); err != nil {
-		return nil, err
+		return err
 	}
-	return agents, f.checkPairs(ctx, agents[:required])
+	return f.checkPairs(ctx, agents[:required])
 }
 
 // each takes one step on all agents that have come so far.
@@ -127,7 +137,7 @@ func (f *Fleet) greet(ctx context.Context, a *Agent) (err error) {
 	if a.conn, err = f.Open(ctx, a.Host); err != nil {
 		return err
 	}
-	ctx, cancel := withAnswerTimeout(ctx)
+	ctx, cancel := f.withAnswerTimeout(ctx)
 	defer cancel()
 	boot := control.Boot{Settings: f.Settings, Program: f.Program}
 	if !a.conn.Inherits {
@@ -165,7 +175,7 @@ func (f *Fleet) listen(agents []*Agent) (err error) {
 }
 
 func (f *Fleet) link(ctx context.Context, a *Agent) (err error) {
-	ctx, cancel := withAnswerTimeout(ctx)
+	ctx, cancel := f.withAnswerTimeout(ctx)
 	defer cancel()
 	if !a.Addr.IsValid() || f.Addr.IsLoopback() {
 		a.Addr = f.Addr
@@ -176,7 +186,7 @@ func (f *Fleet) link(ctx context.Context, a *Agent) (err error) {
 	for _, purpose := range []string{control.LinkOutput, control.LinkFiles, control.LinkControl} {
 		stream, err := wire.Dial(ctx, a.NATS, f.Credentials(), purpose)
 		if err != nil {
-			return fmt.Errorf("cannot connect to its agent: %w; %s", err, control.PortAdvice)
+			return a.explainDial(ctx, err)
 		}
 		a.Control = wire.NewPeer(stream, func(m wire.Message) { f.handle(a, m) })
 		a.links = append(a.links, a.Control)
@@ -188,8 +198,10 @@ func (f *Fleet) link(ctx context.Context, a *Agent) (err error) {
 	return nil
 }
 
-func withAnswerTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, control.AnswerTimeout, errors.New("its agent does not answer"))
+// withAnswerTimeout outlasts the agent's own tries to connect, which give a better reason.
+func (f *Fleet) withAnswerTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	timeout := control.ReachTimeout + 2*f.HangTimeout
+	return context.WithTimeoutCause(ctx, timeout, fault.Errorf(fault.Recoverable, "its agent has not answered for %v", timeout))
 }
 
 // Retire ends an agent in the background. Nothing more of it is heard, should it return.

@@ -33,8 +33,12 @@ func HostsOf(p plan.Plan) (list []hosts.Host) {
 }
 
 func (s *supervisor) startAgents(list []hosts.Host, required int) (agents []*fleet.Agent, err error) {
+	retries := s.MaxRestarts
+	if s.Plan.Rendezvous {
+		retries = 0
+	}
 	err = s.await(func() (err error) {
-		agents, err = s.fleet.Start(s.ctx, list, required)
+		agents, err = s.fleet.Start(s.ctx, list, required, retries)
 		return err
 	})
 	if err != nil {

@@ -56,7 +56,7 @@ func (s *supervisor) concludeSnapshot() {
 	// The first to finish has also waited for the last. Going by the previous
 	// cost too keeps one hiccup, or a Ctrl-Z, from putting the next snapshot far off.
 	cost += time.Since(a.saving.opened)
-	typical := cost
+	typical := cost / 2 // the first is the dearest
 	if a.lastCost > 0 {
 		typical = min(cost, 2*a.lastCost)
 	}

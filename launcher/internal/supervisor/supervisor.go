@@ -86,8 +86,11 @@ func Run(ctx context.Context, c Config) (err error) {
 			return s.failed(cause, decision.Reason)
 		}
 		moved, err := s.replaceHosts(cause)
+		if s.interruption != nil {
+			return s.interruptedOr(nil)
+		}
 		if err != nil {
-			return s.interruptedOr(s.failed(cause, err.Error()))
+			return s.failed(cause, err.Error())
 		}
 		s.announceRestart(cause, moved)
 	}
