@@ -65,7 +65,6 @@ func (j Job) settings() (s control.Settings, err error) {
 		MaxRestarts: j.MaxRestarts, Grace: j.Grace,
 		HangTimeout:       cmp.Or(j.HangTimeout, defaultHangTimeout),
 		CollectiveTimeout: cmp.Or(j.CollectiveTimeout, defaultCollectiveTimeout),
-		Verbose:           j.Log.Debug().Enabled(),
 	}
 	_, s.Terminal[0] = console.Size(j.Stdout)
 	_, s.Terminal[1] = console.Size(j.Stderr)

@@ -25,7 +25,7 @@ func (in *Instance) connect(ctx context.Context, roster control.Roster, shared *
 		Job: job.Job + "-" + strconv.Itoa(job.Attempt), Secret: job.Secret, Index: in.Index(),
 		SharedMemory: shared, Listener: listener, Encrypt: job.Encrypt,
 		Transport: in.Transport(), Algorithm: job.Algorithm, Kernels: in.Kernels(),
-		OpTimeout: job.CollectiveTimeout, Logger: in.logger(),
+		OpTimeout: job.CollectiveTimeout, Logger: warnings(),
 	}
 	for _, m := range roster.Members {
 		member := collective.Member{Host: m.Host, Ranks: m.Replicas, NATSURL: "nats://" + m.NATS, TCPAddr: m.TCP}
@@ -48,11 +48,8 @@ func (in *Instance) connect(ctx context.Context, roster control.Roster, shared *
 	return context.Cause(ctx) // an Abort that came just now has missed the world
 }
 
-// logger lets only instance 0 warn unless the user asked for more, since all would say the same.
-func (in *Instance) logger() zerolog.Logger {
-	if in.Index() != 0 && !in.job.Verbose {
-		return zerolog.Nop()
-	}
+// warnings takes what the collectives have to say, such as whom they have long waited for.
+func warnings() zerolog.Logger {
 	console := zerolog.ConsoleWriter{Out: os.Stderr, NoColor: true, PartsOrder: []string{zerolog.MessageFieldName}}
 	return zerolog.New(console).Level(zerolog.WarnLevel)
 }

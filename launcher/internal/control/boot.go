@@ -40,7 +40,6 @@ type Settings struct {
 
 	// Terminal says whether the user's standard output and error are terminals.
 	Terminal [2]bool
-	Verbose  bool
 }
 
 // Tick is how often agents and instances are heard from. Silence is counted in

@@ -204,6 +204,9 @@ func (f *Fleet) withAnswerTimeout(ctx context.Context) (context.Context, context
 	return context.WithTimeoutCause(ctx, timeout, fault.Errorf(fault.Recoverable, "its agent has not answered for %v", timeout))
 }
 
+// Answers reports whether an instance answers the gossip's ping.
+func (f *Fleet) Answers(instance gossip.Event) bool { return f.member.Answers(instance) }
+
 // Retire ends an agent in the background. Nothing more of it is heard, should it return.
 func (f *Fleet) Retire(a *Agent) {
 	a.closeLinks()

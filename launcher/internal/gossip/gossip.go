@@ -1,17 +1,25 @@
-// Package gossip is a job's membership. The launcher, the agents and every
-// joined instance are members, under a key that derives from the job's secret.
+// Package gossip is a job's membership. The launcher, the agents and every Go
+// instance join it, under a key that derives from the job's secret.
 //
 // Everyone joins through the launcher, which therefore knows each member at once
-// and never waits for rumors to spread. Members then probe each other, and
-// gossip reports those that stop answering. That is only a suspicion: a starved
-// process looks the same, so the launcher alone decides who is lost.
+// and never waits for rumors to spread. The launcher and the agents then probe
+// each other, and gossip reports those that stop answering. That is only a
+// suspicion: a starved process looks the same, so the launcher alone decides who
+// is lost.
+//
+// Instances are guests. They show their [Card] and answer pings, but neither probe
+// nor keep a list. With hundreds of full members on a few cores, late answers
+// breed suspicions and refutations until nothing else runs; with guests, the cost
+// of joining is the same for the last instance as for the first.
 package gossip
 
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"time"
 
 	"github.com/hashicorp/memberlist"
@@ -33,14 +41,16 @@ type Card struct {
 type Event struct {
 	Name  string
 	Alive bool
-	Card  *Card // of an instance
+	// An instance has a card, and an address for [Member.Answers].
+	Card *Card
+	Addr string
 }
 
 // Options describe a member.
 type Options struct {
 	Name string
 	Addr string // an IP address; the port is chosen freely
-	Card *Card
+	Card *Card  // makes it a guest
 	// Notify gets events under gossip's lock, so it must not block.
 	Notify func(Event)
 }
@@ -70,14 +80,15 @@ func Start(s control.Settings, o Options) (*Member, error) {
 	c.ProbeTimeout = c.ProbeInterval / 2
 	c.GossipInterval = c.ProbeInterval / 2
 	c.SuspicionMult, c.RetransmitMult, c.AwarenessMaxMultiplier = 2, 2, 2
-	hooks := &hooks{notify: o.Notify}
+	hooks := &hooks{Options: o}
 	if o.Card != nil {
+		c.ProbeInterval, c.GossipInterval, c.PushPullInterval = 0, 0, 0
 		var err error
 		if hooks.meta, err = json.Marshal(o.Card); err != nil {
 			return nil, err
 		}
 	}
-	c.Delegate = hooks
+	c.Delegate, c.Alive = hooks, hooks
 	if o.Notify != nil {
 		c.Events = hooks
 	}
@@ -116,13 +127,38 @@ func (m *Member) Join(ctx context.Context, addr string) error {
 	return fmt.Errorf("join the gossip at %s: %w", addr, err)
 }
 
+// Answers pings a guest.
+func (m *Member) Answers(guest Event) bool {
+	addr, err := net.ResolveUDPAddr("udp", guest.Addr)
+	if err == nil {
+		_, err = m.list.Ping(guest.Name, addr)
+	}
+	return err == nil
+}
+
 // Close frees the ports. It says no goodbye, because exits are known from wait.
 func (m *Member) Close() { _ = m.list.Shutdown() }
 
 type hooks struct {
-	meta   []byte
-	notify func(Event)
+	Options
+	meta []byte
 }
+
+var errGuest = errors.New("guests are not listed")
+
+// NotifyAlive keeps guests off every list, and everyone else off theirs.
+func (h *hooks) NotifyAlive(n *memberlist.Node) error {
+	if n.Name == h.Name || h.Card == nil && len(n.Meta) == 0 {
+		return nil
+	}
+	if card := new(Card); h.Notify != nil && json.Unmarshal(n.Meta, card) == nil {
+		h.Notify(Event{Name: n.Name, Addr: n.Address(), Alive: true, Card: card})
+	}
+	return errGuest
+}
+
+func (h *hooks) NotifyJoin(n *memberlist.Node)  { h.Notify(Event{Name: n.Name, Alive: true}) }
+func (h *hooks) NotifyLeave(n *memberlist.Node) { h.Notify(Event{Name: n.Name}) }
 
 func (h *hooks) NodeMeta(int) []byte           { return h.meta }
 func (*hooks) NotifyMsg([]byte)                {}
@@ -130,13 +166,3 @@ func (*hooks) GetBroadcasts(int, int) [][]byte { return nil }
 func (*hooks) LocalState(bool) []byte          { return nil }
 func (*hooks) MergeRemoteState([]byte, bool)   {}
 func (*hooks) NotifyUpdate(*memberlist.Node)   {}
-
-func (h *hooks) NotifyLeave(n *memberlist.Node) { h.notify(Event{Name: n.Name}) }
-
-func (h *hooks) NotifyJoin(n *memberlist.Node) {
-	e := Event{Name: n.Name, Alive: true}
-	if card := new(Card); json.Unmarshal(n.Meta, card) == nil {
-		e.Card = card
-	}
-	h.notify(e)
-}

@@ -20,24 +20,42 @@ func start(t *testing.T, s control.Settings, o Options) *Member {
 	return m
 }
 
-func TestAMemberIsSeenAndThenMissed(t *testing.T) {
+func TestGuestsAndMembersAreSeenAndThenMissed(t *testing.T) {
 	job := control.Settings{Secret: secret.New(), HangTimeout: time.Second}
 	events := make(chan Event, 100)
 	launcher := start(t, job, Options{Name: "launcher", Notify: func(e Event) { events <- e }})
 	<-events // itself
 
 	card := Card{Attempt: 2, Instance: 5, Replicas: 3, TCP: "[::1]:9", Digest: "abc"}
-	member := start(t, job, Options{Name: InstanceName(2, 5), Card: &card})
-	if err := member.Join(t.Context(), launcher.Addr()); err != nil {
+	guest := start(t, job, Options{Name: InstanceName(2, 5), Card: &card})
+	if err := guest.Join(t.Context(), launcher.Addr()); err != nil {
 		t.Fatal(err)
 	}
-	if e := <-events; !e.Alive || e.Card == nil || *e.Card != card {
-		t.Errorf("got %+v", e)
+	seen := <-events
+	if seen.Card == nil || *seen.Card != card || launcher.list.NumMembers() != 1 || guest.list.NumMembers() != 1 {
+		t.Errorf("got %+v, and lists of %d and %d", seen, launcher.list.NumMembers(), guest.list.NumMembers())
 	}
-	member.Close()
-	if e := <-events; e.Alive || e.Name != InstanceName(2, 5) {
-		t.Errorf("got %+v", e)
+	for try := 0; !launcher.Answers(seen); try++ {
+		if try == 1000 {
+			t.Fatal("the guest answers no ping")
+		}
 	}
+	guest.Close()
+	if launcher.Answers(seen) {
+		t.Error("a guest that has gone answers")
+	}
+
+	agent := start(t, job, Options{Name: "agent"})
+	if err := agent.Join(t.Context(), launcher.Addr()); err != nil {
+		t.Fatal(err)
+	}
+	await := func(want Event) {
+		for <-events != want {
+		}
+	}
+	await(Event{Name: "agent", Alive: true})
+	agent.Close()
+	await(Event{Name: "agent"})
 }
 
 func TestAStrangerCannotJoin(t *testing.T) {

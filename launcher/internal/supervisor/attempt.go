@@ -42,7 +42,8 @@ type instance struct {
 	host *host
 
 	pid    int
-	card   *gossip.Card
+	guest  gossip.Event
+	mute   bool // it has not answered the last ping
 	vitals control.Vitals
 	speed  speedometer
 	slow   bool // and the user has been told

@@ -48,7 +48,7 @@ func (a *attempt) purpose(m *meeting) string {
 func (a *attempt) absent(m *meeting) []*instance {
 	return slices.DeleteFunc(slices.Clone(a.instances), func(in *instance) bool {
 		_, came := m.calls[in.Index]
-		return came && in.card != nil
+		return came && in.guest.Card != nil
 	})
 }
 
@@ -80,7 +80,7 @@ func (s *supervisor) concludeMeeting() {
 	if len(a.meeting.calls) < len(a.instances) || a.cards < len(a.instances) {
 		return
 	}
-	differ := func(in *instance) bool { return in.card.Digest != a.instances[0].card.Digest }
+	differ := func(in *instance) bool { return in.guest.Card.Digest != a.instances[0].guest.Card.Digest }
 	if a.met || slices.ContainsFunc(a.instances, differ) {
 		prints := make([][]control.Fingerprint, len(a.instances))
 		for i, call := range a.meeting.calls {
@@ -94,7 +94,7 @@ func (s *supervisor) concludeMeeting() {
 	var roster control.Roster
 	if !a.met {
 		for _, in := range a.instances {
-			roster.Members = append(roster.Members, control.Member{Host: in.Host, Replicas: in.card.Replicas, NATS: in.host.NATS, TCP: in.card.TCP})
+			roster.Members = append(roster.Members, control.Member{Host: in.Host, Replicas: in.guest.Card.Replicas, NATS: in.host.NATS, TCP: in.guest.Card.TCP})
 		}
 		a.met = true
 		s.Log.Debug().Msgf("%d instances have joined, with the %v kernels", len(a.instances), s.kernels)

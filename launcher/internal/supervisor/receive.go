@@ -91,14 +91,11 @@ func (s *supervisor) fromInstance(in *instance, m wire.Message, now time.Time) {
 // overhear runs under gossip's lock.
 func (s *supervisor) overhear(e gossip.Event) {
 	s.mailbox.post(func() {
-		if e.Alive {
-			delete(s.suspects, e.Name)
-		} else {
-			s.suspects[e.Name] = true
-		}
-		if a := s.attempt; e.Card != nil && a != nil && e.Card.Attempt == a.number {
-			if in := a.instances[e.Card.Instance]; in.card == nil {
-				in.card = e.Card
+		if e.Card == nil {
+			s.suspects[e.Name] = !e.Alive
+		} else if a := s.attempt; a != nil && e.Card.Attempt == a.number {
+			if in := a.instances[e.Card.Instance]; in.guest.Card == nil {
+				in.guest = e
 				a.cards++
 				s.concludeMeeting()
 			}

@@ -2,7 +2,6 @@ package supervisor
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/polaunch/polaunch/internal/fault"
@@ -23,22 +22,11 @@ func (s *supervisor) watchHosts() {
 		if h.silent > s.HangTimeout/2 && h.Busy() {
 			h.silent = 0
 		}
-		if h.silent >= s.HangTimeout && verdict.Lost(h.silent, s.HangTimeout, s.suspected(h)) {
+		if verdict.Lost(h.silent, s.HangTimeout, s.suspects[gossip.AgentName(h.NATS)]) {
 			why := fmt.Sprintf("it has not answered for %v", h.silent)
 			s.lose(h, why, time.Now().Add(-h.silent), h.Local())
 		}
 	}
-}
-
-// suspected reports whether gossip has lost any member on the host.
-func (s *supervisor) suspected(h *host) bool {
-	return s.suspects[gossip.AgentName(h.NATS)] || s.attempt != nil && slices.ContainsFunc(s.attempt.instances, func(in *instance) bool {
-		return in.host == h && in.vitals.Joined && s.suspectedInstance(in)
-	})
-}
-
-func (s *supervisor) suspectedInstance(in *instance) bool {
-	return s.suspects[gossip.InstanceName(s.attempt.number, in.Index)]
 }
 
 func (s *supervisor) watchInstances(all []control.Vitals, now time.Time) {
@@ -50,9 +38,15 @@ func (s *supervisor) watchInstances(all []control.Vitals, now time.Time) {
 		}
 		in.vitals = v
 		in.speed.observe(v.Samples, now)
+		if v.Joined && v.Silent >= s.HangTimeout/2 {
+			go func(guest gossip.Event) {
+				mute := !s.fleet.Answers(guest)
+				s.mailbox.post(func() { in.mute = mute })
+			}(in.guest)
+		}
 		// A program that does not join may be under a debugger, or stop itself on purpose.
 		watched := v.Joined || s.WatchSuspended || s.Program.Builtin || a.cards > 0
-		if !watched || a.stopping || !verdict.Lost(v.Silent, s.HangTimeout, v.Suspended || s.suspectedInstance(in)) {
+		if !watched || a.stopping || !verdict.Lost(v.Silent, s.HangTimeout, v.Suspended || in.mute) {
 			continue
 		}
 		what := "has not answered"
