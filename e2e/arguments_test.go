@@ -55,3 +55,13 @@ func TestNUMAPlacementStaysInsideTheInheritedSet(t *testing.T) {
 		}
 	}
 }
+
+func TestRankTablePlacesInstances(t *testing.T) {
+	needs.Linux(t)
+	table := writeFile(t, "ranks.json", `{"server_list": [
+		{"server_id": "127.0.0.2", "device": [{"device_id": "6", "rank_id": "0"}, {"device_id": "7", "rank_id": "2"}]},
+		{"server_id": "127.0.0.3", "device": [{"device_id": "3", "rank_id": "1"}]}]}`)
+	run(t, "--rank-table", table, "--tag-output", "sh", "-c", `test -f "$RANK_TABLE_FILE" && echo $RANK_ID/$RANK_SIZE $ASCEND_DEVICE_ID`).
+		printedLines("[127.0.0.2:0] 0/3 6", "[127.0.0.3:1] 1/3 3", "[127.0.0.2:2] 2/3 7")
+	run(t, "--rank-table", table, build(t, "examples/pi")).prints(`^pi is 3.141592654 \(hosts: 2`)
+}

@@ -168,7 +168,8 @@ func placeNodes(request plan.Request) (plan.Plan, error) {
 }
 
 func placeInAllocation(request plan.Request) (p plan.Plan, err error) {
-	if tasks, _ := strconv.Atoi(os.Getenv("SLURM_STEP_NUM_TASKS")); tasks > 1 {
+	// Under srun --pty, only the first task has the user's shell.
+	if tasks, _ := strconv.Atoi(os.Getenv("SLURM_STEP_NUM_TASKS")); tasks > 1 && os.Getenv("SLURM_PTY_PORT") == "" {
 		return p, fmt.Errorf("srun started %d copies of polaunch, and each would start the whole job; leave srun out, or add --nnodes", tasks)
 	}
 	if request.Hosts, err = hosts.FromSlurm(os.Getenv); err != nil {

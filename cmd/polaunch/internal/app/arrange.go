@@ -68,6 +68,9 @@ func (a *arrangement) next() error {
 		a.endFlags()
 	case len(word) > 1 && word[0] == '-':
 		return a.flag(word)
+	case a.command == nil && slices.Contains(a.launch, "--module=true"):
+		a.operands = append(a.operands, word) // a Python module may have any name
+		a.endFlags()
 	case a.command == nil && word == helpFlag:
 		a.own = append(a.own, "--"+helpFlag)
 	case a.command == nil:
@@ -103,9 +106,8 @@ func (a *arrangement) find(name string) *cli.Command {
 
 // checkProgram catches a mistyped command before it is sought as a program on every host.
 func (a *arrangement) checkProgram(name string) error {
-	isModule := slices.ContainsFunc(a.launch, func(word string) bool { return strings.HasPrefix(word, "--module=") })
 	hint := suggest.Hint(name, commandNames(a.commands))
-	if hint == "" || isModule || strings.ContainsAny(name, "/.") {
+	if hint == "" || strings.ContainsAny(name, "/.") {
 		return nil
 	}
 	if _, err := exec.LookPath(name); errors.Is(err, exec.ErrNotFound) {

@@ -23,6 +23,7 @@ func TestArrange(t *testing.T) {
 		"completion bash -v":                  "--verbose=true completion -- bash",
 		"--nproc_per_node=2 -m pkg.main -m":   "--nproc-per-node=2 --module=true run -- pkg.main -m",
 		"--numa-aware 0 --tag-output no prog": "--numa-aware=false --tag-output=false run -- prog",
+		"-m train --resume":                   "--module=true run -- train --resume",
 		"--tag-output true":                   "--tag-output=true run -- true",
 		"--dry-run yes hello":                 "--dry-run=true run -- yes hello",
 		"--mpi-local-args --tag-output prog":  "--mpi-global-args=--tag-output run -- prog",

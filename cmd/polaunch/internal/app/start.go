@@ -60,6 +60,9 @@ func (a *app) start(ctx context.Context, job launcher.Job) error {
 	if err := a.launch.CheckFilter(preview.Instances); err != nil {
 		return err
 	}
+	if idle := a.launch.ForProgramsOnly(); job.Builtin && idle != nil {
+		a.log.Info().Msgf("of no effect on a built-in command: %s", strings.Join(idle, ", "))
+	}
 	if !job.Builtin && preview.Replicas != preview.Instances {
 		a.log.Info().Msgf("WORLD_SIZE is %d, the number of instances; the %d replicas are in POPDIST_NUM_TOTAL_REPLICAS",
 			preview.Instances, preview.Replicas)

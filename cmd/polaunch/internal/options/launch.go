@@ -137,6 +137,16 @@ func (l *Launch) Tag(instances int, terminal bool) bool {
 	return l.tee.any() || terminal && instances > 1
 }
 
+// ForProgramsOnly lists the given flags that mean nothing to a built-in command.
+func (l *Launch) ForProgramsOnly() (names []string) {
+	for _, s := range l.settings {
+		if slices.Contains([]string{"module", "no-python", "tag-output"}, s.Flag.Name) {
+			names = append(names, Dashed(s.Flag.Name))
+		}
+	}
+	return names
+}
+
 // CheckFilter refuses an output filter that names an instance outside the job.
 func (l *Launch) CheckFilter(instances int) error {
 	for _, i := range l.onlyInstances {

@@ -30,11 +30,11 @@ const (
 
 func torchrunFlags() []*Flag {
 	return []*Flag{{
-		Name: "nproc-per-node", Value: "N|auto|cpu|gpu",
+		Name: "nproc-per-node", Aliases: []string{"nproc"}, Value: "N|auto|cpu|gpu",
 		Usage: "instances on each host",
 		set:   into(processesPerNode, func(l *Launch) *int { return &l.job.InstancesPerHost }),
 	}, {
-		Name: "nnodes", Value: "N",
+		Name: "nnodes", Aliases: []string{"nnode"}, Value: "N",
 		Usage: "hosts; with no host list, start polaunch on each, with one $" + tokenVariable,
 		set:   into(nodeCount, func(l *Launch) *int { return &l.job.Nodes }),
 	}, {
