@@ -18,6 +18,9 @@ import (
 
 const (
 	clearLine = "\x1b[K"
+	// A terminal that has been made narrower cuts the bar off, instead of scrolling at each redraw.
+	wrapOff, wrapOn = "\x1b[?7l", "\x1b[?7h"
+
 	widestBar = 30
 	// Plain lines come at each tenth of the run, and at least this often.
 	lineInterval = 30 * time.Second
@@ -50,7 +53,7 @@ func New(w io.Writer, steps, columns int) *Display {
 func (d *Display) Show(now time.Time, s State) {
 	switch {
 	case d.columns > 0:
-		fmt.Fprint(d.w, clearLine+d.bar(s)+"\r")
+		fmt.Fprint(d.w, clearLine+wrapOff+d.bar(s)+wrapOn+"\r")
 	case s.Step == d.shown.Step:
 		return
 	case d.shown.Step == 0 || s.Step*10/d.steps > d.shown.Step*10/d.steps || now.Sub(d.shownAt) >= lineInterval:

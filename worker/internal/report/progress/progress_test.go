@@ -30,7 +30,7 @@ func TestBar(t *testing.T) {
 	d.Show(time.Time{}, State{Step: 3, Loss: 2})
 	d.Note("saved")
 	d.End(State{Step: 10, Loss: 1})
-	if want := "\x1b[K███░░░░░░░  step  3/10  loss 2.000\r\x1b[Ksaved\n\x1b[K██████████  step 10/10  loss 1.000\n"; out.String() != want {
+	if want := "\x1b[K\x1b[?7l███░░░░░░░  step  3/10  loss 2.000\x1b[?7h\r\x1b[Ksaved\n\x1b[K██████████  step 10/10  loss 1.000\n"; out.String() != want {
 		t.Errorf("got %q", &out)
 	}
 }
