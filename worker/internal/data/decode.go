@@ -62,16 +62,15 @@ func (src source) decodeTable(out *blobWriter) (description, error) {
 	for ; t.next(); about.Samples++ {
 		if about.Bytes {
 			out.write(t.pixels())
-		} else if err := t.features(features); err != nil {
-			return description{}, err
 		} else {
+			err = t.features(features)
 			schema.normalize(row, features)
 			out.write(safetensors.Bytes(row))
 		}
-		if !shape.labelled {
-			continue
+		if err == nil && shape.labelled {
+			err = labels.add(t)
 		}
-		if err := labels.add(t); err != nil {
+		if err != nil {
 			return description{}, err
 		}
 	}

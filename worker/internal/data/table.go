@@ -38,22 +38,23 @@ func openTable(src source) (table, tableShape, error) {
 	if err != nil {
 		return nil, tableShape{}, err
 	}
-	open := openCSV
-	switch {
-	case array.IsNPZ(file):
-		open = openArchive
-	case array.IsNPY(file), array.IsIDX(file):
-		open = openArrays
-	}
-	if len(src.Ignore) > 0 && (array.IsNPZ(file) || array.IsNPY(file) || array.IsIDX(file)) {
-		file.Close()
-		return nil, tableShape{}, fault.Inputf("data.ignore is set, but %s has no named columns; remove the key", src.Path)
-	}
-	t, shape, err := open(file, src)
+	t, shape, err := openFormat(file, src)
 	if err != nil {
 		file.Close()
 	}
 	return t, shape, err
+}
+
+func openFormat(file *input.File, src source) (table, tableShape, error) {
+	switch {
+	case !array.IsNPZ(file) && !array.IsNPY(file) && !array.IsIDX(file):
+		return openCSV(file, src)
+	case len(src.Ignore) > 0:
+		return nil, tableShape{}, fault.Inputf("data.ignore is set, but %s has no named columns; remove the key", src.Path)
+	case array.IsNPZ(file):
+		return openArchive(file, src)
+	}
+	return openArrays(file, src)
 }
 
 func openFile(path string) (*input.File, error) {

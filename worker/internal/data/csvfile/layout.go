@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"encoding/csv"
 	"io"
-	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -71,27 +69,4 @@ func trim(cells []string) []string {
 		}
 	}
 	return cells[:n]
-}
-
-// isHeader tells column names from a first row of data, which is at least half
-// numbers. The names 0, 1, 2, ... that pandas gives to columns are a header too.
-func isHeader(cells []string) bool {
-	if slices.ContainsFunc(cells, func(cell string) bool { return fold(cell) == "label" }) {
-		return true
-	}
-	numbers, counting := 0, 0
-	for _, cell := range cells {
-		if looksNumeric(cell) {
-			numbers++
-		}
-		if cell == strconv.Itoa(counting) {
-			counting++
-		}
-	}
-	return 2*numbers < len(cells) || numbers == counting && counting >= max(3, len(cells)-2)
-}
-
-func looksNumeric(cell string) bool {
-	_, err := strconv.ParseFloat(strings.Replace(cell, ",", ".", 1), 64)
-	return err == nil
 }

@@ -6,14 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/unicode/norm"
-
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/internal/suggest"
 	"github.com/polaunch/polaunch/internal/textfile"
 	"github.com/polaunch/polaunch/worker/internal/data/input"
 )
@@ -72,75 +68,8 @@ func New(file *input.File) (*Reader, error) {
 	return r, nil
 }
 
-// readHeader skips the titles and notes above the table, which are narrower than it.
-func (r *Reader) readHeader(width int) error {
-	var skipped error // a narrow row that may have been the header
-	for {
-		if !r.readRow() {
-			if r.err == nil {
-				r.err = fault.Inputf("%s is empty", r.file.Name)
-			}
-			return r.err
-		}
-		if len(r.cells) >= width {
-			break
-		}
-		if len(r.cells) > 1 || looksNumeric(r.cells[0]) {
-			skipped = r.widthError(width)
-		}
-	}
-	r.hasHeader = isHeader(r.cells)
-	if !r.hasHeader && skipped != nil {
-		return skipped
-	}
-	r.pending = !r.hasHeader
-	r.byName = make(map[string]int, len(r.cells))
-	for i, name := range r.cells {
-		if !r.hasHeader {
-			name = strconv.Itoa(i + 1)
-		}
-		r.names = append(r.names, strings.ToValidUTF8(name, "?"))
-		key := fold(r.names[i])
-		if _, taken := r.byName[key]; taken {
-			i = -1
-		}
-		r.byName[key] = i
-	}
-	return nil
-}
-
 // Name returns the file's name.
 func (r *Reader) Name() string { return r.file.Name }
-
-// HasHeader reports whether the file names its columns.
-func (r *Reader) HasHeader() bool { return r.hasHeader }
-
-// Columns returns the names of the columns: "1", "2", ... if the file has no header.
-func (r *Reader) Columns() []string { return r.names }
-
-// Has reports whether any column has the name, in any letter case.
-func (r *Reader) Has(name string) bool {
-	_, ok := r.byName[fold(name)]
-	return ok
-}
-
-// Column returns the index of the one column with the name, in any letter case.
-func (r *Reader) Column(name string) (int, error) {
-	i, ok := r.byName[fold(name)]
-	switch {
-	case !ok && !r.hasHeader:
-		return 0, fault.Inputf("%s has no header, so no column %q; its columns are numbered 1 to %d", r.file.Name, name, len(r.names))
-	case !ok:
-		return 0, fault.Inputf("%s has no column %q among %s%s", r.file.Name, name, list(r.names), suggest.Hint(name, r.names))
-	case i >= 0:
-		return i, nil
-	}
-	// Letter case may still tell them apart, as in x and X.
-	if i = slices.Index(r.names, name); i >= 0 && !slices.Contains(r.names[i+1:], name) {
-		return i, nil
-	}
-	return 0, fault.Inputf("%s has more than one column named %q", r.file.Name, name)
-}
 
 // Next moves to the next row. After it returns false, check Err.
 func (r *Reader) Next() bool {
@@ -217,8 +146,6 @@ func (r *Reader) parseError(err error) error {
 	}
 	return input.ReadError(r.file.Name, err)
 }
-
-func fold(name string) string { return strings.ToLower(norm.NFC.String(strings.TrimSpace(name))) }
 
 // quote and list keep a message short whatever the file holds.
 func quote(cell string) string {
