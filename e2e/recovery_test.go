@@ -69,6 +69,17 @@ func TestRecoversFromAnAgentsFault(t *testing.T) {
 	}
 }
 
+func TestAnAgentThatDiesOnItsWayUpIsStartedAgain(t *testing.T) {
+	t.Parallel()
+	// This ssh runs the command here, but the first time ends the agent's input after the script's two lines.
+	ssh := writeFile(t, "ssh-once", `#!/bin/sh
+if mkdir tried 2>/dev/null; then { read -r a; echo "$a"; read -r b; echo "$b"; } | sh -c "$2"; else exec sh -c "$2"; fi
+`)
+	j := launch{env: []string{"XDG_CACHE_HOME=" + t.TempDir()}}.stepper(t, "-H far --max-restarts 1", "", "--ssh-command", ssh)
+	j.endsUnbroken()
+	j.prints("starting the agents again")
+}
+
 func TestABrokenHostIsRetired(t *testing.T) {
 	t.Parallel()
 	survivors := launch{}.stepper(t, threeLoopbackHosts+"--max-restarts 1", "-do break-host")
@@ -86,6 +97,9 @@ func TestABrokenHostIsRetired(t *testing.T) {
 
 func TestAHostThatIsCutOffAndReturns(t *testing.T) {
 	t.Parallel()
+	if testing.Short() {
+		t.Skip("it builds test hosts")
+	}
 	cluster := testhosts.New(t, 3)
 	j := launch{prefix: cluster.Prefix()}.stepper(t, "--max-restarts 1 --hang-timeout 3s", "-do hold -attempts 2 -stride 2", cluster.Flags(1, 1, 1)...)
 	j.prints("^holding")

@@ -1,6 +1,9 @@
 package e2e
 
 import (
+	"flag"
+	"os/exec"
+	"runtime"
 	"slices"
 	"syscall"
 	"testing"
@@ -39,10 +42,31 @@ func TestNoFalseAlarm(t *testing.T) {
 	}
 }
 
+var overload = flag.Duration("overload", 0, "how long TestNoFalseAlarmUnderOverload trains")
+
+func TestNoFalseAlarmUnderOverload(t *testing.T) {
+	if *overload == 0 {
+		t.Skip("it takes all CPUs; run it alone, with -args -overload 5m")
+	}
+	for range runtime.NumCPU() {
+		hog := exec.CommandContext(t.Context(), "sh", "-c", "while kill -0 $PPID; do :; done")
+		if err := hog.Start(); err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = hog.Wait() })
+	}
+	j := launch{}.start(t, "-n", "64", "--grace", "2m", "train", "--set", "steps=100000000")
+	j.prints(`^step +\d`)
+	time.Sleep(*overload)
+	j.signal(syscall.SIGTERM)
+	j.exits(143).restarted(0)
+	j.prints("stopped after step")
+}
+
 func TestAHangIsDiagnosed(t *testing.T) {
 	t.Parallel()
 	j := launch{}.stepper(t, "--collective-timeout 5s", "-do hold").exits(1)
-	j.prints(`(?s)the goroutines of instance 1.*main.holdUntilReleased`)
+	j.prints(`the goroutines of instance 1.*\ngoroutine 1 .*\n(.+\n)*main.holdUntilReleased`)
 	j.prints(`instance 1 on localhost has not arrived\n +rank 1 left allreduce #5\b.* ago`)
 }
 

@@ -137,7 +137,7 @@ func (in *instance) errorFile() string {
 	if in.attempt.agent.scratch == "" {
 		return os.DevNull
 	}
-	return filepath.Join(in.attempt.agent.scratch, fmt.Sprintf("error-%d-%d.json", in.attempt.Attempt, in.Index))
+	return filepath.Join(in.attempt.agent.scratch, fmt.Sprintf("polaunch-error-%d-%d.json", in.attempt.Attempt, in.Index))
 }
 
 func (in *instance) recordedError() string {

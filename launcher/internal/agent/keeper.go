@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -101,5 +102,8 @@ func killAll(reaper *proc.Reaper) {
 
 func clean(reaper *proc.Reaper, scratch string) {
 	killAll(reaper)
-	_ = os.RemoveAll(scratch)
+	records, _ := filepath.Glob(filepath.Join(scratch, "polaunch-error-*.json"))
+	for _, path := range append(records, scratch) {
+		_ = os.Remove(path)
+	}
 }

@@ -57,7 +57,7 @@ type Stop struct {
 	JoinedGrace time.Duration
 }
 
-// Signal, from the launcher, is a call to pass a signal on to all instances. From
+// Signal is, from the launcher, a call to pass a signal on to all instances. From
 // an agent, it tells of one that asks the whole job to end.
 type Signal struct {
 	Signal syscall.Signal

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/polaunch/polaunch/internal/fault"
@@ -151,7 +152,8 @@ func (a *attempt) cause(c *console.Console) verdict.Failure {
 
 func (a *attempt) victims(cause verdict.Failure) (indexes []int) {
 	for _, in := range a.instances {
-		if in.Index != cause.Instance && (in.exit == nil || in.exit.Code != 0 || in.exit.Asked) {
+		late := slices.ContainsFunc(a.late, func(l verdict.Late) bool { return l.Index == in.Index })
+		if in.Index != cause.Instance && !late && (in.exit == nil || in.exit.Code != 0 || in.exit.Asked) {
 			indexes = append(indexes, in.Index)
 		}
 	}

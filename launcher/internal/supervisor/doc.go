@@ -8,5 +8,5 @@
 // host, and what it decides, it asks of package verdict.
 //
 // Output and file requests bypass the loop, so a slow disk or a paused pager
-// cannot delay a failure's handling.
+// does not keep an attempt from being stopped.
 package supervisor

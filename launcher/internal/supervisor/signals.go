@@ -133,6 +133,13 @@ func (s *supervisor) suspend() {
 		wg.Go(func() { _, _ = h.Control.Call(ctx, control.Signal{Signal: syscall.SIGSTOP}) })
 	}
 	wg.Wait()
+	if s.running() {
+		for _, in := range s.attempt.instances {
+			in.vitals.Suspended = true // until the next pulse
+		}
+		s.publish()
+		s.status.Flush()
+	}
 	continued := make(chan os.Signal, 1)
 	signal.Notify(continued, syscall.SIGCONT)
 	defer signal.Stop(continued)

@@ -37,8 +37,9 @@ func (m *speedometer) observe(samples int64, now time.Time) {
 func (s *supervisor) publish() {
 	job := status.Job{ID: s.Job, Command: s.Program.Command, Dir: s.Program.Dir, PID: os.Getpid(), Started: s.began}
 	if s.Program.Builtin {
-		job.Command = append([]string{"polaunch"}, os.Args[1:]...)
-		job.Command = slices.DeleteFunc(job.Command, func(arg string) bool { return strings.Contains(arg, "://") }) // which may hold a password
+		// A URL among the arguments may hold a password.
+		args := slices.DeleteFunc(slices.Clone(os.Args[1:]), func(arg string) bool { return strings.Contains(arg, "://") })
+		job.Command = append([]string{"polaunch"}, args...)
 	}
 	if s.snapshot != nil {
 		job.Snapshot = s.snapshot.Step

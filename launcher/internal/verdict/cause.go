@@ -38,8 +38,10 @@ type Failure struct {
 	Detail string
 }
 
-// echo matches what Gloo, NCCL and PyTorch's store say when another rank has gone.
-var echo = regexp.MustCompile(`(?i)connection (closed|reset) by (remote )?peer|remote process exited|ncclRemoteError|DistNetworkError`)
+// echo matches what Gloo, NCCL and PyTorch's store say when another rank has gone,
+// and what our own collectives say, for a program that prints its errors itself.
+var echo = regexp.MustCompile(`(?i)connection (closed|reset) by (remote )?peer|remote process exited|ncclRemoteError|DistNetworkError|` +
+	`lost ranks? \d|ranks? \S+ on \S+ (gave up|did not arrive)`)
 
 // OfExit describes an instance's end, given the failure that it reported, if any.
 // It returns false if the instance succeeded, or merely did as it was asked.

@@ -2,6 +2,8 @@ package verdict
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,8 +37,16 @@ func Hang(waited Failure, late []Late) Failure {
 		fmt.Fprintf(&text, "\n  nor have %d more", more)
 	}
 	waited.Message += text.String()
-	waited.Detail = fmt.Sprintf("the goroutines of instance %d, which has not arrived:\n%s", late[0].Index, strings.TrimSpace(late[0].Stacks))
+	waited.Detail = fmt.Sprintf("the goroutines of instance %d, which has not arrived:\n%s", late[0].Index, withoutPlumbing(late[0].Stacks))
 	return waited
+}
+
+// plumbing matches the goroutines that every instance has, whatever it is doing.
+var plumbing = regexp.MustCompile(`created by (github.com/hashicorp/memberlist|github.com/nats-io|\S+/launcher/internal/wire|os/signal)`)
+
+func withoutPlumbing(stacks string) string {
+	goroutines := strings.Split(strings.TrimSpace(stacks), "\n\n")
+	return strings.Join(slices.DeleteFunc(goroutines, plumbing.MatchString), "\n\n")
 }
 
 func lastDid(r control.Rank) string {
