@@ -13,6 +13,8 @@ type Model struct {
 	Build func(g *replica.Graph, batch int) Outputs
 	// Train is required. Test may be nil.
 	Train, Test Dataset
+	// Config is the program's default config, as YAML. --config replaces it. It may be empty.
+	Config string
 	// Tables are optional embedding tables, which the config's embedding section then governs.
 	// Build reads them through [Rows], and the data sets must be KeyedDatasets.
 	Tables []embedding.Table

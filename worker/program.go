@@ -17,11 +17,13 @@ import (
 	"github.com/polaunch/polaunch/worker/internal/config"
 )
 
+// programConfig stands for a file's name in messages about a [Model]'s own Config.
+const programConfig = "Model.Config"
+
 // Train is polaunch train for a program's own model. It joins the job, or with no launcher
 // runs alone, and handles SIGINT, SIGTERM and SIGUSR1. Hand its error to [instance.Report].
 //
-// args are the flags of polaunch train: --config, --set, --out, --resume, --trace and
-// --metrics-addr. A program gives its own defaults by putting --set flags before the user's.
+// args are the flags of polaunch train: --config, --set, --out, --resume, --trace and --metrics-addr.
 func Train(ctx context.Context, model Model, args []string) error {
 	if model.Build == nil || model.Train == nil {
 		return errors.New("worker.Train needs a Model with Build and Train")
@@ -31,6 +33,9 @@ func Train(ctx context.Context, model Model, args []string) error {
 		return nil
 	} else if err != nil {
 		return err
+	}
+	if t.Source.File == "" {
+		t.Source.File, t.Source.Text = programConfig, []byte(model.Config)
 	}
 	ctx, requests := watchSignals(ctx)
 	defer requests.close()
@@ -104,7 +109,7 @@ func (t *task) adopt(ctx context.Context, in *instance.Instance) error {
 		t.Out = cmp.Or(t.Out, filepath.Join(runsFolder, in.Job())) // the same for every instance and attempt
 	}
 	t.Out = cmp.Or(t.Out, newRunName())
-	if !t.Resume || source.File != "" {
+	if !t.Resume || source.File != programConfig {
 		return nil
 	}
 	folder, err := in.OpenFolder(ctx, t.Out)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -105,12 +106,15 @@ func TestEachEpochSeesEachSampleOnce(t *testing.T) {
 
 func TestAProgramResumesItsOwnModelOnly(t *testing.T) {
 	r, whole := run{t, t.TempDir()}, run{t, t.TempDir()}
-	model := Model{Build: linear(1), Train: line{n: 64}, Test: line{n: 5}}
+	model := Model{Build: linear(1), Train: line{n: 64}, Test: line{n: 5}, Config: "optimizer: {type: sgd, lr: 0.5}"}
 	must(t, Train(t.Context(), model, []string{"--out", whole.dir, "--set", "optimizer.lr=0.1", "--set", "steps=9"}))
 	must(t, Train(t.Context(), model, []string{"--out", r.dir, "--set", "optimizer.lr=0.1", "--set", "steps=4"}))
 	must(t, Train(t.Context(), model, []string{"--out", r.dir, "--resume", "--set", "steps=9"}))
 	if s := r.summary(); s.WeightsSHA256 != whole.hash() || s.TestLoss == nil || s.TestAccuracy != nil {
 		t.Errorf("the summary is %+v", s)
+	}
+	if recorded := r.read(configFile); !strings.Contains(recorded, "type: sgd\n  lr: 0.1\n") {
+		t.Errorf("the config is:\n%s", recorded)
 	}
 	model.Build = linear(2)
 	refused(t, Train(t.Context(), model, []string{"--out", r.dir, "--resume"}), fault.Input, "fit.weight has shape [1 1], and the model needs [2 1]")

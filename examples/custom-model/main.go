@@ -17,9 +17,13 @@ import (
 )
 
 func main() {
-	model := worker.Model{Build: build, Train: spirals{seed: 1, n: 20000}, Test: spirals{seed: 2, n: 1000}}
-	defaults := []string{"--set", "global_batch=96", "--set", "optimizer.lr=0.01"}
-	os.Exit(instance.Report(worker.Train(context.Background(), model, append(defaults, os.Args[1:]...))))
+	model := worker.Model{
+		Build:  build,
+		Train:  spirals{seed: 1, n: 20000},
+		Test:   spirals{seed: 2, n: 1000},
+		Config: "{global_batch: 96, optimizer: {type: adamw, lr: 0.01}}",
+	}
+	os.Exit(instance.Report(worker.Train(context.Background(), model, os.Args[1:])))
 }
 
 func build(g *replica.Graph, batch int) worker.Outputs {
