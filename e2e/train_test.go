@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/polaunch/polaunch/internal/kernel"
 	"github.com/polaunch/polaunch/internal/needs"
 )
 
@@ -164,6 +165,17 @@ func TestTrainStopsWhenTheLossDiverges(t *testing.T) {
 	if text := j.stderr.String(); strings.Count(text, "diverged") != 1 || strings.Count(text, "training mlp") != 1 || strconv.Itoa(lines) != step {
 		t.Errorf("%d steps are on record, after:\n%s", lines, text)
 	}
+}
+
+func TestTrainKeepsItsKernelsOnAResume(t *testing.T) {
+	if kernel.Best() == kernel.Go {
+		t.Skip("this CPU has one kernel set")
+	}
+	portable, fast := []string{"--kernels", "go", "train"}, []string{"train"}
+	out := trained(t, portable, "steps=3")
+	run(t, "train", "--resume", "--out", out, "--set", "steps=6").prints(`, go kernels$`)
+	sameRun(t, out, trained(t, portable, "steps=6"))
+	run(t, append(portable, "--resume", "--out", trained(t, fast, "steps=3"))...).prints(`cannot keep its avx\S+ kernels`)
 }
 
 func TestTrainAProgramsOwnModel(t *testing.T) {

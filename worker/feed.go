@@ -49,7 +49,7 @@ type feed struct {
 }
 
 func newFeed(t *trainer) *feed {
-	microBatches := t.cfg.BatchesPerStep * t.cfg.GradientAccumulation * t.in.LocalReplicas()
+	microBatches := min(t.cfg.BatchesPerStep, t.steps) * t.cfg.GradientAccumulation * t.in.LocalReplicas()
 	f := &feed{trainer: t, current: t.device.newInputs(microBatches, t.cfg.MicroBatch)}
 	if t.cfg.Prefetch {
 		f.spare = t.device.newInputs(microBatches, t.cfg.MicroBatch)

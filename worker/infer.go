@@ -30,6 +30,9 @@ type subject struct {
 
 // infer predicts every sample of --data with the weights of --from.
 func (s *session) infer(ctx context.Context, share data.Share) error {
+	if mode := s.cfg.OutputMode; len(s.cfg.Outputs) > 0 || mode != "" && mode != "all" {
+		s.note("outputs and output_mode apply to train alone; infer writes a prediction for every sample")
+	}
 	var from *instance.Folder // the leader's alone
 	schema, err := decide(ctx, s, func() (text []byte, err error) {
 		if from, err = s.in.ReadFolder(ctx, s.From); err != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -68,6 +69,17 @@ func TestOptionsThatKeepTheBits(t *testing.T) {
 				t.Errorf("%v with %v: the run differs (error: %v)", base, sets, err)
 			}
 		}
+	}
+}
+
+func TestThreadsKeepTheBits(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3))
+	request := Request{Config: reference("gpt2-adamw.yaml"), Sets: []string{"model.init=", "model.width=96", "model.dropout=0.1", "steps=2"}}
+	t.Setenv("OMP_NUM_THREADS", "1")
+	one := train(t, request).hash()
+	t.Setenv("OMP_NUM_THREADS", "3")
+	if train(t, request).hash() != one {
+		t.Error("three threads give other weights than one")
 	}
 }
 

@@ -1,8 +1,10 @@
 package worker
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -102,6 +104,28 @@ func TestEachEpochSeesEachSampleOnce(t *testing.T) {
 			t.Errorf("an epoch repeats samples: %v", epoch)
 		}
 	}
+}
+
+func TestPrefetchFillsDuringAStep(t *testing.T) {
+	const steps = 3
+	filled := make(chan struct{}, steps)
+	// Each step but the last waits, on the device, for the batch of the one after it.
+	wait := replica.CustomOp{Name: "wait", Forward: func(ctx context.Context, c *replica.Call) error {
+		for len(filled) < min(c.Step+2, steps) && ctx.Err() == nil {
+			runtime.Gosched()
+		}
+		return ctx.Err()
+	}}
+	model := Model{Config: "{steps: 3, prefetch: true, op_timeout: 1m}"}
+	model.Train = line{64, func([]int) error {
+		filled <- struct{}{}
+		return nil
+	}}
+	model.Build = func(g *replica.Graph, batch int) Outputs {
+		zero := g.Custom(wait, []replica.Tensor{g.Scalar(0)}, replica.Spec{DType: replica.Float32, Shape: []int{batch}})[0]
+		return Outputs{Loss: linear(1)(g, batch).Loss.Add(zero)}
+	}
+	must(t, Train(t.Context(), model, []string{"--out", t.TempDir()}))
 }
 
 func TestAProgramResumesItsOwnModelOnly(t *testing.T) {

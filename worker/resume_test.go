@@ -94,6 +94,9 @@ func TestResumeSaysWhatDiffers(t *testing.T) {
 		_, err := r.resume(0, set)
 		refused(t, err, fault.Input, words...)
 	}
+	plain := train(t, Request{Config: reference("mlp-sgd.yaml"), Sets: []string{"optimizer.momentum=0"}})
+	_, err := plain.resume(0, "optimizer.momentum=0.9")
+	refused(t, err, fault.Input, "momentum_buffer", "did not keep")
 	if r.read(configFile) != before || r.summary().Steps != 20 {
 		t.Error("a refused resume changed the run")
 	}

@@ -14,7 +14,8 @@ type requests struct {
 	stop atomic.Bool
 	// saves counts SIGUSR1, so that one signal is one checkpoint however unevenly it arrives.
 	saves atomic.Int64
-	// orderly is set once there may be state worth saving. Until then, a stop cancels the context.
+	// orderly is set once there may be state worth saving. Until then a stop cancels
+	// the context, as a second Ctrl-C always does.
 	orderly atomic.Bool
 	close   func()
 }
@@ -34,8 +35,7 @@ func watchSignals(ctx context.Context) (context.Context, *requests) {
 				r.saves.Add(1)
 				continue
 			}
-			r.stop.Store(true)
-			if !r.orderly.Load() {
+			if again := r.stop.Swap(true); !r.orderly.Load() || again && received == syscall.SIGINT {
 				cancel()
 			}
 		}

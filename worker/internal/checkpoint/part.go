@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/safetensors"
 )
 
@@ -134,7 +135,7 @@ func (l *Loader) take(p Piece) {
 func (l *Loader) Complete() error {
 	for _, t := range l.order {
 		if t.filled != len(t.Values) {
-			return fmt.Errorf("it holds %d of the %d elements of %s", t.filled, len(t.Values), t.Range())
+			return fault.Inputf("this run needs %s, which the saved one did not keep", t.Range())
 		}
 	}
 	return nil

@@ -67,5 +67,7 @@ func definesRun(key string) bool {
 	if strings.HasPrefix(key, "model.") {
 		return key != "model.init" && key != "model.dropout"
 	}
-	return slices.Contains([]string{"optimizer.type", "precision", "global_batch", "random_seed", "data.shuffle"}, key)
+	return slices.Contains([]string{
+		"optimizer.type", "optimizer.velocity_scaling", "optimizer.combined_accumulator", "precision", "global_batch", "random_seed", "data.shuffle",
+	}, key)
 }
