@@ -4,6 +4,8 @@ package launcher
 type Preview struct {
 	// Hosts, Instances and Replicas are totals for the job.
 	Hosts, Instances, Replicas int
+	// InstancesSource says where the number of instances came from, for messages.
+	InstancesSource string
 	// Summary gives the reason for the placement, and each host's share.
 	Summary string
 	// Topology is a grid of hosts, link domains, instances and replicas.
@@ -17,7 +19,7 @@ func (l Layout) Preview() (Preview, error) {
 		return Preview{}, err
 	}
 	return Preview{
-		Hosts: len(p.Hosts), Instances: len(p.Instances), Replicas: p.Replicas,
+		Hosts: len(p.Hosts), Instances: len(p.Instances), Replicas: p.Replicas, InstancesSource: p.InstancesSource,
 		Summary: p.Describe(), Topology: p.Topology(),
 	}, nil
 }

@@ -56,7 +56,7 @@ func (r Request) task() (task, error) {
 		return t, err
 	}
 	t.Source.Recorded = recorded
-	t.Source.Instances, t.Source.Replicas = r.Instances, r.Replicas
+	t.Source.Instances, t.Source.InstancesSource, t.Source.Replicas = r.Instances, r.InstancesSource, r.Replicas
 	t.Source.IPUsPerReplica, t.Source.CacheDir = r.IPUsPerReplica, r.CacheDir
 	if r.Command == "infer" {
 		t.Mode, t.Data = config.Inference, t.Source.Abs(r.Data)

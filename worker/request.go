@@ -15,11 +15,12 @@ type Request struct {
 	Trace       string // --trace
 	MetricsAddr string // --metrics-addr
 
-	Instances      int    // --num-instances, or the hosts' slots
-	Replicas       int    // --num-replicas
-	IPUsPerReplica int    // --ipus-per-replica
-	CacheDir       string // --executable-cache-path
-	Offline        bool   // --offline-mode
+	Instances       int    // --num-instances, or the hosts' slots
+	InstancesSource string // which of those, for messages
+	Replicas        int    // --num-replicas
+	IPUsPerReplica  int    // --ipus-per-replica
+	CacheDir        string // --executable-cache-path
+	Offline         bool   // --offline-mode
 }
 
 // Job is what a launcher needs to know to start a Request.

@@ -65,10 +65,11 @@ func Place(r Request) (Plan, error) {
 		return Plan{}, err
 	}
 	p := Plan{
-		Spares:         r.Spares,
-		Replicas:       replicas,
-		IPUsPerReplica: max(r.IPUsPerReplica, 1),
-		LinkDomains:    max(r.LinkDomains, 1),
+		InstancesSource: instances.Source,
+		Spares:          r.Spares,
+		Replicas:        replicas,
+		IPUsPerReplica:  max(r.IPUsPerReplica, 1),
+		LinkDomains:     max(r.LinkDomains, 1),
 	}
 	hostOf, how, err := r.spread(instances)
 	if err != nil {

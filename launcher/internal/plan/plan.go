@@ -8,6 +8,8 @@ type Plan struct {
 	Hosts []Host
 	// Instances are in the order of their indexes.
 	Instances []Instance
+	// InstancesSource says where their number came from.
+	InstancesSource string
 	// Spares take over from lost hosts, first to last.
 	Spares []hosts.Host
 

@@ -23,8 +23,8 @@ func (c *Config) resolveLaunch(s Source) error {
 	c.IPUsPerReplica = cmp.Or(c.IPUsPerReplica, s.IPUsPerReplica)
 	c.ExecutableCacheDir = cmp.Or(s.Abs(s.CacheDir), c.ExecutableCacheDir)
 	if s.Instances > 0 && c.ReplicationFactor%s.Instances != 0 {
-		return fault.Inputf("%s is not a multiple of %d instances (--num-instances): each instance takes an equal block of replicas",
-			c.describeReplicas(s), s.Instances)
+		return fault.Inputf("%s is not a multiple of %d instances (%s): each instance takes an equal block of replicas",
+			c.describeReplicas(s), s.Instances, s.instancesSource())
 	}
 	return nil
 }
@@ -36,8 +36,10 @@ func (c *Config) agree(key string, value int, flag string, flagValue int) error 
 	return fault.Inputf("%s is %d (%s), but %s is %d; change one of them", key, value, c.Origin(key), flag, flagValue)
 }
 
+func (s Source) instancesSource() string { return cmp.Or(s.InstancesSource, "--num-instances") }
+
 func (c *Config) describeReplicas(s Source) string {
-	origin := "--num-instances"
+	origin := s.instancesSource()
 	switch {
 	case s.Replicas != 0:
 		origin = "--num-replicas"

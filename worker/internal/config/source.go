@@ -37,7 +37,7 @@ type Source struct {
 
 	// Launch flags; zero if not given.
 	Instances, Replicas, IPUsPerReplica int
-	CacheDir                            string
+	InstancesSource, CacheDir           string
 }
 
 // NewSource reads a config file, or with an empty name starts from the default config.

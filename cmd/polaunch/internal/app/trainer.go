@@ -88,7 +88,8 @@ func (a *app) request(c *cli.Context) (worker.Request, error) {
 		Out: c.String("out"), Resume: c.Bool("resume"),
 		From: c.String("from"), Data: c.String("data"),
 		Trace: c.String("trace"), MetricsAddr: c.String("metrics-addr"),
-		Instances: preview.Instances, Replicas: job.Replicas, IPUsPerReplica: job.IPUsPerReplica,
+		Instances: preview.Instances, InstancesSource: preview.InstancesSource,
+		Replicas: job.Replicas, IPUsPerReplica: job.IPUsPerReplica,
 		CacheDir: job.CachePath, Offline: job.Offline,
 	}, err
 }
