@@ -2007,7 +2007,7 @@ group:
 	RET
 
 // func loopPlainSGDAVX2(n int, w *float32, grad *float32, GradScale float32, L2 float32, Momentum float32, Gain float32, GradRate float32, VelocityRate float32)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·loopPlainSGDAVX2(SB), NOSPLIT, $0-48
 	MOVQ w+8(FP), CX
 	MOVQ grad+16(FP), DX
@@ -2015,11 +2015,13 @@ TEXT ·loopPlainSGDAVX2(SB), NOSPLIT, $0-48
 	MOVQ n+0(FP), BX
 
 group:
+	PREFETCHT0   1024(DX)(AX*4)
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
 	VBROADCASTSS GradScale+24(FP), Y2
 	VMULPS       Y2, Y0, Y0
 	VMULPS       Y2, Y1, Y1
+	PREFETCHT0   1024(CX)(AX*4)
 	VMOVUPS      (CX)(AX*4), Y2
 	VMOVUPS      32(CX)(AX*4), Y3
 	VBROADCASTSS L2+28(FP), Y4
@@ -2043,7 +2045,7 @@ group:
 	RET
 
 // func loopSGDAVX2(n int, w *float32, grad *float32, v *float32, GradScale float32, L2 float32, Momentum float32, Gain float32, GradRate float32, VelocityRate float32)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·loopSGDAVX2(SB), NOSPLIT, $0-56
 	MOVQ w+8(FP), CX
 	MOVQ grad+16(FP), DX
@@ -2052,11 +2054,13 @@ TEXT ·loopSGDAVX2(SB), NOSPLIT, $0-56
 	MOVQ n+0(FP), SI
 
 group:
+	PREFETCHT0   1024(DX)(AX*4)
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
 	VBROADCASTSS GradScale+32(FP), Y2
 	VMULPS       Y2, Y0, Y0
 	VMULPS       Y2, Y1, Y1
+	PREFETCHT0   1024(CX)(AX*4)
 	VMOVUPS      (CX)(AX*4), Y2
 	VMOVUPS      32(CX)(AX*4), Y3
 	VBROADCASTSS L2+36(FP), Y4
@@ -2067,6 +2071,7 @@ group:
 	VBROADCASTSS Gain+44(FP), Y2
 	VMULPS       Y2, Y0, Y3
 	VMULPS       Y2, Y1, Y2
+	PREFETCHT0   1024(BX)(AX*4)
 	VMOVUPS      (BX)(AX*4), Y4
 	VMOVUPS      32(BX)(AX*4), Y5
 	VBROADCASTSS Momentum+40(FP), Y6
@@ -2108,7 +2113,7 @@ DATA bits0d800000<>+0(SB)/4, $0x0d800000
 GLOBL bits0d800000<>(SB), RODATA|NOPTR, $4
 
 // func loopAdamAVX2(n int, w *float32, grad *float32, m *float32, v *float32, GradScale float32, L2 float32, Beta1 float32, Gain1 float32, Beta2 float32, Gain2 float32, Rate float32, RootScale float32, Eps float32, Decay float32)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·loopAdamAVX2(SB), NOSPLIT, $0-80
 	MOVQ w+8(FP), CX
 	MOVQ grad+16(FP), DX
@@ -2118,11 +2123,13 @@ TEXT ·loopAdamAVX2(SB), NOSPLIT, $0-80
 	MOVQ n+0(FP), DI
 
 group:
+	PREFETCHT0   1024(DX)(AX*4)
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
 	VBROADCASTSS GradScale+40(FP), Y2
 	VMULPS       Y2, Y0, Y0
 	VMULPS       Y2, Y1, Y1
+	PREFETCHT0   1024(CX)(AX*4)
 	VMOVUPS      (CX)(AX*4), Y2
 	VMOVUPS      32(CX)(AX*4), Y3
 	VBROADCASTSS L2+44(FP), Y4
@@ -2133,6 +2140,7 @@ group:
 	VBROADCASTSS Gain1+52(FP), Y2
 	VMULPS       Y2, Y0, Y3
 	VMULPS       Y2, Y1, Y2
+	PREFETCHT0   1024(BX)(AX*4)
 	VMOVUPS      (BX)(AX*4), Y4
 	VMOVUPS      32(BX)(AX*4), Y5
 	VBROADCASTSS Beta1+48(FP), Y6
@@ -2155,6 +2163,7 @@ group:
 	VBROADCASTSS Gain2+60(FP), Y4
 	VMULPS       Y4, Y0, Y0
 	VMULPS       Y4, Y1, Y1
+	PREFETCHT0   1024(SI)(AX*4)
 	VMOVUPS      (SI)(AX*4), Y4
 	VMOVUPS      32(SI)(AX*4), Y5
 	VBROADCASTSS Beta2+56(FP), Y6
@@ -2208,7 +2217,7 @@ DATA bits00800000<>+0(SB)/4, $0x00800000
 GLOBL bits00800000<>(SB), RODATA|NOPTR, $4
 
 // func loopAdamDirectionAVX2(n int, y *float32, w *float32, grad *float32, m *float32, v *float32, GradScale float32, L2 float32, Beta1 float32, Gain1 float32, Beta2 float32, Gain2 float32, Rate float32, RootScale float32, Eps float32, Decay float32)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·loopAdamDirectionAVX2(SB), NOSPLIT, $0-88
 	MOVQ y+8(FP), CX
 	MOVQ w+16(FP), DX
@@ -2219,11 +2228,13 @@ TEXT ·loopAdamDirectionAVX2(SB), NOSPLIT, $0-88
 	MOVQ n+0(FP), R8
 
 group:
+	PREFETCHT0   1024(BX)(AX*4)
 	VMOVUPS      (BX)(AX*4), Y0
 	VMOVUPS      32(BX)(AX*4), Y1
 	VBROADCASTSS GradScale+48(FP), Y2
 	VMULPS       Y2, Y0, Y0
 	VMULPS       Y2, Y1, Y1
+	PREFETCHT0   1024(DX)(AX*4)
 	VMOVUPS      (DX)(AX*4), Y2
 	VMOVUPS      32(DX)(AX*4), Y3
 	VBROADCASTSS L2+52(FP), Y4
@@ -2234,6 +2245,7 @@ group:
 	VBROADCASTSS Gain1+60(FP), Y2
 	VMULPS       Y2, Y0, Y3
 	VMULPS       Y2, Y1, Y2
+	PREFETCHT0   1024(SI)(AX*4)
 	VMOVUPS      (SI)(AX*4), Y4
 	VMOVUPS      32(SI)(AX*4), Y5
 	VBROADCASTSS Beta1+56(FP), Y6
@@ -2256,6 +2268,7 @@ group:
 	VBROADCASTSS Gain2+68(FP), Y4
 	VMULPS       Y4, Y0, Y0
 	VMULPS       Y4, Y1, Y1
+	PREFETCHT0   1024(DI)(AX*4)
 	VMOVUPS      (DI)(AX*4), Y4
 	VMOVUPS      32(DI)(AX*4), Y5
 	VBROADCASTSS Beta2+64(FP), Y6
@@ -2302,7 +2315,7 @@ group:
 	RET
 
 // func loopRMSPropAVX2(n int, w *float32, grad *float32, square *float32, mean *float32, buffer *float32, GradScale float32, L2 float32, Alpha float32, Gain float32, InnerRate float32, InnerEps float32, Eps float32, Momentum float32, Rate float32, meanGain float32)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·loopRMSPropAVX2(SB), NOSPLIT, $0-88
 	MOVQ w+8(FP), CX
 	MOVQ grad+16(FP), DX
@@ -2313,11 +2326,13 @@ TEXT ·loopRMSPropAVX2(SB), NOSPLIT, $0-88
 	MOVQ n+0(FP), R8
 
 group:
+	PREFETCHT0   1024(DX)(AX*4)
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
 	VBROADCASTSS GradScale+48(FP), Y2
 	VMULPS       Y2, Y0, Y0
 	VMULPS       Y2, Y1, Y1
+	PREFETCHT0   1024(CX)(AX*4)
 	VMOVUPS      (CX)(AX*4), Y2
 	VMOVUPS      32(CX)(AX*4), Y3
 	VBROADCASTSS L2+52(FP), Y4
@@ -2330,6 +2345,7 @@ group:
 	VBROADCASTSS Gain+60(FP), Y4
 	VMULPS       Y4, Y2, Y2
 	VMULPS       Y4, Y3, Y3
+	PREFETCHT0   1024(BX)(AX*4)
 	VMOVUPS      (BX)(AX*4), Y4
 	VMOVUPS      32(BX)(AX*4), Y5
 	VBROADCASTSS Alpha+56(FP), Y6
@@ -2350,6 +2366,7 @@ group:
 	VBROADCASTSS meanGain+84(FP), Y4
 	VMULPS       Y4, Y0, Y5
 	VMULPS       Y4, Y1, Y4
+	PREFETCHT0   1024(SI)(AX*4)
 	VMOVUPS      (SI)(AX*4), Y6
 	VMOVUPS      32(SI)(AX*4), Y7
 	VBROADCASTSS Alpha+56(FP), Y8
@@ -2387,6 +2404,7 @@ group:
 	VADDPS       Y4, Y3, Y3
 	VDIVPS       Y2, Y0, Y0
 	VDIVPS       Y3, Y1, Y1
+	PREFETCHT0   1024(DI)(AX*4)
 	VMOVUPS      (DI)(AX*4), Y2
 	VMOVUPS      32(DI)(AX*4), Y3
 	VBROADCASTSS Momentum+76(FP), Y4

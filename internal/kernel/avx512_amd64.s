@@ -1550,7 +1550,7 @@ group:
 	RET
 
 // func loopPlainSGDAVX512(n int, w *float32, grad *float32, GradScale float32, L2 float32, Momentum float32, Gain float32, GradRate float32, VelocityRate float32)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·loopPlainSGDAVX512(SB), NOSPLIT, $0-48
 	MOVQ w+8(FP), CX
 	MOVQ grad+16(FP), DX
@@ -1558,9 +1558,11 @@ TEXT ·loopPlainSGDAVX512(SB), NOSPLIT, $0-48
 	MOVQ n+0(FP), BX
 
 group:
+	PREFETCHT0   1024(DX)(AX*4)
 	VMOVUPS      (DX)(AX*4), Z0
 	VBROADCASTSS GradScale+24(FP), Z1
 	VMULPS       Z1, Z0, Z0
+	PREFETCHT0   1024(CX)(AX*4)
 	VMOVUPS      (CX)(AX*4), Z1
 	VBROADCASTSS L2+28(FP), Z2
 	VMULPS       Z2, Z1, Z1
@@ -1577,7 +1579,7 @@ group:
 	RET
 
 // func loopSGDAVX512(n int, w *float32, grad *float32, v *float32, GradScale float32, L2 float32, Momentum float32, Gain float32, GradRate float32, VelocityRate float32)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·loopSGDAVX512(SB), NOSPLIT, $0-56
 	MOVQ w+8(FP), CX
 	MOVQ grad+16(FP), DX
@@ -1586,15 +1588,18 @@ TEXT ·loopSGDAVX512(SB), NOSPLIT, $0-56
 	MOVQ n+0(FP), SI
 
 group:
+	PREFETCHT0   1024(DX)(AX*4)
 	VMOVUPS      (DX)(AX*4), Z0
 	VBROADCASTSS GradScale+32(FP), Z1
 	VMULPS       Z1, Z0, Z0
+	PREFETCHT0   1024(CX)(AX*4)
 	VMOVUPS      (CX)(AX*4), Z1
 	VBROADCASTSS L2+36(FP), Z2
 	VMULPS       Z2, Z1, Z1
 	VADDPS       Z1, Z0, Z0
 	VBROADCASTSS Gain+44(FP), Z1
 	VMULPS       Z1, Z0, Z1
+	PREFETCHT0   1024(BX)(AX*4)
 	VMOVUPS      (BX)(AX*4), Z2
 	VBROADCASTSS Momentum+40(FP), Z3
 	VMULPS       Z3, Z2, Z2
@@ -1623,7 +1628,7 @@ DATA bits0d800000<>+0(SB)/4, $0x0d800000
 GLOBL bits0d800000<>(SB), RODATA|NOPTR, $4
 
 // func loopAdamAVX512(n int, w *float32, grad *float32, m *float32, v *float32, GradScale float32, L2 float32, Beta1 float32, Gain1 float32, Beta2 float32, Gain2 float32, Rate float32, RootScale float32, Eps float32, Decay float32)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·loopAdamAVX512(SB), NOSPLIT, $0-80
 	MOVQ w+8(FP), CX
 	MOVQ grad+16(FP), DX
@@ -1633,15 +1638,18 @@ TEXT ·loopAdamAVX512(SB), NOSPLIT, $0-80
 	MOVQ n+0(FP), DI
 
 group:
+	PREFETCHT0   1024(DX)(AX*4)
 	VMOVUPS      (DX)(AX*4), Z0
 	VBROADCASTSS GradScale+40(FP), Z1
 	VMULPS       Z1, Z0, Z0
+	PREFETCHT0   1024(CX)(AX*4)
 	VMOVUPS      (CX)(AX*4), Z1
 	VBROADCASTSS L2+44(FP), Z2
 	VMULPS       Z2, Z1, Z1
 	VADDPS       Z1, Z0, Z0
 	VBROADCASTSS Gain1+52(FP), Z1
 	VMULPS       Z1, Z0, Z1
+	PREFETCHT0   1024(BX)(AX*4)
 	VMOVUPS      (BX)(AX*4), Z2
 	VBROADCASTSS Beta1+48(FP), Z3
 	VMULPS       Z3, Z2, Z2
@@ -1655,6 +1663,7 @@ group:
 	VMULPS       Z0, Z0, Z0
 	VBROADCASTSS Gain2+60(FP), Z2
 	VMULPS       Z2, Z0, Z0
+	PREFETCHT0   1024(SI)(AX*4)
 	VMOVUPS      (SI)(AX*4), Z2
 	VBROADCASTSS Beta2+56(FP), Z3
 	VMULPS       Z3, Z2, Z2
@@ -1690,7 +1699,7 @@ DATA bits00800000<>+0(SB)/4, $0x00800000
 GLOBL bits00800000<>(SB), RODATA|NOPTR, $4
 
 // func loopAdamDirectionAVX512(n int, y *float32, w *float32, grad *float32, m *float32, v *float32, GradScale float32, L2 float32, Beta1 float32, Gain1 float32, Beta2 float32, Gain2 float32, Rate float32, RootScale float32, Eps float32, Decay float32)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·loopAdamDirectionAVX512(SB), NOSPLIT, $0-88
 	MOVQ y+8(FP), CX
 	MOVQ w+16(FP), DX
@@ -1701,15 +1710,18 @@ TEXT ·loopAdamDirectionAVX512(SB), NOSPLIT, $0-88
 	MOVQ n+0(FP), R8
 
 group:
+	PREFETCHT0   1024(BX)(AX*4)
 	VMOVUPS      (BX)(AX*4), Z0
 	VBROADCASTSS GradScale+48(FP), Z1
 	VMULPS       Z1, Z0, Z0
+	PREFETCHT0   1024(DX)(AX*4)
 	VMOVUPS      (DX)(AX*4), Z1
 	VBROADCASTSS L2+52(FP), Z2
 	VMULPS       Z2, Z1, Z1
 	VADDPS       Z1, Z0, Z0
 	VBROADCASTSS Gain1+60(FP), Z1
 	VMULPS       Z1, Z0, Z1
+	PREFETCHT0   1024(SI)(AX*4)
 	VMOVUPS      (SI)(AX*4), Z2
 	VBROADCASTSS Beta1+56(FP), Z3
 	VMULPS       Z3, Z2, Z2
@@ -1723,6 +1735,7 @@ group:
 	VMULPS       Z0, Z0, Z0
 	VBROADCASTSS Gain2+68(FP), Z2
 	VMULPS       Z2, Z0, Z0
+	PREFETCHT0   1024(DI)(AX*4)
 	VMOVUPS      (DI)(AX*4), Z2
 	VBROADCASTSS Beta2+64(FP), Z3
 	VMULPS       Z3, Z2, Z2
@@ -1753,7 +1766,7 @@ group:
 	RET
 
 // func loopRMSPropAVX512(n int, w *float32, grad *float32, square *float32, mean *float32, buffer *float32, GradScale float32, L2 float32, Alpha float32, Gain float32, InnerRate float32, InnerEps float32, Eps float32, Momentum float32, Rate float32, meanGain float32)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·loopRMSPropAVX512(SB), NOSPLIT, $0-88
 	MOVQ w+8(FP), CX
 	MOVQ grad+16(FP), DX
@@ -1764,9 +1777,11 @@ TEXT ·loopRMSPropAVX512(SB), NOSPLIT, $0-88
 	MOVQ n+0(FP), R8
 
 group:
+	PREFETCHT0   1024(DX)(AX*4)
 	VMOVUPS      (DX)(AX*4), Z0
 	VBROADCASTSS GradScale+48(FP), Z1
 	VMULPS       Z1, Z0, Z0
+	PREFETCHT0   1024(CX)(AX*4)
 	VMOVUPS      (CX)(AX*4), Z1
 	VBROADCASTSS L2+52(FP), Z2
 	VMULPS       Z2, Z1, Z1
@@ -1774,6 +1789,7 @@ group:
 	VMULPS       Z0, Z0, Z1
 	VBROADCASTSS Gain+60(FP), Z2
 	VMULPS       Z2, Z1, Z1
+	PREFETCHT0   1024(BX)(AX*4)
 	VMOVUPS      (BX)(AX*4), Z2
 	VBROADCASTSS Alpha+56(FP), Z3
 	VMULPS       Z3, Z2, Z2
@@ -1786,6 +1802,7 @@ group:
 	VMOVUPS      Z1, (BX)(AX*4)
 	VBROADCASTSS meanGain+84(FP), Z2
 	VMULPS       Z2, Z0, Z2
+	PREFETCHT0   1024(SI)(AX*4)
 	VMOVUPS      (SI)(AX*4), Z3
 	VBROADCASTSS Alpha+56(FP), Z4
 	VMULPS       Z4, Z3, Z3
@@ -1808,6 +1825,7 @@ group:
 	VBROADCASTSS Eps+72(FP), Z2
 	VADDPS       Z2, Z1, Z1
 	VDIVPS       Z1, Z0, Z0
+	PREFETCHT0   1024(DI)(AX*4)
 	VMOVUPS      (DI)(AX*4), Z1
 	VBROADCASTSS Momentum+76(FP), Z2
 	VMULPS       Z2, Z1, Z1

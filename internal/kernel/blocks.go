@@ -87,8 +87,8 @@ func (w *Scratch) block(s Set, p *Product) {
 	_, width := s.tileShape()
 	whole, rest := p.C.Cols/width, p.C.Cols%width
 	for top := 0; top < p.C.Rows; top += t.rows {
-		// Short strips leave the multipliers idle: 16 rows go as 6, 5 and 5.
-		if t.rows = tileRows; p.C.Rows-top < 3*tileRows {
+		// Strips under five rows leave the multipliers idle, so the last few share evenly.
+		if t.rows = tileRows; p.C.Rows-top < 5*tileRows {
 			t.rows = evenStep(p.C.Rows-top, tileRows, 1)
 		}
 		t.a, t.b, t.c, t.bias = p.A.Data[top*t.aRow:], b, p.C.Data[top*t.cRow:], p.Bias

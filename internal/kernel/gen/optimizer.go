@@ -30,15 +30,22 @@ var optimizers = []loop{
 
 func (b *body) times(scalar string, x value) value { return b.mul(x, b.scalar(scalar)) }
 
+// stream is load with a prefetch. An update's operands are rarely in a near
+// cache, and its divisions keep the CPU from reading far ahead by itself.
+func (b *body) stream(name string) value {
+	b.PREFETCHT0(b.element(name, 0, 4).Offset(1024))
+	return b.load(name)
+}
+
 func (b *body) gradient() value {
-	return b.add(b.times("GradScale", b.load("grad")), b.times("L2", b.load("w")))
+	return b.add(b.times("GradScale", b.stream("grad")), b.times("L2", b.stream("w")))
 }
 
 func (b *body) descend(step value) { b.store("w", b.sub(b.load("w"), step)) }
 
 // average sets state = decay*state + x, flushed to zero under floor, and returns it.
 func (b *body) average(state, decay string, x value, floor float32) value {
-	v := b.add(b.times(decay, b.load(state)), x)
+	v := b.add(b.times(decay, b.stream(state)), x)
 	v = b.keep(b.compare(b.abs(v), notBelow, b.number(floor)), v)
 	b.store(state, v)
 	return v
