@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"path/filepath"
 	"time"
@@ -57,17 +56,20 @@ func (c clock) onDevice(step int, began mark) {
 	}
 }
 
-// writeTrace writes --trace, which like --out lies on the launcher's machine.
-func (s *session) writeTrace(ctx context.Context, timelines []*trace.Timeline) error {
-	if s.Trace == "" {
+// writeTrace writes --trace, which like --out lies on the launcher's machine. If that place
+// cannot be written, or another job has it locked, the trace goes into the run's folder.
+func (t *trainer) writeTrace(ctx context.Context, timelines []*trace.Timeline) error {
+	if t.Trace == "" {
 		return nil
 	}
-	folder, err := s.in.OpenFolder(ctx, filepath.Dir(s.Trace))
+	write := func(w io.Writer) error { return trace.Write(w, timelines) }
+	folder, err := t.in.OpenFolder(ctx, filepath.Dir(t.Trace))
 	if err == nil {
-		err = folder.Replace(filepath.Base(s.Trace), func(w io.Writer) error { return trace.Write(w, timelines) })
+		err = folder.Replace(filepath.Base(t.Trace), write)
 	}
-	if err != nil {
-		return fmt.Errorf("the run is complete, but --trace failed: %w", err)
+	if err == nil {
+		return nil
 	}
-	return nil
+	t.notef("--trace %s: %v; writing %s instead", t.Trace, err, filepath.Join(t.Out, traceFile))
+	return t.folder.Replace(traceFile, write)
 }

@@ -68,11 +68,14 @@ func (t *trainer) publish(ctx context.Context, summary record.Summary, accounts 
 			result.Timelines = append(result.Timelines, timeline)
 		}
 	}
+	if err := t.writeTrace(ctx, result.Timelines); err != nil {
+		return err
+	}
 	if err := t.recorder.Finish(result); err != nil {
 		return err
 	}
 	t.printResults(summary)
-	return t.writeTrace(ctx, result.Timelines)
+	return nil
 }
 
 // summarize fills in what the summaries of training and inference have in common.

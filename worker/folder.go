@@ -24,6 +24,7 @@ const (
 	configFile       = "config.yaml"
 	weightsFile      = "model.safetensors"
 	outputsFile      = "outputs.safetensors"
+	traceFile        = "trace.json"
 	schemaFile       = "schema.json"
 	transformersFile = "config.json"
 	predictionsFile  = "predictions.csv"

@@ -139,7 +139,12 @@ func TestResumeWithNoCheckpointStartsFromTheBeginning(t *testing.T) {
 }
 
 // The folder was written by the first release, on two instances, and must load forever.
-func TestResumesFormat1(t *testing.T) {
+func TestReadsFormat1(t *testing.T) {
+	predicted := train(t, Request{Command: "infer", From: "testdata/run-format-1", Data: reference("test.csv")})
+	if s := predicted.summary(); s.Samples != 31 || *s.TestLoss > 1.118 { // the starting weights' loss
+		t.Errorf("the summary is %+v", s)
+	}
+
 	r := run{t, t.TempDir()}
 	must(t, os.CopyFS(r.dir, os.DirFS("testdata/run-format-1")))
 	train(t, Request{Config: reference("mlp-adamw.yaml"), Out: r.dir, Resume: true, Sets: []string{"model.init="}})

@@ -120,6 +120,13 @@ func TestAUsedFolderIsRefused(t *testing.T) {
 	}
 }
 
+func TestATraceThatCannotBeWrittenIsNotLost(t *testing.T) {
+	r := train(t, Request{Config: reference("mlp-sgd.yaml"), Trace: reference("train.csv/trace.json")})
+	if !strings.Contains(r.read(traceFile), "traceEvents") {
+		t.Error("the run's folder has no trace")
+	}
+}
+
 func TestReadyConfigsCompile(t *testing.T) {
 	files, _ := filepath.Glob("../configs/gpt2*.yaml")
 	if len(files) < 2 {

@@ -36,7 +36,7 @@ precision: float32
 partials: float
 shard_optimizer: true
 optimizer_location: on_chip
-max_cross_replica_sum_buffer_size: 10485760
+max_cross_replica_sum_buffer_size: 10MiB
 outlining: true
 outline_threshold: 1
 patterns: default
