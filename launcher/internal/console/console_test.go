@@ -81,14 +81,19 @@ func TestOneInstancesBytesPassUnchanged(t *testing.T) {
 func TestAPromptShowsAtOnceAndYieldsInTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, out := begin(Options{Tag: true}, 2)
+		shown := func() string {
+			c.screens[0].mu.Lock()
+			defer c.screens[0].mu.Unlock()
+			return out.String()
+		}
 		say(c, 0, "(Pdb) ")
 		say(c, 1, "waiting\n")
-		if got := out.String(); got != "[h:0] (Pdb) " {
+		if got := shown(); got != "[h:0] (Pdb) " {
 			t.Errorf("at first: %q", got)
 		}
 		time.Sleep(filePatience)
 		synctest.Wait()
-		if got := out.String(); got != "[h:0] (Pdb) \n[h:1] waiting\n" {
+		if got := shown(); got != "[h:0] (Pdb) \n[h:1] waiting\n" {
 			t.Errorf("later: %q", got)
 		}
 	})
