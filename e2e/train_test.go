@@ -112,9 +112,15 @@ func TestTrainFashionMNIST(t *testing.T) {
 	if testing.Short() {
 		t.Skip("five epochs of arithmetic")
 	}
-	s := readSummary(t, trained(t, []string{"-n", "2", "train", "--config", repo("configs/fashion-mnist.yaml")}))
+	args := []string{"-n", "2", "train", "--config", repo("configs/fashion-mnist.yaml")}
+	s := readSummary(t, trained(t, args))
 	if s.TestAccuracy < 0.86 || s.Steps != 1170 {
 		t.Errorf("the summary is %+v", s)
+	}
+	for _, precision := range []string{"float16", "mixed"} {
+		if half := readSummary(t, trained(t, args, "precision="+precision)); half.TestAccuracy < s.TestAccuracy-0.01 {
+			t.Errorf("%s reaches %v, and float32 %v", precision, half.TestAccuracy, s.TestAccuracy)
+		}
 	}
 }
 

@@ -142,10 +142,10 @@ func (e *Executable) machineConfig(d Device) (cfg machine.Config, err error) {
 		MicroBatches: o.GradientAccumulation, Locals: len(d.Groups),
 		Stochastic: o.StochasticRounding, NaNOnOverflow: slices.Contains(o.FPExceptions, "nanoo"),
 		Traps: o.traps(), Timeout: o.OpTimeout,
-		Dump: machine.Dump{Dir: o.Dump.Path, Ops: o.Dump.Ops, Inputs: o.Dump.Mode == "input" || o.Dump.Mode == "all", Outputs: o.Dump.Mode != "input"},
-	}
-	if cfg.Dump.Steps, err = o.Dump.stepRanges(); err != nil {
-		return cfg, err
+		Dump: machine.Dump{
+			Dir: o.Dump.Path, Includes: o.Dump.Includes, Ops: o.Dump.Ops,
+			Inputs: o.Dump.Mode == "input" || o.Dump.Mode == "all", Outputs: o.Dump.Mode != "input",
+		},
 	}
 	for _, output := range p.Outputs {
 		cfg.Collect = append(cfg.Collect, e.collect(output))

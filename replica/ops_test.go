@@ -65,6 +65,17 @@ func TestOpsComputeKnownValues(t *testing.T) {
 	}
 }
 
+func TestResultsTakeTheCommonTypeOrFloat32(t *testing.T) {
+	g := replica.NewGraph()
+	half, brain := g.Input("half", replica.Float16), g.Input("brain", replica.BFloat16)
+	got := []replica.DType{
+		half.Add(half).DType(), half.Add(g.Scalar(1)).DType(), g.Scalar(1).Div(brain).DType(),
+		half.Add(brain).DType(), half.Add(g.Weight("w", replica.Fill(1))).DType(),
+	}
+	must(t, g.Err())
+	same(t, "the types", got, replica.Float16, replica.Float16, replica.BFloat16, replica.Float32, replica.Float32)
+}
+
 func TestEmbeddingLooksUpItsWeight(t *testing.T) {
 	g := replica.NewGraph()
 	g.Output("rows", g.Input("ids", replica.Int32, 2).Embedding("table", 3, 2))

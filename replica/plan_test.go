@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/polaunch/polaunch/internal/race"
 	"github.com/polaunch/polaunch/replica"
 )
 
@@ -15,6 +16,9 @@ func deepTransformer() transformer {
 }
 
 func TestOptionsShowInThePlan(t *testing.T) {
+	if race.Enabled {
+		t.Skip("compiles on one goroutine")
+	}
 	type exe = *replica.Executable
 	first := func(part func(replica.Memory) int64) func(exe) int64 {
 		return func(e exe) int64 { return part(e.Memory()[0]) }

@@ -15,9 +15,8 @@ import (
 
 // Dump chooses the tensors that are written to Dir/step-N/replica-R.safetensors.
 type Dump struct {
-	Dir string
-	// Steps lists first and last steps. Nil is every step.
-	Steps           [][2]int
+	Dir             string
+	Includes        func(step int) bool
 	Inputs, Outputs bool
 	// Ops lists op names, layers and kinds. Nil is every op.
 	Ops []string
@@ -48,7 +47,7 @@ func (m *Machine) dumps(op *ir.Op) bool {
 
 func (l *lane) dump() {
 	d := l.m.cfg.Dump
-	if d.Steps != nil && !slices.ContainsFunc(d.Steps, func(r [2]int) bool { return r[0] <= l.step && l.step <= r[1] }) {
+	if !d.Includes(l.step) {
 		return
 	}
 	if l.op.Kind == ir.Infeed {
