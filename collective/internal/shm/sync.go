@@ -60,8 +60,8 @@ func (l *lane) spin(counter *atomic.Uint32, goal uint32) bool {
 
 // yield polls for a while, giving the core to whoever can use it.
 func (l *lane) yield(counter *atomic.Uint32, goal uint32) bool {
-	for start := time.Since(epoch); !reached(counter, goal); {
-		if time.Since(epoch)-start > patience {
+	for i, start := 0, time.Since(epoch); !reached(counter, goal); i++ {
+		if time.Since(epoch)-start > patience || i > spins { // under testing/synctest the clock stands still
 			return false
 		}
 		if l.Waiting.ShareThread {

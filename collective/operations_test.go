@@ -1,0 +1,246 @@
+package collective
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rs/zerolog"
+
+	"github.com/polaunch/polaunch/collective/internal/schedule"
+	"github.com/polaunch/polaunch/internal/race"
+)
+
+// The oracle also checks that a reduce leaves the other ranks' inputs alone, and
+// uneven all-to-alls have empty pairs.
+func TestEmptyAndTinyBuffers(t *testing.T) {
+	t.Parallel()
+	for _, s := range append(slices.Clone(setups), setup{hosts: [][]int{{1}}}) {
+		for _, algorithm := range []string{"auto", "pairwise", "H-D_R"} {
+			s.adjust = func(c *Config) { c.Algorithm = algorithm }
+			s.start(t).each(t, func(g *Group) error {
+				for op := range schedule.NumOps {
+					for i := range 6 {
+						tr := trial{Op: op, Length: i / 2, Uneven: i%2 == 1, Root: g.Size() - 1, Shared: uint64(i) * 21, Exact: true}
+						if err := checkers["float32"](g, tr); err != nil {
+							return err
+						}
+					}
+				}
+				return nil
+			})
+		}
+	}
+}
+
+func TestEveryOperationInSeveralChunks(t *testing.T) {
+	t.Parallel()
+	if race.Enabled {
+		t.Skip("too slow under the race detector; the random calls cross chunks too")
+	}
+	eachSetup(t, func(t *testing.T, s setup) {
+		s.start(t).each(t, func(g *Group) error {
+			for op := range schedule.Barrier {
+				tr := trial{Op: op, Length: 100_000, Uneven: true, Root: 3, Reduction: Mean, Shared: -uint64(op % 2), Seed: 1}
+				if op <= schedule.Broadcast {
+					tr.Length *= 5
+				}
+				if err := checkers["float64"](g, tr); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	})
+}
+
+func TestAFloat16MeanNeitherOverflowsNorUnderflows(t *testing.T) {
+	t.Parallel()
+	want := slices.Repeat([]Float16{halves.narrow(60000), halves.narrow(0x1p-24)}, 5000)
+	for _, algorithm := range algorithms {
+		s := setup{transport: TCP, hosts: [][]int{{3}, {1}, {2, 2}}, adjust: func(c *Config) { c.Algorithm = algorithm }}
+		s.start(t).each(t, func(g *Group) error {
+			small, large := slices.Clone(want[:2]), slices.Clone(want)
+			return errors.Join(
+				compare(small, want[:2], AllReduce(background, g, small, Mean)),
+				compare(large, want, AllReduce(background, g, large, Mean)))
+		})
+	}
+}
+
+func TestOtherAlgorithmsGiveAllRanksTheSameBitsEveryTime(t *testing.T) {
+	t.Parallel()
+	for _, algorithm := range algorithms[3:] {
+		s := setup{transport: TCP, hosts: [][]int{{3}, {1}, {2, 1}}, adjust: func(c *Config) { c.Algorithm = algorithm }}
+		var results [2][7][]float32
+		for run := range results {
+			s.start(t).each(t, func(g *Group) error {
+				data, _ := same[float32]().buffer(g, trial{Shared: -uint64(run)}, 5000)
+				results[run][g.Rank()] = data
+				return AllReduce(background, g, data, Sum)
+			})
+			for rank, got := range results[run] {
+				if err := compare(got, results[0][0], nil); err != nil {
+					t.Errorf("%s, run %d, rank %d: %v", algorithm, run, rank, err)
+				}
+			}
+		}
+	}
+}
+
+func TestSendAndRecvAroundARing(t *testing.T) {
+	t.Parallel()
+	eachSetup(t, func(t *testing.T, s setup) {
+		s.start(t).each(t, func(g *Group) error {
+			next, before := (g.Rank()+1)%g.Size(), (g.Rank()+g.Size()-1)%g.Size()
+			for _, n := range []int{0, 3, 300_000} {
+				sending := g.Start(func(g *Group) error { return Send(background, g, slices.Repeat([]int64{int64(g.Rank())}, n), next) })
+				got := make([]int64, n)
+				err := Recv(background, g, got, before)
+				if err := compare(got, slices.Repeat([]int64{int64(before)}, n), errors.Join(err, sending.Wait())); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	})
+}
+
+func TestStartedCallsMatchBlockingOnes(t *testing.T) {
+	t.Parallel()
+	eachSetup(t, func(t *testing.T, s setup) {
+		s.start(t).each(t, func(g *Group) error {
+			for i := range 12 {
+				call := func(g *Group) error { return checkers["int32"](g, trial{Length: 1000 * i, Seed: uint64(i)}) }
+				if (g.Rank()+i)%3 > 0 {
+					g.Start(call)
+				} else if err := call(g); err != nil {
+					return err
+				}
+			}
+			return barrier(g)
+		})
+	})
+}
+
+func TestGroupsRunAtTheSameTime(t *testing.T) {
+	t.Parallel()
+	want := map[Grouping][]int32{All: {0, 1, 2, 3, 4, 5}, Consecutive: {4, 5}, Orthogonal: {1, 4}, None: {4}}
+	eachSetup(t, func(t *testing.T, s setup) {
+		s.start(t).each(t, func(world *Group) error {
+			var pending []*Pending
+			for grouping := range None + 1 {
+				pending = append(pending, must(world.Split(grouping, 2)).Start(func(g *Group) error {
+					ranks := make([]int32, g.Size())
+					ranks[g.Rank()] = int32(world.Rank())
+					err := AllGather(background, g, ranks, nil)
+					if world.Rank() == 4 {
+						err = compare(ranks, want[grouping], err)
+					}
+					for i := 0; i < 5 && err == nil; i++ {
+						err = checkers["float32"](g, trial{Length: 10_000 * i, Seed: uint64(grouping)})
+					}
+					return err
+				}))
+			}
+			err := barrier(world)
+			for _, p := range pending {
+				err = errors.Join(err, p.Wait())
+			}
+			return err
+		})
+	})
+}
+
+func TestBadGroupsAreRefused(t *testing.T) {
+	g := setup{hosts: [][]int{{4}}}.start(t)[0].Group(1)
+	for _, ranks := range [][]int{nil, {0, 2}, {1, 4}, {-1, 1}, {1, 2, 1}} {
+		if _, err := g.Subgroup(ranks); err == nil {
+			t.Errorf("the ranks %v made a group", ranks)
+		}
+	}
+	for _, size := range []int{-2, 0, 3, 8} {
+		if _, err := g.Split(Orthogonal, size); err == nil {
+			t.Errorf("four ranks split by %d", size)
+		}
+	}
+}
+
+func TestSharedMemoryCallsAllocateNothing(t *testing.T) {
+	const runs = 100
+	for _, s := range []setup{{hosts: [][]int{{3}}}, {hosts: [][]int{{1, 1, 1}}}} {
+		s.start(t).each(t, func(g *Group) (err error) {
+			shared, private, counts := must(Alloc[float32](g, 90_000)), make([]float32, 90_000), []int{256, 0, 512 * 100}
+			half := must(Alloc[Float16](g, 9000))
+			defer Free(g, shared)
+			defer Free(g, half)
+			calls := func() {
+				for _, data := range [][]float32{shared, private} {
+					err = errors.Join(err, // which allocates only for an error
+						AllReduce(background, g, data[:256], Sum), AllReduce(background, g, data, Mean), AllReduce(background, g, half, Max),
+						ReduceScatter(background, g, data[:sum(counts)], counts, Sum), AllGather(background, g, data[:sum(counts)], counts),
+						Broadcast(background, g, data, 1), AllToAllV(background, g, data[:3000], nil, data[3000:6000], nil), barrier(g))
+				}
+			}
+			calls()
+			if g.Rank() > 0 {
+				for range runs + 1 {
+					calls()
+				}
+			} else if n := testing.AllocsPerRun(runs, calls); n > 0 {
+				t.Errorf("%v: %v allocations a run", s, n)
+			}
+			return err
+		})
+	}
+}
+
+func TestBytesSentFollowTheTransport(t *testing.T) {
+	for transport, want := range map[Transport]Traffic{Auto: {NATS: 4 << 20}, TCP: {TCP: 4 << 20}} {
+		c := setup{transport: transport, hosts: [][]int{{1}, {1}}}.start(t)
+		if c.each(t, allReduceOf[float32](1<<20, Sum)); c[0].BytesSent() != want {
+			t.Errorf("%s: %+v", transport, c[0].BytesSent())
+		}
+	}
+	c := setup{hosts: [][]int{{1, 1}}}.start(t)
+	if c.each(t, allReduceOf[float32](1<<20, Sum)); c[0].BytesSent() != (Traffic{SharedMemory: 4 << 20}) {
+		t.Errorf("one host: %+v", c[0].BytesSent())
+	}
+}
+
+func TestStatusSaysWhomARankWaitsFor(t *testing.T) {
+	for _, s := range []setup{{hosts: [][]int{{1, 1}}}, {transport: TCP, hosts: [][]int{{1}, {1}}}} {
+		c := s.start(t)
+		c.each(t, func(g *Group) error {
+			for g.Rank() == 1 && !slices.Equal(c[0].Status()[0].Waiting, []int{1}) {
+				awaitActive(c[0])
+			}
+			return barrier(g)
+		})
+		if got := c[0].Status()[0]; got.Op != "barrier #1" || got.Active || got.Calls != 1 || got.Busy <= 0 || got.Waiting != nil {
+			t.Errorf("%v: %+v", s, got)
+		}
+	}
+}
+
+func TestAnAlgorithmThatDoesNotApplyGetsOneNotice(t *testing.T) {
+	var log bytes.Buffer
+	logger := zerolog.New(zerolog.SyncWriter(&log))
+	setup{hosts: [][]int{{2, 1}}, adjust: func(c *Config) { c.Algorithm, c.Logger = "ring", logger }}.start(t).each(t, func(g *Group) error {
+		for _, op := range []schedule.Op{schedule.AllToAll, schedule.AllToAll, schedule.AllReduce} {
+			if err := checkers["int32"](g, trial{Op: op, Length: 5}); err != nil {
+				return err
+			}
+		}
+		if g.Algorithm() != "ring" || g.Canonical() {
+			return fmt.Errorf("the all-reduce used %s", g.Algorithm())
+		}
+		return nil
+	})
+	if strings.Count(log.String(), "\n") != 1 || !strings.Contains(log.String(), "ring does not apply to alltoall") {
+		t.Errorf("the log is\n%s", &log)
+	}
+}

@@ -1,0 +1,86 @@
+package collective
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"syscall"
+	"testing"
+
+	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/needs"
+)
+
+func TestBadConfigsAreRefused(t *testing.T) {
+	one, two := []Member{{Ranks: 1}}, []Member{{Host: "a", Ranks: 1}, {Host: "b", Ranks: 1}}
+	for want, c := range map[string]Config{
+		"not among the 0 members": {},
+		"member 0 has 0 ranks":    {Members: []Member{{}}},
+		"unknown transport":       {Members: one, Transport: "udp"},
+		"did you mean ring":       {Members: one, Algorithm: "rign"},
+		"sse":                     {Members: one, Kernels: "sse"},
+		"is negative":             {Members: one, OpTimeout: -1},
+		"Config.SharedMemory":     {Members: slices.Concat(one, one)},
+		"Config.Secret":           {Members: two},
+		"has no NATSURL":          {Members: two, Secret: []byte("s")},
+		"Config.Listener":         {Members: two, Secret: []byte("s"), Transport: TCP},
+	} {
+		_, err := Connect(t.Context(), c)
+		wantError(t, err, fault.Input, want)
+	}
+}
+
+func TestUsedSharedMemoryIsRefused(t *testing.T) {
+	configs := setup{hosts: [][]int{{1, 1}}}.configs(t)
+	connectAll(t, configs)
+	_, err := Connect(t.Context(), configs[0])
+	wantError(t, err, fault.Input, "each world needs an empty file")
+}
+
+func TestTwoAttemptsOnOneServerNeverMeet(t *testing.T) {
+	t.Parallel()
+	first := setup{transport: NATS, hosts: [][]int{{1, 1}}}.configs(t)
+	second := slices.Clone(first)
+	second[0].Job, second[1].Job = "test.>", "test.>"
+	worlds, errs := connectAll(t, slices.Concat(first, second))
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+	worlds.each(t, func(g *Group) error {
+		return checkers["int64"](g, trial{Length: 50_000, Seed: hash(g.world.config.Job)})
+	})
+}
+
+func TestEachReturnsTheFirstErrorAndEndsTheOtherRanks(t *testing.T) {
+	w, cause := must(Local(3)), errors.New("no data")
+	defer w.Close()
+	if err := w.Each(func(g *Group) error {
+		if g.Rank() == 1 {
+			return cause
+		}
+		return barrier(g)
+	}); !errors.Is(err, cause) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestBuffersOutliveTheirWorldUntilFreed(t *testing.T) {
+	needs.Linux(t)
+	configs := setup{hosts: [][]int{{1, 1}}}.configs(t)
+	c, _ := connectAll(t, configs)
+	used := func(f *os.File) int64 { return must(f.Stat()).Sys().(*syscall.Stat_t).Blocks * 512 }
+	g := c[0].Group(0)
+	small, large := must(Alloc[byte](g, 8<<20)), must(Alloc[byte](g, 1<<30)) // which needs a new mapping
+	c[0].Close()
+	if _, err := Alloc[byte](g, 1); !errors.Is(err, errClosed) {
+		t.Errorf("Alloc after Close: %v", err)
+	}
+	clear(small)
+	large[len(large)-1] = 1
+	before := used(configs[0].SharedMemory)
+	Free(g, small)
+	Free(g, large)
+	if after := used(configs[0].SharedMemory); before-after < 8<<20 {
+		t.Errorf("the file went from %d to %d bytes", before, after)
+	}
+}
