@@ -125,7 +125,7 @@ func mix(sum, value uint64) uint64 {
 }
 
 // describe writes a call as in "reduce #3 (sum of 1024 float32, root 0)".
-func describe(h *shm.Call) string {
+func describe(h shm.Call) string {
 	op := schedule.Op(h.Op)
 	what := fmt.Sprintf("%d %v", h.Count, arith.Type(h.Type))
 	switch {

@@ -47,12 +47,17 @@ var setups = []setup{
 }
 
 func eachSetup(t *testing.T, f func(t *testing.T, s setup)) {
-	for _, s := range setups {
-		t.Run(s.String(), func(t *testing.T) {
-			t.Parallel()
-			f(t, s)
-		})
+	together(t, setups, f)
+}
+
+// together runs a subtest for each case, all at once. They mostly wait for
+// deadlines, and t.Parallel would run only one for each core.
+func together[T any](t *testing.T, cases []T, f func(*testing.T, T)) {
+	var all sync.WaitGroup
+	for _, c := range cases {
+		all.Go(func() { t.Run(fmt.Sprint(c), func(t *testing.T) { f(t, c) }) })
 	}
+	all.Wait()
 }
 
 // configs makes what each member needs: real shared memory, servers and listeners.

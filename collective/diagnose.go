@@ -95,7 +95,7 @@ func known(h shm.Call) bool { return h.Op < uint8(schedule.NumOps) && h.Type < u
 const stragglers = time.Second
 
 // disagree ends the world with a report of who called what.
-func (g *group) disagree(h *shm.Call) error {
+func (g *group) disagree(h shm.Call) error {
 	w := g.world
 	all := g.survey(g.ranks)
 	late := func(s sighting) bool { return s.InLane.Seq < h.Seq }
@@ -111,7 +111,7 @@ func (g *group) disagree(h *shm.Call) error {
 		if late(s) {
 			return s.lateness()
 		}
-		text := describe(&s.InLane)
+		text := describe(s.InLane)
 		if !slices.Contains(variants[text], s.InLane.Signature) {
 			variants[text] = append(variants[text], s.InLane.Signature)
 		}
@@ -133,17 +133,17 @@ func (s sighting) lateness() string {
 	case s.Last.Seq == 0:
 		return "did not arrive, and never connected"
 	case s.Inside && s.Last != s.InLane:
-		return "did not arrive, held up in " + describe(&s.Last) + " of another group"
+		return "did not arrive, held up in " + describe(s.Last) + " of another group"
 	case s.Inside:
-		return "did not arrive, held up in " + describe(&s.Last)
+		return "did not arrive, held up in " + describe(s.Last)
 	}
-	return "did not arrive, and last finished " + describe(&s.Last)
+	return "did not arrive, and last finished " + describe(s.Last)
 }
 
 // explain says why an operation is not ending.
-func (g *group) explain(h *shm.Call) string { return g.absentees(h, g.survey(g.ranks)) }
+func (g *group) explain(h shm.Call) string { return g.absentees(h, g.survey(g.ranks)) }
 
-func (g *group) absentees(h *shm.Call, all []sighting) string {
+func (g *group) absentees(h shm.Call, all []sighting) string {
 	w := g.world
 	late := slices.DeleteFunc(all, func(s sighting) bool { return s.InLane.Seq >= h.Seq })
 	if len(late) > 0 {

@@ -131,7 +131,7 @@ func (g *group) compare() (shared bool, err error) {
 	for place := range g.ins {
 		theirs := g.seat.Call(place, g.header.Seq)
 		if theirs.Signature != g.header.Signature {
-			return false, g.disagree(&g.header)
+			return false, g.disagree(g.header)
 		}
 		if shared = shared && theirs.In >= 0 && theirs.Out >= 0; !shared || place == g.place {
 			continue

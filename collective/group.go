@@ -33,6 +33,7 @@ type group struct {
 	pairs    map[[2]int]*Group // for Send and Recv
 
 	activity
+	stall stall // only the watchdog uses it
 
 	// running is held during an operation, and guards the rest. The first
 	// operation sets up layout, planner and seat.

@@ -91,11 +91,11 @@ const lastWords = 200 * time.Millisecond
 func (g *group) networkError(peer int, err error) error {
 	w := g.world
 	if errors.Is(err, mesh.ErrDisagree) {
-		return g.disagree(&g.header)
+		return g.disagree(g.header)
 	}
 	select {
 	case <-w.life.Done():
 	case <-time.After(lastWords):
 	}
-	return w.fail(fault.Errorf(fault.Peer, "%s lost %s: %w", describe(&g.header), w.nameRanks(g.ranks[peer]), err))
+	return w.fail(fault.Errorf(fault.Peer, "%s lost %s: %w", describe(g.header), w.nameRanks(g.ranks[peer]), err))
 }

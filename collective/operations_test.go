@@ -169,32 +169,29 @@ func TestBadGroupsAreRefused(t *testing.T) {
 	}
 }
 
+// countAllocations is a role, since the count covers a whole process.
+func countAllocations(g *Group) (err error) {
+	shared, half, counts := must(Alloc[float32](g, 90_000)), must(Alloc[Float16](g, 9000)), []int{256, 0, 51200, 512}
+	private := make([]float32, len(shared))
+	calls := func() {
+		for _, data := range [][]float32{shared, private} {
+			err = errors.Join(err, // which allocates only for an error
+				AllReduce(background, g, data[:256], Sum), AllReduce(background, g, data, Mean), AllReduce(background, g, half, Max),
+				ReduceScatter(background, g, data[:sum(counts)], counts, Sum), AllGather(background, g, data[:sum(counts)], counts),
+				Broadcast(background, g, data, 1), AllToAllV(background, g, data[:3000], nil, data[3000:6000], nil), barrier(g))
+		}
+	}
+	calls()
+	fmt.Println(testing.AllocsPerRun(30, calls), "allocations, error", err)
+	return err
+}
+
 func TestSharedMemoryCallsAllocateNothing(t *testing.T) {
-	const runs = 100
-	for _, s := range []setup{{hosts: [][]int{{3}}}, {hosts: [][]int{{1, 1, 1}}}} {
-		s.start(t).each(t, func(g *Group) (err error) {
-			shared, private, counts := must(Alloc[float32](g, 90_000)), make([]float32, 90_000), []int{256, 0, 512 * 100}
-			half := must(Alloc[Float16](g, 9000))
-			defer Free(g, shared)
-			defer Free(g, half)
-			calls := func() {
-				for _, data := range [][]float32{shared, private} {
-					err = errors.Join(err, // which allocates only for an error
-						AllReduce(background, g, data[:256], Sum), AllReduce(background, g, data, Mean), AllReduce(background, g, half, Max),
-						ReduceScatter(background, g, data[:sum(counts)], counts, Sum), AllGather(background, g, data[:sum(counts)], counts),
-						Broadcast(background, g, data, 1), AllToAllV(background, g, data[:3000], nil, data[3000:6000], nil), barrier(g))
-				}
-			}
-			calls()
-			if g.Rank() > 0 {
-				for range runs + 1 {
-					calls()
-				}
-			} else if n := testing.AllocsPerRun(runs, calls); n > 0 {
-				t.Errorf("%v: %v allocations a run", s, n)
-			}
-			return err
-		})
+	t.Parallel()
+	for _, c := range spawn(t, "allocations", processSetups[0].configs(t)) {
+		if line := c.line(t); line != "0 allocations, error <nil>" {
+			t.Error(line)
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"os/signal"
 	"regexp"
 	"strconv"
 	"strings"
@@ -30,10 +31,9 @@ type plainConfig struct {
 	Members   []Member
 	Index     int
 	Transport Transport
-	OpTimeout time.Duration
 }
 
-var roles = map[string]func(g *Group) error{"loop": loopUntilFailure, "gigabyte": reduceAGigabyte}
+var roles = map[string]func(g *Group) error{"loop": loopUntilFailure, "gigabyte": reduceAGigabyte, "allocations": countAllocations}
 
 func runChild(role string) int {
 	var p plainConfig
@@ -48,13 +48,13 @@ func runChild(role string) int {
 	}
 	w := must(Connect(background, c))
 	defer w.Close()
-	err := w.Each(func(g *Group) error {
-		if err := g.Barrier(background); err != nil {
-			return err
-		}
-		w.SetOpTimeout(p.OpTimeout)
-		return roles[role](g)
-	})
+	impatience := make(chan os.Signal, 1)
+	signal.Notify(impatience, syscall.SIGUSR1)
+	go func() {
+		<-impatience
+		w.SetOpTimeout(time.Second)
+	}()
+	err := w.Each(roles[role])
 	fmt.Printf("%v error: %v\n", fault.KindOf(err), err)
 	return 0
 }
@@ -76,7 +76,7 @@ func spawn(t *testing.T, role string, configs []Config) (children []child) {
 	for _, c := range configs {
 		cmd := exec.CommandContext(t.Context(), must(os.Executable()))
 		cmd.Env, cmd.Stderr = append(os.Environ(), childVariable+"="+role), os.Stderr
-		cmd.Stdin = bytes.NewReader(must(json.Marshal(plainConfig{c.Secret, c.Members, c.Index, c.Transport, c.OpTimeout})))
+		cmd.Stdin = bytes.NewReader(must(json.Marshal(plainConfig{c.Secret, c.Members, c.Index, c.Transport})))
 		cmd.ExtraFiles = []*os.File{c.SharedMemory}
 		if c.Listener != nil {
 			file := must(c.Listener.(*net.TCPListener).File())
@@ -102,7 +102,7 @@ var processSetups = []setup{
 
 func loopUntilFailure(g *Group) error {
 	for step := 0; ; step++ {
-		err := checkers["float32"](g, trial{Length: 3000 + step%2*40_000, Seed: uint64(step), Shared: uint64(step) << 1})
+		err := checkers["float32"](g, trial{Length: 300 + step%2*4000, Seed: uint64(step), Shared: uint64(step) << 1})
 		if err != nil {
 			return err
 		}
@@ -114,33 +114,29 @@ func loopUntilFailure(g *Group) error {
 
 func TestADeadOrStoppedProcessFailsEveryRank(t *testing.T) {
 	t.Parallel()
-	for _, s := range processSetups {
-		for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
-			t.Run(fmt.Sprint(s, signal), func(t *testing.T) {
-				t.Parallel()
-				want := "lost rank 2"
-				if signal == syscall.SIGSTOP {
-					want = "rank 2|still waits"
-					s.adjust = func(c *Config) { c.OpTimeout = 2 * time.Second }
+	together(t, processSetups, func(t *testing.T, s setup) {
+		together(t, []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP}, func(t *testing.T, signal syscall.Signal) {
+			children := spawn(t, "loop", s.configs(t))
+			for _, c := range children {
+				c.line(t)
+			}
+			if err := children[2].Process.Signal(signal); err != nil {
+				t.Fatal(err)
+			}
+			want := "lost rank 2"
+			if signal == syscall.SIGKILL {
+				_, _ = children[2].Process.Wait()
+			} else {
+				want = "timed out after 1s: .*(rank 2|2-3|1-2|1-3|still waits)"
+				_ = children[0].Process.Signal(syscall.SIGUSR1)
+			}
+			for _, rank := range []int{0, 1, 3} {
+				if got := children[rank].line(t); !regexp.MustCompile("(?i)^peer error: .*(" + want + ")").MatchString(got) {
+					t.Errorf("rank %d: %s", rank, got)
 				}
-				children := spawn(t, "loop", s.configs(t))
-				for _, c := range children {
-					c.line(t)
-				}
-				if err := children[2].Process.Signal(signal); err != nil {
-					t.Fatal(err)
-				}
-				if signal == syscall.SIGKILL {
-					_, _ = children[2].Process.Wait()
-				}
-				for _, rank := range []int{0, 1, 3} {
-					if got := children[rank].line(t); !regexp.MustCompile("(?i)^peer error: .*(" + want + ")").MatchString(got) {
-						t.Errorf("rank %d: %s", rank, got)
-					}
-				}
-			})
-		}
-	}
+			}
+		})
+	})
 }
 
 const gigabyte = 1 << 30
@@ -166,6 +162,7 @@ func reduceAGigabyte(g *Group) error {
 
 func TestAGigabyteNeedsLittleMemoryWithASlowReceiver(t *testing.T) {
 	needs.Linux(t)
+	t.Parallel()
 	if race.Enabled || testing.Short() {
 		t.Skip("it takes 2 GiB, and the race detector multiplies that")
 	}

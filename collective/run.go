@@ -49,7 +49,7 @@ func (g *group) perform(ctx context.Context, c *call, count int, pairs []schedul
 	g.announce(ctx, c, count)
 	defer g.leave()
 	if ctx.Err() != nil {
-		return g.cancelled(ctx, &g.header)
+		return g.cancelled(ctx, g.header)
 	}
 	plan := schedule.Call{
 		Op: c.op, Count: count, Pairs: pairs, Root: c.root,
@@ -92,7 +92,7 @@ func (g *group) announce(ctx context.Context, c *call, count int) {
 	g.enter(ctx, &h)
 }
 
-func (g *group) cancelled(ctx context.Context, h *shm.Call) error {
+func (g *group) cancelled(ctx context.Context, h shm.Call) error {
 	err := ctx.Err()
 	if cause := context.Cause(ctx); cause.Error() != err.Error() {
 		err = fmt.Errorf("%w: %w", err, cause)

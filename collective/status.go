@@ -100,10 +100,10 @@ func (w *World) Status() []Status {
 		case active:
 			s.Busy += elapsed
 			if !s.Active || elapsed > s.Elapsed {
-				s.Op, s.Active, s.Elapsed, s.Waiting = describe(&seen.header), true, elapsed, g.awaited()
+				s.Op, s.Active, s.Elapsed, s.Waiting = describe(seen.header), true, elapsed, g.awaited()
 			}
 		case !s.Active && (s.Op == "" || elapsed < s.Elapsed):
-			s.Op, s.Elapsed = describe(&seen.header), elapsed
+			s.Op, s.Elapsed = describe(seen.header), elapsed
 		}
 	}
 	return list

@@ -48,37 +48,39 @@ func (w *World) watch() {
 	tick := w.tick()
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	stalls := map[*group]*stall{}
 	for w.err() == nil {
 		select {
 		case <-w.life.Done():
-			return
 		case <-ticker.C:
-		}
-		for _, g := range w.allGroups() {
-			seen := g.glance()
-			if seen.ctx == nil {
-				continue
-			}
-			progress := [3]uint64{seen.header.Seq, uint64(g.seat.Syncs()), g.transfers.Load()}
-			s := stalls[g]
-			switch {
-			case seen.ctx.Err() != nil:
-				if g.glance().ctx != nil && g.glance().header.Seq == seen.header.Seq { // and did not end first
-					_ = g.cancelled(seen.ctx, &seen.header)
-				}
-			case s == nil || s.progress != progress:
-				stalls[g] = &stall{progress: progress, warned: warnAfter / 2}
-			default:
-				s.length += tick
-				g.attend(s, &seen.header)
+			for _, g := range w.allGroups() {
+				g.oversee(tick)
 			}
 		}
 	}
 }
 
+func (g *group) oversee(tick time.Duration) {
+	seen, s := g.glance(), &g.stall
+	if seen.ctx == nil {
+		return
+	}
+	progress := [3]uint64{seen.header.Seq, uint64(g.seat.Syncs()), g.transfers.Load()}
+	switch {
+	case seen.ctx.Err() != nil:
+		// The caller may have cancelled only after the operation had ended.
+		if again := g.glance(); again.ctx != nil && again.header.Seq == seen.header.Seq {
+			_ = g.cancelled(seen.ctx, seen.header)
+		}
+	case s.progress != progress:
+		s.progress, s.length, s.checked, s.warned = progress, 0, 0, warnAfter/2
+	default:
+		s.length += tick
+		g.attend(s, seen.header)
+	}
+}
+
 // attend looks into an operation that is making no progress.
-func (g *group) attend(s *stall, h *shm.Call) {
+func (g *group) attend(s *stall, h shm.Call) {
 	w := g.world
 	if s.length >= w.opTimeout() {
 		_ = w.fail(fault.Errorf(fault.Peer, "%s timed out after %v: %s", describe(h), w.opTimeout(), g.explain(h)))
@@ -104,9 +106,9 @@ func (g *group) attend(s *stall, h *shm.Call) {
 }
 
 // checkMates ends the world if a Sync waits for a process that is gone.
-func (g *group) checkMates(h *shm.Call) {
+func (g *group) checkMates(h shm.Call) {
 	w := g.world
-	late := g.awaited()
+	late := slices.ContainsFunc(g.mates(), func(mate int) bool { return g.seat.Behind(g.layout.Place[mate]) })
 	for place, mate := range g.mates() {
 		member := w.memberOf[g.ranks[mate]]
 		var why error
@@ -114,7 +116,7 @@ func (g *group) checkMates(h *shm.Call) {
 		case w.arena.Left(member) && g.seat.Behind(place) && w.err() == nil:
 			why = mesh.ErrLeft
 		// With nobody late, a process may have died in the act of arriving.
-		case (len(late) == 0 || g.seat.Behind(place)) && w.arena.Dead(member):
+		case (!late || g.seat.Behind(place)) && w.arena.Dead(member):
 			why = errDied
 		default:
 			continue
@@ -126,7 +128,7 @@ func (g *group) checkMates(h *shm.Call) {
 
 // probe asks after the rank that a Send or Recv waits for. Ranks that made
 // different calls may each wait for a message that the other will never send.
-func (g *group) probe(h *shm.Call, rank int) {
+func (g *group) probe(h shm.Call, rank int) {
 	if slices.ContainsFunc(g.survey([]int{rank}), func(s sighting) bool {
 		return s.InLane.Seq == h.Seq && s.InLane.Signature != h.Signature
 	}) {
@@ -135,7 +137,7 @@ func (g *group) probe(h *shm.Call, rank int) {
 }
 
 // warn logs a long wait. Of the ranks that wait, only the lowest does.
-func (g *group) warn(h *shm.Call, waited time.Duration) {
+func (g *group) warn(h shm.Call, waited time.Duration) {
 	all := g.survey(g.ranks)
 	if i := slices.IndexFunc(all, func(s sighting) bool { return s.InLane.Seq == h.Seq }); i >= 0 && all[i].Rank == g.ranks[g.rank] {
 		g.world.config.Logger.Warn().Msgf("%s has waited for %v: %s", describe(h), waited, g.absentees(h, all))

@@ -36,6 +36,9 @@ type Options struct {
 type Broker struct {
 	server *server.Server
 	addr   *net.TCPAddr
+	// ballast is never touched. The server allocates for each large message, and
+	// with a tiny heap Go would collect after every few.
+	ballast []byte
 }
 
 // Start returns a server that is accepting connections.
@@ -73,7 +76,7 @@ func Start(o Options) (*Broker, error) {
 		where := net.JoinHostPort(options.Host, strconv.Itoa(o.Port))
 		return nil, fmt.Errorf("start the NATS server on %s: %v", where, log.last.Load())
 	}
-	return &Broker{s, addr}, nil
+	return &Broker{s, addr, make([]byte, 16<<20)}, nil
 }
 
 // Addr returns the bound address.

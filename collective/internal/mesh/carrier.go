@@ -3,6 +3,7 @@ package mesh
 import (
 	"context"
 	"errors"
+	"io"
 	"time"
 )
 
@@ -30,12 +31,16 @@ type Link interface {
 	Absent(ctx context.Context) bool
 }
 
-// A Receiver takes what a carrier delivers. Its methods do not block.
+// A Receiver takes what a carrier receives.
 type Receiver interface {
-	// Deliver takes a frame. It calls recycle, if not nil, when it is done with it.
-	Deliver(frame []byte, recycle func())
-	// Ended says that all of a member's frames have been delivered.
-	Ended(member int)
+	// Deliver takes a frame, from a carrier that has a window. It does not block.
+	Deliver(frame []byte)
+	// Stream takes all of a member's frames, each after its length as a varint,
+	// from a carrier that has none. It returns when they end.
+	Stream(member int, frames io.Reader)
+	// Blocked says that a write has to wait, perhaps for a member that is itself
+	// waiting to write to this one.
+	Blocked()
 	// Broken says that this member can receive no more.
 	Broken(err error)
 }

@@ -95,6 +95,7 @@ func (m *Mesh) Close() {
 }
 
 func (m *Mesh) part(h header, payload []byte, wanted func(*peer) bool) {
+	m.parting.Store(true)
 	ctx, cancel := context.WithTimeout(m.life, partingTimeout)
 	defer cancel()
 	var telling sync.WaitGroup

@@ -3,6 +3,7 @@ package mesh
 import (
 	"encoding/binary"
 	"errors"
+	"sync"
 )
 
 type kind uint8
@@ -33,8 +34,9 @@ type header struct {
 }
 
 const (
-	wireVersion = 1
-	headerSize  = 40
+	wireVersion  = 1
+	headerSize   = 40
+	largestFrame = 512<<10 + headerSize
 )
 
 func (h *header) append(b []byte) []byte {
@@ -48,10 +50,12 @@ func (h *header) append(b []byte) []byte {
 	return le.AppendUint64(b, h.value)
 }
 
+var errForeign = errors.New("a frame arrived that this release of polaunch did not write")
+
 func parseHeader(b []byte, members int) (header, error) {
 	le := binary.LittleEndian
 	if len(b) < headerSize || b[0] != wireVersion || kind(b[1]) > goodbye || le.Uint32(b[4:]) >= uint32(members) {
-		return header{}, errors.New("a frame arrived that this release of polaunch did not write")
+		return header{}, errForeign
 	}
 	return header{
 		kind:   kind(b[1]),
@@ -60,4 +64,24 @@ func parseHeader(b []byte, members int) (header, error) {
 		stream: Stream{Lane: le.Uint64(b[16:]), From: le.Uint32(b[24:]), To: le.Uint32(b[28:]), Slot: b[2]},
 		value:  le.Uint64(b[32:]),
 	}, nil
+}
+
+func total(parts [][]byte) (bytes int) {
+	for _, part := range parts {
+		bytes += len(part)
+	}
+	return bytes
+}
+
+var joinBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// withJoined lends use the parts as one slice.
+func withJoined(parts [][]byte, use func([]byte) error) error {
+	frame := joinBuffers.Get().(*[]byte)
+	defer joinBuffers.Put(frame)
+	*frame = (*frame)[:0]
+	for _, part := range parts {
+		*frame = append(*frame, part...)
+	}
+	return use(*frame)
 }

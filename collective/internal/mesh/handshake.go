@@ -67,8 +67,8 @@ func introduce(conn net.Conn, key []byte, self, listener int) error {
 	return err
 }
 
-// admit is the listener's side. It returns the caller's member number.
-func admit(conn net.Conn, key []byte, self int) (int, error) {
+// challenge is the listener's side. It returns the caller's member number.
+func challenge(conn net.Conn, key []byte, self int) (int, error) {
 	if err := conn.SetDeadline(time.Now().Add(handshakeTimeout)); err != nil {
 		return 0, err
 	}

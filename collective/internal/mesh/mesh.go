@@ -3,7 +3,6 @@ package mesh
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 )
@@ -24,9 +23,9 @@ type Config struct {
 // A Mesh is one member's connections to the others, made on first use.
 type Mesh struct {
 	Config
-	window int
-	joined atomic.Bool
-	peers  []atomic.Pointer[peer]
+	window          int
+	joined, parting atomic.Bool
+	peers           []atomic.Pointer[peer]
 
 	life   context.Context // of control frames
 	finish context.CancelFunc
@@ -72,63 +71,5 @@ func (m *Mesh) Send(ctx context.Context, member int, s Stream, signature uint64,
 		if parts, err = p.sendData(ctx, header{kind: data, stream: s, value: signature}, parts); err != nil || len(parts) == 0 {
 			return err
 		}
-	}
-}
-
-// Recv fills the parts from a stream's next message. It may change the list.
-func (m *Mesh) Recv(ctx context.Context, member int, s Stream, signature uint64, parts [][]byte) error {
-	box, p := m.mailbox(s), m.peer(member)
-	for {
-		f, err := box.take(ctx, p)
-		if err != nil {
-			return err
-		}
-		if f.signature != signature {
-			return ErrDisagree
-		}
-		rest := f.payload
-		for len(parts) > 0 && len(rest) >= len(parts[0]) {
-			rest, parts = rest[copy(parts[0], rest):], parts[1:]
-		}
-		if len(parts) > 0 {
-			parts[0] = parts[0][copy(parts[0], rest):]
-		} else if len(rest) > 0 {
-			return ErrDisagree
-		}
-		if f.recycle != nil {
-			f.recycle()
-		}
-		if len(parts) == 0 {
-			return nil
-		}
-	}
-}
-
-// receiver keeps the carrier's entry points out of Mesh's methods.
-type receiver struct{ *Mesh }
-
-func (r receiver) Ended(member int) { r.peer(member).end(ErrLost) }
-func (r receiver) Broken(err error) { r.Config.Broken(-1, err) }
-
-func (r receiver) Deliver(frame []byte, recycle func()) {
-	h, err := parseHeader(frame, r.Members)
-	if err != nil {
-		r.Broken(err)
-		return
-	}
-	p := r.peer(h.sender)
-	if due := p.received.Load(); h.seq != due {
-		r.Config.Broken(h.sender, fmt.Errorf("a frame was lost: number %d arrived when %d was due", h.seq, due))
-		return
-	}
-	p.received.Add(1)
-	if h.kind != data {
-		r.obey(p, h, frame[headerSize:])
-		return
-	}
-	r.mailbox(h.stream).put(arrival{h.value, frame[headerSize:], recycle})
-	if p.unreturned += len(frame); r.window > 0 && p.unreturned >= r.window/4 {
-		go p.tell(r.life, header{kind: credit, value: uint64(p.unreturned)}, nil)
-		p.unreturned = 0
 	}
 }

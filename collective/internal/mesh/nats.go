@@ -19,17 +19,10 @@ const (
 	brokerBacklog = 32 << 20
 	minWindow     = 4 << 10
 	maxWindow     = 4 << 20
-	natsFrame     = 256<<10 + headerSize
 	// helloTimeout is how long to wait before repeating a hello. In a cluster, the
 	// first ones or their replies may find no route.
 	helloTimeout = 250 * time.Millisecond
 )
-
-// NATSWindow returns the bytes that one of so many members may have on their
-// way to another.
-func NATSWindow(members int) int {
-	return min(max(brokerBacklog/max(members-1, 1), minWindow), maxWindow)
-}
 
 // NATS is a Carrier in which each member subscribes to one subject on its own
 // server, and senders connect to that server.
@@ -52,7 +45,9 @@ type server struct {
 }
 
 // Window shares the broker's patience among all possible senders.
-func (n *NATS) Window() int { return NATSWindow(len(n.URLs)) }
+func (n *NATS) Window() int {
+	return min(max(brokerBacklog/max(len(n.URLs)-1, 1), minWindow), maxWindow)
+}
 
 func (n *NATS) subject(member int) string { return n.Subject + "." + strconv.Itoa(member) }
 
@@ -62,11 +57,13 @@ func (n *NATS) Listen(ctx context.Context, to Receiver) error {
 	if err != nil {
 		return err
 	}
+	var frames sweeper
 	sub, err := conn.Subscribe(n.subject(n.Self), func(m *nats.Msg) {
 		if m.Reply != "" {
 			_ = m.Respond(nil) // a hello, which is repeated if this is lost
 		} else {
-			to.Deliver(m.Data, nil)
+			to.Deliver(m.Data)
+			frames.add(len(m.Data))
 		}
 	})
 	if err != nil {
@@ -180,18 +177,10 @@ type natsLink struct {
 	subject string
 }
 
-func (l *natsLink) MaxFrame() int { return min(natsFrame, int(l.conn.MaxPayload())) }
-
-var joinBuffers = sync.Pool{New: func() any { return new([]byte) }}
+func (l *natsLink) MaxFrame() int { return min(largestFrame, int(l.conn.MaxPayload())) }
 
 func (l *natsLink) Write(parts [][]byte) error {
-	frame := joinBuffers.Get().(*[]byte)
-	defer joinBuffers.Put(frame)
-	*frame = (*frame)[:0]
-	for _, part := range parts {
-		*frame = append(*frame, part...)
-	}
-	return l.conn.Publish(l.subject, *frame)
+	return withJoined(parts, func(frame []byte) error { return l.conn.Publish(l.subject, frame) })
 }
 
 func (l *natsLink) hello(ctx context.Context) error {

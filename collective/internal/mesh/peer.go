@@ -25,6 +25,7 @@ type peer struct {
 	front []byte
 	parts [][]byte
 
+	inbound    atomic.Pointer[inbound]
 	received   atomic.Uint64 // frames
 	unreturned int           // bytes of credit; only the delivering goroutine uses it
 
@@ -61,7 +62,7 @@ func (p *peer) connect(ctx context.Context) (Link, error) {
 		if p.mesh.joined.Load() {
 			waited += pause
 		}
-		if !errors.Is(err, ErrAbsent) || waited > absence {
+		if !errors.Is(err, ErrAbsent) || waited > absence || p.mesh.parting.Load() {
 			return nil, err
 		}
 		select {
@@ -82,11 +83,7 @@ func (p *peer) sendData(ctx context.Context, h header, parts [][]byte) ([][]byte
 	if err != nil {
 		return nil, err
 	}
-	size := headerSize
-	for _, part := range parts {
-		size += len(part)
-	}
-	size = min(size, link.MaxFrame())
+	size := min(headerSize+total(parts), link.MaxFrame())
 	if window := p.mesh.window; window > 0 {
 		// Under a quarter of the window may be owed, so a half always fits.
 		size = min(size, window/2)

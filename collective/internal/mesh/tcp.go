@@ -1,25 +1,15 @@
 package mesh
 
 import (
-	"bufio"
 	"context"
 	"crypto/tls"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"net"
-	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
-)
-
-const (
-	// tcpFrame is small enough to be still in cache when a rank takes it.
-	tcpFrame = 256<<10 + headerSize
-	// Frames under a page get memory of their own size, and not a pooled buffer.
-	smallFrame = 4 << 10
 )
 
 // TCP is a Carrier with one connection for each direction between two members.
@@ -32,7 +22,7 @@ type TCP struct {
 
 	sockets sockets
 	readers sync.WaitGroup
-	buffers sync.Pool
+	to      atomic.Pointer[Receiver]
 }
 
 // Window is 0: the kernel holds back a sender whose receiver does not read.
@@ -40,7 +30,7 @@ func (*TCP) Window() int { return 0 }
 
 // Listen accepts connections until Close.
 func (t *TCP) Listen(_ context.Context, to Receiver) error {
-	t.buffers.New = func() any { return new([tcpFrame]byte) }
+	t.to.Store(&to)
 	t.readers.Go(func() {
 		for {
 			conn, err := t.Listener.Accept()
@@ -63,37 +53,9 @@ func (t *TCP) serve(socket net.Conn, to Receiver) {
 	if t.TLS != nil {
 		conn = tls.Server(socket, t.TLS)
 	}
-	member, err := admit(conn, t.Key, t.Self)
-	if err != nil || member >= len(t.Addresses) {
-		return // a stranger
+	if member, err := challenge(conn, t.Key, t.Self); err == nil && member < len(t.Addresses) {
+		to.Stream(member, conn)
 	}
-	defer to.Ended(member)
-	in := bufio.NewReaderSize(conn, smallFrame)
-	for t.deliverFrame(in, to) == nil {
-	}
-}
-
-func (t *TCP) deliverFrame(in *bufio.Reader, to Receiver) error {
-	length, err := binary.ReadUvarint(in)
-	if err != nil {
-		return err
-	}
-	var frame []byte
-	var recycle func()
-	switch {
-	case length > tcpFrame:
-		return fmt.Errorf("a frame claims %d bytes", length)
-	case length < smallFrame:
-		frame = make([]byte, length)
-	default:
-		buffer := t.buffers.Get().(*[tcpFrame]byte)
-		frame, recycle = buffer[:length], func() { t.buffers.Put(buffer) }
-	}
-	if _, err := io.ReadFull(in, frame); err != nil {
-		return err
-	}
-	to.Deliver(frame, recycle)
-	return nil
 }
 
 // Dial connects to a member, and checks that it has the key.
@@ -104,12 +66,18 @@ func (t *TCP) Dial(ctx context.Context, member int) (Link, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	conn := socket
+	raw, err := socket.(*net.TCPConn).SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	plain := &outbound{Conn: socket, raw: raw, blocked: t.blocked}
+	link := &tcpLink{conn: plain, write: plain.writeAll}
 	if t.TLS != nil {
-		conn = tls.Client(socket, t.TLS)
+		link.conn = tls.Client(plain, t.TLS)
+		link.write = link.writeJoined
 	}
 	stop := context.AfterFunc(ctx, func() { socket.Close() })
-	err = introduce(conn, t.Key, t.Self, member)
+	err = introduce(link.conn, t.Key, t.Self, member)
 	if !stop() {
 		err = ctx.Err()
 	}
@@ -117,7 +85,13 @@ func (t *TCP) Dial(ctx context.Context, member int) (Link, error) {
 		t.sockets.close(socket)
 		return nil, fmt.Errorf("handshake with %s: %w", t.Addresses[member], err)
 	}
-	return &tcpLink{conn: conn}, nil
+	return link, nil
+}
+
+func (t *TCP) blocked() {
+	if to := t.to.Load(); to != nil {
+		(*to).Blocked()
+	}
 }
 
 // Close leaves it to the kernel to send off what was written.
@@ -125,32 +99,4 @@ func (t *TCP) Close(context.Context) {
 	t.Listener.Close()
 	t.sockets.closeAll()
 	t.readers.Wait()
-}
-
-type tcpLink struct {
-	conn   net.Conn
-	length []byte
-	parts  [][]byte
-}
-
-func (*tcpLink) MaxFrame() int { return tcpFrame }
-
-func (l *tcpLink) Write(parts [][]byte) error {
-	length := 0
-	for _, part := range parts {
-		length += len(part)
-	}
-	l.length = binary.AppendUvarint(l.length[:0], uint64(length))
-	l.parts = append(append(l.parts[:0], l.length), parts...)
-	buffers := net.Buffers(l.parts)
-	_, err := buffers.WriteTo(l.conn)
-	return err
-}
-
-// Absent reads the direction that carries nothing, where only an end can come.
-func (l *tcpLink) Absent(ctx context.Context) bool {
-	deadline, _ := ctx.Deadline()
-	_ = l.conn.SetReadDeadline(deadline) // fails only on a closed connection, as the read will
-	_, err := l.conn.Read(make([]byte, 1))
-	return !errors.Is(err, os.ErrDeadlineExceeded)
 }

@@ -20,10 +20,11 @@ type choice struct {
 
 // Sizes in bytes.
 const (
-	smallInNode   = 8 << 10  // up to here, copying is cheaper than another Sync
-	smallRooted   = 32 << 10 // up to here, broadcast and reduce take a binomial tree
+	smallInNode   = 8 << 10   // up to here, copying is cheaper than another Sync
+	smallRooted   = 32 << 10  // up to here, broadcast and reduce take a binomial tree
+	largestWhole  = 512 << 10 // beyond it, sending the whole buffer at once falls out of cache
 	largestFunnel = 1 << 20
-	funnelMemory  = 8 << 20 // for the partial sums that one leader holds
+	funnelMemory  = 12 << 20 // for the partial sums that one leader holds
 )
 
 // The cost model, in microseconds. It decides speed only, never bits.
@@ -69,7 +70,9 @@ func (l *Layout) cheapest(op Op, bytes int, levels Levels) choice {
 			best, lowest = choice{shape: funnel, staged: true, radix: radix}, cost
 		}
 	}
-	try(0)
+	if bytes <= largestWhole {
+		try(0)
+	}
 	for radix := 2; levels[1] == Auto && radix < 2*len(l.Ranks); radix *= 2 {
 		try(radix)
 	}
@@ -129,7 +132,7 @@ func (l *Layout) partialsHeld(radix int) int {
 	if radix == 0 {
 		return len(l.byRank.trees)
 	}
-	return len(l.byRank.trees) - len(l.Ranks) + radix*l.height(radix)
+	return len(l.byRank.trees) - len(l.Ranks) + (radix-1)*l.height(radix) + 1
 }
 
 func (c choice) name(l *Layout) string {

@@ -61,9 +61,9 @@ func (l *Layout) ScratchBytes() int {
 // cache. Across nodes it makes each rank's span a message worth sending.
 func (l *Layout) chunkBytes() int {
 	if len(l.Ranks) == 1 {
-		return min(max(128<<10, len(l.Node)*16<<10), 1<<20)
+		return min(max(len(l.Node)*4<<10, 256<<10), 1<<20)
 	}
-	return min(len(l.Node)*512<<10, 4<<20)
+	return min(len(l.Node)<<20, 4<<20)
 }
 
 // owner returns the rank that looks after a column in a node. A rank's column

@@ -74,6 +74,9 @@ type Seat struct {
 	place  int
 	rank   int
 	syncs  uint32
+	// abstain is the number of waits left in which not to yield, and wariness
+	// what it was last set to.
+	abstain, wariness int
 }
 
 // Sit takes a place in a lane, which the first rank to ask for it creates.

@@ -20,6 +20,10 @@ const (
 	// patience is how long a rank yields before it sleeps. Waking a sleeper costs
 	// tens of microseconds, on both sides.
 	patience = 400 * time.Microsecond
+	// A yield this long gave a whole time slice to a busy process. A sleeper would
+	// have been woken sooner, so up to mostWary of the next waits do not yield.
+	longYield = time.Millisecond
+	mostWary  = 255
 )
 
 // Sync waits until every rank of the lane has made as many Syncs as this one.
@@ -59,16 +63,29 @@ func (l *lane) spin(counter *atomic.Uint32, goal uint32) bool {
 }
 
 // yield polls for a while, giving the core to whoever can use it.
-func (l *lane) yield(counter *atomic.Uint32, goal uint32) bool {
-	for i, start := 0, time.Since(epoch); !reached(counter, goal); i++ {
-		if time.Since(epoch)-start > patience || i > spins { // under testing/synctest the clock stands still
+func (s *Seat) yield(counter *atomic.Uint32, goal uint32) bool {
+	if s.abstain > 0 {
+		s.abstain--
+		return false
+	}
+	start := time.Since(epoch)
+	last := start
+	for i := 0; !reached(counter, goal); i++ {
+		if last-start > patience || i > spins { // under testing/synctest the clock stands still
 			return false
 		}
-		if l.Waiting.ShareThread {
+		if s.Waiting.ShareThread {
 			runtime.Gosched()
 		}
 		yieldCore()
+		before := last
+		if last = time.Since(epoch); last-before > longYield {
+			s.wariness = min(2*s.wariness+1, mostWary)
+			s.abstain = s.wariness
+			return false
+		}
 	}
+	s.wariness -= (s.wariness + 15) / 16
 	return true
 }
 
@@ -86,6 +103,7 @@ func (s *Seat) meet() bool {
 	if s.spin(&h.arrivals, goal) || s.yield(&h.arrivals, goal) {
 		return true
 	}
+	runtime.Gosched() // a thread in the kernel keeps its Go processor for a while
 	h.sleepers.Add(1)
 	defer h.sleepers.Add(-1)
 	for {

@@ -1,0 +1,41 @@
+package mesh
+
+import (
+	"runtime"
+	"runtime/metrics"
+)
+
+const (
+	tolerableGarbage = 32 << 20 // in dead frames
+	ballastSize      = 16 << 20
+)
+
+// A sweeper paces the collection of received frames, each of which the NATS
+// client allocates. Go collects when the heap has doubled. Beside a buffer of
+// 1 GiB that is far too late, so the sweeper collects early, which costs almost
+// nothing in a heap of numbers. In a tiny heap it is every few frames, so the
+// sweeper holds a ballast once traffic is heavy.
+type sweeper struct {
+	garbage int
+	cycles  uint64
+	ballast []byte
+}
+
+func (s *sweeper) add(bytes int) {
+	if s.garbage += bytes; s.garbage < tolerableGarbage {
+		return
+	}
+	if s.ballast == nil {
+		s.ballast = make([]byte, ballastSize)
+	}
+	heap := []metrics.Sample{{Name: "/gc/cycles/total:gc-cycles"}, {Name: "/gc/scan/total:bytes"}}
+	metrics.Read(heap)
+	cycles, pointers := heap[0].Value.Uint64(), heap[1].Value.Uint64()
+	switch {
+	case cycles > s.cycles+1: // Go collects often enough by itself
+		s.garbage, s.cycles = 0, cycles
+	case uint64(s.garbage) >= pointers: // a heap of pointers costs more, so it waits longer
+		runtime.GC()
+		s.garbage, s.cycles = 0, cycles+1
+	}
+}

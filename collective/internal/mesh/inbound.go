@@ -1,0 +1,107 @@
+package mesh
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// Frames under a page get memory of their own size, and not a pooled buffer.
+	smallFrame = 4 << 10
+	// nap is how long the background reader stands aside after a Recv.
+	nap = 4 * time.Millisecond
+)
+
+var frameBuffers = sync.Pool{New: func() any { return new([largestFrame]byte) }}
+
+// An inbound is a byte stream of frames from one member, each after its length.
+//
+// A rank that waits for data reads the stream itself, straight into its buffer,
+// which saves a copy and two wake-ups. A background reader takes over when no
+// rank has done so for a moment, and at once when a write of this process would
+// block, since the other end may be writing too.
+type inbound struct {
+	from   *peer
+	in     *bufio.Reader
+	turn   chan struct{} // holds a token while nobody reads
+	wanted atomic.Bool   // by a Recv, since the background reader last looked
+	urgent chan struct{}
+}
+
+func (r receiver) Stream(member int, stream io.Reader) {
+	p := r.peer(member)
+	s := &inbound{from: p, in: bufio.NewReaderSize(stream, smallFrame), turn: make(chan struct{}, 1), urgent: make(chan struct{}, 1)}
+	s.turn <- struct{}{}
+	p.inbound.Store(s)
+	timer := time.NewTimer(nap)
+	for p.present.Err() == nil {
+		<-s.turn
+		s.read(nil)
+		for s.wanted.Swap(false) {
+			timer.Reset(nap)
+			select {
+			case <-timer.C:
+			case <-s.urgent:
+				s.wanted.Store(false)
+			case <-r.life.Done():
+			}
+		}
+	}
+}
+
+func (r receiver) Blocked() {
+	for i := range r.peers {
+		if p := r.peers[i].Load(); p != nil && p.inbound.Load() != nil {
+			signal(p.inbound.Load().urgent)
+		}
+	}
+}
+
+// read takes one frame, and gives up the turn. The frame goes straight to want,
+// if that is where it belongs, and is otherwise delivered.
+func (s *inbound) read(want *request) {
+	if s.from.present.Err() == nil && s.readFrame(want) != nil {
+		s.from.end(ErrLost)
+	}
+	s.turn <- struct{}{}
+}
+
+func (s *inbound) readFrame(want *request) error {
+	size, err := binary.ReadUvarint(s.in)
+	if err != nil || size < headerSize || size > largestFrame {
+		return errors.Join(err, errForeign)
+	}
+	front, err := s.in.Peek(headerSize)
+	if err != nil {
+		return err
+	}
+	m, length := s.from.mesh, int(size)
+	h, _, ok := m.admit(front)
+	if !ok {
+		return errForeign
+	}
+	_, _ = s.in.Discard(headerSize) // it has been peeked at
+	if length -= headerSize; want != nil && h.kind == data && h.stream == want.stream {
+		return want.fill(h.value, length, func(part []byte) error {
+			_, err := io.ReadFull(s.in, part)
+			return err
+		})
+	}
+	a := arrival{signature: h.value}
+	if length < smallFrame {
+		a.payload = make([]byte, length)
+	} else {
+		a.pooled = frameBuffers.Get().(*[largestFrame]byte)
+		a.payload = a.pooled[:length]
+	}
+	if _, err := io.ReadFull(s.in, a.payload); err != nil {
+		return err
+	}
+	m.dispatch(s.from, h, a)
+	return nil
+}

@@ -1,0 +1,175 @@
+package mesh
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+)
+
+// A request is a Recv in progress.
+type request struct {
+	stream    Stream
+	signature uint64
+	parts     [][]byte // what is still to be filled
+	done      bool
+	err       error
+}
+
+// fill takes a frame of n bytes, by calling read for each piece of the buffers.
+func (r *request) fill(signature uint64, n int, read func([]byte) error) error {
+	room := total(r.parts)
+	if signature != r.signature || n > room {
+		r.done, r.err = true, ErrDisagree
+		return read(make([]byte, n)) // the frames that follow will explain
+	}
+	for left := n; left > 0; {
+		piece := min(left, len(r.parts[0]))
+		if err := read(r.parts[0][:piece]); err != nil {
+			return err
+		}
+		if left, r.parts[0] = left-piece, r.parts[0][piece:]; len(r.parts[0]) == 0 {
+			r.parts = r.parts[1:]
+		}
+	}
+	r.done = n == room
+	return nil
+}
+
+// Recv fills the parts from a stream's next message. It may change the list.
+// What a member sent before it went still counts.
+func (m *Mesh) Recv(ctx context.Context, member int, s Stream, signature uint64, parts [][]byte) error {
+	box, p := m.mailbox(s), m.peer(member)
+	r := request{stream: s, signature: signature, parts: parts}
+	for !r.done {
+		var turn chan struct{}
+		in := p.inbound.Load()
+		if in != nil {
+			in.wanted.Store(true)
+			turn = in.turn
+		}
+		gone := p.present.Err() != nil
+		if box.serve(&r) {
+			continue
+		}
+		if gone {
+			return context.Cause(p.present)
+		}
+		select {
+		case <-turn:
+			if box.serve(&r) { // the last reader left it there
+				turn <- struct{}{}
+			} else {
+				in.read(&r)
+			}
+		case <-box.bell:
+		case <-p.present.Done():
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return r.err
+}
+
+// An arrival is a frame's payload.
+type arrival struct {
+	signature uint64
+	payload   []byte
+	pooled    *[largestFrame]byte // what to give back to frameBuffers, or nil
+}
+
+// A mailbox holds the frames that came before their stream's one reader.
+type mailbox struct {
+	mu    sync.Mutex
+	queue []arrival
+	bell  chan struct{}
+}
+
+func (m *Mesh) mailbox(s Stream) *mailbox {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	box := m.boxes[s]
+	if box == nil {
+		box = &mailbox{bell: make(chan struct{}, 1)}
+		m.boxes[s] = box
+	}
+	return box
+}
+
+func signal(bell chan struct{}) {
+	select {
+	case bell <- struct{}{}:
+	default:
+	}
+}
+
+func (b *mailbox) put(a arrival) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.queue = append(b.queue, a)
+	signal(b.bell)
+}
+
+// serve gives the oldest frame, if there is one, to a request.
+func (b *mailbox) serve(r *request) bool {
+	b.mu.Lock()
+	if len(b.queue) == 0 {
+		b.mu.Unlock()
+		return false
+	}
+	a := b.queue[0]
+	b.queue = slices.Delete(b.queue, 0, 1)
+	b.mu.Unlock()
+	_ = r.fill(a.signature, len(a.payload), func(part []byte) error {
+		a.payload = a.payload[copy(part, a.payload):]
+		return nil
+	})
+	if a.pooled != nil {
+		frameBuffers.Put(a.pooled)
+	}
+	return true
+}
+
+// receiver keeps the carrier's entry points out of Mesh's methods.
+type receiver struct{ *Mesh }
+
+func (r receiver) Broken(err error) { r.Config.Broken(-1, err) }
+
+func (r receiver) Deliver(frame []byte) {
+	h, p, ok := r.admit(frame)
+	if !ok {
+		return
+	}
+	r.dispatch(p, h, arrival{signature: h.value, payload: frame[headerSize:]})
+	if h.kind != data {
+		return
+	}
+	if p.unreturned += len(frame); p.unreturned >= r.window/4 {
+		go p.tell(r.life, header{kind: credit, value: uint64(p.unreturned)}, nil)
+		p.unreturned = 0
+	}
+}
+
+// admit checks that a frame is the next one from its sender.
+func (m *Mesh) admit(frame []byte) (header, *peer, bool) {
+	h, err := parseHeader(frame, m.Members)
+	if err != nil {
+		m.Broken(-1, err)
+		return h, nil, false
+	}
+	p := m.peer(h.sender)
+	if due := p.received.Load(); h.seq != due {
+		m.Broken(h.sender, fmt.Errorf("a frame was lost: number %d arrived when %d was due", h.seq, due))
+		return h, nil, false
+	}
+	p.received.Add(1)
+	return h, p, true
+}
+
+func (m *Mesh) dispatch(from *peer, h header, a arrival) {
+	if h.kind == data {
+		m.mailbox(h.stream).put(a)
+	} else {
+		m.obey(from, h, a.payload)
+	}
+}
