@@ -21,8 +21,8 @@ type memory struct {
 	moved                int64 // bytes read from or written to other ranks
 }
 
-// init returns the bytes of shared scratch that a rank needs.
-func (m *memory) init(l *schedule.Layout, rank int) int {
+// prepare returns the bytes of shared scratch that a rank needs.
+func (m *memory) prepare(l *schedule.Layout, rank int) int {
 	mates := len(l.Ranks[l.Node[rank]])
 	m.place, m.slots = l.Place[rank], l.Slots()
 	m.scratchSize = (l.ScratchBytes() + 63) &^ 63

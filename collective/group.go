@@ -158,15 +158,15 @@ func (g *group) attach() error {
 		processes[w.memberOf[g.ranks[mate]]]++
 	}
 	seat, err := w.arena.Sit(shm.Shape{
-		ID: g.id, Seats: len(mates), Scratch: g.memory.init(layout, g.rank),
+		ID: g.id, Seats: len(mates), Scratch: g.prepare(layout, g.rank),
 		Processes: len(processes), Here: processes[w.config.Index], Waiting: w.waiting,
 	}, layout.Place[g.rank], g.ranks[g.rank])
 	if err != nil {
 		return err
 	}
 	g.planner = schedule.NewPlanner(layout, g.rank)
-	g.activity.mu.Lock() // the watchdog reads these two
-	defer g.activity.mu.Unlock()
+	g.mu.Lock() // the watchdog reads these two
+	defer g.mu.Unlock()
 	g.layout, g.seat = layout, seat
 	return nil
 }

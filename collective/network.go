@@ -81,7 +81,7 @@ func (w *World) meshBroken(sender int, err error) {
 	if sender >= 0 {
 		who = fmt.Sprintf("from %s to %s", w.nameMember(sender), who)
 	}
-	w.fail(fault.Errorf(fault.Peer, "%s: %w", who, err))
+	_ = w.fail(fault.Errorf(fault.Peer, "%s: %w", who, err))
 }
 
 // lastWords is how long a rank whose peer has gone waits to be told why.

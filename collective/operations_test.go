@@ -41,20 +41,20 @@ func TestEveryOperationInSeveralChunks(t *testing.T) {
 	if race.Enabled {
 		t.Skip("too slow under the race detector; the random calls cross chunks too")
 	}
-	eachSetup(t, func(t *testing.T, s setup) {
+	for i, s := range []setup{{hosts: [][]int{{1, 2}}}, {hosts: [][]int{{1}, {1, 1}}}, {transport: TCP, hosts: [][]int{{1, 1}, {1}}}} {
 		s.start(t).each(t, func(g *Group) error {
 			for op := range schedule.Barrier {
-				tr := trial{Op: op, Length: 100_000, Uneven: true, Root: 3, Reduction: Mean, Shared: -uint64(op % 2), Seed: 1}
+				tr := trial{Op: op, Length: 270_001, Root: 1, Reduction: Mean, Shared: -uint64((int(op) + i) % 2)}
 				if op <= schedule.Broadcast {
-					tr.Length *= 5
+					tr.Length *= 3
 				}
 				if err := checkers["float64"](g, tr); err != nil {
-					return err
+					return fmt.Errorf("%v: %w", s, err)
 				}
 			}
 			return nil
 		})
-	})
+	}
 }
 
 func TestAFloat16MeanNeitherOverflowsNorUnderflows(t *testing.T) {

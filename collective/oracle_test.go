@@ -87,7 +87,7 @@ func tree[W number](values []W, r Reduction) W {
 		for pair := range slices.Chunk(values, 2) {
 			a, b := pair[0], pair[len(pair)-1]
 			if len(pair) == 2 {
-				a = [...]W{Sum: a + b, Mean: a + b, Product: W(a * b), Min: min(a, b), Max: max(a, b)}[r]
+				a = [...]W{Sum: a + b, Mean: a + b, Product: a * b, Min: min(a, b), Max: max(a, b)}[r]
 			}
 			next = append(next, a)
 		}

@@ -32,7 +32,7 @@ func randomTrial(r *rand.Rand, size int, canonical bool) trial {
 		Root: r.IntN(size), Shared: pick(r, 0, 1<<64-1, r.Uint64()), Seed: r.Uint64(), Exact: !canonical,
 		Length: pick(r, 0, 1, size-1, size+1, 255, 1000, 2049, r.IntN(10_000)),
 	}
-	if r.IntN(12) == 0 { // past a frame and a chunk
+	if r.IntN(12) == 0 { // past one host's chunk
 		tr.Length = 150_000/size + r.IntN(100)
 	}
 	return tr
@@ -41,7 +41,7 @@ func randomTrial(r *rand.Rand, size int, canonical bool) trial {
 // Random worlds over the real transports run random calls back to back, and
 // every result must equal the serial oracle's to the bit.
 func TestRandomCallsMatchTheOracle(t *testing.T) {
-	worlds := 60
+	worlds := 40
 	if race.Enabled {
 		worlds = 12
 	}

@@ -41,15 +41,15 @@ var epoch = time.Now()
 
 func (g *group) enter(ctx context.Context, h *shm.Call) {
 	now := time.Since(epoch)
-	g.activity.mu.Lock()
-	defer g.activity.mu.Unlock()
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	g.header, g.ctx, g.changed = *h, ctx, now
 }
 
 func (g *group) leave() {
 	now := time.Since(epoch)
-	g.activity.mu.Lock()
-	defer g.activity.mu.Unlock()
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	g.busy += now - g.changed
 	g.ctx, g.changed = nil, now
 }
@@ -62,8 +62,8 @@ type glance struct {
 }
 
 func (g *group) glance() glance {
-	g.activity.mu.Lock()
-	defer g.activity.mu.Unlock()
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	return glance{g.header, g.ctx, g.changed, g.busy}
 }
 

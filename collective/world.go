@@ -182,7 +182,7 @@ func (w *World) Close() error {
 		if slices.ContainsFunc(w.Status(), func(s Status) bool { return s.Active }) {
 			w.Abort(errClosed)
 		}
-		w.stop(errClosed, nil, false)
+		_ = w.stop(errClosed, nil, false)
 		w.helpers.Wait()
 		for _, g := range w.allGroups() {
 			g.running.Lock()

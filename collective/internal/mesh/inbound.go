@@ -36,6 +36,9 @@ type inbound struct {
 func (r receiver) Stream(member int, stream io.Reader) {
 	p := r.peer(member)
 	s := &inbound{from: p, in: bufio.NewReaderSize(stream, smallFrame), turn: make(chan struct{}, 1), urgent: make(chan struct{}, 1)}
+	if _, err := s.in.Peek(1); err != nil {
+		return // the member gave up dialling, and may try again
+	}
 	s.turn <- struct{}{}
 	p.inbound.Store(s)
 	timer := time.NewTimer(nap)

@@ -126,10 +126,10 @@ func (p *peer) write(ctx context.Context, link Link, h header, parts [][]byte, n
 	return parts, link.Write(p.parts)
 }
 
-// tell sends a control frame, which needs no credit. Its loss shows in the
-// next sequence number, or else the member is gone.
+// tell sends a control frame, which needs no credit and is cut short if it does
+// not fit. Its loss shows in the next sequence number, or else the member is gone.
 func (p *peer) tell(ctx context.Context, h header, payload []byte) {
 	if link, err := p.connect(ctx); err == nil {
-		_, _ = p.write(ctx, link, h, [][]byte{payload}, len(payload))
+		_, _ = p.write(ctx, link, h, [][]byte{payload}, min(len(payload), link.MaxFrame()-headerSize))
 	}
 }

@@ -214,7 +214,8 @@ func (m *machine) everyone() uint64 { return 1<<len(m.Node) - 1 }
 
 func (m *machine) cells(r *runner, ref Ref) []cell {
 	owner := m.runners[m.Ranks[r.node][ref.Place]]
-	if owner != r && (ref.Buf == Temp || ref.Buf <= Out && !(m.jobs[r.job].shared && r.compared && owner.job == r.job)) {
+	inPlace := m.jobs[r.job].shared && r.compared && owner.job == r.job
+	if owner != r && (ref.Buf == Temp || ref.Buf <= Out && !inPlace) {
 		panic(fmt.Sprintf("%+v is out of reach", ref))
 	}
 	switch ref.Buf {

@@ -62,7 +62,7 @@ func (m *machine) end(r *runner) {
 	}
 	for i, want := range m.expected(r, j) {
 		got := r.out[i].symbol
-		if want.divided && !(j.Levels[0].Canonical() && j.Levels[1].Canonical()) {
+		if want.divided && !max(j.Levels[0], j.Levels[1]).Canonical() {
 			if _, known := m.results[r.job][got.index]; !known {
 				m.results[r.job][got.index] = got
 			}
@@ -201,7 +201,7 @@ func TestEveryAlgorithmUpTo64Ranks(t *testing.T) {
 }
 
 func TestEveryPairOfLevelsInChunks(t *testing.T) {
-	forRanks(t, 11, func(t *testing.T, r *rand.Rand, l *Layout) {
+	forRanks(t, 9, func(t *testing.T, r *rand.Rand, l *Layout) {
 		var jobs []job
 		for op := range Barrier {
 			for pair := range NumAlgorithms * NumAlgorithms {

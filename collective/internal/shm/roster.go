@@ -25,8 +25,9 @@ type header struct {
 }
 
 type process struct {
-	pid  atomic.Int32
-	left atomic.Bool
+	space atomic.Uint64 // in which pid has its meaning
+	pid   atomic.Int32
+	left  atomic.Bool
 }
 
 // A roster is the file's header, with tables by the world's numbering.
@@ -34,6 +35,7 @@ type roster struct {
 	header    *header
 	lastSeats []atomic.Int64 // by rank: the offset of the seat it used last
 	processes []process
+	space     uint64
 }
 
 func rosterSize(members, ranks int) int {
@@ -46,12 +48,21 @@ func newRoster(b []byte, members, ranks int) roster {
 		header:    at[header](b),
 		lastSeats: unsafe.Slice(at[atomic.Int64](tables), ranks),
 		processes: unsafe.Slice(at[process](tables[8*ranks:]), members),
+		space:     pidSpace(),
 	}
+}
+
+// pidSpace identifies this process's pid namespace, where there are such.
+func pidSpace() uint64 {
+	var link unix.Stat_t
+	_ = unix.Stat("/proc/self/ns/pid", &link)
+	return link.Ino
 }
 
 // Enter records this process as a member. It reports false if some process has
 // already entered as that member, as in a file left from an earlier world.
 func (r roster) Enter(member int) bool {
+	r.processes[member].space.Store(r.space)
 	return r.processes[member].pid.CompareAndSwap(0, int32(os.Getpid()))
 }
 
@@ -61,10 +72,12 @@ func (r roster) Leave(member int) { r.processes[member].left.Store(true) }
 // Left reports whether a member has called Leave.
 func (r roster) Left(member int) bool { return r.processes[member].left.Load() }
 
-// Dead reports whether a member's process has ended without calling Leave.
+// Dead reports whether a member's process is known to have ended without
+// calling Leave.
 func (r roster) Dead(member int) bool {
-	pid := int(r.processes[member].pid.Load())
-	return pid != 0 && errors.Is(unix.Kill(pid, 0), unix.ESRCH) && !r.Left(member)
+	p := &r.processes[member]
+	pid := int(p.pid.Load())
+	return pid != 0 && p.space.Load() == r.space && errors.Is(unix.Kill(pid, 0), unix.ESRCH) && !p.left.Load()
 }
 
 // Fail ends every Sync in the node, now and later. The first reason is kept.
