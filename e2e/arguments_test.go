@@ -65,3 +65,12 @@ func TestRankTablePlacesInstances(t *testing.T) {
 		printedLines("[127.0.0.2:0] 0/3 6", "[127.0.0.3:1] 1/3 3", "[127.0.0.2:2] 2/3 7")
 	run(t, "--rank-table", table, build(t, "examples/pi")).prints(`^pi is 3.141592654 \(hosts: 2`)
 }
+
+// As in --hostfile <(scontrol show hostnames).
+func TestHostfileMayBeAPipe(t *testing.T) {
+	needs.Linux(t)
+	j := launch{stdin: strings.NewReader("127.0.0.2\n127.0.0.3\n")}.start(t, "--hostfile", "/dev/stdin", "train", "--set", "steps=1")
+	if got := j.trained(); got.Hosts != 2 {
+		t.Errorf("%d hosts, want 2", got.Hosts)
+	}
+}

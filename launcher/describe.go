@@ -13,7 +13,8 @@ type Preview struct {
 }
 
 // Preview checks the layout as [Run] would, and places it without starting anything.
-func (l Layout) Preview() (Preview, error) {
+// The layout keeps the text of its hostfile, and does not read that file again.
+func (l *Layout) Preview() (Preview, error) {
 	p, err := l.resolve()
 	if err != nil {
 		return Preview{}, err

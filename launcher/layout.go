@@ -44,6 +44,8 @@ type Layout struct {
 	// ones by an instance's index.
 	Env         []string
 	InstanceEnv map[int][]string
+
+	fileText []byte // of HostFile or RankTable, which may be a pipe that can be read only once
 }
 
 // Rendezvous is how the nodes of a job meet when the user starts it on each.
@@ -66,22 +68,22 @@ const maxHostFile = 16 << 20
 
 // resolve reads the host lists and places the job. Its errors are of kind
 // [fault.Input]. For a rendezvous, it takes every node to be like this one.
-func (l Layout) resolve() (plan.Plan, error) {
+func (l *Layout) resolve() (plan.Plan, error) {
 	p, err := l.place()
 	return p, fault.Mark(fault.Input, err)
 }
 
 // resolveNodes places a rendezvous once every node has come. Each host's slots
 // are the instances that the node asked for, or 0 if it did not say.
-func (l Layout) resolveNodes(nodes []hosts.Host) (plan.Plan, error) {
-	l.InstancesPerHost = 0
+func (l *Layout) resolveNodes(nodes []hosts.Host) (plan.Plan, error) {
 	request := l.request()
+	request.InstancesPerHost = plan.Count{}
 	request.Hosts, request.HostSource = nodes, "--nnodes"
 	p, err := placeNodes(request)
 	return p, fault.Mark(fault.Input, err)
 }
 
-func (l Layout) request() plan.Request {
+func (l *Layout) request() plan.Request {
 	return plan.Request{
 		Instances:        plan.Count{Value: l.Instances, Source: "--num-instances"},
 		InstancesPerHost: plan.Count{Value: l.InstancesPerHost, Source: "--nproc-per-node"},
@@ -91,7 +93,7 @@ func (l Layout) request() plan.Request {
 	}
 }
 
-func (l Layout) place() (p plan.Plan, err error) {
+func (l *Layout) place() (p plan.Plan, err error) {
 	request := l.request()
 	if l.SpareHosts != "" {
 		if request.Spares, err = hosts.Parse(l.SpareHosts); err != nil {
@@ -126,21 +128,20 @@ func (l Layout) place() (p plan.Plan, err error) {
 	return p, nil
 }
 
-func (l Layout) placeListed(request plan.Request) (p plan.Plan, err error) {
+func (l *Layout) placeListed(request plan.Request) (p plan.Plan, err error) {
 	if l.Hosts != "" && l.HostFile+l.RankTable != "" || l.HostFile != "" && l.RankTable != "" {
 		return p, errors.New("give only one of --host, --hostfile and --rank-table")
 	}
 	request.HostSource = cmp.Or(l.HostFile, l.RankTable, "--host")
-	text := []byte(l.Hosts)
-	if l.Hosts == "" {
-		if text, err = textfile.Read(request.HostSource, maxHostFile); err != nil {
+	if l.Hosts == "" && l.fileText == nil {
+		if l.fileText, err = textfile.Read(request.HostSource, maxHostFile); err != nil {
 			return p, err
 		}
 	}
 	if l.RankTable != "" {
-		request.Hosts, request.Ranks, err = hosts.ParseRankTable(string(text))
+		request.Hosts, request.Ranks, err = hosts.ParseRankTable(string(l.fileText))
 	} else {
-		request.Hosts, err = hosts.Parse(string(text))
+		request.Hosts, err = hosts.Parse(cmp.Or(l.Hosts, string(l.fileText)))
 	}
 	if err != nil {
 		return p, fmt.Errorf("%s: %w", request.HostSource, err)

@@ -46,6 +46,9 @@ func arrange(args []string, table options.Table, commands []*cli.Command) ([]str
 			return nil, err
 		}
 	}
+	if version := "--" + versionFlag + "=true"; slices.Contains(a.launch, version) {
+		return []string{version}, nil
+	}
 	if a.command == nil {
 		return slices.Concat(a.launch, a.own), nil
 	}

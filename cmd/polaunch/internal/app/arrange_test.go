@@ -27,6 +27,7 @@ func TestArrange(t *testing.T) {
 		"--tag-output true":                   "--tag-output=true run -- true",
 		"--dry-run yes hello":                 "--dry-run=true run -- yes hello",
 		"--mpi-local-args --tag-output prog":  "--mpi-global-args=--tag-output run -- prog",
+		"--version train":                     "--version=true",
 		"-n 2 help train":                     "train --help",
 	} {
 		if got, err := arranged(strings.Fields(line)); err != nil || strings.Join(got, " ") != want {

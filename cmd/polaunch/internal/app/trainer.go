@@ -4,6 +4,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/launcher"
 	"github.com/polaunch/polaunch/worker"
 )
 
@@ -64,7 +65,7 @@ func (a *app) compileCommand() *cli.Command {
 			if a.launch.DryRun {
 				return a.launchWorkers(c)
 			}
-			request, err := a.request(c)
+			request, err := newRequest(c, new(a.launch.Job(true)))
 			if err != nil {
 				return err
 			}
@@ -73,14 +74,13 @@ func (a *app) compileCommand() *cli.Command {
 	}
 }
 
-// request gathers the flags of train, infer or compile. Those that a command lacks read as zero.
-func (a *app) request(c *cli.Context) (worker.Request, error) {
+// newRequest gathers the flags of train, infer or compile. Those that a command lacks read as zero.
+func newRequest(c *cli.Context, job *launcher.Job) (worker.Request, error) {
 	for _, name := range c.LocalFlagNames() {
 		if c.Value(name) == "" {
 			return worker.Request{}, fault.Inputf("--%s: the value is empty", name)
 		}
 	}
-	job := a.launch.Job(true)
 	preview, err := job.Preview()
 	return worker.Request{
 		Command: c.Command.Name,
@@ -95,7 +95,8 @@ func (a *app) request(c *cli.Context) (worker.Request, error) {
 }
 
 func (a *app) launchWorkers(c *cli.Context) error {
-	request, err := a.request(c)
+	job := a.launch.Job(true)
+	request, err := newRequest(c, &job)
 	if err != nil {
 		return err
 	}
@@ -103,7 +104,6 @@ func (a *app) launchWorkers(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	job := a.launch.Job(true)
 	job.Command, job.Payload = []string{workerRole}, prepared.Payload
 	job.Replicas, job.IPUsPerReplica = prepared.Replicas, prepared.IPUsPerReplica
 	return a.start(c.Context, job)
