@@ -36,6 +36,7 @@ func saveMoments(j *job) []func() bool {
 }
 
 func TestKillDuringSavesNeverLosesTheLastCheckpoint(t *testing.T) {
+	manyJobs(t)
 	needs.Linux(t)
 	tr, at := trialOf(250), launch{dir: t.TempDir()}
 	args := tr.args([]string{"-n", "2"}, "--set", "checkpoint={every_steps: 1, keep: 1}", "--resume")
@@ -66,6 +67,7 @@ func flipByte(t *testing.T, path string) {
 }
 
 func TestDamagedCheckpointsAreSkipped(t *testing.T) {
+	manyJobs(t)
 	tr, at := trial{30}, launch{dir: t.TempDir()}
 	args := tr.args([]string{"-n", "3"}, "--set", "checkpoint.every_steps=10")
 	first := at.start(t, args...).exits(0)
@@ -85,6 +87,7 @@ func TestDamagedCheckpointsAreSkipped(t *testing.T) {
 }
 
 func TestFullDiskKeepsTheLastCheckpoint(t *testing.T) {
+	manyJobs(t)
 	needs.Root(t)
 	tr, at := trial{100}, launch{dir: t.TempDir()}
 	// The disk is mounted in a namespace that ends with the job, and copied out before it does.

@@ -112,6 +112,7 @@ func (l launch) trainAlphabet(t *testing.T) string {
 }
 
 func TestInferText(t *testing.T) {
+	manyJobs(t)
 	at := launch{dir: t.TempDir()}
 	predictions, folder := at.predicted(t, at.trainAlphabet(t), "-n", "3")
 	// Sample i ends at byte 4i+3, and the prediction is the byte after it.

@@ -66,6 +66,7 @@ func TestPrometheusSeesALiveRun(t *testing.T) {
 }
 
 func TestCompareAndInspect(t *testing.T) {
+	manyJobs(t)
 	at := launch{dir: t.TempDir()}
 	for out, flags := range map[string]string{"one": "-n 1", "two": "-n 2", "warm": "-n 2 --set optimizer.lr=0.002"} {
 		at.start(t, strings.Fields("--num-replicas 2 train --set steps=4 --set dump.path="+out+"/dump --out "+out+" "+flags)...).exits(0)

@@ -60,6 +60,7 @@ func TestTrainingSurvivesALostHost(t *testing.T) {
 }
 
 func TestResumeAfterTheLauncherDies(t *testing.T) {
+	manyJobs(t)
 	needs.Linux(t)
 	tr, at := trialOf(700), launch{dir: t.TempDir()}
 	j := at.start(t, tr.args([]string{"-n", "2", "-H", "127.0.0.2,127.0.0.3"}, "--set", "checkpoint.every_steps=20")...)

@@ -7,10 +7,18 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"testing"
 	"time"
 
 	"github.com/polaunch/polaunch/internal/race"
 )
+
+func manyJobs(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("runs several jobs in a row")
+	}
+}
 
 // trial is a small training, with dropout and a schedule, that faults must not change.
 // It has six replicas and writes into the folder "out".
