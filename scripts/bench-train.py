@@ -26,7 +26,7 @@ STEPS = {"mlp": 400, "gpt2": 30}
 def output(command: list[str], **env: str) -> str:
     # These two would hold OpenBLAS to a kernel that may not be its best.
     inherited = {k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
-    done = subprocess.run(command, capture_output=True, text=True, env=inherited | env, cwd=ROOT, check=False)
+    done = subprocess.run(command, capture_output=True, text=True, env={**inherited, **env}, cwd=ROOT, check=False)
     if done.returncode != 0:
         sys.exit(f"{' '.join(command)} failed:\n{done.stderr}")
     return done.stdout

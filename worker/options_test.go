@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/internal/race"
 	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
@@ -43,13 +42,13 @@ func TestOptionsThatKeepTheBits(t *testing.T) {
 		{"output_mode=all", "fp_exceptions=inv"},
 	}
 	combinations := 12
-	if race.Enabled {
+	if testing.Short() {
 		combinations = 2
 	}
 	for _, base := range [][]string{{"precision=float32"}, {"precision=float16", "stochastic_rounding=true"}} {
 		want := train(t, smallGPT(base...))
 		var cases [][]string
-		if len(base) == 1 && !race.Enabled {
+		if len(base) == 1 && !testing.Short() {
 			cases = slices.Collect(slices.Chunk(slices.Concat(choices...), 1))
 		}
 		random := rand.New(rand.NewPCG(1, uint64(len(base))))
