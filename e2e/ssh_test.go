@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -25,11 +26,17 @@ func (j *job) trained() summary {
 	return readSummary(j.t, filepath.Dir(runs[0]))
 }
 
+// oneHost holds the weights' hash of shortTraining in a single process, once a test has needed it.
+var oneHost struct {
+	sync.Once
+	weights string
+}
+
 func sameWeightsAsOneHost(t *testing.T, got summary, hosts, instances int) {
 	t.Helper()
-	want := run(t, shortTraining...).trained()
-	if got.WeightsSHA256 != want.WeightsSHA256 || got.Hosts != hosts || got.Instances != instances || got.Restarts != 0 {
-		t.Errorf("got %+v\nwant the weights %s from %d instances on %d hosts", got, want.WeightsSHA256, instances, hosts)
+	oneHost.Do(func() { oneHost.weights = run(t, shortTraining...).trained().WeightsSHA256 })
+	if got.WeightsSHA256 != oneHost.weights || got.Hosts != hosts || got.Instances != instances || got.Restarts != 0 {
+		t.Errorf("got %+v\nwant the weights %s from %d instances on %d hosts", got, oneHost.weights, instances, hosts)
 	}
 }
 
