@@ -5,12 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"runtime/debug"
 
 	"github.com/polaunch/polaunch/collective"
 	"github.com/polaunch/polaunch/launcher/instance"
 	"github.com/polaunch/polaunch/worker/embedding"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
+
+// heapSlack is the percentage by which garbage may swell a process that has tables.
+const heapSlack = 20
 
 // Source gives the keys of samples.
 type Source interface {
@@ -38,6 +43,11 @@ type lane struct {
 func Open(in *instance.Instance, c embedding.Config, microBatch int) (*Tables, error) {
 	if len(c.Tables) == 0 {
 		return nil, nil
+	}
+	// Go lets a heap double between collections. This one is mostly rows and keys, which
+	// hold no pointers and so cost next to nothing to collect around.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(heapSlack)
 	}
 	t := &Tables{in: in, config: c, microBatch: microBatch}
 	for local := range in.LocalReplicas() {
