@@ -11,6 +11,7 @@ POLAUNCH_TEST_PYTHON to name a Python with PyTorch. All traffic stays on loopbac
 import argparse
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -37,7 +38,8 @@ def output(command: list[str], **env: str) -> list[str]:
 
 
 def columns(lines: list[str]) -> Times:
-    return {int(size): float(micros) for size, micros in map(str.split, lines)}
+    """Read a peer's lines of bytes and microseconds, among which Gloo prints greetings."""
+    return {int(m[1]): float(m[2]) for line in lines if (m := re.fullmatch(r"(\d+) ([\d.]+)", line))}
 
 
 class Bench:

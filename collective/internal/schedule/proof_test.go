@@ -167,7 +167,7 @@ func prove(t *testing.T, r *rand.Rand, l *Layout, jobs []job) *machine {
 // forRanks runs a seeded test for each size of group.
 func forRanks(t *testing.T, most int, f func(t *testing.T, r *rand.Rand, l *Layout)) {
 	if race.Enabled { // there is nothing concurrent to find
-		most = min(most, 6)
+		most = min(most, 3)
 	}
 	for ranks := 1; ranks <= most; ranks++ {
 		t.Run(fmt.Sprint(ranks), func(t *testing.T) {

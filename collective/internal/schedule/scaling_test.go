@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/polaunch/polaunch/internal/race"
 )
 
 // scalingRow counts what the first host sends in a float32 all-reduce. Each of
@@ -41,6 +43,9 @@ func scalingRow(hosts, ranksEach, bytes int, algorithm Algorithm) string {
 }
 
 func TestTheScalingPageFollowsTheSchedules(t *testing.T) {
+	if race.Enabled {
+		t.Skip("nothing here is concurrent")
+	}
 	page, err := os.ReadFile("../../../docs/scaling.md")
 	if err != nil {
 		t.Fatal(err)
