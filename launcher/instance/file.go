@@ -2,95 +2,149 @@ package instance
 
 import (
 	"bufio"
+	"errors"
 	"io"
+	"io/fs"
 	"slices"
 
 	"github.com/polaunch/polaunch/launcher/internal/folder"
 )
 
+// maxWindow is how many pieces of one file may be on their way at once.
+const maxWindow = 4
+
+// pending waits for the response to a request that is on its way.
+type pending = func() (folder.Response, error)
+
 // Reader reads a file of a [Folder], up to the size that it had when opened.
 // It holds nothing that needs closing. Each ReadAt is a round trip to the
-// launcher, while Read is buffered.
-type Reader struct {
-	file     remoteFile
-	size     int64
-	buffered *bufio.Reader
-}
+// launcher, while Read fetches ahead.
+type Reader struct{ whole download }
 
 func newReader(f *Folder, name string, size int64) *Reader {
-	return &Reader{file: remoteFile{f, name}, size: size}
+	return &Reader{download{folder: f, name: name, end: size}}
 }
 
 // Size returns the file's length in bytes.
-func (r *Reader) Size() int64 { return r.size }
+func (r *Reader) Size() int64 { return r.whole.end }
 
 // ReadAt implements [io.ReaderAt].
 func (r *Reader) ReadAt(p []byte, offset int64) (int, error) {
-	return io.NewSectionReader(r.file, 0, r.size).ReadAt(p, offset)
+	if offset < 0 {
+		return 0, &fs.PathError{Op: "readat", Path: r.whole.name, Err: fs.ErrInvalid}
+	}
+	part := download{folder: r.whole.folder, name: r.whole.name, next: offset, end: min(r.Size(), offset+int64(len(p)))}
+	n, err := io.ReadFull(&part, p)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = io.EOF
+	}
+	return n, err
 }
 
 // Read implements [io.Reader].
-func (r *Reader) Read(p []byte) (int, error) {
-	if r.buffered == nil {
-		r.buffered = bufio.NewReaderSize(io.NewSectionReader(r.file, 0, r.size), int(min(r.size, folder.ChunkSize)))
-	}
-	return r.buffered.Read(p)
+func (r *Reader) Read(p []byte) (int, error) { return r.whole.Read(p) }
+
+// download reads a range of a file in order, with a window of pieces asked for.
+type download struct {
+	folder    *Folder
+	name      string
+	next, end int64 // of what has not been asked for
+	asked     []pending
+	data      []byte
+	err       error
 }
 
-// Writer writes a file of a [Folder], through a buffer. It is for one goroutine.
+func (d *download) Read(p []byte) (int, error) {
+	if len(d.data) == 0 && d.err == nil {
+		d.data, d.err = d.piece()
+	}
+	if len(d.data) == 0 {
+		return 0, d.err
+	}
+	n := copy(p, d.data)
+	d.data = d.data[n:]
+	return n, nil
+}
+
+func (d *download) piece() ([]byte, error) {
+	for len(d.asked) < d.folder.window && d.next < d.end {
+		length := min(d.end-d.next, folder.ChunkSize)
+		d.asked = append(d.asked, d.folder.start(folder.Request{Op: folder.Read, Name: d.name, Offset: d.next, Length: int(length)}))
+		d.next += length
+	}
+	if len(d.asked) == 0 {
+		return nil, io.EOF
+	}
+	response, err := d.asked[0]()
+	d.asked = slices.Delete(d.asked, 0, 1)
+	if err == nil && len(response.Data) < folder.ChunkSize { // the last, or the file has shrunk
+		err = io.EOF
+	}
+	return response.Data, err
+}
+
+// Writer writes a file of a [Folder], through a buffer, so an error may show only
+// in a later call. It is for one goroutine.
 type Writer struct {
-	file     remoteFile
+	upload   *upload
 	buffered *bufio.Writer
 }
 
-func newWriter(f *Folder, name string, offset int64) *Writer {
-	file := remoteFile{f, name}
-	return &Writer{file, bufio.NewWriterSize(io.NewOffsetWriter(file, offset), folder.ChunkSize)}
+func newWriter(u *upload) *Writer {
+	return &Writer{u, bufio.NewWriterSize(u, folder.ChunkSize)}
 }
 
 // Write implements [io.Writer].
 func (w *Writer) Write(p []byte) (int, error) { return w.buffered.Write(p) }
 
 // Flush makes what was written visible to readers.
-func (w *Writer) Flush() error { return w.buffered.Flush() }
+func (w *Writer) Flush() error {
+	if err := w.buffered.Flush(); err != nil {
+		return err
+	}
+	return w.upload.settle(0)
+}
 
 // Sync puts what was written on disk.
 func (w *Writer) Sync() error {
 	if err := w.Flush(); err != nil {
 		return err
 	}
-	return w.file.folder.Sync(w.file.name)
+	return w.upload.folder.Sync(w.upload.name)
 }
 
-// Close flushes. It must come before the file is renamed.
+// Close flushes. It must come before the file is renamed, removed or made anew.
 func (w *Writer) Close() error { return w.Flush() }
 
-// remoteFile cuts reads and writes into requests.
-type remoteFile struct {
+// upload writes a file in pieces, of which those in one window may land in any order.
+type upload struct {
 	folder *Folder
 	name   string
+	offset int64
+	window int
+	sent   []pending
+	err    error
 }
 
-func (f remoteFile) ReadAt(p []byte, offset int64) (n int, err error) {
-	for n < len(p) {
-		response, err := f.folder.do(folder.Request{Op: folder.Read, Name: f.name, Offset: offset + int64(n), Length: len(p) - n})
-		if err != nil {
+func (u *upload) Write(p []byte) (n int, err error) {
+	for piece := range slices.Chunk(p, folder.ChunkSize) {
+		if err := u.settle(u.window - 1); err != nil {
 			return n, err
 		}
-		if len(response.Data) == 0 {
-			return n, io.EOF
-		}
-		n += copy(p[n:], response.Data)
+		u.sent = append(u.sent, u.folder.start(folder.Request{Op: folder.Write, Name: u.name, Offset: u.offset, Data: piece}))
+		u.offset += int64(len(piece))
+		n += len(piece)
 	}
 	return n, nil
 }
 
-func (f remoteFile) WriteAt(p []byte, offset int64) (n int, err error) {
-	for chunk := range slices.Chunk(p, folder.ChunkSize) {
-		if _, err := f.folder.do(folder.Request{Op: folder.Write, Name: f.name, Offset: offset + int64(n), Data: chunk}); err != nil {
-			return n, err
+// settle waits until at most keep pieces are on their way, or after an error none.
+func (u *upload) settle(keep int) error {
+	for len(u.sent) > keep || u.err != nil && len(u.sent) > 0 {
+		if _, err := u.sent[0](); u.err == nil {
+			u.err = err
 		}
-		n += len(chunk)
+		u.sent = slices.Delete(u.sent, 0, 1)
 	}
-	return n, nil
+	return u.err
 }

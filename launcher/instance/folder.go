@@ -16,8 +16,10 @@ import (
 // and cannot lead out of it. Errors match those of package os under [errors.Is].
 // Its methods are safe for concurrent use.
 type Folder struct {
-	path string
-	do   func(folder.Request) (folder.Response, error)
+	path   string
+	window int // pieces of one file
+	// start does not keep the request's data.
+	start func(folder.Request) pending
 }
 
 // OpenFolder opens a folder, making it if need be. A relative path starts at the
@@ -36,16 +38,19 @@ func (in *Instance) ReadFolder(ctx context.Context, path string) (*Folder, error
 }
 
 func (in *Instance) openFolder(ctx context.Context, path string, readOnly bool) (*Folder, error) {
-	f := &Folder{path: path}
-	f.do = func(r folder.Request) (folder.Response, error) {
+	f := &Folder{path: path, window: min(max(folder.HostWindow/in.job.LocalInstances, 1), maxWindow)}
+	f.start = func(r folder.Request) pending {
 		r.Folder, r.ReadOnly = f.path, readOnly
-		if in.Launched() {
-			return wire.Ask[folder.Response](ctx, in.agent, r)
+		response, err := folder.Response{}, context.Cause(ctx)
+		switch {
+		case err != nil:
+		case in.Launched():
+			reply := in.agent.Start(r)
+			return func() (folder.Response, error) { return wire.Expect[folder.Response](reply(ctx)) }
+		default:
+			response, err = in.files.Do(0, r)
 		}
-		if err := context.Cause(ctx); err != nil {
-			return folder.Response{}, err
-		}
-		return in.files.Do(0, r)
+		return func() (folder.Response, error) { return response, err }
 	}
 	opened, err := f.do(folder.Request{Op: folder.Open})
 	if err != nil {
@@ -54,6 +59,8 @@ func (in *Instance) openFolder(ctx context.Context, path string, readOnly bool) 
 	f.path = opened.Path
 	return f, nil
 }
+
+func (f *Folder) do(r folder.Request) (folder.Response, error) { return f.start(r)() }
 
 // Path returns the folder's absolute path on the launcher's machine.
 func (f *Folder) Path() string { return f.path }
@@ -68,23 +75,24 @@ func (f *Folder) Open(name string) (*Reader, error) {
 }
 
 // Create makes an empty file, and the folders above it.
-func (f *Folder) Create(name string) (*Writer, error) { return f.writer(name, 0) }
+func (f *Folder) Create(name string) (*Writer, error) { return f.writer(name, 0, f.window) }
 
-// Append opens a file for one writer to add to, making it if need be.
-func (f *Folder) Append(name string) (*Writer, error) { return f.writer(name, -1) }
+// Append opens a file for one writer to add to, making it if need be. The file
+// grows in order, so neither a reader nor a crash finds a gap in it.
+func (f *Folder) Append(name string) (*Writer, error) { return f.writer(name, -1, 1) }
 
 // Truncate sets a file's size, making it if need be.
 func (f *Folder) Truncate(name string, size int64) error {
-	_, err := f.writer(name, max(size, 0))
+	_, err := f.do(folder.Request{Op: folder.Touch, Name: name, Offset: max(size, 0)})
 	return err
 }
 
-func (f *Folder) writer(name string, size int64) (*Writer, error) {
+func (f *Folder) writer(name string, size int64, window int) (*Writer, error) {
 	response, err := f.do(folder.Request{Op: folder.Touch, Name: name, Offset: size})
 	if err != nil {
 		return nil, err
 	}
-	return newWriter(f, name, response.Entries[0].Size), nil
+	return newWriter(&upload{folder: f, name: name, offset: response.Entries[0].Size, window: window}), nil
 }
 
 // Rename moves a file or a folder, replacing a file at the new name. When it

@@ -46,7 +46,7 @@ func TestWithNoLauncher(t *testing.T) {
 
 func TestFilesOfAnySizeComeBack(t *testing.T) {
 	folder := must(join(t).OpenFolder(t.Context(), t.TempDir()))
-	for _, size := range []int{0, 1, 256<<10 - 1, 256 << 10, 600_000} {
+	for _, size := range []int{0, 1, 256<<10 - 1, 256 << 10, 600_000, 3_000_001} {
 		content := make([]byte, size)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(content)
 		for i, open := range []func(string) (*instance.Writer, error){folder.Create, folder.Append} {

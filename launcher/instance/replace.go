@@ -16,10 +16,8 @@ func (f *Folder) Replace(name string, fill func(io.Writer) error) error {
 	if err = fill(w); err == nil {
 		err = w.Sync()
 	}
-	if err == nil {
-		err = w.Close()
-	}
 	if err != nil {
+		_ = w.upload.settle(0) // or a late piece might land in the next file of that name
 		return errors.Join(err, f.RemoveAll(temporary))
 	}
 	return f.Rename(temporary, name)

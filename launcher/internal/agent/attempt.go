@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/polaunch/polaunch/launcher/internal/control"
+	"github.com/polaunch/polaunch/launcher/internal/folder"
 	"github.com/polaunch/polaunch/launcher/internal/memory"
 	"github.com/polaunch/polaunch/launcher/internal/numa"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
@@ -39,7 +40,7 @@ func (a *agent) begin(start control.Start) *attempt {
 		Start: start, agent: a,
 		launcher:  a.link(control.LinkControl),
 		output:    newForwarder(a.ctx, a.link(control.LinkOutput), start.Attempt),
-		fileCalls: make(chan struct{}, 16),
+		fileCalls: make(chan struct{}, folder.HostWindow),
 		started:   make(chan struct{}),
 		gone:      make(chan struct{}),
 	}

@@ -1,13 +1,14 @@
 package agent
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/memory"
@@ -16,8 +17,9 @@ import (
 
 const (
 	pieceSize = 256 << 10
-	// maxPieces bounds what is on its way to or from other agents.
+	// maxPieces bounds what is on its way to or from other agents, and window one shard's part of that.
 	maxPieces = 16
+	window    = 4
 )
 
 // shards holds parts of snapshots: those of this host's instances, and copies of
@@ -104,46 +106,59 @@ func (s *shards) read(get control.Get) (control.Put, error) {
 	if file == nil {
 		return control.Put{}, fmt.Errorf("no shard of instance %d is held", get.Shard.Instance)
 	}
-	data := make([]byte, pieceSize)
-	n, err := file.ReadAt(data, get.Offset)
-	if errors.Is(err, io.EOF) {
-		err = nil
+	info, err := file.Stat()
+	if err != nil {
+		return control.Put{}, err
 	}
-	return control.Put{Shard: get.Shard, Offset: get.Offset, Data: data[:n]}, err
+	data := make([]byte, max(0, min(pieceSize, info.Size()-get.Offset)))
+	_, err = file.ReadAt(data, get.Offset)
+	return control.Put{Shard: get.Shard, Size: info.Size(), Offset: get.Offset, Data: data}, err
 }
 
 func (s *shards) copyTo(ctx context.Context, agent string, shard control.Shard) error {
-	return transfer(shard, s.read, func(put control.Put) error {
+	return s.transfer(ctx, shard, s.read, func(put control.Put) error {
 		_, err := s.call(ctx, agent, put)
 		return err
 	})
 }
 
 func (s *shards) fetch(ctx context.Context, agent string, shard control.Shard) error {
-	return transfer(shard, func(get control.Get) (control.Put, error) {
+	return s.transfer(ctx, shard, func(get control.Get) (control.Put, error) {
 		reply, err := s.call(ctx, agent, get)
 		put, _ := reply.(control.Put)
 		return put, err
 	}, s.write)
 }
 
-func transfer(shard control.Shard, read func(control.Get) (control.Put, error), write func(control.Put) error) error {
-	for offset := int64(0); ; offset += pieceSize {
+// transfer moves the first piece alone, since that makes the file and tells the size.
+func (s *shards) transfer(ctx context.Context, shard control.Shard, read func(control.Get) (control.Put, error), write func(control.Put) error) error {
+	move := func(offset int64) (size int64, err error) {
+		s.pieces <- struct{}{}
+		defer func() { <-s.pieces }()
 		put, err := read(control.Get{Shard: shard, Offset: offset})
-		if err == nil {
-			err = write(put)
+		if err != nil {
+			return 0, err
 		}
-		if err != nil || len(put.Data) < pieceSize {
-			return err
-		}
+		return put.Size, write(put)
 	}
+	size, err := move(0)
+	if err != nil {
+		return err
+	}
+	group, going := errgroup.WithContext(ctx)
+	group.SetLimit(window)
+	for offset := int64(pieceSize); offset < size && going.Err() == nil; offset += pieceSize {
+		group.Go(func() error {
+			_, err := move(offset)
+			return err
+		})
+	}
+	return cmp.Or(group.Wait(), context.Cause(ctx))
 }
 
 // call allows for longer than the launcher takes to give a host up, which ends
 // the attempt and is the better explanation.
 func (s *shards) call(ctx context.Context, agent string, body any) (any, error) {
-	s.pieces <- struct{}{}
-	defer func() { <-s.pieces }()
 	ctx, cancel := context.WithTimeout(ctx, control.ReachTimeout+2*s.job.HangTimeout)
 	defer cancel()
 	peer, err := s.peer(ctx, agent)

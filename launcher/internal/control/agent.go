@@ -165,12 +165,12 @@ type Keep struct {
 // Put is a call that copies a piece of a shard to another agent.
 type Put struct {
 	Shard  Shard
+	Size   int64 // of the whole shard
 	Offset int64
 	Data   []byte
 }
 
-// Get asks another agent for a piece of a shard. The reply is a [Put], which is
-// short at the end.
+// Get asks another agent for a piece of a shard. The reply is a [Put].
 type Get struct {
 	Shard  Shard
 	Offset int64

@@ -20,8 +20,12 @@ import (
 	"github.com/polaunch/polaunch/internal/fault"
 )
 
-// ChunkSize is the most that one request reads or writes.
-const ChunkSize = 256 << 10
+const (
+	// ChunkSize is the most that one request reads or writes.
+	ChunkSize = 256 << 10
+	// HostWindow is how many requests of one host may be on their way at once.
+	HostWindow = 16
+)
 
 // Op is what a request does. The values cross the wire: add new ones last.
 type Op int
@@ -51,11 +55,29 @@ type Request struct {
 	Data          []byte
 }
 
+// WithoutBulk implements wire.Bulky.
+func (r Request) WithoutBulk() (rest any, bulk []byte) { return r.WithBulk(nil), r.Data }
+
+// WithBulk implements wire.Bulky.
+func (r Request) WithBulk(bulk []byte) any {
+	r.Data = bulk
+	return r
+}
+
 // Response holds the result of a [Request].
 type Response struct {
 	Path    string // of the folder, after Open
 	Data    []byte
 	Entries []Entry
+}
+
+// WithoutBulk implements wire.Bulky.
+func (r Response) WithoutBulk() (rest any, bulk []byte) { return r.WithBulk(nil), r.Data }
+
+// WithBulk implements wire.Bulky.
+func (r Response) WithBulk(bulk []byte) any {
+	r.Data = bulk
+	return r
 }
 
 // Entry describes a file.

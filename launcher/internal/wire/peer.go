@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"encoding/gob"
@@ -24,6 +25,7 @@ type envelope struct {
 	Body    any
 	Err     *remoteError
 	Files   int
+	Bulk    uint32 // how many bytes of a [Bulky] body follow
 }
 
 // Message is a call, a notice or a reply. Its receiver owns the files.
@@ -53,9 +55,11 @@ func (m Message) Refuse() {
 
 // packet is an encoded envelope with its own duplicates of the files.
 type packet struct {
-	data  []byte
+	data  *bytes.Buffer // from buffers
 	files []*os.File
 }
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // Peer is one end of a link. Its methods are safe for concurrent use.
 type Peer struct {
@@ -140,10 +144,14 @@ func (p *Peer) Start(body any, files ...*os.File) func(context.Context) (Message
 
 // Ask is [Peer.Call] for a reply of a known type that has no files.
 func Ask[T any](ctx context.Context, p *Peer, body any, files ...*os.File) (T, error) {
-	m, err := p.Call(ctx, body, files...)
+	return Expect[T](p.Call(ctx, body, files...))
+}
+
+// Expect takes the result of a call whose reply has a known type and no files.
+func Expect[T any](m Message, err error) (T, error) {
 	answer, ok := m.Body.(T)
 	if err == nil && !ok {
-		err = fmt.Errorf("the reply to %T is %T, not %T", body, m.Body, answer)
+		err = fmt.Errorf("the reply is %T, not %T", m.Body, answer)
 	}
 	return answer, err
 }
@@ -158,7 +166,8 @@ func (p *Peer) takeWaiter(id uint64) chan Message {
 
 // send encodes at once, so that the caller may reuse its buffers and close its files.
 func (p *Peer) send(e envelope, files []*os.File) {
-	e.Files = len(files)
+	body, bulk := WithoutBulk(e.Body)
+	e.Body, e.Bulk, e.Files = body, uint32(len(bulk)), len(files)
 	copies, err := duplicate(files)
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -177,7 +186,10 @@ func (p *Peer) send(e envelope, files []*os.File) {
 		go p.Close()
 		return
 	}
-	p.queue = append(p.queue, packet{bytes.Clone(p.encoded.Bytes()), copies})
+	data := buffers.Get().(*bytes.Buffer)
+	data.Write(p.encoded.Bytes())
+	data.Write(bulk)
+	p.queue = append(p.queue, packet{data, copies})
 	select {
 	case p.wake <- struct{}{}:
 	default:
@@ -199,8 +211,10 @@ func (p *Peer) write() {
 			// A failed write does not end the link: the reader does, after it has
 			// delivered what the other end said last.
 			if !ended {
-				_ = writePacket(p.stream, packet)
+				_ = writePacket(p.stream, packet.data.Bytes(), packet.files)
 			}
+			packet.data.Reset()
+			buffers.Put(packet.data)
 			closeAll(packet.files)
 		}
 	}
@@ -208,11 +222,19 @@ func (p *Peer) write() {
 
 func (p *Peer) read(handle func(Message)) {
 	defer p.Close()
-	decoder := gob.NewDecoder(p.stream)
+	stream := bufio.NewReader(p.stream) // or gob would buffer, and read into the bulk
+	decoder := gob.NewDecoder(stream)
 	for {
 		var e envelope
 		if decoder.Decode(&e) != nil {
 			return
+		}
+		if e.Bulk > 0 {
+			bulk := make([]byte, e.Bulk)
+			if _, err := io.ReadFull(stream, bulk); err != nil {
+				return
+			}
+			e.Body = WithBulk(e.Body, bulk)
 		}
 		files, ok := takeFiles(p.stream, e.Files)
 		if !ok {

@@ -68,14 +68,14 @@ func (s *socket) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func writePacket(stream io.Writer, p packet) error {
-	if s, ok := stream.(*socket); ok && len(p.files) > 0 {
-		if _, _, err := s.WriteMsgUnix(p.data[:1], rights(p.files...), nil); err != nil {
+func writePacket(stream io.Writer, data []byte, files []*os.File) error {
+	if s, ok := stream.(*socket); ok && len(files) > 0 {
+		if _, _, err := s.WriteMsgUnix(data[:1], rights(files...), nil); err != nil {
 			return err
 		}
-		p.data = p.data[1:]
+		data = data[1:]
 	}
-	_, err := stream.Write(p.data)
+	_, err := stream.Write(data)
 	return err
 }
 

@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	"context"
+	"encoding/gob"
 	"errors"
 	"io"
 	"io/fs"
@@ -72,6 +73,33 @@ func TestConcurrentCallsGetTheirOwnReplies(t *testing.T) {
 			})
 		}
 		wg.Wait()
+	})
+}
+
+type parcel struct {
+	Label int
+	Data  []byte
+}
+
+func (p parcel) WithoutBulk() (any, []byte) { return parcel{Label: p.Label}, p.Data }
+func (p parcel) WithBulk(bulk []byte) any   { return parcel{p.Label, bulk} }
+
+func TestBulkStaysWithItsMessage(t *testing.T) {
+	gob.Register(parcel{})
+	onEveryStream(t, func(m Message) { m.Reply(m.Body, nil) }, func(t *testing.T, p *Peer) {
+		sizes := []int{1, 0, 5000, frameSize, 0, 3*frameSize + 1, 2}
+		var replies []func(context.Context) (Message, error)
+		for i, size := range sizes {
+			data := bytes.Repeat([]byte{byte(i + 1)}, size)
+			replies = append(replies, p.Start(parcel{i, data}))
+			clear(data) // which is the caller's again
+		}
+		for i, size := range sizes {
+			got, err := Expect[parcel](replies[i](t.Context()))
+			if err != nil || got.Label != i || !bytes.Equal(got.Data, bytes.Repeat([]byte{byte(i + 1)}, size)) {
+				t.Errorf("parcel %d of %d bytes came back as %d of %d: %v", i, size, got.Label, len(got.Data), err)
+			}
+		}
 	})
 }
 
