@@ -147,6 +147,10 @@ func misbehave() error {
 	case "hold":
 		fmt.Println("holding")
 		holdUntilReleased()
+	case "hold-and-break-host":
+		fmt.Println("holding")
+		holdUntilReleased()
+		return fault.Errorf(fault.HostBroken, "scripted break-host")
 	}
 	return nil
 }

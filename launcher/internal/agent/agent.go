@@ -126,6 +126,8 @@ func (a *agent) answerLauncher(m wire.Message) {
 		go func() { m.Reply(nil, t.input(body.Data)) }()
 	case control.To:
 		go func() { m.Reply(t.ask(body)) }()
+	case control.Buddy:
+		t.setBuddy(body)
 	case control.Keep:
 		a.shards.dropBefore(body.Snapshot)
 	case control.Question:

@@ -33,6 +33,7 @@ type attempt struct {
 	memory    *os.File // for the collectives
 	instances []*instance
 	stopping  bool
+	buddy     buddy
 }
 
 func (a *agent) begin(start control.Start) *attempt {
@@ -45,6 +46,7 @@ func (a *agent) begin(start control.Start) *attempt {
 		gone:      make(chan struct{}),
 	}
 	t.ctx, t.cancel = context.WithCancel(a.ctx)
+	t.setBuddy(start.Buddy)
 	go t.startAll()
 	return t
 }
@@ -85,6 +87,9 @@ func (t *attempt) startOne(in *instance) bool {
 		return false
 	}
 	t.instances = append(t.instances, in)
+	if t.agent.paused.Load() { // by a Ctrl-Z that came before its turn
+		t.agent.reaper.SignalGroup(in.pid, syscall.SIGSTOP)
+	}
 	return true
 }
 
@@ -104,23 +109,29 @@ func (t *attempt) stop(stop control.Stop) {
 // finish waits out the grace time, sweeps up, and tells the launcher last.
 func (t *attempt) finish() {
 	<-t.started
-	ctx, cancel := context.WithTimeout(context.Background(), t.agent.job.Grace+killTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), t.agent.job.Grace)
 	defer cancel()
 	t.agent.reaper.AwaitGroups(ctx)
 	killAll(t.agent.reaper)
 	t.cancel()
 	close(t.gone)
 
+	stopped := control.Stopped{Attempt: t.Attempt}
 	t.mu.Lock()
 	for _, in := range t.instances {
+		if !in.ended.Load() {
+			stopped.Stuck = append(stopped.Stuck, in.Index)
+		}
 		in.release()
 	}
 	t.instances = nil
 	_ = t.memory.Close()
 	t.mu.Unlock()
-	t.reports.Wait()
+	if stopped.Stuck == nil {
+		t.reports.Wait()
+	}
 	t.output.drain()
-	t.launcher.Notify(control.Stopped{Attempt: t.Attempt})
+	t.launcher.Notify(stopped)
 }
 
 func (t *attempt) each(do func(*instance)) {

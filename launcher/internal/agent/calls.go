@@ -1,10 +1,6 @@
 package agent
 
 import (
-	"fmt"
-	"os"
-	"time"
-
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/version"
 	"github.com/polaunch/polaunch/launcher/internal/control"
@@ -91,37 +87,4 @@ func (in *instance) welcome(m wire.Message, hello control.Hello) {
 		Replicas: t.Plan.Replicas, IPUsPerReplica: t.Plan.IPUsPerReplica,
 		Addr: a.addr.String(), Gossip: *a.launcherGossip.Load(),
 	}, nil, t.memory, in.gaugeFile)
-}
-
-// save keeps a shard, copies it to the buddy, and waits for all other instances' shards.
-func (in *instance) save(save control.Save, file *os.File) (any, error) {
-	t, shards := in.attempt, in.attempt.agent.shards
-	shard := control.Shard{SnapshotID: control.SnapshotID{Attempt: t.Attempt, Step: save.Step}, Instance: in.Index}
-	shards.hold(shard, file)
-	if t.Buddy != "" {
-		began := time.Now()
-		save.Copied = shards.copyTo(t.ctx, t.Buddy, shard) == nil
-		save.Cost += time.Since(began)
-	}
-	return in.relay(t.launcher, save)
-}
-
-func (in *instance) load(m wire.Message) {
-	t, shards := in.attempt, in.attempt.agent.shards
-	if len(t.Sources) == 0 {
-		m.Reply(control.Load{}, nil)
-		return
-	}
-	shard, source := control.Shard{SnapshotID: t.Snapshot, Instance: in.Index}, t.Sources[in.Index]
-	if source != t.agent.nats {
-		if err := shards.fetch(t.ctx, source, shard); err != nil {
-			m.Reply(nil, fault.Mark(fault.Peer, fmt.Errorf("fetch the snapshot of step %d from %s: %w", shard.Step, source, err)))
-			return
-		}
-	}
-	if file := shards.file(shard); file != nil {
-		m.Reply(control.Load{Step: shard.Step}, nil, file)
-	} else {
-		m.Reply(nil, fmt.Errorf("the snapshot of step %d has given way to a newer one", shard.Step))
-	}
 }

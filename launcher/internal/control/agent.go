@@ -42,8 +42,13 @@ type Start struct {
 	// instance, that holds the NATS address of an agent that has its shard.
 	Snapshot SnapshotID
 	Sources  []string
-	// Buddy is the NATS address of the agent that takes copies of new shards, if any does.
-	Buddy string
+	Buddy    Buddy
+}
+
+// Buddy names the agent that takes copies of new shards. During an attempt, it
+// says that the one before is lost.
+type Buddy struct {
+	NATS string // empty for none
 }
 
 // Stop ends an attempt. The agent answers with [Stopped], once every process is
@@ -112,6 +117,8 @@ type Exited struct {
 // Stopped says that nothing of an attempt is left on a host.
 type Stopped struct {
 	Attempt int
+	// Stuck lists the exceptions: instances that SIGKILL has not ended.
+	Stuck []int
 }
 
 // Pulse is the call with which an agent shows, every tick, that it is alive.

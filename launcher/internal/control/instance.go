@@ -128,8 +128,9 @@ type Save struct {
 	// Cost is how long the shard took to write and, once the agent passes the call
 	// on, to copy. Pace is the time that a step has taken since the last snapshot.
 	Cost, Pace time.Duration
-	// Copied, from the agent, says that its buddy holds the shard too.
-	Copied bool
+	// The agent adds the buddy that holds the shard too, or why the copy failed.
+	CopiedTo  Buddy
+	CopyError string
 }
 
 // Load asks for the instance's shard of the newest complete snapshot. The reply

@@ -27,6 +27,7 @@ type attempt struct {
 	met                    bool // the roster is out
 	meeting, saving        meeting
 	lastCost               time.Duration // of a snapshot
+	uncopied               bool          // a shard has been, and the user has been told
 
 	failures          []verdict.Failure
 	settling          time.Duration // for which only echoes have been heard
@@ -78,10 +79,8 @@ func (s *supervisor) runAttempt(number int) error {
 	s.Log.Debug().Msgf("job %s, attempt %d: %s", s.Job, number, a.plan.Reason)
 	for i, place := range a.plan.Hosts {
 		h := s.hosts[place.Name]
-		start.Host, start.Buddy = i, ""
-		if h.buddy = s.buddyOf(i); h.buddy != nil {
-			start.Buddy = h.buddy.NATS
-		}
+		h.buddy = s.buddyOf(i)
+		start.Host, start.Buddy = i, h.buddy.asBuddy()
 		a.pending[h] = true
 		h.Control.Notify(start)
 	}
@@ -90,8 +89,8 @@ func (s *supervisor) runAttempt(number int) error {
 	s.feedInput(ctx, a.instances[0].host.Control)
 	s.publish()
 	s.until(a.over)
-	s.files.Admit(-1)
-	s.endOutput()
+	s.fenceFiles()
+	s.unlessOverdue(s.console.End)
 	return nil
 }
 
@@ -117,16 +116,6 @@ func (s *supervisor) prepare(a *attempt) (control.Start, error) {
 	}
 	s.files.Admit(a.number)
 	return start, fault.Mark(fault.Input, s.console.Begin(a.number, a.plan))
-}
-
-// endOutput writes what is queued, unless the user has stopped waiting for that.
-func (s *supervisor) endOutput() {
-	done := false
-	go func() {
-		s.console.End()
-		s.mailbox.post(func() { done = true })
-	}()
-	s.until(func() bool { return done || s.interruption.overdue() })
 }
 
 func (a *attempt) over() bool { return len(a.pending) == 0 }

@@ -106,12 +106,24 @@ func (s *supervisor) lose(h *host, why string, at time.Time, revivable bool) {
 	s.fleet.Retire(h.Agent)
 	if slices.Contains(s.Plan.Spares, h.Host) {
 		s.dropSpare(h.Host.Name, why)
+		s.replaceBuddy(h)
 	}
 	if a := s.attempt; a != nil && a.pending[h] {
 		delete(a.pending, h)
 		if a.exited < len(a.instances) {
 			s.fail(h.failure())
 		}
+	}
+}
+
+// stopped notes the end of a host's part in the attempt. An agent with an instance
+// that it cannot kill is given up, since it would wait for that in every attempt.
+func (s *supervisor) stopped(h *host, stuck []int) {
+	delete(s.attempt.pending, h)
+	for _, index := range stuck {
+		s.Log.Warn().Msgf("instance %d on %s (pid %d) has outlived SIGKILL and is left there: a driver, a file system or a debugger holds it",
+			index, h.Host.Name, s.attempt.instances[index].pid)
+		s.lose(h, "it cannot end an instance", time.Now(), true)
 	}
 }
 
@@ -127,11 +139,15 @@ func (s *supervisor) replaceHosts(cause verdict.Failure) (moved string, err erro
 	for _, place := range s.Plan.Hosts {
 		switch h := s.hosts[place.Name]; {
 		case h.lost == "":
-		case h.revivable && len(retired) >= len(s.Plan.Spares):
+		case h.revivable:
 			revived = append(revived, h.Host)
 		default:
 			retired = append(retired, place.Name)
 		}
+	}
+	// The hosts that cannot come back have the first claim on the spares.
+	for len(revived) > 0 && len(retired) < len(s.Plan.Spares) {
+		retired, revived = append(retired, revived[0].Name), revived[1:]
 	}
 	agents, err := s.startAgents(revived, 0)
 	if err != nil {

@@ -27,7 +27,7 @@ func (s *supervisor) receive(agent *fleet.Agent, m wire.Message) {
 		m.Reply(nil, nil)
 	case control.From:
 		if request, ok := body.Body.(folder.Request); ok {
-			go func() { m.Reply(s.files.Do(body.Attempt, request)) }()
+			go func() { m.Reply(s.serveFile(body.Attempt, request)) }()
 			return
 		}
 	}
@@ -52,7 +52,7 @@ func (s *supervisor) fromHost(h *host, m wire.Message, now time.Time) {
 		}
 	case control.Stopped:
 		if current(body.Attempt) {
-			delete(a.pending, h)
+			s.stopped(h, body.Stuck)
 		}
 	case control.From:
 		if !current(body.Attempt) {

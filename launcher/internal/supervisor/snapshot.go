@@ -27,6 +27,24 @@ func (s *supervisor) buddyOf(i int) *host {
 	return nil
 }
 
+func (h *host) asBuddy() control.Buddy {
+	if h == nil {
+		return control.Buddy{}
+	}
+	return control.Buddy{NATS: h.NATS}
+}
+
+// replaceBuddy has a lone host stop waiting for a spare that is lost, and use the next.
+func (s *supervisor) replaceBuddy(spare *host) {
+	if !s.running() {
+		return
+	}
+	if lone := s.attempt.instances[0].host; lone.buddy == spare {
+		lone.buddy = s.buddyOf(0)
+		lone.Control.Notify(lone.buddy.asBuddy())
+	}
+}
+
 // concludeSnapshot is a snapshot's commit point.
 func (s *supervisor) concludeSnapshot() {
 	a := s.attempt
@@ -43,8 +61,13 @@ func (s *supervisor) concludeSnapshot() {
 			return
 		}
 		holders := []*host{in.host}
-		if save.Copied {
-			holders = append(holders, in.host.buddy)
+		switch buddy := in.host.buddy; {
+		case buddy == nil:
+		case save.CopiedTo == buddy.asBuddy():
+			holders = append(holders, buddy)
+		case save.CopyError != "" && !a.uncopied:
+			a.uncopied = true
+			s.Log.Warn().Msgf("the snapshot of step %d would not outlive %s, which cannot copy it to %s: %s", save.Step, in.Host, buddy.Host.Name, save.CopyError)
 		}
 		complete.holders, cost = append(complete.holders, holders), max(cost, save.Cost)
 	}

@@ -62,6 +62,9 @@ type supervisor struct {
 	snapshot *snapshot
 	attempt  *attempt
 
+	slowFiles  bool // and the user has been told
+	stuckFiles bool // a request outlasted an interruption, and is left behind
+
 	interruption *interruption
 }
 
@@ -121,7 +124,9 @@ func (s *supervisor) close(outcome error) {
 	s.ticker.Stop()
 	s.Ended(outcome)
 	s.fleet.Close()
-	s.files.Close()
+	if !s.stuckFiles {
+		s.files.Close()
+	}
 	s.status.Close()
 	if outcome != nil {
 		s.console.MakeRoom()
@@ -155,6 +160,18 @@ func (s *supervisor) await(work func() error) (err error) {
 	return err
 }
 
+// unlessOverdue is [supervisor.await] for work that cannot be interrupted. It
+// returns false if the user has stopped waiting for that.
+func (s *supervisor) unlessOverdue(work func()) bool {
+	done := false
+	go func() {
+		work()
+		s.mailbox.post(func() { done = true })
+	}()
+	s.until(func() bool { return done || s.interruption.overdue() })
+	return done
+}
+
 func (s *supervisor) tick() {
 	s.watchHosts()
 	if a := s.attempt; a != nil && !a.over() {
@@ -178,7 +195,13 @@ func (s *supervisor) failed(cause verdict.Failure, noRestart string) error {
 }
 
 func (s *supervisor) announceRestart(cause verdict.Failure, moved string) {
-	for _, line := range []string{cause.Detail, cause.Headline(), moved} {
+	lines := []string{cause.Detail, cause.Headline()}
+	for _, f := range s.attempt.failures {
+		if f.Instance == verdict.NoInstance && f.Host != "" && f.Headline() != cause.Headline() {
+			lines = append(lines, f.Headline()) // a host that was lost meanwhile
+		}
+	}
+	for _, line := range append(lines, moved) {
 		if line != "" {
 			s.Log.Warn().Msg(line)
 		}

@@ -1,0 +1,28 @@
+package supervisor
+
+import (
+	"path/filepath"
+	"time"
+
+	"github.com/polaunch/polaunch/launcher/internal/folder"
+)
+
+// serveFile runs off the event loop. A file system that stalls is no fault of an
+// instance, and a restart would not cure it, so the user is only told, once.
+func (s *supervisor) serveFile(attempt int, r folder.Request) (folder.Response, error) {
+	notice := time.AfterFunc(s.HangTimeout, func() {
+		s.mailbox.post(func() {
+			if !s.slowFiles {
+				s.slowFiles = true
+				s.Log.Warn().Msgf("still waiting, after %v, for the file system that holds %s", s.HangTimeout, filepath.Join(r.Folder, r.Name))
+			}
+		})
+	})
+	defer notice.Stop()
+	return s.files.Do(attempt, r)
+}
+
+// fenceFiles waits out the requests of an attempt that is over, and refuses any more.
+func (s *supervisor) fenceFiles() {
+	s.stuckFiles = !s.unlessOverdue(func() { s.files.Admit(-1) })
+}
