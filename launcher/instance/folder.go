@@ -28,19 +28,20 @@ type Folder struct {
 //
 // The context bounds all later operations on the folder and its files.
 func (in *Instance) OpenFolder(ctx context.Context, path string) (*Folder, error) {
-	return in.openFolder(ctx, path, false)
+	return in.openFolder(ctx, path, folder.Request{})
 }
 
 // ReadFolder is [Instance.OpenFolder] for a folder that exists and is only read.
 // It takes no lock, so other jobs can use the folder meanwhile.
 func (in *Instance) ReadFolder(ctx context.Context, path string) (*Folder, error) {
-	return in.openFolder(ctx, path, true)
+	return in.openFolder(ctx, path, folder.Request{ReadOnly: true})
 }
 
-func (in *Instance) openFolder(ctx context.Context, path string, readOnly bool) (*Folder, error) {
+// openFolder gives each request the flags of mode.
+func (in *Instance) openFolder(ctx context.Context, path string, mode folder.Request) (*Folder, error) {
 	f := &Folder{path: path, window: min(max(folder.HostWindow/in.job.LocalInstances, 1), maxWindow)}
 	f.start = func(r folder.Request) pending {
-		r.Folder, r.ReadOnly = f.path, readOnly
+		r.Folder, r.ReadOnly, r.Unlocked = f.path, mode.ReadOnly, mode.Unlocked
 		response, err := folder.Response{}, context.Cause(ctx)
 		switch {
 		case err != nil:

@@ -6,7 +6,9 @@ import (
 	"io"
 	"io/fs"
 	"math/rand/v2"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -87,6 +89,33 @@ func TestReplaceKeepsTheOldContentOnFailure(t *testing.T) {
 	}
 	if _, err := folder.Open("other"); !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), folder.Path()) {
 		t.Errorf("a missing file gave %v", err)
+	}
+}
+
+func TestWriteFileNeitherTakesNorHeedsALock(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "new")
+	path, writer, other := filepath.Join(dir, "file"), join(t), join(t)
+	for _, content := range []string{"before the lock", "under it"} {
+		err := writer.WriteFile(t.Context(), path, func(w io.Writer) error {
+			_, err := io.WriteString(w, content)
+			return err
+		})
+		if got, _ := os.ReadFile(path); err != nil || string(got) != content {
+			t.Errorf("the file holds %q, not %q: %v", got, content, err)
+		}
+		must(other.OpenFolder(t.Context(), dir))
+	}
+}
+
+func TestALostWriteFailsTheClose(t *testing.T) {
+	folder := must(join(t).OpenFolder(t.Context(), t.TempDir()))
+	w := must(folder.Create("file"))
+	if err := folder.RemoveAll("file"); err != nil {
+		t.Fatal(err)
+	}
+	_, _ = w.Write(make([]byte, 512<<10))
+	if err := w.Close(); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("got %v", err)
 	}
 }
 

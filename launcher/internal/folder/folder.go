@@ -48,7 +48,9 @@ type Request struct {
 	Op     Op
 	Folder string
 	// ReadOnly neither makes nor locks the folder, and allows no change.
-	ReadOnly      bool
+	ReadOnly bool
+	// Unlocked allows changes, but takes no lock and heeds none.
+	Unlocked      bool
 	Name, NewName string
 	Offset        int64
 	Length        int
@@ -146,12 +148,14 @@ func (s *Service) Do(attempt int, r Request) (Response, error) {
 			return Response{}, fmt.Errorf("%s was opened only for reading", path)
 		}
 		open = os.OpenRoot
+	} else if r.Unlocked {
+		open = makeRoot
 	}
 	root, err := open(filepath.Clean(path))
 	if err != nil {
 		return Response{}, err
 	}
-	if r.ReadOnly {
+	if r.ReadOnly || r.Unlocked {
 		defer root.Close()
 	}
 	response, err := apply(root, r)
@@ -159,6 +163,13 @@ func (s *Service) Do(attempt int, r Request) (Response, error) {
 		pathErr.Path = filepath.Join(path, r.Name)
 	}
 	return response, err
+}
+
+func makeRoot(path string) (*os.Root, error) {
+	if err := os.MkdirAll(path, 0o777); err != nil {
+		return nil, fault.Mark(fault.Input, err)
+	}
+	return os.OpenRoot(path)
 }
 
 // root opens and locks a folder on first use. The lock is on the folder itself,
