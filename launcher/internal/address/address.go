@@ -62,6 +62,16 @@ func InterfaceOf(g control.Greeting, addr netip.Addr) string {
 	return ""
 }
 
+// FirstOwned returns the first of addrs that a host has, and at which another could reach it.
+func FirstOwned(g control.Greeting, addrs ...netip.Addr) (netip.Addr, bool) {
+	for _, addr := range addrs {
+		if addr = addr.Unmap(); !addr.IsLoopback() && InterfaceOf(g, addr) != "" {
+			return addr, true
+		}
+	}
+	return netip.Addr{}, false
+}
+
 // InSubnet returns a host's address in a network given as a CIDR or an interface's name.
 func InSubnet(g control.Greeting, subnet string) (netip.Addr, error) {
 	network, _ := netip.ParsePrefix(subnet)
@@ -76,12 +86,14 @@ func InSubnet(g control.Greeting, subnet string) (netip.Addr, error) {
 }
 
 // OfRemote returns the address of a host on another machine than the launcher's.
-// Named holds what the host's name resolves to at the launcher.
-func OfRemote(host, launcher control.Greeting, named []netip.Addr) (netip.Addr, error) {
-	for _, addr := range append([]netip.Addr{host.Via}, named...) {
-		if !addr.IsLoopback() && InterfaceOf(host, addr.Unmap()) != "" {
-			return addr.Unmap(), nil
-		}
+// Named resolves the host's name at the launcher. It is needed if Via is not the
+// host's: srun hands on the SSH_CONNECTION of the user's login to another machine.
+func OfRemote(host, launcher control.Greeting, named func() []netip.Addr) (netip.Addr, error) {
+	if addr, ok := FirstOwned(host, host.Via); ok {
+		return addr, nil
+	}
+	if addr, ok := FirstOwned(host, named()...); ok {
+		return addr, nil
 	}
 	for _, i := range host.Interfaces {
 		addr := i.Prefix.Addr()

@@ -27,11 +27,12 @@ func TestOfRemote(t *testing.T) {
 		"where ssh arrived":          {machineWith("10.1.0.2", "eth0 10.0.0.2/24", "ib0 10.1.0.2/24"), "10.0.0.2", "10.1.0.2"},
 		"over IPv6":                  {machineWith("fd00::2", "eth0 10.0.0.2/24", "eth0 fd00::2/64"), "10.0.0.2", "fd00::2"},
 		"by its name":                {machineWith("", "eth0 10.0.0.2/24", "ib0 10.1.0.2/24"), "10.1.0.2", "10.1.0.2"},
+		"under srun":                 {machineWith("10.0.0.1", "eth0 10.9.0.2/24"), "10.9.0.2", "10.9.0.2"},
 		"a name that gives loopback": {machineWith("", "eth0 10.0.0.2/24"), "127.0.0.1", "10.0.0.2"},
 		"through a tunnel":           {machineWith("127.0.0.1", "eth0 10.0.0.2/24"), "192.0.2.1", "10.0.0.2"},
 		"only a container bridge":    {machineWith("", "eth0 10.9.0.2/24"), "192.0.2.1", "invalid IP"},
 	} {
-		got, err := OfRemote(c.host, launcher, []netip.Addr{netip.MustParseAddr(c.named)})
+		got, err := OfRemote(c.host, launcher, func() []netip.Addr { return []netip.Addr{netip.MustParseAddr(c.named)} })
 		if got.String() != c.want || got.IsValid() != (err == nil) {
 			t.Errorf("%s: got %v, %v; want %s", name, got, err, c.want)
 		}

@@ -150,11 +150,10 @@ func (f *Fleet) greet(ctx context.Context, a *Agent) (err error) {
 	case f.Subnet != "":
 		a.Addr, err = address.InSubnet(a.Greeting, f.Subnet)
 	case a.Machine != f.own.Machine:
-		var named []netip.Addr
-		if !a.Via.IsValid() {
-			named, _ = net.DefaultResolver.LookupNetIP(ctx, "ip", a.Host.Name)
-		}
-		a.Addr, err = address.OfRemote(a.Greeting, f.own, named)
+		a.Addr, err = address.OfRemote(a.Greeting, f.own, func() []netip.Addr {
+			named, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", a.Host.Name) // it may be an alias of ssh's
+			return named
+		})
 	}
 	return err
 }
