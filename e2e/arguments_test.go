@@ -74,3 +74,10 @@ func TestHostfileMayBeAPipe(t *testing.T) {
 		t.Errorf("%d hosts, want 2", got.Hosts)
 	}
 }
+
+func TestMissingScriptIsFoundBeforeAnythingStarts(t *testing.T) {
+	l := launch{env: []string{"PYTHON_EXEC=" + writeFile(t, "python3", "#!/bin/sh\necho started\n")}}
+	l.start(t, "--max-restarts", "2", "trian.py").exits(2).endsWith("localhost", "the script trian.py must exist")
+	l.start(t, "-m", "package.py").exits(0).printedLines("started")
+	l.start(t, writeFile(t, "train.py", "")).exits(0).printedLines("started")
+}

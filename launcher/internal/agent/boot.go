@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -73,7 +74,7 @@ func (a *agent) findProgram() (err error) {
 	a.path, err = exec.LookPath(name)
 	switch {
 	case err == nil || errors.Is(err, exec.ErrDot):
-		return nil
+		return findScript(a.program.Command)
 	case errors.Is(err, exec.ErrNotFound):
 		if info, err := os.Stat(name); err == nil && !info.IsDir() {
 			return fmt.Errorf("the program %s is not on PATH; for the file in the working directory, write ./%[1]s", name)
@@ -83,6 +84,22 @@ func (a *agent) findProgram() (err error) {
 		return fmt.Errorf("the program %s does not exist", name)
 	}
 	return fmt.Errorf("the program %s cannot be run: %w", name, errors.Unwrap(err))
+}
+
+// findScript looks for the file that Python is to run, which is the program to the user.
+func findScript(command []string) error {
+	args := command[1:]
+	if len(args) > 0 && args[0] == "-u" {
+		args = args[1:]
+	}
+	if !strings.HasPrefix(filepath.Base(command[0]), "python") || len(args) == 0 ||
+		strings.HasPrefix(args[0], "-") || !strings.HasSuffix(args[0], ".py") {
+		return nil
+	}
+	if _, err := os.Stat(args[0]); err != nil {
+		return fmt.Errorf("the script %s must exist on every host: %w", args[0], errors.Unwrap(err))
+	}
+	return nil
 }
 
 // bind opens the agent's listeners. They last as long as its process.

@@ -127,7 +127,7 @@ func (in *instance) environment() []string {
 	return environ.Build(a.env, environ.Params{
 		Plan: t.Plan, Instance: in.Index, JobID: a.job.Job, Attempt: t.Attempt, MaxRestarts: a.job.MaxRestarts,
 		MasterAddr: t.MasterAddr, MasterPort: t.MasterPort, ErrorFile: in.errorFile(),
-		Interface: address.InterfaceOf(a.network, a.addr), Cores: a.topology.Cores(),
+		Interface: address.InterfaceOf(a.network, a.addr), Cores: a.topology.Usable(),
 		Extra: slices.Concat(a.program.Extra, a.program.InstanceExtra[in.Index], []string{door}),
 	})
 }

@@ -76,3 +76,14 @@ func TestGatherHonoursAContainersLimit(t *testing.T) {
 		t.Errorf("got %+v", f)
 	}
 }
+
+func TestRemedyFitsTheFailure(t *testing.T) {
+	for failure, want := range map[string]string{
+		"ssh: connect to host a port 22: Connection refused":                        "Start sshd",
+		"no address is in --host-subnet ib0":                                        "a network that every host is on",
+		"it is linux/arm64, but this polaunch is built for linux/amd64":             "Leave this host out",
+		"copy polaunch to its cache folder: head: write error: Disk quota exceeded": "room for a copy",
+	} {
+		wantAll(t, startRemedy(failure), want)
+	}
+}

@@ -37,7 +37,7 @@ func gather(root fs.FS, dir string) facts {
 		Memory:  memory(root),
 	}
 	if topology, err := numa.Inherited(); err == nil {
-		f.Cores = topology.Cores()
+		f.Cores = topology.Usable()
 	}
 	var shm unix.Statfs_t
 	if unix.Statfs("/dev/shm", &shm) == nil {

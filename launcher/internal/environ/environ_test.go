@@ -59,3 +59,14 @@ func TestInherit(t *testing.T) {
 		}
 	}
 }
+
+func TestAnotherLoginKeepsItsHome(t *testing.T) {
+	for own, want := range map[string]string{
+		"USER=me HOME=/users/me":  "USER=me HOME=/home/me",
+		"USER=ann HOME=/home/ann": "USER=ann HOME=/home/ann",
+	} {
+		if got := strings.Join(Inherit([]string{"USER=me", "HOME=/home/me"}, strings.Fields(own)), " "); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}

@@ -6,14 +6,16 @@ import (
 )
 
 // Inherit returns the environment that a remote instance starts from: the
-// launcher's, except that whatever belongs to one host comes from own, the
-// environment of that host's agent.
+// launcher's, except that whatever belongs to one host, or to another login, comes
+// from own, the environment of that host's agent.
 func Inherit(launcher, own []string) []string {
 	env := slices.DeleteFunc(slices.Clone(launcher), hostBound)
-	underSlurm := slices.ContainsFunc(own, func(entry string) bool { return strings.HasPrefix(entry, "SLURM_STEP_ID=") })
+	underSlurm := lookup(own, "SLURM_STEP_ID") != ""
+	user := lookup(launcher, "USER")
+	otherLogin := user != "" && user != lookup(own, "USER")
 	for _, entry := range own {
 		// Slurm hands each node its own devices, which must beat those of the launcher's node.
-		if hostBound(entry) || underSlurm && matches(entry, deviceLists) {
+		if hostBound(entry) || underSlurm && matches(entry, deviceLists) || otherLogin && matches(entry, perLogin) {
 			name, _, _ := strings.Cut(entry, "=")
 			env = slices.DeleteFunc(env, func(old string) bool { return strings.HasPrefix(old, name+"=") })
 			env = append(env, entry)
@@ -25,14 +27,24 @@ func Inherit(launcher, own []string) []string {
 // A pattern that ends in = matches one variable, and any other a family.
 var (
 	perHost = []string{
-		"HOSTNAME=", "SSH_", "DISPLAY=", "XAUTHORITY=", "TMPDIR=",
+		"HOSTNAME=", "SSH_", "DISPLAY=", "XAUTHORITY=", "TMPDIR=", "KRB5CCNAME=",
 		"XDG_RUNTIME_DIR=", "XDG_SESSION_", "DBUS_SESSION_BUS_ADDRESS=",
 		"SLURMD_", "SLURM_NODEID=", "SLURM_PROCID=", "SLURM_LOCALID=", "SLURM_GTIDS=", "SLURM_TASK_PID=",
 		"SLURM_CPUS_ON_NODE=", "SLURM_GPUS_ON_NODE=", "SLURM_JOB_GPUS=", "SLURM_STEP_GPUS=",
 		"SLURM_CPU_BIND", "SLURM_MEM_BIND", "SLURM_TOPOLOGY_ADDR",
 	}
+	perLogin    = []string{"USER=", "LOGNAME=", "HOME="}
 	deviceLists = []string{"CUDA_VISIBLE_DEVICES=", "ROCR_VISIBLE_DEVICES=", "GPU_DEVICE_ORDINAL="}
 )
+
+func lookup(env []string, name string) string {
+	for _, entry := range env {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
 
 func hostBound(entry string) bool { return matches(entry, perHost) }
 

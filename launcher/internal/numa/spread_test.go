@@ -48,6 +48,25 @@ func TestCores(t *testing.T) {
 	}
 }
 
+func TestQuotaLimitsCores(t *testing.T) {
+	file := func(text string) *fstest.MapFile { return &fstest.MapFile{Data: []byte(text + "\n")} }
+	for _, c := range []struct {
+		cgroup fstest.MapFS
+		want   int
+	}{
+		{nil, 64},
+		{fstest.MapFS{"cpu.max": file("max 100000")}, 64},
+		{fstest.MapFS{"cpu.max": file("250000 100000")}, 3},
+		{fstest.MapFS{"cpu.max": file("9900000 100000")}, 64},
+		{fstest.MapFS{"cpu/cpu.cfs_quota_us": file("-1"), "cpu/cpu.cfs_period_us": file("100000")}, 64},
+		{fstest.MapFS{"cpu/cpu.cfs_quota_us": file("400000"), "cpu/cpu.cfs_period_us": file("100000")}, 4},
+	} {
+		if got := withinQuota(c.cgroup, 64); got != c.want {
+			t.Errorf("%d cores, want %d", got, c.want)
+		}
+	}
+}
+
 func TestSpreadUsesTheInheritedSetAndNoMore(t *testing.T) {
 	sys := twoSockets()
 	rapid.Check(t, func(t *rapid.T) {
