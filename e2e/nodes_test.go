@@ -71,3 +71,12 @@ func TestEveryNodeLearnsHowTheJobEnded(t *testing.T) {
 		t.Error("a node succeeded without its launcher")
 	}
 }
+
+// A host's own name often resolves to loopback there, which no other node could reach.
+func TestLocalAddrIsUsedUnlessItIsLoopback(t *testing.T) {
+	hosts := newCluster(t, 2).Hosts
+	flags := "--nnodes 2 --rdzv-endpoint " + hosts[0].Address + " --local-addr "
+	first := startNode(t, hosts[0], nodeToken, flags+"127.0.1.1", "printenv", "MASTER_ADDR")
+	startNode(t, hosts[1], nodeToken, flags+hosts[1].Address, "true").exits(0)
+	first.exits(0).printedLines(hosts[0].Address)
+}

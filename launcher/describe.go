@@ -2,8 +2,8 @@ package launcher
 
 // Preview is where a layout would put a job. Its texts are for people, and may change.
 type Preview struct {
-	// Hosts, Instances and Replicas are totals for the job.
-	Hosts, Instances, Replicas int
+	// Instances and Replicas are totals for the job.
+	Instances, Replicas int
 	// InstancesSource says where the number of instances came from, for messages.
 	InstancesSource string
 	// Summary gives the reason for the placement, and each host's share.
@@ -20,7 +20,7 @@ func (l *Layout) Preview() (Preview, error) {
 		return Preview{}, err
 	}
 	return Preview{
-		Hosts: len(p.Hosts), Instances: len(p.Instances), Replicas: p.Replicas, InstancesSource: p.InstancesSource,
+		Instances: len(p.Instances), Replicas: p.Replicas, InstancesSource: p.InstancesSource,
 		Summary: p.Describe(), Topology: p.Topology(),
 	}, nil
 }

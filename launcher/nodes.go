@@ -3,6 +3,7 @@ package launcher
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/secret"
 	"github.com/polaunch/polaunch/internal/version"
+	"github.com/polaunch/polaunch/launcher/internal/address"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/hosts"
 	"github.com/polaunch/polaunch/launcher/internal/reach"
@@ -24,14 +26,11 @@ import (
 // have met there is nothing to clean up, so signals keep their usual effect.
 func (j Job) runNode(ctx context.Context, config supervisor.Config, signals chan os.Signal) (err error) {
 	if j.Rendezvous.Token == "" {
-		return fault.Inputf("the nodes of a job need a token")
+		return fault.Inputf("--nnodes %d needs the same secret in POLAUNCH_TOKEN on every node; make one with\n"+
+			"  export POLAUNCH_TOKEN=$(openssl rand -hex 32)", j.Nodes)
 	}
-	if name := j.Rendezvous.LocalAddr; name != "" {
-		addrs, err := net.DefaultResolver.LookupNetIP(ctx, "ip", name)
-		if err != nil {
-			return fault.Inputf("--local-addr: %w", err)
-		}
-		config.Addr = addrs[0].Unmap()
+	if config.Addr, err = j.localAddr(ctx); err != nil {
+		return fault.Inputf("--local-addr: %w", err)
 	}
 	r := reach.Rendezvous{
 		Endpoint: j.Rendezvous.Endpoint, Token: secret.Secret(j.Rendezvous.Token), Log: j.Log,
@@ -67,8 +66,29 @@ func (j Job) runNode(ctx context.Context, config supervisor.Config, signals chan
 		}
 		return reach.Local(nil)
 	}
-	signal.Notify(signals, supervisor.Signals()...)
-	return supervisor.Run(ctx, config)
+	return supervise(ctx, config, signals)
+}
+
+// localAddr returns the address that the user has chosen for this node, if any.
+func (j Job) localAddr(ctx context.Context) (none netip.Addr, err error) {
+	name := j.Rendezvous.LocalAddr
+	if name == "" {
+		return none, nil
+	}
+	addrs, err := net.DefaultResolver.LookupNetIP(ctx, "ip", name)
+	if err != nil {
+		return none, err
+	}
+	own, err := address.Observe()
+	if addr, ok := address.FirstOwned(own, addrs...); ok || err != nil {
+		return addr, err
+	}
+	if !slices.ContainsFunc(addrs, netip.Addr.IsLoopback) {
+		return none, fmt.Errorf("no network interface of this node has the address %s", name)
+	}
+	// Many systems resolve their own name to 127.0.1.1.
+	j.Log.Info().Msgf("--local-addr %s is a loopback address here, so the route to the other nodes decides", name)
+	return none, nil
 }
 
 func attend(ctx context.Context, r reach.Rendezvous, conn net.Conn, own control.Program, via netip.Addr, signals chan os.Signal) error {

@@ -47,11 +47,18 @@ func Run(ctx context.Context, job Job) error {
 	if config.Plan.Rendezvous {
 		err = job.runNode(ctx, config, signals)
 	} else {
-		signal.Notify(signals, supervisor.Signals()...)
-		err = supervisor.Run(ctx, config)
+		err = supervise(ctx, config, signals)
 	}
 	if ended, ok := errors.AsType[*supervisor.Error](err); ok {
 		return (*Error)(ended)
 	}
 	return err
+}
+
+func supervise(ctx context.Context, config supervisor.Config, signals chan os.Signal) error {
+	if dir := config.Console.LogDir; dir != "" {
+		config.Log.Info().Msgf("logs go to %s", dir)
+	}
+	signal.Notify(signals, supervisor.Signals()...)
+	return supervisor.Run(ctx, config)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -141,8 +142,11 @@ func (l *Launch) Export() error {
 		encoder := yaml.NewEncoder(w)
 		return errors.Join(encoder.Encode(file), encoder.Close())
 	})
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failed.Err // its path is that of a temporary file
+	}
 	if err != nil {
-		return fault.Inputf("--export-config: %w", err)
+		return fault.Inputf("--export-config: %s: %w", l.ExportPath, err)
 	}
 	return nil
 }

@@ -41,7 +41,7 @@ type Launch struct {
 	onlyInstances, onlyLocal []int
 	redirects, tee           streams
 
-	standalone, module, noPython bool
+	standalone, module, noPython, runPath bool
 
 	importPath string
 	overwrite  bool
@@ -75,8 +75,8 @@ func resolve(settings []Setting) (*Launch, error) {
 	}
 	if l.job.LogDir == "" && (l.redirects.any() || l.tee.any()) {
 		l.job.LogDir = filepath.Join(os.TempDir(), "polaunch-logs-"+strings.ToLower(rand.Text()))
-		l.noticef("logs go to %s; choose a folder with --log-dir", l.job.LogDir)
 	}
+	l.noteUnreadVariables()
 	if l.ignored != nil {
 		l.noticef("accepted, but of no effect here: %s", strings.Join(l.ignored, ", "))
 	}
@@ -140,7 +140,7 @@ func (l *Launch) Tag(instances int, terminal bool) bool {
 // ForProgramsOnly lists the given flags that mean nothing to a built-in command.
 func (l *Launch) ForProgramsOnly() (names []string) {
 	for _, s := range l.settings {
-		if slices.Contains([]string{"module", "no-python", "tag-output"}, s.Flag.Name) {
+		if slices.Contains([]string{"module", "no-python", "run-path", "tag-output"}, s.Flag.Name) {
 			names = append(names, Dashed(s.Flag.Name))
 		}
 	}

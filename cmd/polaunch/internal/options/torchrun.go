@@ -77,6 +77,14 @@ func torchrunFlags() []*Flag {
 		Usage: "run PROGRAM itself, even if it ends in .py",
 		set:   into(ParseSwitch, func(l *Launch) *bool { return &l.noPython }),
 	}, {
+		Name:  "run-path",
+		Usage: "run PROGRAM under Python, whatever its name",
+		set:   into(ParseSwitch, func(l *Launch) *bool { return &l.runPath }),
+	}, {
+		Name: "numa-binding", Value: "NAME", Choices: []string{"node", "socket", "exclusive", "core-complex"},
+		Usage: "--numa-aware, with any of",
+		set:   func(l *Launch, _ string) error { l.job.NUMA = true; return nil },
+	}, {
 		Name: "local-ranks-filter", Value: "LIST", repeats: true,
 		Usage: "show the output of these local ranks alone",
 		set:   func(l *Launch, value string) error { return appendIndexes(&l.onlyLocal, value) },
@@ -95,6 +103,11 @@ func torchrunFlags() []*Flag {
 		{Name: "rdzv-conf", Value: "LIST"},
 		{Name: "monitor-interval", Value: "N"},
 		{Name: "start-method", Value: "NAME"},
+		{Name: "signals-to-handle", Value: "LIST"},
+		{Name: "event-log-handler", Value: "NAME"},
+		{Name: "logs-specs", Value: "NAME"},
+		{Name: "duplicate-stdout-filters", Value: "LIST"},
+		{Name: "duplicate-stderr-filters", Value: "LIST"},
 	}
 }
 
@@ -147,11 +160,7 @@ func (l *Launch) settleNodes() error {
 		return fmt.Errorf("--node-rank is %d, but --nnodes is %d and nodes count from 0", *meet.Rank, max(job.Nodes, 1))
 	}
 	if job.Nodes <= 1 || job.Hosts+job.HostFile+job.RankTable != "" {
-		if meet.Endpoint != "" {
-			l.ignore("--rdzv-endpoint")
-		}
-		job.MasterAddr = cmp.Or(job.MasterAddr, meet.LocalAddr)
-		return nil
+		return l.settleWithoutMeeting()
 	}
 	var err error
 	switch {
@@ -168,21 +177,50 @@ func (l *Launch) settleNodes() error {
 	if strings.HasSuffix(meet.Endpoint, ":"+strconv.Itoa(job.MasterPort)) {
 		job.MasterPort = 0 // the nodes meet on it, so PyTorch's store needs another
 	}
-	return l.readToken()
+	l.readToken()
+	return nil
 }
 
-func (l *Launch) readToken() error {
-	const howTo = "make one with\n  export " + tokenVariable + "=$(openssl rand -hex 32)"
+// settleWithoutMeeting is for a job that this polaunch starts on all of its hosts.
+func (l *Launch) settleWithoutMeeting() error {
+	job, meet := &l.job, &l.job.Rendezvous
+	if meet.Rank != nil && *meet.Rank > 0 {
+		return errors.New("with a host list, each node's polaunch would start the whole job; leave out the list, or --node-rank")
+	}
+	if meet.Endpoint != "" {
+		l.ignore("--rdzv-endpoint")
+	}
+	if job.Nodes <= 1 && job.Hosts+job.HostFile+job.RankTable == "" && job.MasterAddr == "" {
+		job.MasterAddr = meet.LocalAddr
+	} else if meet.LocalAddr != "" {
+		l.ignore("--local-addr")
+	}
+	return nil
+}
+
+// noteUnreadVariables warns of the PET_ variables, from which torchrun takes flags that
+// its command line lacks. Kubeflow sets them, and without them each pod would train alone.
+func (l *Launch) noteUnreadVariables() {
+	var flags []string
+	for _, f := range torchrunFlags() {
+		name := "PET_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		given := slices.ContainsFunc(l.settings, func(s Setting) bool { return s.Flag.Name == f.Name })
+		if os.Getenv(name) != "" && f.HasEffect() && !given {
+			flags = append(flags, Dashed(f.Name)+"=$"+name)
+		}
+	}
+	if flags != nil {
+		l.noticef("torchrun's PET_ variables are not read; to use them, add %s", strings.Join(flags, " "))
+	}
+}
+
+func (l *Launch) readToken() {
 	// A token that was kept in a file often ends in a line feed on some nodes only.
 	token := strings.TrimSpace(os.Getenv(tokenVariable))
-	switch {
-	case token == "" && !l.DryRun:
-		return fmt.Errorf("--nnodes %d needs the same secret in %s on every node; %s", l.job.Nodes, tokenVariable, howTo)
-	case token != "" && len(token) < shortToken:
-		l.noticef("%s is short enough to guess; %s", tokenVariable, howTo)
+	if token != "" && len(token) < shortToken {
+		l.noticef("%s is short enough to guess; make one with: openssl rand -hex 32", tokenVariable)
 	}
 	l.job.Rendezvous.Token = token
-	return nil
 }
 
 func withPort(endpoint string) (string, error) {
@@ -200,11 +238,13 @@ func withPort(endpoint string) (string, error) {
 func (l *Launch) Command(program []string) ([]string, error) {
 	python := []string{cmp.Or(os.Getenv("PYTHON_EXEC"), "python3"), "-u"}
 	switch {
+	case program[0] == "":
+		return nil, fault.Inputf("the program's name is empty; is a shell variable unset?")
 	case l.module && l.noPython:
 		return nil, fault.Inputf("-m runs a Python module, so it cannot go with --no-python")
 	case l.module:
 		return slices.Concat(python, []string{"-m"}, program), nil
-	case !l.noPython && strings.HasSuffix(program[0], ".py"):
+	case l.runPath || !l.noPython && strings.HasSuffix(program[0], ".py"):
 		return slices.Concat(python, program), nil
 	}
 	return program, nil
