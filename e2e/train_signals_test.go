@@ -43,11 +43,14 @@ func TestTrainSavesAndExitsOnASignal(t *testing.T) {
 		syscall.SIGTERM: {"shard_optimizer=false", "batches_per_step=3", "prefetch=true", "evaluation.every_steps=20"},
 	} {
 		t.Run(signal.String(), func(t *testing.T) {
-			j := launch{}.start(t, append(endless("4", sets...), "--out", "run")...)
+			j := launch{}.start(t, append(endless("4", sets...), "--out", "run", "--trace", "trace.json")...)
 			j.trainsPast(0)
 			j.signalGroup(signal)
 			if text := j.exits(128 + int(signal)).stderr.String(); strings.Count(text, "stopped after") != 1 {
 				t.Errorf("stderr is:\n%s", text)
+			}
+			if !strings.Contains(readFile(t, filepath.Join(j.dir, "trace.json")), `"replica 3`) {
+				t.Error("the trace lacks a replica")
 			}
 			j.endsLikeUnbroken(t, sets...)
 		})
@@ -68,7 +71,7 @@ func TestTrainSavesAndGoesOnAfterSIGUSR1(t *testing.T) {
 	if err := syscall.Kill(j.instancePID(2), syscall.SIGTERM); err != nil {
 		t.Fatal(err)
 	}
-	if text := j.exits(1).stderr.String(); strings.Count(text, "saved run") != 1 {
+	if text := j.exits(143).stderr.String(); strings.Count(text, "saved run") != 1 {
 		t.Errorf("stderr is:\n%s", text)
 	}
 	j.endsLikeUnbroken(t)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/polaunch/polaunch/collective"
@@ -54,6 +55,26 @@ func (c clock) onDevice(step int, began mark) {
 		c.timelines[i].Add(trace.Compute, step, began.at, length-waited)
 		c.timelines[i].Add(trace.Collectives, step, now.at.Add(-waited), waited)
 	}
+}
+
+// gatherTimelines gives the leader all the job's timelines, in order of replica.
+func (t *trainer) gatherTimelines(ctx context.Context) (timelines []*trace.Timeline, err error) {
+	var mine [][]byte
+	for _, timeline := range t.clock.timelines {
+		mine = append(mine, timeline.Encode())
+	}
+	all, err := gather(ctx, t.session, mine)
+	if err != nil {
+		return nil, err
+	}
+	for _, encoded := range slices.Concat(all...) {
+		timeline, err := trace.Decode(encoded)
+		if err != nil {
+			return nil, err
+		}
+		timelines = append(timelines, timeline)
+	}
+	return timelines, nil
 }
 
 // writeTrace writes --trace, which like --out lies on the launcher's machine. If that place

@@ -3,9 +3,12 @@ package worker
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
+	"syscall"
 
 	"github.com/polaunch/polaunch/collective"
+	"github.com/polaunch/polaunch/internal/kernel"
 	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/worker/internal/data/keyed"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
@@ -36,28 +39,28 @@ const (
 )
 
 // run scores every sample exactly once, and passes the predictions, in order, to predicted
-// if that is not nil. It ends early, on all instances, if one has been asked to stop.
+// if that is not nil. It ends early, on all instances, if a signal has asked one to stop.
 //
 // Each call to the device takes the next samples, cut evenly between the instances. All gather the
 // results and add them in the samples' order, so the scores do not depend on the layout.
-func (e *evaluator) run(ctx context.Context, set Dataset, predicted func(float32)) (scores record.Scores, stopped bool, err error) {
+func (e *evaluator) run(ctx context.Context, set Dataset, predicted func(float32)) (scores record.Scores, stop syscall.Signal, err error) {
 	each := len(e.inputs.samples)
-	width := 1 + each*sampleFields // an instance's stop flag and results
+	width := 1 + each*sampleFields // an instance's signal to stop, and its results
 	results := make([]float32, width*e.in.Count())
 	var loss, accuracy float64
 	var logits, labels []float32
 	for first := 0; first < set.Len(); first += each * e.in.Count() {
 		mine := nth(results, e.in.Index(), e.in.Count())
 		if err := e.score(ctx, set, first+e.in.Index()*each, mine[1:]); err != nil {
-			return scores, false, err
+			return scores, 0, err
 		}
-		mine[0] = bit(e.requests.stop.Load())
+		mine[0] = float32(e.requests.stop.Load())
 		if err := collective.AllGather(ctx, e.peers, results, nil); err != nil {
-			return scores, false, err
+			return scores, 0, err
 		}
 		for news := range slices.Chunk(results, width) {
 			if news[0] != 0 {
-				return scores, true, nil
+				return scores, syscall.Signal(news[0]), nil
 			}
 		}
 		for i := range min(each*e.in.Count(), set.Len()-first) {
@@ -79,7 +82,7 @@ func (e *evaluator) run(ctx context.Context, set Dataset, predicted func(float32
 	if auc, ok := keyed.AUC(logits, labels); ok {
 		scores.TestAUC = &auc
 	}
-	return scores, false, nil
+	return scores, 0, nil
 }
 
 // score runs one call on the samples from first on. Past the end of the set it repeats the last one.
@@ -111,8 +114,11 @@ func (e *evaluator) score(ctx context.Context, set Dataset, first int, results [
 	return nil
 }
 
-// judge holds one sample's scores to its labels. Either may be empty.
+// judge holds one sample's scores to its labels. Either may be empty. Scores that are not finite predict NaN.
 func judge(scores []float32, labels []int32) (accuracy, prediction float32) {
+	if !kernel.Best().Finite(scores) {
+		return 0, float32(math.NaN())
+	}
 	if len(labels) == 0 {
 		return 0, mean(scores)
 	}

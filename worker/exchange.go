@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/polaunch/polaunch/collective"
@@ -16,9 +17,9 @@ import (
 
 // agreement is what all instances know after an exchange.
 type agreement struct {
-	stop   bool  // some instance was asked to
-	saves  int64 // the most requests for a checkpoint that any has had
-	saving bool  // some instance is still writing
+	stop   syscall.Signal // that has asked some instance to, or 0
+	saves  int64          // the most requests for a checkpoint that any has had
+	saving bool           // some instance is still writing
 }
 
 // An instance's news is a header, then its losses as [step][local replica].
@@ -40,13 +41,13 @@ func (t *trainer) exchange(ctx context.Context) (agreed agreement, err error) {
 	width := newsHeader + len(t.results.Loss)
 	t.news = slices.Grow(t.news[:0], width*t.in.Count())[:width*t.in.Count()]
 	mine := nth(t.news, t.in.Index(), t.in.Count())
-	mine[newsStop], mine[newsSaves], mine[newsSaving] = bit(t.requests.stop.Load()), float32(t.requests.saves.Load()), bit(saving)
+	mine[newsStop], mine[newsSaves], mine[newsSaving] = float32(t.requests.stop.Load()), float32(t.requests.saves.Load()), bit(saving)
 	copy(mine[newsHeader:], t.results.Loss)
 	if err := collective.AllGather(ctx, t.peers, t.news, nil); err != nil {
 		return agreed, err
 	}
 	for news := range slices.Chunk(t.news, width) {
-		agreed.stop = agreed.stop || news[newsStop] != 0
+		agreed.stop = max(agreed.stop, syscall.Signal(news[newsStop]))
 		agreed.saves = max(agreed.saves, int64(news[newsSaves]))
 		agreed.saving = agreed.saving || news[newsSaving] != 0
 	}

@@ -19,7 +19,6 @@ import (
 type account struct {
 	Sent       collective.Traffic
 	StateBytes int64 // the most that one of its replicas holds
-	Timelines  [][]byte
 }
 
 // finish saves the last step, scores it, and writes the run's results.
@@ -30,17 +29,18 @@ func (t *trainer) finish(ctx context.Context) error {
 	if err := t.checkpoint(ctx); err != nil {
 		return err
 	}
-	scores, stopped, err := t.evaluate(ctx)
+	scores, stop, err := t.evaluate(ctx)
 	if err != nil {
 		return err
-	} else if stopped {
-		return t.stop(ctx)
+	} else if stop != 0 {
+		return t.stop(ctx, stop)
 	}
 	mine := account{Sent: t.in.World().BytesSent(), StateBytes: int64(t.device.Stats().OptimizerStateBytes)}
-	for _, timeline := range t.clock.timelines {
-		mine.Timelines = append(mine.Timelines, timeline.Encode())
-	}
 	accounts, err := gather(ctx, t.session, mine)
+	if err != nil {
+		return err
+	}
+	timelines, err := t.gatherTimelines(ctx)
 	if err != nil {
 		return err
 	}
@@ -51,24 +51,15 @@ func (t *trainer) finish(ctx context.Context) error {
 	if summary.WeightsSHA256, err = t.writeWeights(ctx); err != nil {
 		return err
 	}
-	return t.lead(ctx, func() error { return t.publish(ctx, summary, accounts) })
+	return t.lead(ctx, func() error { return t.publish(ctx, summary, timelines) })
 }
 
 // publish writes the results. summary.json comes last, and only then the lines that announce them.
-func (t *trainer) publish(ctx context.Context, summary record.Summary, accounts []account) error {
+func (t *trainer) publish(ctx context.Context, summary record.Summary, timelines []*trace.Timeline) error {
 	summary.Steps, summary.GlobalBatch, summary.FinalLoss = t.steps, t.cfg.GlobalBatch, &t.loss
 	summary.SamplesPerSecond = t.speed.stepsPerSecond() * float64(t.cfg.GlobalBatch)
-	result := report.Result{Name: filepath.Base(t.folder.Path()), Summary: summary, Config: []byte(t.identity.Config)}
-	for _, a := range accounts {
-		for _, encoded := range a.Timelines {
-			timeline, err := trace.Decode(encoded)
-			if err != nil {
-				return err
-			}
-			result.Timelines = append(result.Timelines, timeline)
-		}
-	}
-	if err := t.writeTrace(ctx, result.Timelines); err != nil {
+	result := report.Result{Name: filepath.Base(t.folder.Path()), Summary: summary, Config: []byte(t.identity.Config), Timelines: timelines}
+	if err := t.writeTrace(ctx, timelines); err != nil {
 		return err
 	}
 	if err := t.recorder.Finish(result); err != nil {

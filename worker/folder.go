@@ -3,10 +3,10 @@ package worker
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"io/fs"
 	"path/filepath"
+	"slices"
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/launcher/instance"
@@ -32,7 +32,7 @@ const (
 	ownerFile = ".job"
 )
 
-// claimFolder opens --out, unless it holds a run that this job has no right to.
+// claimFolder opens --out, unless it holds files that this job has no right to replace.
 func (s *session) claimFolder(ctx context.Context) (*instance.Folder, error) {
 	// A stop must not cut off the checkpoint that it asks for.
 	folder, err := s.in.OpenFolder(context.WithoutCancel(ctx), s.Out)
@@ -41,31 +41,44 @@ func (s *session) claimFolder(ctx context.Context) (*instance.Folder, error) {
 	}
 	return folder, s.lead(ctx, func() error {
 		owner, _ := readFile(folder, ownerFile, 1<<10) // Unreadable, it proves nothing.
-		if s.Resume || s.in.Attempt() > 0 && string(owner) == s.in.Job() {
+		if s.in.Attempt() > 0 && string(owner) == s.in.Job() {
 			return nil
 		}
-		if err := s.refuseRun(folder); err != nil {
+		if err := s.refuseUsed(folder); err != nil {
 			return err
 		}
 		return writeFile(folder, ownerFile, []byte(s.in.Job()))
 	})
 }
 
-func (s *session) refuseRun(folder *instance.Folder) error {
-	advice := "add --resume to continue it, or choose another --out"
-	if s.Mode == config.Inference {
-		advice = "choose another --out"
+// refuseUsed lets --resume into a training run, and nothing into a folder whose files
+// only have the names of a run's, such as the user's own config.yaml.
+func (s *session) refuseUsed(folder *instance.Folder) error {
+	entries, err := folder.List(".")
+	if err != nil {
+		return err
 	}
-	for _, name := range []string{
+	has := func(name string) bool {
+		return slices.ContainsFunc(entries, func(e fs.FileInfo) bool { return e.Name() == name })
+	}
+	committed, _, err := checkpoint.Store{Folder: folder}.Steps()
+	if err != nil {
+		return err
+	}
+	isRun := len(committed) > 0 || has(record.MetricsFile) && (has(ownerFile) || has(configFile))
+	names := []string{
 		configFile, weightsFile, schemaFile, transformersFile, predictionsFile, record.MetricsFile, record.SummaryFile, checkpoint.Root,
-	} {
-		if _, err := folder.Stat(name); err == nil {
-			return fault.Inputf("%s already holds a run (it has %s); %s", s.Out, name, advice)
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
 	}
-	return nil
+	switch i := slices.IndexFunc(names, has); {
+	case i < 0, isRun && s.Resume:
+		return nil
+	case isRun && s.Mode == config.Training:
+		return fault.Inputf("%s already holds a run (it has %s); add --resume to continue it, or choose another --out", s.Out, names[i])
+	case isRun || has(predictionsFile):
+		return fault.Inputf("%s already holds a run (it has %s); choose another --out", s.Out, names[i])
+	default:
+		return fault.Inputf("%s has a %s that no run of polaunch left there, and that this one might replace; choose another --out", s.Out, names[i])
+	}
 }
 
 // companionFiles returns what other programs need, beside the weights, to use a built-in model.

@@ -7,7 +7,9 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"math"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/polaunch/polaunch/internal/fault"
@@ -32,6 +34,9 @@ type subject struct {
 func (s *session) infer(ctx context.Context, share data.Share) error {
 	if mode := s.cfg.OutputMode; len(s.cfg.Outputs) > 0 || mode != "" && mode != "all" {
 		s.note("outputs and output_mode apply to train alone; infer writes a prediction for every sample")
+	}
+	for _, flag := range s.cfg.SetForTraining() {
+		s.notef("%s applies to train alone, and has no effect here", flag)
 	}
 	var from *instance.Folder // the leader's alone
 	schema, err := decide(ctx, s, func() (text []byte, err error) {
@@ -128,13 +133,13 @@ func (e *evaluator) predict(ctx context.Context, subject subject, weightsHash st
 		collect = func(p float32) { predictions = append(predictions, p) }
 	}
 	began := time.Now()
-	scores, stopped, err := e.run(ctx, set, collect)
+	scores, stop, err := e.run(ctx, set, collect)
 	elapsed := time.Since(began)
 	switch {
 	case err != nil:
 		return err
-	case stopped:
-		return errors.New("stopped before the last sample; nothing was written")
+	case stop != 0:
+		return &fault.Stopped{Signal: stop, Err: errors.New("stopped before the last sample; nothing was written")}
 	case !subject.labelled:
 		scores = record.Scores{}
 	}
@@ -143,6 +148,9 @@ func (e *evaluator) predict(ctx context.Context, subject subject, weightsHash st
 		return err
 	}
 	return e.lead(ctx, func() error {
+		if i := slices.IndexFunc(predictions, func(p float32) bool { return math.IsNaN(float64(p)) }); i >= 0 {
+			return fault.Inputf("%s: sample %d gives scores that are not finite; look for a value far outside the training data's range", e.Data, i+1)
+		}
 		summary := e.summarize(e.device, e.in.Kernels(), scores, accounts)
 		summary.Samples, summary.SamplesPerSecond = set.Len(), float64(set.Len())/elapsed.Seconds()
 		summary.WeightsSHA256 = weightsHash

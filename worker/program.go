@@ -24,7 +24,7 @@ const programConfig = "Model.Config"
 // runs alone, and handles SIGINT, SIGTERM and SIGUSR1. Hand its error to [instance.Report].
 //
 // args are the flags of polaunch train: --config, --set, --out, --resume, --trace and --metrics-addr.
-func Train(ctx context.Context, model Model, args []string) error {
+func Train(ctx context.Context, model Model, args []string) (err error) {
 	if model.Build == nil || model.Train == nil {
 		return errors.New("worker.Train needs a Model with Build and Train")
 	}
@@ -39,6 +39,7 @@ func Train(ctx context.Context, model Model, args []string) error {
 	}
 	ctx, requests := watchSignals(ctx)
 	defer requests.close()
+	defer func() { err = requests.explain(err) }()
 	in, err := join(ctx, t, args)
 	if err != nil {
 		return err

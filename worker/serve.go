@@ -12,9 +12,10 @@ import (
 
 // Serve is the whole life of one instance of a job from [Prepare]: it joins, then trains or
 // infers. It handles SIGINT, SIGTERM and SIGUSR1 itself. Hand its error to [instance.Report].
-func Serve(ctx context.Context) error {
+func Serve(ctx context.Context) (err error) {
 	ctx, requests := watchSignals(ctx)
 	defer requests.close()
+	defer func() { err = requests.explain(err) }()
 	in, err := instance.Join(ctx)
 	if err != nil {
 		return err

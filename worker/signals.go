@@ -2,16 +2,20 @@ package worker
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"sync/atomic"
 	"syscall"
+
+	"github.com/polaunch/polaunch/internal/fault"
 )
 
 // requests is what signals have asked of this instance. Signals reach instances at different
 // steps, so nothing acts on these until the instances have exchanged them.
 type requests struct {
-	stop atomic.Bool
+	stop atomic.Int32 // the number of the last signal that asked for it, or 0
 	// saves counts SIGUSR1, so that one signal is one checkpoint however unevenly it arrives.
 	saves atomic.Int64
 	// orderly is set once there may be state worth saving. Until then a stop cancels
@@ -35,10 +39,18 @@ func watchSignals(ctx context.Context) (context.Context, *requests) {
 				r.saves.Add(1)
 				continue
 			}
-			if again := r.stop.Swap(true); !r.orderly.Load() || again && received == syscall.SIGINT {
+			if again := r.stop.Swap(int32(received.(syscall.Signal))) != 0; !r.orderly.Load() || again && received == syscall.SIGINT {
 				cancel()
 			}
 		}
 	}()
 	return ctx, r
+}
+
+// explain gives the signal's exit code to the error of work that a signal has cancelled.
+func (r *requests) explain(err error) error {
+	if received := syscall.Signal(r.stop.Load()); received != 0 && errors.Is(err, context.Canceled) {
+		return &fault.Stopped{Signal: received, Err: fmt.Errorf("stopped by a signal, without saving: %w", err)}
+	}
+	return err
 }

@@ -139,6 +139,9 @@ func (t *trainer) openRecords(files map[string][]byte) (err error) {
 		return err
 	}
 	t.note = t.recorder.Note
+	if err := t.recorder.Flush(); err != nil { // metrics.jsonl comes first: it marks the folder as a run's.
+		return err
+	}
 	if t.step < t.steps { // The summary is the mark of a finished run.
 		err = t.folder.RemoveAll(record.SummaryFile)
 	}

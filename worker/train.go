@@ -3,8 +3,10 @@ package worker
 import (
 	"context"
 	"fmt"
+	"syscall"
 	"time"
 
+	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/launcher/instance"
 	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/worker/internal/checkpoint"
@@ -78,13 +80,13 @@ func (t *trainer) advance(ctx context.Context) error {
 	if t.step == t.steps {
 		return nil
 	}
-	if due(t.step, t.cfg.Evaluation.EverySteps) && !agreed.stop {
+	if due(t.step, t.cfg.Evaluation.EverySteps) && agreed.stop == 0 {
 		if _, agreed.stop, err = t.evaluate(ctx); err != nil {
 			return err
 		}
 	}
-	if agreed.stop {
-		return t.stop(ctx)
+	if agreed.stop != 0 {
+		return t.stop(ctx, agreed.stop)
 	}
 	return t.protect(ctx, agreed)
 }
@@ -144,31 +146,39 @@ func (t *trainer) call(ctx context.Context, n int) (err error) {
 }
 
 // evaluate scores the test set. A request to stop cuts it short.
-func (t *trainer) evaluate(ctx context.Context) (scores record.Scores, stopped bool, err error) {
+func (t *trainer) evaluate(ctx context.Context) (scores record.Scores, stop syscall.Signal, err error) {
 	if t.evaluator == nil {
-		return scores, false, nil
+		return scores, 0, nil
 	}
 	began := time.Now()
 	if err := t.evaluator.device.setWeights(t.device.Weights()); err != nil {
-		return scores, false, err
+		return scores, 0, err
 	}
-	if scores, stopped, err = t.evaluator.run(ctx, t.model.Test, nil); err != nil || stopped {
-		return scores, stopped, err
+	if scores, stop, err = t.evaluator.run(ctx, t.model.Test, nil); err != nil || stop != 0 {
+		return scores, stop, err
 	}
 	t.speed.exclude(time.Since(began))
 	t.clock.spent(trace.Evaluation, t.step, began)
 	if t.leader() {
 		err = t.recorder.Evaluation(t.step, scores)
 	}
-	return scores, false, err
+	return scores, 0, err
 }
 
 // stop saves, and returns the error that ends an interrupted run. Exiting with 0 would call it complete.
-func (t *trainer) stop(ctx context.Context) error {
+func (t *trainer) stop(ctx context.Context, signal syscall.Signal) error {
 	if err := t.checkpoint(ctx); err != nil {
 		return err
 	}
-	return fmt.Errorf("stopped after step %d of %d, with a checkpoint; continue with --resume --out %s", t.step, t.steps, t.Out)
+	timelines, err := t.gatherTimelines(ctx)
+	if err != nil {
+		return err
+	}
+	if err := t.lead(ctx, func() error { return t.writeTrace(ctx, timelines) }); err != nil {
+		return err
+	}
+	err = fmt.Errorf("stopped after step %d of %d, with a checkpoint; continue with --resume --out %s", t.step, t.steps, t.Out)
+	return &fault.Stopped{Signal: signal, Err: err}
 }
 
 func (t *trainer) close() {

@@ -111,13 +111,37 @@ func TestStartingWeightsMustFit(t *testing.T) {
 }
 
 func TestAUsedFolderIsRefused(t *testing.T) {
-	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, configFile), []byte("mine"), 0o644))
-	r, err := try(t, Request{Out: dir})
+	request := Request{Config: reference("mlp-sgd.yaml"), Out: t.TempDir()}
+	trained := train(t, request)
+	_, err := try(t, request)
 	refused(t, err, fault.Input, "already holds a run", "--resume")
-	if r.read(configFile) != "mine" {
-		t.Error("the file was overwritten")
+
+	request.Out, request.Resume = train(t, Request{Command: "infer", From: trained.dir, Data: reference("test.csv")}).dir, true
+	_, err = try(t, request)
+	refused(t, err, fault.Input, "predictions.csv); choose another --out")
+}
+
+func TestAUsersFilesAreNeverReplaced(t *testing.T) {
+	for _, name := range []string{configFile, weightsFile, record.SummaryFile} {
+		for _, resume := range []bool{false, true} {
+			dir := t.TempDir()
+			must(t, os.WriteFile(filepath.Join(dir, name), []byte("steps: 1"), 0o644))
+			r, err := try(t, Request{Out: dir, Resume: resume})
+			refused(t, err, fault.Input, name+" that no run")
+			if r.read(name) != "steps: 1" {
+				t.Errorf("%s was overwritten", name)
+			}
+		}
 	}
+}
+
+func TestInferMakesUpNoPrediction(t *testing.T) {
+	files := run{t, t.TempDir()}
+	must(t, os.WriteFile(files.path("train.csv"), []byte("x,label\n0.001,a\n0.002,b\n"), 0o644))
+	must(t, os.WriteFile(files.path("new.csv"), []byte("x\n0.001\n3e38\n"), 0o644))
+	trained := train(t, Request{Sets: []string{"steps=1", "micro_batch=2", "data.train=" + files.path("train.csv")}})
+	_, err := try(t, Request{Command: "infer", From: trained.dir, Data: files.path("new.csv")})
+	refused(t, err, fault.Input, "new.csv: sample 2 ")
 }
 
 func TestATraceThatCannotBeWrittenIsNotLost(t *testing.T) {

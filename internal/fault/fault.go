@@ -8,6 +8,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"syscall"
 )
 
 // Kind is the class of an error. The values cross the wire: add new ones last.
@@ -70,3 +71,14 @@ func KindOf(err error) Kind {
 	}
 	return Plain
 }
+
+// Stopped is the error of work that ended early because a signal asked it to.
+// The process exits with 128 plus the signal's number.
+type Stopped struct {
+	Signal syscall.Signal
+	Err    error
+}
+
+func (s *Stopped) Error() string { return s.Err.Error() }
+
+func (s *Stopped) Unwrap() error { return s.Err }

@@ -2,6 +2,7 @@ package instance
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -15,8 +16,9 @@ import (
 const reportTimeout = time.Minute
 
 // Report hands the error that ends this process to the launcher, and returns the
-// code to exit with: 0 for nil, 2 for bad input, otherwise 1. It works before
-// [Join] and after [Instance.Close]. With no launcher it prints the error.
+// code to exit with: 0 for nil, 2 for bad input, 128+N for a training run that signal N
+// stopped, otherwise 1. It works before [Join] and after [Instance.Close].
+// With no launcher it prints the error.
 //
 // The launcher tells a first cause from the errors that it sets off in other
 // instances, as long as those are wrapped with %w, and prints it once.
@@ -26,6 +28,9 @@ func Report(err error) (exitCode int) {
 	}
 	if !deliver(failureOf(err)) {
 		fmt.Fprintln(os.Stderr, err)
+	}
+	if stopped, ok := errors.AsType[*fault.Stopped](err); ok {
+		return 128 + int(stopped.Signal)
 	}
 	return failureOf(err).ExitCode()
 }

@@ -105,7 +105,7 @@ func (s *supervisor) interruptedOr(err error) error {
 	if a := s.attempt; a != nil && len(a.failures) > 0 {
 		switch cause := a.cause(s.console); {
 		case cause.Kind == fault.Peer:
-		case cause.Code == s.interruption.Code: // a scheduler may signal the instances too
+		case cause.Code == s.interruption.Code && cause.Message == "": // a scheduler may signal the instances too
 		case cause.What == "":
 			s.Log.Info().Msg(cause.Message)
 		default:

@@ -23,8 +23,12 @@ func (c *Config) resolveLaunch(s Source) error {
 	c.IPUsPerReplica = cmp.Or(c.IPUsPerReplica, s.IPUsPerReplica)
 	c.ExecutableCacheDir = cmp.Or(s.Abs(s.CacheDir), c.ExecutableCacheDir)
 	if s.Instances > 0 && c.ReplicationFactor%s.Instances != 0 {
-		return fault.Inputf("%s is not a multiple of %d instances (%s): each instance takes an equal block of replicas",
-			c.describeReplicas(s), s.Instances, s.instancesSource())
+		advice := ""
+		if s.Recorded && s.Replicas == 0 && c.GlobalBatch%(s.Instances*max(c.GradientAccumulation, 1)) == 0 {
+			advice = fmt.Sprintf("; to go on with one replica in each, add --num-replicas %d", s.Instances)
+		}
+		return fault.Inputf("%s is not a multiple of %d instances (%s): each instance takes an equal block of replicas%s",
+			c.describeReplicas(s), s.Instances, s.instancesSource(), advice)
 	}
 	return nil
 }
@@ -65,6 +69,9 @@ func (c *Config) resolveBatch(s Source, mode Mode) error {
 	case c.MicroBatch != 0 && c.MicroBatch*parts != c.GlobalBatch:
 		return fault.Inputf("global_batch is %d (%s), but micro_batch %d (%s) x %s is %d; give only one of the two",
 			c.GlobalBatch, c.Origin("global_batch"), c.MicroBatch, c.Origin("micro_batch"), factors, c.MicroBatch*parts)
+	case c.GlobalBatch%parts != 0 && s.Recorded:
+		return fault.Inputf("global_batch %d (%s) does not divide by %s; a resumed run keeps its batch, so choose a replica count that divides it",
+			c.GlobalBatch, c.Origin("global_batch"), factors)
 	case c.GlobalBatch%parts != 0:
 		return fault.Inputf("global_batch %d (%s) does not divide by %s; the next that does is %d",
 			c.GlobalBatch, c.Origin("global_batch"), factors, (c.GlobalBatch/parts+1)*parts)

@@ -178,3 +178,52 @@ func TestFileAsWindowsSavesIt(t *testing.T) {
 		t.Errorf("got %+v, %v", c, err)
 	}
 }
+
+func TestAResumeIsAdvisedOnlyWhatItCanDo(t *testing.T) {
+	recorded := source("{replication_factor: 4, global_batch: 24}")
+	recorded.Recorded = true
+	for layout, want := range map[[2]int]string{
+		{3, 0}: "add --num-replicas 3",
+		{5, 0}: "an equal block of replicas",
+		{5, 5}: "choose a replica count that divides it",
+	} {
+		if _, err := Load(launched(recorded, layout[0], layout[1]), Training); err == nil || !strings.HasSuffix(err.Error(), want) {
+			t.Errorf("%v: got %v, want %q", layout, err, want)
+		}
+	}
+}
+
+func TestInferenceNamesTheFlagsThatItDoesNotRead(t *testing.T) {
+	c := load(t, source("{steps: 5, data: {train: a.csv}}", "data.label=y", "micro_batch=4", "optimizer={type: sgd, lr: 1}"), Inference)
+	if got := c.SetForTraining(); !slices.Equal(got, []string{"--set data.label=y", "--set optimizer={type: sgd, lr: 1}"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
+// A config that loads must leave a record that loads, and that a resume finds unchanged.
+func FuzzLoad(f *testing.F) {
+	files, _ := filepath.Glob("../../../configs/*.yaml")
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(string(text), "data.shuffle=false")
+	}
+	f.Add("dump: {path: d}\ntraining: {epochs: 2}\ninference: {micro_batch: 4}", "optimizer={type: sgd, momentum: 0.5}")
+	f.Fuzz(func(t *testing.T, text, set string) {
+		c, err := Load(source(text, set), Training)
+		if err != nil {
+			if fault.KindOf(err) != fault.Input {
+				t.Errorf("%v is not an input error", err)
+			}
+			return
+		}
+		first := record(t, c)
+		again := source(string(first))
+		again.Recorded = true
+		if changes, err := Changes(first, record(t, load(t, again, Training))); err != nil || len(changes) > 0 {
+			t.Errorf("a resume finds %q, %v in:\n%s", changes, err, first)
+		}
+	})
+}

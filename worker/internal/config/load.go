@@ -107,6 +107,20 @@ func (c *Config) Origin(key string) string {
 	return "the default"
 }
 
+// SetForTraining returns the --set flags that an inference does not read.
+func (c *Config) SetForTraining() (flags []string) {
+	for _, key := range c.given.Leaves() {
+		section, _, _ := strings.Cut(key, ".")
+		unread := key == "model.init" || key == "model.dropout" || slices.Contains([]string{
+			"data", "optimizer", "shard_optimizer", "steps", "epochs", "checkpoint", "evaluation", "prefetch", "stochastic_rounding",
+		}, section)
+		if origin := c.Origin(key); unread && strings.HasPrefix(origin, setFlag) && !slices.Contains(flags, origin) {
+			flags = append(flags, origin)
+		}
+	}
+	return flags
+}
+
 // checkRanges bounds the trainer's own numbers, so that no product of them overflows.
 func (c *Config) checkRanges() error {
 	type bound struct {

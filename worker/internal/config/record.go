@@ -21,7 +21,7 @@ func (c *Config) Record() ([]byte, error) {
 	}
 	c.orderTables(tree)
 	inference := c.inference.Clone()
-	for _, key := range []string{"replication_factor", "global_batch", "micro_batch"} {
+	for _, key := range []string{"replication_factor", "global_batch", "micro_batch", "dump"} {
 		if inference.Get(key) == nil {
 			inference.Take(key) // an explicit null
 		}

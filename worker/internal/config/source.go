@@ -14,6 +14,9 @@ import (
 // MaxFileBytes is the size of the largest config file.
 const MaxFileBytes = 256 << 10
 
+// setFlag starts the origin of a value from the command line.
+const setFlag = "--set "
+
 // Mode is the name of the section that applies.
 type Mode string
 
@@ -91,7 +94,7 @@ func (s Source) tree(mode Mode) (*yamltree.Node, error) {
 }
 
 func (s Source) applySet(tree *yamltree.Node, set string, mode Mode) error {
-	origin := "--set " + set
+	origin := setFlag + set
 	key, text, ok := strings.Cut(set, "=")
 	if key = strings.TrimSpace(key); !ok || key == "" {
 		return fault.Inputf("%s: expected KEY=VALUE, such as optimizer.lr=0.01", origin)
