@@ -1,6 +1,7 @@
 package embedding
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -18,6 +19,7 @@ import (
 // of replicas. Each file must be passed by exactly one replica, whichever, and
 // a replica may pass none. Keys are streamed to their owners a few at a time.
 // Exported rows start with no optimizer state, and other tensors are ignored.
+// Keys that come without a time start to age at the next sweep.
 func (ts *Tables) Load(ctx context.Context, files ...*io.SectionReader) error {
 	var sources []*source
 	for _, r := range files {
@@ -58,6 +60,7 @@ type source struct {
 	table                        *table
 	keys, counts, lastSeen, rows *io.SectionReader
 	rowBytes                     int
+	exported                     bool
 }
 
 func (ts *Tables) openSources(r *io.SectionReader) ([]*source, error) {
@@ -105,7 +108,7 @@ func openSource(file *safetensors.File, t *table, parts []string) (*source, erro
 		rows.Shape[0] > keys.Len() || parts == nil && rows.Shape[0] != keys.Len():
 		return nil, fmt.Errorf("%s is %s %v, but this table needs F32 %v", rows.Name, rows.DType, rows.Shape, append([]int{keys.Len()}, rowShape...))
 	}
-	s := &source{table: t, keys: file.Section(keys), rows: file.Section(rows), rowBytes: max(len(parts), 1) * t.Dim * 4}
+	s := &source{table: t, keys: file.Section(keys), rows: file.Section(rows), rowBytes: max(len(parts), 1) * t.Dim * 4, exported: parts == nil}
 	for suffix, section := range map[string]**io.SectionReader{"counts": &s.counts, "last_seen": &s.lastSeen} {
 		if e, ok := file.Lookup(tensorName(t, suffix)); ok {
 			if e.DType != keys.DType || !slices.Equal(e.Shape, keys.Shape) {
@@ -125,23 +128,17 @@ const recordHeader = 32
 // buffers, and returns the bytes read, which are 0 at the source's end.
 func (ts *Tables) route(s *source, out [][]byte) (int, error) {
 	n := max(streamBytes/(s.rowBytes+recordHeader), 1)
-	var read [4][]byte
-	for i, r := range []*io.SectionReader{s.keys, s.counts, s.lastSeen, s.rows} {
-		size := 8
-		if r == s.rows {
-			size = s.rowBytes
-		}
-		if r == nil {
-			read[i] = make([]byte, len(read[0]))
-			continue
-		}
-		at, _ := r.Seek(0, io.SeekCurrent)
-		read[i] = make([]byte, min(int64(n*size), r.Size()-at))
-		if _, err := io.ReadFull(r, read[i]); err != nil {
-			return 0, err
-		}
+	keys, errKeys := readUpTo(s.keys, n*8)
+	counts, errCounts := readNumbers(s.counts, len(keys)/8, 0)
+	lastSeen, errTimes := readNumbers(s.lastSeen, len(keys)/8, shard.NoTime)
+	rows, errRows := readUpTo(s.rows, n*s.rowBytes)
+	if err := cmp.Or(errKeys, errCounts, errTimes, errRows); err != nil {
+		return 0, err
 	}
-	keys, counts, lastSeen, rows := read[0], read[1], read[2], read[3]
+	if s.exported && !ts.kernels.Finite(safetensors.View[float32](rows)) {
+		return 0, fault.Inputf("%s holds a NaN or an infinity", tensorName(s.table, "weight"))
+	}
+	read := len(keys) + len(rows)
 	var record []byte
 	for at := 0; at < len(keys); at += 8 {
 		row := rows[:min(s.rowBytes, len(rows))]
@@ -158,7 +155,23 @@ func (ts *Tables) route(s *source, out [][]byte) (int, error) {
 			out[peer] = append(out[peer], record...)
 		}
 	}
-	return len(keys) + len(read[3]), nil
+	return read, nil
+}
+
+// readUpTo reads the next size bytes, or as many as are left.
+func readUpTo(r *io.SectionReader, size int) ([]byte, error) {
+	at, _ := r.Seek(0, io.SeekCurrent)
+	data := make([]byte, min(int64(size), r.Size()-at))
+	_, err := io.ReadFull(r, data)
+	return data, err
+}
+
+// readNumbers reads the bytes of n int64s, each of which is absent if r is nil.
+func readNumbers(r *io.SectionReader, n int, absent int64) ([]byte, error) {
+	if r == nil {
+		return safetensors.Bytes(slices.Repeat([]int64{absent}, n)), nil
+	}
+	return readUpTo(r, n*8)
 }
 
 // deliver exchanges a round's records, and reports whether any replica has more.

@@ -72,7 +72,7 @@ func New(g *collective.Group, c Config) (*Tables, error) {
 		return nil, err
 	}
 	ts := &Tables{
-		config: c, group: g, kernels: kernels, newest: math.MinInt64,
+		config: c, group: g, kernels: kernels, newest: shard.NoTime,
 		spare: cmp.Or(c.DeviceMemory, math.MaxInt64) - c.DeviceBytes(g.Size()),
 		asked: make([]int64, g.Size()*len(c.Tables)), received: make([]int64, g.Size()*len(c.Tables)),
 	}

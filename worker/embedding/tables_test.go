@@ -2,6 +2,7 @@ package embedding_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"flag"
 	"math"
 	"os"
@@ -107,6 +108,39 @@ func TestStreamsTablesLargerThanItsBuffers(t *testing.T) {
 		}
 		other.close()
 	}
+}
+
+func TestRowsWithoutATimeAgeFromTheFirstSweep(t *testing.T) {
+	untimed := startJob(t, one(embedding.Table{Dim: 1}), 2)
+	defer untimed.close()
+	untimed.train(0, singles(1, count(0, 10), nil))
+
+	c := one(embedding.Table{Dim: 1, EvictionThreshold: 100})
+	c.EvictEverySteps = 1
+	for name, files := range map[string][][]byte{"saved": untimed.save(), "exported": {untimed.export()}} {
+		j := startJob(t, c, 2)
+		must(t, j.load(files...))
+		for n, want := range []struct{ after, rows int64 }{{0, 10}, {99, 10}, {100, 1}} {
+			s := singles(1, []int64{3}, nil)
+			s.batches[0].Times = []int64{1_700_000_000 + want.after}
+			j.train(n, s)
+			if got := j.stats()[0].Rows; got != want.rows {
+				t.Errorf("%d of the %s rows are left after %d seconds, want %d", got, name, want.after, want.rows)
+			}
+		}
+		j.close()
+	}
+}
+
+func TestRefusesWeightsThatAreNotFinite(t *testing.T) {
+	j := startJob(t, one(embedding.Table{Dim: 1}), 1)
+	defer j.close()
+	j.train(0, singles(1, count(0, 3)))
+	file := j.export()
+	binary.LittleEndian.PutUint32(file[len(file)-4:], math.Float32bits(float32(math.NaN())))
+	other := startJob(t, j.config, 2)
+	defer other.close()
+	wantInputError(t, other.load(file), "tables.item.weight holds a NaN")
 }
 
 func TestHitRates(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/polaunch/polaunch/collective"
@@ -71,10 +70,10 @@ func (ts *Tables) sweep(ctx context.Context) error {
 		return err
 	}
 	for _, t := range ts.tables {
-		if t.EvictionThreshold == 0 || newest[0] < math.MinInt64+t.EvictionThreshold {
+		if t.EvictionThreshold == 0 {
 			continue
 		}
-		for _, key := range t.shard.Evict(newest[0] - t.EvictionThreshold) {
+		for _, key := range t.shard.Evict(newest[0], t.EvictionThreshold) {
 			if ts.owns(key) {
 				t.evictions++
 			}

@@ -12,6 +12,9 @@ import (
 // NoRow is the slot of a key that has no row.
 const NoRow int32 = -1
 
+// NoTime is the last time of a key that was restored without one.
+const NoTime int64 = math.MinInt64
+
 // ErrFull means that a key earned a row, and none was left.
 var ErrFull = errors.New("no row is left")
 
@@ -124,12 +127,16 @@ func (s *Shard) newRow(e *entry) ([]float32, error) {
 	return row, err
 }
 
-// Evict forgets the keys last seen at or before a time, and returns those that had rows.
-func (s *Shard) Evict(until int64) []int64 {
+// Evict forgets the keys last seen age or more before now, and returns those
+// that had rows. A key with NoTime starts to age now.
+func (s *Shard) Evict(now, age int64) []int64 {
 	var evicted []int64
 	freed := len(s.free)
 	for key, seen := range s.lastSeen {
-		if seen > until {
+		if seen == NoTime {
+			s.lastSeen[key], seen = now, now
+		}
+		if seen > now || uint64(now-seen) < uint64(age) {
 			continue
 		}
 		if slot := s.entries[key].slot; slot != NoRow {
