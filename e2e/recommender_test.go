@@ -110,7 +110,7 @@ func TestRecommenderGivesOneHash(t *testing.T) {
 	if other := c.train("-n 3", resumed, "steps=25", "replication_factor=3"); other.WeightsSHA256 != early.WeightsSHA256 {
 		t.Error("a checkpoint of 4 replicas has other weights on 3")
 	}
-	c.same("a resume in another layout", c.train("-n 4 --transport nats", resumed, "model.tables.user.replicated=true"), want)
+	c.same("a resume in another layout", c.train("-n 4 --transport nats", resumed, "model.tables.user.replicated=true", "model.tables.user.pooling=sum"), want)
 	if got, want := readTables(t, resumed)[0], readTables(t, plain)[0]; got != want {
 		t.Errorf("after a resume the user table has %+v, want %+v", got, want)
 	}
@@ -197,11 +197,14 @@ func TestRecommenderDumps(t *testing.T) {
 func TestRecommenderRefusesMistakes(t *testing.T) {
 	c := newClicks(t)
 	for set, message := range map[string]string{
-		"model.tables.user.dims=3":         `unknown key model.tables.user.dims; did you mean model.tables.user.dim`,
-		"model.tables.shop.dim=3":          `train.csv.*shop`,
-		"embedding.cache_mode=sd":          `--set embedding.cache_mode=sd: embedding.cache_mode is "sd"`,
-		"data.time=":                       `clicks.yaml:7: model.tables.user.eviction_threshold needs .* data.time`,
-		"model.tables.item.vocabulary=1e9": `embedding tables 11 GiB(.|\n)*cache_mode: ddr`,
+		"model.tables.user.dims=3":           `unknown key model.tables.user.dims; did you mean model.tables.user.dim`,
+		"model.tables={user, item}":          `model.tables.user needs a dim`,
+		"embedding.evict_every_steps=0":      `embedding.evict_every_steps is 0, but must be at least 1`,
+		"model.tables.user.init_deviation=0": `set init_constant to 0`,
+		"model.tables.shop.dim=3":            `train.csv.*shop`,
+		"embedding.cache_mode=sd":            `--set embedding.cache_mode=sd: embedding.cache_mode is "sd"`,
+		"data.time=":                         `clicks.yaml:7: model.tables.user.eviction_threshold needs .* data.time`,
+		"model.tables.item.vocabulary=1e9":   `embedding tables 11 GiB(.|\n)*cache_mode: ddr`,
 	} {
 		launch{}.start(t, c.args("-n 2", t.TempDir(), set)...).exits(2).prints(message)
 	}

@@ -75,7 +75,7 @@ func (ts *Tables) openSources(r *io.SectionReader) ([]*source, error) {
 			return nil, fmt.Errorf("the tables were saved in a format that this release does not read: %.80s", text)
 		}
 		if parts := shard.Parts(ts.config.Optimizer.Type); !slices.Equal(n.Parts, parts) {
-			return nil, fmt.Errorf("the saved rows hold %v, but those of %s hold %v", n.Parts, ts.config.Optimizer.Type, parts)
+			return nil, fmt.Errorf("the tables were saved under another optimizer: their rows hold %v, but those of %s hold %v", n.Parts, ts.config.Optimizer.Type, parts)
 		}
 		ts.newest = max(ts.newest, n.Newest)
 	}

@@ -60,7 +60,16 @@ func (c *Config) CheckTables(tables []embedding.Table) error {
 		}
 		return nil
 	}
-	err := embedding.Config{Tables: tables, Options: c.Embedding}.Validate()
+	o := c.Embedding
+	for _, option := range []struct {
+		key   string
+		value int
+	}{{"embedding.device_rows", o.DeviceRows}, {"embedding.host_rows", o.HostRows}, {"embedding.evict_every_steps", o.EvictEverySteps}} {
+		if option.value == 0 && c.hasNumber(option.key) {
+			return c.errorf("%s is 0, but must be at least 1", option.key)
+		}
+	}
+	err := embedding.Config{Tables: tables, Options: o}.Validate()
 	switch {
 	case err == nil:
 		return nil
@@ -70,9 +79,24 @@ func (c *Config) CheckTables(tables []embedding.Table) error {
 	return c.errorf("embedding.%v", err)
 }
 
+// hasNumber reports whether the user gave a key a number. In package embedding a 0 stands
+// for the default, which is not what someone who types one means.
+func (c *Config) hasNumber(key string) bool {
+	n := c.given.Get(key)
+	return n != nil && strings.ContainsAny(n.Text(), "0123456789")
+}
+
 func (c *Config) checkRecommender() error {
 	if c.Model.Type == Custom {
 		return nil // The program's tables are checked when it trains.
+	}
+	if tables := c.given.Get("model.tables"); tables != nil {
+		for _, table := range tables.Children() {
+			// A name with nothing after it is a forgotten dim, unless --set is removing that table.
+			if key := "model.tables." + table.Key; !table.IsMap() && !strings.HasPrefix(table.Origin, "--set "+key+"=") {
+				return c.checkTable(key, Table{})
+			}
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Model.Tables)) {
 		if err := c.checkTable("model.tables."+name, c.Model.Tables[name]); err != nil {
@@ -100,6 +124,8 @@ func (c *Config) checkTable(key string, t Table) error {
 		return c.errorf("model.tables has the name %q, which must have no dot; put the column's name under columns", strings.TrimPrefix(key, "model.tables."))
 	case t.Dim == 0:
 		return c.errorf("%s needs a dim, the number of weights in a row", key)
+	case t.InitDeviation == 0 && c.hasNumber(key+".init_deviation"):
+		return c.errorf("%s.init_deviation is 0; for rows that start as zeros, set init_constant to 0", key)
 	case t.KeyRangePerReplica < 0 || t.KeyRangePerReplica > 1<<46:
 		return c.errorf("%s.key_range_per_replica is %d, but must be from 1 to 2^46", key, t.KeyRangePerReplica)
 	case t.KeyRangePerReplica != 0 && t.KeyRange != 0:
@@ -116,11 +142,15 @@ func (c *Config) checkTable(key string, t Table) error {
 	return nil
 }
 
-// orderTables puts the tables of an encoded config back in the order written.
+// orderTables puts the tables of an encoded config back in the order written. It leaves
+// out the default pooling, so that spelling it out does not make a resumed run another.
 func (c *Config) orderTables(tree *yamltree.Node) {
 	if encoded := tree.Get("model.tables"); encoded != nil {
 		for _, name := range tableNames(c.given) {
 			encoded.Put(name, encoded.Take(name))
+			if c.Model.Tables[name].Pooling == "sum" {
+				encoded.Take(name + ".pooling")
+			}
 		}
 	}
 }
