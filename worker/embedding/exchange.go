@@ -47,32 +47,3 @@ func (e *exchange[T]) run(ctx context.Context, g *collective.Group) error {
 
 // resize returns n elements of no particular value, in s's memory if they fit.
 func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
-
-// keySet numbers distinct keys in the order in which they first occur.
-type keySet struct {
-	ids         map[int64]int32
-	keys        []int64
-	occurrences []int64
-	newest      []int64
-}
-
-func (s *keySet) reset() {
-	if s.ids == nil {
-		s.ids = map[int64]int32{}
-	}
-	clear(s.ids)
-	s.keys, s.occurrences, s.newest = s.keys[:0], s.occurrences[:0], s.newest[:0]
-}
-
-func (s *keySet) add(key, occurrences, time int64) int32 {
-	id, ok := s.ids[key]
-	if ok {
-		s.occurrences[id] += occurrences
-		s.newest[id] = max(s.newest[id], time)
-		return id
-	}
-	id = int32(len(s.keys))
-	s.ids[key] = id
-	s.keys, s.occurrences, s.newest = append(s.keys, key), append(s.occurrences, occurrences), append(s.newest, time)
-	return id
-}

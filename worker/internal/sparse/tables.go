@@ -119,11 +119,14 @@ func (t *Tables) Train(ctx context.Context, step int, source Source, samples []i
 		for micro := range n {
 			l.samples = append(l.samples, part(t, l, samples, micro, 1)...)
 		}
-		if l.values == nil {
-			l.values = make([]float32, len(l.samples)*width)
-		}
 		if err := l.fill(source, l.samples); err != nil {
 			return err
+		}
+		if len(t.lanes) == 1 {
+			return l.Train(ctx, step, l.batch, pooled) // Its micro batches already lie together.
+		}
+		if l.values == nil {
+			l.values = make([]float32, len(l.samples)*width)
 		}
 		if err := l.Train(ctx, step, l.batch, l.values); err != nil {
 			return err
@@ -138,6 +141,9 @@ func (t *Tables) Train(ctx context.Context, step int, source Source, samples []i
 // Update ends the step that Train began; see [embedding.Tables.Update]. gradient is laid out as pooled was.
 func (t *Tables) Update(ctx context.Context, gradient []float32, scale float32) error {
 	return t.each(func(l *lane) error {
+		if len(t.lanes) == 1 {
+			return l.Update(ctx, gradient, scale)
+		}
 		l.values = l.values[:0]
 		for micro := range len(l.samples) / t.microBatch {
 			l.values = append(l.values, part(t, l, gradient, micro, t.config.Width())...)

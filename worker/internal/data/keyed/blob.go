@@ -49,15 +49,22 @@ func loadKeys(src source, share data.Share) (*keyBlob, error) {
 
 func (k *keyBlob) fill(b *embedding.Batch, samples []int) {
 	reset(b, len(k.Columns))
+	// Each record's first word is read in a loop of its own, where the cache misses overlap.
 	for _, sample := range samples {
-		record := k.records[k.starts[sample]:]
-		if k.Time != "" {
-			b.Times, record = append(b.Times, record[0]), record[1:]
-		}
+		b.Times = append(b.Times, k.records[k.starts[sample]])
+	}
+	timeWords := int64(1)
+	if k.Time == "" {
+		b.Times, timeWords = b.Times[:0], 0
+	}
+	for _, sample := range samples {
+		record := k.records[k.starts[sample]+timeWords:]
 		for i := range b.Columns {
 			bags, end := &b.Columns[i], 1+record[0]
-			bags.Keys, record = append(bags.Keys, record[1:end]...), record[end:]
-			bags.Offsets = append(bags.Offsets, len(bags.Keys))
+			for at := int64(1); at < end; at++ { // too few to repay a call to copy
+				bags.Keys = append(bags.Keys, record[at])
+			}
+			bags.Offsets, record = append(bags.Offsets, len(bags.Keys)), record[end:]
 		}
 	}
 }

@@ -94,9 +94,12 @@ func (f file) Keys(b *embedding.Batch, samples []int) { f.keys.fill(b, samples) 
 func (f file) Numeric(dst []float32, samples []int)   { f.Features(dst, samples) }
 
 func (f file) Labels(dst []float32, samples []int) {
-	var class [1]int32
-	for i := range samples {
-		f.Classes(class[:], samples[i:i+1])
-		dst[i] = float32(class[0])
+	var classes [64]int32
+	for some := range slices.Chunk(samples, len(classes)) {
+		f.Classes(classes[:len(some)], some)
+		for i := range some {
+			dst[i] = float32(classes[i])
+		}
+		dst = dst[len(some):]
 	}
 }
