@@ -141,7 +141,7 @@ func (e *Executable) machineConfig(d Device) (cfg machine.Config, err error) {
 		Threads:      cmp.Or(d.Threads, runtime.GOMAXPROCS(0)/len(d.Groups)),
 		MicroBatches: o.GradientAccumulation, Locals: len(d.Groups),
 		Stochastic: o.StochasticRounding, NaNOnOverflow: slices.Contains(o.FPExceptions, "nanoo"),
-		Traps: o.traps(), Timeout: o.OpTimeout,
+		Traps: o.traps(), Timeout: o.OpTimeout, SerialUpdate: o.Pipeline.UpdateSchedule == "serial",
 		Dump: machine.Dump{
 			Dir: o.Dump.Path, Includes: o.Dump.Includes, Ops: o.Dump.Ops,
 			Inputs: o.Dump.Mode == "input" || o.Dump.Mode == "all", Outputs: o.Dump.Mode != "input",

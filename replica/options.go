@@ -90,9 +90,8 @@ type Pipeline struct {
 	DeviceMapping []int `yaml:"device_mapping,omitempty,flow"`
 	// Schedule is grouped, interleaved (about half the stash) or sequential (one micro batch at a time).
 	Schedule string `yaml:"schedule"`
-	// UpdateSchedule says whether the IPUs' weight updates count as running one after another (serial),
+	// UpdateSchedule says whether the IPUs' weight updates run one after another (serial),
 	// together (overlap_memory), or together with double-buffered streaming (overlap_cycles).
-	// It changes the estimated cycles and the planned memory.
 	UpdateSchedule string `yaml:"update_schedule"`
 }
 

@@ -10,14 +10,17 @@ import (
 )
 
 // tick asks a lane for its share of one tick, in a flow of count micro batches from the call's first'th on.
+// With update set, it asks for the lane's share of the weight update instead.
 type tick struct {
 	ctx                 context.Context
 	index, first, count int
+	update              func(lane int)
 }
 
 // A lane runs the phases of one IPU.
 type lane struct {
 	m      *Machine
+	index  int // in the machine's lanes
 	ipu    int
 	engine *nn.Engine
 	phases []boundPhase
@@ -70,6 +73,10 @@ func (l *lane) close() {
 }
 
 func (l *lane) run(t tick) error {
+	if t.update != nil {
+		t.update(l.index)
+		return nil
+	}
 	m := l.m
 	l.ctx = t.ctx
 	for _, phase := range l.phases {

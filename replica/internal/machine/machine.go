@@ -20,6 +20,8 @@ type Config struct {
 	// Plan is the weight update, and nil for inference.
 	Plan         *update.Plan
 	MicroBatches int
+	// SerialUpdate makes the IPUs update their weights in turn instead of together.
+	SerialUpdate bool
 	// Local is this replica's index among the Locals whose inputs and outputs a call interleaves.
 	Local, Locals int
 
@@ -65,7 +67,7 @@ func New(ctx context.Context, p *ir.Program, cfg Config, seed uint64) (_ *Machin
 	}()
 	m.makeLanes()
 	if cfg.Plan != nil {
-		if m.Updater, err = update.New(ctx, cfg.Plan, cfg.Group, m.lanes[0].engine); err != nil {
+		if m.Updater, err = update.New(ctx, cfg.Plan, cfg.Group, m.sites()); err != nil {
 			return nil, ir.Failf(ir.Link, "", "%w", err)
 		}
 	}
@@ -98,7 +100,7 @@ func (m *Machine) Group() *collective.Group { return m.cfg.Group }
 func (m *Machine) makeLanes() {
 	for _, phase := range m.p.Phases {
 		if m.laneOf(phase.IPU) == nil {
-			m.lanes = append(m.lanes, &lane{m: m, ipu: phase.IPU})
+			m.lanes = append(m.lanes, &lane{m: m, index: len(m.lanes), ipu: phase.IPU})
 		}
 	}
 	for i, l := range m.lanes {

@@ -38,26 +38,26 @@ func (u *Updater) newChunks() {
 			u.chunks = append(u.chunks, c)
 		}
 	}
-	if u.optimizer.TFVariant {
-		for i := range u.chunks {
-			c := &u.chunks[i]
-			ones := u.staging[0][0][:c.len]
-			for j := range ones {
-				ones[j] = 1
-			}
-			c.stores[secondMoment].write(u.kernels, ones, 0, kernel.Rounding{Format: kernel.Float16})
+}
+
+func (u *Updater) startSquaresAtOne() {
+	for i := range u.chunks {
+		c := &u.chunks[i]
+		ones := u.crew.scratch(c.len)
+		for j := range ones {
+			ones[j] = 1
 		}
+		c.stores[secondMoment].write(u.kernels, ones, 0, kernel.Rounding{Format: kernel.Float16})
 	}
 }
 
-// runRule runs the tensor's rule on chunk i.
-func (u *Updater) runRule(thread, i int) {
-	c := &u.chunks[i]
+// runRule runs the tensor's rule on a chunk.
+func (u *Updater) runRule(room *staging, c *chunk) {
 	var state [slotCount][]float32
 	for kind := range c.stores {
 		s := &c.stores[kind]
 		if state[kind] = s.wide; s.streamed {
-			state[kind] = u.staging[thread][kind][:c.len]
+			state[kind] = room[kind][:c.len]
 			s.read(u.kernels, state[kind], 0)
 		}
 	}
@@ -75,9 +75,8 @@ func (u *Updater) runRule(thread, i int) {
 	}
 }
 
-// runDirection is LAMB's second pass over chunk i.
-func (u *Updater) runDirection(_, i int) {
-	c := &u.chunks[i]
+// runDirection is LAMB's second pass over a chunk.
+func (u *Updater) runDirection(_ *staging, c *chunk) {
 	w := u.plan.of(u.weights, c.span)
 	u.kernels.AddScaled(w, w, u.plan.of(u.gradients, c.span), float32(-u.rules[c.tensor].rate))
 	u.roundWeights(c)

@@ -52,7 +52,9 @@ func startJob(t failer, cfg Config, threads int) *job {
 	must(t, err)
 	must(t, j.world.Each(func(g *collective.Group) (err error) {
 		j.engines[g.Rank()] = nn.New(kernel.Best(), threads)
-		j.replicas[g.Rank()], err = New(context.Background(), plan, g, j.engines[g.Rank()])
+		j.replicas[g.Rank()], err = New(context.Background(), plan, g, Sites{
+			Engines: j.engines[g.Rank():][:1], Of: make([]int, len(cfg.Tensors)), Each: func(f func(int)) { f(0) },
+		})
 		return err
 	}))
 	for i, tensor := range cfg.Tensors {

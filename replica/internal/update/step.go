@@ -89,7 +89,7 @@ func (u *Updater) Finish(ctx context.Context, overflowed bool) (Result, error) {
 	for i := range u.rules {
 		u.rules[i].prepare(&u.optimizer, u.counters.Updates, schedule, clip*u.gradScale(i))
 	}
-	u.forChunks(u.applyRule)
+	u.crew.run(u.applyRule)
 	if u.layerNorms != nil {
 		if err := u.finishLAMB(ctx); err != nil {
 			return result, err
@@ -135,6 +135,6 @@ func (u *Updater) finishLAMB(ctx context.Context) error {
 		group := u.places[u.plan.tensors[i].split].group
 		u.rules[i].trust(math.Sqrt(u.layerNorms.squares(0, i, group)), math.Sqrt(u.layerNorms.squares(1, i, group)))
 	}
-	u.forChunks(u.applyDirection)
+	u.crew.run(u.applyDirection)
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/polaunch/polaunch/collective"
 	"github.com/polaunch/polaunch/internal/kernel"
-	"github.com/polaunch/polaunch/replica/internal/nn"
 	"github.com/polaunch/polaunch/replica/optimizer"
 )
 
@@ -16,7 +15,6 @@ import (
 type Updater struct {
 	plan    *Plan
 	group   *collective.Group
-	engine  *nn.Engine
 	kernels kernel.Set
 	places  []place // by split
 
@@ -31,10 +29,10 @@ type Updater struct {
 	counters  Counters
 	chunks    []chunk // by tensor and offset
 	states    map[string]stateID
-	staging   []staging // by thread
+	crew      *crew
 
 	// Bound once, since a method value allocates.
-	applyRule, applyDirection func(thread, lo, hi int)
+	applyRule, applyDirection pass
 
 	seed       uint64
 	step       int
@@ -45,16 +43,16 @@ type Updater struct {
 type place struct{ group, member int }
 
 // New allocates a replica's buffers, with weights and state at their start
-// (zero, mostly). It is collective. The engine's threads share the work of Finish.
-func New(ctx context.Context, plan *Plan, group *collective.Group, engine *nn.Engine) (*Updater, error) {
+// (zero, mostly). It is collective. The sites share the work of Finish.
+func New(ctx context.Context, plan *Plan, group *collective.Group, sites Sites) (*Updater, error) {
 	if group.Size() != plan.cfg.Replicas {
 		return nil, fmt.Errorf("an update planned for %d replicas cannot run on %d", plan.cfg.Replicas, group.Size())
 	}
 	u := &Updater{
-		plan: plan, group: group, engine: engine, kernels: engine.Set(),
-		rules: make([]rule, len(plan.tensors)), states: map[string]stateID{}, staging: make([]staging, engine.Threads()),
+		plan: plan, group: group, kernels: sites.Engines[0].Set(),
+		rules: make([]rule, len(plan.tensors)), states: map[string]stateID{},
 	}
-	u.applyRule, u.applyDirection = eachChunk(u.runRule), eachChunk(u.runDirection)
+	u.applyRule, u.applyDirection = u.runRule, u.runDirection
 	u.adopt(plan.cfg.Optimizer)
 	for _, s := range plan.splits {
 		var p place
@@ -66,7 +64,7 @@ func New(ctx context.Context, plan *Plan, group *collective.Group, engine *nn.En
 		return nil, fmt.Errorf("allocate weights and gradients: %w", err)
 	}
 	u.flat, u.weights, u.gradients = flat, flat[:len(flat)/2], flat[len(flat)/2:]
-	u.newState()
+	u.newState(sites)
 	o := &u.optimizer
 	if o.MaxGradNorm > 0 || o.IsVariable("max_grad_norm") || o.LossScaling == optimizer.AutoLossScaling {
 		u.gradNorms = newNorms(plan, group, u.kernels, u.gradients)
@@ -81,12 +79,7 @@ func New(ctx context.Context, plan *Plan, group *collective.Group, engine *nn.En
 	return u, nil
 }
 
-func (u *Updater) newState() {
-	for thread := range u.staging {
-		for kind := range slotCount {
-			u.staging[thread][kind] = make([]float32, chunkLen)
-		}
-	}
+func (u *Updater) newState(sites Sites) {
 	for i, t := range u.plan.tensors {
 		for kind, slot := range t.slots {
 			if slot.exists() {
@@ -95,17 +88,11 @@ func (u *Updater) newState() {
 		}
 	}
 	u.newChunks()
-}
-
-func eachChunk(f func(thread, i int)) func(thread, lo, hi int) {
-	return func(thread, lo, hi int) {
-		for i := lo; i < hi; i++ {
-			f(thread, i)
-		}
+	u.crew = newCrew(sites, u.chunks)
+	if u.optimizer.TFVariant {
+		u.startSquaresAtOne()
 	}
 }
-
-func (u *Updater) forChunks(f func(thread, lo, hi int)) { u.engine.Split(len(u.chunks), 2, f) }
 
 // Close frees the weights and gradients, whose views must not be used again. Call it once.
 func (u *Updater) Close() {
