@@ -132,3 +132,13 @@ func TestCutOffHostEndsTheJobAndCleansUp(t *testing.T) {
 	lost.WaitIdle()
 	t.Logf("the host was clean after %v", time.Since(began))
 }
+
+func TestAllHostsDumpOnTheLaunchersMachine(t *testing.T) {
+	cluster, dir := newCluster(t, 2), t.TempDir()
+	cluster.Hide(dir)
+	args := append(cluster.Flags(), "train", "--set", "steps=1", "--set", "dump={path: dump, ops: [relu]}")
+	launch{dir: dir, prefix: cluster.Prefix()}.start(t, args...).exits(0)
+	if files, _ := filepath.Glob(filepath.Join(dir, "dump", "step-0", "*.safetensors")); len(files) != 2 {
+		t.Errorf("two replicas gave %q", files)
+	}
+}

@@ -3,6 +3,7 @@ package replica
 import (
 	"cmp"
 	"context"
+	"io"
 	"runtime"
 	"slices"
 
@@ -26,6 +27,9 @@ type Device struct {
 	Threads int
 	// Logger receives notices and warnings. The zero value discards them.
 	Logger zerolog.Logger
+	// WriteDump stores a file of the dump, such as "step-0/replica-1.safetensors", with the content
+	// that fill writes. Replicas call it at the same time. By default the file goes under [Dump.Path].
+	WriteDump func(name string, fill func(io.Writer) error) error
 }
 
 // Attach makes the executable ready to run, with its weights at their first values or where
@@ -143,7 +147,7 @@ func (e *Executable) machineConfig(d Device) (cfg machine.Config, err error) {
 		Stochastic: o.StochasticRounding, NaNOnOverflow: slices.Contains(o.FPExceptions, "nanoo"),
 		Traps: o.traps(), Timeout: o.OpTimeout, SerialUpdate: o.Pipeline.UpdateSchedule == "serial",
 		Dump: machine.Dump{
-			Dir: o.Dump.Path, Includes: o.Dump.Includes, Ops: o.Dump.Ops,
+			Write: o.Dump.writer(d), Includes: o.Dump.Includes, Ops: o.Dump.Ops,
 			Inputs: o.Dump.Mode == "input" || o.Dump.Mode == "all", Outputs: o.Dump.Mode != "input",
 		},
 	}

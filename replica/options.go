@@ -95,18 +95,6 @@ type Pipeline struct {
 	UpdateSchedule string `yaml:"update_schedule"`
 }
 
-// Dump writes the tensors of chosen ops and steps to safetensors files, one for each step and replica.
-type Dump struct {
-	// Path is the folder. Without it nothing is dumped.
-	Path string `yaml:"path,omitempty"`
-	// Steps counts from 0, as in "0|3-5|10". Empty is every step.
-	Steps string `yaml:"steps,omitempty"`
-	// Mode is input, output (the default) or all.
-	Mode string `yaml:"mode,omitempty"`
-	// Ops lists op names, layer names and op types. Empty is every op.
-	Ops []string `yaml:"ops,omitempty,flow"`
-}
-
 // DefaultOptions returns the options of one float32 replica on one ipu2.
 func DefaultOptions() Options {
 	return Options{

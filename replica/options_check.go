@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/polaunch/polaunch/internal/suggest"
@@ -110,41 +109,6 @@ func (o Options) checkPipeline() error {
 		return fmt.Errorf("recomputation: %s needs pipeline.stages; without them, use standard", o.Recomputation)
 	}
 	return nil
-}
-
-func (d Dump) check() error {
-	if d.Path == "" && (d.Steps != "" || d.Mode != "" || len(d.Ops) > 0) {
-		return fmt.Errorf("dump: needs a path to write to")
-	}
-	_, err := d.stepRanges()
-	return cmp.Or(err, oneOf("dump.mode", cmp.Or(d.Mode, "output"), "input", "output", "all"))
-}
-
-// Includes reports whether a step, counted from 0, is dumped.
-func (d Dump) Includes(step int) bool {
-	ranges, err := d.stepRanges()
-	return d.Path != "" && err == nil && (ranges == nil || slices.ContainsFunc(ranges, func(r [2]int) bool { return r[0] <= step && step <= r[1] }))
-}
-
-// stepRanges parses Steps into first and last steps.
-func (d Dump) stepRanges() ([][2]int, error) {
-	if d.Steps == "" {
-		return nil, nil
-	}
-	var ranges [][2]int
-	for part := range strings.SplitSeq(d.Steps, "|") {
-		from, to, isRange := strings.Cut(part, "-")
-		if !isRange {
-			to = from
-		}
-		first, err1 := strconv.Atoi(strings.TrimSpace(from))
-		last, err2 := strconv.Atoi(strings.TrimSpace(to))
-		if err1 != nil || err2 != nil || last < first {
-			return nil, fmt.Errorf("dump.steps: %q is not a step or a rising range, as in 0|3-5|10", part)
-		}
-		ranges = append(ranges, [2]int{first, last})
-	}
-	return ranges, nil
 }
 
 func oneOf(key, word string, valid ...string) error {

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"runtime"
 	"slices"
@@ -125,7 +126,7 @@ func compile(cfg *config.Config, g *replica.Graph, o replica.Options) (device, e
 }
 
 // attach gives a compiled model this instance's replicas.
-func (s *session) attach(ctx context.Context, d device, kernels string) error {
+func (s *session) attach(ctx context.Context, d device, kernels string) (err error) {
 	groups := make([]*collective.Group, s.in.LocalReplicas())
 	for i := range groups {
 		groups[i] = s.in.Group(i)
@@ -135,7 +136,15 @@ func (s *session) attach(ctx context.Context, d device, kernels string) error {
 	if share, err := strconv.Atoi(os.Getenv("OMP_NUM_THREADS")); err == nil {
 		cores = min(cores, share)
 	}
-	return d.Attach(ctx, replica.Device{Groups: groups, Kernels: kernels, Threads: max(1, cores/len(groups))})
+	on := replica.Device{Groups: groups, Kernels: kernels, Threads: max(1, cores/len(groups))}
+	if path := s.cfg.Dump.Path; path != "" {
+		// A dump is written even when its step is cut short.
+		if s.dumps, err = s.in.OpenFolder(context.WithoutCancel(ctx), path); err != nil {
+			return fmt.Errorf("dump.path: %w", err)
+		}
+		on.WriteDump = s.dumps.Replace
+	}
+	return d.Attach(ctx, on)
 }
 
 func elements(shape []int) int {

@@ -88,6 +88,7 @@ func TestOptionsThatChangeTheBits(t *testing.T) {
 		"", "model.dropout=0", "optimizer.max_grad_norm=0", "optimizer.max_grad_norm=0 accumulation_reduction=sum",
 		"precision=float16", "precision=bfloat16", "precision=mixed",
 		"precision=float16 stochastic_rounding=true", "precision=float16 op_precision=[transformer.h.1]",
+		"precision=float16 partials=half", "precision=float16 partials=[float,half] pipeline.stages=2",
 		"precision=float16 optimizer.loss_scaling=128", "optimizer.first_moment_type=float16",
 	} {
 		hash := train(t, smallGPT(strings.Fields(sets)...)).hash()
@@ -130,10 +131,25 @@ func TestOutputModes(t *testing.T) {
 
 func TestDumpsAreOfTrainingSteps(t *testing.T) {
 	dir := t.TempDir()
-	train(t, smallGPT(`dump={steps: "0|3", ops: [transformer.ln_f]}`, "dump.path="+dir))
+	r := train(t, smallGPT(`dump={steps: "0|3", ops: [transformer.ln_f]}`, "dump.path="+dir))
 	if files, _ := filepath.Glob(filepath.Join(dir, "*", "*.safetensors")); len(files) != 4 {
 		t.Errorf("two steps on two replicas gave %v", files)
 	}
+	before := run{t, dir}.read("step-0/replica-0.safetensors")
+	train(t, Request{Command: "infer", From: r.dir, Data: reference("test.txt")})
+	if (run{t, dir}).read("step-0/replica-0.safetensors") != before {
+		t.Error("infer wrote over the dump")
+	}
+}
+
+func TestADumpThatCannotBeWrittenIsRefusedBeforeItsStep(t *testing.T) {
+	_, err := try(t, smallGPT("dump.steps='1000'", "dump.path=options_test.go/dump"))
+	refused(t, err, fault.Input, "dump.path", "not a directory")
+}
+
+func TestOpTimeoutNamesTheOp(t *testing.T) {
+	_, err := try(t, Request{Config: reference("mlp-sgd.yaml"), Sets: []string{"op_timeout=1ns"}})
+	refused(t, err, fault.Recoverable, "op ", "replica 0", "op_timeout of 1ns")
 }
 
 func TestATrapNamesTheOpAndIsNotRetried(t *testing.T) {

@@ -22,7 +22,8 @@ type session struct {
 	in       *instance.Instance
 	cfg      *config.Config
 	requests *requests
-	tables   *sparse.Tables // nil unless the model has any
+	tables   *sparse.Tables   // nil unless the model has any
+	dumps    *instance.Folder // nil without dump.path
 	// peers has one rank for each instance, in order.
 	peers *collective.Group
 	// note prints a line for the user. Only the leader's does anything.

@@ -80,7 +80,7 @@ func (t *trainer) runWithTables(ctx context.Context, batch replica.Arrays) (err 
 	if err := t.tables.Update(ctx, t.results.Outputs[rowsOutput].Float32, scale); err != nil {
 		return err
 	}
-	return t.tables.Dump(t.cfg.Dump, t.step, t.results.Loss)
+	return t.tables.Dump(t.dumps, t.cfg.Dump, t.step, t.results.Loss)
 }
 
 // keysOf returns a set's keys, or nil if it has none.

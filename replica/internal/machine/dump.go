@@ -3,19 +3,17 @@ package machine
 import (
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 
-	"github.com/polaunch/polaunch/internal/atomicfile"
 	"github.com/polaunch/polaunch/internal/safetensors"
 	"github.com/polaunch/polaunch/replica/internal/ir"
 )
 
-// Dump chooses the tensors that are written to Dir/step-N/replica-R.safetensors.
+// Dump chooses the tensors that are written as step-N/replica-R.safetensors.
 type Dump struct {
-	Dir             string
+	// Write stores one file. Without it nothing is dumped.
+	Write           func(name string, fill func(io.Writer) error) error
 	Includes        func(step int) bool
 	Inputs, Outputs bool
 	// Ops lists op names, layers and kinds. Nil is every op.
@@ -36,7 +34,7 @@ type dumped struct {
 // dumps leaves out repeats and bookkeeping, so that a dump reads the same however the graph was compiled.
 func (m *Machine) dumps(op *ir.Op) bool {
 	d := m.cfg.Dump
-	if d.Dir == "" || op.Recomputed || op.Kind == ir.Outfeed || op.Kind == ir.Finish {
+	if d.Write == nil || op.Recomputed || op.Kind == ir.Outfeed || op.Kind == ir.Finish {
 		return false
 	}
 	if len(d.Ops) == 0 {
@@ -99,12 +97,8 @@ func (m *Machine) writeDumps() error {
 }
 
 func (m *Machine) writeDump(step int, tensors []safetensors.Tensor) error {
-	dir := filepath.Join(m.cfg.Dump.Dir, fmt.Sprintf("step-%d", step))
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return err
-	}
-	path := filepath.Join(dir, fmt.Sprintf("replica-%d.safetensors", m.cfg.Group.Rank()))
-	return atomicfile.Write(path, func(w io.Writer) error {
+	name := fmt.Sprintf("step-%d/replica-%d.safetensors", step, m.cfg.Group.Rank())
+	return m.cfg.Dump.Write(name, func(w io.Writer) error {
 		return safetensors.Write(w, tensors, map[string]string{"polaunch_dump_format": "1"})
 	})
 }

@@ -17,6 +17,7 @@ import (
 // Load makes the config of one mode. A mistyped key in the other mode's section is an error too.
 // Errors say where the value came from, and are of kind fault.Input.
 func Load(s Source, mode Mode) (*Config, error) {
+	s.inferring = mode == Inference
 	training, err := decode(s, Training)
 	if err != nil {
 		return nil, err

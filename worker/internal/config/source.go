@@ -32,7 +32,9 @@ type Source struct {
 	Text []byte
 	// Recorded marks a run's own config.yaml, whose replica count gives way to --num-replicas.
 	Recorded bool
-	Sets     []string
+	// inferring is set while a config is loaded for inference, and not only checked for it.
+	inferring bool
+	Sets      []string
 	// WorkDir and Home are where relative paths and ~ lead on the user's machine.
 	WorkDir, Home string
 	// Custom says that the running program brings the model and the data.
@@ -76,6 +78,9 @@ func (s Source) tree(mode Mode) (*yamltree.Node, error) {
 	sections := map[Mode]*yamltree.Node{Training: tree.Take(string(Training)), Inference: tree.Take(string(Inference))}
 	if s.Recorded && (mode == Inference || s.Replicas != 0) {
 		tree.Take("replication_factor")
+	}
+	if section := sections[mode]; s.Recorded && s.inferring && mode == Inference && (section == nil || section.Get("dump") == nil) {
+		tree.Take("dump") // Inference would write over the files of the training steps.
 	}
 	if section := sections[mode]; section != nil {
 		if !section.IsMap() {

@@ -4,12 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 
-	"github.com/polaunch/polaunch/internal/atomicfile"
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/version"
+	"github.com/polaunch/polaunch/launcher/instance"
 	"github.com/polaunch/polaunch/replica"
 )
 
@@ -33,20 +31,19 @@ type dumpedTable struct {
 
 // Dump writes the step that has just ended beside the device's dump of it, if it
 // is a chosen one. losses has an entry for each of the instance's replicas.
-func (t *Tables) Dump(d replica.Dump, step int, losses []float32) error {
+func (t *Tables) Dump(to *instance.Folder, d replica.Dump, step int, losses []float32) error {
 	if t == nil || !d.Includes(step) {
 		return nil
 	}
-	dir := filepath.Join(d.Path, fmt.Sprint("step-", step))
-	err := os.MkdirAll(dir, 0o777)
+	var err error
 	for i := 0; err == nil && i < len(t.lanes); i++ {
 		l := &t.lanes[i]
-		err = atomicfile.Write(filepath.Join(dir, fmt.Sprintf("embedding-%d.safetensors", t.rank(l))), func(w io.Writer) error {
+		err = to.Replace(fmt.Sprintf("step-%d/embedding-%d.safetensors", step, t.rank(l)), func(w io.Writer) error {
 			return l.Dump(w, map[string][]float32{"loss": losses[i : i+1]})
 		})
 	}
-	if err == nil && t.in.LocalIndex() == 0 {
-		err = atomicfile.Write(filepath.Join(d.Path, "dump_info.json"), func(w io.Writer) error { return t.writeDumpInfo(w, d) })
+	if err == nil && t.in.Index() == 0 {
+		err = to.Replace("dump_info.json", func(w io.Writer) error { return t.writeDumpInfo(w, d) })
 	}
 	if err != nil {
 		return fault.Errorf(fault.Permanent, "dump.path: %w", err)
