@@ -2,7 +2,6 @@ package replica
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -183,15 +182,4 @@ func (o Options) precision() string {
 func (o Options) traps() machine.Traps {
 	on := func(word string) bool { return slices.Contains(o.FPExceptions, word) }
 	return machine.Traps{Invalid: on("inv"), DivideByZero: on("div0"), Overflow: on("oflo")}
-}
-
-// notices tells of the options that were not taken as given.
-func (o Options) notices() (notices []string) {
-	if rounded, asked, _ := o.ipus(); rounded != asked {
-		notices = append(notices, fmt.Sprintf("a replica takes %d IPUs: its %d are rounded up to a power of two", rounded, asked))
-	}
-	if o.precision() != o.Precision {
-		notices = append(notices, "deterministic turns mixed precision into float32")
-	}
-	return notices
 }

@@ -85,11 +85,6 @@ func (e *Executable) Metadata() map[string]string { return maps.Clone(e.img.Meta
 // Cached reports whether [Compile] found the executable in the cache instead of compiling it.
 func (e *Executable) Cached() bool { return e.cached }
 
-// Notices lists the ways in which the compiler departed from the options. Attach logs them.
-func (e *Executable) Notices() []string {
-	return slices.Concat(e.img.Options.notices(), e.img.Program.Notices)
-}
-
 // IR returns the program as text, with the file and line that built each op.
 func (e *Executable) IR() string { return e.img.Program.Text() }
 
@@ -123,9 +118,15 @@ func (e *Executable) TensorNames() []string {
 
 // IsRandom reports whether a run depends on the seed, apart from the first weights.
 func (e *Executable) IsRandom() bool {
-	p := e.img.Program
-	half := slices.ContainsFunc(p.Values, func(v ir.Value) bool { return v.DType.Half() })
-	return half && e.img.Options.StochasticRounding || slices.ContainsFunc(p.Ops, func(op ir.Op) bool { return op.Kind == ir.Dropout })
+	dropout := slices.ContainsFunc(e.img.Program.Ops, func(op ir.Op) bool { return op.Kind == ir.Dropout })
+	return dropout || e.img.Options.StochasticRounding && e.rounds()
+}
+
+// rounds reports whether any tensor of the graph or of the optimizer has a half type.
+func (e *Executable) rounds() bool {
+	o := e.img.Optimizer
+	return slices.ContainsFunc(e.img.Program.Values, func(v ir.Value) bool { return v.DType.Half() }) ||
+		slices.Contains([]optimizer.Storage{o.AccumulatorType, o.VelocityType, o.FirstMomentType, o.SecondMomentType}, optimizer.Float16)
 }
 
 // HardwareVersion names the target: ipu1, ipu2 or bow.

@@ -166,3 +166,29 @@ func TestNotices(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOptionWithNothingToActOnGivesANotice(t *testing.T) {
+	for option, makesItAct := range map[string]string{
+		"partials: half":            "precision: mixed",
+		"stochastic_rounding: true": "precision: bfloat16",
+		"op_precision: [matmul]":    "precision: float16",
+		"min_remote_tensor_size: 8": "optimizer_location: off_chip",
+		"overlap_collectives: true": "max_cross_replica_sum_buffer_size: 4KiB",
+	} {
+		g := smallTransformer().training(adamw())
+		key, _, _ := strings.Cut(option, ":")
+		if got := compiled(t, g, "replication_factor: 2", option).Notices(); len(got) != 1 || !strings.HasPrefix(got[0], key) {
+			t.Errorf("{%s} gives the notices %q", option, got)
+		}
+		same(t, makesItAct+": the notices", compiled(t, g, "replication_factor: 2", option, makesItAct).Notices())
+	}
+}
+
+func TestRoundingTheOptimizersStateAloneIsRandom(t *testing.T) {
+	g, opt := replica.NewGraph(), adamw()
+	opt.FirstMomentType = "float16"
+	g.Minimize(g.Weight("w", replica.Fill(1)).Exp(), opt)
+	if exe := compiled(t, g, "stochastic_rounding: true"); !exe.IsRandom() || len(exe.Notices()) > 0 {
+		t.Errorf("IsRandom is %v, and the notices are %q", exe.IsRandom(), exe.Notices())
+	}
+}

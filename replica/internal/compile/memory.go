@@ -121,6 +121,9 @@ func (a *accounts) countUpdate() error {
 	if err != nil {
 		return err
 	}
+	if cfg.Update.Overlap && cfg.Update.Replicas > 1 && plan.Buckets() == 1 {
+		p.Notices = append(p.Notices, "overlap_collectives has no effect, as all gradients fit one bucket; lower max_cross_replica_sum_buffer_size")
+	}
 	staging := make([]int64, len(p.Memory))
 	for n, i := range p.Weights() {
 		v := p.Variables[i].Value
