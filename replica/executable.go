@@ -64,7 +64,10 @@ func (e *Executable) Clone() *Executable {
 func (e *Executable) Save(path string, metadata map[string]string) error {
 	img := e.img
 	img.Metadata = metadata
-	return store.Write(path, img)
+	if err := store.Write(path, img); err != nil {
+		return misuse("", "cannot save the executable as %s: %w", path, err)
+	}
+	return nil
 }
 
 // Load reads a file that [Executable.Save] or the cache wrote. It refuses any other, and a damaged one.

@@ -90,7 +90,10 @@ func (o Options) checkPipeline() error {
 	if n := len(p.DeviceMapping); n != 0 && n != o.stages() {
 		return fmt.Errorf("pipeline.device_mapping: has %d values for %d stages", n, o.stages())
 	}
-	for _, ipu := range o.mapping() {
+	if len(p.DeviceMapping) == 0 && o.stages() > maxIPUs {
+		return fmt.Errorf("pipeline.stages: a replica has at most %d IPUs, so %d stages need a pipeline.device_mapping that shares them", maxIPUs, o.stages())
+	}
+	for _, ipu := range p.DeviceMapping {
 		if err := within("pipeline.device_mapping", ipu, 0, maxIPUs-1); err != nil {
 			return err
 		}

@@ -63,6 +63,7 @@ func TestBadOptionsNameTheirKey(t *testing.T) {
 		"dump: {path: d, ops: [h9/gelu]}":                   "dump.ops:",
 		"ipus_per_replica: 3":                               "auto_round_ipus: a replica has 3 IPUs",
 		"pipeline: {stages: 3}":                             "set this to take 4",
+		"pipeline: {stages: 100}":                           "pipeline.stages: a replica has at most 64 IPUs",
 		"pipeline: {stages: -1}":                            "pipeline.stages: -1",
 		"pipeline: {stages: 4}, ipus_per_replica: 2":        "uses 4 IPUs, and a replica has 2",
 		"pipeline: {stages: 2, device_mapping: [0]}":        "1 values for 2 stages",

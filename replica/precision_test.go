@@ -176,3 +176,22 @@ func TestDeterministicRefusesAnAlgorithmThatIsNotCanonical(t *testing.T) {
 	failsWith(t, compiled(t, g, "deterministic: true").Attach(t.Context(), device), "deterministic:", "pairwise")
 	failsWith(t, compiled(t, g, "replication_factor: 2").Attach(t.Context(), device), "for 2 replicas, and the job has 1")
 }
+
+func TestATrapInTheUpdateNamesTheWeight(t *testing.T) {
+	noEpsilon := adamw()
+	noEpsilon.Eps = new(0.0)
+	for _, c := range []struct {
+		opt            optimizer.Config
+		x              float32
+		settings, want string
+	}{
+		{noEpsilon, 0, "fp_exceptions: inv", "inv: an element of w"},
+		{sgd(1e30), 1e30, "fp_exceptions: oflo", "oflo: an element of w"},
+		{sgd(1e6), 1, "fp_exceptions: oflo, precision: float16", "oflo: a result is too large for its half type"},
+	} {
+		g := replica.NewGraph()
+		g.Minimize(g.Input("x", replica.Float32).Mul(g.Weight("w", replica.Fill(1))), c.opt)
+		_, err := attached(t, g, c.settings).Run(t.Context(), replica.Arrays{"x": floats(c.x)})
+		failsWith(t, err, "the weight update on replica 0 at step 0", c.want)
+	}
+}

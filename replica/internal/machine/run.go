@@ -81,12 +81,12 @@ func (m *Machine) train(ctx context.Context, step int) error {
 	start, scale := time.Now(), u.LossScale()
 	result, err := u.Finish(ctx, m.overflowed.Load())
 	m.stats.Update += time.Since(start)
-	switch {
-	case err != nil:
+	if err != nil {
 		return ir.Failf(ir.Link, "", "%w", err)
-	case result.Overflowed && m.cfg.Traps.Overflow:
-		return ir.Failf(ir.FloatingPoint, "", "floating-point exception oflo in the weight update on replica %d at step %d",
-			m.cfg.Group.Rank(), m.call.Step+step)
+	}
+	if exception := m.updateException(result.Overflowed); exception != "" {
+		return ir.Failf(ir.FloatingPoint, "", "the weight update on replica %d at step %d: floating-point exception %s",
+			m.cfg.Group.Rank(), m.call.Step+step, exception)
 	}
 	m.stats.Updates = append(m.stats.Updates, Update{GradNorm: result.GradNorm, LossScale: scale, Skipped: result.Skipped})
 	return nil

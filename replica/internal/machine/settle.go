@@ -73,6 +73,30 @@ func (l *lane) trap(result []float32) error {
 	return nil
 }
 
+// updateException describes a trapped exception in the update that has just ended, or is empty.
+// Left to the next step, it would be blamed on the first op that reads the weight.
+func (m *Machine) updateException(halfOverflowed bool) string {
+	traps := m.cfg.Traps
+	if traps.Overflow && halfOverflowed {
+		return "oflo: a result is too large for its half type"
+	}
+	if !traps.Invalid && !traps.Overflow {
+		return ""
+	}
+	for i, v := range m.p.Variables {
+		if v.Role != ir.Weight {
+			continue
+		}
+		switch largest := float64(m.cfg.Kernels.MaxAbs(m.Variable(i))); {
+		case traps.Invalid && math.IsNaN(largest):
+			return "inv: an element of " + m.p.Values[v.Value].Name + " is not a number"
+		case traps.Overflow && math.IsInf(largest, 0):
+			return "oflo: an element of " + m.p.Values[v.Value].Name + " is too large for float32"
+		}
+	}
+	return ""
+}
+
 func (l *lane) finiteOperands() bool {
 	for _, v := range l.op.In {
 		if l.m.p.Values[v].DType.Float() && !l.engine.Set().Finite(l.value(v)) {
