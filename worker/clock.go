@@ -78,16 +78,13 @@ func (t *trainer) gatherTimelines(ctx context.Context) (timelines []*trace.Timel
 }
 
 // writeTrace writes --trace, which like --out lies on the launcher's machine. If that place
-// cannot be written, or another job has it locked, the trace goes into the run's folder.
+// cannot be written, the trace goes into the run's folder.
 func (t *trainer) writeTrace(ctx context.Context, timelines []*trace.Timeline) error {
 	if t.Trace == "" {
 		return nil
 	}
 	write := func(w io.Writer) error { return trace.Write(w, timelines) }
-	folder, err := t.in.OpenFolder(ctx, filepath.Dir(t.Trace))
-	if err == nil {
-		err = folder.Replace(filepath.Base(t.Trace), write)
-	}
+	err := t.in.WriteFile(ctx, t.Trace, write)
 	if err == nil {
 		return nil
 	}

@@ -145,9 +145,22 @@ func TestInferMakesUpNoPrediction(t *testing.T) {
 }
 
 func TestATraceThatCannotBeWrittenIsNotLost(t *testing.T) {
-	r := train(t, Request{Config: reference("mlp-sgd.yaml"), Trace: reference("train.csv/trace.json")})
-	if !strings.Contains(r.read(traceFile), "traceEvents") {
-		t.Error("the run's folder has no trace")
+	for _, path := range []string{reference("train.csv/trace.json"), t.TempDir()} {
+		r := train(t, Request{Config: reference("mlp-sgd.yaml"), Trace: path})
+		if _, err := os.Stat(path + ".partial"); err == nil || !strings.Contains(r.read(traceFile), "traceEvents") {
+			t.Errorf("--trace %s left a partial file, or no trace in the run's folder", path)
+		}
+	}
+}
+
+func TestATraceGoesWhereAnotherJobWorks(t *testing.T) {
+	other := started(t, Request{Out: t.TempDir()})
+	defer other.in.Close()
+	defer other.close()
+	busy := run{t, other.Out}
+	train(t, Request{Config: reference("mlp-sgd.yaml"), Trace: busy.path(traceFile)})
+	if !strings.Contains(busy.read(traceFile), "traceEvents") {
+		t.Error("the trace is empty")
 	}
 }
 

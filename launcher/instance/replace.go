@@ -32,7 +32,8 @@ func (f *Folder) Replace(name string, fill func(io.Writer) error) error {
 	}
 	if err != nil {
 		_ = w.upload.settle(0) // or a late piece might land in the next file of that name
-		return errors.Join(err, f.RemoveAll(temporary))
+	} else if err = f.Rename(temporary, name); err == nil {
+		return nil
 	}
-	return f.Rename(temporary, name)
+	return errors.Join(err, f.RemoveAll(temporary))
 }

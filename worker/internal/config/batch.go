@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/polaunch/polaunch/internal/fault"
 )
 
@@ -52,7 +54,7 @@ func (c *Config) describeReplicas(s Source) string {
 	case s.Instances == 0:
 		origin = "the default"
 	}
-	return fmt.Sprintf("%d replicas (%s)", c.ReplicationFactor, origin)
+	return fmt.Sprintf("%s (%s)", english.Plural(c.ReplicationFactor, "replica", ""), origin)
 }
 
 // resolveBatch derives one of global_batch and micro_batch from the other.

@@ -227,3 +227,9 @@ func FuzzLoad(f *testing.F) {
 		}
 	})
 }
+
+func TestASectionIsSetKeyByKey(t *testing.T) {
+	if _, err := Load(source("", "inference={micro_batch: 4}"), Training); err == nil || !strings.Contains(err.Error(), "inference.micro_batch=") {
+		t.Errorf("got %v", err)
+	}
+}

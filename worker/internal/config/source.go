@@ -104,7 +104,10 @@ func (s Source) applySet(tree *yamltree.Node, set string, mode Mode) error {
 	if key = strings.TrimSpace(key); !ok || key == "" {
 		return fault.Inputf("%s: expected KEY=VALUE, such as optimizer.lr=0.01", origin)
 	}
-	if section, rest, ok := strings.Cut(key, "."); ok && (Mode(section) == Training || Mode(section) == Inference) {
+	if section, rest, ok := strings.Cut(key, "."); Mode(section) == Training || Mode(section) == Inference {
+		if !ok {
+			return fault.Inputf("%s: set one key of that section at a time, as in %s.micro_batch=64", origin, section)
+		}
 		if key = rest; Mode(section) != mode {
 			return nil
 		}
