@@ -43,7 +43,7 @@ func (w *World) openMesh() {
 		return
 	}
 	w.mesh = mesh.New(mesh.Config{
-		Self: c.Index, Members: len(c.Members), Carrier: newCarrier(c),
+		Self: c.Index, Members: len(c.Members), Carrier: newCarrier(c), Poll: w.waiting.Spin,
 		Answer: w.answer, Aborted: w.adopt, Broken: w.meshBroken,
 	})
 }

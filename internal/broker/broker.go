@@ -76,7 +76,7 @@ func Start(o Options) (*Broker, error) {
 		where := net.JoinHostPort(options.Host, strconv.Itoa(o.Port))
 		return nil, fmt.Errorf("start the NATS server on %s: %v", where, log.last.Load())
 	}
-	return &Broker{s, addr, make([]byte, 16<<20)}, nil
+	return &Broker{s, addr, make([]byte, 32<<20)}, nil
 }
 
 // Addr returns the bound address.

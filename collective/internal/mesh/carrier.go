@@ -34,7 +34,8 @@ type Link interface {
 // A Receiver takes what a carrier receives.
 type Receiver interface {
 	// Deliver takes a frame, from a carrier that has a window. It does not block.
-	Deliver(frame []byte)
+	// If the frame lies in a borrowed buffer, it takes that too.
+	Deliver(frame []byte, borrowed *[]byte)
 	// Stream takes all of a member's frames, each after its length as a varint,
 	// from a carrier that has none. It returns when they end.
 	Stream(member int, frames io.Reader)

@@ -49,13 +49,16 @@ func natsCarriers(urls []string, options ...nats.Option) (carriers []Carrier) {
 	return carriers
 }
 
-func embeddedCarriers(t *testing.T) []Carrier {
+func embeddedCarriers(t *testing.T, encrypt bool) []Carrier {
 	var urls []string
 	key := secret.New()
 	for range members {
-		b := must(broker.Start(broker.Options{Secret: key}))
+		b := must(broker.Start(broker.Options{Secret: key, TLS: encrypt}))
 		t.Cleanup(b.Close)
 		urls = append(urls, b.URL())
+	}
+	if encrypt {
+		return natsCarriers(urls, key.NATSOption(), nats.Secure(key.TLS()))
 	}
 	return natsCarriers(urls, key.NATSOption())
 }
@@ -102,9 +105,9 @@ func (p *tap) wait() {
 	}
 }
 
-func (p *tap) Deliver(frame []byte) {
+func (p *tap) Deliver(frame []byte, borrowed *[]byte) {
 	p.wait()
-	p.Receiver.Deliver(frame)
+	p.Receiver.Deliver(frame, borrowed)
 }
 
 func (p *tap) Stream(member int, frames io.Reader) {
@@ -142,7 +145,8 @@ func conform(t *testing.T, test func(t *testing.T, nodes []node)) {
 	for name, carriers := range map[string]func(*testing.T) []Carrier{
 		"tcp":     func(t *testing.T) []Carrier { return tcpCarriers(t, false) },
 		"tls":     func(t *testing.T) []Carrier { return tcpCarriers(t, true) },
-		"nats":    embeddedCarriers,
+		"nats":    func(t *testing.T) []Carrier { return embeddedCarriers(t, false) },
+		"natstls": func(t *testing.T) []Carrier { return embeddedCarriers(t, true) },
 		"cluster": clusterCarriers,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -156,7 +160,7 @@ func newNodes(t *testing.T, carriers []Carrier) (nodes []node) {
 	for i, c := range carriers {
 		n := node{tap: &tap{Carrier: c}, broken: make(chan error, 100), aborts: make(chan string, members)}
 		n.Mesh = New(Config{
-			Self: i, Members: members, Carrier: n.tap, Answer: bytes.ToUpper,
+			Self: i, Members: members, Carrier: n.tap, Answer: bytes.ToUpper, Poll: i != 1,
 			Aborted: func(reason []byte) { n.aborts <- string(reason) },
 			Broken:  func(_ int, err error) { n.broken <- err },
 		})
@@ -209,7 +213,7 @@ func check(t *testing.T, errs ...error) {
 
 func TestMessagesArriveWholeAndInOrder(t *testing.T) {
 	payload := largestFrame - headerSize
-	sizes := []int{0, 1, 0, smallFrame, payload - 1, payload, payload + 1, maxWindow + 5, 3}
+	sizes := []int{0, 1, 0, readAhead, payload - 1, payload, payload + 1, maxWindow + 5, 3}
 	conform(t, func(t *testing.T, nodes []node) {
 		listen(t, nodes[1:]...)
 		var all errgroup.Group

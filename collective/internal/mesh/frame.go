@@ -3,7 +3,6 @@ package mesh
 import (
 	"encoding/binary"
 	"errors"
-	"sync"
 )
 
 type kind uint8
@@ -71,17 +70,4 @@ func total(parts [][]byte) (bytes int) {
 		bytes += len(part)
 	}
 	return bytes
-}
-
-var joinBuffers = sync.Pool{New: func() any { return new([]byte) }}
-
-// withJoined lends use the parts as one slice.
-func withJoined(parts [][]byte, use func([]byte) error) error {
-	frame := joinBuffers.Get().(*[]byte)
-	defer joinBuffers.Put(frame)
-	*frame = (*frame)[:0]
-	for _, part := range parts {
-		*frame = append(*frame, part...)
-	}
-	return use(*frame)
 }

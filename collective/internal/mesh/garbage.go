@@ -10,8 +10,8 @@ const (
 	ballastSize      = 16 << 20
 )
 
-// A sweeper paces the collection of received frames, each of which the NATS
-// client allocates. Go collects when the heap has doubled. Beside a buffer of
+// A sweeper paces the collection of the frames that come through the NATS client,
+// which allocates each. Go collects when the heap has doubled. Beside a buffer of
 // 1 GiB that is far too late, so the sweeper collects early, which costs almost
 // nothing in a heap of numbers. In a tiny heap it is every few frames, so the
 // sweeper holds a ballast once traffic is heavy.

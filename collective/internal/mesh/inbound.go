@@ -5,19 +5,16 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"sync"
 	"sync/atomic"
 	"time"
 )
 
 const (
-	// Frames under a page get memory of their own size, and not a pooled buffer.
-	smallFrame = 4 << 10
+	// readAhead is small, so that most of a large frame is read into its place.
+	readAhead = 4 << 10
 	// nap is how long the background reader stands aside after a Recv.
 	nap = 4 * time.Millisecond
 )
-
-var frameBuffers = sync.Pool{New: func() any { return new([largestFrame]byte) }}
 
 // An inbound is a byte stream of frames from one member, each after its length.
 //
@@ -27,6 +24,7 @@ var frameBuffers = sync.Pool{New: func() any { return new([largestFrame]byte) }}
 // block, since the other end may be writing too.
 type inbound struct {
 	from   *peer
+	socket *eagerReader
 	in     *bufio.Reader
 	turn   chan struct{} // holds a token while nobody reads
 	wanted atomic.Bool   // by a Recv, since the background reader last looked
@@ -35,7 +33,8 @@ type inbound struct {
 
 func (r receiver) Stream(member int, stream io.Reader) {
 	p := r.peer(member)
-	s := &inbound{from: p, in: bufio.NewReaderSize(stream, smallFrame), turn: make(chan struct{}, 1), urgent: make(chan struct{}, 1)}
+	s := &inbound{from: p, socket: newEagerReader(stream, r.Poll), turn: make(chan struct{}, 1), urgent: make(chan struct{}, 1)}
+	s.in = bufio.NewReaderSize(s.socket, readAhead)
 	if _, err := s.in.Peek(1); err != nil {
 		return // the member gave up dialling, and may try again
 	}
@@ -68,6 +67,7 @@ func (r receiver) Blocked() {
 // read takes one frame, and gives up the turn. The frame goes straight to want,
 // if that is where it belongs, and is otherwise delivered.
 func (s *inbound) read(want *request) {
+	s.socket.on = want != nil
 	if s.from.present.Err() == nil && s.readFrame(want) != nil {
 		s.from.end(ErrLost)
 	}
@@ -95,13 +95,8 @@ func (s *inbound) readFrame(want *request) error {
 			return err
 		})
 	}
-	a := arrival{signature: h.value}
-	if length < smallFrame {
-		a.payload = make([]byte, length)
-	} else {
-		a.pooled = frameBuffers.Get().(*[largestFrame]byte)
-		a.payload = a.pooled[:length]
-	}
+	buffer := borrow(length)
+	a := arrival{signature: h.value, payload: *buffer, borrowed: buffer}
 	if _, err := io.ReadFull(s.in, a.payload); err != nil {
 		return err
 	}

@@ -11,6 +11,8 @@ import (
 type Config struct {
 	Self, Members int
 	Carrier       Carrier
+	// Poll says that a rank may keep its core busy for a moment while it waits.
+	Poll bool
 	// Answer replies to another member's Ask.
 	Answer func(question []byte) []byte
 	// Aborted takes the reason that another member gave to Abort.

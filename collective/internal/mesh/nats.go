@@ -39,9 +39,10 @@ type NATS struct {
 
 // A server is the one connection to a URL, or the attempt to make it.
 type server struct {
-	ready chan struct{}
-	conn  *nats.Conn
-	err   error
+	ready  chan struct{}
+	conn   *nats.Conn
+	socket *shortcut // under conn
+	err    error
 }
 
 // Window shares the broker's patience among all possible senders.
@@ -53,16 +54,18 @@ func (n *NATS) subject(member int) string { return n.Subject + "." + strconv.Ito
 
 // Listen subscribes to this member's subject.
 func (n *NATS) Listen(ctx context.Context, to Receiver) error {
-	conn, err := n.connect(ctx, n.URLs[n.Self])
+	s, err := n.connect(ctx, n.URLs[n.Self])
 	if err != nil {
 		return err
 	}
+	s.socket.to.Store(&to)
+	conn := s.conn
 	var frames sweeper
 	sub, err := conn.Subscribe(n.subject(n.Self), func(m *nats.Msg) {
 		if m.Reply != "" {
 			_ = m.Respond(nil) // a hello, which is repeated if this is lost
 		} else {
-			to.Deliver(m.Data)
+			to.Deliver(m.Data, nil)
 			frames.add(len(m.Data))
 		}
 	})
@@ -76,19 +79,20 @@ func (n *NATS) Listen(ctx context.Context, to Receiver) error {
 	return sub.SetPendingLimits(-1, -1) // credits are the limit
 }
 
-func (n *NATS) connect(ctx context.Context, url string) (*nats.Conn, error) {
+func (n *NATS) connect(ctx context.Context, url string) (*server, error) {
 	n.mu.Lock()
 	s := n.servers[url]
 	if s == nil {
 		if n.servers == nil {
 			n.servers = map[string]*server{}
 		}
-		s = &server{ready: make(chan struct{})}
+		s = &server{ready: make(chan struct{}), socket: new(shortcut)}
 		n.servers[url] = s
 		go func() {
 			defer close(s.ready)
+			configure := func(o *nats.Options) error { return n.configure(o, s) }
 			// The error leaves out the URL, which may hold a password.
-			if s.conn, s.err = nats.Connect(url, append(n.Options[:len(n.Options):len(n.Options)], n.configure)...); s.err != nil {
+			if s.conn, s.err = nats.Connect(url, append(n.Options[:len(n.Options):len(n.Options)], configure)...); s.err != nil {
 				s.err = fmt.Errorf("connect to NATS: %w", s.err)
 			}
 		}()
@@ -96,47 +100,54 @@ func (n *NATS) connect(ctx context.Context, url string) (*nats.Conn, error) {
 	n.mu.Unlock()
 	select {
 	case <-s.ready:
-		return s.conn, s.err
+		return s, s.err
 	case <-ctx.Done():
 		return nil, fmt.Errorf("connect to NATS: %w", context.Cause(ctx))
 	}
 }
 
-func (n *NATS) configure(o *nats.Options) error {
+func (n *NATS) configure(o *nats.Options, s *server) error {
 	o.AllowReconnect = false // a reconnect would lose frames
 	o.NoCallbacksAfterClientClose = true
 	o.Timeout = handshakeTimeout
 	// The operations' own deadline judges silence, and allows for Ctrl-Z.
 	o.FlusherTimeout, o.MaxPingsOut = 0, math.MaxInt32
 	o.WriteBufferSize = 1 // write at once, on the sender's goroutine
-	o.CustomDialer = dialer{&n.sockets, o.CustomDialer}
+	o.CustomDialer = dialer{n, s, o.CustomDialer}
 	return nil
 }
 
 type dialer struct {
-	sockets *sockets
+	carrier *NATS
+	server  *server
 	custom  nats.CustomDialer // the user's, or nil
 }
 
 func (d dialer) Dial(network, address string) (net.Conn, error) {
-	if d.custom == nil {
-		return d.sockets.dial(context.Background(), address)
+	n := d.carrier
+	if d.custom != nil {
+		conn, err := d.custom.Dial(network, address)
+		if err == nil && !n.sockets.add(conn) {
+			return nil, net.ErrClosed
+		}
+		return conn, err
 	}
-	conn, err := d.custom.Dial(network, address)
-	if err == nil && !d.sockets.add(conn) {
-		return nil, net.ErrClosed
+	conn, err := n.sockets.dial(context.Background(), address)
+	if err != nil {
+		return nil, err
 	}
-	return conn, err
+	d.server.socket = newShortcut(conn, n.subject(n.Self))
+	return d.server.socket, nil
 }
 
 // Dial returns once a hello has been answered, which shows that the member's
 // subscription is known all along the way.
 func (n *NATS) Dial(ctx context.Context, member int) (Link, error) {
-	conn, err := n.connect(ctx, n.URLs[member])
+	s, err := n.connect(ctx, n.URLs[member])
 	if err != nil {
 		return nil, err
 	}
-	link := &natsLink{conn: conn, subject: n.subject(member)}
+	link := &natsLink{server: s, subject: n.subject(member)}
 	for wait := helloTimeout; ; wait *= 2 {
 		soon, cancel := context.WithTimeout(ctx, wait)
 		err := link.hello(soon)
@@ -173,13 +184,16 @@ func (n *NATS) Close(ctx context.Context) {
 }
 
 type natsLink struct {
-	conn    *nats.Conn
+	*server
 	subject string
 }
 
 func (l *natsLink) MaxFrame() int { return min(largestFrame, int(l.conn.MaxPayload())) }
 
 func (l *natsLink) Write(parts [][]byte) error {
+	if l.socket.open.Load() {
+		return l.socket.publish(l.subject, parts)
+	}
 	return withJoined(parts, func(frame []byte) error { return l.conn.Publish(l.subject, frame) })
 }
 

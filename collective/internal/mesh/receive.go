@@ -75,7 +75,7 @@ func (m *Mesh) Recv(ctx context.Context, member int, s Stream, signature uint64,
 type arrival struct {
 	signature uint64
 	payload   []byte
-	pooled    *[largestFrame]byte // what to give back to frameBuffers, or nil
+	borrowed  *[]byte // what to give back, or nil
 }
 
 // A mailbox holds the frames that came before their stream's one reader.
@@ -124,8 +124,8 @@ func (b *mailbox) serve(r *request) bool {
 		a.payload = a.payload[copy(part, a.payload):]
 		return nil
 	})
-	if a.pooled != nil {
-		frameBuffers.Put(a.pooled)
+	if a.borrowed != nil {
+		giveBack(a.borrowed)
 	}
 	return true
 }
@@ -135,12 +135,12 @@ type receiver struct{ *Mesh }
 
 func (r receiver) Broken(err error) { r.Config.Broken(-1, err) }
 
-func (r receiver) Deliver(frame []byte) {
+func (r receiver) Deliver(frame []byte, borrowed *[]byte) {
 	h, p, ok := r.admit(frame)
 	if !ok {
 		return
 	}
-	r.dispatch(p, h, arrival{signature: h.value, payload: frame[headerSize:]})
+	r.dispatch(p, h, arrival{signature: h.value, payload: frame[headerSize:], borrowed: borrowed})
 	if h.kind != data {
 		return
 	}
