@@ -28,8 +28,8 @@ var (
 	action   = flag.String("do", "", "what it does")
 )
 
-// ballast makes a shard and the shared bytes span several messages.
-var ballast = bytes.Repeat([]byte("0123456789"), 60_000)
+// ballast makes a shard, a file and the shared bytes span more messages than travel at once.
+var ballast = bytes.Repeat([]byte("0123456789a"), 150_000)
 
 func main() {
 	flag.Parse()
@@ -122,11 +122,35 @@ func writeResult(ctx context.Context, in *instance.Instance, state int64) error 
 		if err != nil {
 			return err
 		}
-		return folder.Replace("result", func(w io.Writer) error {
+		err = folder.Replace("result", func(w io.Writer) error {
 			_, err := fmt.Fprint(w, state)
 			return err
 		})
+		if err != nil {
+			return err
+		}
+		return roundTrip(folder)
 	})
+}
+
+// roundTrip checks that a file of many pieces comes back from the launcher.
+func roundTrip(folder *instance.Folder) error {
+	w, err := folder.Create("ballast")
+	if err != nil {
+		return err
+	}
+	_, _ = w.Write(ballast)
+	if err := w.Close(); err != nil {
+		return err
+	}
+	r, err := folder.Open("ballast")
+	if err != nil {
+		return err
+	}
+	if got, err := io.ReadAll(r); err != nil || !bytes.Equal(got, ballast) {
+		return fault.Errorf(fault.Permanent, "the file is damaged (%v)", err)
+	}
+	return nil
 }
 
 func misbehave() error {

@@ -33,7 +33,10 @@ func (in *instance) answer(m wire.Message) {
 	case folder.Request:
 		go func() {
 			t.fileCalls <- struct{}{}
-			m.Reply(in.relay(t.agent.link(control.LinkFiles), body))
+			response, err := in.relay(t.agent.link(control.LinkFiles), body)
+			m.Reply(response, err)
+			wire.Recycle(body)
+			wire.Recycle(response)
 			<-t.fileCalls
 		}()
 	case control.Share:

@@ -82,8 +82,11 @@ func (s *shards) answer(m wire.Message) {
 	switch body := m.Body.(type) {
 	case control.Put:
 		m.Reply(nil, s.write(body))
+		wire.Recycle(body)
 	case control.Get:
-		m.Reply(s.read(body))
+		put, err := s.read(body)
+		m.Reply(put, err)
+		wire.Recycle(put)
 	default:
 		m.Refuse()
 	}
@@ -110,7 +113,7 @@ func (s *shards) read(get control.Get) (control.Put, error) {
 	if err != nil {
 		return control.Put{}, err
 	}
-	data := make([]byte, max(0, min(pieceSize, info.Size()-get.Offset)))
+	data := wire.NewBulk(int(max(0, min(pieceSize, info.Size()-get.Offset))))
 	_, err = file.ReadAt(data, get.Offset)
 	return control.Put{Shard: get.Shard, Size: info.Size(), Offset: get.Offset, Data: data}, err
 }
@@ -139,6 +142,7 @@ func (s *shards) transfer(ctx context.Context, shard control.Shard, read func(co
 		if err != nil {
 			return 0, err
 		}
+		defer wire.Recycle(put)
 		return put.Size, write(put)
 	}
 	size, err := move(0)

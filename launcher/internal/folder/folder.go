@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 
 const (
@@ -256,7 +257,7 @@ func touch(root *os.Root, name string, size int64) error {
 }
 
 func read(root *os.Root, r Request) (Response, error) {
-	data := make([]byte, max(0, min(r.Length, ChunkSize)))
+	data := wire.NewBulk(max(0, min(r.Length, ChunkSize)))
 	err := withFile(root, r.Name, os.O_RDONLY, func(f *os.File) error {
 		n, err := f.ReadAt(data, r.Offset)
 		if data = data[:n]; errors.Is(err, io.EOF) {
@@ -264,7 +265,10 @@ func read(root *os.Root, r Request) (Response, error) {
 		}
 		return err
 	})
-	return Response{Data: data}, err
+	if err != nil {
+		return Response{}, err
+	}
+	return Response{Data: data}, nil
 }
 
 // rename also syncs the folders above the new name, which may be new themselves.

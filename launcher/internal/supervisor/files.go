@@ -5,11 +5,12 @@ import (
 	"time"
 
 	"github.com/polaunch/polaunch/launcher/internal/folder"
+	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 
 // serveFile runs off the event loop. A file system that stalls is no fault of an
 // instance, and a restart would not cure it, so the user is only told, once.
-func (s *supervisor) serveFile(attempt int, r folder.Request) (folder.Response, error) {
+func (s *supervisor) serveFile(m wire.Message, attempt int, r folder.Request) {
 	notice := time.AfterFunc(s.HangTimeout, func() {
 		s.mailbox.post(func() {
 			if !s.slowFiles {
@@ -19,7 +20,10 @@ func (s *supervisor) serveFile(attempt int, r folder.Request) (folder.Response, 
 		})
 	})
 	defer notice.Stop()
-	return s.files.Do(attempt, r)
+	response, err := s.files.Do(attempt, r)
+	m.Reply(response, err)
+	wire.Recycle(r)
+	wire.Recycle(response)
 }
 
 // fenceFiles waits out the requests of an attempt that is over, and refuses any more.

@@ -27,7 +27,7 @@ func (s *supervisor) receive(agent *fleet.Agent, m wire.Message) {
 		m.Reply(nil, nil)
 	case control.From:
 		if request, ok := body.Body.(folder.Request); ok {
-			go func() { m.Reply(s.serveFile(body.Attempt, request)) }()
+			go s.serveFile(m, body.Attempt, request)
 			return
 		}
 	}

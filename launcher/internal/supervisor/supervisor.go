@@ -63,7 +63,7 @@ type supervisor struct {
 	attempt  *attempt
 
 	slowFiles  bool // and the user has been told
-	stuckFiles bool // a request outlasted an interruption, and is left behind
+	stuckFiles bool // a request outlasted an interruption
 
 	interruption *interruption
 }
@@ -124,7 +124,9 @@ func (s *supervisor) close(outcome error) {
 	s.ticker.Stop()
 	s.Ended(outcome)
 	s.fleet.Close()
-	if !s.stuckFiles {
+	if s.stuckFiles {
+		go s.files.Close()
+	} else {
 		s.files.Close()
 	}
 	s.status.Close()

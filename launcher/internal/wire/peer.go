@@ -230,7 +230,7 @@ func (p *Peer) read(handle func(Message)) {
 			return
 		}
 		if e.Bulk > 0 {
-			bulk := make([]byte, e.Bulk)
+			bulk := NewBulk(int(e.Bulk))
 			if _, err := io.ReadFull(stream, bulk); err != nil {
 				return
 			}
