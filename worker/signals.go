@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/polaunch/polaunch/internal/fault"
 )
@@ -22,6 +23,8 @@ type requests struct {
 	// the context, as a second Ctrl-C always does.
 	orderly atomic.Bool
 	close   func()
+
+	firstStop time.Time // for receive alone
 }
 
 func watchSignals(ctx context.Context) (context.Context, *requests) {
@@ -35,16 +38,27 @@ func watchSignals(ctx context.Context) (context.Context, *requests) {
 	}}
 	go func() {
 		for received := range signals {
-			if received == syscall.SIGUSR1 {
-				r.saves.Add(1)
-				continue
-			}
-			if again := r.stop.Swap(int32(received.(syscall.Signal))) != 0; !r.orderly.Load() || again && received == syscall.SIGINT {
+			if r.receive(received.(syscall.Signal), time.Now()) {
 				cancel()
 			}
 		}
 	}()
 	return ctx, r
+}
+
+// echoTime is how long a repeated SIGINT counts as the same one: timeout(1) signals a process and then its group.
+const echoTime = 200 * time.Millisecond
+
+// receive notes a signal, and reports whether to end at once.
+func (r *requests) receive(received syscall.Signal, now time.Time) bool {
+	if received == syscall.SIGUSR1 {
+		r.saves.Add(1)
+		return false
+	}
+	if r.stop.Swap(int32(received)) == 0 {
+		r.firstStop = now
+	}
+	return !r.orderly.Load() || received == syscall.SIGINT && now.Sub(r.firstStop) > echoTime
 }
 
 // explain gives the signal's exit code to the error of work that a signal has cancelled.
