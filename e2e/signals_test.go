@@ -3,6 +3,7 @@ package e2e
 import (
 	"syscall"
 	"testing"
+	"time"
 )
 
 // idle says that it is ready, and then runs traps until the gate opens.
@@ -37,7 +38,9 @@ func TestSecondCtrlCEndsTheJob(t *testing.T) {
 	everywhere(t, func(_ *testing.T, s site) {
 		j := s.shell("-n 2 --grace 10m", "trap 'echo stubborn' TERM\n"+idle)
 		j.printsTimes(2, "ready").signalGroup(syscall.SIGINT)
-		j.printsTimes(2, "stubborn").signalGroup(syscall.SIGINT)
+		j.printsTimes(2, "stubborn")
+		time.Sleep(300 * time.Millisecond) // or it counts as the first, delivered twice
+		j.signalGroup(syscall.SIGINT)
 		j.exits(130)
 	})
 }

@@ -18,6 +18,10 @@ import (
 // and for the reader of its output.
 const overtime = 3 * time.Second
 
+// repeatTime is how soon a second SIGINT is no second Ctrl-C: timeout(1) signals
+// its child and then its group.
+const repeatTime = 200 * time.Millisecond
+
 // Signals returns the signals that a job handles. Under nohup, SIGHUP stays ignored.
 func Signals() []os.Signal {
 	signals := []os.Signal{
@@ -34,6 +38,7 @@ func Signals() []os.Signal {
 // interruption is the end of a job for a reason outside it.
 type interruption struct {
 	Error
+	at   time.Time
 	left time.Duration // until the launcher stops waiting
 }
 
@@ -42,7 +47,7 @@ func (i *interruption) overdue() bool { return i != nil && i.left <= 0 }
 func (s *supervisor) signalled(sig os.Signal) {
 	switch sig := sig.(syscall.Signal); sig {
 	case syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP:
-		if s.interruption != nil && sig == syscall.SIGINT {
+		if s.interruption != nil && sig == syscall.SIGINT && time.Since(s.interruption.at) > repeatTime {
 			s.hurry()
 		} else if s.interruption == nil && sig == syscall.SIGINT && s.running() {
 			s.Log.Info().Msgf("stopping; the instances have %v, or until another Ctrl-C", s.Grace)
@@ -70,7 +75,7 @@ func (s *supervisor) interrupt(code int, report string) {
 	if s.interruption != nil {
 		return
 	}
-	s.interruption = &interruption{Error{Code: code, Report: report}, s.Grace + overtime}
+	s.interruption = &interruption{Error{Code: code, Report: report}, time.Now(), s.Grace + overtime}
 	s.cancel()
 	if s.running() {
 		s.stop(control.Stop{Grace: s.Grace})
