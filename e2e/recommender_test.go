@@ -199,7 +199,7 @@ func TestRecommenderRefusesMistakes(t *testing.T) {
 	for set, message := range map[string]string{
 		"model.tables.user.dims=3":           `unknown key model.tables.user.dims; did you mean model.tables.user.dim`,
 		"model.tables={user, item}":          `model.tables.user needs a dim`,
-		"embedding.evict_every_steps=0":      `embedding.evict_every_steps is 0, but must be at least 1`,
+		"embedding.evict_every_steps=0":      `embedding.evict_every_steps is 0, but must be above 0`,
 		"model.tables.user.init_deviation=0": `set init_constant to 0`,
 		"model.tables.shop.dim=3":            `train.csv.*shop`,
 		"embedding.cache_mode=sd":            `--set embedding.cache_mode=sd: embedding.cache_mode is "sd"`,

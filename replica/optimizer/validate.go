@@ -184,6 +184,8 @@ func inRange(prefix, key string, x float64) error {
 	switch {
 	case (key == "dampening" || key == "alpha") && !isDecayRate(x):
 		return keyErrorf(prefix+key, "is %v, but must be at least 0 and below 1", x)
+	case strings.HasSuffix(key, "_scaling") && x > 0 && 1/x > math.MaxFloat32:
+		return keyErrorf(prefix+key, "is %v, which is too small for float32 to divide by", x)
 	case !(x >= 0 && x <= math.MaxFloat32):
 		return keyErrorf(prefix+key, "is %v, but must be finite and not negative", x)
 	}

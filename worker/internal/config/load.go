@@ -149,7 +149,33 @@ func (c *Config) checkRanges() error {
 	if c.Model.Dropout < 0 || c.Model.Dropout >= 1 {
 		return c.errorf("model.dropout: %v must be at least 0 and below 1", c.Model.Dropout)
 	}
+	return c.checkZeros()
+}
+
+// checkZeros refuses a 0 where the Go API reads it as the default, which is not what someone who types one means.
+func (c *Config) checkZeros() error {
+	for _, option := range []struct {
+		key    string
+		isZero bool
+	}{
+		{"optimizer.velocity_scaling", c.Optimizer.VelocityScaling == 0},
+		{"optimizer.schedule.gamma", c.Optimizer.Schedule.Gamma == 0},
+		{"embedding.optimizer.schedule.gamma", c.Embedding.Optimizer.Schedule.Gamma == 0},
+		{"embedding.device_rows", c.Embedding.DeviceRows == 0},
+		{"embedding.host_rows", c.Embedding.HostRows == 0},
+		{"embedding.evict_every_steps", c.Embedding.EvictEverySteps == 0},
+	} {
+		if option.isZero && c.hasNumber(option.key) {
+			return c.errorf("%s is 0, but must be above 0", option.key)
+		}
+	}
 	return nil
+}
+
+// hasNumber reports whether the user gave a key a number.
+func (c *Config) hasNumber(key string) bool {
+	n := c.given.Get(key)
+	return n != nil && strings.ContainsAny(n.Text(), "0123456789")
 }
 
 // keysOf returns the keys of the model and data sections that a type of model reads.

@@ -60,16 +60,7 @@ func (c *Config) CheckTables(tables []embedding.Table) error {
 		}
 		return nil
 	}
-	o := c.Embedding
-	for _, option := range []struct {
-		key   string
-		value int
-	}{{"embedding.device_rows", o.DeviceRows}, {"embedding.host_rows", o.HostRows}, {"embedding.evict_every_steps", o.EvictEverySteps}} {
-		if option.value == 0 && c.hasNumber(option.key) {
-			return c.errorf("%s is 0, but must be at least 1", option.key)
-		}
-	}
-	err := embedding.Config{Tables: tables, Options: o}.Validate()
+	err := embedding.Config{Tables: tables, Options: c.Embedding}.Validate()
 	switch {
 	case err == nil:
 		return nil
@@ -77,13 +68,6 @@ func (c *Config) CheckTables(tables []embedding.Table) error {
 		return c.errorf("model.%v", err)
 	}
 	return c.errorf("embedding.%v", err)
-}
-
-// hasNumber reports whether the user gave a key a number. In package embedding a 0 stands
-// for the default, which is not what someone who types one means.
-func (c *Config) hasNumber(key string) bool {
-	n := c.given.Get(key)
-	return n != nil && strings.ContainsAny(n.Text(), "0123456789")
 }
 
 func (c *Config) checkRecommender() error {
