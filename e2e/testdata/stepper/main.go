@@ -163,7 +163,8 @@ func misbehave() error {
 		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 		select {}
 	case "freeze":
-		return syscall.Kill(os.Getpid(), syscall.SIGSTOP)
+		_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
+		select {} // another thread may take the signal, and this one would run on meanwhile
 	case "panic":
 		panic("scripted panic")
 	case "dawdle":
