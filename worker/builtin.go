@@ -56,7 +56,7 @@ func classify(logits, labels replica.Tensor) Outputs {
 // fileData feeds a decoded file to the built-in models.
 type fileData struct{ *data.Set }
 
-func (d fileData) Fill(batch Batch, samples []int) error {
+func (d fileData) Fill(batch replica.Arrays, samples []int) error {
 	labels := batch[labelsInput]
 	if tokens, isText := batch[tokensInput]; isText {
 		d.Tokens(tokens.Int32, labels.Int32, samples)

@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/polaunch/polaunch/internal/command"
 	"github.com/polaunch/polaunch/worker/internal/config"
 )
 
-// Compile compiles the training graph of a request's config, with no device, and describes
-// it on w. With Out, it saves the executable. It reads the training data, which decides the model's shape.
-func Compile(r Request, w io.Writer) error {
-	t, err := r.task()
+// compileRequest is polaunch compile. It reads the training data, which decides the model's shape.
+func compileRequest(r command.Request, w io.Writer) error {
+	t, err := newTask(r)
 	if err != nil {
 		return err
 	}

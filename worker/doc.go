@@ -8,7 +8,6 @@
 //
 // Started as polaunch -n 4 ./program, that gets the config, data order, evaluation,
 // checkpoints, snapshots, signals and reports of the built-in models, which are a [Model] too.
-// [Prepare], [Serve], [Compile], [Inspect] and [Compare] are what the polaunch command calls.
 //
 // # The loop
 //

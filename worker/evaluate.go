@@ -9,7 +9,6 @@ import (
 
 	"github.com/polaunch/polaunch/collective"
 	"github.com/polaunch/polaunch/internal/kernel"
-	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/worker/internal/data/keyed"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
@@ -97,7 +96,7 @@ func (e *evaluator) score(ctx context.Context, set Dataset, first int, results [
 	if err := e.tables.Lookup(ctx, keysOf(set), samples, e.inputs.batch[rowsInput].Float32); err != nil {
 		return err
 	}
-	out, err := e.device.Run(ctx, replica.Arrays(e.inputs.batch))
+	out, err := e.device.Run(ctx, e.inputs.batch)
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ type squares int
 
 func (n squares) Len() int { return int(n) }
 
-func (n squares) Fill(batch worker.Batch, samples []int) error {
+func (n squares) Fill(batch replica.Arrays, samples []int) error {
 	for i, sample := range samples {
 		x := float32(sample) / float32(n)
 		batch["x"].Float32[i], batch["y"].Float32[i] = x, x*x

@@ -9,12 +9,12 @@ import (
 // inputs is room for the samples of one call.
 type inputs struct {
 	samples []int
-	batch   Batch
+	batch   replica.Arrays
 }
 
 // newInputs makes room for a number of micro batches of the given size.
 func (d device) newInputs(microBatches, size int) *inputs {
-	in := &inputs{samples: make([]int, microBatches*size), batch: Batch{}}
+	in := &inputs{samples: make([]int, microBatches*size), batch: replica.Arrays{}}
 	for name, spec := range d.Inputs() {
 		if n := microBatches * elements(spec.Shape); spec.DType == replica.Int32 {
 			in.batch[name] = replica.Array{Int32: make([]int32, n)}
@@ -70,7 +70,7 @@ func (f *feed) take(now, next span) (arrays replica.Arrays, err error) {
 		f.ahead = done
 		go func() { done <- f.fill(spare, next) }()
 	}
-	return replica.Arrays(f.current.batch), err
+	return f.current.batch, err
 }
 
 // fill loads this instance's share of each step's global batch, which is laid out [accumulation][replica][sample].

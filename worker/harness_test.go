@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/polaunch/polaunch/internal/command"
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/safetensors"
 	"github.com/polaunch/polaunch/launcher/instance"
@@ -24,6 +25,8 @@ func must(t testing.TB, err error) {
 	}
 }
 
+type Request = command.Request
+
 // run is the folder of a job.
 type run struct {
 	t   *testing.T
@@ -34,7 +37,7 @@ type run struct {
 func try(t *testing.T, r Request) (run, error) {
 	t.Helper()
 	r.Command, r.Out = cmp.Or(r.Command, "train"), cmp.Or(r.Out, t.TempDir())
-	job, err := Prepare(r)
+	job, err := prepare(r)
 	if err != nil {
 		return run{t, r.Out}, err
 	}
@@ -43,7 +46,7 @@ func try(t *testing.T, r Request) (run, error) {
 	in, err := instance.Join(t.Context(), instance.DefaultReplicas(job.Replicas))
 	must(t, err)
 	defer in.Close()
-	return run{t, r.Out}, serve(t.Context(), in, payload, &requests{})
+	return run{t, r.Out}, serveTask(t.Context(), in, payload, &requests{})
 }
 
 func train(t *testing.T, r Request) run {

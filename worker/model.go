@@ -38,10 +38,10 @@ type Outputs struct {
 // differ do not start, and a run does not resume on other data. Without it, only Len is compared.
 type Dataset interface {
 	Len() int
-	// Fill writes the given samples, one after another, into each array of batch. With
-	// prefetch, it may be called while the test set's is running. For a run to be repeatable, what it writes
-	// must depend on the samples' numbers alone.
-	Fill(batch Batch, samples []int) error
+	// Fill writes the given samples, one after another, into the array that batch has for each
+	// input of the graph. With prefetch, it may be called while the test set's is running.
+	// For a run to be repeatable, what it writes must depend on the samples' numbers alone.
+	Fill(batch replica.Arrays, samples []int) error
 }
 
 // KeyedDataset is a Dataset for a model with Tables.
@@ -51,6 +51,3 @@ type KeyedDataset interface {
 	// What holds for Fill holds for it too. Fill leaves the input of [Rows] alone.
 	Keys(batch *embedding.Batch, samples []int) error
 }
-
-// Batch holds an array for each input of the graph, by name.
-type Batch map[string]replica.Array

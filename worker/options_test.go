@@ -171,7 +171,7 @@ func TestCompileSavesWhatTheDeviceLoads(t *testing.T) {
 	request.Out = filepath.Join(t.TempDir(), "gpt2.exe")
 	for _, want := range []string{"compiled into the executable cache", "found in the executable cache"} {
 		var report strings.Builder
-		must(t, Compile(request, &report))
+		must(t, compileRequest(request, &report))
 		if !strings.Contains(report.String(), want) || !strings.Contains(report.String(), "rounded up") {
 			t.Errorf("the report lacks %q or the notice:\n%s", want, &report)
 		}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/polaunch/polaunch/internal/command"
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/worker/internal/config"
 )
@@ -27,13 +28,11 @@ type task struct {
 	MetricsAddr string
 }
 
-// Prepare reads and checks the config of a train or infer request. It runs once,
-// in the launcher's process, so that a mistake is reported before anything starts.
-func Prepare(r Request) (*Job, error) {
+func prepare(r command.Request) (*command.Job, error) {
 	if r.Offline {
 		return nil, fault.Inputf("--offline-mode attaches no device, so nothing can run; polaunch compile needs none")
 	}
-	t, err := r.task()
+	t, err := newTask(r)
 	if err != nil {
 		return nil, err
 	}
@@ -43,12 +42,12 @@ func Prepare(r Request) (*Job, error) {
 	}
 	t.Out = cmp.Or(t.Out, newRunName())
 	payload, err := json.Marshal(t)
-	return &Job{Replicas: cfg.ReplicationFactor, IPUsPerReplica: cfg.IPUsPerReplica, Payload: payload}, err
+	return &command.Job{Replicas: cfg.ReplicationFactor, IPUsPerReplica: cfg.IPUsPerReplica, Payload: payload}, err
 }
 
-func (r Request) task() (task, error) {
+func newTask(r command.Request) (task, error) {
 	t := task{Mode: config.Training, Out: r.Out, Resume: r.Resume, From: r.From, Trace: r.Trace, MetricsAddr: r.MetricsAddr}
-	file, recorded, err := r.configFile()
+	file, recorded, err := findConfig(r)
 	if err != nil {
 		return t, err
 	}
@@ -64,8 +63,8 @@ func (r Request) task() (task, error) {
 	return t, nil
 }
 
-// configFile returns the config that a request names, or else the one that its run recorded.
-func (r Request) configFile() (file string, recorded bool, err error) {
+// findConfig returns the config that a request names, or else the one that its run recorded.
+func findConfig(r command.Request) (file string, recorded bool, err error) {
 	switch {
 	case r.Command == "infer" && (r.From == "" || r.Data == ""):
 		return "", false, fault.Inputf("infer needs --from RUN_DIR and --data FILE")

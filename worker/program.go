@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/polaunch/polaunch/internal/command"
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/launcher/instance"
 	"github.com/polaunch/polaunch/worker/internal/config"
@@ -56,7 +57,7 @@ func Train(ctx context.Context, model Model, args []string) (err error) {
 }
 
 func parseFlags(args []string) (task, error) {
-	var r Request
+	var r command.Request
 	flags := flag.NewFlagSet(filepath.Base(os.Args[0]), flag.ContinueOnError)
 	flags.StringVar(&r.Config, "config", "", "read the config from `FILE`")
 	flags.Func("set", "override one key of the config, as `KEY=VALUE`", func(set string) error {
@@ -99,7 +100,7 @@ func join(ctx context.Context, t task, args []string) (*instance.Instance, error
 
 func digest(content []byte) string { return fmt.Sprintf("%.6x", sha256.Sum256(content)) }
 
-// adopt fills in what Prepare does for the built-in models, from the job that the program finds itself in.
+// adopt fills in what prepare does for the built-in models, from the job that the program finds itself in.
 func (t *task) adopt(ctx context.Context, in *instance.Instance) error {
 	source := &t.Source
 	source.Instances, source.Replicas, source.CacheDir = in.Count(), in.Replicas(), in.CachePath()

@@ -20,7 +20,7 @@ import (
 // started returns a trainer of a built-in model that is about to take a step.
 func started(t *testing.T, r Request) *trainer {
 	t.Helper()
-	job, err := Prepare(r)
+	job, err := prepare(r)
 	must(t, err)
 	var payload task
 	must(t, json.Unmarshal(job.Payload, &payload))
@@ -67,7 +67,7 @@ type line struct {
 
 func (l line) Len() int { return l.n }
 
-func (l line) Fill(batch Batch, samples []int) error {
+func (l line) Fill(batch replica.Arrays, samples []int) error {
 	for i, sample := range samples {
 		x := float32(sample) / float32(l.n)
 		batch["x"].Float32[i], batch["y"].Float32[i] = x, 2*x

@@ -104,7 +104,7 @@ type keyedData struct {
 
 func (d keyedData) Path() string { return d.path }
 
-func (d keyedData) Fill(batch Batch, samples []int) error {
+func (d keyedData) Fill(batch replica.Arrays, samples []int) error {
 	if numeric, ok := batch[featuresInput]; ok {
 		d.Numeric(numeric.Float32, samples)
 	}

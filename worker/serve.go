@@ -10,9 +10,8 @@ import (
 	"github.com/polaunch/polaunch/worker/internal/config"
 )
 
-// Serve is the whole life of one instance of a job from [Prepare]: it joins, then trains or
-// infers. It handles SIGINT, SIGTERM and SIGUSR1 itself. Hand its error to [instance.Report].
-func Serve(ctx context.Context) (err error) {
+// serve joins a job from prepare, and does the task in its payload.
+func serve(ctx context.Context) (err error) {
 	ctx, requests := watchSignals(ctx)
 	defer requests.close()
 	defer func() { err = requests.explain(err) }()
@@ -25,10 +24,10 @@ func Serve(ctx context.Context) (err error) {
 	if err := json.Unmarshal(in.Payload(), &t); err != nil {
 		return fmt.Errorf("read the job's payload: %w", err)
 	}
-	return serve(ctx, in, t, requests)
+	return serveTask(ctx, in, t, requests)
 }
 
-func serve(ctx context.Context, in *instance.Instance, t task, requests *requests) error {
+func serveTask(ctx context.Context, in *instance.Instance, t task, requests *requests) error {
 	s, err := newSession(in, t, requests)
 	if err != nil {
 		return err

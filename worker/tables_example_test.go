@@ -15,7 +15,7 @@ type ratings struct{ users, items int }
 
 func (r ratings) Len() int { return r.users * r.items }
 
-func (r ratings) Fill(batch worker.Batch, samples []int) error {
+func (r ratings) Fill(batch replica.Arrays, samples []int) error {
 	for i, s := range samples {
 		batch["rating"].Float32[i] = float32(s/r.items%3) * float32(s%r.items%2)
 	}

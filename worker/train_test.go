@@ -171,7 +171,7 @@ func TestReadyConfigsCompile(t *testing.T) {
 	}
 	for _, file := range files {
 		var report strings.Builder
-		must(t, Compile(Request{Config: file, Sets: []string{"data.train=../go.sum"}}, &report))
+		must(t, compileRequest(Request{Config: file, Sets: []string{"data.train=../go.sum"}}, &report))
 		if !strings.Contains(report.String(), "cycles") {
 			t.Errorf("%s: %s", file, &report)
 		}

@@ -63,7 +63,7 @@ type spirals struct {
 func (s spirals) Len() int { return s.n }
 
 // Fill derives each point from its number alone, which makes runs repeatable.
-func (s spirals) Fill(batch worker.Batch, samples []int) error {
+func (s spirals) Fill(batch replica.Arrays, samples []int) error {
 	points, arms := batch["points"].Float32, batch["arms"].Int32
 	for i, sample := range samples {
 		random := rand.New(rand.NewPCG(s.seed, uint64(sample)))

@@ -13,7 +13,7 @@ import (
 type stale struct{}
 
 func (stale) Len() int                       { return 100 }
-func (stale) Fill(worker.Batch, []int) error { return nil }
+func (stale) Fill(replica.Arrays, []int) error { return nil }
 
 func (stale) Fingerprint() string {
 	if os.Getenv("RANK") == "2" {

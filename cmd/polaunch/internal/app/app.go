@@ -43,7 +43,7 @@ func Main(args []string, stdin *os.File, stdout, stderr io.Writer) int {
 		case launcher.AgentCommand:
 			return launcher.Agent(args[1:])
 		case workerRole:
-			return instance.Report(worker.Serve(ctx))
+			return instance.Report(worker.Commands().Serve(ctx))
 		case benchRole:
 			return instance.Report(bench.Run(ctx, stdout))
 		}

@@ -3,6 +3,7 @@ package app
 import (
 	"github.com/urfave/cli/v2"
 
+	"github.com/polaunch/polaunch/internal/command"
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/launcher"
 	"github.com/polaunch/polaunch/worker"
@@ -69,20 +70,20 @@ func (a *app) compileCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			return worker.Compile(request, a.stdout)
+			return worker.Commands().Compile(request, a.stdout)
 		},
 	}
 }
 
 // newRequest gathers the flags of train, infer or compile. Those that a command lacks read as zero.
-func newRequest(c *cli.Context, job *launcher.Job) (worker.Request, error) {
+func newRequest(c *cli.Context, job *launcher.Job) (command.Request, error) {
 	for _, name := range c.LocalFlagNames() {
 		if c.Value(name) == "" {
-			return worker.Request{}, fault.Inputf("--%s: the value is empty", name)
+			return command.Request{}, fault.Inputf("--%s: the value is empty", name)
 		}
 	}
 	preview, err := job.Preview()
-	return worker.Request{
+	return command.Request{
 		Command: c.Command.Name,
 		Config:  c.String("config"), Sets: c.StringSlice("set"),
 		Out: c.String("out"), Resume: c.Bool("resume"),
@@ -100,7 +101,7 @@ func (a *app) launchWorkers(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	prepared, err := worker.Prepare(request)
+	prepared, err := worker.Commands().Prepare(request)
 	if err != nil {
 		return err
 	}
