@@ -2,8 +2,9 @@ package collective
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
+
+	"github.com/polaunch/polaunch/internal/phrase"
 )
 
 // A census says where every rank of a world lives. A node is a set of members
@@ -68,7 +69,7 @@ func (s *census) nameMember(member int) string {
 	return s.nameRanks(ranks...)
 }
 
-// nameRanks writes ascending world ranks as in "ranks 0-2, 5 on a and rank 3 on b".
+// nameRanks writes ascending world ranks as in "ranks 0-2,5 on a and rank 3 on b".
 func (s *census) nameRanks(ranks ...int) string {
 	const mostHosts = 8
 	var hosts, phrases []string
@@ -81,32 +82,14 @@ func (s *census) nameRanks(ranks ...int) string {
 		byHost[host] = append(byHost[host], rank)
 	}
 	for _, host := range hosts[:min(len(hosts), mostHosts)] {
-		if host == "" {
-			phrases = append(phrases, listRanks(byHost[host]))
-		} else {
-			phrases = append(phrases, listRanks(byHost[host])+" on "+host)
+		text := phrase.Numbered("rank", byHost[host])
+		if host != "" {
+			text += " on " + host
 		}
+		phrases = append(phrases, text)
 	}
 	if more := len(hosts) - mostHosts; more > 0 {
 		phrases = append(phrases, fmt.Sprintf("ranks on %d more hosts", more))
 	}
 	return strings.Join(phrases, " and ")
-}
-
-func listRanks(ranks []int) string {
-	if len(ranks) == 1 {
-		return "rank " + strconv.Itoa(ranks[0])
-	}
-	var runs []string
-	for start, i := 0, 1; i <= len(ranks); i++ {
-		if i < len(ranks) && ranks[i] == ranks[i-1]+1 {
-			continue
-		}
-		run := strconv.Itoa(ranks[start])
-		if i-1 > start {
-			run += "-" + strconv.Itoa(ranks[i-1])
-		}
-		runs, start = append(runs, run), i
-	}
-	return "ranks " + strings.Join(runs, ", ")
 }

@@ -9,8 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/polaunch/polaunch/collective/internal/shm"
 	"github.com/polaunch/polaunch/internal/broker"
+	"github.com/polaunch/polaunch/internal/memfile"
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/secret"
 )
 
@@ -19,13 +20,6 @@ type tester interface {
 	Helper()
 	Cleanup(func())
 	Fatalf(format string, args ...any)
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 // A setup describes a test's world: for each host, its members' numbers of ranks.
@@ -66,7 +60,7 @@ func (s setup) configs(t tester) []Config {
 	var members []Member
 	var configs []Config
 	for h, host := range s.hosts {
-		memory := must(shm.NewFile())
+		memory := must.Get(memfile.New("test"))
 		t.Cleanup(func() { memory.Close() })
 		url := ""
 		for _, ranks := range host {
@@ -76,10 +70,10 @@ func (s setup) configs(t tester) []Config {
 			}
 			m := Member{Host: fmt.Sprint("host", h), Ranks: ranks}
 			if s.transport == TCP {
-				c.Listener = must(net.Listen("tcp", "127.0.0.1:0"))
+				c.Listener = must.Get(net.Listen("tcp", "127.0.0.1:0"))
 				m.TCPAddr = c.Listener.Addr().String()
 			} else if url == "" && (s.transport == NATS || len(s.hosts) > 1) {
-				server := must(broker.Start(broker.Options{Secret: key, TLS: c.Encrypt}))
+				server := must.Get(broker.Start(broker.Options{Secret: key, TLS: c.Encrypt}))
 				t.Cleanup(server.Close)
 				url = server.URL()
 			}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/polaunch/polaunch/internal/must"
 )
 
 // A distantListener's connections deliver each byte a millisecond after it came.
@@ -67,7 +69,7 @@ func BenchmarkDistantHosts(b *testing.B) {
 				}
 				c, _ := connectAll(b, configs)
 				c.each(b, func(g *Group) error {
-					data := must(Alloc[float32](g, kib<<8))
+					data := must.Get(Alloc[float32](g, kib<<8))
 					defer Free(g, data)
 					err := AllReduce(background, g, data, Sum)
 					if g.Rank() == 0 {

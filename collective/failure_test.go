@@ -16,6 +16,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/secret"
 )
 
@@ -215,7 +216,7 @@ func TestATimeoutNamesWhoIsMissing(t *testing.T) {
 func TestALongWaitIsLoggedAndThenEnded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var log bytes.Buffer
-		w := must(Connect(t.Context(), Config{Members: []Member{{Host: "a", Ranks: 4}}, Logger: zerolog.New(zerolog.SyncWriter(&log))}))
+		w := must.Get(Connect(t.Context(), Config{Members: []Member{{Host: "a", Ranks: 4}}, Logger: zerolog.New(zerolog.SyncWriter(&log))}))
 		start := time.Now()
 		err := w.Each(func(g *Group) error {
 			if g.Rank() >= 2 {

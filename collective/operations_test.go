@@ -11,6 +11,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/polaunch/polaunch/collective/internal/schedule"
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/race"
 )
 
@@ -133,7 +134,7 @@ func TestGroupsRunAtTheSameTime(t *testing.T) {
 		s.start(t).each(t, func(world *Group) error {
 			var pending []*Pending
 			for grouping := range None + 1 {
-				pending = append(pending, must(world.Split(grouping, 2)).Start(func(g *Group) error {
+				pending = append(pending, must.Get(world.Split(grouping, 2)).Start(func(g *Group) error {
 					ranks := make([]int32, g.Size())
 					ranks[g.Rank()] = int32(world.Rank())
 					err := AllGather(background, g, ranks, nil)
@@ -171,7 +172,7 @@ func TestBadGroupsAreRefused(t *testing.T) {
 
 // countAllocations is a role, since the count covers a whole process.
 func countAllocations(g *Group) (err error) {
-	shared, half, counts := must(Alloc[float32](g, 90_000)), must(Alloc[Float16](g, 9000)), []int{256, 0, 51200, 512}
+	shared, half, counts := must.Get(Alloc[float32](g, 90_000)), must.Get(Alloc[Float16](g, 9000)), []int{256, 0, 51200, 512}
 	private := make([]float32, len(shared))
 	calls := func() {
 		for _, data := range [][]float32{shared, private} {

@@ -11,6 +11,7 @@ import (
 	"github.com/x448/float16"
 
 	"github.com/polaunch/polaunch/collective/internal/schedule"
+	"github.com/polaunch/polaunch/internal/must"
 )
 
 var background = context.Background()
@@ -125,7 +126,7 @@ func sum(counts []int) (total int) {
 func (c codec[T, W]) buffer(g *Group, tr trial, n int) (data []T, free func()) {
 	whole := make([]T, n+1)
 	if tr.Shared>>g.Rank()&1 == 1 {
-		whole = must(Alloc[T](g, n+1))
+		whole = must.Get(Alloc[T](g, n+1))
 	}
 	data = whole[1:] // not aligned, and not the start of its allocation
 	for i := range data {

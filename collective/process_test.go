@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/needs"
 	"github.com/polaunch/polaunch/internal/race"
 )
@@ -43,10 +44,10 @@ func runChild(role string) int {
 	c := Config{Secret: p.Secret, Members: p.Members, Index: p.Index, Transport: p.Transport, SharedMemory: os.NewFile(3, "shm")}
 	if c.Transport == TCP {
 		file := os.NewFile(4, "listener")
-		c.Listener = must(net.FileListener(file))
+		c.Listener = must.Get(net.FileListener(file))
 		file.Close()
 	}
-	w := must(Connect(background, c))
+	w := must.Get(Connect(background, c))
 	defer w.Close()
 	impatience := make(chan os.Signal, 1)
 	signal.Notify(impatience, syscall.SIGUSR1)
@@ -74,17 +75,17 @@ func (c child) line(t *testing.T) string {
 
 func spawn(t *testing.T, role string, configs []Config) (children []child) {
 	for _, c := range configs {
-		cmd := exec.CommandContext(t.Context(), must(os.Executable()))
+		cmd := exec.CommandContext(t.Context(), must.Get(os.Executable()))
 		cmd.Env, cmd.Stderr = append(os.Environ(), childVariable+"="+role), os.Stderr
-		cmd.Stdin = bytes.NewReader(must(json.Marshal(plainConfig{c.Secret, c.Members, c.Index, c.Transport})))
+		cmd.Stdin = bytes.NewReader(must.Get(json.Marshal(plainConfig{c.Secret, c.Members, c.Index, c.Transport})))
 		cmd.ExtraFiles = []*os.File{c.SharedMemory}
 		if c.Listener != nil {
-			file := must(c.Listener.(*net.TCPListener).File())
+			file := must.Get(c.Listener.(*net.TCPListener).File())
 			defer file.Close()
 			defer c.Listener.Close()
 			cmd.ExtraFiles = append(cmd.ExtraFiles, file)
 		}
-		children = append(children, child{cmd, bufio.NewScanner(must(cmd.StdoutPipe()))})
+		children = append(children, child{cmd, bufio.NewScanner(must.Get(cmd.StdoutPipe()))})
 		if err := cmd.Start(); err != nil {
 			t.Fatal(err)
 		}
@@ -155,7 +156,7 @@ func reduceAGigabyte(g *Group) error {
 			return fmt.Errorf("element %d is %v", i, x)
 		}
 	}
-	status := string(must(os.ReadFile("/proc/self/status")))
+	status := string(must.Get(os.ReadFile("/proc/self/status")))
 	fmt.Println(strings.Fields(status[strings.Index(status, "VmHWM"):])[1])
 	return nil
 }
@@ -188,7 +189,7 @@ func TestAGigabyteNeedsLittleMemoryWithASlowReceiver(t *testing.T) {
 					t.Errorf("rank %d printed %s", rank, line)
 				}
 			}
-			if used := must(configs[0].SharedMemory.Stat()).Sys().(*syscall.Stat_t).Blocks * 512; used > 16<<20 {
+			if used := must.Get(configs[0].SharedMemory.Stat()).Sys().(*syscall.Stat_t).Blocks * 512; used > 16<<20 {
 				t.Errorf("%d bytes of shared memory are in use", used)
 			}
 		})

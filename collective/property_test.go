@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/polaunch/polaunch/collective/internal/schedule"
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/race"
 )
 
@@ -56,9 +57,9 @@ func TestRandomCallsMatchTheOracle(t *testing.T) {
 			order := r.Perm(c.size())
 			c.each(t, func(world *Group) error {
 				r := rand.New(rand.NewPCG(seed, 1))
-				groups := []*Group{world, world, must(world.Subgroup(order))}
+				groups := []*Group{world, world, must.Get(world.Subgroup(order))}
 				for range 40 {
-					tr := randomTrial(r, c.size(), must(CheckAlgorithm(algorithm)))
+					tr := randomTrial(r, c.size(), must.Get(CheckAlgorithm(algorithm)))
 					if err := checkers[pick(r, types...)](pick(r, groups...), tr); err != nil {
 						return err
 					}

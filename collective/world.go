@@ -1,7 +1,6 @@
 package collective
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,8 +74,8 @@ func newWorld(c Config) (w *World, err error) {
 	if w.policy, err = schedule.ParsePolicy(c.Algorithm); err != nil {
 		return nil, fault.Mark(fault.Input, err)
 	}
-	if w.kernels, err = chooseKernels(c.Kernels); err != nil {
-		return nil, err
+	if w.kernels, err = kernel.Choose(c.Kernels); err != nil {
+		return nil, fault.Mark(fault.Input, err)
 	}
 	if err := w.checkAddresses(&c); err != nil {
 		return nil, err
@@ -98,14 +97,6 @@ func newWorld(c Config) (w *World, err error) {
 		w.roots = append(w.roots, w.newGroup(hash("world"), all, w.first[c.Index]+local))
 	}
 	return w, nil
-}
-
-func chooseKernels(name string) (kernel.Set, error) {
-	set, err := kernel.Parse(cmp.Or(name, kernel.Best().String()))
-	if err == nil && !set.Supported() {
-		err = fmt.Errorf("this CPU cannot run the %s kernels", set)
-	}
-	return set, fault.Mark(fault.Input, err)
 }
 
 func (w *World) openArena() (err error) {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/needs"
 )
 
@@ -52,7 +53,7 @@ func TestTwoAttemptsOnOneServerNeverMeet(t *testing.T) {
 }
 
 func TestEachReturnsTheFirstErrorAndEndsTheOtherRanks(t *testing.T) {
-	w, cause := must(Local(3)), errors.New("no data")
+	w, cause := must.Get(Local(3)), errors.New("no data")
 	defer w.Close()
 	if err := w.Each(func(g *Group) error {
 		if g.Rank() == 1 {
@@ -68,9 +69,9 @@ func TestBuffersOutliveTheirWorldUntilFreed(t *testing.T) {
 	needs.Linux(t)
 	configs := setup{hosts: [][]int{{1, 1}}}.configs(t)
 	c, _ := connectAll(t, configs)
-	used := func(f *os.File) int64 { return must(f.Stat()).Sys().(*syscall.Stat_t).Blocks * 512 }
+	used := func(f *os.File) int64 { return must.Get(f.Stat()).Sys().(*syscall.Stat_t).Blocks * 512 }
 	g := c[0].Group(0)
-	small, large := must(Alloc[byte](g, 8<<20)), must(Alloc[byte](g, 1<<30)) // which needs a new mapping
+	small, large := must.Get(Alloc[byte](g, 8<<20)), must.Get(Alloc[byte](g, 1<<30)) // which needs a new mapping
 	c[0].Close()
 	if _, err := Alloc[byte](g, 1); !errors.Is(err, errClosed) {
 		t.Errorf("Alloc after Close: %v", err)

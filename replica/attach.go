@@ -154,11 +154,8 @@ func (e *Executable) machineConfig(d Device) (cfg machine.Config, err error) {
 	for _, output := range p.Outputs {
 		cfg.Collect = append(cfg.Collect, e.collect(output))
 	}
-	if cfg.Kernels, err = kernel.Parse(cmp.Or(d.Kernels, kernel.Best().String())); err != nil {
+	if cfg.Kernels, err = kernel.Choose(d.Kernels); err != nil {
 		return cfg, misuse("", "%w", err)
-	}
-	if !cfg.Kernels.Supported() {
-		return cfg, misuse("", "this CPU does not run the %v kernels", cfg.Kernels)
 	}
 	if p.Training() {
 		cfg.Plan, err = compile.UpdatePlan(&p.Graph, o.updateConfig(e.img.Optimizer))

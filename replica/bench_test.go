@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/replica"
 )
 
@@ -14,7 +15,7 @@ func benchmarkSteps(b *testing.B, g *replica.Graph, inputs replica.Arrays, sampl
 	}{{"float32", 1}, {"float32", 2}, {"mixed", 1}} {
 		b.Run(fmt.Sprintf("%s/threads=%d", c.precision, c.threads), func(b *testing.B) {
 			exe := compiled(b, g, "precision: "+c.precision)
-			must(b, exe.Attach(b.Context(), replica.Device{Threads: c.threads}))
+			must.Do(b, exe.Attach(b.Context(), replica.Device{Threads: c.threads}))
 			defer exe.Close()
 			for b.Loop() {
 				run(b, exe, inputs)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/polaunch/polaunch/collective"
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/replica"
 )
 
@@ -25,7 +26,7 @@ func TestDetachingKeepsWeightsAndState(t *testing.T) {
 		attach(t, exe)
 		failsWith(t, exe.Attach(t.Context(), replica.Device{}), "already attached")
 		m.train(t, exe, options(t, settings), 1)
-		must(t, exe.Detach())
+		must.Do(t, exe.Detach())
 		if exe.IsAttached() {
 			t.Fatal("still attached")
 		}
@@ -39,9 +40,9 @@ func TestClonesRunOneReplicaEach(t *testing.T) {
 	m := smallTransformer()
 	want, exe := m.trained(t, "replication_factor: 2"), compiled(t, m.training(adamw()), "replication_factor: 2")
 	world, err := collective.Local(2)
-	must(t, err)
+	must.Do(t, err)
 	defer world.Close()
-	must(t, world.Each(func(g *collective.Group) error {
+	must.Do(t, world.Each(func(g *collective.Group) error {
 		own := exe.Clone()
 		defer own.Close()
 		err := own.Attach(t.Context(), replica.Device{Groups: []*collective.Group{g}})
@@ -61,14 +62,14 @@ func TestWeightsAndStateMoveToAnotherLayout(t *testing.T) {
 	from, to := attached(t, m.training(adamw()), sharded), attached(t, m.training(adamw()), whole)
 	m.train(t, from, options(t, sharded), 2)
 	state, err := from.OptimizerState()
-	must(t, err)
+	must.Do(t, err)
 	weights := replica.Arrays{}
 	for _, w := range from.Weights() {
 		weights[w.Name] = w.Array
 	}
-	must(t, to.SetWeights(weights))
+	must.Do(t, to.SetWeights(weights))
 	missing, err := to.SetOptimizerState(state)
-	must(t, err)
+	must.Do(t, err)
 	same(t, "the missing state", missing)
 	to.SetStep(from.Step())
 	if m.train(t, to, options(t, whole), 1); digest(to) != m.trained(t, sharded) {
@@ -87,13 +88,13 @@ func TestMissingStateIsAWarningAndTheLogLevelHolds(t *testing.T) {
 	var log bytes.Buffer
 	m := smallTransformer()
 	exe := compiled(t, m.training(adamw()))
-	must(t, exe.Attach(t.Context(), replica.Device{Logger: zerolog.New(&log).Level(zerolog.InfoLevel)}))
+	must.Do(t, exe.Attach(t.Context(), replica.Device{Logger: zerolog.New(&log).Level(zerolog.InfoLevel)}))
 	defer exe.Close()
 	state, err := exe.OptimizerState()
-	must(t, err)
+	must.Do(t, err)
 	state.Pieces = slices.DeleteFunc(state.Pieces, func(p replica.StatePiece) bool { return p.Name == "wpe.exp_avg" })
 	missing, err := exe.SetOptimizerState(state)
-	must(t, err)
+	must.Do(t, err)
 	same(t, "the missing state", missing, "wpe.exp_avg")
 	run(t, exe, m.batches(0, 1))
 	exe.SetLogLevel(zerolog.DebugLevel)
@@ -108,8 +109,8 @@ func TestVariableOptimizerValuesAndBuffersChangeBetweenCalls(t *testing.T) {
 	g.Minimize(g.Weight("w", replica.Fill(0)).Mul(g.Buffer("slope", replica.Fill(1))), sgd(1))
 	exe := attached(t, g)
 	run(t, exe, nil)
-	must(t, exe.SetOptimizer(sgd(10)))
-	must(t, exe.SetBuffer("slope", floats(2)))
+	must.Do(t, exe.SetOptimizer(sgd(10)))
+	must.Do(t, exe.SetBuffer("slope", floats(2)))
 	run(t, exe, nil)
 	same(t, "w", weight(t, exe, "w"), -21)
 
@@ -168,14 +169,14 @@ func TestPerReplicaWeightsAreReducedInsideTheirGroups(t *testing.T) {
 	sum := g.PerReplicaWeight("near", replica.Consecutive(2), replica.Fill(0)).Add(g.Weight("all", replica.Fill(0)))
 	g.Minimize(x.Mul(sum.Add(g.PerReplicaWeight("far", replica.Orthogonal(2), replica.Fill(0)))), sgd(1))
 	exe := attached(t, g, "replication_factor: 4")
-	must(t, exe.SetWeights(replica.Arrays{"far": floats(100, 200)}))
+	must.Do(t, exe.SetWeights(replica.Arrays{"far": floats(100, 200)}))
 	outputs := run(t, exe, replica.Arrays{"x": floats(1, 3, 5, 11)}).Outputs
 	same(t, "the sums of pairs", outputs["pairs"].Float32, 4, 4, 16, 16)
 	same(t, "the sums across", outputs["across"].Float32, 6, 14, 6, 14)
 
 	read := func(f func(context.Context, string) (replica.Array, error), name string) []float32 {
 		a, err := f(t.Context(), name)
-		must(t, err)
+		must.Do(t, err)
 		return a.Float32
 	}
 	same(t, "all", read(exe.WeightByGroup, "all"), -5)
@@ -211,7 +212,7 @@ func TestInjectedErrorsCarryTheirClass(t *testing.T) {
 		}
 		_, err = exe.Run(t.Context(), m.batches(1, 1))
 		failsWith(t, err, "attached again")
-		must(t, exe.Detach())
+		must.Do(t, exe.Detach())
 		attach(t, exe)
 	}
 	if m.train(t, exe, options(t), 2); digest(exe) != m.trained(t) {

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/replica"
 )
 
@@ -18,9 +19,9 @@ func TestASavedExecutableTrainsToTheSameWeights(t *testing.T) {
 	const settings = "pipeline: {stages: 2}, gradient_accumulation: 3, recomputation: standard, precision: mixed, random_seed: 7"
 	m, path := smallTransformer(), filepath.Join(t.TempDir(), "model.popexe")
 	exe := compiled(t, m.training(adamw()), settings)
-	must(t, exe.Save(path, map[string]string{"owner": "tests"}))
+	must.Do(t, exe.Save(path, map[string]string{"owner": "tests"}))
 	loaded, err := replica.Load(path)
-	must(t, err)
+	must.Do(t, err)
 	if loaded.IR() != exe.IR() || loaded.Metadata()["owner"] != "tests" || loaded.Seed() != 7 {
 		t.Errorf("loaded as\n%s", loaded.Report())
 	}
@@ -35,10 +36,10 @@ func TestTheFirstFormatStillRuns(t *testing.T) {
 		g := replica.NewGraph()
 		y := g.Input("x", replica.Float32, 1, 2).MatMul(g.Weight("w", replica.Values(1, 2), 2, 1)).ReLU()
 		g.Minimize(product(y, y).Mean(), sgd(0.5))
-		must(t, compiled(t, g).Save(path, nil))
+		must.Do(t, compiled(t, g).Save(path, nil))
 	}
 	exe, err := replica.Load(path)
-	must(t, err)
+	must.Do(t, err)
 	inputs := replica.Arrays{"x": floats(3, 1)}
 	_, err = attach(t, exe).Run(t.Context(), inputs)
 	failsWith(t, err, `custom op "product" is not registered`)
@@ -49,11 +50,11 @@ func TestTheFirstFormatStillRuns(t *testing.T) {
 
 func TestADamagedOrForeignFileIsRefused(t *testing.T) {
 	good, err := os.ReadFile("testdata/format-1.popexe")
-	must(t, err)
+	must.Do(t, err)
 	path := filepath.Join(t.TempDir(), "bad.popexe")
 	refused := func(content []byte, want string) {
 		t.Helper()
-		must(t, os.WriteFile(path, content, 0o600))
+		must.Do(t, os.WriteFile(path, content, 0o600))
 		_, err := replica.Load(path)
 		failsWith(t, err, path, want)
 	}
@@ -70,12 +71,12 @@ func TestADamagedOrForeignFileIsRefused(t *testing.T) {
 
 func FuzzLoad(f *testing.F) {
 	good, err := os.ReadFile("testdata/format-1.popexe")
-	must(f, err)
+	must.Do(f, err)
 	f.Add(good)
 	f.Add([]byte("polaunch executable 1\n\n{}"))
 	path := filepath.Join(f.TempDir(), "any.popexe")
 	f.Fuzz(func(t *testing.T, content []byte) {
-		must(t, os.WriteFile(path, content, 0o600))
+		must.Do(t, os.WriteFile(path, content, 0o600))
 		if _, err := replica.Load(path); err != nil {
 			failsWith(t, err, path)
 		} else if !bytes.HasSuffix(content, good[bytes.IndexByte(good, '\n'):]) {
@@ -118,7 +119,7 @@ func TestTheCacheKeyHoldsWhatIsCompiledIn(t *testing.T) {
 	}
 	expect("a cold cache", false, m.training(faster), "")
 	entries, err := filepath.Glob(filepath.Join(dir, "*.popexe"))
-	must(t, err)
+	must.Do(t, err)
 	exe := expect("another rate and seed", true, m.training(adamw()), "random_seed: 5")
 	if m.train(t, attach(t, exe), options(t), 3); digest(exe) != m.trained(t, "random_seed: 5") {
 		t.Error("a cached executable trains to other weights")
@@ -127,9 +128,9 @@ func TestTheCacheKeyHoldsWhatIsCompiledIn(t *testing.T) {
 	expect("another shape", false, wider.training(adamw()), "")
 	other := expect("another option", false, m.training(adamw()), "patterns: none")
 
-	must(t, os.Truncate(entries[0], 500))
+	must.Do(t, os.Truncate(entries[0], 500))
 	expect("a damaged entry", false, m.training(adamw()), "")
-	must(t, other.Save(entries[0], nil))
+	must.Do(t, other.Save(entries[0], nil))
 	expect("a foreign entry", false, m.training(adamw()), "")
 	expect("a rebuilt entry", true, m.training(adamw()), "")
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/replica"
 )
 
@@ -137,7 +138,7 @@ func TestGradientsMatchFiniteDifferences(t *testing.T) {
 				exe := attached(t, g, "patterns: "+patterns)
 				loss := func() float64 {
 					exe.SetStep(0)
-					must(t, exe.SetWeights(start))
+					must.Do(t, exe.SetWeights(start))
 					return float64(run(t, exe, nil).Loss[0])
 				}
 				for name, x := range start {
@@ -165,7 +166,7 @@ func TestEveryOpTrainsInHalfPrecision(t *testing.T) {
 			step := func(precision string) []float32 {
 				g, start := c.graph()
 				exe := attached(t, g, "fp_exceptions: true, precision: "+precision)
-				must(t, exe.SetWeights(start))
+				must.Do(t, exe.SetWeights(start))
 				run(t, exe, nil)
 				return weight(t, exe, "x0")
 			}

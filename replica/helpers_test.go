@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/safetensors"
 	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/replica/optimizer"
@@ -22,28 +23,21 @@ func options(t testing.TB, settings ...string) replica.Options {
 	t.Helper()
 	o := replica.DefaultOptions()
 	for _, s := range settings {
-		must(t, yaml.Load([]byte("{"+s+"}"), &o, yaml.WithKnownFields()))
+		must.Do(t, yaml.Load([]byte("{"+s+"}"), &o, yaml.WithKnownFields()))
 	}
 	return o
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func compiled(t testing.TB, g *replica.Graph, settings ...string) *replica.Executable {
 	t.Helper()
 	exe, err := replica.Compile(g, options(t, settings...))
-	must(t, err)
+	must.Do(t, err)
 	return exe
 }
 
 func attach(t testing.TB, exe *replica.Executable) *replica.Executable {
 	t.Helper()
-	must(t, exe.Attach(t.Context(), replica.Device{Threads: 1}))
+	must.Do(t, exe.Attach(t.Context(), replica.Device{Threads: 1}))
 	t.Cleanup(exe.Close)
 	return exe
 }
@@ -56,7 +50,7 @@ func attached(t testing.TB, g *replica.Graph, settings ...string) *replica.Execu
 func run(t testing.TB, exe *replica.Executable, inputs any) *replica.Results {
 	t.Helper()
 	results, err := exe.Run(t.Context(), inputs)
-	must(t, err)
+	must.Do(t, err)
 	return results
 }
 

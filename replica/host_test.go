@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/safetensors"
 	"github.com/polaunch/polaunch/replica"
 )
@@ -116,7 +117,7 @@ func TestGoCodeWithoutAGradientIsRefusedOnTheWayToTheLoss(t *testing.T) {
 func dumped(t *testing.T, path string) (names []string, file *safetensors.File) {
 	t.Helper()
 	file, err := safetensors.Open(path)
-	must(t, err)
+	must.Do(t, err)
 	t.Cleanup(func() { file.Close() })
 	for _, entry := range file.Tensors {
 		names = append(names, entry.Name)
@@ -135,13 +136,13 @@ func TestDumpWritesTheChosenStepsAndOps(t *testing.T) {
 		exe := attached(t, g, "batches_per_step: 6, dump: {steps: 0|3-4, ops: [double], mode: "+mode+", path: '"+dir+"'}")
 		run(t, exe, replica.Arrays{"x": floats(0, 1, 2, 3, 4, 5)})
 		steps, err := filepath.Glob(filepath.Join(dir, "*"))
-		must(t, err)
+		must.Do(t, err)
 		same(t, "the folders", steps, dir+"/step-0", dir+"/step-3", dir+"/step-4")
 		names, file := dumped(t, dir+"/step-3/replica-0.safetensors")
 		same(t, mode, names, want...)
 		if mode == "output" {
 			tensor, err := file.Read(want[0])
-			must(t, err)
+			must.Do(t, err)
 			same(t, "the tensor", safetensors.View[float32](tensor.Data), 6)
 		}
 	}
@@ -160,7 +161,7 @@ func TestADumpReadsTheSameHoweverTheGraphIsCompiled(t *testing.T) {
 	for _, name := range names {
 		a, errA := plain.Read(name)
 		b, errB := other.Read(name)
-		if must(t, errors.Join(errA, errB)); !slices.Equal(a.Data, b.Data) {
+		if must.Do(t, errors.Join(errA, errB)); !slices.Equal(a.Data, b.Data) {
 			t.Fatalf("%s differs", name)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/replica"
 )
 
@@ -72,7 +73,7 @@ func TestResultsTakeTheCommonTypeOrFloat32(t *testing.T) {
 		half.Add(half).DType(), half.Add(g.Scalar(1)).DType(), g.Scalar(1).Div(brain).DType(),
 		half.Add(brain).DType(), half.Add(g.Weight("w", replica.Fill(1))).DType(),
 	}
-	must(t, g.Err())
+	must.Do(t, g.Err())
 	same(t, "the types", got, replica.Float16, replica.Float16, replica.BFloat16, replica.Float32, replica.Float32)
 }
 

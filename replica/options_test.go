@@ -8,6 +8,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/replica"
 )
 
@@ -20,9 +21,9 @@ func TestOptionsSurviveYAML(t *testing.T) {
 	} {
 		want := options(t, settings)
 		text, err := yaml.Dump(want)
-		must(t, err)
+		must.Do(t, err)
 		var got replica.Options
-		must(t, yaml.Load(text, &got, yaml.WithKnownFields()))
+		must.Do(t, yaml.Load(text, &got, yaml.WithKnownFields()))
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("{%s} came back as\n%+v from\n%s", settings, got, text)
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/race"
 	"github.com/polaunch/polaunch/replica"
 )
@@ -37,9 +38,9 @@ func TestOptionsShowInThePlan(t *testing.T) {
 		ipus        = func(e exe) int64 { return int64(len(e.Memory())) }
 		fileSize    = func(e exe) int64 {
 			path := filepath.Join(t.TempDir(), "exe")
-			must(t, e.Save(path, nil))
+			must.Do(t, e.Save(path, nil))
 			info, err := os.Stat(path)
-			must(t, err)
+			must.Do(t, err)
 			return info.Size()
 		}
 	)

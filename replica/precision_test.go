@@ -9,6 +9,7 @@ import (
 
 	"github.com/polaunch/polaunch/collective"
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/replica/optimizer"
 )
@@ -47,7 +48,7 @@ func TestPrecisionDecidesWhereNumbersAreRounded(t *testing.T) {
 		{"precision: float16, op_precision: [matmul]", triple, 3},
 	} {
 		got, err := evaluate(t, c.settings, c.f, x)
-		must(t, err)
+		must.Do(t, err)
 		same(t, c.settings, got, c.want)
 	}
 }
@@ -60,7 +61,7 @@ func TestHalfPartialsRoundAfterEachBlock(t *testing.T) {
 		"precision: float16": 4104, "precision: float16, partials: half": 4096, "partials: half": 4104,
 	} {
 		got, err := evaluate(t, settings, func(x replica.Tensor) replica.Tensor { return x.MatMulT(x) }, x...)
-		must(t, err)
+		must.Do(t, err)
 		same(t, settings, got, want)
 	}
 }
@@ -69,7 +70,7 @@ func TestStochasticRoundingOfActivationsIsUnbiased(t *testing.T) {
 	const n, x = 40_000, 2048.5 // a quarter of the way from 2048 to 2050
 	narrow := func(x replica.Tensor) replica.Tensor { return x.Cast(replica.Float16) }
 	got, err := evaluate(t, "stochastic_rounding: true", narrow, slices.Repeat([]float32{x}, n)...)
-	must(t, err)
+	must.Do(t, err)
 	up := 0.0
 	for _, v := range got {
 		if v != 2048 && v != 2050 {
@@ -91,7 +92,7 @@ func TestStochasticRoundingKeepsLearningAndReplicasEqual(t *testing.T) {
 		exe := attached(t, g, "precision: float16, replication_factor: 3, batches_per_step: 100", settings)
 		run(t, exe, nil)
 		all, err := exe.WeightByReplica(t.Context(), "w")
-		must(t, err)
+		must.Do(t, err)
 		same(t, "the other replicas", all.Float32[n:], slices.Repeat(all.Float32[:n], 2)...)
 		sum := 0.0
 		for _, v := range all.Float32[:n] {
@@ -126,7 +127,7 @@ func TestFloatingPointExceptions(t *testing.T) {
 	} {
 		others := slices.DeleteFunc([]string{"inv", "div0", "oflo"}, func(f string) bool { return f == c.flag })
 		_, err := evaluate(t, "fp_exceptions: ["+strings.Join(others, ",")+"]", c.f, 1, c.x)
-		must(t, err)
+		must.Do(t, err)
 		for _, on := range []string{c.flag, "true"} {
 			_, err = evaluate(t, "fp_exceptions: "+on, c.f, 1, c.x)
 			failsWith(t, err, "precision_test.go:", "op y on replica 0 at step 0", "exception "+c.flag)
@@ -169,7 +170,7 @@ func TestDeterministicRefusesAnAlgorithmThatIsNotCanonical(t *testing.T) {
 	world, err := collective.Connect(context.Background(), collective.Config{
 		Job: "test", Members: []collective.Member{{Host: "a", Ranks: 1}}, Algorithm: "ring",
 	})
-	must(t, err)
+	must.Do(t, err)
 	defer world.Close()
 	device := replica.Device{Groups: []*collective.Group{world.Group(0)}}
 	g := smallTransformer().training(adamw())

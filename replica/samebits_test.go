@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/race"
 	"github.com/polaunch/polaunch/replica"
 )
@@ -79,7 +80,7 @@ func TestThreadsKeepTheBits(t *testing.T) {
 	m := transformer{batch: 4, context: 32, width: 64, layers: 1, vocabulary: 300, dropout: 0.1}
 	for _, numerics := range []string{"precision: float32", "precision: bfloat16, stochastic_rounding: true"} {
 		exe := compiled(t, m.training(adamw()), numerics)
-		must(t, exe.Attach(t.Context(), replica.Device{Threads: 3}))
+		must.Do(t, exe.Attach(t.Context(), replica.Device{Threads: 3}))
 		m.train(t, exe, options(t), 3)
 		if digest(exe) != m.trained(t, numerics) {
 			t.Errorf("%s: three threads give other weights than one", numerics)

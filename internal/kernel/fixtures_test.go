@@ -15,7 +15,7 @@ func eachSet(t *testing.T, test func(t *testing.T, s Set)) {
 	t.Helper()
 	for s := Go; s <= AVX512; s++ {
 		t.Run(s.String(), func(t *testing.T) {
-			if !s.Supported() {
+			if s > Best() {
 				t.Skip("this CPU lacks the set; scripts/test-emulated runs it")
 			}
 			test(t, s)

@@ -37,11 +37,8 @@ func Available() []Set {
 	return []Set{Go, AVX2, AVX512}[:Best()+1]
 }
 
-// Supported reports whether this CPU runs s. Calling a kernel of a set that is
-// not supported kills the process.
-func (s Set) Supported() bool { return s <= Best() }
-
-// Parse returns the set with the given name, whether or not it is supported.
+// Parse returns the set with the given name, whether or not this CPU runs it.
+// Calling a kernel of a set that it does not run kills the process.
 func Parse(name string) (Set, error) {
 	for s := Go; s <= AVX512; s++ {
 		if strings.EqualFold(name, s.String()) {
@@ -49,6 +46,19 @@ func Parse(name string) (Set, error) {
 		}
 	}
 	return Go, fmt.Errorf("unknown kernel set %q: use avx512, avx2 or go", name)
+}
+
+// Choose returns the set with the given name, if this CPU runs it. The empty
+// name is [Best].
+func Choose(name string) (Set, error) {
+	if name == "" {
+		return Best(), nil
+	}
+	s, err := Parse(name)
+	if err == nil && s > Best() {
+		return Go, fmt.Errorf("this CPU cannot run the %s kernels", s)
+	}
+	return s, err
 }
 
 func (s Set) String() string {

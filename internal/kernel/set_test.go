@@ -22,7 +22,18 @@ func TestSetNames(t *testing.T) {
 }
 
 func TestAvailableRunsFromGoToBest(t *testing.T) {
-	if sets := Available(); sets[0] != Go || sets[len(sets)-1] != Best() || (Best() + 1).Supported() {
+	if sets := Available(); sets[0] != Go || sets[len(sets)-1] != Best() {
 		t.Errorf("available %v, best %v", sets, Best())
+	}
+}
+
+func TestChooseTakesOnlyWhatThisCPURuns(t *testing.T) {
+	if s, err := Choose(""); s != Best() || err != nil {
+		t.Errorf("the default is %v, %v", s, err)
+	}
+	for s := Go; s <= AVX512+1; s++ {
+		if _, err := Choose(s.String()); (err == nil) != (s <= Best()) {
+			t.Errorf("%v, where the best is %v: %v", s, Best(), err)
+		}
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/polaunch/polaunch/internal/memfile"
 )
 
 // firstMapping is address space, not memory.
@@ -35,7 +37,7 @@ type Arena struct {
 func Open(file *os.File, members, ranks int) (*Arena, error) {
 	if file == nil {
 		var err error
-		if file, err = NewFile(); err != nil {
+		if file, err = memfile.New("collective"); err != nil {
 			return nil, fmt.Errorf("create shared memory: %w", err)
 		}
 		defer file.Close()

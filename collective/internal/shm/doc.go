@@ -8,5 +8,5 @@
 // A lane (lane.go) belongs to one group: it has a barrier (sync.go) and, for each
 // rank, a seat with its current call and its scratch memory.
 //
-// The package imports only golang.org/x/sys.
+// The package imports only golang.org/x/sys and internal/memfile.
 package shm

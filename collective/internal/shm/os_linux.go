@@ -2,22 +2,11 @@ package shm
 
 import (
 	"math"
-	"os"
 	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
-
-// NewFile returns an empty file in memory. It has no name that could outlive
-// its users, and the size of /dev/shm does not limit it.
-func NewFile() (*os.File, error) {
-	fd, err := unix.MemfdCreate("polaunch", unix.MFD_CLOEXEC)
-	if err != nil {
-		return nil, err
-	}
-	return os.NewFile(uintptr(fd), "polaunch"), nil
-}
 
 // discard frees a range's pages. If it fails they stay until the file goes.
 func discard(fd, off, n int) {

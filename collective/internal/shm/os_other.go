@@ -3,24 +3,10 @@
 package shm
 
 import (
-	"os"
 	"runtime"
 	"sync/atomic"
 	"time"
 )
-
-// NewFile returns an empty file that has no name.
-func NewFile() (*os.File, error) {
-	file, err := os.CreateTemp("", "polaunch")
-	if err != nil {
-		return nil, err
-	}
-	if err := os.Remove(file.Name()); err != nil {
-		file.Close()
-		return nil, err
-	}
-	return file, nil
-}
 
 // discard has no portable form: the pages stay until the file goes.
 func discard(_, _, _ int) {}

@@ -5,21 +5,17 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-)
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
+	"github.com/polaunch/polaunch/internal/memfile"
+	"github.com/polaunch/polaunch/internal/must"
+)
 
 // arenas opens one file several times, as that many processes would.
 func arenas(t *testing.T, n, ranks int) (all []*Arena) {
-	file := must(NewFile())
+	file := must.Get(memfile.New("test"))
 	defer file.Close()
 	for range n {
-		all = append(all, must(Open(file, n, ranks)))
+		all = append(all, must.Get(Open(file, n, ranks)))
 		t.Cleanup(all[len(all)-1].Close)
 	}
 	return all
@@ -35,7 +31,7 @@ func TestNoRankPassesASyncEarly(t *testing.T) {
 		var arrived atomic.Int64
 		for rank := range shape.Seats {
 			ranks.Go(func() {
-				seat := must(all[rank/here].Sit(shape, rank, rank))
+				seat := must.Get(all[rank/here].Sit(shape, rank, rank))
 				for round := range int64(100) {
 					if arrived.Add(1); !seat.Sync() || arrived.Load() < (round+1)*processes*here {
 						t.Errorf("rank %d passed Sync %d after %d arrivals", rank, round, arrived.Load())
@@ -50,7 +46,7 @@ func TestNoRankPassesASyncEarly(t *testing.T) {
 func TestALongWaitSleepsUntilWokenOrFailed(t *testing.T) {
 	all := arenas(t, 2, 2)
 	shape := Shape{Seats: 2, Processes: 2, Here: 1, Waiting: Waiting{Spin: true}}
-	early, late := must(all[0].Sit(shape, 0, 0)), must(all[1].Sit(shape, 1, 1))
+	early, late := must.Get(all[0].Sit(shape, 0, 0)), must.Get(all[1].Sit(shape, 1, 1))
 	for want, wake := range []func(){
 		func() { late.Sync() },
 		func() { all[1].Fail([]byte("first")); all[1].Fail([]byte("second")); all[1].Stop() },
@@ -75,10 +71,10 @@ func TestALongWaitSleepsUntilWokenOrFailed(t *testing.T) {
 func TestProcessesSeeEachOthersBuffers(t *testing.T) {
 	all := arenas(t, 2, 2)
 	for _, n := range []int{1, 5 * firstMapping, 4097} {
-		mine := must(all[0].Alloc(n))
+		mine := must.Get(all[0].Alloc(n))
 		defer all[0].Free(mine)
 		mine[n-1] = 42
-		if theirs := must(all[1].Bytes(all[0].Offset(mine[n-1:]), 1)); theirs[0] != 42 {
+		if theirs := must.Get(all[1].Bytes(all[0].Offset(mine[n-1:]), 1)); theirs[0] != 42 {
 			t.Errorf("the last of %d bytes is %d", n, theirs[0])
 		}
 	}

@@ -34,7 +34,7 @@ func newExchange(ctx context.Context, u *Updater) (*exchange, error) {
 		}
 		// A group of its own leaves u.group free for the graph's collectives.
 		var err error
-		if groups[i], err = u.group.Subgroup(s[u.places[i].group]); err != nil {
+		if groups[i], err = u.group.Subgroup(s[u.groupIn[i]]); err != nil {
 			return nil, fmt.Errorf("make a group for gradients: %w", err)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/polaunch/polaunch/collective"
 	"github.com/polaunch/polaunch/internal/kernel"
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/random"
 	"github.com/polaunch/polaunch/replica/internal/nn"
 	"github.com/polaunch/polaunch/replica/optimizer"
@@ -16,7 +17,7 @@ import (
 
 // failer is what the harness needs of *testing.T, *testing.B and *rapid.T.
 type failer interface {
-	Helper()
+	must.T
 	Fatalf(format string, args ...any)
 }
 
@@ -40,7 +41,7 @@ func startJob(t failer, cfg Config, threads int) *job {
 	t.Helper()
 	cfg.Replicas, cfg.MicroBatches = max(cfg.Replicas, 1), max(cfg.MicroBatches, 1)
 	plan, err := NewPlan(cfg)
-	must(t, err)
+	must.Do(t, err)
 	j := &job{
 		t: t, cfg: cfg, replicas: make([]*Updater, cfg.Replicas), engines: make([]*nn.Engine, cfg.Replicas),
 		overflow: func(int, int) bool { return false },
@@ -49,8 +50,8 @@ func startJob(t failer, cfg Config, threads int) *job {
 		},
 	}
 	j.world, err = collective.Local(cfg.Replicas)
-	must(t, err)
-	must(t, j.world.Each(func(g *collective.Group) (err error) {
+	must.Do(t, err)
+	must.Do(t, j.world.Each(func(g *collective.Group) (err error) {
 		j.engines[g.Rank()] = nn.New(kernel.Best(), threads)
 		j.replicas[g.Rank()], err = New(context.Background(), plan, g, Sites{
 			Engines: j.engines[g.Rank():][:1], Of: make([]int, len(cfg.Tensors)), Each: func(f func(int)) { f(0) },
@@ -73,7 +74,7 @@ func (j *job) close() {
 		u.Close()
 		j.engines[rank].Close()
 	}
-	must(j.t, j.world.Close())
+	must.Do(j.t, j.world.Close())
 }
 
 func (j *job) setWeights(i int, w []float32) {
@@ -86,7 +87,7 @@ func (j *job) setWeights(i int, w []float32) {
 func (j *job) run(steps int) []Result {
 	j.t.Helper()
 	results := make([]Result, len(j.replicas))
-	must(j.t, j.world.Each(func(g *collective.Group) (err error) {
+	must.Do(j.t, j.world.Each(func(g *collective.Group) (err error) {
 		for step := j.step; step < j.step+steps && err == nil; step++ {
 			j.backward(g.Rank(), step)
 			results[g.Rank()], err = j.replicas[g.Rank()].Finish(context.Background(), j.overflow(step, g.Rank()))
@@ -132,7 +133,7 @@ func (j *job) state() map[string][]float32 {
 			if whole[p.Name] == nil {
 				whole[p.Name] = slices.Repeat([]float32{float32(math.NaN())}, p.Total)
 			}
-			must(j.t, u.ReadState(p.Name, p.Offset, whole[p.Name][p.Offset:p.Offset+p.Len]))
+			must.Do(j.t, u.ReadState(p.Name, p.Offset, whole[p.Name][p.Offset:p.Offset+p.Len]))
 			covered[p.Name] += p.Len
 		}
 	}
@@ -154,7 +155,7 @@ func (j *job) restore(from *job) {
 	for _, u := range j.replicas {
 		u.SetCounters(from.replicas[0].Counters())
 		for _, p := range u.Held() {
-			must(j.t, u.WriteState(p.Name, p.Offset, state[p.Name][p.Offset:p.Offset+p.Len]))
+			must.Do(j.t, u.WriteState(p.Name, p.Offset, state[p.Name][p.Offset:p.Offset+p.Len]))
 		}
 	}
 	j.step = from.step
@@ -171,15 +172,8 @@ func tensorsOf(lens ...int) []Tensor {
 func parse(t failer, text string) optimizer.Config {
 	t.Helper()
 	var c optimizer.Config
-	must(t, yaml.Unmarshal([]byte(text), &c))
+	must.Do(t, yaml.Unmarshal([]byte(text), &c))
 	return c
-}
-
-func must(t failer, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
 }
 
 func sameBits(t failer, what string, got, want []float32) {

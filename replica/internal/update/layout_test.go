@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/polaunch/polaunch/internal/kernel"
+	"github.com/polaunch/polaunch/internal/must"
 )
 
 var optimizers = []string{
@@ -109,7 +110,7 @@ func TestEachReplicaHoldsItsShareOfTheState(t *testing.T) {
 	for _, bucket := range []int{0, 64 << 10, 5000} {
 		for replicas := 1; replicas <= 128; replicas++ {
 			plan, err := NewPlan(Config{Optimizer: parse(t, `type: adamw`), Tensors: tensors, Replicas: replicas, MicroBatches: 1, Shard: true, BucketBytes: bucket})
-			must(t, err)
+			must.Do(t, err)
 			for rank := range replicas {
 				held := 0
 				for _, s := range plan.held(rank) {

@@ -8,6 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/safetensors"
 	"github.com/polaunch/polaunch/replica/optimizer"
 )
@@ -15,15 +16,15 @@ import (
 // The files come from scripts/make_optimizer_reference.py.
 func TestMatchesPyTorch(t *testing.T) {
 	text, err := os.ReadFile("testdata/cases.json")
-	must(t, err)
+	must.Do(t, err)
 	var cases map[string]optimizer.Config
-	must(t, yaml.Unmarshal(text, &cases))
+	must.Do(t, yaml.Unmarshal(text, &cases))
 	file, err := safetensors.Open("testdata/pytorch.safetensors")
-	must(t, err)
+	must.Do(t, err)
 	defer file.Close()
 	read := func(name string) []float32 {
 		tensor, err := file.Read(name)
-		must(t, err)
+		must.Do(t, err)
 		values := make([]float32, tensor.Len())
 		for i := range values {
 			values[i] = float32(tensor.At(i))

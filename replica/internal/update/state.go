@@ -13,9 +13,7 @@ import (
 type Piece struct {
 	// Name is the weight's name, a dot, and PyTorch's name for the state, as in
 	// "layers.0.weight.exp_avg".
-	Name string
-	// Tensor is the weight's index in the plan.
-	Tensor      int
+	Name        string
 	Offset, Len int
 	// Total is the state tensor's length: the weight's, times the number of
 	// groups for a per-replica variable, whose values follow one another.
@@ -37,7 +35,7 @@ func (p *Plan) pieces(spans []span) []Piece {
 		for _, slot := range t.slots {
 			if slot.exists() {
 				pieces = append(pieces, Piece{
-					Name: t.Name + "." + slot.name, Tensor: s.tensor,
+					Name:   t.Name + "." + slot.name,
 					Offset: s.group*t.Len + s.offset, Len: s.len, Total: len(p.splits[t.split]) * t.Len,
 				})
 			}
@@ -91,7 +89,7 @@ func (u *Updater) visit(name string, offset int, values []float32, f func(s *sto
 	if total := len(u.plan.splits[t.split]) * t.Len; offset < 0 || offset+len(values) > total {
 		return fmt.Errorf("elements %d to %d lie outside %s, which has %d", offset, offset+len(values), name, total)
 	}
-	offset -= u.places[t.split].group * t.Len
+	offset -= u.groupIn[t.split] * t.Len
 	from := span{tensor: id.tensor, offset: offset - chunkLen}
 	i, _ := slices.BinarySearchFunc(u.chunks, from, func(c chunk, s span) int { return compareSpans(c.span, s) })
 	for ; i < len(u.chunks) && u.chunks[i].tensor == id.tensor && u.chunks[i].offset < offset+len(values); i++ {

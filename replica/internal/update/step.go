@@ -132,7 +132,7 @@ func (u *Updater) finishLAMB(ctx context.Context) error {
 		return err
 	}
 	for i := range u.rules {
-		group := u.places[u.plan.tensors[i].split].group
+		group := u.groupIn[u.plan.tensors[i].split]
 		u.rules[i].trust(math.Sqrt(u.layerNorms.squares(0, i, group)), math.Sqrt(u.layerNorms.squares(1, i, group)))
 	}
 	u.crew.run(u.applyDirection)

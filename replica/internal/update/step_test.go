@@ -11,6 +11,7 @@ import (
 
 	"github.com/polaunch/polaunch/collective"
 	"github.com/polaunch/polaunch/internal/kernel"
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/race"
 )
 
@@ -205,7 +206,7 @@ func TestOverlapReducesDuringTheBackwardPass(t *testing.T) {
 			t.Fatal("a full bucket was not reduced")
 		}
 	}
-	must(t, j.world.Each(func(g *collective.Group) error {
+	must.Do(t, j.world.Each(func(g *collective.Group) error {
 		_, err := j.replicas[g.Rank()].Finish(t.Context(), false)
 		return err
 	}))
@@ -233,7 +234,7 @@ func TestVariableValues(t *testing.T) {
 	j.gradient = constant(1)
 	j.run(1)
 	next := parse(t, `{type: sgd, lr: 2, momentum: 0.5, variable: [momentum]}`)
-	must(t, u.SetOptimizer(next))
+	must.Do(t, u.SetOptimizer(next))
 	*next.LR = 100 // the updater has its own copy
 	j.run(1)
 	sameBits(t, "weights", j.weights(0), []float32{-1 - 2*1.5})
@@ -273,7 +274,7 @@ func TestAStepAllocatesNothing(t *testing.T) {
 		cfg := Config{Optimizer: parse(t, text), Tensors: tensorsOf(20000, 10), Replicas: 2, Shard: true, BucketBytes: 30000, Overlap: true, StochasticRounding: true}
 		j := startJob(t, cfg, 1)
 		const runs = 20
-		must(t, j.world.Each(func(g *collective.Group) (err error) {
+		must.Do(t, j.world.Each(func(g *collective.Group) (err error) {
 			u := j.replicas[g.Rank()]
 			step := func() {
 				u.Begin(0, 0)
@@ -301,7 +302,7 @@ func BenchmarkStep(b *testing.B) {
 			j := startJob(b, Config{Optimizer: parse(b, `type: adamw`), Tensors: tensorsOf(784*512, 512, 512*256, 256, 2560, 10), Replicas: replicas, Shard: true}, 1)
 			defer j.close()
 			b.ResetTimer()
-			must(b, j.world.Each(func(g *collective.Group) (err error) {
+			must.Do(b, j.world.Each(func(g *collective.Group) (err error) {
 				for step := 0; step < b.N && err == nil; step++ {
 					j.replicas[g.Rank()].Begin(0, step)
 					_, err = j.replicas[g.Rank()].Finish(b.Context(), false)

@@ -16,7 +16,7 @@ type Updater struct {
 	plan    *Plan
 	group   *collective.Group
 	kernels kernel.Set
-	places  []place // by split
+	groupIn []int // by split: the group that this replica belongs to
 
 	flat               []float32 // the weights, then the gradients
 	weights, gradients []float32
@@ -39,9 +39,6 @@ type Updater struct {
 	overflowed atomic.Bool
 }
 
-// place is where this replica stands in a split.
-type place struct{ group, member int }
-
 // New allocates a replica's buffers, with weights and state at their start
 // (zero, mostly). It is collective. The sites share the work of Finish.
 func New(ctx context.Context, plan *Plan, group *collective.Group, sites Sites) (*Updater, error) {
@@ -55,9 +52,8 @@ func New(ctx context.Context, plan *Plan, group *collective.Group, sites Sites) 
 	u.applyRule, u.applyDirection = u.runRule, u.runDirection
 	u.adopt(plan.cfg.Optimizer)
 	for _, s := range plan.splits {
-		var p place
-		p.group, p.member = s.find(group.Rank())
-		u.places = append(u.places, p)
+		mine, _ := s.find(group.Rank())
+		u.groupIn = append(u.groupIn, mine)
 	}
 	flat, err := collective.Alloc[float32](group, 2*plan.blocks*blockLen)
 	if err != nil {
@@ -112,9 +108,6 @@ func (u *Updater) Weights(i int) []float32 {
 func (u *Updater) Gradient(i int) []float32 {
 	return u.plan.of(u.gradients, span{tensor: i, len: u.plan.tensors[i].Len})
 }
-
-// Optimizer returns the description that is in force.
-func (u *Updater) Optimizer() optimizer.Config { return u.optimizer }
 
 // SetOptimizer changes variable values between steps, and refuses to change a
 // constant. All replicas must make the same change.
