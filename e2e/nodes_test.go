@@ -44,6 +44,31 @@ func TestNodesTrainLikeOneHost(t *testing.T) {
 	nodes[2].exits(0)
 }
 
+// startUnequalNodes starts nodes of 2 instances and of 1, and returns them in order.
+func startUnequalNodes(t *testing.T, hosts []*testhosts.Host, command ...string) (first, second *job) {
+	t.Helper()
+	flags := "--nnodes 2 --rdzv-endpoint " + hosts[0].Address + " --nproc-per-node "
+	return startNode(t, hosts[0], nodeToken, flags+"2", command...), startNode(t, hosts[1], nodeToken, flags+"1", command...)
+}
+
+// Node 0 alone would make it 4 instances, and refuse all but the last of these.
+func TestNodesOfUnequalSize(t *testing.T) {
+	hosts := newCluster(t, 2).Hosts
+	first, second := startUnequalNodes(t, hosts, "train", "--set", "steps=5", "--set", "global_batch=9")
+	if got := first.trained(); got.Instances != 3 {
+		t.Errorf("got %+v", got)
+	}
+	second.exits(0)
+
+	first, second = startUnequalNodes(t, hosts, "--num-replicas", "6", "printenv", "POPDIST_REPLICA_INDEX_OFFSET")
+	first.exits(0).printedLines("0", "2", "4")
+	second.exits(0)
+
+	first, second = startUnequalNodes(t, hosts, "train", "--set", "replication_factor=4")
+	first.exits(2).endsWith("3 instances (the nodes' --nproc-per-node)")
+	second.exits(2).endsWith("3 instances (the nodes' --nproc-per-node)")
+}
+
 func TestNodeWithAWrongTokenIsRefused(t *testing.T) {
 	hosts := newCluster(t, 2).Hosts
 	flags := "--nnodes 2 --rdzv-endpoint " + hosts[0].Address

@@ -13,11 +13,12 @@ import (
 	"github.com/polaunch/polaunch/collective"
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/kernel"
+	"github.com/polaunch/polaunch/internal/launch"
+	"github.com/polaunch/polaunch/internal/launch/hosts"
+	"github.com/polaunch/polaunch/internal/launch/plan"
 	"github.com/polaunch/polaunch/internal/secret"
 	"github.com/polaunch/polaunch/launcher/internal/console"
 	"github.com/polaunch/polaunch/launcher/internal/control"
-	"github.com/polaunch/polaunch/launcher/internal/hosts"
-	"github.com/polaunch/polaunch/launcher/internal/plan"
 	"github.com/polaunch/polaunch/launcher/internal/reach"
 	"github.com/polaunch/polaunch/launcher/internal/supervisor"
 )
@@ -29,11 +30,16 @@ const (
 )
 
 // configure checks the job and fills in its defaults. It starts nothing.
-func (j Job) configure() (c supervisor.Config, err error) {
-	if c.Plan, err = j.resolve(); err != nil {
+func configure(j launch.Spec) (c supervisor.Config, err error) {
+	if j.Settle != nil {
+		if err := j.Settle(&j); err != nil {
+			return c, err
+		}
+	}
+	if c.Plan, err = j.Place(); err != nil {
 		return c, err
 	}
-	if c.Settings, err = j.settings(); err != nil {
+	if c.Settings, err = settings(j); err != nil {
 		return c, fault.Mark(fault.Input, err)
 	}
 	if j.Kernels != "" {
@@ -43,11 +49,10 @@ func (j Job) configure() (c supervisor.Config, err error) {
 		}
 		c.Kernels = &set
 	}
-	c.Program = control.Program{Command: j.Command, Builtin: j.Builtin, Extra: j.Env, InstanceExtra: j.InstanceEnv, NUMA: j.NUMA}
-	if c.Program.Dir, err = filepath.Abs(j.Dir); err != nil {
+	if c.Program, err = program(j); err != nil {
 		return c, err
 	}
-	c.Open, c.Subnet, c.Log = j.opener(c.Plan), j.Subnet, j.Log
+	c.Open, c.Subnet, c.Log = opener(c.Plan, j.SSHCommand), j.Subnet, j.Log
 	c.MasterAddr, c.MasterPort, c.WatchSuspended = j.MasterAddr, j.MasterPort, j.HangTimeout > 0
 	c.Stdin, c.Ended = j.Stdin, func(error) {}
 	c.Console = console.Options{Stdout: j.Stdout, Stderr: j.Stderr, Tag: j.Tag, Show: j.Show}
@@ -57,7 +62,12 @@ func (j Job) configure() (c supervisor.Config, err error) {
 	return c, nil
 }
 
-func (j Job) settings() (s control.Settings, err error) {
+func program(j launch.Spec) (control.Program, error) {
+	dir, err := filepath.Abs(j.Dir)
+	return control.Program{Command: j.Command, Builtin: j.Builtin, Dir: dir, Extra: j.Env, InstanceExtra: j.InstanceEnv, NUMA: j.NUMA}, err
+}
+
+func settings(j launch.Spec) (s control.Settings, err error) {
 	s = control.Settings{
 		Job: strings.ToLower(rand.Text()[:jobIDLength]), Secret: secret.New(), Payload: j.Payload,
 		Transport: cmp.Or(j.Transport, string(collective.Auto)), Algorithm: j.Algorithm,
@@ -80,8 +90,8 @@ func (j Job) settings() (s control.Settings, err error) {
 }
 
 // opener chooses the way onto each host.
-func (j Job) opener(p plan.Plan) func(context.Context, hosts.Host) (*reach.Conn, error) {
-	remote, ssh := reach.NewRemote(), j.SSHCommand
+func opener(p plan.Plan, ssh []string) func(context.Context, hosts.Host) (*reach.Conn, error) {
+	remote := reach.NewRemote()
 	if len(ssh) == 0 {
 		ssh = []string{"ssh"}
 	}

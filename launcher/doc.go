@@ -1,4 +1,6 @@
-// Package launcher runs a program as a job of many instances, on one host or many.
+// Package launcher runs a program as a job of many instances, on one host or many,
+// as the polaunch command does. The program that is launched needs nothing of this
+// package; if it is written in Go, it may import launcher/instance.
 //
 // [Run] places the instances, starts an agent on each host, and supervises one
 // attempt after another. It knows nothing of training: the trainer is a program
@@ -7,16 +9,19 @@
 //	launcher ── agent (host 0) ── instances 0, 1
 //	   └─ ssh ─ agent (host 1) ── instances 2, 3
 //
-// Agents are the caller's own binary, so its main function must hand over to
-// [Agent] when its first argument is [AgentCommand].
+// Agents are the caller's own binary, so its main function must begin with
 //
-// The work is done in internal packages:
+//	if code, ran := launcher.Agent(os.Args[1:]); ran {
+//		os.Exit(code)
+//	}
 //
-//	hosts, plan, environ, numa   who runs where, and with what environment
-//	reach, address, fleet        getting an agent onto each host, and connecting to it
-//	agent, proc, memory          one host's processes, snapshots and shared memory
-//	wire, control, gossip        links, their messages, and membership
-//	supervisor, verdict          the event loop, and its decisions as pure functions
-//	console, folder, status      output, the run's folder, and what other terminals see
-//	doctor                       the checks of [Doctor]
+// The module's internal/launch places a job. The rest is done in internal packages:
+//
+//	reach, address, fleet   getting an agent onto each host, and connecting to it
+//	agent, proc, memory     one host's processes, snapshots and shared memory
+//	environ, numa           an instance's variables and CPUs
+//	wire, control, gossip   links, their messages, and membership
+//	supervisor, verdict     the event loop, and its decisions as pure functions
+//	console, folder         output, and the run's folder
+//	doctor                  the checks of polaunch doctor
 package launcher

@@ -9,27 +9,31 @@ import (
 	"os"
 	"os/signal"
 	"slices"
-	"strconv"
 	"syscall"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/launch"
+	"github.com/polaunch/polaunch/internal/launch/hosts"
 	"github.com/polaunch/polaunch/internal/secret"
 	"github.com/polaunch/polaunch/internal/version"
 	"github.com/polaunch/polaunch/launcher/internal/address"
 	"github.com/polaunch/polaunch/launcher/internal/control"
-	"github.com/polaunch/polaunch/launcher/internal/hosts"
 	"github.com/polaunch/polaunch/launcher/internal/reach"
 	"github.com/polaunch/polaunch/launcher/internal/supervisor"
 )
 
-// runNode is [Run] on one of several nodes that the user starts. Until the nodes
+// runNode runs a job on one of several nodes that the user starts. Until the nodes
 // have met there is nothing to clean up, so signals keep their usual effect.
-func (j Job) runNode(ctx context.Context, config supervisor.Config, signals chan os.Signal) (err error) {
+func runNode(ctx context.Context, j launch.Spec) error {
+	if err := j.CheckNodes(); err != nil {
+		return err
+	}
 	if j.Rendezvous.Token == "" {
 		return fault.Inputf("--nnodes %d needs the same secret in POLAUNCH_TOKEN on every node; make one with\n"+
 			"  export POLAUNCH_TOKEN=$(openssl rand -hex 32)", j.Nodes)
 	}
-	if config.Addr, err = j.localAddr(ctx); err != nil {
+	addr, err := localAddr(ctx, j)
+	if err != nil {
 		return fault.Inputf("--local-addr: %w", err)
 	}
 	r := reach.Rendezvous{
@@ -44,33 +48,41 @@ func (j Job) runNode(ctx context.Context, config supervisor.Config, signals chan
 		return err
 	}
 	if listener == nil {
-		return attend(ctx, r, conn, config.Program, config.Addr, signals)
+		return attend(ctx, j, r, conn, addr)
 	}
+	return lead(ctx, j, r, listener, addr)
+}
 
+// lead is the life of node 0, which alone makes the plan.
+func lead(ctx context.Context, j launch.Spec, r reach.Rendezvous, listener net.Listener, addr netip.Addr) error {
 	nodes, err := r.Gather(ctx, listener)
-	config.Ended = func(outcome error) { nodes.Dismiss(verdictOf(outcome)) }
-	list := []hosts.Host{{Name: "node0", Slots: j.InstancesPerHost}}
+	dismiss := func(outcome error) { nodes.Dismiss(verdictOf(outcome)) }
+	j.Rendezvous.Met = []hosts.Host{launch.Node(0, j.InstancesPerHost)}
+	conns := map[string]*reach.Conn{}
 	for _, node := range nodes {
-		list = append(list, hosts.Host{Name: "node" + strconv.Itoa(node.Rank), Slots: node.Instances})
+		host := launch.Node(node.Rank, node.Instances)
+		j.Rendezvous.Met, conns[host.Name] = append(j.Rendezvous.Met, host), node.Conn
 	}
+	var config supervisor.Config
 	if err == nil {
-		config.Plan, err = j.resolveNodes(list)
+		config, err = configure(j)
 	}
 	if err != nil {
-		config.Ended(err)
+		dismiss(err)
 		return err
 	}
+	config.Addr, config.Ended = addr, dismiss
 	config.Open = func(_ context.Context, host hosts.Host) (*reach.Conn, error) {
-		if rank := slices.IndexFunc(list, func(h hosts.Host) bool { return h.Name == host.Name }); rank > 0 {
-			return nodes[rank-1].Conn, nil
+		if conn := conns[host.Name]; conn != nil {
+			return conn, nil
 		}
 		return reach.Local(nil)
 	}
-	return supervise(ctx, config, signals)
+	return supervise(ctx, config)
 }
 
 // localAddr returns the address that the user has chosen for this node, if any.
-func (j Job) localAddr(ctx context.Context) (none netip.Addr, err error) {
+func localAddr(ctx context.Context, j launch.Spec) (none netip.Addr, err error) {
 	name := j.Rendezvous.LocalAddr
 	if name == "" {
 		return none, nil
@@ -91,7 +103,15 @@ func (j Job) localAddr(ctx context.Context) (none netip.Addr, err error) {
 	return none, nil
 }
 
-func attend(ctx context.Context, r reach.Rendezvous, conn net.Conn, own control.Program, via netip.Addr, signals chan os.Signal) error {
+// attend is the life of any other node.
+func attend(ctx context.Context, j launch.Spec, r reach.Rendezvous, conn net.Conn, via netip.Addr) error {
+	own, err := program(j)
+	if err != nil {
+		_ = conn.Close()
+		return err
+	}
+	signals := make(chan os.Signal, 16)
+	defer signal.Stop(signals)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2)
 	verdict, err := r.Attend(ctx, conn, own, via, signals)
 	if err != nil || verdict.Code == 0 {
@@ -107,5 +127,5 @@ func verdictOf(outcome error) control.Verdict {
 	if ended, ok := errors.AsType[*supervisor.Error](outcome); ok {
 		return control.Verdict(*ended)
 	}
-	return control.Verdict{Code: control.Failure{Kind: fault.KindOf(outcome)}.ExitCode(), Report: outcome.Error()}
+	return control.Verdict{Code: fault.KindOf(outcome).ExitCode(), Report: outcome.Error()}
 }

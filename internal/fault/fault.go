@@ -38,6 +38,14 @@ func (k Kind) String() string {
 	return names[k]
 }
 
+// ExitCode is what a process exits with after an error of this kind.
+func (k Kind) ExitCode() int {
+	if k == Input {
+		return 2
+	}
+	return 1
+}
+
 type marked struct {
 	error
 	kind Kind

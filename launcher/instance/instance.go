@@ -47,9 +47,6 @@ func (in *Instance) Count() int { return in.job.Instances }
 // LocalIndex returns this instance's index among those of its host.
 func (in *Instance) LocalIndex() int { return in.job.Place.LocalIndex }
 
-// LocalCount returns the number of instances on this host.
-func (in *Instance) LocalCount() int { return in.job.LocalInstances }
-
 // Host returns the name of this instance's host, as in the host list.
 func (in *Instance) Host() string { return in.job.Place.Host }
 

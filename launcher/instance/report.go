@@ -26,17 +26,13 @@ func Report(err error) (exitCode int) {
 	if err == nil {
 		return 0
 	}
-	if !deliver(failureOf(err)) {
+	if !deliver(control.FailureOf(err)) {
 		fmt.Fprintln(os.Stderr, err)
 	}
 	if stopped, ok := errors.AsType[*fault.Stopped](err); ok {
 		return 128 + int(stopped.Signal)
 	}
-	return failureOf(err).ExitCode()
-}
-
-func failureOf(err error) control.Failure {
-	return control.Failure{Kind: fault.KindOf(err), Message: err.Error()}
+	return fault.KindOf(err).ExitCode()
 }
 
 func deliver(failure control.Failure) bool {

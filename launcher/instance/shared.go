@@ -33,7 +33,7 @@ func (in *Instance) Shared(ctx context.Context, key string, fill func(io.Writer)
 	defer file.Close()
 	if reply.Body.(control.Share).Fill {
 		if err := write(file, fill); err != nil {
-			in.agent.Notify(control.Filled{Key: key, Failure: failureOf(err)})
+			in.agent.Notify(control.Filled{Key: key, Failure: control.FailureOf(err)})
 			return nil, err
 		}
 		if _, err := in.agent.Call(ctx, control.Filled{Key: key}); err != nil {

@@ -12,12 +12,12 @@ import (
 	"time"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/launch/plan"
 	"github.com/polaunch/polaunch/launcher/internal/address"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/environ"
 	"github.com/polaunch/polaunch/launcher/internal/memory"
 	"github.com/polaunch/polaunch/launcher/internal/numa"
-	"github.com/polaunch/polaunch/launcher/internal/plan"
 	"github.com/polaunch/polaunch/launcher/internal/proc"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
@@ -165,7 +165,7 @@ func (in *instance) failedToStart(err error) {
 		failure.Message += "; check the interpreter in its #! line, and that its lines do not end in CRLF"
 	}
 	in.tell(failure)
-	in.tell(control.Exited{Code: failure.ExitCode()})
+	in.tell(control.Exited{Code: failure.Kind.ExitCode()})
 }
 
 // changed runs under the reaper's lock.

@@ -15,8 +15,8 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/polaunch/polaunch/internal/launch/plan"
 	"github.com/polaunch/polaunch/launcher/internal/control"
-	"github.com/polaunch/polaunch/launcher/internal/plan"
 )
 
 // Options say where output goes.

@@ -13,8 +13,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/polaunch/polaunch/internal/launch/plan"
 	"github.com/polaunch/polaunch/launcher/internal/control"
-	"github.com/polaunch/polaunch/launcher/internal/plan"
 )
 
 func begin(o Options, instances int) (*Console, *bytes.Buffer) {

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/polaunch/polaunch/internal/kernel"
-	"github.com/polaunch/polaunch/launcher/internal/plan"
+	"github.com/polaunch/polaunch/internal/launch/plan"
 )
 
 // The purposes of links to an agent. Each has its own connection, so that a Stop

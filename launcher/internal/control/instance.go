@@ -7,7 +7,7 @@ import (
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/kernel"
-	"github.com/polaunch/polaunch/launcher/internal/plan"
+	"github.com/polaunch/polaunch/internal/launch/plan"
 )
 
 const (
@@ -74,13 +74,8 @@ type Failure struct {
 	Message string
 }
 
-// ExitCode is what a process exits with after such a failure.
-func (f Failure) ExitCode() int {
-	if f.Kind == fault.Input {
-		return 2
-	}
-	return 1
-}
+// FailureOf describes an error.
+func FailureOf(err error) Failure { return Failure{fault.KindOf(err), err.Error()} }
 
 // Probe asks an instance for its [Activity].
 type Probe struct {

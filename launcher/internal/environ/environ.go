@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/polaunch/polaunch/launcher/internal/plan"
+	"github.com/polaunch/polaunch/internal/launch/plan"
 )
 
 // Params is what an instance's environment depends on.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/polaunch/polaunch/launcher/internal/hosts"
-	"github.com/polaunch/polaunch/launcher/internal/plan"
+	"github.com/polaunch/polaunch/internal/launch/hosts"
+	"github.com/polaunch/polaunch/internal/launch/plan"
 )
 
 func params(t *testing.T) Params {

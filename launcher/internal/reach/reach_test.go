@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/launch/hosts"
 	"github.com/polaunch/polaunch/launcher/internal/control"
-	"github.com/polaunch/polaunch/launcher/internal/hosts"
 )
 
 func TestBootstrapSurvivesEveryLoginShell(t *testing.T) {

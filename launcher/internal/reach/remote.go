@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/launch/hosts"
 	"github.com/polaunch/polaunch/launcher/internal/control"
-	"github.com/polaunch/polaunch/launcher/internal/hosts"
 )
 
 // sshTimeout bounds the wait for a host's first word.

@@ -61,8 +61,8 @@ func (s *supervisor) fail(f verdict.Failure) {
 
 // failJob records a failure that belongs to no one instance.
 func (s *supervisor) failJob(err error) {
-	reported := control.Failure{Kind: fault.KindOf(err), Message: err.Error()}
-	s.fail(verdict.Failure{Instance: verdict.NoInstance, At: time.Now(), Kind: reported.Kind, Message: reported.Message, Code: reported.ExitCode()})
+	kind := fault.KindOf(err)
+	s.fail(verdict.Failure{Instance: verdict.NoInstance, At: time.Now(), Kind: kind, Message: err.Error(), Code: kind.ExitCode()})
 }
 
 // abort ends an attempt that has failed. If another will follow, joined instances

@@ -6,9 +6,8 @@ import (
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/kernel"
+	"github.com/polaunch/polaunch/internal/launch/hosts"
 	"github.com/polaunch/polaunch/launcher/internal/fleet"
-	"github.com/polaunch/polaunch/launcher/internal/hosts"
-	"github.com/polaunch/polaunch/launcher/internal/plan"
 	"github.com/polaunch/polaunch/launcher/internal/verdict"
 )
 
@@ -22,14 +21,6 @@ type host struct {
 	lostAt time.Time
 	// revivable says that only the agent has gone, so a new one might start there.
 	revivable bool
-}
-
-// HostsOf lists a plan's hosts, and then its spares.
-func HostsOf(p plan.Plan) (list []hosts.Host) {
-	for _, h := range p.Hosts {
-		list = append(list, h.Host)
-	}
-	return append(list, p.Spares...)
 }
 
 func (s *supervisor) startAgents(list []hosts.Host, required int) (agents []*fleet.Agent, err error) {
@@ -63,7 +54,7 @@ func (s *supervisor) startAgents(list []hosts.Host, required int) (agents []*fle
 
 // startHosts starts the spares too, so that a fault in one shows now and not when it is needed.
 func (s *supervisor) startHosts() error {
-	agents, err := s.startAgents(HostsOf(s.Plan), len(s.Plan.Hosts))
+	agents, err := s.startAgents(s.Plan.AllHosts(), len(s.Plan.Hosts))
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/polaunch/polaunch/launcher/internal/status"
+	"github.com/polaunch/polaunch/internal/launch/status"
 )
 
 const (

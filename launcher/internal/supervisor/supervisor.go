@@ -9,12 +9,12 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/polaunch/polaunch/internal/kernel"
+	"github.com/polaunch/polaunch/internal/launch/plan"
+	"github.com/polaunch/polaunch/internal/launch/status"
 	"github.com/polaunch/polaunch/launcher/internal/console"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/fleet"
 	"github.com/polaunch/polaunch/launcher/internal/folder"
-	"github.com/polaunch/polaunch/launcher/internal/plan"
-	"github.com/polaunch/polaunch/launcher/internal/status"
 	"github.com/polaunch/polaunch/launcher/internal/verdict"
 )
 

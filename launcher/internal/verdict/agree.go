@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/launch/plan"
 	"github.com/polaunch/polaunch/launcher/internal/control"
-	"github.com/polaunch/polaunch/launcher/internal/plan"
 )
 
 // maxValues bounds the message when every instance has a value of its own.

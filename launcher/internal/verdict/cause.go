@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/launch/plan"
 	"github.com/polaunch/polaunch/launcher/internal/control"
-	"github.com/polaunch/polaunch/launcher/internal/plan"
 )
 
 // NoInstance is the Instance of a failure of a host, or of the job as a whole.
@@ -53,7 +53,7 @@ func OfExit(exit control.Exited, reported *control.Failure, tail []string) (Fail
 	case reported != nil:
 		f.Kind, f.Message, f.Tail = reported.Kind, reported.Message, nil
 		if exit.Asked && exit.Signal != 0 {
-			f.Code = reported.ExitCode()
+			f.Code = reported.Kind.ExitCode()
 		}
 		obeyed := strings.HasSuffix(f.Message, "context canceled") || strings.HasSuffix(f.Message, "signal received")
 		return f, !exit.Asked || f.Kind != fault.Peer && !obeyed

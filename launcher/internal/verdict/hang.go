@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/polaunch/polaunch/internal/launch/plan"
 	"github.com/polaunch/polaunch/launcher/internal/control"
-	"github.com/polaunch/polaunch/launcher/internal/plan"
 )
 
 // maxLate bounds the instances that a diagnosis describes. Only the first shows its stacks.

@@ -9,8 +9,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/launch/plan"
 	"github.com/polaunch/polaunch/launcher/internal/control"
-	"github.com/polaunch/polaunch/launcher/internal/plan"
 )
 
 func TestOfExit(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"github.com/polaunch/polaunch/cmd/polaunch/internal/bench"
 	"github.com/polaunch/polaunch/cmd/polaunch/internal/options"
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/launch"
 	"github.com/polaunch/polaunch/launcher"
 	"github.com/polaunch/polaunch/launcher/instance"
 	"github.com/polaunch/polaunch/worker"
@@ -38,17 +39,18 @@ type app struct {
 // Main runs polaunch with the arguments after the program's name, and returns its exit code.
 func Main(args []string, stdin *os.File, stdout, stderr io.Writer) int {
 	ctx := context.Background() // the launcher and the trainer handle signals themselves
+	if code, ran := launcher.Agent(args); ran {
+		return code
+	}
 	if len(args) > 0 {
 		switch args[0] {
-		case launcher.AgentCommand:
-			return launcher.Agent(args[1:])
 		case workerRole:
 			return instance.Report(worker.Commands().Serve(ctx))
 		case benchRole:
 			return instance.Report(bench.Run(ctx, stdout))
 		}
 	}
-	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, log: newLogger(stderr, 0)}
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, log: launch.NewLogger(stderr, 0)}
 	return a.exitCode(a.run(ctx, args))
 }
 
@@ -105,7 +107,7 @@ func (a *app) readLaunchFlags(*cli.Context) (err error) {
 	if a.launch, err = options.Resolve(a.settings); err != nil {
 		return err
 	}
-	a.log = newLogger(a.stderr, a.launch.Verbosity)
+	a.log = launch.NewLogger(a.stderr, a.launch.Verbosity)
 	for _, notice := range a.launch.Notices {
 		a.log.Info().Msg(notice)
 	}
@@ -124,13 +126,10 @@ func (a *app) exitCode(err error) int {
 		return 0
 	}
 	if message := err.Error(); message != "" && !errors.Is(err, errDiffer) {
-		fmt.Fprintln(a.stderr, prefix, message)
+		fmt.Fprintln(a.stderr, launch.Prefix, message)
 	}
 	if failed, ok := errors.AsType[*launcher.Error](err); ok {
 		return failed.Code
 	}
-	if fault.KindOf(err) == fault.Input {
-		return 2
-	}
-	return 1
+	return fault.KindOf(err).ExitCode()
 }

@@ -32,7 +32,7 @@ func (a *app) benchCommand() *cli.Command {
 			if job.Payload, err = json.Marshal(options); err != nil {
 				return err
 			}
-			return a.start(c.Context, job)
+			return a.start(c.Context, job, nil)
 		},
 	}
 }

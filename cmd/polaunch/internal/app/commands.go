@@ -38,7 +38,7 @@ func (a *app) withoutCommand(c *cli.Context) error {
 		return err
 	case a.launch.DryRun || a.launch.PrintTopology:
 		a.launch.DryRun = true
-		return a.start(c.Context, a.launch.Job(false))
+		return a.start(c.Context, a.launch.Job(false), nil)
 	case a.launch.ExportPath != "":
 		return nil
 	case len(a.settings) == 0:

@@ -12,6 +12,8 @@ import (
 	"golang.org/x/term"
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/polaunch/polaunch/internal/launch"
+	"github.com/polaunch/polaunch/internal/launch/plan"
 	"github.com/polaunch/polaunch/launcher"
 )
 
@@ -34,11 +36,8 @@ func (a *app) doctorCommand() *cli.Command {
 		Before:      operands(0, 0),
 		Action: func(c *cli.Context) error {
 			job := a.launch.Job(true)
-			if a.launch.DryRun {
-				return a.start(c.Context, job)
-			}
-			job.Log = a.log
-			return launcher.Doctor(c.Context, job, a.stdout)
+			job.Doctor = true
+			return a.start(c.Context, job, nil)
 		},
 	}
 }
@@ -48,40 +47,57 @@ func (a *app) runProgram(c *cli.Context) (err error) {
 	if job.Command, err = a.launch.Command(c.Args().Slice()); err != nil {
 		return err
 	}
-	return a.start(c.Context, job)
+	return a.start(c.Context, job, nil)
 }
 
-// start runs a job, or in a dry run describes it.
-func (a *app) start(ctx context.Context, job launcher.Job) error {
-	preview, err := job.Preview()
+// start runs a job, or in a dry run describes it. Prepare, unless it is nil, adds
+// whatever depends on the number of instances.
+func (a *app) start(ctx context.Context, job launch.Spec, prepare func(*launch.Spec) error) error {
+	job.Stdin, job.Stdout, job.Stderr, job.Log = a.stdin, a.stdout, a.stderr, a.log
+	job.Settle = func(job *launch.Spec) error {
+		if prepare != nil {
+			if err := prepare(job); err != nil {
+				return err
+			}
+		}
+		return a.settle(job)
+	}
+	if a.launch.DryRun {
+		return job.Settle(&job)
+	}
+	return launcher.Execute(ctx, job)
+}
+
+// settle does what the flags ask for once the job's size is known.
+func (a *app) settle(job *launch.Spec) error {
+	p, err := job.Place()
 	if err != nil {
 		return err
 	}
-	if err := a.launch.CheckFilter(preview.Instances); err != nil {
+	instances := len(p.Instances)
+	if err := a.launch.CheckFilter(instances); err != nil {
 		return err
 	}
 	if idle := a.launch.ForProgramsOnly(); job.Builtin && idle != nil {
 		a.log.Info().Msgf("of no effect on a built-in command: %s", strings.Join(idle, ", "))
 	}
-	if !job.Builtin && preview.Replicas != preview.Instances {
-		a.log.Info().Msgf("WORLD_SIZE is %d, the number of instances; the %d replicas are in POPDIST_NUM_TOTAL_REPLICAS",
-			preview.Instances, preview.Replicas)
+	if !job.Builtin && p.Replicas != instances {
+		a.log.Info().Msgf("WORLD_SIZE is %d, the number of instances; the %d replicas are in POPDIST_NUM_TOTAL_REPLICAS", instances, p.Replicas)
 	}
+	job.Tag = !job.Builtin && a.launch.Tag(instances, isTerminal(a.stdout))
 	if a.launch.DryRun {
-		return a.describe(job, preview)
+		return a.describe(job, p)
 	}
 	if a.launch.PrintTopology {
-		fmt.Fprint(a.stderr, preview.Topology)
+		fmt.Fprint(a.stderr, p.Topology())
 	}
-	job.Stdin, job.Stdout, job.Stderr, job.Log = a.stdin, a.stdout, a.stderr, a.log
-	job.Tag = !job.Builtin && a.launch.Tag(preview.Instances, isTerminal(a.stdout))
-	return launcher.Run(ctx, job)
+	return nil
 }
 
-func (a *app) describe(job launcher.Job, preview launcher.Preview) error {
-	text := preview.Summary
+func (a *app) describe(job *launch.Spec, p plan.Plan) error {
+	text := p.Describe()
 	if a.launch.PrintTopology {
-		text += "\n" + preview.Topology
+		text += "\n" + p.Topology()
 	}
 	if !job.Builtin && job.Command != nil {
 		text += "\nEach instance runs: " + quote(job.Command) + "\n"

@@ -12,7 +12,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/launcher"
+	"github.com/polaunch/polaunch/internal/launch/status"
 )
 
 func (a *app) statusCommand() *cli.Command {
@@ -24,7 +24,7 @@ func (a *app) statusCommand() *cli.Command {
 		Flags:       []cli.Flag{jsonFlag("instance")},
 		Before:      a.local(0, 1),
 		Action: func(c *cli.Context) error {
-			jobs, err := launcher.Status()
+			jobs, err := status.List()
 			if err != nil {
 				return err
 			}
@@ -33,9 +33,9 @@ func (a *app) statusCommand() *cli.Command {
 	}
 }
 
-func (a *app) printStatus(jobs []launcher.JobStatus, id string, asJSON bool) error {
+func (a *app) printStatus(jobs []status.Job, id string, asJSON bool) error {
 	if id != "" {
-		jobs = slices.DeleteFunc(jobs, func(job launcher.JobStatus) bool { return !strings.HasPrefix(job.ID, id) })
+		jobs = slices.DeleteFunc(jobs, func(job status.Job) bool { return !strings.HasPrefix(job.ID, id) })
 		if len(jobs) != 1 {
 			return fault.Inputf("%d running jobs have an id that starts with %q; polaunch status lists them all", len(jobs), id)
 		}
@@ -57,7 +57,7 @@ func (a *app) printStatus(jobs []launcher.JobStatus, id string, asJSON bool) err
 	return table.Flush()
 }
 
-func printInstancesJSON(w io.Writer, jobs []launcher.JobStatus) error {
+func printInstancesJSON(w io.Writer, jobs []status.Job) error {
 	encoder := json.NewEncoder(w)
 	for _, job := range jobs {
 		for _, in := range job.Instances {
@@ -69,19 +69,19 @@ func printInstancesJSON(w io.Writer, jobs []launcher.JobStatus) error {
 	return nil
 }
 
-func printJobs(table io.Writer, jobs []launcher.JobStatus) {
-	fmt.Fprintln(table, "JOB\tPID\tAGE\tINSTANCES\tRESTARTS\tSTEP\tDIRECTORY\tCOMMAND")
+func printJobs(table io.Writer, jobs []status.Job) {
+	fmt.Fprintln(table, "JOB\tPID\tAGE\tINSTANCES\tRESTARTS\tSTEP\tSNAPSHOT\tDIRECTORY\tCOMMAND")
 	for _, job := range jobs {
 		var step int64
 		for _, in := range job.Instances {
 			step = max(step, in.Step)
 		}
-		fmt.Fprintf(table, "%s\t%d\t%v\t%d\t%d\t%d\t%s\t%.60s\n", job.ID, job.PID, time.Since(job.Started).Round(time.Second),
-			len(job.Instances), job.Restarts, step, quote([]string{job.Dir}), quote(job.Command))
+		fmt.Fprintf(table, "%s\t%d\t%v\t%d\t%d\t%d\t%d\t%s\t%.60s\n", job.ID, job.PID, time.Since(job.Started).Round(time.Second),
+			len(job.Instances), job.Restarts, step, job.Snapshot, quote([]string{job.Dir}), quote(job.Command))
 	}
 }
 
-func printInstances(table io.Writer, job launcher.JobStatus) {
+func printInstances(table io.Writer, job status.Job) {
 	fmt.Fprintln(table, "INSTANCE\tHOST\tPID\tSTEP\tSAMPLES/S\tSTATE")
 	for _, in := range job.Instances {
 		state := in.State

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/polaunch/polaunch/launcher"
+	"github.com/polaunch/polaunch/internal/launch/status"
 )
 
 func TestPrintStatus(t *testing.T) {
@@ -14,13 +14,13 @@ func TestPrintStatus(t *testing.T) {
 		asJSON bool
 		want   []string
 	}{
-		{"", false, []string{"abc 7 1h0m", " 2 0 41 /run sh -c 'a b'", "xyz 0"}},
+		{"", false, []string{"abc 7 1h0m", " 2 0 41 30 /run sh -c 'a b'", "xyz 0"}},
 		{"a", false, []string{"0 left 8 41 100 waiting in allreduce for instance 1", "1 right 9 40 0 running"}},
 		{"abc", true, []string{`{"job":"abc","instance":1,"host":"right","pid":9,"state":"running","step":40,`}},
 	} {
-		jobs := []launcher.JobStatus{{ID: "xyz"}, {
-			ID: "abc", PID: 7, Dir: "/run", Command: []string{"sh", "-c", "a b"}, Started: time.Now().Add(-time.Hour),
-			Instances: []launcher.InstanceStatus{
+		jobs := []status.Job{{ID: "xyz"}, {
+			ID: "abc", PID: 7, Snapshot: 30, Dir: "/run", Command: []string{"sh", "-c", "a b"}, Started: time.Now().Add(-time.Hour),
+			Instances: []status.Instance{
 				{Job: "abc", Host: "left", PID: 8, State: "waiting", Step: 41, SamplesPerSecond: 99.7, Operation: "allreduce", WaitsFor: []int{1}},
 				{Job: "abc", Instance: 1, Host: "right", PID: 9, State: "running", Step: 40},
 			},

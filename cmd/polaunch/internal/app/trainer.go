@@ -5,7 +5,7 @@ import (
 
 	"github.com/polaunch/polaunch/internal/command"
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/launcher"
+	"github.com/polaunch/polaunch/internal/launch"
 	"github.com/polaunch/polaunch/worker"
 )
 
@@ -76,36 +76,37 @@ func (a *app) compileCommand() *cli.Command {
 }
 
 // newRequest gathers the flags of train, infer or compile. Those that a command lacks read as zero.
-func newRequest(c *cli.Context, job *launcher.Job) (command.Request, error) {
+func newRequest(c *cli.Context, job *launch.Spec) (command.Request, error) {
 	for _, name := range c.LocalFlagNames() {
 		if c.Value(name) == "" {
 			return command.Request{}, fault.Inputf("--%s: the value is empty", name)
 		}
 	}
-	preview, err := job.Preview()
+	p, err := job.Place()
 	return command.Request{
 		Command: c.Command.Name,
 		Config:  c.String("config"), Sets: c.StringSlice("set"),
 		Out: c.String("out"), Resume: c.Bool("resume"),
 		From: c.String("from"), Data: c.String("data"),
 		Trace: c.String("trace"), MetricsAddr: c.String("metrics-addr"),
-		Instances: preview.Instances, InstancesSource: preview.InstancesSource,
+		Instances: len(p.Instances), InstancesSource: p.InstancesSource,
 		Replicas: job.Replicas, IPUsPerReplica: job.IPUsPerReplica,
-		CacheDir: job.CachePath, Offline: job.Offline,
+		CacheDir: job.CachePath, Offline: job.Offline && c.Command.Name != "compile",
 	}, err
 }
 
 func (a *app) launchWorkers(c *cli.Context) error {
 	job := a.launch.Job(true)
-	request, err := newRequest(c, &job)
-	if err != nil {
+	job.Command = []string{workerRole}
+	return a.start(c.Context, job, func(job *launch.Spec) error {
+		request, err := newRequest(c, job)
+		if err != nil {
+			return err
+		}
+		prepared, err := worker.Commands().Prepare(request)
+		if err == nil {
+			job.Payload, job.Replicas, job.IPUsPerReplica = prepared.Payload, prepared.Replicas, prepared.IPUsPerReplica
+		}
 		return err
-	}
-	prepared, err := worker.Commands().Prepare(request)
-	if err != nil {
-		return err
-	}
-	job.Command, job.Payload = []string{workerRole}, prepared.Payload
-	job.Replicas, job.IPUsPerReplica = prepared.Replicas, prepared.IPUsPerReplica
-	return a.start(c.Context, job)
+	})
 }

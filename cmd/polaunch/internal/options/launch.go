@@ -9,15 +9,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/launch"
 	"github.com/polaunch/polaunch/internal/suggest"
-	"github.com/polaunch/polaunch/launcher"
 )
 
 const (
-	defaultGrace    = 10 * time.Second
 	builtinRestarts = 3
 
 	// natsURLVariable keeps a URL that holds a password out of the arguments, which all users can read.
@@ -34,7 +32,7 @@ type Launch struct {
 	// Notices are for the user to read before the job starts.
 	Notices []string
 
-	job         launcher.Job
+	job         launch.Spec
 	maxRestarts *int
 	tag         *bool
 
@@ -85,7 +83,7 @@ func resolve(settings []Setting) (*Launch, error) {
 
 func read(settings []Setting) (*Launch, error) {
 	l := &Launch{settings: settings}
-	l.job.Grace, l.job.NATSURL = defaultGrace, os.Getenv(natsURLVariable)
+	l.job.Grace, l.job.NATSURL = launch.DefaultGrace, os.Getenv(natsURLVariable)
 	for _, s := range settings {
 		if err := l.apply(s.Flag, s.Value); err != nil {
 			return nil, fmt.Errorf("%s: %w", cmp.Or(s.origin, Dashed(s.Flag.Name)), err)
@@ -118,7 +116,7 @@ func (l *Launch) ignore(what string) {
 }
 
 // Job returns the job that the flags describe, as yet without a command or streams.
-func (l *Launch) Job(builtin bool) launcher.Job {
+func (l *Launch) Job(builtin bool) launch.Spec {
 	job := l.job
 	job.Builtin, job.Show = builtin, l.shows
 	if l.maxRestarts != nil {

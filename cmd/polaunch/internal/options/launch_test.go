@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/polaunch/polaunch/launcher"
+	"github.com/polaunch/polaunch/internal/launch"
 )
 
 // resolved reads flags given as name=value.
@@ -28,7 +28,7 @@ func resolved(t *testing.T, flags ...string) *Launch {
 	return l
 }
 
-func wantJob(t *testing.T, l *Launch, want launcher.Job) {
+func wantJob(t *testing.T, l *Launch, want launch.Spec) {
 	t.Helper()
 	got := l.Job(false)
 	got.Show = nil
@@ -52,13 +52,13 @@ func TestOwnFlags(t *testing.T) {
 	l := resolved(t, "n=2", "num-replicas=4", "ipus-per-replica=8", "H=a", "H=b", "spare-hosts=c",
 		`ssh-command=ssh -i "my key"`, "host-subnet=ib0", "transport=TCP", "algo=pairwise", "nats-url=nats://n", "nats-creds=n.creds",
 		"encrypt=true", "max-restarts=5", "grace=0", "hang-timeout=2.5", "collective-timeout=1m", "kernels=go", "log-dir=logs")
-	wantJob(t, l, launcher.Job{
-		Layout: launcher.Layout{Instances: 2, Replicas: 4, IPUsPerReplica: 8, Hosts: "a,b", SpareHosts: "c"},
-		Network: launcher.Network{
+	wantJob(t, l, launch.Spec{
+		Layout: launch.Layout{Instances: 2, Replicas: 4, IPUsPerReplica: 8, Hosts: "a,b", SpareHosts: "c"},
+		Network: launch.Network{
 			SSHCommand: []string{"ssh", "-i", "my key"}, Subnet: "ib0", Transport: "tcp", Algorithm: "pairwise",
 			NATSURL: "nats://n", NATSCredentials: "n.creds", Encrypt: true,
 		},
-		Output:  launcher.Output{LogDir: "logs"},
+		Output:  launch.Output{LogDir: "logs"},
 		Kernels: "go", MaxRestarts: 5, HangTimeout: 2500 * time.Millisecond, CollectiveTimeout: time.Minute,
 	})
 }
@@ -76,15 +76,15 @@ func TestPoprunFlags(t *testing.T) {
 	l := resolved(t, "process-placement=spreadnuma", "offline-mode=yes", "executable-cache-path=cache", "vipu-partition=p",
 		`mpi-global-args=-x MINE -x 'B=two words' --output-filename=out --mca btl_tcp_if_include 10.0.0.0/8 --tag-output --mca pml ob1`,
 		"instance-mpi-local-args=1:-x C=1", "instance-mpi-local-args=1:-x D=$MINE", "sync-type=x")
-	wantJob(t, l, launcher.Job{
-		Layout: launcher.Layout{
+	wantJob(t, l, launch.Spec{
+		Layout: launch.Layout{
 			NUMA:        true,
 			Env:         []string{"POPDIST_EXECUTABLE_CACHE_PATH=cache", "IPUOF_VIPU_API_PARTITION_ID=p", "MINE=here", "B=two words"},
 			InstanceEnv: map[int][]string{1: {"C=1", "D=here"}},
 		},
-		Network: launcher.Network{Subnet: "10.0.0.0/8"},
-		Output:  launcher.Output{LogDir: "out"},
-		Offline: true, CachePath: "cache", Grace: defaultGrace,
+		Network: launch.Network{Subnet: "10.0.0.0/8"},
+		Output:  launch.Output{LogDir: "out"},
+		Offline: true, CachePath: "cache", Grace: launch.DefaultGrace,
 	})
 	if want := "accepted, but of no effect here: --mca pml ob1, --sync-type"; !slices.Equal(l.Notices, []string{want}) || !l.Tag(1, false) {
 		t.Errorf("notices %q, tag %t", l.Notices, l.Tag(1, false))
@@ -137,9 +137,9 @@ func TestShow(t *testing.T) {
 }
 
 func TestImportFormat1(t *testing.T) {
-	wantJob(t, resolved(t, "num-replicas=16", "import-config=testdata/format1.yaml"), launcher.Job{
-		Layout: launcher.Layout{Instances: 4, Replicas: 16, Hosts: "a:2,b:2", Env: []string{"A=1"}, NUMA: true},
-		Output: launcher.Output{LogDir: filepath.Join("testdata", "logs")},
+	wantJob(t, resolved(t, "num-replicas=16", "import-config=testdata/format1.yaml"), launch.Spec{
+		Layout: launch.Layout{Instances: 4, Replicas: 16, Hosts: "a:2,b:2", Env: []string{"A=1"}, NUMA: true},
+		Output: launch.Output{LogDir: filepath.Join("testdata", "logs")},
 		Grace:  30 * time.Second,
 	})
 }

@@ -95,7 +95,7 @@ func failureFlags() []*Flag {
 		set:   into(timeout, func(l *Launch) *time.Duration { return &l.job.HangTimeout }),
 	}, {
 		Name: "collective-timeout", Value: "TIME",
-		Usage: "how long a collective may wait for a rank",
+		Usage: "how long a collective may wait for a rank (default: 30m)",
 		set:   into(timeout, func(l *Launch) *time.Duration { return &l.job.CollectiveTimeout }),
 	}}
 }

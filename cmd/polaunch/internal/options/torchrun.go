@@ -159,7 +159,7 @@ func (l *Launch) settleNodes() error {
 	if meet.Rank != nil && *meet.Rank >= max(job.Nodes, 1) {
 		return fmt.Errorf("--node-rank is %d, but --nnodes is %d and nodes count from 0", *meet.Rank, max(job.Nodes, 1))
 	}
-	if job.Nodes <= 1 || job.Hosts+job.HostFile+job.RankTable != "" {
+	if !job.Meets() {
 		return l.settleWithoutMeeting()
 	}
 	var err error
@@ -190,7 +190,7 @@ func (l *Launch) settleWithoutMeeting() error {
 	if meet.Endpoint != "" {
 		l.ignore("--rdzv-endpoint")
 	}
-	if job.Nodes <= 1 && job.Hosts+job.HostFile+job.RankTable == "" && job.MasterAddr == "" {
+	if !job.Listed() && job.MasterAddr == "" {
 		job.MasterAddr = meet.LocalAddr
 	} else if meet.LocalAddr != "" {
 		l.ignore("--local-addr")

@@ -4,6 +4,4 @@
 // Every reader returns the same thing, a list of distinct hosts in the order of
 // their first mention, and none of them touches the network. A name is checked
 // before it is returned, so that it is safe to hand to ssh or srun.
-//
-// The package imports nothing of the launcher's.
 package hosts

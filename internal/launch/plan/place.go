@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/polaunch/polaunch/launcher/internal/hosts"
+	"github.com/polaunch/polaunch/internal/launch/hosts"
 )
 
 // Limits on a job's size.
@@ -86,8 +86,8 @@ func Place(r Request) (Plan, error) {
 	return p, nil
 }
 
-// slots is the room that the list gives, and whether any of its hosts has a count.
-func (r Request) slots() (total int, counted bool) {
+// Slots is the room that the list gives, and whether any of its hosts has a count.
+func (r Request) Slots() (total int, counted bool) {
 	for _, h := range r.Hosts {
 		total += max(h.Slots, 1)
 		counted = counted || h.Slots > 0
@@ -96,7 +96,7 @@ func (r Request) slots() (total int, counted bool) {
 }
 
 func (r Request) instances() (Count, error) {
-	total, counted := r.slots()
+	total, counted := r.Slots()
 	implied, binding := Count{total, "one for each host"}, false
 	switch {
 	case r.Ranks != nil:
@@ -173,7 +173,7 @@ func (r Request) spread(instances Count) (hostOf []int, how string, err error) {
 		}
 		return hostOf, "", nil
 	}
-	total, counted := r.slots()
+	total, counted := r.Slots()
 	bySlots := counted && !r.InstancesPerHost.given() && (n <= total || !r.Oversubscribe)
 	if bySlots && n > total {
 		return nil, "", fmt.Errorf("%s do not fit in %s; raise the hosts' slots, or ask for fewer",

@@ -8,5 +8,5 @@
 // Two things hold in every plan of a job: the number of instances, and the block
 // of replicas that each instance owns. Only an instance's host may change.
 //
-// Of the launcher's packages it imports hosts alone.
+// Of our packages it imports hosts alone.
 package plan

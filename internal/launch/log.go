@@ -1,4 +1,4 @@
-package app
+package launch
 
 import (
 	"fmt"
@@ -8,18 +8,18 @@ import (
 	"github.com/rs/zerolog"
 )
 
-// prefix sets polaunch's own messages apart from the program's.
-const prefix = "polaunch:"
+// Prefix sets polaunch's own messages apart from the program's.
+const Prefix = "polaunch:"
 
-// newLogger writes messages for people. When verbose, each has the time since the start.
-func newLogger(w io.Writer, verbosity int) zerolog.Logger {
+// NewLogger writes messages for people. When verbose, each has the time since the start.
+func NewLogger(w io.Writer, verbosity int) zerolog.Logger {
 	start := time.Now()
 	console := zerolog.ConsoleWriter{
 		Out:        w,
 		NoColor:    true,
 		PartsOrder: []string{zerolog.LevelFieldName, zerolog.MessageFieldName},
 		FormatLevel: func(level any) string {
-			label := prefix
+			label := Prefix
 			if verbosity > 0 {
 				label += fmt.Sprintf(" %.3fs", time.Since(start).Seconds())
 			}

@@ -1,6 +1,6 @@
 package plan
 
-import "github.com/polaunch/polaunch/launcher/internal/hosts"
+import "github.com/polaunch/polaunch/internal/launch/hosts"
 
 // Plan is the placement of one attempt. It is plain data, and can be sent to agents.
 type Plan struct {
@@ -48,6 +48,14 @@ type Instance struct {
 	Replicas     int
 	// Device is its accelerator's number in the rank table, or else its local index.
 	Device int
+}
+
+// AllHosts lists the hosts, and then the spares.
+func (p Plan) AllHosts() (list []hosts.Host) {
+	for _, h := range p.Hosts {
+		list = append(list, h.Host)
+	}
+	return append(list, p.Spares...)
 }
 
 // assign fills in Hosts and Instances, given each instance's host as an index into list.

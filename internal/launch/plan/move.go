@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/polaunch/polaunch/launcher/internal/hosts"
+	"github.com/polaunch/polaunch/internal/launch/hosts"
 )
 
 // Without returns the plan for a job that has lost the named hosts or spares.

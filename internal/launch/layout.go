@@ -1,4 +1,4 @@
-package launcher
+package launch
 
 import (
 	"cmp"
@@ -9,9 +9,9 @@ import (
 	"strconv"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/launch/hosts"
+	"github.com/polaunch/polaunch/internal/launch/plan"
 	"github.com/polaunch/polaunch/internal/textfile"
-	"github.com/polaunch/polaunch/launcher/internal/hosts"
-	"github.com/polaunch/polaunch/launcher/internal/plan"
 )
 
 // Layout says which hosts there are, and how many instances and replicas they
@@ -48,38 +48,15 @@ type Layout struct {
 	fileText []byte // of HostFile or RankTable, which may be a pipe that can be read only once
 }
 
-// Rendezvous is how the nodes of a job meet when the user starts it on each.
-type Rendezvous struct {
-	// Endpoint is the host:port on which node 0 listens.
-	Endpoint string
-	// Rank is this node's number. If it is nil, the node that owns Endpoint is
-	// node 0 and the others are numbered as they arrive.
-	Rank *int
-	// ID names the job; every node must give the same.
-	ID string
-	// Token is the secret that all nodes hold.
-	Token string
-	// LocalAddr, if set, is the address at which the other nodes reach this one.
-	LocalAddr string
-}
-
 // maxHostFile bounds a hostfile or rank table: enough for 65,536 hosts or ranks.
 const maxHostFile = 16 << 20
 
-// resolve reads the host lists and places the job. Its errors are of kind
-// [fault.Input]. For a rendezvous, it takes every node to be like this one.
-func (l *Layout) resolve() (plan.Plan, error) {
-	p, err := l.place()
-	return p, fault.Mark(fault.Input, err)
-}
+// Listed reports whether the user has named the hosts.
+func (l *Layout) Listed() bool { return l.Hosts+l.HostFile+l.RankTable != "" }
 
-// resolveNodes places a rendezvous once every node has come. Each host's slots
-// are the instances that the node asked for, or 0 if it did not say.
-func (l *Layout) resolveNodes(nodes []hosts.Host) (plan.Plan, error) {
-	request := l.request()
-	request.InstancesPerHost = plan.Count{}
-	request.Hosts, request.HostSource = nodes, "--nnodes"
-	p, err := placeNodes(request)
+// Place reads the host lists and places the job. Its errors are of kind [fault.Input].
+func (l *Layout) Place() (plan.Plan, error) {
+	p, err := l.place()
 	return p, fault.Mark(fault.Input, err)
 }
 
@@ -101,16 +78,10 @@ func (l *Layout) place() (p plan.Plan, err error) {
 		}
 	}
 	switch {
-	case l.Hosts != "" || l.HostFile != "" || l.RankTable != "":
+	case l.Listed():
 		p, err = l.placeListed(request)
-	case l.Nodes > hosts.MaxHosts:
-		err = fmt.Errorf("--nnodes %d is above the limit of %d", l.Nodes, hosts.MaxHosts)
-	case l.Nodes > 1:
-		request.HostSource = "--nnodes"
-		for i := range l.Nodes {
-			request.Hosts = append(request.Hosts, hosts.Host{Name: "node" + strconv.Itoa(i)})
-		}
-		p, err = placeNodes(request)
+	case l.Meets():
+		p, err = l.placeNodes(request)
 	case l.Nodes == 0 && os.Getenv("SLURM_JOB_NODELIST") != "":
 		p, err = placeInAllocation(request)
 	default:
@@ -153,18 +124,6 @@ func (l *Layout) placeListed(request plan.Request) (p plan.Plan, err error) {
 	if p, err = plan.Place(request); err == nil && l.RankTable != "" {
 		p.RankTable, err = filepath.Abs(l.RankTable)
 	}
-	return p, err
-}
-
-func placeNodes(request plan.Request) (plan.Plan, error) {
-	if request.Spares != nil {
-		return plan.Plan{}, errors.New("--spare-hosts needs a host list: with --nnodes, polaunch cannot start a spare")
-	}
-	p, err := plan.Place(request)
-	if err == nil && len(p.Hosts) < len(request.Hosts) {
-		err = fmt.Errorf("each of %d nodes (--nnodes) needs an instance, but the job has %d", len(request.Hosts), len(p.Instances))
-	}
-	p.Rendezvous = true
 	return p, err
 }
 
