@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/polaunch/polaunch/launcher/internal/folder"
+	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 
 // maxWindow is how many pieces of one file may be on their way at once.
@@ -68,7 +69,7 @@ func (d *download) Read(p []byte) (int, error) {
 
 func (d *download) piece() ([]byte, error) {
 	for len(d.asked) < d.folder.window && d.next < d.end {
-		length := min(d.end-d.next, folder.ChunkSize)
+		length := min(d.end-d.next, wire.PieceSize)
 		d.asked = append(d.asked, d.folder.start(folder.Request{Op: folder.Read, Name: d.name, Offset: d.next, Length: int(length)}))
 		d.next += length
 	}
@@ -77,7 +78,7 @@ func (d *download) piece() ([]byte, error) {
 	}
 	response, err := d.asked[0]()
 	d.asked = slices.Delete(d.asked, 0, 1)
-	if err == nil && len(response.Data) < folder.ChunkSize { // the last, or the file has shrunk
+	if err == nil && len(response.Data) < wire.PieceSize { // the last, or the file has shrunk
 		err = io.EOF
 	}
 	return response.Data, err
@@ -91,7 +92,7 @@ type Writer struct {
 }
 
 func newWriter(u *upload) *Writer {
-	return &Writer{u, bufio.NewWriterSize(u, folder.ChunkSize)}
+	return &Writer{u, bufio.NewWriterSize(u, wire.PieceSize)}
 }
 
 // Write implements [io.Writer].
@@ -127,7 +128,7 @@ type upload struct {
 }
 
 func (u *upload) Write(p []byte) (n int, err error) {
-	for piece := range slices.Chunk(p, folder.ChunkSize) {
+	for piece := range slices.Chunk(p, wire.PieceSize) {
 		if err := u.settle(u.window - 1); err != nil {
 			return n, err
 		}

@@ -130,11 +130,8 @@ func (a *agent) answerLauncher(m wire.Message) {
 		t.setBuddy(body)
 	case control.Keep:
 		a.shards.dropBefore(body.Snapshot)
-	case control.Question:
-		go func() {
-			answer, err := doctor.Answer(a.ctx, body.Data)
-			m.Reply(control.Question{Data: answer}, err)
-		}()
+	case doctor.Question:
+		go func() { m.Reply(body.Answer(a.ctx), nil) }()
 	default:
 		m.Refuse()
 	}

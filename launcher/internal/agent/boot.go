@@ -122,7 +122,7 @@ func (a *agent) bind(bind control.Bind) (control.Bound, error) {
 	}
 	for purpose, handle := range handlers {
 		accept := func(stream io.ReadWriteCloser) { wire.NewPeer(stream, handle) }
-		if _, err := wire.Listen(context.Background(), a.nats, a.job.Credentials(), purpose, accept); err != nil {
+		if err := wire.Listen(context.Background(), a.nats, a.job.Credentials(), purpose, accept); err != nil {
 			return control.Bound{}, err
 		}
 	}

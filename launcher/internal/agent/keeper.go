@@ -102,6 +102,9 @@ func killAll(reaper *proc.Reaper) {
 
 func clean(reaper *proc.Reaper, scratch string) {
 	killAll(reaper)
+	if scratch == "" { // or the pattern would match in the working directory
+		return
+	}
 	records, _ := filepath.Glob(filepath.Join(scratch, "polaunch-error-*.json"))
 	for _, path := range append(records, scratch) {
 		_ = os.Remove(path)

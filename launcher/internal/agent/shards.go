@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	pieceSize = 256 << 10
 	// maxPieces bounds what is on its way to or from other agents, and window one shard's part of that.
 	maxPieces = 16
 	window    = 4
@@ -113,7 +112,7 @@ func (s *shards) read(get control.Get) (control.Put, error) {
 	if err != nil {
 		return control.Put{}, err
 	}
-	data := wire.NewBulk(int(max(0, min(pieceSize, info.Size()-get.Offset))))
+	data := wire.NewBulk(int(max(0, min(wire.PieceSize, info.Size()-get.Offset))))
 	_, err = file.ReadAt(data, get.Offset)
 	return control.Put{Shard: get.Shard, Size: info.Size(), Offset: get.Offset, Data: data}, err
 }
@@ -151,7 +150,7 @@ func (s *shards) transfer(ctx context.Context, shard control.Shard, read func(co
 	}
 	group, going := errgroup.WithContext(ctx)
 	group.SetLimit(window)
-	for offset := int64(pieceSize); offset < size && going.Err() == nil; offset += pieceSize {
+	for offset := int64(wire.PieceSize); offset < size && going.Err() == nil; offset += wire.PieceSize {
 		group.Go(func() error {
 			_, err := move(offset)
 			return err

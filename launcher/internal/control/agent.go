@@ -78,11 +78,6 @@ type Input struct {
 	Data []byte
 }
 
-// Question is a call from the doctor. The reply is a Question with the answer.
-type Question struct {
-	Data []byte
-}
-
 // From is something that concerns one instance: a call of its own, or the
 // agent's [Started] or [Exited].
 type From struct {

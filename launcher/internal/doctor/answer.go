@@ -2,7 +2,7 @@ package doctor
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/gob"
 	"errors"
 	"fmt"
 	"net"
@@ -16,16 +16,22 @@ import (
 // TCP has tried four times by then.
 const dialTimeout = 8 * time.Second
 
-// question asks for the host's clock, and for whatever else is set.
-type question struct {
+// Question is a call to an agent. It asks for the host's clock, and for whatever else is set.
+type Question struct {
 	Dir  string   // for the host's facts, with this as the working directory
 	Dial []string // to connect to each of these addresses
 }
 
-type answer struct {
+// Answer is the reply to a [Question].
+type Answer struct {
 	Clock time.Time
 	Facts facts
 	Dials []dial
+}
+
+func init() {
+	gob.Register(Question{})
+	gob.Register(Answer{})
 }
 
 // dial is the outcome of one connection.
@@ -38,17 +44,13 @@ func (d dial) describe(host string) string {
 	return fmt.Sprintf("cannot connect to %s at %s: %s", host, d.Address, d.Failure)
 }
 
-// Answer replies, on a host, to one question from the launcher.
-func Answer(ctx context.Context, message []byte) ([]byte, error) {
-	var q question
-	if err := json.Unmarshal(message, &q); err != nil {
-		return nil, err
-	}
-	a := answer{Clock: time.Now(), Dials: dialAll(ctx, q.Dial)}
+// Answer replies, on a host, to a question from the launcher.
+func (q Question) Answer(ctx context.Context) Answer {
+	a := Answer{Clock: time.Now(), Dials: dialAll(ctx, q.Dial)}
 	if q.Dir != "" {
 		a.Facts = gather(os.DirFS("/"), q.Dir)
 	}
-	return json.Marshal(a)
+	return a
 }
 
 func dialAll(ctx context.Context, addresses []string) []dial {

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"context"
 	"errors"
 	"net"
 	"strings"
@@ -17,7 +18,8 @@ func listeningHost(t *testing.T, name string) (Host, net.Listener) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = listener.Close() })
-	return Host{Name: name, Ports: []string{listener.Addr().String()}, Ask: Answer}, listener
+	ask := func(ctx context.Context, q Question) (Answer, error) { return q.Answer(ctx), nil }
+	return Host{Name: name, Ports: []string{listener.Addr().String()}, Ask: ask}, listener
 }
 
 func wantAll(t *testing.T, text string, parts ...string) {

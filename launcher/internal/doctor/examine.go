@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -21,8 +20,8 @@ type Host struct {
 	Err error
 	// Ports are the host:port addresses at which the agent listens for other hosts.
 	Ports []string
-	// Ask carries a question to the agent's [Answer], and brings back the reply.
-	Ask func(ctx context.Context, question []byte) ([]byte, error)
+	// Ask carries a question to the agent, and brings back the reply.
+	Ask func(context.Context, Question) (Answer, error)
 }
 
 // finding is what was learnt of one host.
@@ -71,7 +70,7 @@ func (f *finding) examine(ctx context.Context, h Host, all []Host, dir string) e
 	// The quickest of a few exchanges bounds the clock's offset best.
 	for try := range 5 {
 		sent := time.Now()
-		a, err := h.ask(ctx, question{})
+		a, err := h.ask(ctx, Question{})
 		if err != nil {
 			return err
 		}
@@ -86,7 +85,7 @@ func (f *finding) examine(ctx context.Context, h Host, all []Host, dir string) e
 
 // probe has the host connect to each of the others that is up, and gather its facts if dir is set.
 func (h Host) probe(ctx context.Context, others []Host, dir string) (_ facts, blocked map[string]dial, err error) {
-	q, owner := question{Dir: dir}, map[string]string{}
+	q, owner := Question{Dir: dir}, map[string]string{}
 	for _, other := range others {
 		if other.Name == h.Name || other.Err != nil {
 			continue
@@ -116,15 +115,12 @@ func (h Host) Reach(ctx context.Context, others []Host) error {
 	return err
 }
 
-func (h Host) ask(ctx context.Context, q question) (a answer, err error) {
+func (h Host) ask(ctx context.Context, q Question) (Answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	message, err := json.Marshal(q)
+	a, err := h.Ask(ctx, q)
 	if err != nil {
-		return a, err
-	}
-	if message, err = h.Ask(ctx, message); err != nil {
 		return a, fmt.Errorf("its agent started, but does not answer: %w", err)
 	}
-	return a, json.Unmarshal(message, &a)
+	return a, nil
 }

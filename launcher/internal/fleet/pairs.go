@@ -36,9 +36,8 @@ func Patients(agents []*Agent) []doctor.Host {
 	for i, a := range agents {
 		patients[i] = doctor.Host{
 			Name: a.Host.Name, Err: a.Err, Ports: []string{a.NATS, a.Gossip},
-			Ask: func(ctx context.Context, question []byte) ([]byte, error) {
-				answer, err := wire.Ask[control.Question](ctx, a.Control, control.Question{Data: question})
-				return answer.Data, err
+			Ask: func(ctx context.Context, q doctor.Question) (doctor.Answer, error) {
+				return wire.Ask[doctor.Answer](ctx, a.Control, q)
 			},
 		}
 	}

@@ -176,7 +176,7 @@ func (s *supervisor) unlessOverdue(work func()) bool {
 
 func (s *supervisor) tick() {
 	s.watchHosts()
-	if a := s.attempt; a != nil && !a.over() {
+	if s.running() {
 		s.watchSettling()
 		s.watchMeetings()
 		s.watchPace()

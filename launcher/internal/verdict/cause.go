@@ -135,11 +135,9 @@ func Report(cause Failure, victims []int, hosts int) string {
 }
 
 // Instances names rising indexes, as in "instances 0-2,5".
-func Instances(indexes []int) string { return plural("instance", indexes) }
-
-func plural(noun string, indexes []int) string {
+func Instances(indexes []int) string {
 	if len(indexes) > 1 {
-		noun += "s"
+		return "instances " + plan.Ranges(indexes)
 	}
-	return noun + " " + plan.Ranges(indexes)
+	return "instance " + plan.Ranges(indexes)
 }

@@ -2,25 +2,26 @@ package wire
 
 import "sync"
 
-// pooledSize is that of a whole piece of a file or a snapshot. The launcher's and
-// agents' heaps are so small that fresh ones would set off a collection every few.
-const pooledSize = 256 << 10
+// PieceSize is the most of a file or a snapshot that one message carries.
+const PieceSize = 256 << 10
 
-var pieces = sync.Pool{New: func() any { return new([pooledSize]byte) }}
+// pieces holds whole ones. The launcher's and agents' heaps are so small that
+// fresh ones would set off a collection every few.
+var pieces = sync.Pool{New: func() any { return new([PieceSize]byte) }}
 
 // NewBulk returns bytes of any content, which [Recycle] can take back.
 func NewBulk(size int) []byte {
-	if size != pooledSize {
+	if size != PieceSize {
 		return make([]byte, size)
 	}
-	return pieces.Get().(*[pooledSize]byte)[:]
+	return pieces.Get().(*[PieceSize]byte)[:]
 }
 
 // Recycle takes back the bulk of a body that nobody will read again. That must
 // have been received, or come from [NewBulk].
 func Recycle(body any) {
-	if _, bulk := WithoutBulk(body); len(bulk) == pooledSize {
-		pieces.Put((*[pooledSize]byte)(bulk))
+	if _, bulk := WithoutBulk(body); len(bulk) == PieceSize {
+		pieces.Put((*[PieceSize]byte)(bulk))
 	}
 }
 

@@ -21,7 +21,7 @@ type Door struct {
 
 // NewDoor returns a door that nobody has knocked on.
 func NewDoor() (*Door, error) {
-	in, out, err := SocketPair()
+	in, out, err := socketPair()
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +40,7 @@ func (d *Door) Address(fd int) string { return fmt.Sprintf("%d:%d", fd, d.inode)
 func (d *Door) Accept() (io.ReadWriteCloser, error) {
 	for {
 		if files, ok := takeFiles(d.inside, 1); ok {
-			return Socket(files[0])
+			return newSocket(files[0])
 		}
 		if _, err := d.inside.Read(make([]byte, 1)); err != nil {
 			return nil, err
@@ -59,7 +59,7 @@ func Knock(address string) (io.ReadWriteCloser, error) {
 		return nil, fmt.Errorf("descriptor %d was not inherited: a wrapper between polaunch and this program must leave it open", fd)
 	}
 	unix.CloseOnExec(fd)
-	mine, theirs, err := SocketPair()
+	mine, theirs, err := socketPair()
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +68,7 @@ func Knock(address string) (io.ReadWriteCloser, error) {
 		_ = mine.Close()
 		return nil, fmt.Errorf("%w: %w", ErrClosed, err)
 	}
-	return Socket(mine)
+	return newSocket(mine)
 }
 
 func inode(fd int) uint64 {

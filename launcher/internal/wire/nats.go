@@ -36,8 +36,7 @@ type Credentials struct {
 	TLS    bool
 }
 
-// Options returns what a NATS client needs to be admitted.
-func (c Credentials) Options() []nats.Option {
+func (c Credentials) options() []nats.Option {
 	options := []nats.Option{c.Secret.NATSOption()}
 	if c.TLS {
 		options = append(options, nats.Secure(c.Secret.TLS()))
@@ -62,7 +61,7 @@ func (d *contextDialer) Dial(network, address string) (net.Conn, error) {
 
 func connect(ctx context.Context, address string, c Credentials, closed func()) (*nats.Conn, error) {
 	dialer := &contextDialer{ctx: ctx}
-	conn, err := nats.Connect("nats://"+address, append(c.Options(),
+	conn, err := nats.Connect("nats://"+address, append(c.options(),
 		nats.SetCustomDialer(dialer), nats.SkipHostLookup(), nats.NoReconnect(),
 		nats.Timeout(patience), nats.PingInterval(patience), nats.FlusherTimeout(patience),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
@@ -108,8 +107,8 @@ func (s *natsStream) Close() error {
 	return s.PipeReader.Close()
 }
 
-// Dial opens a stream, on a connection of its own, to the [Listener] of the NATS
-// server at address. The listener learns of it with the first message.
+// Dial opens a stream, on a connection of its own, to whoever calls [Listen] on the
+// NATS server at address. The listener learns of it with the first message.
 func Dial(ctx context.Context, address string, c Credentials, purpose string) (io.ReadWriteCloser, error) {
 	s := newNATSStream()
 	conn, err := connect(ctx, address, c, func() { _ = s.incoming.Close() })
@@ -129,19 +128,19 @@ func Dial(ctx context.Context, address string, c Credentials, purpose string) (i
 	return s, nil
 }
 
-// Listener accepts the streams that others [Dial] for one purpose.
-type Listener struct {
+// listener accepts the streams that others [Dial] for one purpose.
+type listener struct {
 	conn    *nats.Conn
 	mu      sync.Mutex
 	streams map[string]*natsStream
 }
 
-// Listen calls accept for each new stream. It must not block.
-func Listen(ctx context.Context, address string, c Credentials, purpose string, accept func(io.ReadWriteCloser)) (*Listener, error) {
-	l := &Listener{streams: map[string]*natsStream{}}
+// Listen calls accept for each new stream, for as long as the server runs. It must not block.
+func Listen(ctx context.Context, address string, c Credentials, purpose string, accept func(io.ReadWriteCloser)) error {
+	l := &listener{streams: map[string]*natsStream{}}
 	var err error
 	if l.conn, err = connect(ctx, address, c, l.endStreams); err != nil {
-		return nil, err
+		return err
 	}
 	_, err = l.conn.Subscribe(linkSubject+purpose+".*", func(m *nats.Msg) {
 		if strings.HasPrefix(m.Reply, nats.InboxPrefix) {
@@ -153,12 +152,11 @@ func Listen(ctx context.Context, address string, c Credentials, purpose string, 
 	}
 	if err != nil {
 		l.conn.Close()
-		return nil, err
 	}
-	return l, nil
+	return err
 }
 
-func (l *Listener) stream(inbox string, accept func(io.ReadWriteCloser)) *natsStream {
+func (l *listener) stream(inbox string, accept func(io.ReadWriteCloser)) *natsStream {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s := l.streams[inbox]
@@ -172,13 +170,10 @@ func (l *Listener) stream(inbox string, accept func(io.ReadWriteCloser)) *natsSt
 	return s
 }
 
-func (l *Listener) endStreams() {
+func (l *listener) endStreams() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, s := range l.streams {
 		_ = s.incoming.Close()
 	}
 }
-
-// Close ends all of the listener's streams.
-func (l *Listener) Close() { l.conn.Close() }

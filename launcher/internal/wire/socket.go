@@ -21,8 +21,8 @@ type socket struct {
 	received []*os.File
 }
 
-// SocketPair returns the two ends of a new Unix stream.
-func SocketPair() (a, b *os.File, err error) {
+// socketPair returns the two ends of a new Unix stream.
+func socketPair() (a, b *os.File, err error) {
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
@@ -34,11 +34,7 @@ func SocketPair() (a, b *os.File, err error) {
 	return os.NewFile(uintptr(fds[0]), "socket"), os.NewFile(uintptr(fds[1]), "socket"), nil
 }
 
-// Socket turns one end of a [SocketPair] into a stream for a [Peer], and closes end.
-func Socket(end *os.File) (io.ReadWriteCloser, error) {
-	return newSocket(end)
-}
-
+// newSocket takes over one end of a [socketPair].
 func newSocket(end *os.File) (*socket, error) {
 	defer end.Close()
 	conn, err := net.FileConn(end)

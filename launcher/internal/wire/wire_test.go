@@ -27,12 +27,12 @@ func check[T any](value T, err error) T {
 type connector func(t *testing.T, handle func(Message)) *Peer
 
 func overSocket(t *testing.T, handle func(Message)) *Peer {
-	a, b, err := SocketPair()
+	a, b, err := socketPair()
 	if err != nil {
 		t.Fatal(err)
 	}
-	NewPeer(check(Socket(b)), handle)
-	return NewPeer(check(Socket(a)), nil)
+	NewPeer(check(newSocket(b)), handle)
+	return NewPeer(check(newSocket(a)), nil)
 }
 
 func overLines(_ *testing.T, handle func(Message)) *Peer {
@@ -47,7 +47,9 @@ func overNATS(t *testing.T, handle func(Message)) *Peer {
 	server := check(broker.Start(broker.Options{Secret: c.Secret, TLS: c.TLS}))
 	t.Cleanup(server.Close)
 	addr := server.Addr().String()
-	t.Cleanup(check(Listen(t.Context(), addr, c, "test", func(s io.ReadWriteCloser) { NewPeer(s, handle) })).Close)
+	if err := Listen(t.Context(), addr, c, "test", func(s io.ReadWriteCloser) { NewPeer(s, handle) }); err != nil {
+		t.Fatal(err)
+	}
 	return NewPeer(check(Dial(t.Context(), addr, c, "test")), nil)
 }
 
