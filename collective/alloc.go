@@ -30,5 +30,5 @@ func Alloc[T Element](g *Group, n int) ([]T, error) {
 }
 
 // Free releases a buffer from Alloc, which must not be used afterwards. It does
-// nothing for any other slice.
+// nothing for a slice that does not start with such a buffer's first element.
 func Free[T Element](g *Group, buffer []T) { g.world.arena.Free(bytesOf(buffer)) }

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/polaunch/polaunch/internal/broker"
 	"github.com/polaunch/polaunch/internal/memfile"
 	"github.com/polaunch/polaunch/internal/must"
@@ -67,6 +69,10 @@ func (s setup) configs(t tester) []Config {
 			c := Config{Job: "test", Secret: key, Index: len(members), SharedMemory: memory, Transport: s.transport, OpTimeout: time.Minute}
 			if s.adjust != nil {
 				s.adjust(&c)
+			}
+			c.NATSOptions = append(c.NATSOptions, key.NATSOption())
+			if c.Encrypt {
+				c.NATSOptions = append(c.NATSOptions, nats.Secure(key.TLS()))
 			}
 			m := Member{Host: fmt.Sprint("host", h), Ranks: ranks}
 			if s.transport == TCP {

@@ -38,24 +38,25 @@ type Config struct {
 	// Job keeps this world's traffic apart from any other's. Use a new one for
 	// each attempt.
 	Job string
-	// Secret authenticates members that talk over a network, and only they need it.
+	// Secret is needed only by members that talk over a network. With TCP it
+	// authenticates them, and with NATS it makes their subjects hard to guess.
 	Secret  []byte
 	Members []Member
 	Index   int // this process, in Members
 
 	// SharedMemory is a file that starts empty and that all members on this
-	// host have open, ideally a memfd. A member that is alone on its host, or
+	// host have open, ideally a memfd or a file in /dev/shm. A member that is alone on its host, or
 	// uses the NATS transport, needs none. It stays the caller's to close, at
 	// any time after Connect.
 	SharedMemory *os.File
 	// Listener accepts the TCP transport's connections. The world closes it,
 	// even if Connect fails.
 	Listener net.Listener
-	// NATSOptions hold the credentials and TLS settings for the members' NATS
-	// servers. If there are none, both derive from Secret and Encrypt, as the
-	// servers that polaunch embeds expect.
+	// NATSOptions hold the credentials and TLS settings that the members' NATS
+	// servers ask for, if any.
 	NATSOptions []nats.Option
-	// Encrypt turns on TLS, with a certificate that derives from Secret.
+	// Encrypt allows only TLS over the network. The TCP transport derives its
+	// certificate from Secret, and NATS checks the server's as NATSOptions say.
 	Encrypt bool
 
 	Transport Transport // default Auto

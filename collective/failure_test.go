@@ -17,7 +17,6 @@ import (
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/must"
-	"github.com/polaunch/polaunch/internal/secret"
 )
 
 func wantError(t *testing.T, err error, kind fault.Kind, texts ...string) {
@@ -262,7 +261,7 @@ func TestALostFrameFailsEveryRank(t *testing.T) {
 			t.Parallel()
 			var countdown atomic.Int32
 			c := setup{hosts: [][]int{{1}, {1, 1}}, adjust: func(c *Config) {
-				c.NATSOptions = []nats.Option{secret.Secret(c.Secret).NATSOption(), nats.SetCustomDialer(leakyDialer{&countdown})}
+				c.NATSOptions = []nats.Option{nats.SetCustomDialer(leakyDialer{&countdown})}
 			}}.start(t)
 			countdown.Store(1)
 			for _, err := range c.errors(func(g *Group) error {

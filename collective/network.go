@@ -65,11 +65,8 @@ func newCarrier(c *Config) mesh.Carrier {
 		addresses[i] = m.NATSURL
 	}
 	options := c.NATSOptions
-	if len(options) == 0 {
-		options = []nats.Option{key.NATSOption()}
-		if c.Encrypt {
-			options = append(options, nats.Secure(key.TLS()))
-		}
+	if c.Encrypt {
+		options = append([]nats.Option{nats.Secure()}, options...)
 	}
 	// The digest keeps jobs apart on a shared cluster, whatever their names hold.
 	subject := "polaunch.collective." + hex.EncodeToString(key.Key("collective subject " + c.Job)[:12])

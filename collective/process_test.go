@@ -20,6 +20,7 @@ import (
 	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/needs"
 	"github.com/polaunch/polaunch/internal/race"
+	"github.com/polaunch/polaunch/internal/secret"
 )
 
 // childVariable makes the test binary a member of a world, in the role it names.
@@ -42,6 +43,7 @@ func runChild(role string) int {
 		panic(err)
 	}
 	c := Config{Secret: p.Secret, Members: p.Members, Index: p.Index, Transport: p.Transport, SharedMemory: os.NewFile(3, "shm")}
+	c.NATSOptions = append(c.NATSOptions, secret.Secret(p.Secret).NATSOption())
 	if c.Transport == TCP {
 		file := os.NewFile(4, "listener")
 		c.Listener = must.Get(net.FileListener(file))

@@ -59,7 +59,7 @@ func TestRandomCallsMatchTheOracle(t *testing.T) {
 				r := rand.New(rand.NewPCG(seed, 1))
 				groups := []*Group{world, world, must.Get(world.Subgroup(order))}
 				for range 40 {
-					tr := randomTrial(r, c.size(), must.Get(CheckAlgorithm(algorithm)))
+					tr := randomTrial(r, c.size(), world.Canonical())
 					if err := checkers[pick(r, types...)](pick(r, groups...), tr); err != nil {
 						return err
 					}

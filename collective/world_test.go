@@ -6,6 +6,10 @@ import (
 	"slices"
 	"syscall"
 	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/must"
@@ -28,6 +32,26 @@ func TestBadConfigsAreRefused(t *testing.T) {
 	} {
 		_, err := Connect(t.Context(), c)
 		wantError(t, err, fault.Input, want)
+	}
+}
+
+func TestAnOpenNATSServerNeedsNoOptionsAndEncryptRefusesIt(t *testing.T) {
+	t.Parallel()
+	open := must.Get(server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true}))
+	open.Start()
+	defer open.Shutdown()
+	if !open.ReadyForConnections(time.Minute) {
+		t.Fatal("the server did not start")
+	}
+	members := []Member{{Host: "a", Ranks: 1, NATSURL: open.ClientURL()}, {Host: "b", Ranks: 1, NATSURL: open.ClientURL()}}
+	first, second := Config{Secret: []byte("s"), Members: members}, Config{Secret: []byte("s"), Members: members, Index: 1}
+	worlds, errs := connectAll(t, []Config{first, second})
+	must.Do(t, errors.Join(errs...))
+	worlds.each(t, barrier)
+
+	first.Encrypt = true
+	if _, err := Connect(t.Context(), first); !errors.Is(err, nats.ErrSecureConnWanted) {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -23,7 +23,7 @@ func (in *Instance) connect(ctx context.Context, roster control.Roster, shared *
 	job := in.job
 	config := collective.Config{
 		Job: job.Job + "-" + strconv.Itoa(job.Attempt), Secret: job.Secret, Index: in.Index(),
-		SharedMemory: shared, Listener: listener, Encrypt: job.Encrypt,
+		SharedMemory: shared, Listener: listener, Encrypt: job.Encrypt, NATSOptions: job.Credentials().Options(),
 		Transport: in.Transport(), Algorithm: job.Algorithm, Kernels: in.Kernels(),
 		OpTimeout: job.CollectiveTimeout, Logger: warnings(),
 	}

@@ -168,8 +168,7 @@ func appendHosts(list *string, value string) error {
 }
 
 func algorithm(value string) (string, error) {
-	_, err := collective.CheckAlgorithm(value)
-	return value, err
+	return value, collective.CheckAlgorithm(value)
 }
 
 // commandWords splits a command as a shell would, without running one.
