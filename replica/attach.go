@@ -60,20 +60,10 @@ func (e *Executable) Attach(ctx context.Context, d Device) error {
 // IsAttached reports whether the executable can run.
 func (e *Executable) IsAttached() bool { return e.machines != nil }
 
-// Detach copies the weights and the optimizer's state to the host, and frees the device.
-// Attach, with the same replicas, goes on from there. It also clears a recoverable error.
-func (e *Executable) Detach() error {
-	if err := e.needAttached(); err != nil {
-		return err
-	}
-	defer e.release()
-	return e.park()
-}
-
-// Close frees the device, if attached, and forgets the weights and the optimizer's state.
+// Close frees the device, if attached, and forgets the weights, the optimizer's state and the step.
 func (e *Executable) Close() {
 	e.release()
-	e.parked = nil
+	e.parked, e.step = nil, 0
 }
 
 func (e *Executable) release() {

@@ -10,10 +10,8 @@ import (
 	"github.com/polaunch/polaunch/internal/version"
 	"github.com/polaunch/polaunch/replica/internal/compile"
 	"github.com/polaunch/polaunch/replica/internal/ir"
-	"github.com/polaunch/polaunch/replica/internal/machine"
 	"github.com/polaunch/polaunch/replica/internal/store"
 	"github.com/polaunch/polaunch/replica/internal/update"
-	"github.com/polaunch/polaunch/replica/optimizer"
 )
 
 // Compile turns a graph into an executable. It needs no device, and leaves the graph as it is.
@@ -63,7 +61,7 @@ func (img *image) fetch(source *ir.Graph, cfg compile.Config) (cached bool, err 
 		if _, err := compile.UpdatePlan(source, cfg.Update); err != nil {
 			return false, err
 		}
-		constants.Update.Optimizer = img.Optimizer.Constants()
+		constants.Update.Optimizer = update.Constants(img.Optimizer)
 	}
 	var entry image
 	accept := func(hash string) bool { return entry.CacheKey == hash }
@@ -131,55 +129,4 @@ func checkOpWords(key string, words []string, g *ir.Graph) error {
 		}
 	}
 	return nil
-}
-
-func (o Options) compilerConfig(opt optimizer.Config) compile.Config {
-	ipus, _, _ := o.ipus()
-	cfg := compile.Config{
-		Target: o.target(), IPUs: ipus,
-		Precision: o.precision(), KeepWide: o.OpPrecision,
-		StageStarts: o.Pipeline.Stages.Starts, Schedule: o.Pipeline.Schedule, UpdateSchedule: o.Pipeline.UpdateSchedule,
-		Recomputation: o.Recomputation, Patterns: o.Patterns, Observed: o.traps().Any() || o.Dump.Path != "",
-		MergeInfeeds: o.MergeInfeedCopies, Outlining: o.Outlining, OutlineThreshold: o.OutlineThreshold,
-		Update: o.updateConfig(opt),
-	}
-	for stage, ipu := range o.mapping() {
-		cfg.Stages = append(cfg.Stages, compile.Stage{IPU: ipu, HalfPartials: o.Partials.at(stage) == "half"})
-	}
-	for ipu := range ipus {
-		cfg.Proportions = append(cfg.Proportions, o.AvailableMemoryProportion.at(ipu))
-	}
-	return cfg
-}
-
-func (o Options) updateConfig(opt optimizer.Config) update.Config {
-	return update.Config{
-		Optimizer: opt, Replicas: o.replicas(),
-		MicroBatches: o.GradientAccumulation, SumMicroBatches: o.AccumulationReduction == "sum",
-		Shard: o.ShardOptimizer, BucketBytes: int(o.MaxCrossReplicaSumBufferSize), Overlap: o.OverlapCollectives,
-		OffChip: o.OptimizerLocation == "off_chip", MinRemoteBytes: int(o.MinRemoteTensorSize),
-		StochasticRounding: o.StochasticRounding, NaNOnOverflow: slices.Contains(o.FPExceptions, "nanoo"),
-	}
-}
-
-func (o OneOrEach[T]) at(i int) T { return o[min(i, len(o)-1)] }
-
-func (o Options) target() ir.Target {
-	t := o.wholeTarget()
-	if o.TilesPerIPU > 0 {
-		t.Tiles = o.TilesPerIPU
-	}
-	return t
-}
-
-func (o Options) precision() string {
-	if o.Deterministic && o.Precision == "mixed" {
-		return "float32"
-	}
-	return o.Precision
-}
-
-func (o Options) traps() machine.Traps {
-	on := func(word string) bool { return slices.Contains(o.FPExceptions, word) }
-	return machine.Traps{Invalid: on("inv"), DivideByZero: on("div0"), Overflow: on("oflo")}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/polaunch/polaunch/replica/optimizer"
 )
 
-// image is what a file holds of an executable. Its program is never changed, and is shared by clones.
+// image is what a file holds of an executable. The names of its fields, at any depth, are the file's format.
 type image struct {
 	Release   string
 	Options   Options
@@ -32,12 +32,12 @@ type Executable struct {
 	callbacks map[string]HostFunc
 	injected  map[int]*Error
 	step      int
+	log       zerolog.Logger
+	level     *zerolog.Level // overrides that of any device's logger
 
 	// Set while attached.
 	machines []*machine.Machine
 	world    *collective.World // if the executable made its own
-	log      zerolog.Logger
-	level    *zerolog.Level
 	broken   error
 	call     callState
 
@@ -49,14 +49,6 @@ func newExecutable(img image) *Executable {
 		img: img, log: zerolog.Nop(),
 		customOps: map[string]CustomOp{}, callbacks: map[string]HostFunc{}, injected: map[int]*Error{},
 	}
-}
-
-// Clone returns an executable that shares e's compiled program, with e's functions, seed and optimizer.
-// It has never been attached, so its weights start afresh.
-func (e *Executable) Clone() *Executable {
-	c := newExecutable(e.img)
-	c.cached, c.customOps, c.callbacks = e.cached, maps.Clone(e.customOps), maps.Clone(e.callbacks)
-	return c
 }
 
 // Save writes the compiled program and its options to a file, with the caller's metadata.

@@ -36,14 +36,33 @@ func TestDetachingKeepsWeightsAndState(t *testing.T) {
 	}
 }
 
-func TestClonesRunOneReplicaEach(t *testing.T) {
+func TestWeightsOutliveTheDevice(t *testing.T) {
+	g := replica.NewGraph()
+	g.Minimize(g.Weight("w", replica.Fill(5)), sgd(1))
+	exe := attached(t, g)
+	first := exe.Weights()
+	run(t, exe, nil)
+	must.Do(t, exe.Detach())
+	detached := exe.Weights()
+	exe.Close()
+	same(t, "w before the step", first[0].Float32, 5)
+	same(t, "w while detached", detached[0].Float32, 4)
+	same(t, "w after Close", exe.Weights()[0].Float32)
+	same(t, "w in a new attachment", weight(t, attach(t, exe), "w"), 5)
+	if exe.Step() != 0 {
+		t.Errorf("new weights start at step %d", exe.Step())
+	}
+}
+
+func TestExecutablesRunOneReplicaEach(t *testing.T) {
 	m := smallTransformer()
-	want, exe := m.trained(t, "replication_factor: 2"), compiled(t, m.training(adamw()), "replication_factor: 2")
+	const settings = "replication_factor: 2"
+	want, each := m.trained(t, settings), []*replica.Executable{compiled(t, m.training(adamw()), settings), compiled(t, m.training(adamw()), settings)}
 	world, err := collective.Local(2)
 	must.Do(t, err)
 	defer world.Close()
 	must.Do(t, world.Each(func(g *collective.Group) error {
-		own := exe.Clone()
+		own := each[g.Rank()]
 		defer own.Close()
 		err := own.Attach(t.Context(), replica.Device{Groups: []*collective.Group{g}})
 		for step := 0; step < 3 && err == nil; step++ {
@@ -93,9 +112,10 @@ func TestMissingStateIsAWarningAndTheLogLevelHolds(t *testing.T) {
 	state, err := exe.OptimizerState()
 	must.Do(t, err)
 	state.Pieces = slices.DeleteFunc(state.Pieces, func(p replica.StatePiece) bool { return p.Name == "wpe.exp_avg" })
+	state.Pieces[0].Values = state.Pieces[0].Values[1:]
 	missing, err := exe.SetOptimizerState(state)
 	must.Do(t, err)
-	same(t, "the missing state", missing, "wpe.exp_avg")
+	same(t, "the missing state", missing, "wte.exp_avg", "wpe.exp_avg")
 	run(t, exe, m.batches(0, 1))
 	exe.SetLogLevel(zerolog.DebugLevel)
 	run(t, exe, m.batches(0, 1))
@@ -224,7 +244,7 @@ func TestTheExecutableDescribesItselfAndItsLastCall(t *testing.T) {
 	m := smallTransformer()
 	exe := attached(t, m.training(adamw()), "target: bow, batches_per_step: 4, gradient_accumulation: 3")
 	run(t, exe, m.batches(0, 6))
-	if got := exe.Stats(); got.Cycles*2 != exe.EstimatedCycles() || got.Passes <= 0 || got.Update <= 0 {
+	if got := exe.Stats(); got.Cycles*2 != exe.EstimatedCycles() {
 		t.Errorf("half a call gives %+v, and a whole one %d cycles", got, exe.EstimatedCycles())
 	}
 	stamps := exe.Timestamps()

@@ -113,7 +113,7 @@ func weight(t testing.TB, exe *replica.Executable, name string) []float32 {
 	t.Helper()
 	for _, w := range exe.Weights() {
 		if w.Name == name {
-			return slices.Clone(w.Float32)
+			return w.Float32
 		}
 	}
 	t.Fatalf("no weight %s", name)

@@ -107,6 +107,7 @@ func TestMistakesInBuilding(t *testing.T) {
 		`unknown element type "int8"`:   func(_ *replica.Graph, x, _ T) { x.Cast("int8") },
 		`"x": each tensor needs a name`: func(g *replica.Graph, _, _ T) { g.Weight("x", replica.Fill(0)) },
 		"3 values do not fill":          func(g *replica.Graph, _, _ T) { g.Weight("w", replica.Values(1, 2, 3), 2) },
+		"only one of Float32 and Int32": func(g *replica.Graph, _, _ T) { g.Constant(replica.Array{Float32: []float32{1}, Int32: []int32{1}}) },
 		"another graph":                 func(_ *replica.Graph, x, _ T) { x.Add(replica.NewGraph().Scalar(1)) },
 		"[2,3] and [3,2] do not broad":  func(_ *replica.Graph, x, _ T) { x.Add(x.Transpose()) },
 		"not floating point":            func(_ *replica.Graph, x, n T) { x.Add(n) },

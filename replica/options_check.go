@@ -10,9 +10,6 @@ import (
 	"github.com/polaunch/polaunch/replica/internal/ir"
 )
 
-// maxIPUs is the most IPUs that one replica may span.
-const maxIPUs = 64
-
 // Validate checks what can be checked without a graph. The error starts with the option's key and a colon.
 func (o Options) Validate() error {
 	if err := cmp.Or(o.checkWords(), o.checkNumbers(), o.checkOutputs(), o.checkPipeline(), o.Dump.check()); err != nil {
@@ -50,7 +47,7 @@ func (o Options) checkNumbers() error {
 	const most = 1 << 20
 	err := cmp.Or(
 		within("tiles_per_ipu", o.TilesPerIPU, 0, o.wholeTarget().Tiles),
-		within("ipus_per_replica", o.IPUsPerReplica, 0, maxIPUs),
+		within("ipus_per_replica", o.IPUsPerReplica, 0, ir.MaxIPUs),
 		within("replication_factor", o.ReplicationFactor, 0, most),
 		within("batches_per_step", o.BatchesPerStep, 1, most),
 		within("gradient_accumulation", o.GradientAccumulation, 1, most),
@@ -90,11 +87,11 @@ func (o Options) checkPipeline() error {
 	if n := len(p.DeviceMapping); n != 0 && n != o.stages() {
 		return fmt.Errorf("pipeline.device_mapping: has %d values for %d stages", n, o.stages())
 	}
-	if len(p.DeviceMapping) == 0 && o.stages() > maxIPUs {
-		return fmt.Errorf("pipeline.stages: a replica has at most %d IPUs, so %d stages need a pipeline.device_mapping that shares them", maxIPUs, o.stages())
+	if len(p.DeviceMapping) == 0 && o.stages() > ir.MaxIPUs {
+		return fmt.Errorf("pipeline.stages: a replica has at most %d IPUs, so %d stages need a pipeline.device_mapping that shares them", ir.MaxIPUs, o.stages())
 	}
 	for _, ipu := range p.DeviceMapping {
-		if err := within("pipeline.device_mapping", ipu, 0, maxIPUs-1); err != nil {
+		if err := within("pipeline.device_mapping", ipu, 0, ir.MaxIPUs-1); err != nil {
 			return err
 		}
 	}
@@ -126,36 +123,4 @@ func within[T cmp.Ordered](key string, v, low, high T) error {
 		return nil
 	}
 	return fmt.Errorf("%s: %v must be from %v to %v", key, v, low, high)
-}
-
-func (o Options) replicas() int { return max(o.ReplicationFactor, 1) }
-
-func (o Options) stages() int { return max(o.Pipeline.Stages.Count, len(o.Pipeline.Stages.Starts)+1) }
-
-// mapping gives each stage's IPU.
-func (o Options) mapping() []int {
-	mapping := slices.Clone(o.Pipeline.DeviceMapping)
-	for stage := len(mapping); stage < o.stages(); stage++ {
-		mapping = append(mapping, stage)
-	}
-	return mapping
-}
-
-// ipus counts a replica's IPUs: after rounding up to a power of two, before it, and those that stages reach.
-func (o Options) ipus() (rounded, asked, used int) {
-	used = slices.Max(o.mapping()) + 1
-	asked = cmp.Or(o.IPUsPerReplica, used)
-	for rounded = 1; rounded < asked; {
-		rounded *= 2
-	}
-	return rounded, asked, used
-}
-
-func (o Options) wholeTarget() ir.Target {
-	for _, t := range ir.Targets() {
-		if t.Name == o.Target {
-			return t
-		}
-	}
-	return ir.Target{}
 }

@@ -81,7 +81,7 @@ func (e *Executable) summary() [][2]string {
 		mode = "training with " + string(e.img.Optimizer.Type)
 	}
 	var parameters int64
-	for _, w := range e.Weights() {
+	for _, w := range e.LocalWeights(0) {
 		parameters += int64(ir.Shape(w.Shape).Len())
 	}
 	cycles := e.EstimatedCycles()

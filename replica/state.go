@@ -60,7 +60,7 @@ func (e *Executable) NeededState() ([]StatePiece, error) {
 }
 
 // SetOptimizerState writes state, of which each local replica takes what it holds.
-// A tensor that is missing from it keeps its value; the missing ones are logged as a warning, and returned.
+// Elements that it lacks keep their values; the names of their tensors are logged as a warning, and returned.
 func (e *Executable) SetOptimizerState(state OptimizerState) (missing []string, err error) {
 	needed, err := e.NeededState()
 	if err != nil {
@@ -71,19 +71,31 @@ func (e *Executable) SetOptimizerState(state OptimizerState) (missing []string, 
 			return nil, misuse("", "optimizer state: %w", err)
 		}
 	}
-	given := map[string]bool{}
+	given := map[string][]StatePiece{}
 	for _, p := range state.Pieces {
-		given[p.Name] = true
+		given[p.Name] = append(given[p.Name], p)
 	}
 	for _, p := range needed {
-		if !given[p.Name] {
-			missing, given[p.Name] = append(missing, p.Name), true
+		if !covers(given[p.Name], p) && !slices.Contains(missing, p.Name) {
+			missing = append(missing, p.Name)
 		}
 	}
 	if len(missing) > 0 {
-		e.log.Warn().Strs("missing", missing).Msg("the optimizer's state lacks some tensors, which keep their values")
+		e.log.Warn().Strs("missing", missing).Msg("the optimizer's state lacks all or part of some tensors, which keep their values there")
 	}
 	return missing, nil
+}
+
+// covers reports whether pieces, which it sorts, have a value for every element of want.
+func covers(pieces []StatePiece, want StatePiece) bool {
+	slices.SortFunc(pieces, func(a, b StatePiece) int { return a.Offset - b.Offset })
+	next := want.Offset
+	for _, p := range pieces {
+		if p.Offset <= next {
+			next = max(next, p.Offset+len(p.Values))
+		}
+	}
+	return next >= want.Offset+want.Len
 }
 
 // SetOptimizer changes the optimizer's variable values without compiling again, and refuses
@@ -128,49 +140,5 @@ func writeState(u *update.Updater, state OptimizerState) error {
 		}
 	}
 	u.SetCounters(update.Counters{Updates: state.Updates, LossScale: state.LossScale, CleanSteps: state.CleanSteps})
-	return nil
-}
-
-// parkedReplica is what a detached replica leaves on the host.
-type parkedReplica struct {
-	rank      int
-	variables [][]float32
-	state     OptimizerState
-}
-
-func (e *Executable) park() (err error) {
-	for _, m := range e.machines {
-		parked := parkedReplica{rank: m.Group().Rank()}
-		for i := range e.img.Program.Variables {
-			parked.variables = append(parked.variables, slices.Clone(m.Variable(i)))
-		}
-		if m.Updater != nil {
-			if parked.state, err = readState(m.Updater, m.Updater.Held()); err != nil {
-				return err
-			}
-		}
-		e.parked = append(e.parked, parked)
-	}
-	return nil
-}
-
-func (e *Executable) unpark() error {
-	if e.parked == nil {
-		return nil
-	}
-	for local, m := range e.machines {
-		if len(e.parked) != len(e.machines) || e.parked[local].rank != m.Group().Rank() {
-			return misuse("", "the executable was detached from other replicas; Close it to start afresh")
-		}
-		for i, values := range e.parked[local].variables {
-			m.SetVariable(i, values)
-		}
-		if m.Updater != nil {
-			if err := writeState(m.Updater, e.parked[local].state); err != nil {
-				return err
-			}
-		}
-	}
-	e.parked = nil
 	return nil
 }

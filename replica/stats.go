@@ -2,13 +2,10 @@ package replica
 
 import "time"
 
-// Stats describes the last call of Run, as the first local replica saw it.
+// Stats describes the last call of Run.
 type Stats struct {
 	// Cycles is an estimate of what the call would take on the target.
 	Cycles int64
-	// Passes is the time spent in the forward and backward passes,
-	// and Update that spent reducing gradients, updating weights and waiting for other replicas.
-	Passes, Update time.Duration
 	// OptimizerStateBytes is the most state that a local replica keeps, on chip or off.
 	OptimizerStateBytes int
 }
@@ -19,7 +16,7 @@ func (e *Executable) Stats() Stats {
 		return Stats{}
 	}
 	last, micros := e.machines[0].Stats(), e.img.Options.GradientAccumulation
-	s := Stats{Passes: last.Passes, Update: last.Update}
+	var s Stats
 	if steps := len(last.Stamps) / micros; steps > 0 {
 		s.Cycles = e.img.Program.Cycles(steps, micros)
 	}

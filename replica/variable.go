@@ -60,6 +60,9 @@ func (g *Graph) Buffer(name string, init Initializer, shape ...int) Tensor {
 
 // Constant compiles an array into the executable. An array with no shape is a scalar or a vector.
 func (g *Graph) Constant(a Array) Tensor {
+	if len(a.Float32) > 0 && len(a.Int32) > 0 {
+		return g.failf("constant: the array must set only one of Float32 and Int32")
+	}
 	dtype, init := Float32, Values(a.Float32...).ir
 	for _, v := range a.Int32 {
 		dtype, init.Bits = Int32, append(init.Bits, uint32(v))

@@ -20,12 +20,23 @@ type Weight struct {
 	Array
 }
 
-// Weights lists the weights in the order of their declaration. While the executable is attached,
-// the arrays are the first local replica's own memory: read them between calls, and clone what must last.
-// Otherwise they have only their shapes.
-func (e *Executable) Weights() []Weight { return e.LocalWeights(0) }
+// Weights copies out the first local replica's weights, in the order of their declaration.
+// Before the first Attach and after Close, the arrays have only their shapes.
+func (e *Executable) Weights() []Weight {
+	weights := e.LocalWeights(0)
+	for n, i := range e.img.Program.Weights() {
+		values := weights[n].Float32
+		if e.parked != nil {
+			values = e.parked[0].variables[i]
+		}
+		weights[n].Float32 = slices.Clone(values)
+	}
+	return weights
+}
 
-// LocalWeights is like [Executable.Weights] for the replica at an index of the device's Groups.
+// LocalWeights is [Executable.Weights] without the copy, for the replica at an index of the device's Groups.
+// The arrays are the replica's own memory, so read them only between calls. Detach and Close unmap it:
+// to touch an array afterwards crashes the process.
 func (e *Executable) LocalWeights(local int) []Weight {
 	p := e.img.Program
 	var weights []Weight

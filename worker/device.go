@@ -116,7 +116,7 @@ func compile(cfg *config.Config, g *replica.Graph, o replica.Options) (device, e
 			return device{}, fault.Inputf("input %s has shape %v; the first axis must be the batch, %d", name, spec.Shape, cfg.MicroBatch)
 		}
 	}
-	for _, w := range exe.Weights() {
+	for _, w := range exe.LocalWeights(0) {
 		if w.Groups > 1 {
 			return device{}, fault.Inputf("%s differs between replicas, and a run has one value for each weight; "+
 				"train per-replica weights with package replica itself", w.Name)
@@ -156,7 +156,7 @@ func elements(shape []int) int {
 }
 
 func (d device) parameters() (n int) {
-	for _, w := range d.Weights() {
+	for _, w := range d.LocalWeights(0) {
 		n += elements(w.Shape)
 	}
 	return n
@@ -164,7 +164,7 @@ func (d device) parameters() (n int) {
 
 // emptyWeights returns room for all the weights, both end to end and by name.
 func (d device) emptyWeights() (flat []float32, weights []replica.Weight) {
-	flat, weights = make([]float32, d.parameters()), d.Weights()
+	flat, weights = make([]float32, d.parameters()), d.LocalWeights(0)
 	rest := flat
 	for i, w := range weights {
 		weights[i].Float32, rest = rest[:elements(w.Shape)], rest[elements(w.Shape):]

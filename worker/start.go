@@ -99,7 +99,7 @@ func (t *trainer) compile() error {
 	}
 	t.identity = checkpoint.Run{
 		Release: version.Release, Replicas: t.in.Replicas(), Config: string(recorded),
-		Data: fingerprint("", t.model.Train).Value, Weights: describeWeights(t.device.Weights()),
+		Data: fingerprint("", t.model.Train).Value, Weights: describeWeights(t.device.LocalWeights(0)),
 	}
 	switch {
 	case t.model.Test != nil && t.model.Test.Len() > 0:

@@ -69,7 +69,7 @@ func (t *trainer) capture(ctx context.Context) ([]checkpoint.Piece, checkpoint.P
 		return nil, checkpoint.Progress{}, err
 	}
 	optimizer, err := t.device.OptimizerState()
-	s := state{share: t.share(t.device.Weights()), optimizer: optimizer}
+	s := state{share: t.share(t.device.LocalWeights(0)), optimizer: optimizer}
 	for i, p := range s.share {
 		s.share[i].Values = slices.Clone(p.Values)
 	}

@@ -151,7 +151,7 @@ func (t *trainer) evaluate(ctx context.Context) (scores record.Scores, stop sysc
 		return scores, 0, nil
 	}
 	began := time.Now()
-	if err := t.evaluator.device.setWeights(t.device.Weights()); err != nil {
+	if err := t.evaluator.device.setWeights(t.device.LocalWeights(0)); err != nil {
 		return scores, 0, err
 	}
 	if scores, stop, err = t.evaluator.run(ctx, t.model.Test, nil); err != nil || stop != 0 {

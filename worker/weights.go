@@ -184,7 +184,7 @@ func (t *trainer) writeWeights(ctx context.Context) (string, error) {
 	if !t.leader() {
 		return "", t.tables.Export(ctx, nil, nil, nil)
 	}
-	weights := t.device.Weights()
+	weights := t.device.LocalWeights(0)
 	tensors := make([]safetensors.Tensor, len(weights))
 	for i, w := range weights {
 		tensors[i] = safetensors.Float32(w.Name, w.Shape, w.Float32)

@@ -77,12 +77,14 @@ type Config struct {
 // Group is a parameter group: values for the tensors whose names match a pattern.
 type Group struct {
 	// Match is a pattern in the syntax of [path.Match], such as "*.bias".
+	// Here * and ? also match a slash.
 	Match  string `yaml:"match"`
 	Values `yaml:",inline"`
 }
 
 func (g Group) matches(tensor string) bool {
-	ok, _ := path.Match(g.Match, tensor) // Validate reports a malformed pattern.
+	plain := func(s string) string { return strings.ReplaceAll(s, "/", "\x00") }
+	ok, _ := path.Match(plain(g.Match), plain(tensor)) // Validate reports a malformed pattern.
 	return ok
 }
 
@@ -114,4 +116,17 @@ func (c Config) CheckGroups(tensors []string) error {
 		return keyErrorf(key, "is %q, which matches no tensor; they have names such as %s", g.Match, strings.Join(tensors[:min(4, len(tensors))], ", "))
 	}
 	return nil
+}
+
+// Clone returns a copy of c that shares no memory with it.
+func (c Config) Clone() Config {
+	c.Values = c.clone()
+	c.Groups, c.Variable = slices.Clone(c.Groups), slices.Clone(c.Variable)
+	for i, g := range c.Groups {
+		c.Groups[i].Values = g.clone()
+	}
+	if c.BiasCorrection != nil {
+		c.BiasCorrection = new(*c.BiasCorrection)
+	}
+	return c
 }

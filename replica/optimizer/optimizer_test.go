@@ -75,21 +75,10 @@ func TestCheckGroups(t *testing.T) {
 	}
 }
 
-func TestCheckChange(t *testing.T) {
-	const base = `type: adamw, variable: [eps, loss_scaling]`
-	for text, want := range map[string]string{
-		base + `, lr: 5, eps: 1, loss_scaling: 8, schedule: {warmup_steps: 3}`: "",
-		base + `, weight_decay: 0.01, bias_correction: true`:                   "", // the defaults, written out
-		base + `, weight_decay: 0`:                                             "weight_decay is a constant",
-		base + `, betas: [0.5, 0.5]`:                                           "betas is a constant",
-		base + `, max_grad_norm: 1`:                                            "max_grad_norm is a constant",
-		base + `, loss_scaling: auto`:                                          "loss_scaling is a constant",
-		base + `, groups: [{match: a}]`:                                        "groups is a constant",
-		base + `, lr: -1`:                                                      "lr is -1",
-		`type: adamw`:                                                          "variable is compiled in",
-		`type: adam, variable: [eps, loss_scaling]`:                            "type is a constant",
-	} {
-		refused(t, text, parse(t, base).CheckChange(parse(t, text)), want)
+func TestAPatternCrossesSlashes(t *testing.T) {
+	c := parse(t, `type: sgd, groups: [{match: "*.bias", lr: 5}, {match: "enc/*", lr: 7}]`)
+	if bias, weight := *c.ValuesFor("enc/0.bias").LR, *c.ValuesFor("enc/0/w").LR; bias != 5 || weight != 7 {
+		t.Errorf("the rates are %v and %v", bias, weight)
 	}
 }
 
@@ -130,6 +119,9 @@ func TestScheduleFactor(t *testing.T) {
 		`type: step, step_size: 2`:                                         {1, 1, 0.1, 0.1, 0.01},
 	} {
 		schedule := parse(t, "schedule: {"+text+"}").Schedule
+		if got := schedule.Factor(0); got != want[0] {
+			t.Errorf("%s: step 0 has %v", text, got)
+		}
 		for i, factor := range want {
 			if got := schedule.Factor(i + 1); math.Abs(got-factor) > 1e-12 {
 				t.Errorf("%s: step %d has %v, want %v", text, i+1, got, factor)

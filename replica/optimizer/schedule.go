@@ -1,6 +1,9 @@
 package optimizer
 
-import "math"
+import (
+	"cmp"
+	"math"
+)
 
 // Decay names the shape of a schedule after its warm-up. The empty Decay is Constant.
 type Decay string
@@ -36,7 +39,9 @@ func (s Schedule) NeedsLength() bool {
 }
 
 // Factor returns the learning rate's factor for a step, counted from 1.
+// An earlier step counts as the first.
 func (s Schedule) Factor(step int) float64 {
+	step = max(step, 1)
 	if step <= s.WarmupSteps {
 		return float64(step) / float64(s.WarmupSteps)
 	}
@@ -48,11 +53,7 @@ func (s Schedule) Factor(step int) float64 {
 	case Cosine:
 		return s.FinalFactor + (1-s.FinalFactor)*(1+math.Cos(math.Pi*progress))/2
 	case Step:
-		gamma := s.Gamma
-		if gamma == 0 {
-			gamma = 0.1
-		}
-		return math.Pow(gamma, float64(done/s.StepSize))
+		return math.Pow(cmp.Or(s.Gamma, 0.1), float64(done/max(1, s.StepSize)))
 	}
 	return 1
 }

@@ -134,7 +134,7 @@ func (c Config) validateOptions() error {
 // validateStateExists refuses options for a tensor that the rule would not keep.
 func (c Config) validateStateExists() error {
 	moves := func(g Group) bool { return g.Momentum != nil && *g.Momentum != 0 }
-	hasVelocity := moves(Group{Values: c.Values}) || slices.ContainsFunc(c.Groups, moves) || c.IsVariable("momentum") || c.CombinedAccumulator
+	hasVelocity := moves(Group{Values: c.Values}) || slices.ContainsFunc(c.Groups, moves) || slices.Contains(c.Variable, "momentum") || c.CombinedAccumulator
 	switch {
 	case !hasVelocity && c.VelocityType == Float16:
 		return keyErrorf("velocity_type", "needs a momentum, as there is no velocity without one")
@@ -158,7 +158,7 @@ func (c Config) validateSGD() error {
 	}
 	const because = "cannot be used with combined_accumulator, which never holds a step's gradient apart from the velocity"
 	switch {
-	case c.MaxGradNorm > 0 || c.IsVariable("max_grad_norm"):
+	case c.MaxGradNorm > 0 || slices.Contains(c.Variable, "max_grad_norm"):
 		return keyErrorf("max_grad_norm", because)
 	case c.Nesterov:
 		return keyErrorf("nesterov", because)
@@ -166,6 +166,21 @@ func (c Config) validateSGD() error {
 		return keyErrorf("loss_scaling", "auto "+because)
 	case c.AccumulatorType != "":
 		return keyErrorf("accumulator_type", because+"; set velocity_type")
+	}
+	return nil
+}
+
+func (c Config) validateVariable() error {
+	valid := []string{"max_grad_norm", "loss_scaling"}
+	for _, key := range keysOf(c.Type) {
+		if key == "betas" || slices.ContainsFunc(c.numbers(), func(n number) bool { return n.key == key }) {
+			valid = append(valid, key)
+		}
+	}
+	for _, key := range c.Variable {
+		if err := oneOf("variable", key, valid...); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -58,7 +58,7 @@ type Initializer struct {
 }
 
 // Accumulator sums the gradient of one use of a weight over micro batches.
-// A weight's first accumulator is its place in the optimizer's gradient buffer.
+// The one marked First is the weight's place in the optimizer's gradient buffer.
 type Accumulator struct {
 	Value    ID
 	Variable int

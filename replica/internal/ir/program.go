@@ -86,7 +86,7 @@ func (p *Program) Cycles(steps, microBatches int) int64 {
 }
 
 func (p *Program) flowCycles(n int) (total int64) {
-	var busy [64]int64
+	var busy [MaxIPUs]int64
 	for tick := range p.Ticks(n) {
 		clear(busy[:len(p.Memory)])
 		for i := range p.Phases {

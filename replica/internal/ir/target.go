@@ -1,5 +1,8 @@
 package ir
 
+// MaxIPUs is the most IPUs that one replica may span.
+const MaxIPUs = 64
+
 // Target is the model of one IPU.
 type Target struct {
 	Name         string

@@ -22,7 +22,6 @@ type Call struct {
 
 // Stats describes the last call.
 type Stats struct {
-	Passes, Update time.Duration
 	// Updates has an entry for each step of training.
 	Updates []Update
 	// Stamps has an entry for each micro batch.
@@ -78,9 +77,8 @@ func (m *Machine) train(ctx context.Context, step int) error {
 	if err := m.flow(ctx, step*micros, micros); err != nil {
 		return err
 	}
-	start, scale := time.Now(), u.LossScale()
+	scale := u.LossScale()
 	result, err := u.Finish(ctx, m.overflowed.Load())
-	m.stats.Update += time.Since(start)
 	if err != nil {
 		return ir.Failf(ir.Link, "", "%w", err)
 	}
@@ -95,7 +93,6 @@ func (m *Machine) train(ctx context.Context, step int) error {
 // flow passes n micro batches, from the call's first'th on, through the pipeline.
 // A dump is written even after a failure, when it is most wanted.
 func (m *Machine) flow(ctx context.Context, first, n int) error {
-	start := time.Now()
 	m.cpuAtFlow = cpuTime()
 	var err error
 	for t := 0; t < m.p.Ticks(n) && err == nil; t++ {
@@ -104,7 +101,6 @@ func (m *Machine) flow(ctx context.Context, first, n int) error {
 		}
 		err = m.runTick(tick{ctx: ctx, index: t, first: first, count: n})
 	}
-	m.stats.Passes += time.Since(start)
 	return cmp.Or(err, m.writeDumps())
 }
 

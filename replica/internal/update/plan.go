@@ -83,7 +83,7 @@ func NewPlan(cfg Config) (*Plan, error) {
 
 func check(cfg Config) error {
 	o := cfg.Optimizer
-	if err := checkOptimizer(o, o.Validate()); err != nil {
+	if err := checkOptimizer(o); err != nil {
 		return err
 	}
 	switch {
@@ -106,10 +106,10 @@ func check(cfg Config) error {
 	return nil
 }
 
-// checkOptimizer words the result of a validation, and adds what only a run needs.
-func checkOptimizer(o optimizer.Config, invalid error) error {
-	if invalid != nil {
-		return fmt.Errorf("optimizer.%w", invalid)
+// checkOptimizer adds to Validate what only a run needs.
+func checkOptimizer(o optimizer.Config) error {
+	if err := o.Validate(); err != nil {
+		return fmt.Errorf("optimizer.%w", err)
 	}
 	if o.Schedule.NeedsLength() {
 		return fmt.Errorf("optimizer.schedule.total_steps must be set for a %s schedule", o.Schedule.Type)

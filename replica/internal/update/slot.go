@@ -2,6 +2,7 @@ package update
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/polaunch/polaunch/internal/kernel"
 	"github.com/polaunch/polaunch/replica/optimizer"
@@ -45,7 +46,7 @@ func slotsOf(cfg Config, t Tensor) [slotCount]slot {
 	case optimizer.Adagrad:
 		names[secondMoment] = "sum"
 	}
-	if *o.ValuesFor(t.Name).Momentum != 0 || o.IsVariable("momentum") || o.CombinedAccumulator {
+	if *o.ValuesFor(t.Name).Momentum != 0 || slices.Contains(o.Variable, "momentum") || o.CombinedAccumulator {
 		names[velocity] = "momentum_buffer"
 	}
 	var slots [slotCount]slot

@@ -3,6 +3,7 @@ package update
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/polaunch/polaunch/collective"
@@ -62,7 +63,7 @@ func New(ctx context.Context, plan *Plan, group *collective.Group, sites Sites) 
 	u.flat, u.weights, u.gradients = flat, flat[:len(flat)/2], flat[len(flat)/2:]
 	u.newState(sites)
 	o := &u.optimizer
-	if o.MaxGradNorm > 0 || o.IsVariable("max_grad_norm") || o.LossScaling == optimizer.AutoLossScaling {
+	if o.MaxGradNorm > 0 || slices.Contains(o.Variable, "max_grad_norm") || o.LossScaling == optimizer.AutoLossScaling {
 		u.gradNorms = newNorms(plan, group, u.kernels, u.gradients)
 	}
 	if o.Type == optimizer.LAMB {
@@ -112,7 +113,7 @@ func (u *Updater) Gradient(i int) []float32 {
 // SetOptimizer changes variable values between steps, and refuses to change a
 // constant. All replicas must make the same change.
 func (u *Updater) SetOptimizer(next optimizer.Config) error {
-	if err := checkOptimizer(next, u.optimizer.CheckChange(next)); err != nil {
+	if err := checkChange(u.optimizer, next); err != nil {
 		return err
 	}
 	u.adopt(next)
