@@ -7,6 +7,7 @@ package broker
 import (
 	"fmt"
 	"net"
+	"runtime"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -36,9 +37,6 @@ type Options struct {
 type Broker struct {
 	server *server.Server
 	addr   *net.TCPAddr
-	// ballast is never touched. The server allocates for each large message, and
-	// with a tiny heap Go would collect after every few.
-	ballast []byte
 }
 
 // Start returns a server that is accepting connections.
@@ -76,7 +74,17 @@ func Start(o Options) (*Broker, error) {
 		where := net.JoinHostPort(options.Host, strconv.Itoa(o.Port))
 		return nil, fmt.Errorf("start the NATS server on %s: %v", where, log.last.Load())
 	}
-	return &Broker{s, addr, make([]byte, 32<<20)}, nil
+	go holdBallast(s)
+	return &Broker{s, addr}, nil
+}
+
+// holdBallast keeps untouched memory while a server runs. The server allocates for
+// each message that it reads in parts, and with a tiny heap Go would collect every
+// few milliseconds.
+func holdBallast(s *server.Server) {
+	ballast := make([]byte, 16<<20)
+	s.WaitForShutdown()
+	runtime.KeepAlive(ballast)
 }
 
 // Addr returns the bound address.

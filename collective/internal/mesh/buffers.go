@@ -3,33 +3,52 @@ package mesh
 import (
 	"math/bits"
 	"sync"
+	"sync/atomic"
 )
+
+// A buffer is pooled memory, which several frames may share.
+type buffer struct {
+	bytes   []byte
+	holders atomic.Int32
+}
 
 // pools holds, at index i, buffers with room for a header and 1<<i bytes.
 var pools [bits.UintSize]sync.Pool
 
 func sizeClass(n int) int { return bits.Len(uint(max(n-headerSize, 1) - 1)) }
 
-// borrow returns a buffer of n bytes with any content. Giving it back is optional.
-func borrow(n int) *[]byte {
+// borrow returns a buffer of n bytes with any content, and one holder.
+func borrow(n int) *buffer {
 	class := sizeClass(n)
-	if b, ok := pools[class].Get().(*[]byte); ok {
-		*b = (*b)[:n]
-		return b
+	b, ok := pools[class].Get().(*buffer)
+	if !ok {
+		b = &buffer{bytes: make([]byte, headerSize+1<<class)}
 	}
-	b := make([]byte, n, headerSize+1<<class)
-	return &b
+	b.bytes = b.bytes[:n]
+	b.holders.Store(1)
+	return b
 }
 
-func giveBack(b *[]byte) { pools[sizeClass(cap(*b))].Put(b) }
+// share adds a holder.
+func (b *buffer) share() *buffer {
+	b.holders.Add(1)
+	return b
+}
+
+// giveBack takes a holder away. It is optional, and allowed on nil.
+func (b *buffer) giveBack() {
+	if b != nil && b.holders.Add(-1) == 0 {
+		pools[sizeClass(cap(b.bytes))].Put(b)
+	}
+}
 
 // withJoined lends use the parts as one slice.
 func withJoined(parts [][]byte, use func([]byte) error) error {
-	frame := borrow(total(parts))
-	defer giveBack(frame)
-	rest := *frame
+	joined := borrow(total(parts))
+	defer joined.giveBack()
+	rest := joined.bytes
 	for _, part := range parts {
 		rest = rest[copy(rest, part):]
 	}
-	return use(*frame)
+	return use(joined.bytes)
 }

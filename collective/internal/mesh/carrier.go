@@ -24,8 +24,10 @@ type Carrier interface {
 
 // A Link leads to one member.
 type Link interface {
-	// Write sends the joined parts as one frame. Calls do not overlap.
-	Write(parts [][]byte) error
+	// Write sends the joined parts, of which the first is the header, as one frame.
+	// If more follow at once, it may leave the payload to be read by the last of
+	// those calls. Calls do not overlap.
+	Write(parts [][]byte, more bool) error
 	MaxFrame() int
 	// Absent reports whether the member is known to have stopped listening.
 	Absent(ctx context.Context) bool
@@ -35,7 +37,7 @@ type Link interface {
 type Receiver interface {
 	// Deliver takes a frame, from a carrier that has a window. It does not block.
 	// If the frame lies in a borrowed buffer, it takes that too.
-	Deliver(frame []byte, borrowed *[]byte)
+	Deliver(frame []byte, borrowed *buffer)
 	// Stream takes all of a member's frames, each after its length as a varint,
 	// from a carrier that has none. It returns when they end.
 	Stream(member int, frames io.Reader)

@@ -105,7 +105,7 @@ func (p *tap) wait() {
 	}
 }
 
-func (p *tap) Deliver(frame []byte, borrowed *[]byte) {
+func (p *tap) Deliver(frame []byte, borrowed *buffer) {
 	p.wait()
 	p.Receiver.Deliver(frame, borrowed)
 }
@@ -125,11 +125,11 @@ type leakyLink struct {
 	tap *tap
 }
 
-func (l leakyLink) Write(parts [][]byte) error {
+func (l leakyLink) Write(parts [][]byte, more bool) error {
 	if l.tap.lose.Swap(false) {
 		return nil
 	}
-	return l.Link.Write(parts)
+	return l.Link.Write(parts, more)
 }
 
 type node struct {

@@ -96,7 +96,7 @@ func (s *inbound) readFrame(want *request) error {
 		})
 	}
 	buffer := borrow(length)
-	a := arrival{signature: h.value, payload: *buffer, borrowed: buffer}
+	a := arrival{signature: h.value, payload: buffer.bytes, borrowed: buffer}
 	if _, err := io.ReadFull(s.in, a.payload); err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ const (
 	// one member. A NATS server drops a client for which it holds 64 MiB.
 	brokerBacklog = 32 << 20
 	minWindow     = 4 << 10
-	maxWindow     = 4 << 20
+	maxWindow     = 8 << 20
 	// helloTimeout is how long to wait before repeating a hello. In a cluster, the
 	// first ones or their replies may find no route.
 	helloTimeout = 250 * time.Millisecond
@@ -147,7 +147,7 @@ func (n *NATS) Dial(ctx context.Context, member int) (Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	link := &natsLink{server: s, subject: n.subject(member)}
+	link := newNATSLink(s, n.subject(member))
 	for wait := helloTimeout; ; wait *= 2 {
 		soon, cancel := context.WithTimeout(ctx, wait)
 		err := link.hello(soon)
@@ -181,31 +181,4 @@ func (n *NATS) Close(ctx context.Context) {
 	}
 	closing.Wait()
 	n.sockets.closeAll()
-}
-
-type natsLink struct {
-	*server
-	subject string
-}
-
-func (l *natsLink) MaxFrame() int { return min(largestFrame, int(l.conn.MaxPayload())) }
-
-func (l *natsLink) Write(parts [][]byte) error {
-	if l.socket.open.Load() {
-		return l.socket.publish(l.subject, parts)
-	}
-	return withJoined(parts, func(frame []byte) error { return l.conn.Publish(l.subject, frame) })
-}
-
-func (l *natsLink) hello(ctx context.Context) error {
-	_, err := l.conn.RequestWithContext(ctx, l.subject, nil)
-	if errors.Is(err, nats.ErrNoResponders) {
-		return ErrAbsent
-	}
-	return err
-}
-
-func (l *natsLink) Absent(ctx context.Context) bool {
-	err := l.hello(ctx)
-	return errors.Is(err, ErrAbsent) || errors.Is(err, nats.ErrConnectionClosed)
 }

@@ -58,7 +58,7 @@ type tcpLink struct {
 
 func (*tcpLink) MaxFrame() int { return largestFrame }
 
-func (l *tcpLink) Write(parts [][]byte) error {
+func (l *tcpLink) Write(parts [][]byte, _ bool) error {
 	l.length = binary.AppendUvarint(l.length[:0], uint64(total(parts)))
 	l.parts = append(append(l.parts[:0], l.length), parts...)
 	return l.write(l.parts)

@@ -9,9 +9,13 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// absence is how long a member that once listened may seem absent. In a NATS
-// cluster, news of a subscription takes a moment to reach every server.
-const absence = 2 * time.Second
+const (
+	// absence is how long a member that once listened may seem absent. In a NATS
+	// cluster, news of a subscription takes a moment to reach every server.
+	absence = 2 * time.Second
+	// burst is the most data that goes out before other streams have a turn.
+	burst = 1 << 20
+)
 
 // A peer is the state of the traffic with one other member.
 type peer struct {
@@ -74,7 +78,7 @@ func (p *peer) connect(ctx context.Context) (Link, error) {
 	return *p.link.Load(), nil
 }
 
-// sendData sends one frame from the front of parts, and returns the rest.
+// sendData sends one burst of frames from the front of parts, and returns the rest.
 func (p *peer) sendData(ctx context.Context, h header, parts [][]byte) ([][]byte, error) {
 	if p.present.Err() != nil {
 		return nil, context.Cause(p.present)
@@ -83,15 +87,16 @@ func (p *peer) sendData(ctx context.Context, h header, parts [][]byte) ([][]byte
 	if err != nil {
 		return nil, err
 	}
-	size := min(headerSize+total(parts), link.MaxFrame())
+	room := link.MaxFrame() - headerSize
+	size := min(total(parts), burst)
 	if window := p.mesh.window; window > 0 {
-		// Under a quarter of the window may be owed, so a half always fits.
+		// Under a quarter of the window may be owed, so a half and its headers always fit.
 		size = min(size, window/2)
-		if err := p.awaitCredit(ctx, size); err != nil {
+		if err := p.awaitCredit(ctx, size+headerSize*max((size+room-1)/room, 1)); err != nil {
 			return nil, err
 		}
 	}
-	return p.write(ctx, link, h, parts, size-headerSize)
+	return p.write(ctx, link, h, parts, size)
 }
 
 func (p *peer) awaitCredit(ctx context.Context, size int) error {
@@ -107,23 +112,33 @@ func (p *peer) awaitCredit(ctx context.Context, size int) error {
 	return nil
 }
 
-// write sends the first n bytes of parts as a frame, and returns the rest.
+// write sends the first n bytes of parts in as few frames as hold them, and returns the rest.
 func (p *peer) write(ctx context.Context, link Link, h header, parts [][]byte, n int) ([][]byte, error) {
 	if err := p.turn.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
 	defer p.turn.Release(1)
-	h.sender, h.seq = p.mesh.Self, p.sent
-	p.sent++
-	p.front = h.append(p.front[:0])
-	p.parts = append(p.parts[:0], p.front)
-	for len(parts) > 0 && len(parts[0]) <= n {
-		p.parts, n, parts = append(p.parts, parts[0]), n-len(parts[0]), parts[1:]
+	room := link.MaxFrame() - headerSize
+	for ; ; n -= room {
+		h.sender, h.seq = p.mesh.Self, p.sent
+		p.sent++
+		p.front = h.append(p.front[:0])
+		p.parts, parts = moveBytes(append(p.parts[:0], p.front), parts, min(n, room))
+		if err := link.Write(p.parts, n > room); err != nil || n <= room {
+			return parts, err
+		}
+	}
+}
+
+// moveBytes moves the first n bytes of one list of parts to the end of another.
+func moveBytes(to, from [][]byte, n int) (longer, shorter [][]byte) {
+	for len(from) > 0 && len(from[0]) <= n {
+		to, n, from = append(to, from[0]), n-len(from[0]), from[1:]
 	}
 	if n > 0 {
-		p.parts, parts[0] = append(p.parts, parts[0][:n]), parts[0][n:]
+		to, from[0] = append(to, from[0][:n]), from[0][n:]
 	}
-	return parts, link.Write(p.parts)
+	return to, from
 }
 
 // tell sends a control frame, which needs no credit and is cut short if it does

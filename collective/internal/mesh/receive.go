@@ -75,13 +75,14 @@ func (m *Mesh) Recv(ctx context.Context, member int, s Stream, signature uint64,
 type arrival struct {
 	signature uint64
 	payload   []byte
-	borrowed  *[]byte // what to give back, or nil
+	borrowed  *buffer // what to give back, or nil
 }
 
 // A mailbox holds the frames that came before their stream's one reader.
 type mailbox struct {
 	mu    sync.Mutex
 	queue []arrival
+	next  int // those before it have been served
 	bell  chan struct{}
 }
 
@@ -117,16 +118,17 @@ func (b *mailbox) serve(r *request) bool {
 		b.mu.Unlock()
 		return false
 	}
-	a := b.queue[0]
-	b.queue = slices.Delete(b.queue, 0, 1)
+	a := b.queue[b.next]
+	b.queue[b.next] = arrival{}
+	if b.next++; 2*b.next >= len(b.queue) {
+		b.queue, b.next = slices.Delete(b.queue, 0, b.next), 0
+	}
 	b.mu.Unlock()
 	_ = r.fill(a.signature, len(a.payload), func(part []byte) error {
 		a.payload = a.payload[copy(part, a.payload):]
 		return nil
 	})
-	if a.borrowed != nil {
-		giveBack(a.borrowed)
-	}
+	a.borrowed.giveBack()
 	return true
 }
 
@@ -135,7 +137,7 @@ type receiver struct{ *Mesh }
 
 func (r receiver) Broken(err error) { r.Config.Broken(-1, err) }
 
-func (r receiver) Deliver(frame []byte, borrowed *[]byte) {
+func (r receiver) Deliver(frame []byte, borrowed *buffer) {
 	h, p, ok := r.admit(frame)
 	if !ok {
 		return

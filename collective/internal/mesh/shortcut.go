@@ -1,10 +1,7 @@
 package mesh
 
 import (
-	"bufio"
 	"bytes"
-	"fmt"
-	"io"
 	"net"
 	"strconv"
 	"sync"
@@ -21,22 +18,26 @@ type shortcut struct {
 	open atomic.Bool // the bytes on the socket are the NATS protocol
 
 	// writing keeps frames apart from the client's writes, each of which is a
-	// whole number of commands. It guards the next three.
+	// whole number of commands. It guards written.
 	writing sync.Mutex
 	written bool
-	command []byte
-	parts   net.Buffers
 
-	subject   string // on which this member's frames arrive
-	to        atomic.Pointer[Receiver]
-	in        *bufio.Reader
-	forClient bytes.Buffer
+	frameStart []byte // how the server announces this member's frames
+	to         atomic.Pointer[Receiver]
+	in         intake
+	forClient  bytes.Buffer
 }
+
+const (
+	// intakeSize is how much a member reads at once, from its first large frame on.
+	intakeSize = 256 << 10
+	smallFrame = 1 << 10
+)
 
 var lineEnd = []byte("\r\n")
 
 func newShortcut(conn net.Conn, subject string) *shortcut {
-	return &shortcut{Conn: conn, subject: subject, in: bufio.NewReaderSize(conn, readAhead)}
+	return &shortcut{Conn: conn, frameStart: []byte("MSG " + subject + " "), in: intake{from: conn, size: readAhead}}
 }
 
 // Write takes the client's bytes, the first of which show what it speaks.
@@ -50,13 +51,11 @@ func (s *shortcut) Write(b []byte) (int, error) {
 	return s.Conn.Write(b)
 }
 
-func (s *shortcut) publish(subject string, parts [][]byte) error {
+// send writes whole commands.
+func (s *shortcut) send(commands net.Buffers) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	s.command = fmt.Appendf(s.command[:0], "PUB %s %d\r\n", subject, total(parts))
-	s.parts = append(append(append(s.parts[:0], s.command), parts...), lineEnd)
-	unsent := s.parts
-	_, err := unsent.WriteTo(s.Conn)
+	_, err := commands.WriteTo(s.Conn)
 	return err
 }
 
@@ -76,30 +75,38 @@ func (s *shortcut) Read(b []byte) (int, error) {
 // readCommand takes one line from the server, and the payload that it announces.
 // A frame comes as "MSG subject subscription bytes", with no subject to reply to.
 func (s *shortcut) readCommand() error {
-	line, err := s.in.ReadBytes('\n')
+	line, err := s.in.line()
 	if err != nil {
 		return err
 	}
-	words := bytes.Fields(line)
-	if len(words) < 4 || string(words[0]) != "MSG" && string(words[0]) != "HMSG" {
+	if !bytes.HasPrefix(bytes.TrimPrefix(line, []byte("H")), []byte("MSG ")) {
 		s.forClient.Write(line)
 		return nil
 	}
-	size, err := strconv.Atoi(string(words[len(words)-1]))
+	last := bytes.LastIndexByte(line, ' ')
+	size, err := strconv.Atoi(string(bytes.TrimSpace(line[last:])))
 	if err != nil || size < 0 || size > largestFrame {
 		return errForeign
 	}
+	subscription, mine := bytes.CutPrefix(line[:last], s.frameStart)
 	to := s.to.Load()
-	if to == nil || len(words) > 4 || string(words[1]) != s.subject {
+	if to == nil || !mine || bytes.IndexByte(subscription, ' ') >= 0 {
 		s.forClient.Write(line)
-		_, err := io.CopyN(&s.forClient, s.in, int64(size+len(lineEnd)))
+		payload, err := s.in.take(size + len(lineEnd))
+		s.forClient.Write(payload)
 		return err
 	}
-	frame := borrow(size)
-	if _, err := io.ReadFull(s.in, *frame); err != nil {
+	frame, err := s.in.take(size + len(lineEnd))
+	if err != nil {
 		return err
 	}
-	(*to).Deliver(*frame, frame)
-	_, err = s.in.Discard(len(lineEnd))
-	return err
+	if size < smallFrame { // it should not keep a large buffer from the pool
+		own := borrow(size)
+		copy(own.bytes, frame)
+		(*to).Deliver(own.bytes, own)
+		return nil
+	}
+	s.in.size = intakeSize
+	(*to).Deliver(frame[:size], s.in.buffer.share())
+	return nil
 }

@@ -1,7 +1,6 @@
 package mesh
 
 import (
-	"bufio"
 	"io"
 	"slices"
 	"strings"
@@ -14,7 +13,7 @@ type collector struct {
 	frames []string
 }
 
-func (c *collector) Deliver(frame []byte, _ *[]byte) { c.frames = append(c.frames, string(frame)) }
+func (c *collector) Deliver(frame []byte, _ *buffer) { c.frames = append(c.frames, string(frame)) }
 
 func TestTheShortcutTakesFramesAndLeavesTheRest(t *testing.T) {
 	others := []string{
@@ -23,7 +22,8 @@ func TestTheShortcutTakesFramesAndLeavesTheRest(t *testing.T) {
 	}
 	frames := &collector{}
 	stream := strings.NewReader(strings.Join(others, "MSG mine 1 6\r\nPONG\r\n\r\n"))
-	s, to := &shortcut{subject: "mine", in: bufio.NewReader(iotest.OneByteReader(stream))}, Receiver(frames)
+	s, to := newShortcut(nil, "mine"), Receiver(frames)
+	s.in.from = iotest.OneByteReader(stream)
 	s.open.Store(true)
 	s.to.Store(&to)
 	if got := string(must(io.ReadAll(s))); got != strings.Join(others, "") {
@@ -48,4 +48,20 @@ func TestFramesGoPastTheClientUnlessEncrypted(t *testing.T) {
 			t.Errorf("encrypted: %v, and the clients sent %d bytes and received %d", encrypt, out, in)
 		}
 	}
+}
+
+// A server may send anything. What is not a frame must reach the client unchanged.
+func FuzzShortcut(f *testing.F) {
+	f.Add("PING\r\nMSG mine 1 4\r\nabcd\r\nHMSG inbox 2 2 2\r\nab\r\nMSG mine\r\n")
+	f.Add("MSG \r\nMSG mine 1 -1\r\n")
+	f.Fuzz(func(t *testing.T, stream string) {
+		frames := &collector{}
+		s, to := newShortcut(nil, "mine"), Receiver(frames)
+		s.in.from = strings.NewReader(stream)
+		s.open.Store(true)
+		s.to.Store(&to)
+		if got, _ := io.ReadAll(s); len(frames.frames) == 0 && !strings.HasPrefix(stream, string(got)) {
+			t.Errorf("the client got %q", got)
+		}
+	})
 }

@@ -1,0 +1,59 @@
+package mesh
+
+import (
+	"bytes"
+	"io"
+)
+
+// An intake reads ahead like a bufio.Reader, but into pooled buffers that it
+// leaves to whoever shares them, so that frames need not be copied out.
+type intake struct {
+	from       io.Reader
+	size       int // of the next buffer
+	buffer     *buffer
+	start, end int // of the bytes that have been read and not taken
+}
+
+// take returns the next n bytes. They lie in i.buffer until the next call, or
+// for as long as the caller then shares it.
+func (i *intake) take(n int) ([]byte, error) {
+	if err := i.fill(n); err != nil {
+		return nil, err
+	}
+	i.start += n
+	return i.buffer.bytes[i.start-n : i.start], nil
+}
+
+// line takes the bytes up to and including the next line feed.
+func (i *intake) line() ([]byte, error) {
+	for searched := 0; searched < largestFrame; searched = i.end - i.start {
+		if err := i.fill(searched + 1); err != nil {
+			return nil, err
+		}
+		if at := bytes.IndexByte(i.buffer.bytes[i.start+searched:i.end], '\n'); at >= 0 {
+			return i.take(searched + at + 1)
+		}
+	}
+	return nil, errForeign
+}
+
+// fill reads until n bytes are there to take.
+func (i *intake) fill(n int) error {
+	have := i.end - i.start
+	if have >= n && i.buffer != nil {
+		return nil
+	}
+	if old := i.buffer; old == nil || i.start+n > len(old.bytes) || have == 0 && old.holders.Load() == 1 {
+		if old == nil || old.holders.Load() > 1 || len(old.bytes) < max(n, i.size) {
+			i.buffer = borrow(max(i.size, 1<<sizeClass(n)+headerSize))
+			defer old.giveBack()
+		}
+		if old != nil {
+			copy(i.buffer.bytes, old.bytes[i.start:i.end])
+		}
+		i.start, i.end = 0, have
+	}
+	read, err := io.ReadAtLeast(i.from, i.buffer.bytes[i.end:], n-have)
+	i.end += read
+	return err
+}
