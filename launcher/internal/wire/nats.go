@@ -36,7 +36,7 @@ type Credentials struct {
 	TLS    bool
 }
 
-func (c Credentials) options() []nats.Option {
+func (c Credentials) Options() []nats.Option {
 	options := []nats.Option{c.Secret.NATSOption()}
 	if c.TLS {
 		options = append(options, nats.Secure(c.Secret.TLS()))
@@ -61,7 +61,7 @@ func (d *contextDialer) Dial(network, address string) (net.Conn, error) {
 
 func connect(ctx context.Context, address string, c Credentials, closed func()) (*nats.Conn, error) {
 	dialer := &contextDialer{ctx: ctx}
-	conn, err := nats.Connect("nats://"+address, append(c.options(),
+	conn, err := nats.Connect("nats://"+address, append(c.Options(),
 		nats.SetCustomDialer(dialer), nats.SkipHostLookup(), nats.NoReconnect(),
 		nats.Timeout(patience), nats.PingInterval(patience), nats.FlusherTimeout(patience),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
