@@ -1,6 +1,8 @@
 package worker
 
 import (
+	"encoding/json"
+
 	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/worker/internal/config"
 	"github.com/polaunch/polaunch/worker/internal/data"
@@ -25,6 +27,15 @@ func loadBuiltin(cfg *config.Config, share data.Share) (Model, map[string][]byte
 	}
 	files, err := companionFiles(cfg.Model, train.Schema())
 	return builtin(cfg.Model, train.Schema(), train, test), files, err
+}
+
+// companionFiles returns what other programs need, beside the weights, to use a built-in model.
+func companionFiles(m config.Model, schema data.Schema) (files map[string][]byte, err error) {
+	files = map[string][]byte{}
+	if files[schemaFile], err = json.Marshal(schema); err == nil && m.Type == config.GPT2 {
+		files[transformersFile], err = models.TransformersConfig(m)
+	}
+	return files, err
 }
 
 // builtin returns the config's model, shaped for data of the given schema. Either set may be nil.

@@ -71,7 +71,7 @@ func compileForward(cfg *config.Config, model Model, mode config.Mode) (d device
 	o.StochasticRounding = false // It would make a score depend on where the sample fell in a batch.
 	// A call is padded to its full length, so take no more than the data fills, or a pipeline needs.
 	filled := (model.Test.Len()-1)/(cfg.MicroBatch*cfg.ReplicationFactor) + 1
-	o.BatchesPerStep = max(min(o.BatchesPerStep, filled), o.Pipeline.Stages.Count, len(o.Pipeline.Stages.Starts)+1)
+	o.BatchesPerStep = max(min(o.BatchesPerStep, filled), cfg.Stages())
 	if mode == config.Training {
 		o.Dump = replica.Dump{} // Its files are those of the training steps.
 	}

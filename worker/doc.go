@@ -21,4 +21,5 @@
 // and the position in the data are functions of the step, so nothing else needs saving.
 //
 // The package imports launcher/instance, replica and collective, and never the launcher itself.
+// Config, data, checkpoints and reports are packages of their own, under internal.
 package worker

@@ -9,7 +9,7 @@ import (
 
 	"github.com/polaunch/polaunch/collective"
 	"github.com/polaunch/polaunch/internal/kernel"
-	"github.com/polaunch/polaunch/worker/internal/data/keyed"
+	"github.com/polaunch/polaunch/worker/internal/auc"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
 
@@ -78,8 +78,8 @@ func (e *evaluator) run(ctx context.Context, set Dataset, predicted func(float32
 	if e.device.classifies {
 		scores.TestAccuracy = new(accuracy / float64(set.Len()))
 	}
-	if auc, ok := keyed.AUC(logits, labels); ok {
-		scores.TestAUC = &auc
+	if area, ok := auc.Of(logits, labels); ok {
+		scores.TestAUC = &area
 	}
 	return scores, 0, nil
 }

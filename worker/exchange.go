@@ -80,8 +80,8 @@ func (t *trainer) recordSteps(ctx context.Context, n int) error {
 			return t.diverged(ctx, fmt.Sprintf("the loss is %v at step %d", t.loss, t.step))
 		}
 	}
-	t.speed.count(n)
-	t.in.Progress(int64(t.step), int64(t.speed.steps)*int64(t.cfg.GlobalBatch/t.in.Count()))
+	t.speed.count(t.step-n, n, time.Now())
+	t.in.Progress(int64(t.step), int64(t.step-t.firstStep)*int64(t.cfg.GlobalBatch/t.in.Count()))
 	return nil
 }
 

@@ -9,17 +9,13 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/polaunch/polaunch/collective"
+	"github.com/polaunch/polaunch/internal/phrase"
 	"github.com/polaunch/polaunch/internal/version"
+	"github.com/polaunch/polaunch/worker/internal/config"
 	"github.com/polaunch/polaunch/worker/internal/report"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 	"github.com/polaunch/polaunch/worker/internal/report/trace"
 )
-
-// account is what an instance tells the leader at the end.
-type account struct {
-	Sent       collective.Traffic
-	StateBytes int64 // the most that one of its replicas holds
-}
 
 // finish saves the last step, scores it, and writes the run's results.
 func (t *trainer) finish(ctx context.Context) error {
@@ -35,8 +31,7 @@ func (t *trainer) finish(ctx context.Context) error {
 	} else if stop != 0 {
 		return t.stop(ctx, stop)
 	}
-	mine := account{Sent: t.in.World().BytesSent(), StateBytes: int64(t.device.Stats().OptimizerStateBytes)}
-	accounts, err := gather(ctx, t.session, mine)
+	summary, err := t.summarize(ctx, t.device, t.identity.Kernels, scores)
 	if err != nil {
 		return err
 	}
@@ -44,7 +39,6 @@ func (t *trainer) finish(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	summary := t.summarize(t.device, t.identity.Kernels, scores, accounts)
 	if summary.Tables, err = t.tables.Figures(ctx); err != nil {
 		return err
 	}
@@ -70,19 +64,19 @@ func (t *trainer) publish(ctx context.Context, summary record.Summary, timelines
 }
 
 // summarize fills in what the summaries of training and inference have in common.
-func (s *session) summarize(d device, kernels string, scores record.Scores, accounts []account) record.Summary {
-	summary := record.Summary{
+func (s *session) summarize(ctx context.Context, d device, kernels string, scores record.Scores) (record.Summary, error) {
+	sent, err := s.sent(ctx)
+	if err != nil {
+		return record.Summary{}, err
+	}
+	stateBytes := []int64{int64(d.Stats().OptimizerStateBytes)}
+	err = collective.AllReduce(ctx, s.peers, stateBytes, collective.Max)
+	return record.Summary{
 		Version: version.Release, Model: s.cfg.Model.Type, Parameters: int64(d.parameters()),
 		Hosts: s.in.Hosts(), Instances: s.in.Count(), Replicas: s.in.Replicas(), Restarts: s.in.Attempt(),
 		Scores: scores, Transport: string(s.in.Transport()), Kernels: kernels,
-	}
-	for _, a := range accounts {
-		summary.BytesSent.SHM += a.Sent.SharedMemory
-		summary.BytesSent.NATS += a.Sent.NATS
-		summary.BytesSent.TCP += a.Sent.TCP
-		summary.OptimizerStateBytesPerReplica = max(summary.OptimizerStateBytesPerReplica, a.StateBytes)
-	}
-	return summary
+		BytesSent: sent, OptimizerStateBytesPerReplica: stateBytes[0],
+	}, err
 }
 
 // printResults prints a run's last lines.
@@ -108,20 +102,16 @@ func (s *session) printResults(summary record.Summary) {
 		rows += table.Rows
 	}
 	if len(summary.Tables) > 0 {
-		line("embeddings", "%s rows in %s", humanize.Comma(rows), count(len(summary.Tables), "table"))
+		line("embeddings", "%s rows in %s", humanize.Comma(rows), phrase.Count(len(summary.Tables), "table"))
 	}
-	line("speed", "%s samples/s", humanize.CommafWithDigits(summary.SamplesPerSecond, digitsFor(summary.SamplesPerSecond)))
+	line("speed", "%s samples/s", record.Speed(summary.SamplesPerSecond))
 	line("transport", "%s", describeTraffic(summary))
 	line("weights", "sha256 %s", summary.WeightsSHA256)
+	if s.Mode == config.Inference {
+		line("predictions", "%s, in %s", phrase.Count(summary.Samples, "sample"), filepath.Join(s.Out, predictionsFile))
+	}
 	line("folder", "%s", s.Out)
 	fmt.Print(text.String())
-}
-
-func digitsFor(speed float64) int {
-	if speed < 100 {
-		return 2
-	}
-	return 0
 }
 
 func describeTraffic(summary record.Summary) string {

@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"encoding/json"
 	"io"
 	"io/fs"
 	"path/filepath"
@@ -12,8 +11,6 @@ import (
 	"github.com/polaunch/polaunch/launcher/instance"
 	"github.com/polaunch/polaunch/worker/internal/checkpoint"
 	"github.com/polaunch/polaunch/worker/internal/config"
-	"github.com/polaunch/polaunch/worker/internal/data"
-	"github.com/polaunch/polaunch/worker/internal/models"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
 
@@ -22,7 +19,6 @@ const runsFolder = "runs"
 // The files of a run's folder that this package writes itself.
 const (
 	configFile       = "config.yaml"
-	weightsFile      = "model.safetensors"
 	outputsFile      = "outputs.safetensors"
 	traceFile        = "trace.json"
 	schemaFile       = "schema.json"
@@ -67,7 +63,7 @@ func (s *session) refuseUsed(folder *instance.Folder) error {
 	}
 	isRun := len(committed) > 0 || has(record.MetricsFile) && (has(ownerFile) || has(configFile))
 	names := []string{
-		configFile, weightsFile, schemaFile, transformersFile, predictionsFile, record.MetricsFile, record.SummaryFile, checkpoint.Root,
+		configFile, record.WeightsFile, schemaFile, transformersFile, predictionsFile, record.MetricsFile, record.SummaryFile, checkpoint.Root,
 	}
 	switch i := slices.IndexFunc(names, has); {
 	case i < 0, isRun && s.Resume:
@@ -79,15 +75,6 @@ func (s *session) refuseUsed(folder *instance.Folder) error {
 	default:
 		return fault.Inputf("%s has a %s that no run of polaunch left there, and that this one might replace; choose another --out", s.Out, names[i])
 	}
-}
-
-// companionFiles returns what other programs need, beside the weights, to use a built-in model.
-func companionFiles(m config.Model, schema data.Schema) (files map[string][]byte, err error) {
-	files = map[string][]byte{}
-	if files[schemaFile], err = json.Marshal(schema); err == nil && m.Type == config.GPT2 {
-		files[transformersFile], err = models.TransformersConfig(m)
-	}
-	return files, err
 }
 
 func readFile(folder *instance.Folder, name string, limit int64) ([]byte, error) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/polaunch/polaunch/internal/command"
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/safetensors"
 	"github.com/polaunch/polaunch/launcher/instance"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
@@ -17,13 +18,6 @@ import (
 
 // reference returns the path of a file from scripts/make_training_reference.py.
 func reference(name string) string { return filepath.Join("testdata", "pytorch", name) }
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 type Request = command.Request
 
@@ -42,9 +36,9 @@ func try(t *testing.T, r Request) (run, error) {
 		return run{t, r.Out}, err
 	}
 	var payload task
-	must(t, json.Unmarshal(job.Payload, &payload))
+	must.Do(t, json.Unmarshal(job.Payload, &payload))
 	in, err := instance.Join(t.Context(), instance.DefaultReplicas(job.Replicas))
-	must(t, err)
+	must.Do(t, err)
 	defer in.Close()
 	return run{t, r.Out}, serveTask(t.Context(), in, payload, &requests{})
 }
@@ -52,7 +46,7 @@ func try(t *testing.T, r Request) (run, error) {
 func train(t *testing.T, r Request) run {
 	t.Helper()
 	result, err := try(t, r)
-	must(t, err)
+	must.Do(t, err)
 	return result
 }
 
@@ -74,14 +68,14 @@ func (r run) path(name string) string { return filepath.Join(r.dir, name) }
 func (r run) read(name string) string {
 	r.t.Helper()
 	content, err := os.ReadFile(r.path(name))
-	must(r.t, err)
+	must.Do(r.t, err)
 	return string(content)
 }
 
 func (r run) summary() record.Summary {
 	r.t.Helper()
 	summary, err := record.ReadSummary(strings.NewReader(r.read(record.SummaryFile)))
-	must(r.t, err)
+	must.Do(r.t, err)
 	return summary
 }
 
@@ -90,7 +84,7 @@ func (r run) hash() string { return r.summary().WeightsSHA256 }
 func (r run) losses() (losses []float32) {
 	r.t.Helper()
 	for step, err := range record.Steps(strings.NewReader(r.read(record.MetricsFile))) {
-		must(r.t, err)
+		must.Do(r.t, err)
 		if losses = append(losses, float32(step.Loss)); step.Step != len(losses) {
 			r.t.Fatalf("line %d is step %d", len(losses), step.Step)
 		}
@@ -101,12 +95,12 @@ func (r run) losses() (losses []float32) {
 func readTensors(t *testing.T, path string) map[string]safetensors.Tensor {
 	t.Helper()
 	f, err := safetensors.Open(path)
-	must(t, err)
+	must.Do(t, err)
 	defer f.Close()
 	tensors := map[string]safetensors.Tensor{}
 	for _, entry := range f.Tensors {
 		tensors[entry.Name], err = f.Read(entry.Name)
-		must(t, err)
+		must.Do(t, err)
 	}
 	return tensors
 }

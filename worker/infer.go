@@ -26,8 +26,9 @@ const maxSchemaBytes = 256 << 20
 // subject is a model whose Test is the data to predict.
 type subject struct {
 	Model
-	labelled bool
-	write    func(w io.Writer, predictions []float32) error
+	labelled  bool
+	emptyLine int // of the first empty row, or 0
+	write     func(w io.Writer, predictions []float32) error
 }
 
 // infer predicts every sample of --data with the weights of --from.
@@ -52,6 +53,9 @@ func (s *session) infer(ctx context.Context, share data.Share) error {
 	subject, err := s.loadSubject(schema, share)
 	if err != nil {
 		return err
+	}
+	if subject.emptyLine > 0 {
+		s.notef("%s:%d: empty rows such as this one get no prediction, so later rows move up in %s", s.Data, subject.emptyLine, predictionsFile)
 	}
 	if err := s.agreeOnData(ctx, nil, subject.Test); err != nil {
 		return err
@@ -93,7 +97,7 @@ func (s *session) loadSubject(schemaText []byte, share data.Share) (subject, err
 		return subject{}, err
 	}
 	write := func(w io.Writer, predictions []float32) error { return data.WritePredictions(w, schema, predictions) }
-	return subject{builtin(s.cfg.Model, schema, nil, set), set.Labelled(), write}, nil
+	return subject{builtin(s.cfg.Model, schema, nil, set), set.Labelled(), set.EmptyLine(), write}, nil
 }
 
 func (s *session) badSchema(err error) error {
@@ -108,7 +112,7 @@ func (e *evaluator) loadTrained(ctx context.Context, from *instance.Folder) (has
 	var file *io.SectionReader
 	sum := sha256.New()
 	if e.leader() {
-		r, err := from.Open(weightsFile)
+		r, err := from.Open(record.WeightsFile)
 		if err != nil {
 			return "", err
 		}
@@ -117,7 +121,7 @@ func (e *evaluator) loadTrained(ctx context.Context, from *instance.Folder) (has
 		}
 		file = io.NewSectionReader(r, 0, r.Size())
 	}
-	return hex.EncodeToString(sum.Sum(nil)), e.loadWeights(ctx, e.device, filepath.Join(e.From, weightsFile), file)
+	return hex.EncodeToString(sum.Sum(nil)), e.loadWeights(ctx, e.device, filepath.Join(e.From, record.WeightsFile), file)
 }
 
 // predict writes predictions.csv and summary.json.
@@ -143,7 +147,7 @@ func (e *evaluator) predict(ctx context.Context, subject subject, weightsHash st
 	case !subject.labelled:
 		scores = record.Scores{}
 	}
-	accounts, err := gather(ctx, e.session, account{Sent: e.in.World().BytesSent()})
+	summary, err := e.summarize(ctx, e.device, e.in.Kernels(), scores)
 	if err != nil {
 		return err
 	}
@@ -151,7 +155,6 @@ func (e *evaluator) predict(ctx context.Context, subject subject, weightsHash st
 		if i := slices.IndexFunc(predictions, func(p float32) bool { return math.IsNaN(float64(p)) }); i >= 0 {
 			return fault.Inputf("%s: sample %d gives scores that are not finite; look for a value far outside the training data's range", e.Data, i+1)
 		}
-		summary := e.summarize(e.device, e.in.Kernels(), scores, accounts)
 		summary.Samples, summary.SamplesPerSecond = set.Len(), float64(set.Len())/elapsed.Seconds()
 		summary.WeightsSHA256 = weightsHash
 		err := folder.Replace(predictionsFile, func(w io.Writer) error { return subject.write(w, predictions) })

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
@@ -171,13 +172,13 @@ func TestCompileSavesWhatTheDeviceLoads(t *testing.T) {
 	request.Out = filepath.Join(t.TempDir(), "gpt2.exe")
 	for _, want := range []string{"compiled into the executable cache", "found in the executable cache"} {
 		var report strings.Builder
-		must(t, compileRequest(request, &report))
+		must.Do(t, compileRequest(request, &report))
 		if !strings.Contains(report.String(), want) || !strings.Contains(report.String(), "rounded up") {
 			t.Errorf("the report lacks %q or the notice:\n%s", want, &report)
 		}
 	}
 	exe, err := replica.Load(request.Out)
-	must(t, err)
+	must.Do(t, err)
 	if len(exe.Memory()) != 4 || !strings.Contains(exe.Metadata()["config"], "type: gpt2") {
 		t.Errorf("%d IPUs, and metadata %v", len(exe.Memory()), exe.Metadata())
 	}

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 	"github.com/polaunch/polaunch/internal/command"
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/worker/internal/config"
+	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
 
 // task is a request that depends on no file and no working directory: the payload of a job.
@@ -30,7 +32,7 @@ type task struct {
 
 func prepare(r command.Request) (*command.Job, error) {
 	if r.Offline {
-		return nil, fault.Inputf("--offline-mode attaches no device, so nothing can run; polaunch compile needs none")
+		return nil, fmt.Errorf("%w; polaunch compile needs none", errOffline)
 	}
 	t, err := newTask(r)
 	if err != nil {
@@ -42,7 +44,7 @@ func prepare(r command.Request) (*command.Job, error) {
 	}
 	t.Out = cmp.Or(t.Out, newRunName())
 	payload, err := json.Marshal(t)
-	return &command.Job{Replicas: cfg.ReplicationFactor, IPUsPerReplica: cfg.IPUsPerReplica, Payload: payload}, err
+	return &command.Job{Replicas: cfg.ReplicationFactor, IPUsPerReplica: cfg.IPUs(), Payload: payload}, err
 }
 
 func newTask(r command.Request) (task, error) {
@@ -66,13 +68,8 @@ func newTask(r command.Request) (task, error) {
 // findConfig returns the config that a request names, or else the one that its run recorded.
 func findConfig(r command.Request) (file string, recorded bool, err error) {
 	switch {
-	case r.Command == "infer" && (r.From == "" || r.Data == ""):
-		return "", false, fault.Inputf("infer needs --from RUN_DIR and --data FILE")
 	case r.Command == "infer":
-		if _, err := os.Stat(filepath.Join(r.From, weightsFile)); err != nil {
-			return "", false, fault.Inputf("--from must name the folder of a finished run: %w", err)
-		}
-		return filepath.Join(r.From, configFile), true, nil
+		return filepath.Join(r.From, configFile), true, checkInfer(r)
 	case r.Resume && r.Out == "":
 		return "", false, errResumeWithoutOut
 	case r.Resume && r.Config == "":
@@ -84,7 +81,25 @@ func findConfig(r command.Request) (file string, recorded bool, err error) {
 	return r.Config, false, nil
 }
 
-var errResumeWithoutOut = fault.Inputf("--resume needs --out DIR, the folder of the run to continue")
+func checkInfer(r command.Request) error {
+	switch {
+	case r.From == "" || r.Data == "":
+		return fault.Inputf("infer needs --from RUN_DIR and --data FILE")
+	case strings.EqualFold(filepath.Ext(r.Out), ".csv"):
+		return fault.Inputf("--out %s: name a folder, in which infer will write %s", r.Out, predictionsFile)
+	case record.Unfinished(r.From):
+		return fault.Inputf("--from %s: that run is going on, or stopped before its end, so its final weights do not exist yet; "+
+			"to finish a stopped run, use train --resume --out %[1]s", r.From)
+	case !record.Has(r.From, record.WeightsFile):
+		return fault.Inputf("--from must name the folder of a finished run, and there is no %s", filepath.Join(r.From, record.WeightsFile))
+	}
+	return nil
+}
+
+var (
+	errResumeWithoutOut = fault.Inputf("--resume needs --out DIR, the folder of the run to continue")
+	errOffline          = fault.Inputf("--offline-mode attaches no device, so nothing can run")
+)
 
 // newRunName names a folder that sorts by time and that no other job will choose.
 func newRunName() string {

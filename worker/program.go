@@ -102,6 +102,9 @@ func digest(content []byte) string { return fmt.Sprintf("%.6x", sha256.Sum256(co
 
 // adopt fills in what prepare does for the built-in models, from the job that the program finds itself in.
 func (t *task) adopt(ctx context.Context, in *instance.Instance) error {
+	if in.Offline() {
+		return errOffline
+	}
 	source := &t.Source
 	source.Instances, source.Replicas, source.CacheDir = in.Count(), in.Replicas(), in.CachePath()
 	if in.IPUsPerReplica() > 1 {

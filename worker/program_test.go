@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/launcher/instance"
 	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/worker/internal/checkpoint"
@@ -21,17 +22,17 @@ import (
 func started(t *testing.T, r Request) *trainer {
 	t.Helper()
 	job, err := prepare(r)
-	must(t, err)
+	must.Do(t, err)
 	var payload task
-	must(t, json.Unmarshal(job.Payload, &payload))
+	must.Do(t, json.Unmarshal(job.Payload, &payload))
 	in, err := instance.Join(t.Context(), instance.DefaultReplicas(job.Replicas))
-	must(t, err)
+	must.Do(t, err)
 	s, err := newSession(in, payload, &requests{})
-	must(t, err)
+	must.Do(t, err)
 	set, _, err := data.Load(s.cfg.Data.Spec, s.cfg.Model.Context, nil)
-	must(t, err)
+	must.Do(t, err)
 	tr := &trainer{session: s, model: builtin(s.cfg.Model, set.Schema(), set, nil)}
-	must(t, tr.start(t.Context(), nil))
+	must.Do(t, tr.start(t.Context(), nil))
 	return tr
 }
 
@@ -42,7 +43,7 @@ func loadedState(t *testing.T, r Request) []checkpoint.Piece {
 	defer tr.in.Close()
 	defer tr.close()
 	pieces, _, err := tr.capture(t.Context())
-	must(t, err)
+	must.Do(t, err)
 	return pieces
 }
 
@@ -50,7 +51,7 @@ func TestAReplicaThatDriftsIsNamed(t *testing.T) {
 	tr := started(t, Request{Out: t.TempDir(), Replicas: 3, Sets: []string{"shard_optimizer=false"}})
 	defer tr.in.Close()
 	defer tr.close()
-	must(t, tr.advance(t.Context()))
+	must.Do(t, tr.advance(t.Context()))
 	tr.device.LocalWeights(0)[2].Float32[7] += 0.001
 	var err error
 	for err == nil && tr.step <= checksumInterval {
@@ -94,7 +95,7 @@ func TestEachEpochSeesEachSampleOnce(t *testing.T) {
 		seen = append(seen, samples...)
 		return nil
 	}}}
-	must(t, Train(t.Context(), model, []string{"--out", t.TempDir(), "--set", "epochs=2", "--set", "micro_batch=2",
+	must.Do(t, Train(t.Context(), model, []string{"--out", t.TempDir(), "--set", "epochs=2", "--set", "micro_batch=2",
 		"--set", "replication_factor=3", "--set", "gradient_accumulation=2", "--set", "batches_per_step=3", "--set", "prefetch=true"}))
 	if len(seen) != 96 || slices.Equal(seen[:48], seen[48:]) {
 		t.Fatalf("saw %v", seen)
@@ -125,15 +126,15 @@ func TestPrefetchFillsDuringAStep(t *testing.T) {
 		zero := g.Custom(wait, []replica.Tensor{g.Scalar(0)}, replica.Spec{DType: replica.Float32, Shape: []int{batch}})[0]
 		return Outputs{Loss: linear(1)(g, batch).Loss.Add(zero)}
 	}
-	must(t, Train(t.Context(), model, []string{"--out", t.TempDir()}))
+	must.Do(t, Train(t.Context(), model, []string{"--out", t.TempDir()}))
 }
 
 func TestAProgramResumesItsOwnModelOnly(t *testing.T) {
 	r, whole := run{t, t.TempDir()}, run{t, t.TempDir()}
 	model := Model{Build: linear(1), Train: line{n: 64}, Test: line{n: 5}, Config: "optimizer: {type: sgd, lr: 0.5}"}
-	must(t, Train(t.Context(), model, []string{"--out", whole.dir, "--set", "optimizer.lr=0.1", "--set", "steps=9"}))
-	must(t, Train(t.Context(), model, []string{"--out", r.dir, "--set", "optimizer.lr=0.1", "--set", "steps=4"}))
-	must(t, Train(t.Context(), model, []string{"--out", r.dir, "--resume", "--set", "steps=9"}))
+	must.Do(t, Train(t.Context(), model, []string{"--out", whole.dir, "--set", "optimizer.lr=0.1", "--set", "steps=9"}))
+	must.Do(t, Train(t.Context(), model, []string{"--out", r.dir, "--set", "optimizer.lr=0.1", "--set", "steps=4"}))
+	must.Do(t, Train(t.Context(), model, []string{"--out", r.dir, "--resume", "--set", "steps=9"}))
 	if s := r.summary(); s.WeightsSHA256 != whole.hash() || s.TestLoss == nil || s.TestAccuracy != nil {
 		t.Errorf("the summary is %+v", s)
 	}

@@ -20,10 +20,10 @@ func loadRecommender(cfg *config.Config, share data.Share) (Model, map[string][]
 		return Model{}, nil, err
 	}
 	model := recommender(cfg, train.Schema())
-	model.Train = keyedData{train, cfg.Data.Train}
+	model.Train = keyedData{train}
 	sets := []keyed.Set{train}
 	if test != nil {
-		model.Test, sets = keyedData{test, cfg.Data.Test}, append(sets, test)
+		model.Test, sets = keyedData{test}, append(sets, test)
 	}
 	countKeys(model.Tables, sets)
 	schema, err := json.Marshal(train.Schema())
@@ -36,9 +36,9 @@ func keyedSets(cfg *config.Config, share data.Share) (train, test keyed.Set, err
 	spec := keyed.Spec{Train: d.Train, Test: d.Test, Label: d.Label, Normalize: d.Normalize, Time: d.Time, Numeric: d.Numeric}
 	var generated []keyed.Generated
 	for _, t := range cfg.Tables() {
-		for _, column := range t.Inputs() {
+		for _, column := range t.Columns {
 			spec.Columns = append(spec.Columns, column)
-			generated = append(generated, keyed.Generated{Name: column, KeysPerSample: max(t.KeysPerSample/len(t.Inputs()), 1), KeyRange: t.KeyRange})
+			generated = append(generated, keyed.Generated{Name: column, KeysPerSample: max(t.KeysPerSample/len(t.Columns), 1), KeyRange: t.KeyRange})
 		}
 	}
 	if d.Generate == nil {
@@ -53,7 +53,7 @@ func countKeys(tables []embedding.Table, sets []keyed.Set) {
 	column := 0
 	for i := range tables {
 		total := 0
-		for range tables[i].Inputs() {
+		for range tables[i].Columns {
 			most := 1
 			for _, set := range sets {
 				most = max(most, set.MostKeys(column))
@@ -73,8 +73,8 @@ func inferRecommender(cfg *config.Config, schema keyed.Schema, path string, shar
 		return subject{}, err
 	}
 	model := recommender(cfg, schema)
-	model.Test = keyedData{set, path}
-	return subject{model, set.Labelled(), func(w io.Writer, logits []float32) error {
+	model.Test = keyedData{set}
+	return subject{model, set.Labelled(), set.EmptyLine(), func(w io.Writer, logits []float32) error {
 		for i, logit := range logits {
 			logits[i] = float32(1 / (1 + math.Exp(-float64(logit))))
 		}
@@ -97,12 +97,7 @@ func recommender(cfg *config.Config, schema keyed.Schema) Model {
 }
 
 // keyedData feeds the recommender.
-type keyedData struct {
-	keyed.Set
-	path string // empty if it is generated
-}
-
-func (d keyedData) Path() string { return d.path }
+type keyedData struct{ keyed.Set }
 
 func (d keyedData) Fill(batch replica.Arrays, samples []int) error {
 	if numeric, ok := batch[featuresInput]; ok {

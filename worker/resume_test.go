@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/worker/internal/checkpoint"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
@@ -21,7 +22,7 @@ func (r run) stored(step int) map[string][]float32 {
 	r.t.Helper()
 	dir := r.path(checkpoint.Dir(step))
 	m, err := checkpoint.Inspect(dir)
-	must(r.t, err)
+	must.Do(r.t, err)
 	whole := map[string][]float32{}
 	for _, part := range m.Parts {
 		tensors := readTensors(r.t, filepath.Join(dir, part.File))
@@ -44,7 +45,7 @@ func TestResumeEndsWhereAnUnbrokenRunDoes(t *testing.T) {
 			want, broken := train(t, smallGPT(append(sets, "steps=12")...)), train(t, smallGPT(sets...))
 			for _, more := range [][]string{{"steps=9", "shard_optimizer=false"}, {"steps=12"}, {"steps=12"}} {
 				_, err := broken.resume(0, more...)
-				must(t, err)
+				must.Do(t, err)
 			}
 			if broken.hash() != want.hash() || broken.read(record.MetricsFile) != want.read(record.MetricsFile) {
 				t.Error("the runs differ")
@@ -74,7 +75,7 @@ func TestResumeOnThreeReplicasInsteadOfFour(t *testing.T) {
 	}
 
 	_, err := r.resume(3, "steps=10")
-	must(t, err)
+	must.Do(t, err)
 	near(t, "the losses", r.losses(), want.losses(), 1e-5)
 	for name, values := range want.stored(10) {
 		near(t, name, r.stored(10)[name], values, 1e-5)
@@ -109,12 +110,12 @@ func TestResumeSkipsDamageAndNeverStartsOver(t *testing.T) {
 		name := filepath.Join(checkpoint.Dir(step), file)
 		content := []byte(r.read(name))
 		content[len(content)/2] ^= 1
-		must(t, os.WriteFile(r.path(name), content, 0o644))
+		must.Do(t, os.WriteFile(r.path(name), content, 0o644))
 	}
 	damage(20, "part-0000.safetensors")
 	damage(15, checkpoint.ManifestFile)
 	_, err := r.resume(0)
-	must(t, err)
+	must.Do(t, err)
 	kept, _ := filepath.Glob(r.path("checkpoints/step-*[0-9]"))
 	if r.hash() != want || len(r.losses()) != 20 || len(kept) != 3 {
 		t.Errorf("hash %s, want %s; checkpoints %v", r.hash(), want, kept)
@@ -130,9 +131,9 @@ func TestResumeSkipsDamageAndNeverStartsOver(t *testing.T) {
 func TestResumeWithNoCheckpointStartsFromTheBeginning(t *testing.T) {
 	r := train(t, Request{Config: reference("mlp-adamw.yaml"), Replicas: 2})
 	want := r.hash()
-	must(t, os.Remove(r.path(filepath.Join(checkpoint.Dir(20), checkpoint.ManifestFile))))
+	must.Do(t, os.Remove(r.path(filepath.Join(checkpoint.Dir(20), checkpoint.ManifestFile))))
 	_, err := r.resume(0)
-	must(t, err)
+	must.Do(t, err)
 	if r.hash() != want || len(r.losses()) != 20 || r.summary().Replicas != 2 {
 		t.Errorf("the summary is %+v", r.summary())
 	}
@@ -140,16 +141,15 @@ func TestResumeWithNoCheckpointStartsFromTheBeginning(t *testing.T) {
 
 // The folder was written by the first release, on two instances, and must load forever.
 func TestReadsFormat1(t *testing.T) {
-	predicted := train(t, Request{Command: "infer", From: "testdata/run-format-1", Data: reference("test.csv")})
+	r := run{t, t.TempDir()}
+	must.Do(t, os.CopyFS(r.dir, os.DirFS("testdata/run-format-1")))
+	predicted := train(t, Request{Command: "infer", From: r.dir, Data: reference("test.csv")})
 	if s := predicted.summary(); s.Samples != 31 || *s.TestLoss > 1.118 { // the starting weights' loss
 		t.Errorf("the summary is %+v", s)
 	}
-
-	r := run{t, t.TempDir()}
-	must(t, os.CopyFS(r.dir, os.DirFS("testdata/run-format-1")))
 	train(t, Request{Config: reference("mlp-adamw.yaml"), Out: r.dir, Resume: true, Sets: []string{"model.init="}})
 	want := readTensors(t, reference("mlp-adamw.safetensors"))
-	for name, tensor := range readTensors(t, r.path(weightsFile)) {
+	for name, tensor := range readTensors(t, r.path(record.WeightsFile)) {
 		near(t, name, floats(tensor), floats(want[name]), 1e-5)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/polaunch/polaunch/collective"
 	"github.com/polaunch/polaunch/launcher/instance"
 	"github.com/polaunch/polaunch/worker/internal/config"
+	"github.com/polaunch/polaunch/worker/internal/report/record"
 	"github.com/polaunch/polaunch/worker/internal/sparse"
 )
 
@@ -24,6 +25,8 @@ type session struct {
 	requests *requests
 	tables   *sparse.Tables   // nil unless the model has any
 	dumps    *instance.Folder // nil without dump.path
+	// sentBefore is the traffic of the attempts that led to the restored state.
+	sentBefore record.Traffic
 	// peers has one rank for each instance, in order.
 	peers *collective.Group
 	// note prints a line for the user. Only the leader's does anything.
@@ -111,10 +114,10 @@ func (s *session) lead(ctx context.Context, f func() error) error {
 	return s.peers.Barrier(ctx)
 }
 
-// count words a number of things.
-func count(n int, thing string) string {
-	if n != 1 {
-		thing += "s"
-	}
-	return fmt.Sprint(n, " ", thing)
+// sent returns the collective payload of all instances, since the run began.
+func (s *session) sent(ctx context.Context) (record.Traffic, error) {
+	mine, before := s.in.World().BytesSent(), s.sentBefore
+	sums := []int64{mine.SharedMemory, mine.NATS, mine.TCP}
+	err := collective.AllReduce(ctx, s.peers, sums, collective.Sum)
+	return record.Traffic{SHM: before.SHM + sums[0], NATS: before.NATS + sums[1], TCP: before.TCP + sums[2]}, err
 }

@@ -1,35 +1,32 @@
 package worker
 
-import "time"
+import (
+	"time"
 
-// warmUpSteps are left out of an attempt's speed, unless it has no others.
+	"github.com/polaunch/polaunch/worker/internal/checkpoint"
+)
+
+// warmUpSteps are left out of a run's speed, unless it has no others.
 const warmUpSteps = 10
 
-// speedometer measures training alone: checkpoints and snapshots count, evaluation does not.
+// speedometer measures training alone: checkpoints and snapshots count, evaluation
+// and restarts do not. Its stretch is saved with the state, and so spans the attempts.
 type speedometer struct {
-	steps, skipped int       // in this attempt
-	from, to       time.Time // the timed stretch
-	// earlier is the steps a second of the attempt before, for one that has nothing left to train.
-	earlier float64
+	timed checkpoint.Stretch
+	since time.Time // the end of the stretch
 }
 
-func (s *speedometer) start() { s.from = time.Now() }
-
-// count notes that n more steps are done.
-func (s *speedometer) count(n int) {
-	if s.skipped == 0 && s.steps >= warmUpSteps {
-		s.skipped, s.from = s.steps, s.to
+// count notes that n more steps were done by now, after the given number.
+func (s *speedometer) count(before, n int, now time.Time) {
+	if before >= warmUpSteps && s.timed.Steps == before {
+		s.timed = checkpoint.Stretch{}
 	}
-	s.steps += n
-	s.to = time.Now()
+	s.timed.Steps += n
+	s.timed.Seconds += now.Sub(s.since).Seconds()
+	s.since = now
 }
 
-// exclude takes a pause that has just ended out of the timed stretch.
-func (s *speedometer) exclude(pause time.Duration) { s.from, s.to = s.from.Add(pause), s.to.Add(pause) }
+// exclude leaves out a pause that has just ended.
+func (s *speedometer) exclude(pause time.Duration) { s.since = s.since.Add(pause) }
 
-func (s *speedometer) stepsPerSecond() float64 {
-	if s.steps == 0 || !s.to.After(s.from) {
-		return s.earlier
-	}
-	return float64(s.steps-s.skipped) / s.to.Sub(s.from).Seconds()
-}
+func (s *speedometer) stepsPerSecond() float64 { return float64(s.timed.Steps) / s.timed.Seconds }

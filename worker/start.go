@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"time"
 
+	"github.com/polaunch/polaunch/internal/phrase"
 	"github.com/polaunch/polaunch/internal/version"
 	"github.com/polaunch/polaunch/launcher/instance"
 	"github.com/polaunch/polaunch/replica/optimizer"
@@ -41,8 +43,9 @@ func (t *trainer) start(ctx context.Context, files map[string][]byte) (err error
 	if err := t.lead(ctx, func() error { return t.openRecords(files) }); err != nil {
 		return err
 	}
-	defer t.speed.start()
-	return t.checkWeights(ctx)
+	err = t.checkWeights(ctx)
+	t.firstStep, t.speed.since = t.step, time.Now()
+	return err
 }
 
 // agreeOnData stops a job whose instances have read different data.
@@ -53,7 +56,7 @@ func (s *session) agreeOnData(ctx context.Context, train, test Dataset) error {
 func fingerprint(name string, set Dataset) instance.Fingerprint {
 	f := instance.Fingerprint{Name: name, Value: "absent"}
 	if set != nil {
-		f.Value = count(set.Len(), "sample")
+		f.Value = fmt.Sprint(set.Len(), " samples") // Checkpoints hold this text, so it cannot change.
 	}
 	if set, ok := set.(interface{ Fingerprint() string }); ok {
 		f.Value += ", fingerprint " + set.Fingerprint()
@@ -110,9 +113,9 @@ func (t *trainer) compile() error {
 	return err
 }
 
-// announceCompile passes on the compiler's notices, and says how many instances the cache spared.
+// announceCompile names the options that have nothing to act on, and says how many instances the cache spared.
 func (t *trainer) announceCompile(ctx context.Context) error {
-	for _, notice := range t.device.Notices() {
+	for _, notice := range slices.Concat(t.device.Notices(), t.cfg.TableNotices(t.model.Tables)) {
 		t.note(notice)
 	}
 	if t.cfg.ExecutableCacheDir == "" {
@@ -120,16 +123,16 @@ func (t *trainer) announceCompile(ctx context.Context) error {
 	}
 	cached, err := gather(ctx, t.session, t.device.Cached())
 	compiled := len(slices.DeleteFunc(cached, func(hit bool) bool { return hit }))
-	t.notef("executable cache: %d of %s compiled", compiled, count(t.in.Count(), "instance"))
+	t.notef("executable cache: %d of %s compiled", compiled, phrase.Count(t.in.Count(), "instance"))
 	return err
 }
 
 // openRecords is the leader's first writing in the run's folder.
 func (t *trainer) openRecords(files map[string][]byte) (err error) {
 	t.notef("training %s (%s) on %s: %s of %s, %s in %s, %s kernels",
-		t.cfg.Model.Type, count(t.device.parameters(), "parameter"), describeData(t.model.Train),
-		count(t.steps, "step"), count(t.cfg.GlobalBatch, "sample"),
-		count(t.in.Replicas(), "replica"), count(t.in.Count(), "instance"), t.identity.Kernels)
+		t.cfg.Model.Type, phrase.Count(t.device.parameters(), "parameter"), describeData(t.model.Train),
+		phrase.Count(t.steps, "step"), phrase.Count(t.cfg.GlobalBatch, "sample"),
+		phrase.Count(t.in.Replicas(), "replica"), phrase.Count(t.in.Count(), "instance"), t.identity.Kernels)
 	columns, _ := t.in.Terminal()
 	t.recorder, err = report.Start(report.Options{
 		Folder: t.folder, Done: t.step, Steps: t.steps, GlobalBatch: t.cfg.GlobalBatch, Restarts: t.in.Attempt(),
@@ -153,7 +156,7 @@ func (t *trainer) openRecords(files map[string][]byte) (err error) {
 }
 
 func describeData(set Dataset) string {
-	text := count(set.Len(), "sample")
+	text := phrase.Count(set.Len(), "sample")
 	if path := pathOf(set); data.IsBuiltin(path) {
 		return text + " of the built-in UCI digits"
 	} else if path != "" {

@@ -68,13 +68,17 @@ func (t *trainer) capture(ctx context.Context) ([]checkpoint.Piece, checkpoint.P
 	if err := t.checkWeights(ctx); err != nil {
 		return nil, checkpoint.Progress{}, err
 	}
+	sent, err := t.sent(ctx)
+	if err != nil {
+		return nil, checkpoint.Progress{}, err
+	}
 	optimizer, err := t.device.OptimizerState()
 	s := state{share: t.share(t.device.LocalWeights(0)), optimizer: optimizer}
 	for i, p := range s.share {
 		s.share[i].Values = slices.Clone(p.Values)
 	}
 	return s.pieces(), checkpoint.Progress{
-		Step: t.step, Loss: t.loss, StepsPerSecond: t.speed.stepsPerSecond(),
+		Step: t.step, Loss: t.loss, Timed: t.speed.timed, Sent: sent,
 		Updates: optimizer.Updates, LossScale: optimizer.LossScale, CleanSteps: optimizer.CleanSteps,
 	}, err
 }
@@ -102,7 +106,7 @@ func (t *trainer) install(ctx context.Context, s *state, progress checkpoint.Pro
 		}
 	}
 	s.optimizer.Updates, s.optimizer.LossScale, s.optimizer.CleanSteps = progress.Updates, progress.LossScale, progress.CleanSteps
-	t.step, t.loss, t.speed.earlier = progress.Step, progress.Loss, progress.StepsPerSecond
+	t.step, t.loss, t.speed.timed, t.sentBefore = progress.Step, progress.Loss, progress.Timed, progress.Sent
 	t.device.SetStep(t.step)
 	_, err = t.device.SetOptimizerState(s.optimizer)
 	return err

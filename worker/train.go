@@ -41,6 +41,7 @@ type trainer struct {
 	saver    saver
 
 	step        int     // steps done
+	firstStep   int     // those done before this attempt
 	loss        float64 // of the last one
 	checked     int     // the step of the last checksum
 	savesServed int64

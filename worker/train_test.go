@@ -11,6 +11,7 @@ import (
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/kernel"
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
 
@@ -22,7 +23,7 @@ func TestMatchesPyTorch(t *testing.T) {
 					Config: reference(name + ".yaml"), Replicas: layout[0],
 					Sets: []string{fmt.Sprint("gradient_accumulation=", layout[1])},
 				})
-				want, got := readTensors(t, reference(name+".safetensors")), readTensors(t, r.path(weightsFile))
+				want, got := readTensors(t, reference(name+".safetensors")), readTensors(t, r.path(record.WeightsFile))
 				near(t, "the losses", r.losses(), floats(want["losses"]), 1e-5)
 				near(t, "the test loss", []float32{float32(*r.summary().TestLoss)}, floats(want["test_loss"]), 1e-5)
 				if len(got) != len(want)-2 {
@@ -45,13 +46,13 @@ func TestTheRecordedConfigRepeatsTheRun(t *testing.T) {
 	}})
 	t.Chdir(t.TempDir())
 	second := train(t, Request{Config: first.path(configFile)})
-	for _, name := range []string{weightsFile, record.MetricsFile, configFile} {
+	for _, name := range []string{record.WeightsFile, record.MetricsFile, configFile} {
 		if first.read(name) != second.read(name) {
 			t.Errorf("%s differs", name)
 		}
 	}
 	s := second.summary()
-	if s.Steps != 16 || s.Replicas != 3 || s.WeightsSHA256 != fmt.Sprintf("%x", sha256.Sum256([]byte(first.read(weightsFile)))) {
+	if s.Steps != 16 || s.Replicas != 3 || s.WeightsSHA256 != fmt.Sprintf("%x", sha256.Sum256([]byte(first.read(record.WeightsFile)))) {
 		t.Errorf("the summary is %+v", s)
 	}
 	if other := train(t, Request{Config: first.path(configFile), Sets: []string{"random_seed=6"}}); other.hash() == first.hash() {
@@ -69,7 +70,7 @@ func TestEvaluationCountsEachSampleOnce(t *testing.T) {
 		}
 		var steps []int
 		for e, err := range record.Evaluations(strings.NewReader(r.read(record.EvaluationsFile))) {
-			must(t, err)
+			must.Do(t, err)
 			if steps = append(steps, e.Step); *e.TestLoss != *want.TestLoss || *e.TestAccuracy != *want.TestAccuracy {
 				t.Errorf("%v: scores %v and %v, want %v and %v", sets, *e.TestLoss, *e.TestAccuracy, *want.TestLoss, *want.TestAccuracy)
 			}
@@ -101,6 +102,7 @@ func TestStartingWeightsMustFit(t *testing.T) {
 	for set, words := range map[string][]string{
 		"model.hidden=[40, 25]":                     {"mlp-start.safetensors", "layers.1.weight has shape [24 40], and the model needs [25 40]"},
 		"model.hidden=[40, 24, 3]":                  {"layers.3.weight is missing"},
+		"model.init=testdata":                       {"is a folder; name the model.safetensors"},
 		"model.init=absent.safetensors":             {"--set model.init", "no such file"},
 		"model.init=" + reference("a/../train.csv"): {"train.csv"},
 	} {
@@ -122,10 +124,10 @@ func TestAUsedFolderIsRefused(t *testing.T) {
 }
 
 func TestAUsersFilesAreNeverReplaced(t *testing.T) {
-	for _, name := range []string{configFile, weightsFile, record.SummaryFile} {
+	for _, name := range []string{configFile, record.WeightsFile, record.SummaryFile} {
 		for _, resume := range []bool{false, true} {
 			dir := t.TempDir()
-			must(t, os.WriteFile(filepath.Join(dir, name), []byte("steps: 1"), 0o644))
+			must.Do(t, os.WriteFile(filepath.Join(dir, name), []byte("steps: 1"), 0o644))
 			r, err := try(t, Request{Out: dir, Resume: resume})
 			refused(t, err, fault.Input, name+" that no run")
 			if r.read(name) != "steps: 1" {
@@ -133,15 +135,6 @@ func TestAUsersFilesAreNeverReplaced(t *testing.T) {
 			}
 		}
 	}
-}
-
-func TestInferMakesUpNoPrediction(t *testing.T) {
-	files := run{t, t.TempDir()}
-	must(t, os.WriteFile(files.path("train.csv"), []byte("x,label\n0.001,a\n0.002,b\n"), 0o644))
-	must(t, os.WriteFile(files.path("new.csv"), []byte("x\n0.001\n3e38\n"), 0o644))
-	trained := train(t, Request{Sets: []string{"steps=1", "micro_batch=2", "data.train=" + files.path("train.csv")}})
-	_, err := try(t, Request{Command: "infer", From: trained.dir, Data: files.path("new.csv")})
-	refused(t, err, fault.Input, "new.csv: sample 2 ")
 }
 
 func TestATraceThatCannotBeWrittenIsNotLost(t *testing.T) {
@@ -171,7 +164,7 @@ func TestReadyConfigsCompile(t *testing.T) {
 	}
 	for _, file := range files {
 		var report strings.Builder
-		must(t, compileRequest(Request{Config: file, Sets: []string{"data.train=../go.sum"}}, &report))
+		must.Do(t, compileRequest(Request{Config: file, Sets: []string{"data.train=../go.sum"}}, &report))
 		if !strings.Contains(report.String(), "cycles") {
 			t.Errorf("%s: %s", file, &report)
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/polaunch/polaunch/internal/safetensors"
 	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/worker/internal/checkpoint"
+	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
 
 // checkWeights stops the job unless all replicas have the same, finite weights.
@@ -121,6 +122,9 @@ func (t *trainer) initWeights(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		if info.IsDir() {
+			return fault.Inputf("%s: model.init is a folder; name the %s of a finished run", t.cfg.Origin("model.init"), record.WeightsFile)
+		}
 		file = io.NewSectionReader(f, 0, info.Size())
 	}
 	return t.loadWeights(ctx, t.device, path, file)
@@ -190,7 +194,7 @@ func (t *trainer) writeWeights(ctx context.Context) (string, error) {
 		tensors[i] = safetensors.Float32(w.Name, w.Shape, w.Float32)
 	}
 	sum := sha256.New()
-	err := t.folder.Replace(weightsFile, func(w io.Writer) error {
+	err := t.folder.Replace(record.WeightsFile, func(w io.Writer) error {
 		return t.tables.Export(ctx, io.MultiWriter(w, sum), tensors, map[string]string{"format": "pt"})
 	})
 	return hex.EncodeToString(sum.Sum(nil)), err

@@ -1,7 +1,6 @@
 package safetensors
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -33,9 +32,6 @@ func Open(path string) (*File, error) {
 	f.opened = opened
 	return f, nil
 }
-
-// Parse opens a file that is already in memory.
-func Parse(data []byte) (*File, error) { return NewFile(bytes.NewReader(data), int64(len(data))) }
 
 // NewFile reads the header of the size bytes in r.
 func NewFile(r io.ReaderAt, size int64) (*File, error) {
@@ -78,7 +74,7 @@ func (f *File) Read(name string) (Tensor, error) {
 	return Tensor{entry.Info, data}, nil
 }
 
-// Close closes what Open opened. A file from Parse or NewFile holds nothing.
+// Close closes what Open opened. A file from NewFile holds nothing.
 func (f *File) Close() error {
 	if f.opened == nil {
 		return nil

@@ -49,7 +49,7 @@ func TestAgainstAnotherImplementation(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, encoded := range [][]byte{ours.Bytes(), theirs} {
-			file, err := Parse(encoded)
+			file, err := parse(encoded)
 			if err != nil || !maps.Equal(file.Metadata, metadata) || len(file.Tensors) != len(tensors) {
 				t.Fatalf("got %+v, %v", file, err)
 			}
@@ -122,7 +122,7 @@ func TestBadFilesAreRefusedCheaply(t *testing.T) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	for want, encoded := range badFiles() {
-		if _, err := Parse(encoded); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := parse(encoded); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 		_, _ = ReadHeader(bytes.NewReader(encoded), -1)
@@ -162,7 +162,7 @@ func FuzzParse(f *testing.F) {
 		f.Add(encoded)
 	}
 	f.Fuzz(func(t *testing.T, encoded []byte) {
-		file, err := Parse(encoded)
+		file, err := parse(encoded)
 		if err != nil {
 			return
 		}
@@ -173,3 +173,5 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func parse(data []byte) (*File, error) { return NewFile(bytes.NewReader(data), int64(len(data))) }

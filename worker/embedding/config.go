@@ -112,8 +112,7 @@ func (s Size) MarshalYAML() (any, error) {
 	return int64(s), nil
 }
 
-// Inputs returns the names of the table's columns.
-func (t Table) Inputs() []string {
+func (t Table) columns() []string {
 	if len(t.Columns) == 0 {
 		return []string{t.Name}
 	}
@@ -125,7 +124,7 @@ func (t Table) Inputs() []string {
 func (c Config) Width() int {
 	width := 0
 	for _, t := range c.Tables {
-		width += t.Dim * len(t.Inputs())
+		width += t.Dim * len(t.columns())
 	}
 	return width
 }

@@ -7,21 +7,15 @@ import (
 	"math"
 
 	"github.com/polaunch/polaunch/collective"
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/safetensors"
 	"github.com/polaunch/polaunch/worker/embedding"
 )
 
 // failer is what the harness needs of *testing.T and *rapid.T.
 type failer interface {
-	Helper()
+	must.T
 	Fatalf(format string, args ...any)
-}
-
-func must(t failer, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
 }
 
 // job is all replicas' tables, in one process.
@@ -41,11 +35,11 @@ type step struct {
 func startJob(t failer, c embedding.Config, replicas int) *job {
 	t.Helper()
 	world, err := collective.Local(replicas)
-	must(t, err)
+	must.Do(t, err)
 	j := &job{t: t, config: c, world: world}
 	for rank := range replicas {
 		tables, err := embedding.New(world.Group(rank), c)
-		must(t, err)
+		must.Do(t, err)
 		j.replicas = append(j.replicas, tables)
 	}
 	return j
@@ -53,9 +47,9 @@ func startJob(t failer, c embedding.Config, replicas int) *job {
 
 func (j *job) close() {
 	for _, tables := range j.replicas {
-		must(j.t, tables.Close())
+		must.Do(j.t, tables.Close())
 	}
-	must(j.t, j.world.Close())
+	must.Do(j.t, j.world.Close())
 }
 
 func (j *job) each(f func(ctx context.Context, rank int, tables *embedding.Tables) error) error {
@@ -81,14 +75,14 @@ func (j *job) train(first int, steps ...step) {
 	j.t.Helper()
 	for i, s := range steps {
 		_, err := j.run(first+i, s)
-		must(j.t, err)
+		must.Do(j.t, err)
 	}
 }
 
 func (j *job) export() []byte {
 	j.t.Helper()
 	var file bytes.Buffer
-	must(j.t, j.each(func(ctx context.Context, _ int, tables *embedding.Tables) error { return tables.Export(ctx, &file) }))
+	must.Do(j.t, j.each(func(ctx context.Context, _ int, tables *embedding.Tables) error { return tables.Export(ctx, &file) }))
 	return file.Bytes()
 }
 
@@ -97,7 +91,7 @@ func (j *job) save() [][]byte {
 	var files [][]byte
 	for _, tables := range j.replicas {
 		var file bytes.Buffer
-		must(j.t, tables.Save(&file))
+		must.Do(j.t, tables.Save(&file))
 		files = append(files, file.Bytes())
 	}
 	return files
@@ -117,7 +111,7 @@ func (j *job) load(files ...[]byte) error {
 func (j *job) stats() []embedding.Stats {
 	j.t.Helper()
 	all := make([][]embedding.Stats, len(j.replicas))
-	must(j.t, j.each(func(ctx context.Context, rank int, tables *embedding.Tables) (err error) {
+	must.Do(j.t, j.each(func(ctx context.Context, rank int, tables *embedding.Tables) (err error) {
 		all[rank], err = tables.Stats(ctx)
 		return err
 	}))
@@ -142,10 +136,10 @@ func singles(dim int, keysByRank ...[]int64) step {
 
 func tensor[T safetensors.Element](t failer, file []byte, name string) []T {
 	t.Helper()
-	f, err := safetensors.Parse(file)
-	must(t, err)
+	f, err := safetensors.NewFile(bytes.NewReader(file), int64(len(file)))
+	must.Do(t, err)
 	stored, err := f.Read(name)
-	must(t, err)
+	must.Do(t, err)
 	return safetensors.View[T](stored.Data)
 }
 

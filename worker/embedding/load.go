@@ -19,7 +19,7 @@ import (
 // of replicas. Each file must be passed by exactly one replica, whichever, and
 // a replica may pass none. Keys are streamed to their owners a few at a time.
 // Exported rows start with no optimizer state, and other tensors are ignored.
-// Keys that come without a time start to age at the next sweep.
+// Keys that come without a time start to age at the next sweep. A key that comes twice is an error.
 func (ts *Tables) Load(ctx context.Context, files ...*io.SectionReader) error {
 	var sources []*source
 	for _, r := range files {
@@ -137,6 +137,9 @@ func (ts *Tables) route(s *source, out [][]byte) (int, error) {
 	}
 	if s.exported && !ts.kernels.Finite(safetensors.View[float32](rows)) {
 		return 0, fault.Inputf("%s holds a NaN or an infinity", tensorName(s.table, "weight"))
+	}
+	if slices.Contains(safetensors.View[int64](keys), NoKey) {
+		return 0, fault.Inputf("%s holds %d, which stands for no key", tensorName(s.table, "keys"), NoKey)
 	}
 	read := len(keys) + len(rows)
 	var record []byte

@@ -36,7 +36,7 @@ func (m *model) eachKey(s step, f func(table int, key int64, rank, sample, at in
 	for rank, batch := range s.batches {
 		column, offset := 0, 0
 		for i, t := range m.config.Tables {
-			for range t.Inputs() {
+			for range max(len(t.Columns), 1) {
 				bags := batch.Columns[column]
 				for sample := range len(bags.Offsets) - 1 {
 					keys := slices.Clone(bags.Keys[bags.Offsets[sample]:bags.Offsets[sample+1]])

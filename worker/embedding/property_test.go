@@ -11,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/replica/optimizer"
 	"github.com/polaunch/polaunch/worker/embedding"
 )
@@ -70,7 +71,7 @@ func drawSteps(t *rapid.T, c embedding.Config, replicas, count int) []step {
 				batch.Times[i] = int64(10*n + rng.IntN(15) - 30)
 			}
 			for _, table := range c.Tables {
-				for range table.Inputs() {
+				for range max(len(table.Columns), 1) {
 					bags := embedding.Bags{Offsets: []int{0}}
 					for range samples {
 						for range rng.IntN(4) {
@@ -102,7 +103,7 @@ func TestMatchesAPlainMap(t *testing.T) {
 		defer j.close()
 		compare := func(n int, s step) {
 			outs, err := j.run(n, s)
-			must(t, err)
+			must.Do(t, err)
 			for rank, out := range want.lookup(s) {
 				within(t, fmt.Sprintf("rank %d's output in step %d", rank, n), outs[rank], out, 1e-4)
 			}
@@ -143,13 +144,13 @@ func TestLayoutAndResumeNeverChangeABit(t *testing.T) {
 		before.train(0, steps[:4]...)
 		detour := startJob(t, drawLayout(t, c, dir), 3)
 		defer detour.close()
-		must(t, detour.load(before.save()...))
+		must.Do(t, detour.load(before.save()...))
 		if !bytes.Equal(detour.export(), before.export()) {
 			t.Fatalf("the weights changed with the number of replicas")
 		}
 		after := startJob(t, drawLayout(t, c, dir), replicas)
 		defer after.close()
-		must(t, after.load(detour.save()...))
+		must.Do(t, after.load(detour.save()...))
 		for rank, file := range before.save() {
 			if !bytes.Equal(withoutHeader(after.save()[rank]), withoutHeader(file)) {
 				t.Fatalf("rank %d's rows, state, counts or times changed on the way", rank)

@@ -67,7 +67,7 @@ func New(g *collective.Group, c Config) (*Tables, error) {
 	if c.Optimizer.Schedule.NeedsLength() {
 		return nil, fault.Inputf("optimizer.schedule.total_steps must be set for a %s schedule", c.Optimizer.Schedule.Type)
 	}
-	kernels, err := kernel.Parse(cmp.Or(c.Kernels, kernel.Best().String()))
+	kernels, err := kernel.Choose(c.Kernels)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +83,7 @@ func New(g *collective.Group, c Config) (*Tables, error) {
 	offset := 0
 	for i, spec := range c.Tables {
 		t := &table{Table: spec, index: i, firstColumn: ts.columns, offset: offset, values: c.Optimizer.ValuesFor(spec.Name)}
-		t.Columns = spec.Inputs()
+		t.Columns = spec.columns()
 		ts.tables, ts.columns, offset = append(ts.tables, t), ts.columns+len(t.Columns), offset+len(t.Columns)*t.Dim
 		if err := ts.open(t); err != nil {
 			return nil, errors.Join(fmt.Errorf("table %s: %w", t.Name, err), ts.Close())

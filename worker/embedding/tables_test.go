@@ -13,6 +13,8 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/must"
+	"github.com/polaunch/polaunch/internal/safetensors"
 	"github.com/polaunch/polaunch/replica/optimizer"
 	"github.com/polaunch/polaunch/worker/embedding"
 )
@@ -40,7 +42,7 @@ func wantInputError(t *testing.T, err error, want string) {
 // The file comes from scripts/make_optimizer_reference.py.
 func TestMatchesPyTorch(t *testing.T) {
 	file, err := os.ReadFile("testdata/pytorch.safetensors")
-	must(t, err)
+	must.Do(t, err)
 	const dim, samples, bag = 4, 3, 3 // on each of two replicas
 	for _, rule := range []optimizer.Type{optimizer.LazyAdam, optimizer.SGD, optimizer.Adagrad} {
 		c := one(embedding.Table{Dim: dim, InitConstant: new(0.25)})
@@ -102,7 +104,7 @@ func TestStreamsTablesLargerThanItsBuffers(t *testing.T) {
 	}
 	for name, files := range map[string][][]byte{"saved": j.save(), "exported": {file}} {
 		other := startJob(t, one(embedding.Table{Dim: 64}), 2)
-		must(t, other.load(files...))
+		must.Do(t, other.load(files...))
 		if !bytes.Equal(other.export(), file) {
 			t.Errorf("the %s tables changed on loading", name)
 		}
@@ -119,7 +121,7 @@ func TestRowsWithoutATimeAgeFromTheFirstSweep(t *testing.T) {
 	c.EvictEverySteps = 1
 	for name, files := range map[string][][]byte{"saved": untimed.save(), "exported": {untimed.export()}} {
 		j := startJob(t, c, 2)
-		must(t, j.load(files...))
+		must.Do(t, j.load(files...))
 		for n, want := range []struct{ after, rows int64 }{{0, 10}, {99, 10}, {100, 1}} {
 			s := singles(1, []int64{3}, nil)
 			s.batches[0].Times = []int64{1_700_000_000 + want.after}
@@ -141,6 +143,21 @@ func TestRefusesWeightsThatAreNotFinite(t *testing.T) {
 	other := startJob(t, j.config, 2)
 	defer other.close()
 	wantInputError(t, other.load(file), "tables.item.weight holds a NaN")
+}
+
+func TestRefusesKeysThatCannotHaveARow(t *testing.T) {
+	for want, keys := range map[string][]int64{"table item: the key 7 is stored twice": {7, 8, 7}, "holds -1": {7, 8, -1}} {
+		for _, replicated := range []bool{false, true} {
+			var file bytes.Buffer
+			must.Do(t, safetensors.Write(&file, []safetensors.Tensor{
+				{Info: safetensors.Info{Name: "tables.item.keys", DType: safetensors.I64, Shape: []int{3}}, Data: safetensors.Bytes(keys)},
+				safetensors.Float32("tables.item.weight", []int{3, 1}, []float32{1, 2, 3}),
+			}, nil))
+			j := startJob(t, one(embedding.Table{Dim: 1, Replicated: replicated}), 2)
+			wantInputError(t, j.load(file.Bytes()), want)
+			j.close()
+		}
+	}
 }
 
 func TestHitRates(t *testing.T) {
@@ -204,8 +221,8 @@ func TestASkippedUpdateChangesNoRow(t *testing.T) {
 	j := startJob(t, one(embedding.Table{Dim: 1, InitConstant: new(2.0)}), 1)
 	defer j.close()
 	tables, batch := j.replicas[0], singles(1, []int64{7}).batches[0]
-	must(t, tables.Train(t.Context(), 0, batch, make([]float32, 1)))
-	must(t, tables.Update(t.Context(), nil, 0))
+	must.Do(t, tables.Train(t.Context(), 0, batch, make([]float32, 1)))
+	must.Do(t, tables.Update(t.Context(), nil, 0))
 	within(t, "the row", tensor[float32](t, j.export(), "tables.item.weight"), []float32{2}, 0)
 	if err := tables.Update(t.Context(), []float32{1}, 1); err == nil {
 		t.Error("a second Update was accepted")
@@ -241,8 +258,8 @@ func TestValidate(t *testing.T) {
 		{`{dim: 4}`, `{optimizer: {groups: [{match: user}]}}`, "optimizer.groups.0.match"},
 	} {
 		config := one(embedding.Table{})
-		must(t, yaml.Unmarshal([]byte(c.table), &config.Tables[0]))
-		must(t, yaml.Unmarshal([]byte(c.options), &config.Options))
+		must.Do(t, yaml.Unmarshal([]byte(c.table), &config.Tables[0]))
+		must.Do(t, yaml.Unmarshal([]byte(c.options), &config.Options))
 		if err := config.Validate(); (err == nil) != (c.want == "") || err != nil && !strings.HasPrefix(err.Error(), c.want) {
 			t.Errorf("%s with %s: got %v, want %q", c.table, c.options, err, c.want)
 		}
@@ -259,13 +276,13 @@ func TestOpensFormat1(t *testing.T) {
 		j, s := startJob(t, c, 1), singles(2, []int64{-5, -5, 9})
 		s.batches[0].Times = []int64{10, 20, 30}
 		j.train(0, s)
-		must(t, os.WriteFile(path, j.save()[0], 0o644))
+		must.Do(t, os.WriteFile(path, j.save()[0], 0o644))
 	}
 	file, err := os.ReadFile(path)
-	must(t, err)
+	must.Do(t, err)
 	j := startJob(t, c, 1)
 	defer j.close()
-	must(t, j.load(file))
+	must.Do(t, j.load(file))
 	saved := j.save()[0]
 	within(t, "the row", tensor[float32](t, saved, "tables.item.rows"), []float32{0.75, 0.75, 0.2, 0.2, 0.004, 0.004}, 1e-6)
 	for name, want := range map[string][]int64{"keys": {-5, 9}, "counts": {2, 1}, "last_seen": {20, 30}} {
@@ -294,7 +311,7 @@ func TestDump(t *testing.T) {
 	defer j.close()
 	j.train(0, singles(1, []int64{3, 2, 3}, []int64{3, 5}))
 	var file bytes.Buffer
-	must(t, j.replicas[1].Dump(&file, map[string][]float32{"loss": {0.5}}))
+	must.Do(t, j.replicas[1].Dump(&file, map[string][]float32{"loss": {0.5}}))
 	for name, want := range map[string][]int64{"batch.item.keys": {3, 5}, "batch.item.ends": {1, 2}, "update.item.keys": {3, 5}} {
 		if got := tensor[int64](t, file.Bytes(), name); !slices.Equal(got, want) {
 			t.Errorf("%s is %v, want %v", name, got, want)

@@ -1,6 +1,7 @@
 package embedding
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -36,7 +37,7 @@ func (c Config) Validate() error {
 	if err := validateOptimizer(c.Optimizer, names); err != nil {
 		return fmt.Errorf("optimizer.%w", err)
 	}
-	return first(
+	return cmp.Or(
 		word("cache_mode", c.CacheMode, "hbm", "ddr", "ssd"),
 		word("gradient_reduction", c.GradientReduction, "mean", "sum"),
 		between("device_rows", int64(c.DeviceRows), 1, math.MaxInt32),
@@ -58,7 +59,7 @@ func (t Table) validate() error {
 	if t.Pooling != "" {
 		pooling = word("pooling", t.Pooling, "sum", "mean")
 	}
-	return first(
+	return cmp.Or(
 		between("dim", int64(t.Dim), 1, maxDim),
 		pooling,
 		between("send_count", int64(t.SendCount), int64(Auto), maxSendCount),
@@ -71,7 +72,7 @@ func (t Table) validate() error {
 }
 
 func validateOptimizer(o optimizer.Config, tables []string) error {
-	if err := first(word("type", string(o.Type), "lazy_adam", "sgd", "adagrad"), o.Validate(), o.CheckGroups(tables)); err != nil {
+	if err := cmp.Or(word("type", string(o.Type), "lazy_adam", "sgd", "adagrad"), o.Validate(), o.CheckGroups(tables)); err != nil {
 		return err
 	}
 	hasMomentum := slices.ContainsFunc(tables, func(name string) bool {
@@ -88,15 +89,6 @@ func validateOptimizer(o optimizer.Config, tables []string) error {
 	} {
 		if option.set {
 			return fmt.Errorf("%s does not apply to the rows of a table", option.key)
-		}
-	}
-	return nil
-}
-
-func first(errs ...error) error {
-	for _, err := range errs {
-		if err != nil {
-			return err
 		}
 	}
 	return nil

@@ -13,23 +13,18 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/launcher/instance"
 )
 
 func open(t *testing.T, dir string) Store {
 	t.Helper()
 	in, err := instance.Join(t.Context())
-	must(t, err)
+	must.Do(t, err)
 	t.Cleanup(func() { in.Close() })
 	folder, err := in.OpenFolder(t.Context(), dir)
-	must(t, err)
+	must.Do(t, err)
 	return Store{folder}
-}
-
-func must(t interface{ Fatal(...any) }, err error) {
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // save writes the tensor w = step, step+1, ... step+4 in two parts.
@@ -38,7 +33,7 @@ func save(t *testing.T, s Store, step int) Manifest {
 	m, w := Manifest{Progress: Progress{Step: step}}, ramp(step, 5)
 	for i, p := range []Piece{{"w", 0, w[:2]}, {"w", 2, w[2:]}} {
 		part, err := s.WritePart(step, i, []Piece{p})
-		must(t, err)
+		must.Do(t, err)
 		m.Parts = append(m.Parts, part)
 	}
 	return m
@@ -79,11 +74,11 @@ func TestAnyCutLoadsFromAnyOther(t *testing.T) {
 				t.Fatal("complete before all parts were read")
 			}
 			var part bytes.Buffer
-			must(t, Encode(&part, []Piece{p}, nil))
+			must.Do(t, Encode(&part, []Piece{p}, nil))
 			_, err := loader.Read(&part, int64(part.Len()))
-			must(t, err)
+			must.Do(t, err)
 		}
-		must(t, loader.Complete())
+		must.Do(t, loader.Complete())
 		if !slices.Equal(saved, loaded) {
 			t.Fatal("the values differ")
 		}
@@ -100,41 +95,41 @@ func TestOldCheckpointsGoOnlyAfterACommit(t *testing.T) {
 		}
 	}
 	expect("[] [] <nil>")
-	must(t, s.Commit(save(t, s, 9), 2))
-	must(t, s.Commit(save(t, s, 10), 2))
+	must.Do(t, s.Commit(save(t, s, 9), 2))
+	must.Do(t, s.Commit(save(t, s, 10), 2))
 	m := save(t, s, 200_000_000)
 	expect("[10 9] [200000000] <nil>")
-	must(t, s.Commit(m, 2))
+	must.Do(t, s.Commit(m, 2))
 	expect("[200000000 10] [] <nil>")
-	must(t, s.SetAside(10))
+	must.Do(t, s.SetAside(10))
 	expect("[200000000] [] <nil>")
 }
 
 func TestNoDamageIsEverLoaded(t *testing.T) {
 	dir := t.TempDir()
 	s := open(t, dir)
-	must(t, s.Commit(save(t, s, 3), 1))
+	must.Do(t, s.Commit(save(t, s, 3), 1))
 	files, _ := filepath.Glob(filepath.Join(dir, Dir(3), "*"))
 	if len(files) != 3 {
 		t.Fatalf("the checkpoint is %v", files)
 	}
 	for _, file := range files {
 		good, err := os.ReadFile(file)
-		must(t, err)
+		must.Do(t, err)
 		for i := range good {
 			flipped := slices.Clone(good)
 			flipped[i] ^= 1 << (i % 8)
 			for _, bad := range [][]byte{flipped, good[:i]} {
-				must(t, os.WriteFile(file, bad, 0o644))
+				must.Do(t, os.WriteFile(file, bad, 0o644))
 				// Only a change to the envelope's white space or letter case may pass.
 				if w, err := load(s, 3); !errors.Is(err, ErrDamaged) && (err != nil || !slices.Equal(w, ramp(3, 5)) || !strings.HasSuffix(file, ".json")) {
 					t.Fatalf("%s, byte %d: got %v, %v", file, i, w, err)
 				}
 			}
 		}
-		must(t, os.WriteFile(file, good, 0o644))
+		must.Do(t, os.WriteFile(file, good, 0o644))
 	}
-	must(t, os.Remove(files[2]))
+	must.Do(t, os.Remove(files[2]))
 	if _, err := load(s, 3); !errors.Is(err, ErrDamaged) {
 		t.Errorf("with a part missing: %v", err)
 	}
@@ -150,7 +145,7 @@ func TestANewerFormatIsRefusedAndIsNotDamage(t *testing.T) {
 
 func FuzzLoader(f *testing.F) {
 	var part bytes.Buffer
-	must(f, Encode(&part, []Piece{{"w", 1, ramp(0, 3)}}, nil))
+	must.Do(f, Encode(&part, []Piece{{"w", 1, ramp(0, 3)}}, nil))
 	f.Add(part.Bytes())
 	f.Fuzz(func(t *testing.T, part []byte) {
 		guarded := make([]float32, 5)

@@ -9,6 +9,7 @@
 //	checkpoints/step-00000500/
 //		part-0000.safetensors
 //		part-0001.safetensors
+//		tables-0000.safetensors   each replica's rows, if the model has embedding tables
 //		manifest.json
 //
 // The manifest lists every part with its SHA-256, and carries its own. Renaming

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
 
 const (
@@ -36,12 +37,19 @@ type Manifest struct {
 type Progress struct {
 	Step int     `json:"step"`
 	Loss float64 `json:"loss"` // of that step
-	// StepsPerSecond lets an attempt that has nothing left to train report the run's speed.
-	StepsPerSecond float64 `json:"steps_per_second"`
+	// Timed and Sent let the summary cover the attempts that led here.
+	Timed Stretch        `json:"timed"`
+	Sent  record.Traffic `json:"bytes_sent"`
 	// The optimizer's counters: the steps that were not skipped, and automatic loss scaling's state.
 	Updates    int     `json:"updates"`
 	LossScale  float64 `json:"loss_scale,omitempty"`
 	CleanSteps int     `json:"clean_steps,omitempty"`
+}
+
+// Stretch is a number of steps, and how long they took.
+type Stretch struct {
+	Steps   int     `json:"steps"`
+	Seconds float64 `json:"seconds"`
 }
 
 // Run is what stays the same from one checkpoint of a job to the next.

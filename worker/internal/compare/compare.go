@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 
 	"github.com/polaunch/polaunch/internal/fault"
@@ -60,13 +59,12 @@ func runs(w io.Writer, a, b tree) (bool, error) {
 		return false, err
 	}
 	same, err := section(w, "weights", func() (verdict, error) {
-		left, right := filepath.Join(a.root, weightsFile), filepath.Join(b.root, weightsFile)
-		for _, path := range []string{left, right} {
-			if !exists(path) {
-				return differs("%s does not exist, so that run has not ended", path), nil
+		for _, root := range []string{a.root, b.root} {
+			if record.Unfinished(root) {
+				return differs("%s has no %s, so that run has not ended", root, record.SummaryFile), nil
 			}
 		}
-		return weights(left, right)
+		return weights(filepath.Join(a.root, record.WeightsFile), filepath.Join(b.root, record.WeightsFile))
 	})
 	return equal && same, err
 }
@@ -86,9 +84,4 @@ func section(w io.Writer, title string, compare func() (verdict, error)) (bool, 
 		fmt.Fprintf(w, "%s: %s\n", title, v.text)
 	}
 	return v.equal, err
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }

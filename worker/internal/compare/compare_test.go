@@ -46,7 +46,7 @@ func pass(t *testing.T, early, late float32) string {
 func TestPaths(t *testing.T) {
 	const one, two, other = `{"step":1,"loss":2.5}` + "\n", `{"step":2,"loss":2}` + "\n", `{"step":2,"loss":1.5}` + "\n"
 	same, nan := pass(t, 1, 1), float32(math.NaN())
-	run := files{"metrics.jsonl": one + two, "model.safetensors": same}
+	run := files{"metrics.jsonl": one + two, "summary.json": "", "model.safetensors": same}
 	long := make([]float32, chunkSize/4+3)
 	longA := encode(t, safetensors.Float32("w", []int{len(long)}, long))
 	long[len(long)-1] = 7
@@ -55,14 +55,17 @@ func TestPaths(t *testing.T) {
 		want []string
 	}{
 		"checkpoints and a one-sided dump do not count": {
-			run, files{"metrics.jsonl": one + two, "model.safetensors": same, "checkpoints/1/p.safetensors": "", "dump/step-0.safetensors": same},
+			run, files{"metrics.jsonl": one + two, "summary.json": "", "model.safetensors": same, "checkpoints/1/p.safetensors": "", "dump/step-0.safetensors": same},
 			[]string{"losses: 2 steps, the same\nweights: 2 tensors, the same\nequal\n"},
 		},
 		"loss and weights": {
-			run, files{"metrics.jsonl": one + other, "model.safetensors": pass(t, 1.25, 1)},
+			run, files{"metrics.jsonl": one + other, "summary.json": "", "model.safetensors": pass(t, 1.25, 1)},
 			[]string{"first differ at step 2: 2 and 1.5", `1 of 2 tensors differ, first tensor "z_early"`, "1 of 4 elements, by at most 0.25; the first at [1 0], 1 and 1.25"},
 		},
 		"an unfinished run": {run, files{"metrics.jsonl": one}, []string{"goes on with step 2", "has not ended"}},
+		"an extension that was stopped": {
+			run, files{"metrics.jsonl": one + two, "model.safetensors": same}, []string{"has no summary.json, so that run has not ended"},
+		},
 		"steps by number": {
 			files{"step-2/r.safetensors": same, "step-10/r.safetensors": same},
 			files{"step-2/r.safetensors": pass(t, 1, 2), "step-10/r.safetensors": pass(t, 2, 2)},

@@ -6,8 +6,7 @@ import (
 	"math"
 	"os"
 
-	"github.com/dustin/go-humanize/english"
-
+	"github.com/polaunch/polaunch/internal/phrase"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
 
@@ -26,7 +25,7 @@ func losses(a, b string) (verdict, error) {
 		case errB != nil:
 			return verdict{}, fmt.Errorf("%s: %w", b, errB)
 		case !moreA && !moreB:
-			return agrees("%s, the same", english.Plural(count, "step", "")), nil
+			return agrees("%s, the same", phrase.Count(count, "step")), nil
 		case !moreA:
 			return differs("the same until %s ends, but the other goes on with step %d", a, right.Step), nil
 		case !moreB:

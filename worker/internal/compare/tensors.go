@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"os"
 	"slices"
 
-	"github.com/dustin/go-humanize/english"
-
+	"github.com/polaunch/polaunch/internal/phrase"
 	"github.com/polaunch/polaunch/internal/safetensors"
 )
 
@@ -40,16 +40,16 @@ func (f *findings) add(position int, text string) {
 func weights(a, b string) (verdict, error) {
 	found, err := compareFiles(a, b)
 	if err != nil || found.first == nil {
-		return agrees("%s, the same", english.Plural(found.tensors, "tensor", "")), err
+		return agrees("%s, the same", phrase.Count(found.tensors, "tensor")), err
 	}
-	return differs("%d of %s differ, first %s", found.different, english.Plural(found.tensors, "tensor", ""), found.first.text), nil
+	return differs("%d of %s differ, first %s", found.different, phrase.Count(found.tensors, "tensor"), found.first.text), nil
 }
 
 // compareFiles goes through the tensors of a in their order, then those that only b has.
 func compareFiles(a, b string) (findings, error) {
 	var found findings
 	for _, path := range []string{a, b} {
-		if !exists(path) {
+		if _, err := os.Stat(path); err != nil {
 			found.add(math.MaxInt, path+" does not exist")
 			return found, nil
 		}

@@ -12,15 +12,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dustin/go-humanize/english"
-
+	"github.com/polaunch/polaunch/internal/phrase"
+	"github.com/polaunch/polaunch/worker/internal/checkpoint"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
 
 const (
-	weightsFile    = "model.safetensors"
-	checkpointsDir = "checkpoints"
-
 	aFile = "a file"
 	aRun  = "a run"
 	aDump = "a folder of tensors"
@@ -38,16 +35,16 @@ func survey(root string) (tree, error) {
 		return tree{root: root, kind: aFile}, err
 	}
 	t := tree{root: root, kind: aDump}
-	if exists(filepath.Join(root, record.MetricsFile)) {
+	if record.Has(root, record.MetricsFile) {
 		t.kind = aRun
 	}
 	err = fs.WalkDir(os.DirFS(root), ".", func(name string, _ fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return fmt.Errorf("%s: %w", root, err)
-		case t.kind == aRun && name == checkpointsDir:
+		case t.kind == aRun && name == checkpoint.Root:
 			return fs.SkipDir
-		case t.kind == aRun && name == weightsFile:
+		case t.kind == aRun && name == record.WeightsFile:
 		case strings.HasSuffix(name, ".safetensors"):
 			t.dumps = append(t.dumps, name)
 		}
@@ -111,7 +108,7 @@ func dumps(a, b tree) (verdict, error) {
 	}
 	switch {
 	case first == nil:
-		return agrees("%s in %s, the same", english.Plural(tensors, "tensor", ""), english.Plural(len(files), "file", "")), nil
+		return agrees("%s in %s, the same", phrase.Count(tensors, "tensor"), phrase.Count(len(files), "file")), nil
 	case in.step == math.MaxInt:
 		return differs("first differs in %s: %s", in.name, first.text), nil
 	}

@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/phrase"
 )
 
 // resolveLaunch reconciles the config with the launch flags.
@@ -54,7 +53,7 @@ func (c *Config) describeReplicas(s Source) string {
 	case s.Instances == 0:
 		origin = "the default"
 	}
-	return fmt.Sprintf("%s (%s)", english.Plural(c.ReplicationFactor, "replica", ""), origin)
+	return fmt.Sprintf("%s (%s)", phrase.Count(c.ReplicationFactor, "replica"), origin)
 }
 
 // resolveBatch derives one of global_batch and micro_batch from the other.

@@ -1,6 +1,10 @@
 package config
 
 import (
+	"cmp"
+	"math/bits"
+	"slices"
+
 	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/replica/optimizer"
 	"github.com/polaunch/polaunch/worker/embedding"
@@ -111,3 +115,15 @@ func defaults(modelType string) *Config {
 
 // StepsFor returns the length of the run, given the steps in one pass over the data.
 func (c *Config) StepsFor(stepsPerEpoch int) int { return c.Steps + c.Epochs*stepsPerEpoch }
+
+// Stages returns the number of pipeline stages.
+func (c *Config) Stages() int { return max(c.Pipeline.Stages.Count, len(c.Pipeline.Stages.Starts)+1) }
+
+// IPUs returns the number that a replica spans: as given, or the power of two that holds the pipeline.
+func (c *Config) IPUs() int {
+	used := c.Stages()
+	if mapping := c.Pipeline.DeviceMapping; len(mapping) > 0 {
+		used = slices.Max(mapping) + 1
+	}
+	return cmp.Or(c.IPUsPerReplica, 1<<bits.Len(uint(used-1)))
+}

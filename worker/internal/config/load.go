@@ -56,7 +56,13 @@ func decode(s Source, mode Mode) (*Config, error) {
 	}
 	c := defaults(modelType)
 	c.given = tree
-	return c, tree.Decode(c, string(Training), string(Inference))
+	return c, tree.Decode(c, yamltree.Hints{
+		Sections: []string{string(Training), string(Inference)},
+		Synonyms: map[string]string{
+			"learning_rate": "optimizer.lr", "batch_size": "global_batch", "batch": "global_batch", "seed": "random_seed",
+			"max_steps": "steps", "num_steps": "steps", "max_epochs": "epochs", "num_epochs": "epochs", "device_iterations": "batches_per_step",
+		},
+	})
 }
 
 func chooseModel(tree *yamltree.Node, custom bool) (string, error) {

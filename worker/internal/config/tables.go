@@ -37,7 +37,7 @@ func tableNames(tree *yamltree.Node) (names []string) {
 	return names
 }
 
-// Tables returns the recommender's tables, in order.
+// Tables returns the recommender's tables, in order, each with its Columns.
 func (c *Config) Tables() []embedding.Table {
 	var tables []embedding.Table
 	for _, name := range tableNames(c.given) {
@@ -46,6 +46,9 @@ func (c *Config) Tables() []embedding.Table {
 			t.KeyRange += t.KeyRangePerReplica
 		} else {
 			t.KeyRange += t.KeyRangePerReplica * int64(c.ReplicationFactor)
+		}
+		if len(t.Columns) == 0 {
+			t.Columns = []string{name}
 		}
 		tables = append(tables, t.Table)
 	}
@@ -68,6 +71,27 @@ func (c *Config) CheckTables(tables []embedding.Table) error {
 		return c.errorf("model.%v", err)
 	}
 	return c.errorf("embedding.%v", err)
+}
+
+// TableNotices names the keys of the embedding section that have nothing to act on. They are no
+// error, since a resume may change the cache mode of a config that has them.
+func (c *Config) TableNotices(tables []embedding.Table) (notices []string) {
+	mode := cmp.Or(c.Embedding.CacheMode, "hbm")
+	for _, option := range []struct {
+		key, needs string
+		acts       bool
+	}{
+		{"embedding.device_rows", "cache_mode ddr or ssd", mode != "hbm"},
+		{"embedding.host_rows", "cache_mode ssd", mode == "ssd"},
+		{"embedding.disk_dir", "cache_mode ssd", mode == "ssd"},
+		{"embedding.evict_every_steps", "a table's eviction_threshold",
+			slices.ContainsFunc(tables, func(t embedding.Table) bool { return t.EvictionThreshold > 0 })},
+	} {
+		if !option.acts && c.given.Get(option.key) != nil {
+			notices = append(notices, fmt.Sprintf("%s has no effect without %s", option.key, option.needs))
+		}
+	}
+	return notices
 }
 
 func (c *Config) checkRecommender() error {

@@ -77,6 +77,9 @@ func (src source) decodeTable(out *blobWriter) (description, error) {
 	if err := t.err(); err != nil {
 		return description{}, err
 	}
+	if csv, ok := t.(*csvTable); ok {
+		about.EmptyLine = csv.EmptyLine()
+	}
 	if src.Role == training && !schema.Regression {
 		if schema.Classes, err = labels.number(src.Path); err != nil {
 			return description{}, err

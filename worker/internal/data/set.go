@@ -18,6 +18,7 @@ type description struct {
 	Labelled    bool
 	Bytes       bool // the features are bytes: pixels or text. Otherwise they are float32.
 	Fingerprint string
+	EmptyLine   int
 }
 
 // Set is a decoded data set. It is read-only, and so safe for concurrent use.
@@ -65,6 +66,9 @@ func (s *Set) Schema() Schema { return s.about.Schema }
 
 // Fingerprint identifies the decoded samples, whatever the file's name or form.
 func (s *Set) Fingerprint() string { return s.about.Fingerprint }
+
+// EmptyLine returns the line of the first empty row among a CSV file's samples, or 0.
+func (s *Set) EmptyLine() int { return s.about.EmptyLine }
 
 // Features fills dst with Schema().Features values for each of the samples.
 func (s *Set) Features(dst []float32, samples []int) {

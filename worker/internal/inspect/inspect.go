@@ -8,11 +8,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/worker/internal/checkpoint"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
@@ -29,9 +29,9 @@ func Path(w io.Writer, path string) error {
 		err = out.tensorFile(path)
 	case !stat.IsDir():
 		err = out.executable(path)
-	case exists(path, checkpoint.ManifestFile):
+	case record.Has(path, checkpoint.ManifestFile):
 		err = out.checkpoint(path)
-	case exists(path, record.SummaryFile), exists(path, record.MetricsFile), exists(path, checkpoint.Root):
+	case record.Has(path, record.SummaryFile), record.Has(path, record.MetricsFile), record.Has(path, checkpoint.Root):
 		err = out.run(path)
 	default:
 		err = fmt.Errorf("%s is neither a run nor a complete checkpoint: it has no %s, %s or %s",
@@ -40,9 +40,14 @@ func Path(w io.Writer, path string) error {
 	return cmp.Or(fault.Mark(fault.Input, err), out.Flush())
 }
 
-func exists(dir, name string) bool {
-	_, err := os.Stat(filepath.Join(dir, name))
-	return err == nil
+func (s sheet) executable(path string) error {
+	e, err := replica.Load(path)
+	if err != nil {
+		return err
+	}
+	defer e.Close()
+	_, err = fmt.Fprint(s, e.Report())
+	return err
 }
 
 // sheet lines up the cells of consecutive rows.

@@ -11,24 +11,18 @@ import (
 	"testing"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/safetensors"
 	"github.com/polaunch/polaunch/launcher/instance"
 	"github.com/polaunch/polaunch/worker/internal/checkpoint"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // describes expects each phrase in the description, however it is spaced.
 func describes(t *testing.T, path string, phrases ...string) {
 	t.Helper()
 	var out strings.Builder
-	must(t, Path(&out, path))
+	must.Do(t, Path(&out, path))
 	for _, phrase := range phrases {
 		if !strings.Contains(strings.Join(strings.Fields(out.String()), " "), phrase) {
 			t.Errorf("no %q in\n%s", phrase, &out)
@@ -45,23 +39,23 @@ func refuses(t *testing.T, path, want string) {
 
 func TestRunThroughItsLife(t *testing.T) {
 	dir := t.TempDir()
-	write := func(name, content string) { must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600)) }
+	write := func(name, content string) { must.Do(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600)) }
 	refuses(t, dir, "neither a run nor a complete checkpoint")
 	refuses(t, filepath.Join(dir, "missing"), "no such file")
 
 	in, err := instance.Join(t.Context())
-	must(t, err)
+	must.Do(t, err)
 	defer in.Close()
 	folder, err := in.OpenFolder(t.Context(), dir)
-	must(t, err)
+	must.Do(t, err)
 	store := checkpoint.Store{Folder: folder}
 	for step := 1; step <= 3; step++ {
 		part, err := store.WritePart(step, 0, []checkpoint.Piece{{Name: "w", Values: make([]float32, 6)}})
-		must(t, err)
+		must.Do(t, err)
 		m := checkpoint.Manifest{Parts: []checkpoint.Part{part}}
 		m.Step, m.Weights = step, []checkpoint.Tensor{{Name: "w", Shape: []int{2, 3}}}
 		if step < 3 {
-			must(t, store.Commit(m, 3))
+			must.Do(t, store.Commit(m, 3))
 		}
 	}
 	write(checkpoint.Dir(2)+"/part-0000.safetensors", "torn")
@@ -71,16 +65,16 @@ func TestRunThroughItsLife(t *testing.T) {
 	refuses(t, filepath.Join(dir, checkpoint.Dir(2)), "damaged")
 
 	var weights strings.Builder
-	must(t, safetensors.Write(&weights, []safetensors.Tensor{safetensors.Float32("w", []int{3}, []float32{-1, 4, float32(math.NaN())})}, nil))
-	write(weightsFile, weights.String())
+	must.Do(t, safetensors.Write(&weights, []safetensors.Tensor{safetensors.Float32("w", []int{3}, []float32{-1, 4, float32(math.NaN())})}, nil))
+	write(record.WeightsFile, weights.String())
 	summary := record.Summary{Steps: 3, Hosts: 1, Instances: 2, Replicas: 4, WeightsSHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(weights.String())))}
 	summary.TestAccuracy = new(0.5)
-	must(t, folder.Replace(record.SummaryFile, summary.Write))
+	must.Do(t, folder.Replace(record.SummaryFile, summary.Write))
 	describes(t, dir, "state finished", "4 replicas in 2 instances on 1 host", "test accuracy 0.5", "(verified)")
-	describes(t, filepath.Join(dir, weightsFile), "w F32 [3] -1 1.5 4 1")
+	describes(t, filepath.Join(dir, record.WeightsFile), "w F32 [3] -1 1.5 4 1")
 
-	write(weightsFile, "other")
+	write(record.WeightsFile, "other")
 	describes(t, dir, "has changed to")
 	refuses(t, filepath.Join(dir, record.MetricsFile), "executable")
-	refuses(t, filepath.Join(dir, weightsFile), "not a safetensors file")
+	refuses(t, filepath.Join(dir, record.WeightsFile), "not a safetensors file")
 }

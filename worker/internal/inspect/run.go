@@ -14,8 +14,6 @@ import (
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
 
-const weightsFile = "model.safetensors"
-
 func (s sheet) run(dir string) error {
 	var (
 		last    record.Step
@@ -39,8 +37,7 @@ func (s sheet) run(dir string) error {
 		return err
 	}
 	s.row("run", dir)
-	// A run that is being extended still has the summary of its earlier end.
-	if summary.Format == 0 || last.Step > summary.Steps {
+	if summary.Format == 0 {
 		s.row("state", "running, or stopped before its end; train --resume continues a stopped run")
 		s.row("steps", last.Step)
 		if last.Step > 0 {
@@ -70,7 +67,7 @@ func (s sheet) summary(r record.Summary) {
 	for name, value := range r.All() {
 		s.row(strings.ReplaceAll(name, "_", " "), number(value))
 	}
-	s.row("samples/s", humanize.CommafWithDigits(r.SamplesPerSecond, 1))
+	s.row("samples/s", record.Speed(r.SamplesPerSecond))
 	s.row("restarts", r.Restarts)
 	s.field("transport", r.Transport)
 	s.field("kernels", r.Kernels)
@@ -79,17 +76,17 @@ func (s sheet) summary(r record.Summary) {
 
 // weights holds the weights against the hash that the run recorded.
 func (s sheet) weights(dir, want string) error {
-	if !exists(dir, weightsFile) {
+	if !record.Has(dir, record.WeightsFile) {
 		s.field("weights sha256", want)
 		return nil
 	}
-	return readIfPresent(dir, weightsFile, func(r io.Reader) error {
+	return readIfPresent(dir, record.WeightsFile, func(r io.Reader) error {
 		sum := sha256.New()
 		if _, err := io.Copy(sum, r); err != nil {
 			return err
 		}
 		if got := fmt.Sprintf("%x", sum.Sum(nil)); got != want {
-			s.row("weights sha256", want+", but "+weightsFile+" has changed to "+got)
+			s.row("weights sha256", want+", but "+record.WeightsFile+" has changed to "+got)
 		} else {
 			s.row("weights sha256", want+" (verified)")
 		}
@@ -107,7 +104,7 @@ func (s sheet) tables(tables []record.Table) {
 }
 
 func (s sheet) checkpoints(run string) error {
-	if !exists(run, checkpoint.Root) {
+	if !record.Has(run, checkpoint.Root) {
 		return nil
 	}
 	entries, err := os.ReadDir(filepath.Join(run, checkpoint.Root))
@@ -117,7 +114,7 @@ func (s sheet) checkpoints(run string) error {
 	for _, entry := range entries {
 		name := filepath.Join(checkpoint.Root, entry.Name())
 		dir := filepath.Join(run, name)
-		if !exists(dir, checkpoint.ManifestFile) {
+		if !record.Has(dir, checkpoint.ManifestFile) {
 			s.row(name, "-", "incomplete")
 		} else if m, err := checkpoint.Inspect(dir); err != nil {
 			s.row(name, "-", strings.TrimPrefix(err.Error(), dir+": "))
@@ -129,7 +126,7 @@ func (s sheet) checkpoints(run string) error {
 }
 
 func readIfPresent(dir, name string, read func(io.Reader) error) error {
-	if !exists(dir, name) {
+	if !record.Has(dir, name) {
 		return nil
 	}
 	file, err := os.Open(filepath.Join(dir, name))

@@ -6,5 +6,5 @@
 //
 // A nil *Tables is a model without tables, and all its methods do what that calls for.
 //
-// The package may import the device's and the tables' public APIs, but not package worker.
+// The package may import anything of the trainer's but package worker itself.
 package sparse

@@ -26,7 +26,7 @@ type dumpInfo struct {
 type dumpedTable struct {
 	Name    string   `json:"name"`
 	Dim     int      `json:"dim"`
-	Columns []string `json:"columns"`
+	Columns []string `json:"columns,omitempty"`
 }
 
 // Dump writes the step that has just ended beside the device's dump of it, if it
@@ -55,7 +55,7 @@ func (t *Tables) writeDumpInfo(w io.Writer, d replica.Dump) error {
 	c := t.config
 	info := dumpInfo{Format: 1, Release: version.Release, Kernels: c.Kernels, Replicas: t.in.Replicas(), Batch: c.Batch, Seed: c.Seed, Steps: d.Steps}
 	for _, table := range c.Tables {
-		info.Tables = append(info.Tables, dumpedTable{table.Name, table.Dim, table.Inputs()})
+		info.Tables = append(info.Tables, dumpedTable{table.Name, table.Dim, table.Columns})
 	}
 	out := json.NewEncoder(w)
 	out.SetIndent("", "  ")

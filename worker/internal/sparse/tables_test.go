@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/safetensors"
 	"github.com/polaunch/polaunch/launcher/instance"
 	"github.com/polaunch/polaunch/replica/optimizer"
@@ -27,24 +28,17 @@ func (ownKeys) Keys(batch *embedding.Batch, samples []int) error {
 	return nil
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // open returns tables whose rows start at 0, and move by the negative of their gradient.
 func open(t *testing.T) *sparse.Tables {
 	in, err := instance.Join(t.Context(), instance.DefaultReplicas(replicas))
-	must(t, err)
+	must.Do(t, err)
 	c := embedding.Config{Tables: []embedding.Table{{Name: "used", Dim: 1, InitConstant: new(0.0)}, {Name: "empty", Dim: 1}}}
 	c.Optimizer, c.GradientReduction = optimizer.Config{Type: optimizer.SGD, Values: optimizer.Values{LR: new(1.0)}}, "sum"
 	tables, err := sparse.Open(in, c, microBatch)
-	must(t, err)
+	must.Do(t, err)
 	t.Cleanup(func() {
-		must(t, tables.Close())
-		must(t, in.Close())
+		must.Do(t, tables.Close())
+		must.Do(t, in.Close())
 	})
 	return tables
 }
@@ -61,26 +55,26 @@ func TestEachSampleKeepsItsRowThroughSnapshotsAndExports(t *testing.T) {
 		samples, gradient, want = append(samples, 100-7*i), append(gradient, -float32(i+1), 0), append(want, float32(i+1), 0)
 	}
 	trained, pooled := open(t), make([]float32, len(want))
-	must(t, trained.Train(ctx, 0, ownKeys{}, samples, pooled))
-	must(t, trained.Update(ctx, gradient, 1))
+	must.Do(t, trained.Train(ctx, 0, ownKeys{}, samples, pooled))
+	must.Do(t, trained.Update(ctx, gradient, 1))
 
 	var snapshot, weights bytes.Buffer
-	must(t, trained.Snapshot(&snapshot))
+	must.Do(t, trained.Snapshot(&snapshot))
 	snapshot.WriteString("the rest")
 	restored := open(t)
 	rest, err := restored.Restore(ctx, section(snapshot.Bytes()))
-	must(t, err)
+	must.Do(t, err)
 	if text, _ := io.ReadAll(rest); string(text) != "the rest" {
 		t.Errorf("Restore left %q", text)
 	}
 
-	must(t, trained.Export(ctx, &weights, []safetensors.Tensor{safetensors.Float32("bias", []int{1}, []float32{5})}, nil))
+	must.Do(t, trained.Export(ctx, &weights, []safetensors.Tensor{safetensors.Float32("bias", []int{1}, []float32{5})}, nil))
 	imported := open(t)
-	must(t, imported.Import(ctx, section(weights.Bytes())))
+	must.Do(t, imported.Import(ctx, section(weights.Bytes())))
 
 	for name, tables := range map[string]*sparse.Tables{"trained": trained, "restored": restored, "imported": imported} {
 		clear(pooled)
-		must(t, tables.Lookup(ctx, ownKeys{}, samples, pooled))
+		must.Do(t, tables.Lookup(ctx, ownKeys{}, samples, pooled))
 		if !slices.Equal(pooled, want) {
 			t.Errorf("the %s tables give %v, want %v", name, pooled, want)
 		}

@@ -17,12 +17,19 @@ import (
 	"github.com/polaunch/polaunch/internal/suggest"
 )
 
+// Hints help to say what an unknown key was meant as.
+type Hints struct {
+	// Sections are top-level keys that the caller has taken out.
+	Sections []string
+	// Synonyms maps a word that people know from elsewhere to the dotted key for it.
+	Synonyms map[string]string
+}
+
 // Decode stores n in the struct that out points to, leaving the fields that n
 // does not mention as they are. It refuses unknown keys and values of the wrong type.
-// The sections are top-level keys that the caller has taken out, which a typo may still be meant as.
-func (n *Node) Decode(out any, sections ...string) error {
+func (n *Node) Decode(out any, hints Hints) error {
 	t := reflect.TypeOf(out)
-	if err := (checker{t, sections}).check(n, t, ""); err != nil {
+	if err := (checker{t, hints}).check(n, t, ""); err != nil {
 		return err
 	}
 	if err := n.yaml(false).Decode(out); err != nil {
@@ -33,8 +40,8 @@ func (n *Node) Decode(out any, sections ...string) error {
 
 // checker walks a tree beside the Go type that it will be decoded into.
 type checker struct {
-	root     reflect.Type
-	sections []string
+	root reflect.Type
+	Hints
 }
 
 func (c checker) check(n *Node, t reflect.Type, path string) error {
@@ -93,7 +100,10 @@ func (c checker) advise(key string, known []field, path string) string {
 		names[i] = f.key
 	}
 	if path == "" {
-		names = append(names, c.sections...)
+		names = append(names, c.Sections...)
+	}
+	if meant, ok := c.Synonyms[key]; ok {
+		return fmt.Sprintf("did you mean %s?", meant)
 	}
 	nearest, isClose := suggest.Nearest(key, names)
 	for _, other := range Keys(c.root) {

@@ -27,7 +27,7 @@ func decode(text string) (s sample, err error) {
 	s.Steps = 7
 	n, err := ParseFile("f.yaml", []byte(text))
 	if err == nil {
-		err = n.Decode(&s)
+		err = n.Decode(&s, Hints{})
 	}
 	return s, err
 }
@@ -100,7 +100,7 @@ func TestMergingADiffGivesTheOther(t *testing.T) {
 	}
 	a.Merge(diff)
 	var got, want sample
-	if a.Decode(&got) != nil || b.Decode(&want) != nil || !reflect.DeepEqual(got, want) {
+	if a.Decode(&got, Hints{}) != nil || b.Decode(&want, Hints{}) != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("merged to %+v, want %+v", got, want)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/random"
 	"github.com/polaunch/polaunch/worker/embedding/internal/store"
 )
@@ -93,10 +94,13 @@ func (s *Shard) start(weights []float32, key int64) {
 	s.Init.Sub(uint64(key)).FillNormal(weights, 0, s.Mean, s.Deviation)
 }
 
-// Restore sets a key as it was saved. values is the start of its row, whose rest
+// Restore adds a key as it was saved. values is the start of its row, whose rest
 // becomes zero, or is empty for a key that has not yet earned one.
 func (s *Shard) Restore(key, count, lastSeen int64, values []float32) error {
-	e := entry{slot: s.Find(key), count: saturate(count)}
+	if _, known := s.entries[key]; known {
+		return fault.Inputf("the key %d is stored twice; a key has one row", key)
+	}
+	e := entry{slot: NoRow, count: saturate(count)}
 	if len(values) > 0 {
 		row, err := s.newRow(&e)
 		if err != nil {
@@ -110,10 +114,9 @@ func (s *Shard) Restore(key, count, lastSeen int64, values []float32) error {
 	return nil
 }
 
-// newRow gives e a slot if it has none, and returns its row, zeroed.
+// newRow gives e a slot, and returns its row, zeroed.
 func (s *Shard) newRow(e *entry) ([]float32, error) {
 	switch last := len(s.free) - 1; {
-	case e.slot != NoRow:
 	case last >= 0:
 		e.slot, s.free = s.free[last], s.free[:last]
 	case s.slots < math.MaxInt32 && s.Grow(s.slots+1):

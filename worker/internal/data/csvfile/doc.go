@@ -5,7 +5,8 @@
 // order mark; gzip; spaces around cells; empty rows; empty columns at the end; a
 // title above the header; column names in any letter case. In a file with
 // semicolons, numbers may have a decimal comma. Whatever else could be misread is
-// an error, and no cell ever defaults to 0.
+// an error, such as an empty line inside a table of one column, and no cell ever
+// defaults to 0.
 //
 // Every error is of kind fault.Input.
 package csvfile

@@ -32,6 +32,9 @@ func (r *Reader) readHeader(width int) error {
 	if !r.hasHeader && skipped != nil {
 		return skipped
 	}
+	if r.hasHeader || len(r.cells) > 1 {
+		r.emptyLine = 0 // It lay above the table.
+	}
 	r.pending = !r.hasHeader
 	r.byName = make(map[string]int, len(r.cells))
 	for i, name := range r.cells {

@@ -30,6 +30,9 @@ type Reader struct {
 	rows    int
 	err     error
 
+	nextLine  int // where the next row would start if no empty one came first
+	emptyLine int // the first empty row that a row of data follows
+
 	pointLine, commaLine int // where each decimal mark was last seen
 }
 
@@ -61,7 +64,7 @@ func New(file *input.File) (*Reader, error) {
 		returnsToNewlines(head)
 	}
 	table := findLayout(head)
-	r := &Reader{file: file, lines: source, parser: newParser(source, table.separator)}
+	r := &Reader{nextLine: 1, file: file, lines: source, parser: newParser(source, table.separator)}
 	if err := r.readHeader(table.width); err != nil {
 		return nil, err
 	}
@@ -84,6 +87,10 @@ func (r *Reader) Next() bool {
 		r.err = r.widthError(width)
 		return false
 	}
+	if r.emptyLine > 0 && len(r.names) == 1 {
+		r.err = fault.Inputf("%s:%d: the line is empty, which in a table of one column may be a missing value; fill it in or remove it", r.file.Name, r.emptyLine)
+		return false
+	}
 	r.rows++
 	return true
 }
@@ -101,10 +108,18 @@ func (r *Reader) readRow() bool {
 			r.err = r.parseError(err)
 			break
 		}
-		if r.cells = trim(cells); len(r.cells) == 0 {
+		line, column := r.parser.FieldPos(0)
+		lastLine, _ := r.parser.FieldPos(len(cells) - 1)
+		lastLine += strings.Count(cells[len(cells)-1], "\n")
+		// In a table of one column, writers spell an empty cell "", to tell it from an empty line.
+		spelled := len(r.names) == 1 && len(cells) == 1 && cells[0] == "" && column == 1
+		if r.cells = trim(cells); len(r.cells) == 0 && !spelled {
 			continue
 		}
-		r.line, _ = r.parser.FieldPos(0)
+		if line > r.nextLine && r.emptyLine == 0 {
+			r.emptyLine = r.nextLine
+		}
+		r.line, r.nextLine = line, lastLine+1
 		if len(cells) < len(r.names) {
 			r.err = r.widthError(len(r.names))
 			break
@@ -120,6 +135,9 @@ func (r *Reader) Err() error { return r.err }
 
 // Line returns the line on which the current row starts.
 func (r *Reader) Line() int { return r.line }
+
+// EmptyLine returns the line of the first empty row that Next has passed over, or 0.
+func (r *Reader) EmptyLine() int { return r.emptyLine }
 
 // Errorf returns an error about a cell of the current row.
 func (r *Reader) Errorf(column int, format string, args ...any) error {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/worker/internal/data/input"
 )
 
@@ -166,4 +167,26 @@ func FuzzReader(f *testing.F) {
 			t.Errorf("the error %q is not about the file", err)
 		}
 	})
+}
+
+func TestEmptyRows(t *testing.T) {
+	for content, want := range map[string]string{
+		"\nx\n1\n2\n\n \n":          "[1 2] 0 <nil>",
+		"x\n1\n\"\"\n2\n\"\"\n":     "[1  2 ] 0 <nil>",
+		"x\n\"a\nb\"\nc\n":          "[a\nb c] 0 <nil>",
+		"x\n1\n\n2\n":               "[1] 3 t.csv:3: the line is empty",
+		"x\r\n \r\n1\r\n":           "[] 2 t.csv:2: the line is empty",
+		"\n1\n2\n":                  "[] 1 t.csv:1: the line is empty",
+		"Title\n\nx,y\n1,2\n,\n":    "[1] 0 <nil>",
+		"x,y\n1,2\n,\n3,4\n\n5,6\n": "[1 3 5] 3 <nil>",
+	} {
+		r := must.Get(New(must.Get(input.FromBytes("t.csv", []byte(content)))))
+		var cells []string
+		for r.Next() {
+			cells = append(cells, must.Get(r.Text(0)))
+		}
+		if got := fmt.Sprint(cells, r.EmptyLine(), r.Err()); !strings.HasPrefix(got, want) {
+			t.Errorf("%q: got %q, want %q", content, got, want)
+		}
+	}
 }

@@ -54,6 +54,8 @@ type generator struct {
 
 func (g *generator) Len() int                 { return g.samples }
 func (g *generator) Labelled() bool           { return true }
+func (g *generator) Path() string             { return "" }
+func (g *generator) EmptyLine() int           { return 0 }
 func (g *generator) MostKeys(column int) int  { return g.columns[column].KeysPerSample }
 func (g *generator) Numeric([]float32, []int) {}
 

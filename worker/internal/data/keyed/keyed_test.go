@@ -1,7 +1,6 @@
 package keyed
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -10,10 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"pgregory.net/rapid"
-
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/worker/embedding"
+	"github.com/polaunch/polaunch/worker/internal/auc"
 )
 
 func write(t *testing.T, content string) string {
@@ -147,8 +145,8 @@ func TestGeneratedLabelsCanBeLearned(t *testing.T) {
 	pass(train, func(_ int, key [2]int64, label float32) { lean[key] += label - 0.5 })
 	scores := make([]float32, test.Len())
 	labels := pass(test, func(sample int, key [2]int64, _ float32) { scores[sample] += min(max(lean[key], -8), 8) })
-	if auc, _ := AUC(scores, labels); auc < 0.62 || show(train, 0) == show(test, 0) {
-		t.Errorf("AUC %v, or the test set repeats the training set", auc)
+	if area, _ := auc.Of(scores, labels); area < 0.62 || show(train, 0) == show(test, 0) {
+		t.Errorf("AUC %v, or the test set repeats the training set", area)
 	}
 }
 
@@ -162,23 +160,4 @@ func TestBatchesAllocateNothing(t *testing.T) {
 			t.Errorf("%T: %v allocations", s, n)
 		}
 	}
-}
-
-func TestAUCCountsPairs(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		scores := rapid.SliceOfN(rapid.SampledFrom([]float32{-1, 0, 0.5, 3}), 0, 20).Draw(t, "scores")
-		labels := rapid.SliceOfN(rapid.SampledFrom([]float32{0, 1}), len(scores), len(scores)).Draw(t, "labels")
-		var wins, pairs float64
-		for i, a := range scores {
-			for j, b := range scores {
-				if labels[i] > labels[j] {
-					pairs++
-					wins += float64(1+cmp.Compare(a, b)) / 2
-				}
-			}
-		}
-		if got, ok := AUC(scores, labels); ok != (pairs > 0) || ok && got != wins/pairs {
-			t.Fatalf("got %v, %v; want %v of %v", got, ok, wins, pairs)
-		}
-	})
 }

@@ -19,6 +19,9 @@ type Schema struct {
 type Set interface {
 	Len() int
 	Labelled() bool
+	// Path and EmptyLine are as in [data.Set], and zero for generated samples.
+	Path() string
+	EmptyLine() int
 	Schema() Schema
 	// Fingerprint identifies the samples, whatever their file's name or form.
 	Fingerprint() string

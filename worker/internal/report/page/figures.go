@@ -27,10 +27,8 @@ func headlines(s record.Summary) []figure {
 	add("Test loss", s.TestLoss)
 	add("Final loss", s.FinalLoss)
 	figures = append(figures, figure{"Steps", humanize.Comma(int64(s.Steps))})
-	if s.SamplesPerSecond >= 100 {
-		figures = append(figures, figure{"Samples per second", humanize.Comma(int64(s.SamplesPerSecond))})
-	} else if s.SamplesPerSecond > 0 {
-		add("Samples per second", &s.SamplesPerSecond)
+	if s.SamplesPerSecond > 0 {
+		figures = append(figures, figure{"Samples per second", record.Speed(s.SamplesPerSecond)})
 	}
 	return append(figures, figure{"Restarts", fmt.Sprint(s.Restarts)})
 }

@@ -13,7 +13,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/dustin/go-humanize"
+	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
 
 const (
@@ -86,10 +86,8 @@ func (d *Display) End(s State) {
 func (d *Display) fields(s State) []string {
 	total := fmt.Sprint(d.steps)
 	fields := []string{fmt.Sprintf("step %*d/%s", len(total), s.Step, total), fmt.Sprintf("loss %#.4g", s.Loss)}
-	if rate := s.SamplesPerSecond; rate >= 100 {
-		fields = append(fields, humanize.Comma(int64(rate))+" samples/s")
-	} else if rate > 0 {
-		fields = append(fields, fmt.Sprintf("%.1f samples/s", rate))
+	if s.SamplesPerSecond > 0 {
+		fields = append(fields, record.Speed(s.SamplesPerSecond)+" samples/s")
 	}
 	if left := s.Left.Round(time.Second); left > 0 {
 		fields = append(fields, left.String()+" left")

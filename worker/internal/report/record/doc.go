@@ -2,12 +2,5 @@
 // metrics.jsonl and evaluations.jsonl, and summary.json. Users' scripts read these,
 // so a field, once written, keeps its name and meaning.
 //
-// It imports nothing else from this module.
+// It imports nothing else of the trainer.
 package record
-
-// The files in a run's folder.
-const (
-	MetricsFile     = "metrics.jsonl"
-	EvaluationsFile = "evaluations.jsonl"
-	SummaryFile     = "summary.json"
-)

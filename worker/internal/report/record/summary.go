@@ -5,8 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 
-	"github.com/dustin/go-humanize/english"
+	"github.com/dustin/go-humanize"
+
+	"github.com/polaunch/polaunch/internal/phrase"
 )
 
 const summaryFormat = 1
@@ -61,7 +64,7 @@ type Table struct {
 // Layout says in words where the replicas ran.
 func (s Summary) Layout() string {
 	return fmt.Sprintf("%s in %s on %s",
-		english.Plural(s.Replicas, "replica", ""), english.Plural(s.Instances, "instance", ""), english.Plural(s.Hosts, "host", ""))
+		phrase.Count(s.Replicas, "replica"), phrase.Count(s.Instances, "instance"), phrase.Count(s.Hosts, "host"))
 }
 
 // Write writes the summary as JSON, without the scores that are not finite.
@@ -86,4 +89,12 @@ func ReadSummary(r io.Reader) (Summary, error) {
 		return Summary{}, errors.New("it is damaged, or not a summary of a run")
 	}
 	return s, nil
+}
+
+// Speed words a number of samples a second.
+func Speed(rate float64) string {
+	if rate >= 100 {
+		return humanize.Comma(int64(rate))
+	}
+	return strconv.FormatFloat(rate, 'g', 3, 64)
 }

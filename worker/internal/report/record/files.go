@@ -1,0 +1,24 @@
+package record
+
+import (
+	"os"
+	"path/filepath"
+)
+
+// The files in a run's folder.
+const (
+	MetricsFile     = "metrics.jsonl"
+	EvaluationsFile = "evaluations.jsonl"
+	SummaryFile     = "summary.json"
+	WeightsFile     = "model.safetensors"
+)
+
+// Has reports whether a local folder has a file.
+func Has(dir, name string) bool {
+	_, err := os.Stat(filepath.Join(dir, name))
+	return err == nil
+}
+
+// Unfinished reports whether a local folder holds a training run that is going on, or stopped
+// before its end. Any weights in it are those of an earlier end, from which it was extended.
+func Unfinished(dir string) bool { return Has(dir, MetricsFile) && !Has(dir, SummaryFile) }
