@@ -196,4 +196,5 @@ func TestTrainAProgramsOwnModel(t *testing.T) {
 	if readFile(t, filepath.Join(two, "outputs.safetensors")) != readFile(t, filepath.Join(four, "outputs.safetensors")) {
 		t.Error("the outputs depend on the layout")
 	}
+	launch{}.start(t, "--offline-mode", program).exits(2).prints("attaches no device")
 }

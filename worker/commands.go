@@ -7,7 +7,7 @@ import (
 )
 
 // Commands is for cmd/polaunch alone, which Go keeps out of this package's internal folder.
-// What it returns is internal to the module, and no part of the API.
-func Commands() command.Trainer {
+// No other module can make its argument, so it is no part of the API.
+func Commands(command.Permit) command.Trainer {
 	return command.Trainer{Prepare: prepare, Serve: serve, Compile: compileRequest, Inspect: inspect.Path, Compare: compare.Paths}
 }

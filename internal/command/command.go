@@ -7,6 +7,9 @@ import (
 	"io"
 )
 
+// Permit is a value that no other module can make. Asking for one closes a function to them.
+type Permit struct{ _ struct{} }
+
 // Trainer is the commands that package worker carries out.
 type Trainer struct {
 	// Prepare reads and checks the config of a train or infer request. It runs once,

@@ -16,7 +16,6 @@ import (
 	"github.com/polaunch/polaunch/internal/launch"
 	"github.com/polaunch/polaunch/launcher"
 	"github.com/polaunch/polaunch/launcher/instance"
-	"github.com/polaunch/polaunch/worker"
 )
 
 // The hidden first arguments of a built-in command's instances.
@@ -45,7 +44,7 @@ func Main(args []string, stdin *os.File, stdout, stderr io.Writer) int {
 	if len(args) > 0 {
 		switch args[0] {
 		case workerRole:
-			return instance.Report(worker.Commands().Serve(ctx))
+			return instance.Report(trainer().Serve(ctx))
 		case benchRole:
 			return instance.Report(bench.Run(ctx, stdout))
 		}

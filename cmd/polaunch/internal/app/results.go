@@ -2,8 +2,6 @@ package app
 
 import (
 	"github.com/urfave/cli/v2"
-
-	"github.com/polaunch/polaunch/worker"
 )
 
 func (a *app) inspectCommand() *cli.Command {
@@ -12,7 +10,7 @@ func (a *app) inspectCommand() *cli.Command {
 		Usage:     "describe a run, a checkpoint or an executable",
 		ArgsUsage: "PATH",
 		Before:    a.local(1, 1),
-		Action:    func(c *cli.Context) error { return worker.Commands().Inspect(a.stdout, c.Args().First()) },
+		Action:    func(c *cli.Context) error { return trainer().Inspect(a.stdout, c.Args().First()) },
 	}
 }
 
@@ -24,7 +22,7 @@ func (a *app) compareCommand() *cli.Command {
 		Description: "It exits with 0 if the two are equal, and with 1 if they differ.",
 		Before:      a.local(2, 2),
 		Action: func(c *cli.Context) error {
-			equal, err := worker.Commands().Compare(a.stdout, c.Args().Get(0), c.Args().Get(1))
+			equal, err := trainer().Compare(a.stdout, c.Args().Get(0), c.Args().Get(1))
 			if err == nil && !equal {
 				return errDiffer
 			}

@@ -9,6 +9,8 @@ import (
 	"github.com/polaunch/polaunch/worker"
 )
 
+func trainer() command.Trainer { return worker.Commands(command.Permit{}) }
+
 func configFlag() cli.Flag {
 	return &cli.StringFlag{Name: "config", Usage: "a YAML `FILE` that replaces the default config"}
 }
@@ -70,7 +72,7 @@ func (a *app) compileCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			return worker.Commands().Compile(request, a.stdout)
+			return trainer().Compile(request, a.stdout)
 		},
 	}
 }
@@ -103,7 +105,7 @@ func (a *app) launchWorkers(c *cli.Context) error {
 		if err != nil {
 			return err
 		}
-		prepared, err := worker.Commands().Prepare(request)
+		prepared, err := trainer().Prepare(request)
 		if err == nil {
 			job.Payload, job.Replicas, job.IPUsPerReplica = prepared.Payload, prepared.Replicas, prepared.IPUsPerReplica
 		}
