@@ -115,6 +115,9 @@ func (l *Layout) placeListed(request plan.Request) (p plan.Plan, err error) {
 		request.Hosts, err = hosts.Parse(cmp.Or(l.Hosts, string(l.fileText)))
 	}
 	if err != nil {
+		if _, absent := os.Stat(l.Hosts); absent == nil {
+			err = fmt.Errorf("%w; a file of hosts goes in --hostfile", err)
+		}
 		return p, fmt.Errorf("%s: %w", request.HostSource, err)
 	}
 	if l.Nodes != 0 && l.Nodes != len(request.Hosts) {

@@ -15,6 +15,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
+
+	"github.com/polaunch/polaunch/internal/must"
 )
 
 // Secret is the one thing that all of a job's processes know and strangers do
@@ -44,22 +46,15 @@ func (s Secret) Key(purpose string) []byte {
 // server's challenge.
 func (s Secret) NATSOption() nats.Option {
 	pair := s.nkey()
-	return nats.Nkey(must(pair.PublicKey()), pair.Sign)
+	return nats.Nkey(must.Get(pair.PublicKey()), pair.Sign)
 }
 
 // NATSUser returns the public nkey that a server must admit.
 func (s Secret) NATSUser() string {
-	return must(s.nkey().PublicKey())
+	return must.Get(s.nkey().PublicKey())
 }
 
+// nkey, like all that derives from a 32-byte key, fails for no value of it.
 func (s Secret) nkey() nkeys.KeyPair {
-	return must(nkeys.FromRawSeed(nkeys.PrefixByteUser, s.Key("nats")))
-}
-
-// must is for derivations from a 32-byte key, which fail for no value of it.
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
+	return must.Get(nkeys.FromRawSeed(nkeys.PrefixByteUser, s.Key("nats")))
 }

@@ -7,6 +7,8 @@ import (
 	"crypto/x509"
 	"math/big"
 	"time"
+
+	"github.com/polaunch/polaunch/internal/must"
 )
 
 const serverName = "polaunch"
@@ -27,9 +29,9 @@ func (s Secret) TLS() *tls.Config {
 		KeyUsage:     x509.KeyUsageDigitalSignature,
 		ExtKeyUsage:  []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}
-	der := must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
+	der := must.Get(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
 	trusted := x509.NewCertPool()
-	trusted.AddCert(must(x509.ParseCertificate(der)))
+	trusted.AddCert(must.Get(x509.ParseCertificate(der)))
 	return &tls.Config{
 		MinVersion:   tls.VersionTLS13,
 		Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}},

@@ -16,8 +16,9 @@ import (
 const reportTimeout = time.Minute
 
 // Report hands the error that ends this process to the launcher, and returns the
-// code to exit with: 0 for nil, 2 for bad input, 128+N for a training run that signal N
-// stopped, otherwise 1. It works before [Join] and after [Instance.Close].
+// code to exit with: 0 for nil, 2 for input that one of polaunch's packages refused,
+// 128+N for a training run that signal N stopped, otherwise 1.
+// It works before [Join] and after [Instance.Close].
 // With no launcher it prints the error.
 //
 // The launcher tells a first cause from the errors that it sets off in other

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/polaunch/polaunch/internal/memfile"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/memory"
 )
@@ -45,7 +46,7 @@ func (in *Instance) Shared(ctx context.Context, key string, fill func(io.Writer)
 
 // newFilled returns a file in memory with what fill writes.
 func newFilled(name string, fill func(io.Writer) error) (*os.File, error) {
-	file, err := memory.NewFile(name)
+	file, err := memfile.New(name)
 	if err != nil {
 		return nil, err
 	}

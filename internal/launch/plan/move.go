@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/polaunch/polaunch/internal/launch/hosts"
+	"github.com/polaunch/polaunch/internal/phrase"
 )
 
 // Without returns the plan for a job that has lost the named hosts or spares.
@@ -77,8 +78,9 @@ func lightest(list []hosts.Host, load []int) int {
 }
 
 func describeMove(from Host, to string) string {
+	verb := "move"
 	if len(from.Instances) == 1 {
-		return fmt.Sprintf("instance %d moves from %s to %s", from.Instances[0], from.Name, to)
+		verb = "moves"
 	}
-	return fmt.Sprintf("instances %s move from %s to %s", Ranges(from.Instances), from.Name, to)
+	return fmt.Sprintf("%s %s from %s to %s", phrase.Numbered("instance", from.Instances), verb, from.Name, to)
 }

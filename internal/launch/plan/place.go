@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/polaunch/polaunch/internal/launch/hosts"
+	"github.com/polaunch/polaunch/internal/phrase"
 )
 
 // Limits on a job's size.
@@ -25,7 +26,7 @@ func (c Count) given() bool { return c.Value != 0 }
 
 // of words the count, as in "4 instances (--num-instances)".
 func (c Count) of(noun string) string {
-	return fmt.Sprintf("%s (%s)", plural(c.Value, noun), c.Source)
+	return fmt.Sprintf("%s (%s)", phrase.Count(c.Value, noun), c.Source)
 }
 
 // Request is what the user asked for.
@@ -79,9 +80,9 @@ func Place(r Request) (Plan, error) {
 	for i, rank := range r.Ranks {
 		p.Instances[i].Device = rank.Device
 	}
-	p.Reason = fmt.Sprintf("%s on %s (%s)%s", instances.of("instance"), plural(len(p.Hosts), "host"), r.HostSource, how)
+	p.Reason = fmt.Sprintf("%s on %s (%s)%s", instances.of("instance"), phrase.Count(len(p.Hosts), "host"), r.HostSource, how)
 	if idle := len(r.Hosts) - len(p.Hosts); idle > 0 {
-		p.Reason += fmt.Sprintf("; %s left unused", plural(idle, "host"))
+		p.Reason += fmt.Sprintf("; %s left unused", phrase.Count(idle, "host"))
 	}
 	return p, nil
 }
@@ -122,7 +123,7 @@ func (r Request) instances() (Count, error) {
 	}
 	if binding && n.Value != implied.Value {
 		return Count{}, fmt.Errorf("%s conflict with %s on %s; give one of the two",
-			n.of("instance"), implied.of("instance"), plural(len(r.Hosts), "host"))
+			n.of("instance"), implied.of("instance"), phrase.Count(len(r.Hosts), "host"))
 	}
 	return n, nil
 }
@@ -148,7 +149,7 @@ func nearestFit(replicas, instances int) string {
 	for replicas%fewer != 0 {
 		fewer--
 	}
-	return fmt.Sprintf("try %s, or %s", plural(fewer, "instance"), plural((replicas/instances+1)*instances, "replica"))
+	return fmt.Sprintf("try %s, or %s", phrase.Count(fewer, "instance"), phrase.Count((replicas/instances+1)*instances, "replica"))
 }
 
 func (r Request) checkSpares() error {
@@ -198,11 +199,4 @@ func (r Request) spread(instances Count) (hostOf []int, how string, err error) {
 		how = ", with one more on each of the first hosts"
 	}
 	return hostOf, how, nil
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

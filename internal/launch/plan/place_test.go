@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/polaunch/polaunch/internal/launch/hosts"
+	"github.com/polaunch/polaunch/internal/phrase"
 )
 
 func request(list string, instances, replicas int) Request {
@@ -42,7 +43,7 @@ func spares(names ...string) func(*Request) {
 func shares(p Plan) string {
 	var parts []string
 	for _, h := range p.Hosts {
-		parts = append(parts, h.Name+"="+Ranges(h.Instances))
+		parts = append(parts, h.Name+"="+phrase.Ranges(h.Instances))
 	}
 	return strings.Join(parts, " ")
 }

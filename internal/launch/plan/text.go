@@ -6,13 +6,15 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+
+	"github.com/polaunch/polaunch/internal/phrase"
 )
 
 // Describe words the plan for a dry run: its reason, then a line for each host.
 func (p Plan) Describe() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s\n%s of %s, %d in each instance\n\n", p.Reason,
-		plural(p.Replicas, "replica"), plural(p.IPUsPerReplica, "IPU"), p.Instances[0].Replicas)
+		phrase.Count(p.Replicas, "replica"), phrase.Count(p.IPUsPerReplica, "IPU"), p.Instances[0].Replicas)
 	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "HOST\tSTARTED BY\tINSTANCES\tREPLICAS")
 	for _, h := range p.Hosts {
@@ -22,7 +24,7 @@ func (p Plan) Describe() string {
 				replicas = append(replicas, p.Instances[i].FirstReplica+r)
 			}
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", h.Target(), p.starter(h), Ranges(h.Instances), Ranges(replicas))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", h.Target(), p.starter(h), phrase.Ranges(h.Instances), phrase.Ranges(replicas))
 	}
 	for _, spare := range p.Spares {
 		fmt.Fprintf(table, "%s\t%s\tspare\t-\n", spare.Target(), p.starter(Host{Host: spare}))
@@ -41,20 +43,6 @@ func (p Plan) starter(h Host) string {
 		return "launcher"
 	}
 	return "ssh"
-}
-
-// Ranges writes rising numbers as in "0-3,8".
-func Ranges(numbers []int) string {
-	var parts []string
-	for start := 0; start < len(numbers); {
-		end := start
-		for end+1 < len(numbers) && numbers[end+1] == numbers[end]+1 {
-			end++
-		}
-		parts = append(parts, span(numbers[start], numbers[end]))
-		start = end + 1
-	}
-	return strings.Join(parts, ",")
 }
 
 func span(first, last int) string {

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/polaunch/polaunch/internal/memfile"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/folder"
-	"github.com/polaunch/polaunch/launcher/internal/memory"
 	"github.com/polaunch/polaunch/launcher/internal/numa"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
@@ -77,7 +77,7 @@ func (t *attempt) startOne(in *instance) bool {
 	}
 	var err error
 	if t.memory == nil {
-		t.memory, err = memory.NewFile("collective")
+		t.memory, err = memfile.New("collective")
 	}
 	if err == nil {
 		err = in.start()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/launch/plan"
+	"github.com/polaunch/polaunch/internal/memfile"
 	"github.com/polaunch/polaunch/launcher/internal/address"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/environ"
@@ -96,7 +97,7 @@ func (in *instance) open(files []*os.File) (err error) {
 		return err
 	}
 	files[doorFD] = in.door.Outside
-	if in.gaugeFile, err = memory.NewFile("gauge"); err != nil {
+	if in.gaugeFile, err = memfile.New("gauge"); err != nil {
 		return err
 	}
 	if in.gauge, err = memory.MapGauge(in.gaugeFile); err != nil {

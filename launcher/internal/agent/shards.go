@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/polaunch/polaunch/internal/memfile"
 	"github.com/polaunch/polaunch/launcher/internal/control"
-	"github.com/polaunch/polaunch/launcher/internal/memory"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 
@@ -93,7 +93,7 @@ func (s *shards) answer(m wire.Message) {
 
 func (s *shards) write(put control.Put) error {
 	if put.Offset == 0 {
-		file, err := memory.NewFile("snapshot")
+		file, err := memfile.New("snapshot")
 		if err != nil {
 			return err
 		}

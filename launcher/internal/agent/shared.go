@@ -7,8 +7,8 @@ import (
 	"sync"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/memfile"
 	"github.com/polaunch/polaunch/launcher/internal/control"
-	"github.com/polaunch/polaunch/launcher/internal/memory"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 
@@ -59,7 +59,7 @@ func (s *sharedBytes) entry(key string) (entry *sharedEntry, isNew bool, err err
 		return entry, false, nil
 	}
 	entry = &sharedEntry{settled: make(chan struct{})}
-	if entry.file, err = memory.NewFile("shared"); err != nil {
+	if entry.file, err = memfile.New("shared"); err != nil {
 		return nil, false, err
 	}
 	if s.entries == nil {

@@ -100,8 +100,8 @@ func (c *Console) Begin(attempt int, p plan.Plan) (err error) {
 			tag = fmt.Sprintf("[%s:%d] ", place.Host, place.Index)
 		}
 		in.sources = [2]*source{{tag: tag}, {tag: tag}}
-		if !c.Tag && c.screens[0] == c.screens[1] {
-			in.sources[1] = in.sources[0] // an instance may interrupt itself, as it would with no launcher
+		if !c.Tag && len(p.Instances) == 1 && c.screens[0] == c.screens[1] {
+			in.sources[1] = in.sources[0] // a lone instance may interrupt itself, as it would with no launcher
 		}
 		c.instances = append(c.instances, in)
 		if c.LogDir != "" {

@@ -78,6 +78,21 @@ func TestOneInstancesBytesPassUnchanged(t *testing.T) {
 	})
 }
 
+// The two streams come through two pipes, so a line's last piece may be overtaken.
+func TestErrorsDoNotSplitALineOfOutput(t *testing.T) {
+	c, out := begin(Options{}, 2)
+	c.screens[1], c.screens[0].patience = c.screens[0], time.Hour
+	if err := c.Begin(0, plan.Plan{Instances: make([]plan.Instance, 2)}); err != nil {
+		t.Fatal(err)
+	}
+	say(c, 0, "loss")
+	c.Write(control.Chunk{Stream: 2, Data: []byte("Traceback\n")})
+	say(c, 0, " 0.5\n")
+	if want := "loss 0.5\nTraceback\n"; out.String() != want {
+		t.Errorf("got %q, want %q", out, want)
+	}
+}
+
 func TestAPromptShowsAtOnceAndYieldsInTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, out := begin(Options{Tag: true}, 2)

@@ -76,7 +76,7 @@ func startRemedy(failure string) string {
 		{"--host-subnet", "Give --host-subnet a network that every host is on, and that no firewall divides."},
 		{"this polaunch is built for", "Leave this host out, or launch from a machine of its kind."},
 		{"its cache folder", "Make ~/.cache writable there, with room for a copy of polaunch."},
-		{"executable file not found", "Install it on this machine, or name another program with --ssh-command."},
+		{"is not installed", "Install it on this machine, or name another program with --ssh-command."},
 		{"Permission denied (", "Add your public key there with ssh-copy-id, or load it with ssh-add."},
 		{"Host key verification failed", "Log in once with ssh, check the host's key, and accept it."},
 		{"Could not resolve hostname", "Check the name's spelling, or give it a HostName in ~/.ssh/config."},

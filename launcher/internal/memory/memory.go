@@ -1,6 +1,5 @@
-// Package memory makes files that have no name, for processes of one host to
-// share by descriptor. The kernel frees one when its last holder dies, however
-// that happens.
+// Package memory maps the files, from package memfile, that an agent and its
+// instances share by descriptor.
 package memory
 
 import (

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/internal/launch/plan"
+	"github.com/polaunch/polaunch/internal/phrase"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
@@ -127,7 +127,7 @@ func (r Rendezvous) missing(nodes Nodes) string {
 			ranks = append(ranks, rank)
 		}
 	}
-	return text + " (not --node-rank " + plan.Ranges(ranks) + ")"
+	return text + " (not --node-rank " + phrase.Ranges(ranks) + ")"
 }
 
 // numbered gives the free numbers to the nodes that have none, in order of arrival.

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -83,7 +85,9 @@ func (r *Remote) Srun(ctx context.Context, host hosts.Host) (*Conn, error) {
 
 func (r *Remote) open(ctx context.Context, command []string, tied bool, timeout time.Duration) (*Conn, error) {
 	p, err := start(command, tied)
-	if err != nil {
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.Inputf("%s is not installed on the launcher's machine", command[0])
+	} else if err != nil {
 		return nil, err
 	}
 	stop := context.AfterFunc(ctx, func() { p.end(0) })

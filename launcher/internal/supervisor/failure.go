@@ -27,6 +27,7 @@ func (s *supervisor) exited(in *instance, exit control.Exited, now time.Time) {
 	a := s.attempt
 	in.exit, in.vitals.Step = &exit, exit.Step
 	a.exited++
+	s.Log.Trace().Msgf("instance %d on %s has ended with code %d", in.Index, in.Host, exit.Code)
 	if exit.Code != 0 {
 		f, failed := verdict.OfExit(exit, in.reported, s.console.Tail(in.Index))
 		f.Instance, f.Host, f.At = in.Index, in.Host, now.Add(-exit.Age)

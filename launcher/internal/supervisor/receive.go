@@ -70,6 +70,7 @@ func (s *supervisor) fromInstance(in *instance, m wire.Message, now time.Time) {
 	switch body := m.Body.(type) {
 	case control.Started:
 		in.pid = body.PID
+		s.Log.Trace().Msgf("instance %d on %s has pid %d", in.Index, in.Host, in.pid)
 		if s.attempt.started++; s.attempt.started == len(s.attempt.instances) {
 			s.publish()
 		}

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/internal/launch/plan"
+	"github.com/polaunch/polaunch/internal/phrase"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 )
 
@@ -135,9 +135,4 @@ func Report(cause Failure, victims []int, hosts int) string {
 }
 
 // Instances names rising indexes, as in "instances 0-2,5".
-func Instances(indexes []int) string {
-	if len(indexes) > 1 {
-		return "instances " + plan.Ranges(indexes)
-	}
-	return "instance " + plan.Ranges(indexes)
-}
+func Instances(indexes []int) string { return phrase.Numbered("instance", indexes) }

@@ -14,15 +14,9 @@ import (
 
 	"github.com/polaunch/polaunch/internal/broker"
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/secret"
 )
-
-func check[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 type connector func(t *testing.T, handle func(Message)) *Peer
 
@@ -31,8 +25,8 @@ func overSocket(t *testing.T, handle func(Message)) *Peer {
 	if err != nil {
 		t.Fatal(err)
 	}
-	NewPeer(check(newSocket(b)), handle)
-	return NewPeer(check(newSocket(a)), nil)
+	NewPeer(must.Get(newSocket(b)), handle)
+	return NewPeer(must.Get(newSocket(a)), nil)
 }
 
 func overLines(_ *testing.T, handle func(Message)) *Peer {
@@ -44,13 +38,13 @@ func overLines(_ *testing.T, handle func(Message)) *Peer {
 
 func overNATS(t *testing.T, handle func(Message)) *Peer {
 	c := Credentials{Secret: secret.New(), TLS: true}
-	server := check(broker.Start(broker.Options{Secret: c.Secret, TLS: c.TLS}))
+	server := must.Get(broker.Start(broker.Options{Secret: c.Secret, TLS: c.TLS}))
 	t.Cleanup(server.Close)
 	addr := server.Addr().String()
 	if err := Listen(t.Context(), addr, c, "test", func(s io.ReadWriteCloser) { NewPeer(s, handle) }); err != nil {
 		t.Fatal(err)
 	}
-	return NewPeer(check(Dial(t.Context(), addr, c, "test")), nil)
+	return NewPeer(must.Get(Dial(t.Context(), addr, c, "test")), nil)
 }
 
 func onEveryStream(t *testing.T, handle func(Message), test func(*testing.T, *Peer)) {
@@ -144,11 +138,11 @@ func TestFilesStayWithTheirMessages(t *testing.T) {
 	var wg sync.WaitGroup
 	for i := range 20 {
 		wg.Go(func() {
-			sent := check(os.CreateTemp(t.TempDir(), ""))
+			sent := must.Get(os.CreateTemp(t.TempDir(), ""))
 			defer sent.Close()
-			reply := check(p.Call(t.Context(), make([]byte, i*10_000), sent))
+			reply := must.Get(p.Call(t.Context(), make([]byte, i*10_000), sent))
 			defer closeAll(reply.Files)
-			if len(reply.Files) != 1 || !os.SameFile(check(sent.Stat()), check(reply.Files[0].Stat())) {
+			if len(reply.Files) != 1 || !os.SameFile(must.Get(sent.Stat()), must.Get(reply.Files[0].Stat())) {
 				t.Errorf("call %d got another file back", i)
 			}
 		})
@@ -157,13 +151,13 @@ func TestFilesStayWithTheirMessages(t *testing.T) {
 }
 
 func TestADoorOpensManyLinks(t *testing.T) {
-	door := check(NewDoor())
+	door := must.Get(NewDoor())
 	defer door.Close()
 	defer door.Outside.Close()
 	for range 2 {
-		p := NewPeer(check(Knock(door.Address(int(door.Outside.Fd())))), nil)
-		NewPeer(check(door.Accept()), func(m Message) { m.Reply("hello", nil) })
-		if got := check(Ask[string](t.Context(), p, "knock")); got != "hello" {
+		p := NewPeer(must.Get(Knock(door.Address(int(door.Outside.Fd())))), nil)
+		NewPeer(must.Get(door.Accept()), func(m Message) { m.Reply("hello", nil) })
+		if got := must.Get(Ask[string](t.Context(), p, "knock")); got != "hello" {
 			t.Errorf("got %q", got)
 		}
 		p.Close()
@@ -174,7 +168,7 @@ func TestADoorOpensManyLinks(t *testing.T) {
 }
 
 func TestDialNeedsTheSecret(t *testing.T) {
-	server := check(broker.Start(broker.Options{Secret: secret.New()}))
+	server := must.Get(broker.Start(broker.Options{Secret: secret.New()}))
 	defer server.Close()
 	if _, err := Dial(t.Context(), server.Addr().String(), Credentials{Secret: secret.New()}, "test"); err == nil {
 		t.Error("another secret was admitted")

@@ -1,9 +1,7 @@
 package app
 
 import (
-	"errors"
 	"fmt"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,7 +9,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/polaunch/polaunch/cmd/polaunch/internal/options"
-	"github.com/polaunch/polaunch/internal/suggest"
 )
 
 const (
@@ -107,18 +104,6 @@ func (a *arrangement) find(name string) *cli.Command {
 	return nil
 }
 
-// checkProgram catches a mistyped command before it is sought as a program on every host.
-func (a *arrangement) checkProgram(name string) error {
-	hint := suggest.Hint(name, commandNames(a.commands))
-	if hint == "" || strings.ContainsAny(name, "/.") {
-		return nil
-	}
-	if _, err := exec.LookPath(name); errors.Is(err, exec.ErrNotFound) {
-		return fmt.Errorf("%s is neither a command nor a program on PATH%s", name, hint)
-	}
-	return nil
-}
-
 var attachedCount = regexp.MustCompile(`^-n(\d+)$`)
 
 func (a *arrangement) flag(word string) error {
@@ -174,26 +159,6 @@ func ownFlag(command *cli.Command, name string) cli.DocGenerationFlag {
 		}
 	}
 	return nil
-}
-
-func (a *arrangement) unknownFlag(typed, name string) error {
-	var owners []string
-	for _, command := range a.commands {
-		if ownFlag(command, name) != nil {
-			owners = append(owners, command.Name)
-		}
-	}
-	if owners != nil {
-		return fmt.Errorf("%s goes after the command %s", typed, strings.Join(owners, " or "))
-	}
-	valid := dashed(append(a.table.Names(), helpFlag, versionFlag))
-	if a.command != nil {
-		valid = append(ownFlagNames(a.command), valid...)
-	}
-	if nearest, isClose := suggest.Nearest("--"+name, valid); isClose && len(name) > 2 {
-		return fmt.Errorf("unknown flag %s; did you mean %s?", typed, nearest)
-	}
-	return fmt.Errorf("unknown flag %s; polaunch --help lists the flags, and a program's own go after its name", typed)
 }
 
 func commandNames(commands []*cli.Command) []string {

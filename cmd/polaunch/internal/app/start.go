@@ -75,11 +75,11 @@ func (a *app) settle(job *launch.Spec) error {
 		return err
 	}
 	instances := len(p.Instances)
-	if err := a.launch.CheckFilter(instances); err != nil {
+	if err := a.launch.CheckFilters(p); err != nil {
 		return err
 	}
-	if idle := a.launch.ForProgramsOnly(); job.Builtin && idle != nil {
-		a.log.Info().Msgf("of no effect on a built-in command: %s", strings.Join(idle, ", "))
+	if notice := a.launch.Idle(job); notice != "" {
+		a.log.Info().Msg(notice)
 	}
 	if !job.Builtin && p.Replicas != instances {
 		a.log.Info().Msgf("WORLD_SIZE is %d, the number of instances; the %d replicas are in POPDIST_NUM_TOTAL_REPLICAS", instances, p.Replicas)

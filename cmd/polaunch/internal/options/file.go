@@ -68,6 +68,8 @@ func readEntry(table Table, key string, node *yaml.Node) (*Flag, []string, error
 	}
 	f := table.Find(strings.TrimLeft(key, "-"))
 	switch {
+	case key == "model":
+		return nil, nil, errors.New("this is a training config, which goes in train --config")
 	case f == nil:
 		return nil, nil, errors.New("no such launch flag" + suggest.Hint(key, table.Names()))
 	case f.perRun:

@@ -12,6 +12,7 @@ import (
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/launch"
+	"github.com/polaunch/polaunch/internal/launch/plan"
 	"github.com/polaunch/polaunch/internal/suggest"
 )
 
@@ -135,22 +136,42 @@ func (l *Launch) Tag(instances int, terminal bool) bool {
 	return l.tee.any() || terminal && instances > 1
 }
 
-// ForProgramsOnly lists the given flags that mean nothing to a built-in command.
-func (l *Launch) ForProgramsOnly() (names []string) {
-	for _, s := range l.settings {
-		if slices.Contains([]string{"module", "no-python", "run-path", "tag-output"}, s.Flag.Name) {
-			names = append(names, Dashed(s.Flag.Name))
+// Idle words a notice about the given flags that mean nothing to this kind of job, if there are any.
+// Of other programs than Python, nobody knows whether they will join.
+func (l *Launch) Idle(job *launch.Spec) (notice string) {
+	var kind string
+	var idle, given []string
+	switch {
+	case job.Builtin:
+		kind, idle = "a built-in command", []string{"module", "no-python", "run-path", "tag-output"}
+	case job.Command != nil && strings.HasPrefix(filepath.Base(job.Command[0]), "python"):
+		kind, idle = "a Python program", []string{"transport", "algo", "kernels", "nats-url", "nats-creds", "collective-timeout", "offline-mode"}
+	}
+	for _, name := range idle {
+		if l.given(name) {
+			given = append(given, Dashed(name))
 		}
 	}
-	return names
+	if given == nil {
+		return ""
+	}
+	return "of no effect on " + kind + ": " + strings.Join(given, ", ")
 }
 
-// CheckFilter refuses an output filter that names an instance outside the job.
-func (l *Launch) CheckFilter(instances int) error {
+func (l *Launch) given(name string) bool {
+	return slices.ContainsFunc(l.settings, func(s Setting) bool { return s.Flag.Name == name })
+}
+
+// CheckFilters refuses an output filter that names an instance outside the job, or that would hide all.
+func (l *Launch) CheckFilters(p plan.Plan) error {
 	for _, i := range l.onlyInstances {
-		if i >= instances {
-			return fault.Inputf("--only-output-from-instance names instance %d, but the last is %d", i, instances-1)
+		if i >= len(p.Instances) {
+			return fault.Inputf("--only-output-from-instance names instance %d, but the last is %d", i, len(p.Instances)-1)
 		}
+	}
+	named := func(in plan.Instance) bool { return slices.Contains(l.onlyLocal, in.LocalIndex) }
+	if l.onlyLocal != nil && !slices.ContainsFunc(p.Instances, named) {
+		return fault.Inputf("--local-ranks-filter names no local rank of this job; they count from 0")
 	}
 	return nil
 }

@@ -204,8 +204,7 @@ func (l *Launch) noteUnreadVariables() {
 	var flags []string
 	for _, f := range torchrunFlags() {
 		name := "PET_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
-		given := slices.ContainsFunc(l.settings, func(s Setting) bool { return s.Flag.Name == f.Name })
-		if os.Getenv(name) != "" && f.HasEffect() && !given {
+		if os.Getenv(name) != "" && f.HasEffect() && !l.given(f.Name) {
 			flags = append(flags, Dashed(f.Name)+"=$"+name)
 		}
 	}

@@ -1,0 +1,71 @@
+package app
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+
+	"github.com/polaunch/polaunch/internal/suggest"
+)
+
+// checkProgram catches a word that was not meant as a program, before it is sought on every host.
+func (a *arrangement) checkProgram(name string) error {
+	if _, err := exec.LookPath(name); !errors.Is(err, exec.ErrNotFound) {
+		return nil
+	}
+	var hint string
+	first, _, hasSpace := strings.Cut(name, " ")
+	_, absent := exec.LookPath(first)
+	switch {
+	case hasSpace && absent == nil:
+		hint = "; give the program and its arguments as separate words"
+	case strings.Contains(name, "."): // a script, which need not be on PATH
+	case strings.Contains(name, "="):
+		hint = "; set a variable with -x NAME=VALUE"
+	default:
+		hint = suggest.Hint(name, append(commandNames(a.commands), "--"+versionFlag))
+	}
+	if _, err := os.Stat(name); hint == "" || hasSpace && err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s is neither a command nor a program on PATH%s", quote([]string{name}), hint)
+}
+
+// foreignFlags says what takes the place of other launchers' flags that polaunch refuses.
+var foreignFlags = map[string]string{
+	"N":                  "use --nproc-per-node",
+	"npernode":           "use --nproc-per-node",
+	"map-by":             "use --nproc-per-node, or give the hosts slots",
+	"oversubscribe":      "hosts without slot counts take any number of instances",
+	"bind-to":            "nothing is bound unless you give --numa-aware",
+	"machinefile":        "use --hostfile",
+	"output-filename":    "use --log-dir",
+	"wdir":               "instances start in the folder where you run it",
+	"mca":                "--host-subnet picks the network, and --ssh-command the way onto a host",
+	"virtual-local-rank": "choose the device by LOCAL_RANK in the program",
+}
+
+func (a *arrangement) unknownFlag(typed, name string) error {
+	var owners []string
+	for _, command := range a.commands {
+		if ownFlag(command, name) != nil {
+			owners = append(owners, command.Name)
+		}
+	}
+	if owners != nil {
+		return fmt.Errorf("%s goes after the command %s", typed, strings.Join(owners, " or "))
+	}
+	if advice := foreignFlags[strings.ReplaceAll(name, "_", "-")]; advice != "" {
+		return fmt.Errorf("polaunch has no %s; %s", typed, advice)
+	}
+	valid := dashed(append(a.table.Names(), helpFlag, versionFlag))
+	if a.command != nil {
+		valid = append(ownFlagNames(a.command), valid...)
+	}
+	if nearest, isClose := suggest.Nearest("--"+name, valid); isClose && len(name) > 2 {
+		return fmt.Errorf("unknown flag %s; did you mean %s?", typed, nearest)
+	}
+	return fmt.Errorf("unknown flag %s; polaunch --help lists the flags, and a program's own go after its name", typed)
+}
