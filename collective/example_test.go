@@ -2,8 +2,11 @@ package collective_test
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"log"
+	"net"
+	"sync"
 
 	"github.com/polaunch/polaunch/collective"
 )
@@ -105,4 +108,38 @@ func Example_disagreement() {
 		return collective.AllReduce(ctx, g, make([]float32, 8+g.Rank()/2), collective.Sum)
 	})
 	// Output: ranks disagree on a collective: ranks 0-1 called allreduce #1 (sum of 8 float32); rank 2 called allreduce #1 (sum of 9 float32)
+}
+
+// Two members that would be processes on two hosts, joined by TCP.
+func ExampleConnect() {
+	var members []collective.Member
+	var listeners []net.Listener
+	for _, host := range []string{"a", "b"} {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			log.Fatal(err)
+		}
+		listeners = append(listeners, listener)
+		members = append(members, collective.Member{Host: host, Ranks: 1, TCPAddr: listener.Addr().String()})
+	}
+	ctx, secret := context.Background(), []byte(rand.Text())
+	var processes sync.WaitGroup
+	for index, listener := range listeners {
+		processes.Go(func() {
+			world, err := collective.Connect(ctx, collective.Config{
+				Secret: secret, Members: members, Index: index, Transport: collective.TCP, Listener: listener,
+			})
+			if err != nil {
+				log.Fatal(err)
+			}
+			defer world.Close()
+			data := []int32{int32(index) + 1}
+			err = collective.AllReduce(ctx, world.Group(0), data, collective.Sum)
+			fmt.Println(data, err)
+		})
+	}
+	processes.Wait()
+	// Output:
+	// [3] <nil>
+	// [3] <nil>
 }

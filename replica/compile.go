@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/polaunch/polaunch/internal/suggest"
@@ -19,6 +20,9 @@ import (
 func Compile(g *Graph, o Options) (*Executable, error) {
 	if g.err != nil {
 		return nil, g.err
+	}
+	if o.Target == "" && o.Precision == "" {
+		return nil, misuse("", "the options are unset; start from replica.DefaultOptions()")
 	}
 	if err := o.Validate(); err != nil {
 		return nil, err
@@ -89,11 +93,23 @@ func (g *Graph) withOutputs(names []string) (*ir.Graph, error) {
 		}
 		id, ok := g.names[name]
 		if !ok {
-			return nil, misuse("", "outputs: the graph has no tensor %q%s", name, suggest.Hint(name, slices.Sorted(maps.Keys(g.names))))
+			return nil, misuse("", "outputs: the graph has no tensor %q%s", name, g.hintAtTensors(name))
 		}
 		source.Outputs = append(source.Outputs, ir.Output{Name: name, Value: id})
 	}
 	return source, nil
+}
+
+// hintAtTensors gives the name that was probably meant, or else those of the graph's last results.
+func (g *Graph) hintAtTensors(name string) string {
+	if hint := suggest.Hint(name, slices.Sorted(maps.Keys(g.names))); hint != "" {
+		return hint
+	}
+	var last []string
+	for _, v := range g.ir.Values[max(len(g.ir.Values)-6, 0):] {
+		last = append(last, v.Name)
+	}
+	return "; the last ones are " + strings.Join(last, ", ")
 }
 
 // checkAgainst checks the options that depend on the graph.

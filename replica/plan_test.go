@@ -170,11 +170,14 @@ func TestNotices(t *testing.T) {
 
 func TestAnOptionWithNothingToActOnGivesANotice(t *testing.T) {
 	for option, makesItAct := range map[string]string{
-		"partials: half":            "precision: mixed",
-		"stochastic_rounding: true": "precision: bfloat16",
-		"op_precision: [matmul]":    "precision: float16",
-		"min_remote_tensor_size: 8": "optimizer_location: off_chip",
-		"overlap_collectives: true": "max_cross_replica_sum_buffer_size: 4KiB",
+		"partials: half":                         "precision: mixed",
+		"stochastic_rounding: true":              "precision: bfloat16",
+		"op_precision: [matmul]":                 "precision: float16",
+		"min_remote_tensor_size: 8":              "optimizer_location: off_chip",
+		"outline_threshold: 5, outlining: false": "outlining: true",
+		"pipeline: {schedule: interleaved}":      "pipeline: {stages: 2}, gradient_accumulation: 3",
+		"pipeline: {update_schedule: serial}":    "pipeline: {stages: 2}, gradient_accumulation: 3",
+		"overlap_collectives: true":              "max_cross_replica_sum_buffer_size: 4KiB",
 	} {
 		g := smallTransformer().training(adamw())
 		key, _, _ := strings.Cut(option, ":")
@@ -183,6 +186,16 @@ func TestAnOptionWithNothingToActOnGivesANotice(t *testing.T) {
 		}
 		same(t, makesItAct+": the notices", compiled(t, g, "replication_factor: 2", option, makesItAct).Notices())
 	}
+}
+
+func TestCompileSaysWhereToStart(t *testing.T) {
+	g := smallTransformer().training(adamw())
+	_, err := replica.Compile(g, replica.Options{})
+	failsWith(t, err, "start from replica.DefaultOptions()")
+	_, err = replica.Compile(g, options(t, "outputs: [logit]"))
+	failsWith(t, err, "did you mean logits?")
+	_, err = replica.Compile(g, options(t, "outputs: [probabilities]"))
+	failsWith(t, err, "the last ones are", "logits")
 }
 
 func TestRoundingTheOptimizersStateAloneIsRandom(t *testing.T) {

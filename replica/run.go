@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/polaunch/polaunch/internal/phrase"
 	"github.com/polaunch/polaunch/internal/suggest"
 	"github.com/polaunch/polaunch/replica/internal/ir"
 	"github.com/polaunch/polaunch/replica/internal/machine"
@@ -138,8 +139,9 @@ func (e *Executable) takeInputs(inputs any) error {
 		perStep := o.GradientAccumulation * len(e.machines) * value.Shape.Len()
 		steps := len(data) / perStep
 		if len(data)%perStep != 0 || steps > o.BatchesPerStep {
-			return misuse("", "input %s has %d elements; it needs %d for each of up to %d steps: %d micro batches × %d replicas × %v",
-				value.Name, len(data), perStep, o.BatchesPerStep, o.GradientAccumulation, len(e.machines), value.Shape)
+			return misuse("", "input %s has %d elements; it needs %d for a step (gradient_accumulation %d × %s × %v), and a call takes up to %s",
+				value.Name, len(data), perStep, o.GradientAccumulation, phrase.Count(len(e.machines), "local replica"), value.Shape,
+				phrase.Count(o.BatchesPerStep, "step"))
 		}
 		if i > 0 && steps != c.Steps {
 			return misuse("", "input %s holds %d steps, and %s holds %d", value.Name, steps, p.Values[p.Inputs[0]].Name, c.Steps)

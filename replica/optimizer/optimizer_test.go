@@ -47,6 +47,8 @@ func TestValidate(t *testing.T) {
 		`type: sgd, dampening: 1`:                                   "dampening is 1, but must be at least 0 and below 1",
 		`type: adam, betas: [0.9]`:                                  "betas is [0.9], but must be two numbers",
 		`type: adam, betas: [0.9, 1]`:                               "betas is [0.9 1]",
+		`type: sgd, dampening: 0.5`:                                 "dampening needs a momentum",
+		`type: sgd, schedule: {total_steps: 5}`:                     "schedule.total_steps needs schedule.type linear or cosine",
 		`type: sgd, nesterov: true`:                                 "nesterov needs a momentum",
 		`type: sgd, velocity_type: float16`:                         "velocity_type needs a momentum",
 		`type: adam, accumulator_type: half`:                        `accumulator_type is "half", but must be one of float32, float16`,

@@ -39,7 +39,7 @@ func (s *LossScaling) UnmarshalText(text []byte) error {
 	}
 	factor, err := strconv.ParseFloat(string(text), 64)
 	if err != nil || !(factor > 0) || math.IsInf(factor, 0) {
-		return fmt.Errorf("loss_scaling is %q, but must be a positive number or auto", text)
+		return fmt.Errorf("%q is not a positive number or auto", text)
 	}
 	*s = LossScaling(factor)
 	return nil

@@ -34,9 +34,9 @@ type Schedule struct {
 }
 
 // NeedsLength reports whether the schedule decays over TotalSteps, and has none yet.
-func (s Schedule) NeedsLength() bool {
-	return (s.Type == Linear || s.Type == Cosine) && s.TotalSteps == 0
-}
+func (s Schedule) NeedsLength() bool { return s.decays() && s.TotalSteps == 0 }
+
+func (s Schedule) decays() bool { return s.Type == Linear || s.Type == Cosine }
 
 // Factor returns the learning rate's factor for a step, counted from 1.
 // An earlier step counts as the first.
@@ -79,7 +79,9 @@ func (s Schedule) validate() error {
 		return keyErrorf("schedule.step_size", "needs schedule.type step")
 	case s.Type != Step && s.Gamma != 0:
 		return keyErrorf("schedule.gamma", "needs schedule.type step")
-	case s.Type != Linear && s.Type != Cosine && s.FinalFactor != 0:
+	case !s.decays() && s.TotalSteps != 0:
+		return keyErrorf("schedule.total_steps", "needs schedule.type linear or cosine")
+	case !s.decays() && s.FinalFactor != 0:
 		return keyErrorf("schedule.final_factor", "needs schedule.type linear or cosine")
 	}
 	return nil

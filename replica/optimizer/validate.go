@@ -140,6 +140,8 @@ func (c Config) validateStateExists() error {
 		return keyErrorf("velocity_type", "needs a momentum, as there is no velocity without one")
 	case !hasVelocity && c.VelocityScaling != 0 && c.VelocityScaling != 1:
 		return keyErrorf("velocity_scaling", "needs a momentum, as there is no velocity without one")
+	case !hasVelocity && c.Dampening != nil && *c.Dampening != 0:
+		return keyErrorf("dampening", "needs a momentum, as there is no velocity without one")
 	case c.Type == RMSProp && !c.Centered && c.FirstMomentType == Float16:
 		return keyErrorf("first_moment_type", "needs centered, as rmsprop keeps no first moment without it")
 	}
