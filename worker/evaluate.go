@@ -90,7 +90,7 @@ func (e *evaluator) score(ctx context.Context, set Dataset, first int, results [
 	for i := range samples {
 		samples[i] = min(first+i, set.Len()-1)
 	}
-	if err := set.Fill(e.inputs.batch, samples); err != nil {
+	if err := e.load(e.inputs, set); err != nil {
 		return fmt.Errorf("fill the batch from test sample %d: %w", samples[0], err)
 	}
 	if err := e.tables.Lookup(ctx, keysOf(set), samples, e.inputs.batch[rowsInput].Float32); err != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/polaunch/polaunch/replica"
+	"github.com/polaunch/polaunch/worker/internal/config"
 )
 
 // inputs is room for the samples of one call.
@@ -35,6 +36,18 @@ func (in *inputs) resize(samples int) {
 			Int32:   a.Int32[:cap(a.Int32)/most*samples],
 		}
 	}
+}
+
+// load writes the chosen samples of a set into in. A program's Fill finds zeros, since whatever it
+// left unwritten would otherwise depend on the layout and on restarts. The built-in sets write everything.
+func (s *session) load(in *inputs, set Dataset) error {
+	if s.cfg.Model.Type == config.Custom {
+		for _, a := range in.batch {
+			clear(a.Float32)
+			clear(a.Int32)
+		}
+	}
+	return set.Fill(in.batch, in.samples)
 }
 
 // span is consecutive steps: the first, counted from 0, and how many.
@@ -83,7 +96,7 @@ func (f *feed) fill(in *inputs, steps span) error {
 		position := (i%accumulation*t.in.Replicas() + t.in.ReplicaOffset()) * t.cfg.MicroBatch
 		t.order.Fill(nth(in.samples, i, rounds), steps.first+i/accumulation, position)
 	}
-	if err := t.model.Train.Fill(in.batch, in.samples); err != nil {
+	if err := t.load(in, t.model.Train); err != nil {
 		return fmt.Errorf("fill the batch of step %d: %w", steps.first+1, err)
 	}
 	return nil

@@ -39,8 +39,8 @@ type Outputs struct {
 type Dataset interface {
 	Len() int
 	// Fill writes the given samples, one after another, into the array that batch has for each
-	// input of the graph. With prefetch, it may be called while the test set's is running.
-	// For a run to be repeatable, what it writes must depend on the samples' numbers alone.
+	// input of the graph, which starts as zeros. With prefetch, it may be called while the test set's
+	// is running. For a run to be repeatable, what it writes must depend on the samples' numbers alone.
 	Fill(batch replica.Arrays, samples []int) error
 }
 

@@ -107,6 +107,21 @@ func TestEachEpochSeesEachSampleOnce(t *testing.T) {
 	}
 }
 
+// blank is a line that fails if it finds an earlier batch's values.
+type blank struct{ line }
+
+func (b blank) Fill(batch replica.Arrays, samples []int) error {
+	if slices.Max(batch["x"].Float32) != 0 {
+		return errors.New("the batch is not blank")
+	}
+	return b.line.Fill(batch, samples)
+}
+
+func TestFillStartsFromZeros(t *testing.T) {
+	model := Model{Build: linear(1), Train: blank{line{n: 64}}, Test: blank{line{n: 20}}, Config: "{steps: 5, prefetch: true}"}
+	must.Do(t, Train(t.Context(), model, []string{"--out", t.TempDir()}))
+}
+
 func TestPrefetchFillsDuringAStep(t *testing.T) {
 	const steps = 3
 	filled := make(chan struct{}, steps)

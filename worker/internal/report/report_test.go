@@ -15,32 +15,26 @@ import (
 	"time"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/needs"
 	"github.com/polaunch/polaunch/launcher/instance"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func openFolder(t *testing.T) *instance.Folder {
 	t.Helper()
 	in, err := instance.Join(t.Context())
-	check(t, err)
+	must.Do(t, err)
 	t.Cleanup(func() { _ = in.Close() })
 	folder, err := in.OpenFolder(t.Context(), t.TempDir())
-	check(t, err)
+	must.Do(t, err)
 	return folder
 }
 
 func read(t *testing.T, folder *instance.Folder, name string) string {
 	t.Helper()
 	content, err := os.ReadFile(filepath.Join(folder.Path(), name))
-	check(t, err)
+	must.Do(t, err)
 	return string(content)
 }
 
@@ -48,14 +42,14 @@ func read(t *testing.T, folder *instance.Folder, name string) string {
 func attempt(t *testing.T, folder *instance.Folder, done, last int, loss float64) *Recorder {
 	t.Helper()
 	r, err := Start(Options{Folder: folder, Done: done, Steps: 4, GlobalBatch: 8})
-	check(t, err)
+	must.Do(t, err)
 	for step := done + 1; step <= last; step++ {
-		check(t, r.Step(record.Step{Step: step, Loss: loss, LR: 0.5}))
+		must.Do(t, r.Step(record.Step{Step: step, Loss: loss, LR: 0.5}))
 		if step%2 == 0 {
-			check(t, r.Evaluation(step, record.Scores{TestLoss: &loss}))
+			must.Do(t, r.Evaluation(step, record.Scores{TestLoss: &loss}))
 		}
 	}
-	check(t, r.Close())
+	must.Do(t, r.Close())
 	return r
 }
 
@@ -65,7 +59,7 @@ func restarted(t *testing.T) (*instance.Folder, *Recorder) {
 	folder := openFolder(t)
 	attempt(t, folder, 0, 4, 1)
 	attempt(t, folder, 2, 3, 2)
-	check(t, appendTo(folder, record.MetricsFile, []byte(`{"step":4,"lo`)))
+	must.Do(t, appendTo(folder, record.MetricsFile, []byte(`{"step":4,"lo`)))
 	return folder, attempt(t, folder, 3, 4, 3)
 }
 
@@ -73,9 +67,9 @@ func TestEachStepStandsOnce(t *testing.T) {
 	folder, _ := restarted(t)
 	// Resuming a finished run trains no step, and evaluates again.
 	r, err := Start(Options{Folder: folder, Done: 4, Steps: 4})
-	check(t, err)
-	check(t, r.Evaluation(4, record.Scores{TestLoss: new(3.0)}))
-	check(t, r.Sync())
+	must.Do(t, err)
+	must.Do(t, r.Evaluation(4, record.Scores{TestLoss: new(3.0)}))
+	must.Do(t, r.Sync())
 	var want string
 	for i, loss := range []int{1, 1, 2, 3} {
 		want += fmt.Sprintf(`{"step":%d,"loss":%d,"lr":0.5}`+"\n", i+1, loss)
@@ -86,7 +80,7 @@ func TestEachStepStandsOnce(t *testing.T) {
 	if got := read(t, folder, record.EvaluationsFile); got != `{"step":2,"test_loss":1}`+"\n"+`{"step":4,"test_loss":3}`+"\n" {
 		t.Errorf("got\n%s", got)
 	}
-	check(t, r.Close())
+	must.Do(t, r.Close())
 }
 
 func TestTensorBoardReadsEachStepOnce(t *testing.T) {
@@ -107,9 +101,9 @@ print({tag: [(e.step, e.value) for e in events.Scalars(tag)] for tag in ("loss",
 func TestFinish(t *testing.T) {
 	folder, r := restarted(t)
 	summary := record.Summary{Steps: 4, Replicas: 2, FinalLoss: new(3.0), Scores: record.Scores{TestAUC: new(math.NaN())}}
-	check(t, r.Finish(Result{Name: "run", Summary: summary, Config: []byte("steps: 4")}))
+	must.Do(t, r.Finish(Result{Name: "run", Summary: summary, Config: []byte("steps: 4")}))
 	var got map[string]any
-	check(t, json.Unmarshal([]byte(read(t, folder, record.SummaryFile)), &got))
+	must.Do(t, json.Unmarshal([]byte(read(t, folder, record.SummaryFile)), &got))
 	if got["format"] != 1.0 || got["final_loss"] != 3.0 || got["restarts"] != 0.0 || got["test_auc"] != nil {
 		t.Errorf("got %v", got)
 	}
@@ -120,9 +114,9 @@ func TestFinish(t *testing.T) {
 
 func TestFailedWriteReachesTheLoop(t *testing.T) {
 	folder := openFolder(t)
-	check(t, os.Mkdir(filepath.Join(folder.Path(), record.MetricsFile), 0o700))
+	must.Do(t, os.Mkdir(filepath.Join(folder.Path(), record.MetricsFile), 0o700))
 	r, err := Start(Options{Folder: folder, Steps: 2})
-	check(t, err)
+	must.Do(t, err)
 	for _, err := range []error{r.Flush(), r.Step(record.Step{Step: 1}), r.Close()} {
 		if err == nil || !strings.Contains(err.Error(), record.MetricsFile) {
 			t.Errorf("got %v", err)
@@ -135,28 +129,28 @@ func TestBlockedTerminalHoldsNothingUp(t *testing.T) {
 	folder := openFolder(t)
 	screen, terminal := io.Pipe()
 	r, err := Start(Options{Folder: folder, Steps: 9, Progress: terminal, Columns: 80})
-	check(t, err)
-	check(t, r.Step(record.Step{Step: 1}))
+	must.Do(t, err)
+	must.Do(t, r.Step(record.Step{Step: 1}))
 	_, err = screen.Read(make([]byte, 1)) // the bar is now stuck in the middle of its write
-	check(t, err)
-	check(t, r.Step(record.Step{Step: 2}))
+	must.Do(t, err)
+	must.Do(t, r.Step(record.Step{Step: 2}))
 	for poll := time.Tick(10 * time.Millisecond); ; <-poll {
 		if content, _ := os.ReadFile(filepath.Join(folder.Path(), record.MetricsFile)); bytes.Count(content, []byte("\n")) == 2 {
 			break
 		}
 	}
-	check(t, screen.Close())
-	check(t, r.Close())
+	must.Do(t, screen.Close())
+	must.Do(t, r.Close())
 }
 
 func TestPrometheus(t *testing.T) {
 	options := Options{Folder: openFolder(t), Steps: 9, Restarts: 1, MetricsAddr: "127.0.0.1:0"}
 	r, err := Start(options)
-	check(t, err)
-	check(t, r.Step(record.Step{Step: 1, Loss: 2.5}))
-	check(t, r.Evaluation(1, record.Scores{TestAccuracy: new(0.75)}))
+	must.Do(t, err)
+	must.Do(t, r.Step(record.Step{Step: 1, Loss: 2.5}))
+	must.Do(t, r.Evaluation(1, record.Scores{TestAccuracy: new(0.75)}))
 	response, err := http.Get(r.exporter.URL())
-	check(t, err)
+	must.Do(t, err)
 	defer response.Body.Close()
 	body, _ := io.ReadAll(response.Body)
 	for _, want := range []string{"polaunch_step 1\n", "polaunch_loss 2.5\n", "polaunch_test_accuracy 0.75\n", "polaunch_restarts_total counter\n"} {
@@ -168,5 +162,5 @@ func TestPrometheus(t *testing.T) {
 	if _, err := Start(options); fault.KindOf(err) != fault.Input || !strings.Contains(err.Error(), "--metrics-addr") {
 		t.Errorf("with the port in use: %v", err)
 	}
-	check(t, r.Close())
+	must.Do(t, r.Close())
 }
