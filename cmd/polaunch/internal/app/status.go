@@ -72,11 +72,11 @@ func printInstancesJSON(w io.Writer, jobs []status.Job) error {
 func printJobs(table io.Writer, jobs []status.Job) {
 	fmt.Fprintln(table, "JOB\tPID\tAGE\tINSTANCES\tRESTARTS\tSTEP\tSNAPSHOT\tDIRECTORY\tCOMMAND")
 	for _, job := range jobs {
-		var step int64
+		step := job.Snapshot // which may be newer than the last word from the instances
 		for _, in := range job.Instances {
 			step = max(step, in.Step)
 		}
-		fmt.Fprintf(table, "%s\t%d\t%v\t%d\t%d\t%d\t%d\t%s\t%.60s\n", job.ID, job.PID, time.Since(job.Started).Round(time.Second),
+		fmt.Fprintf(table, "%s\t%d\t%v\t%d\t%d\t%d\t%d\t%s\t%.200s\n", job.ID, job.PID, time.Since(job.Started).Round(time.Second),
 			len(job.Instances), job.Restarts, step, job.Snapshot, quote([]string{job.Dir}), quote(job.Command))
 	}
 }
