@@ -30,6 +30,18 @@ type Rounding struct {
 	First      uint64
 }
 
+// OnDevice returns the device's rounding to the nearest value. A float16 overflow
+// saturates, or gives NaN; bfloat16 has float32's range, and overflows as that does.
+func (h Half) OnDevice(nanOnOverflow bool) Rounding {
+	switch {
+	case h != Float16:
+		return Rounding{Format: h}
+	case nanOnOverflow:
+		return Rounding{Format: h, Overflow: ToNaN}
+	}
+	return Rounding{Format: h, Overflow: Saturate}
+}
+
 // From returns the rounding for the part of a slice that starts at offset.
 func (r Rounding) From(offset int) Rounding {
 	r.First += uint64(offset)

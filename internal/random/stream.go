@@ -1,6 +1,7 @@
 package random
 
 import (
+	"hash/fnv"
 	"math"
 	"math/bits"
 )
@@ -27,6 +28,13 @@ type Stream uint64
 // New returns the stream for one use of randomness.
 func New(seed uint64, purpose Purpose, step, tensor uint64) Stream {
 	return Stream(0).Sub(seed).Sub(uint64(purpose)).Sub(step).Sub(tensor)
+}
+
+// ID numbers a tensor by its name, so that its stream does not depend on what else a model holds.
+func ID(name string) uint64 {
+	h := fnv.New64a()
+	h.Write([]byte(name))
+	return h.Sum64()
 }
 
 // Sub returns an independent stream for each id, such as a sample's position

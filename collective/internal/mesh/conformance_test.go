@@ -18,22 +18,16 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/polaunch/polaunch/internal/broker"
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/secret"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 const members = 3
 
 func tcpCarriers(_ *testing.T, encrypt bool) (carriers []Carrier) {
 	key, addresses := secret.New(), make([]string, members)
 	for i := range addresses {
-		c := &TCP{Self: i, Addresses: addresses, Listener: must(net.Listen("tcp", "127.0.0.1:0")), Key: key}
+		c := &TCP{Self: i, Addresses: addresses, Listener: must.Get(net.Listen("tcp", "127.0.0.1:0")), Key: key}
 		if addresses[i] = c.Listener.Addr().String(); encrypt {
 			c.TLS = key.TLS()
 		}
@@ -53,7 +47,7 @@ func embeddedCarriers(t *testing.T, encrypt bool) []Carrier {
 	var urls []string
 	key := secret.New()
 	for range members {
-		b := must(broker.Start(broker.Options{Secret: key, TLS: encrypt}))
+		b := must.Get(broker.Start(broker.Options{Secret: key, TLS: encrypt}))
 		t.Cleanup(b.Close)
 		urls = append(urls, b.URL())
 	}
@@ -73,7 +67,7 @@ func clusterCarriers(t *testing.T) []Carrier {
 		for _, s := range servers {
 			options.Routes = append(options.Routes, natsserver.RoutesFromStr("nats://"+s.ClusterAddr().String())...)
 		}
-		s := must(natsserver.NewServer(options))
+		s := must.Get(natsserver.NewServer(options))
 		s.Start()
 		t.Cleanup(s.Shutdown)
 		if !s.ReadyForConnections(time.Minute) {
@@ -343,7 +337,7 @@ func TestTCPRefusesStrangers(t *testing.T) {
 		if _, err := stranger.Dial(t.Context(), 1); !errors.Is(err, errStranger) {
 			t.Errorf("with another key: %v", err)
 		}
-		conn := must(net.Dial("tcp", honest.Addresses[1]))
+		conn := must.Get(net.Dial("tcp", honest.Addresses[1]))
 		noise, _ := message(0, 5000)
 		_, _ = conn.Write(noise)
 		_, _ = io.Copy(io.Discard, conn) // until it is closed
@@ -358,7 +352,7 @@ func TestTCPRefusesStrangers(t *testing.T) {
 func FuzzParseHeader(f *testing.F) {
 	f.Add((&header{kind: answer, sender: 2, seq: 9, stream: Stream{1, 2, 3, 4}, value: 5}).append(nil))
 	f.Fuzz(func(t *testing.T, frame []byte) {
-		if h, err := parseHeader(frame, members); err == nil && (h.sender >= members || must(parseHeader(h.append(nil), members)) != h) {
+		if h, err := parseHeader(frame, members); err == nil && (h.sender >= members || must.Get(parseHeader(h.append(nil), members)) != h) {
 			t.Errorf("%+v does not survive a round trip", h)
 		}
 	})

@@ -10,5 +10,5 @@
 // unread messages therefore cannot block another group's. What bounds unread
 // messages is the schedules, in which no sender gets far ahead of its receiver.
 //
-// The package may import the NATS client and internal/secret.
+// The package imports the NATS client, and nothing of polaunch.
 package mesh

@@ -5,6 +5,8 @@ import (
 	"io"
 	"math/rand/v2"
 	"testing"
+
+	"github.com/polaunch/polaunch/internal/must"
 )
 
 // A trickle gives a few bytes for each read.
@@ -31,9 +33,9 @@ func TestSharedBytesOutliveLaterReads(t *testing.T) {
 		n := random.IntN(3 * readAhead >> random.IntN(12))
 		var got []byte
 		if random.IntN(4) == 0 {
-			n, got = bytes.IndexByte(stream, '\n')+1, must(in.line())
+			n, got = bytes.IndexByte(stream, '\n')+1, must.Get(in.line())
 		} else {
-			got = must(in.take(n))
+			got = must.Get(in.take(n))
 		}
 		loans, stream = append(loans, loan{got, stream[:n], in.buffer.share()}), stream[n:]
 		for len(loans) > random.IntN(8) {

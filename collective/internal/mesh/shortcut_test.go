@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"github.com/polaunch/polaunch/internal/must"
 )
 
 type collector struct {
@@ -26,7 +28,7 @@ func TestTheShortcutTakesFramesAndLeavesTheRest(t *testing.T) {
 	s.in.from = iotest.OneByteReader(stream)
 	s.open.Store(true)
 	s.to.Store(&to)
-	if got := string(must(io.ReadAll(s))); got != strings.Join(others, "") {
+	if got := string(must.Get(io.ReadAll(s))); got != strings.Join(others, "") {
 		t.Errorf("the client got %q", got)
 	}
 	if !slices.Equal(frames.frames, slices.Repeat([]string{"PONG\r\n"}, len(others)-1)) {
@@ -42,8 +44,8 @@ func TestFramesGoPastTheClientUnlessEncrypted(t *testing.T) {
 		listen(t, nodes...)
 		check(t, nodes[0].send(t.Context(), 1, 0, size), nodes[1].recv(t.Context(), 0, 0, size))
 		from, to := carriers[0].(*NATS), carriers[1].(*NATS)
-		out := must(from.connect(t.Context(), to.URLs[1])).conn.Stats().OutBytes
-		in := must(to.connect(t.Context(), to.URLs[1])).conn.Stats().InBytes
+		out := must.Get(from.connect(t.Context(), to.URLs[1])).conn.Stats().OutBytes
+		in := must.Get(to.connect(t.Context(), to.URLs[1])).conn.Stats().InBytes
 		if (out >= size) != encrypt || (in >= size) != encrypt {
 			t.Errorf("encrypted: %v, and the clients sent %d bytes and received %d", encrypt, out, in)
 		}

@@ -14,5 +14,5 @@
 // Precision and gradients decide what is computed, and number every value that draws random bits.
 // The later passes decide only when and where: none of them may reorder a sum or move a rounding.
 //
-// The package is pure. It imports ir, and update for the size of the optimizer's state.
+// The package is pure. Of the device it imports ir, and update for the size of the optimizer's state.
 package compile

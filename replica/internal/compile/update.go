@@ -1,9 +1,8 @@
 package compile
 
 import (
-	"hash/fnv"
-
 	"github.com/polaunch/polaunch/internal/kernel"
+	"github.com/polaunch/polaunch/internal/random"
 	"github.com/polaunch/polaunch/replica/internal/ir"
 	"github.com/polaunch/polaunch/replica/internal/update"
 )
@@ -12,7 +11,7 @@ import (
 func UpdatePlan(g *ir.Graph, cfg update.Config) (*update.Plan, error) {
 	for _, i := range g.Weights() {
 		v, value := g.Variables[i], g.Values[g.Variables[i].Value]
-		t := update.Tensor{Name: value.Name, Len: value.Shape.Len(), ID: NameKey(value.Name), Half: Format(value.DType)}
+		t := update.Tensor{Name: value.Name, Len: value.Shape.Len(), ID: random.ID(value.Name), Half: Format(value.DType)}
 		if count := v.Group.Count(cfg.Replicas); count > 1 {
 			t.Groups = make([][]int, count)
 			for rank := range cfg.Replicas {
@@ -27,13 +26,6 @@ func UpdatePlan(g *ir.Graph, cfg update.Config) (*update.Plan, error) {
 		return nil, ir.Failf(ir.Misuse, "", "%w", err)
 	}
 	return plan, nil
-}
-
-// NameKey selects a variable's random numbers, so that they do not depend on the rest of the graph.
-func NameKey(name string) uint64 {
-	h := fnv.New64a()
-	h.Write([]byte(name))
-	return h.Sum64()
 }
 
 // Format gives the kernels' name for a half type, and 0 for any other.

@@ -29,7 +29,7 @@ func (m *Machine) GroupOf(i int) int {
 
 func (m *Machine) initialize(i int, seed uint64) {
 	v, data := m.p.Variables[i], m.Variable(i)
-	stream := random.New(seed, random.Init, 0, compile.NameKey(m.p.Values[v.Value].Name))
+	stream := random.New(seed, random.Init, 0, random.ID(m.p.Values[v.Value].Name))
 	first := uint64(m.GroupOf(i) * len(data))
 	switch v.Init.Distribution {
 	case ir.Filled:
@@ -46,16 +46,9 @@ func (m *Machine) initialize(i int, seed uint64) {
 	m.SetVariable(i, data)
 }
 
-// nearest is the plain rounding to a half type. Only float16 saturates: bfloat16 has float32's range.
+// nearest is the plain rounding to a half type.
 func (m *Machine) nearest(dtype ir.DType) kernel.Rounding {
-	r := kernel.Rounding{Format: compile.Format(dtype)}
-	if dtype == ir.Float16 {
-		r.Overflow = kernel.Saturate
-		if m.cfg.NaNOnOverflow {
-			r.Overflow = kernel.ToNaN
-		}
-	}
-	return r
+	return compile.Format(dtype).OnDevice(m.cfg.NaNOnOverflow)
 }
 
 // Ints views an int32 value's memory as what it holds.

@@ -100,16 +100,8 @@ func (u *Updater) first(c *chunk) int { return c.group*u.plan.tensors[c.tensor].
 
 // rounding is keyed by nothing that differs between replicas, or they would drift apart.
 func (u *Updater) rounding(purpose random.Purpose, tensor int, format kernel.Half) kernel.Rounding {
-	r := kernel.Rounding{
-		Format: format, Overflow: kernel.Saturate, Stochastic: u.plan.cfg.StochasticRounding,
-		Stream: random.New(u.seed, purpose, uint64(u.step), u.plan.tensors[tensor].ID),
-	}
-	switch {
-	case format == kernel.BFloat16:
-		r.Overflow = kernel.ToInf
-	case u.plan.cfg.NaNOnOverflow:
-		r.Overflow = kernel.ToNaN
-	}
+	r := format.OnDevice(u.plan.cfg.NaNOnOverflow)
+	r.Stochastic, r.Stream = u.plan.cfg.StochasticRounding, random.New(u.seed, purpose, uint64(u.step), u.plan.tensors[tensor].ID)
 	return r
 }
 

@@ -1,10 +1,14 @@
 package update
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/polaunch/polaunch/internal/kernel"
+)
 
 const (
-	// blockLen is the grain of every cut, in elements.
-	blockLen = 256
+	// blockLen is the grain of every cut, in elements. A norm has one sum for each block.
+	blockLen = kernel.SquaresBlock
 
 	defaultBucketBytes = 10 << 20
 )

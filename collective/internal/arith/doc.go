@@ -1,0 +1,3 @@
+// Package arith reduces untyped buffers in the canonical order, for every
+// element type. It may import internal/kernel.
+package arith
