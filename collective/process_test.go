@@ -76,8 +76,10 @@ func (c child) line(t *testing.T) string {
 }
 
 func spawn(t *testing.T, role string, configs []Config) (children []child) {
+	// Under an emulator, the kernel cannot start this binary by itself.
+	argv := append(strings.Fields(os.Getenv("POLAUNCH_TEST_EMULATOR")), must.Get(os.Executable()))
 	for _, c := range configs {
-		cmd := exec.CommandContext(t.Context(), must.Get(os.Executable()))
+		cmd := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
 		cmd.Env, cmd.Stderr = append(os.Environ(), childVariable+"="+role), os.Stderr
 		cmd.Stdin = bytes.NewReader(must.Get(json.Marshal(plainConfig{c.Secret, c.Members, c.Index, c.Transport})))
 		cmd.ExtraFiles = []*os.File{c.SharedMemory}
