@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"syscall"
 	"testing"
 	"time"
 
@@ -35,26 +36,44 @@ func BenchmarkTrainOn32Hosts(b *testing.B) {
 	}
 }
 
-// BenchmarkScale reports how start-up and memory grow with the number of instances.
+// BenchmarkScale reports how start-up and memory grow with the number of instances, for
+// a small program that waits after its first step, and for the trainer at work.
 func BenchmarkScale(b *testing.B) {
 	needs.Linux(b)
-	program := build(b, "e2e/testdata/stepper")
+	stepper := build(b, "e2e/testdata/stepper")
 	binary(b)
-	for _, n := range []int{16, 160, 256} {
-		b.Run(fmt.Sprint(n), func(b *testing.B) {
+	for _, n := range []int{16, 80, 160, 256} {
+		b.Run(fmt.Sprint("idle/", n), func(b *testing.B) {
 			for b.Loop() {
-				began := time.Now()
-				j := launch{}.start(b, "-n", fmt.Sprint(n), program, "-do", "hold", "-at", "1")
-				j.prints("^holding")
-				b.ReportMetric(time.Since(began).Seconds(), "s-to-first-step")
-				b.ReportMetric(ownMiB(j.cmd.Process.Pid), "launcher-MiB")
-				b.ReportMetric(ownMiB(j.ancestor(0, 1)), "agent-MiB")
-				b.ReportMetric(ownMiB(j.instancePID(0)), "instance-MiB")
+				j := startAndMeasure(b, n, "^holding", stepper, "-do", "hold", "-at", "1")
 				j.releaseHold()
 				j.exits(0)
 			}
 		})
+		b.Run(fmt.Sprint("train/", n), func(b *testing.B) {
+			for b.Loop() {
+				j := startAndMeasure(b, n, "^step ", "train", "--set", fmt.Sprint("global_batch=", n), "--set", "steps=1000000")
+				j.signal(syscall.SIGTERM)
+				j.exits(128 + int(syscall.SIGTERM))
+			}
+		})
 	}
+}
+
+// startAndMeasure starts n instances, and reports time and memory once the job prints firstStep.
+func startAndMeasure(b *testing.B, n int, firstStep string, program ...string) *job {
+	began := time.Now()
+	j := launch{}.start(b, append([]string{"-n", fmt.Sprint(n)}, program...)...)
+	j.prints(firstStep)
+	b.ReportMetric(time.Since(began).Seconds(), "s-to-first-step")
+	b.ReportMetric(ownMiB(j.cmd.Process.Pid), "launcher-MiB")
+	b.ReportMetric(ownMiB(j.ancestor(0, 1)), "agent-MiB")
+	var largest float64
+	for _, pid := range j.pids(fmt.Sprint("WORLD_SIZE=", n)) {
+		largest = max(largest, ownMiB(pid))
+	}
+	b.ReportMetric(largest, "largest-instance-MiB")
+	return j
 }
 
 // ownMiB is the memory that a process shares with no other.
