@@ -28,11 +28,14 @@ const (
 )
 
 // The cost model, in microseconds. It decides speed only, never bits.
+//
+// The link is a slow one on purpose. On a faster link, sparing bytes costs a call
+// one more round at most; on a slower one, spending them can cost several times its length.
 const (
 	roundCost     = 300   // one way between two hosts, through a broker
 	hostRoundCost = 50    // the same inside a host
 	messageCost   = 15    // processor time for one message
-	wireByteCost  = 1e-3  // 1 GB/s
+	wireByteCost  = 4e-3  // 250 MB/s
 	localByteCost = 15e-5 // to stage a byte and add it
 )
 

@@ -14,6 +14,8 @@ func TestAutoChoosesBySizeAndLayout(t *testing.T) {
 		{1, 16, true, AllReduce, 64 << 10, "fullmesh"},
 		{2, 8, false, AllReduce, 64 << 10, "fullmesh-whole"},
 		{2, 1, false, AllReduce, 1 << 20, "fullmesh"},
+		{8, 1, false, AllReduce, 16 << 10, "fullmesh-whole"},
+		{8, 1, false, AllReduce, 32 << 10, "fullmesh"},
 		{8, 4, false, ReduceScatter, 1 << 10, "fullmesh-whole"},
 		{8, 4, false, AllReduce, 16 << 20, "fullmesh"},
 		{256, 8, false, AllReduce, 1 << 10, "tree-16"},
