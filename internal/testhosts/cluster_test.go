@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 func (c *Cluster) ssh(host, script string, options ...string) (string, error) {
@@ -53,4 +54,14 @@ func TestPowerOffEndsProcessesAndRestoreBoots(t *testing.T) {
 	h.Restore()
 	h.BlockPorts()
 	c.wantOutput("host1", "echo up", "up")
+}
+
+func TestDelayLengthensTheRoundTrip(t *testing.T) {
+	t.Parallel()
+	c := New(t, 2)
+	c.Delay(5)
+	if got := c.Hosts[0].RoundTrip(c.Hosts[1]); got < 8*time.Millisecond {
+		t.Errorf("a round trip takes %v", got)
+	}
+	c.wantOutput("host2", "echo up", "up")
 }

@@ -14,5 +14,6 @@
 // each calls its interface something else, and all have the same address on a
 // container bridge that leads nowhere.
 //
-// It needs root, OpenSSH, iproute2, nftables and util-linux; a test skips without them.
+// It needs root, OpenSSH, iproute2, nftables and util-linux, and for delay also ping,
+// vde-switch and vde-wirefilter; a test skips without them.
 package testhosts

@@ -60,14 +60,16 @@ func (h *holder) enter(kinds ...string) []string {
 
 func command(argv ...string) *exec.Cmd { return exec.Command(argv[0], argv[1:]...) }
 
-// run runs a command that must succeed.
-func (c *Cluster) run(prefix []string, stdin string, argv ...string) {
+// run runs a command that must succeed, and returns its output.
+func (c *Cluster) run(prefix []string, stdin string, argv ...string) string {
 	c.t.Helper()
 	cmd := command(slices.Concat(prefix, argv)...)
 	cmd.Stdin = strings.NewReader(stdin)
-	if out, err := cmd.CombinedOutput(); err != nil {
+	out, err := cmd.CombinedOutput()
+	if err != nil {
 		c.t.Fatalf("%q with input %q: %v: %s", cmd.Args, stdin, err, out)
 	}
+	return string(out)
 }
 
 func (c *Cluster) ip(prefix []string, commands ...string) {
