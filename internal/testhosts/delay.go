@@ -38,9 +38,9 @@ func (h *Host) delay(milliseconds int) {
 echo 1000 >/proc/sys/net/unix/max_dgram_qlen
 %s --daemon --hub --tap %s --sock /run/hub </dev/null >&2
 sleep infinity | chrt --fifo 1 %s -v /run/hub:tap://%s -d LR%d >&2 &
-%s -c 1 -i 0.05 -w %.0f %s >&2
+%s -c 1 -i 0.05 -w 30 %s >&2
 `, needs.Program(h.c.t, "vde_switch"), near, needs.Program(h.c.t, "wirefilter"), far, milliseconds,
-		needs.Program(h.c.t, "ping"), patience.Seconds(), h.Address)
+		needs.Program(h.c.t, "ping"), h.Address)
 	h.c.hold(script+holdOnly, append(h.c.Prefix(), "unshare", "--pid", "--fork", "--kill-child", "--mount-proc")...)
 }
 

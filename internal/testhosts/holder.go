@@ -42,6 +42,7 @@ func (c *Cluster) hold(script string, under ...string) *holder {
 		_ = cmd.Wait() // read fails at the end of its input
 	})}
 	c.t.Cleanup(h.stop)
+	defer time.AfterFunc(patience, func() { _ = cmd.Process.Kill() }).Stop()
 	if _, err := bufio.NewReader(stdout).ReadString('\n'); err == io.EOF {
 		h.stop()
 		c.t.Fatalf("%q: %s", cmd.Args, &stderr)
