@@ -105,6 +105,6 @@ func (f *feed) fill(in *inputs, steps span) error {
 // close waits for the fill that is under way.
 func (f *feed) close() {
 	if f.ahead != nil {
-		<-f.ahead //nolint:errcheck // No step will use that batch.
+		<-f.ahead // No step will use that batch.
 	}
 }
