@@ -12,6 +12,9 @@ const (
 	blockCols = 256
 	blockRows = 510
 
+	// cachedFloats is the size of an operand that is probably still in a near cache.
+	cachedFloats = 32 << 10
+
 	// skew keeps packed rows and panels from falling on the same cache sets.
 	skew = 16
 )
@@ -29,9 +32,14 @@ func (s Set) tileShape() (lanes, width int) {
 }
 
 // Scratch is the working memory of matrix products, for one goroutine. The zero
-// value is ready. It grows with use, to under 1 MiB.
+// value is ready. It grows with use, to about 1 MiB.
 type Scratch struct {
-	a, b []float32
+	a, b, c []float32 // turned or packed copies
+
+	// For sparse products.
+	partials []float32
+	masks    [SumBlock / maskTerms][sparseRows]uint64
+	full     [sparseRows]uint64
 
 	// The last columns of a strip, when they do not fill a vector.
 	edge [tileRows * 64]float32
@@ -41,7 +49,11 @@ type Scratch struct {
 func (w *Scratch) multiply(s Set, p *Product) {
 	rows, cols, depth := p.C.Rows, p.C.Cols, p.A.Cols
 	rowStep, colStep := rows, evenStep(cols, blockCols, 64)
-	if p.A.ColStride != 1 {
+	sparse := s.worthSkipping(p)
+	switch {
+	case sparse:
+		rowStep = evenStep(rows, sparseRows, 1)
+	case p.A.ColStride != 1:
 		rowStep = evenStep(rows, blockRows, tileRows)
 	}
 	for top := 0; top < rows; top += rowStep {
@@ -49,6 +61,9 @@ func (w *Scratch) multiply(s Set, p *Product) {
 		for lo := 0; lo < depth; lo += SumBlock {
 			hi := min(lo+SumBlock, depth)
 			block := Product{A: w.rowMajor(s, p.A.Slice(top, bottom, lo, hi)), Accumulate: p.Accumulate || lo > 0}
+			if sparse {
+				w.mark(block.A)
+			}
 			for left := 0; left < cols; left += colStep {
 				right := min(left+colStep, cols)
 				block.B, block.C = p.B.Slice(lo, hi, left, right), p.C.Slice(top, bottom, left, right)
@@ -56,7 +71,11 @@ func (w *Scratch) multiply(s Set, p *Product) {
 				if p.Bias != nil && hi == depth {
 					block.Bias = p.Bias[left:right]
 				}
-				w.block(s, &block)
+				if sparse {
+					w.sparseBlock(s, &block)
+				} else {
+					w.block(s, &block)
+				}
 			}
 		}
 	}
@@ -86,6 +105,7 @@ func (w *Scratch) block(s Set, p *Product) {
 	b := w.panels(s, p, &t)
 	_, width := s.tileShape()
 	whole, rest := p.C.Cols/width, p.C.Cols%width
+	t.lone = p.C.Cols <= turnedRows && p.A.Rows*p.A.RowStride > cachedFloats
 	for top := 0; top < p.C.Rows; top += t.rows {
 		// Strips under five rows leave the multipliers idle, so the last few share evenly.
 		if t.rows = tileRows; p.C.Rows-top < 5*tileRows {
@@ -116,9 +136,15 @@ func (w *Scratch) panels(s Set, p *Product, t *strip) []float32 {
 		return b.Data
 	}
 	t.bRow, t.bPanel = width, b.Rows*width+skew
-	packed := aligned(&w.b, ceilDiv(b.Cols, width)*t.bPanel)
-	for left := vecPack(s, packed, t.bPanel, b); left < b.Cols; left += width {
-		panel, cols := packed[left/width*t.bPanel:], min(width, b.Cols-left)
+	return w.pack(s, b, t.bPanel)
+}
+
+// pack copies b into panels that start bPanel apart.
+func (w *Scratch) pack(s Set, b Matrix, bPanel int) []float32 {
+	lanes, width := s.tileShape()
+	packed := aligned(&w.b, ceilDiv(b.Cols, width)*bPanel)
+	for left := vecPack(s, packed, bPanel, b); left < b.Cols; left += width {
+		panel, cols := packed[left/width*bPanel:], min(width, b.Cols-left)
 		if cols%lanes != 0 {
 			clear(panel[:b.Rows*width])
 		}

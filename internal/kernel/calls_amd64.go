@@ -7,7 +7,11 @@ import "unsafe"
 
 func vecStrip(s Set, t *strip, panels, cols int) {
 	lanes, _ := s.tileShape()
-	tiles[s][t.rows-1][cols/lanes-1](&t.a[0], &t.b[0], &t.c[0], unsafe.SliceData(t.bias),
+	routines := tiles[s][t.rows-1]
+	if t.lone && t.rows == tileRows {
+		routines = tiles[s][tileRows]
+	}
+	routines[cols/lanes-1](&t.a[0], &t.b[0], &t.c[0], unsafe.SliceData(t.bias),
 		t.aRow, t.bRow, t.bPanel, t.cRow, t.depth, panels, t.accumulate, t.relu)
 }
 
@@ -58,4 +62,17 @@ func vecTree(s Set, dsts, srcs [][]float32, divisor float32) (done int) {
 		treeCall(s, dsts, srcs, lo, min(longestCall, n-lo), divisor)
 	}
 	return n
+}
+
+func vecBand(s Set, t *band, panels int) {
+	bands[s][panels-1](&t.a.Data[0], &t.b[0], &t.c.Data[0], &t.partials[0], unsafe.SliceData(t.bias), &t.masks[0],
+		t.a.RowStride, t.c.RowStride, len(t.masks), t.first, t.last, t.accumulate, t.relu)
+}
+
+// vecNonzeros marks the nonzeros among a's first columns, and returns how many those are.
+func vecNonzeros(masks []uint64, a Matrix) (done int) {
+	if a.Cols >= 8 {
+		nonzerosAVX2(&masks[:a.Rows][0], &a.Data[0], a.RowStride, a.Rows, a.Cols/8)
+	}
+	return a.Cols &^ 7
 }

@@ -8,9 +8,11 @@ const SumBlock = 256
 // A Product describes C = A·B, with optional steps fused in.
 //
 // For each element of C, each run of [SumBlock] terms is summed in order from
-// zero, and the runs' sums are added to C in order. Bias and ReLU follow, with
-// the bits that [Set.Add] and [Set.ReLU] would give. Accumulate starts from C's
-// old value, so past one run it is not the same as adding the whole product.
+// zero, and the runs' sums are added to C in order, never as -0. Bias and ReLU
+// follow, with the bits that [Set.Add] and [Set.ReLU] would give. Accumulate starts
+// from C's old value, so past one run it is not the same as adding the whole product.
+//
+// The three ways to compute it (blocks.go, sparse.go and turned.go) give the same bits.
 type Product struct {
 	C    Matrix // ColStride must be 1, and it must not overlap A or B
 	A, B Matrix
@@ -39,6 +41,8 @@ func (s Set) MatMul(p Product, scratch *Scratch) {
 	case p.C.Rows == 0 || p.C.Cols == 0:
 	case p.A.Cols == 0:
 		s.withoutTerms(&p)
+	case s.worthTurning(&p):
+		scratch.multiplyTurned(s, &p)
 	default:
 		scratch.multiply(s, &p)
 	}

@@ -24,7 +24,7 @@ func reference(p Product, fused bool) {
 						sum += float32(a * b)
 					}
 				}
-				c += sum
+				c += sum + 0
 			}
 			if p.Bias != nil {
 				c += p.Bias[j]
@@ -62,13 +62,14 @@ func productShapes() (shapes [][3]int) {
 		shapes = append(shapes, [][3]int{
 			{0, 5, 5}, {1, 0, 5}, {5, 21, 0}, {1, 1, 1}, {7, 19, SumBlock}, {8, 65, SumBlock + 1}, {9, 10, 784},
 			{blockRows + 3, 9, 11}, {13, 2*blockCols + 7, 21},
+			{8, blockRows + 5, 9}, {16, 70, SumBlock + 3}, {turnedRows, 130, 250}, {16, 170, 217}, // turned, if B is transposed
 		}...)
 	}
 	return shapes
 }
 
 func TestMatMulMatchesItsDefinition(t *testing.T) {
-	const room = 1 << 15
+	const room = 1 << 16
 	a, b, c, bias := newFence(t, room), newFence(t, room), newFence(t, room), newFence(t, room)
 	eachSet(t, func(t *testing.T, s Set) {
 		var scratch Scratch
@@ -184,23 +185,31 @@ func BenchmarkMatMul(b *testing.B) {
 		in, out := layer[0], layer[1]
 		shapes = append(shapes, shape{"gpt2", "NN", tokens, out, in}, shape{"gpt2", "NT", tokens, in, out}, shape{"gpt2", "TN", in, out, tokens})
 	}
+	for _, s := range Available() {
+		for _, c := range shapes {
+			b.Run(fmt.Sprintf("%s/%s/%s/%dx%dx%d", s, c.model, c.form, c.rows, c.cols, c.depth), func(b *testing.B) {
+				benchmarkProduct(b, s, product(c.form, c.rows, c.cols, c.depth))
+			})
+		}
+	}
+}
+
+// product returns one of random numbers. Its form says whether A and B are transposed.
+func product(form string, rows, cols, depth int) Product {
 	operand := func(rows, cols int, form byte) Matrix {
 		if form == 'T' {
 			return Dense(numbers(1, rows*cols), cols, rows).T()
 		}
 		return Dense(numbers(2, rows*cols), rows, cols)
 	}
-	for _, s := range Available() {
-		for _, c := range shapes {
-			b.Run(fmt.Sprintf("%s/%s/%s/%dx%dx%d", s, c.model, c.form, c.rows, c.cols, c.depth), func(b *testing.B) {
-				p := Product{C: operand(c.rows, c.cols, 'N'), A: operand(c.rows, c.depth, c.form[0]), B: operand(c.depth, c.cols, c.form[1])}
-				var scratch Scratch
-				s.MatMul(p, &scratch)
-				for b.Loop() {
-					s.MatMul(p, &scratch)
-				}
-				b.ReportMetric(2*float64(c.rows*c.cols*c.depth)*float64(b.N)/float64(b.Elapsed().Nanoseconds()), "GFLOP/s")
-			})
-		}
+	return Product{C: operand(rows, cols, 'N'), A: operand(rows, depth, form[0]), B: operand(depth, cols, form[1])}
+}
+
+func benchmarkProduct(b *testing.B, s Set, p Product) {
+	var scratch Scratch
+	s.MatMul(p, &scratch)
+	for b.Loop() {
+		s.MatMul(p, &scratch)
 	}
+	b.ReportMetric(2*float64(p.C.Rows*p.C.Cols*p.A.Cols)*float64(b.N)/float64(b.Elapsed().Nanoseconds()), "GFLOP/s")
 }

@@ -28,9 +28,10 @@ type isa struct {
 	name        string // of its kernel.Set
 	lanes       int    // float32 values in a register
 	tileVectors int    // registers across a tile of a matrix product
+	bandPanels  int    // tiles across a band of a sparse product
 }
 
-var isas = []isa{{"AVX2", 8, 2}, {"AVX512", 16, 4}}
+var isas = []isa{{"AVX2", 8, 2, 6}, {"AVX512", 16, 4, 2}}
 
 // A unit is an assembly file being built.
 type unit struct {
@@ -43,7 +44,7 @@ func main() {
 	log.SetFlags(0)
 	loops := slices.Concat(arithmetic, activations, sums, layerNorm, halves, noise, optimizers)
 	errs := []error{
-		writeGo("vector_amd64.go", dispatchers(loops)+tileTable()+treeDispatcher()),
+		writeGo("vector_amd64.go", dispatchers(loops)+tileTable()+bandTable()+treeDispatcher()),
 		writeGo("vector_other.go", "//go:build !amd64\n\n"+fallbacks(loops)),
 	}
 	for _, isa := range isas {
@@ -52,6 +53,7 @@ func main() {
 			u.loop(l)
 		}
 		u.products()
+		u.bands()
 		u.trees()
 		errs = append(errs, u.write())
 	}

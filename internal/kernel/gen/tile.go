@@ -21,8 +21,11 @@ const (
 func (u *unit) products() {
 	for rows := 1; rows <= tileRows; rows++ {
 		for vectors := 1; vectors <= u.tileVectors; vectors++ {
-			(&tile{unit: u, rows: rows, vectors: vectors}).emit()
+			(&tile{unit: u, rows: rows, vectors: vectors}).emit(tileName(rows, vectors))
 		}
+	}
+	for vectors := 1; vectors <= u.tileVectors; vectors++ {
+		(&tile{unit: u, rows: tileRows, vectors: vectors, lone: true}).emit(loneName(vectors))
 	}
 	u.pack()
 	if !u.wide() {
@@ -32,22 +35,30 @@ func (u *unit) products() {
 
 func tileName(rows, vectors int) string { return fmt.Sprintf("tile%dx%d", rows, vectors) }
 
+func loneName(vectors int) string { return fmt.Sprintf("lone%d", vectors) }
+
 // tileTable returns the Go table of tile routines, by set, rows-1 and vectors-1.
+// The lone ones follow those of the most rows.
 func tileTable() string {
 	var w strings.Builder
-	fmt.Fprintf(&w, "\nvar tiles = [...][%d][]func%s{\n", tileRows, tileSignature)
+	fmt.Fprintf(&w, "\nvar tiles = [...][%d][]func%s{\n", tileRows+1, tileSignature)
 	for _, isa := range isas {
 		fmt.Fprintf(&w, "%s: {\n", isa.name)
 		for rows := 1; rows <= tileRows; rows++ {
-			w.WriteString("{")
-			for vectors := 1; vectors <= isa.tileVectors; vectors++ {
-				w.WriteString(tileName(rows, vectors) + isa.name + ", ")
-			}
-			w.WriteString("},\n")
+			w.WriteString(isa.list(isa.tileVectors, func(vectors int) string { return tileName(rows, vectors) }))
 		}
-		w.WriteString("},\n")
+		w.WriteString(isa.list(isa.tileVectors, loneName) + "},\n")
 	}
 	return w.String() + "}\n"
+}
+
+// list returns one line of a Go table: the set's routines 1 to n.
+func (i isa) list(n int, name func(int) string) string {
+	var w strings.Builder
+	for k := 1; k <= n; k++ {
+		w.WriteString(name(k) + i.name + ", ")
+	}
+	return "{" + w.String() + "},\n"
 }
 
 // A tile keeps rows×vectors registers of sums. Each step loads one row of B's
@@ -55,7 +66,9 @@ func tileTable() string {
 type tile struct {
 	*unit
 	rows, vectors int
-	sums          [][]reg.VecVirtual
+	// A lone tile is the only one of its strip, and so prefetches all of the next.
+	lone bool
+	sums [][]reg.VecVirtual
 }
 
 // threes addresses up to six rows from two pointers, three rows apart.
@@ -78,8 +91,8 @@ func (t threes) row(i int) operand.Mem {
 	return indexed(t.base[i/3], t.stride, i%3)
 }
 
-func (t *tile) emit() {
-	t.begin(tileName(t.rows, t.vectors), tileSignature)
+func (t *tile) emit(name string) {
+	t.begin(name, tileSignature)
 	b, aRow, bRow, cRow := t.arg("b"), t.stride("aRow"), t.stride("bRow"), t.stride("cRow")
 	column := t.GP64() // the tile's offset in C's rows and in the bias, in bytes
 	t.XORQ(column, column)
@@ -115,6 +128,17 @@ func (t *tile) nextStrip(aRow, column reg.Register) threes {
 	return t.threes(next, aRow)
 }
 
+// prefetchBelow asks for the same elements of the next strip.
+func (t *tile) prefetchBelow(a threes) {
+	next := t.GP64()
+	t.IMUL3Q(operand.U8(t.rows), a.stride, next)
+	t.ADDQ(a.base[0], next)
+	below := t.threes(next, a.stride)
+	for i := range t.rows {
+		t.PREFETCHT1(below.row(i))
+	}
+}
+
 func (t *tile) multiply(a threes, b, bRow reg.Register) {
 	t.sums = make([][]reg.VecVirtual, t.rows)
 	for i := range t.sums {
@@ -133,7 +157,12 @@ func (t *tile) multiply(a threes, b, bRow reg.Register) {
 	depth := t.arg("depth")
 	t.SUBQ(operand.U8(unroll-1), depth)
 	t.JLE(operand.LabelRef("rest"))
-	t.repeat("unrolled", depth, unroll, func() { steps(unroll) })
+	t.repeat("unrolled", depth, unroll, func() {
+		if t.lone {
+			t.prefetchBelow(a)
+		}
+		steps(unroll)
+	})
 	t.Label("rest")
 	t.ADDQ(operand.U8(unroll-1), depth)
 	t.JLE(operand.LabelRef("summed"))
@@ -168,6 +197,11 @@ func (t *tile) finish(c threes, column reg.Register) {
 			}
 		}
 	}
+	// A sum that has underflowed to -0 becomes +0, so that it does not matter
+	// whether terms of zero came after it.
+	zero := t.zeroed()
+	all(func(_, _ int, sum reg.VecVirtual) { t.VADDPS(zero, sum, sum) })
+
 	t.CMPB(t.address("accumulate"), operand.U8(0))
 	t.JE(operand.LabelRef("bias"))
 	all(func(i, offset int, sum reg.VecVirtual) { t.VADDPS(c.row(i).Offset(offset), sum, sum) })
@@ -181,7 +215,6 @@ func (t *tile) finish(c threes, column reg.Register) {
 	t.Label("relu")
 	t.CMPB(t.address("relu"), operand.U8(0))
 	t.JE(operand.LabelRef("store"))
-	zero := t.zeroed()
 	all(func(_, _ int, sum reg.VecVirtual) { t.VMAXPS(sum, zero, sum) })
 
 	t.Label("store")

@@ -109,9 +109,10 @@ func (u *unit) integer(x value, mode uint8) value {
 	return u.each(func(i int, dst reg.VecVirtual) { u.VROUNDPS(operand.U8(mode), x[i], dst) })
 }
 
-// The predicates of compare. A NaN is notBelow everything.
+// The predicates of compare. A NaN is unequal to and notBelow everything.
 const (
 	unordered = 0x03
+	unequal   = 0x04
 	below     = 0x11
 	notBelow  = 0x15
 )
