@@ -50,7 +50,9 @@ func Start(o Options) (*Broker, error) {
 		WriteDeadline: patience,
 		PingInterval:  patience,
 
-		NoSystemAccount: true,
+		// A client that is pinged before its login is answered, as after a stall, gives up.
+		DisableShortFirstPing: true,
+		NoSystemAccount:       true,
 	}
 	if o.Host == "" {
 		options.Host = "127.0.0.1"
