@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -356,4 +357,14 @@ func FuzzParseHeader(f *testing.F) {
 			t.Errorf("%+v does not survive a round trip", h)
 		}
 	})
+}
+
+func TestAnUnreachableServerIsNamedWithoutItsPassword(t *testing.T) {
+	listener := must.Get(net.Listen("tcp", "127.0.0.1:0"))
+	address := listener.Addr().String()
+	listener.Close()
+	err := natsCarriers([]string{"nats://user:hidden@" + address})[0].Listen(t.Context(), nil)
+	if text := fmt.Sprint(err); !strings.Contains(text, address) || strings.Contains(text, "hidden") {
+		t.Errorf("got %v", err)
+	}
 }

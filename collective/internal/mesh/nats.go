@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,6 +44,8 @@ type server struct {
 	conn   *nats.Conn
 	socket *shortcut // under conn
 	err    error
+	// unreached is the last dial's error. It has the address, which the client leaves out.
+	unreached error
 }
 
 // Window shares the broker's patience among all possible senders.
@@ -93,7 +96,7 @@ func (n *NATS) connect(ctx context.Context, url string) (*server, error) {
 			configure := func(o *nats.Options) error { return n.configure(o, s) }
 			// The error leaves out the URL, which may hold a password.
 			if s.conn, s.err = nats.Connect(url, append(n.Options[:len(n.Options):len(n.Options)], configure)...); s.err != nil {
-				s.err = fmt.Errorf("connect to NATS: %w", s.err)
+				s.err = fmt.Errorf("connect to NATS: %w", cmp.Or(s.unreached, s.err))
 			}
 		}()
 	}
@@ -133,7 +136,7 @@ func (d dialer) Dial(network, address string) (net.Conn, error) {
 		return conn, err
 	}
 	conn, err := n.sockets.dial(context.Background(), address)
-	if err != nil {
+	if d.server.unreached = err; err != nil {
 		return nil, err
 	}
 	d.server.socket = newShortcut(conn, n.subject(n.Self))
