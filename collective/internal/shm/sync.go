@@ -103,10 +103,9 @@ func (s *Seat) meet() bool {
 	if s.spin(&h.arrivals, goal) || s.yield(&h.arrivals, goal) {
 		return true
 	}
-	runtime.Gosched() // a thread in the kernel keeps its Go processor for a while
 	h.sleepers.Add(1)
 	defer h.sleepers.Add(-1)
-	for {
+	for first := true; ; first = false {
 		alarm := h.alarm.Load()
 		if reached(&h.arrivals, goal) {
 			return true
@@ -114,9 +113,18 @@ func (s *Seat) meet() bool {
 		if s.arena.halted() {
 			return false
 		}
+		if first && !s.Waiting.ShareThread && dozing.TryLock() {
+			doze(&h.alarm, alarm)
+			dozing.Unlock()
+			continue
+		}
+		runtime.Gosched() // a thread in the kernel keeps its Go processor for a while
 		sleep(&h.alarm, alarm)
 	}
 }
+
+// dozing leaves the process's other goroutines a Go processor, since a dozer keeps its own.
+var dozing sync.Mutex
 
 func (h *laneHeader) ring() {
 	h.alarm.Add(1)
