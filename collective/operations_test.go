@@ -218,7 +218,7 @@ func TestStatusSaysWhomARankWaitsFor(t *testing.T) {
 			}
 			return barrier(g)
 		})
-		if got := c[0].Status()[0]; got.Op != "barrier #1" || got.Active || got.Calls != 1 || got.Busy <= 0 || got.Waiting != nil {
+		if got := c[0].Status()[0]; got.Op != "barrier #1" || got.Active || got.Calls != 1 || c[0].Busy(0) <= 0 || got.Waiting != nil {
 			t.Errorf("%v: %+v", s, got)
 		}
 	}

@@ -18,7 +18,6 @@ type Status struct {
 	Active  bool          // it is inside that operation
 	Elapsed time.Duration // since it entered the operation, or else since it left
 	Waiting []int         // world ranks that it waits for
-	Busy    time.Duration // spent inside operations so far
 }
 
 // Traffic counts payload bytes by the way they went.
@@ -94,11 +93,9 @@ func (w *World) Status() []Status {
 		s, seen := &list[g.ranks[g.rank]-first], g.glance()
 		active, elapsed := seen.ctx != nil, time.Since(epoch)-seen.changed
 		s.Calls += int64(seen.header.Seq)
-		s.Busy += seen.busy
 		switch {
 		case seen.header.Seq == 0:
 		case active:
-			s.Busy += elapsed
 			if !s.Active || elapsed > s.Elapsed {
 				s.Op, s.Active, s.Elapsed, s.Waiting = describe(seen.header), true, elapsed, g.awaited()
 			}
@@ -107,6 +104,23 @@ func (w *World) Status() []Status {
 		}
 	}
 	return list
+}
+
+// Busy returns how long one of this process's ranks has been inside operations,
+// on all its groups. It is cheap enough to call on every step.
+func (w *World) Busy(local int) (busy time.Duration) {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	for _, g := range w.groups {
+		if g.ranks[g.rank] != w.first[w.config.Index]+local {
+			continue
+		}
+		seen := g.glance()
+		if busy += seen.busy; seen.ctx != nil {
+			busy += time.Since(epoch) - seen.changed
+		}
+	}
+	return busy
 }
 
 // BytesSent returns the payload that this process has moved between ranks. In

@@ -15,10 +15,11 @@ import (
 type clock struct {
 	world     *collective.World
 	timelines []*trace.Timeline
+	busy      []time.Duration // at the last mark
 }
 
 func (s *session) newClock() clock {
-	c := clock{world: s.in.World()}
+	c := clock{world: s.in.World(), busy: make([]time.Duration, s.in.LocalReplicas())}
 	for local := range s.in.LocalReplicas() {
 		timeline := &trace.Timeline{Replica: s.in.ReplicaOffset() + local, Instance: s.in.Index(), Host: s.in.Host()}
 		if s.Trace != "" {
@@ -37,23 +38,23 @@ func (c clock) spent(phase trace.Phase, step int, began time.Time) {
 	}
 }
 
-// mark is a moment, with how long each replica had been in collectives by then.
-type mark struct {
-	at     time.Time
-	status []collective.Status
+// mark notes how long each replica has been in collectives, and returns the time.
+func (c clock) mark() time.Time {
+	for local := range c.busy {
+		c.busy[local] = c.world.Busy(local)
+	}
+	return time.Now()
 }
 
-func (c clock) mark() mark { return mark{time.Now(), c.world.Status()} }
-
-// onDevice splits a call to the device into each replica's collectives and the rest.
+// onDevice splits the time since the last mark into each replica's collectives and the rest.
 // The lengths are measured; a trace shows the collectives as one span at the call's end.
-func (c clock) onDevice(step int, began mark) {
-	now := c.mark()
-	length := now.at.Sub(began.at)
-	for i, status := range now.status {
-		waited := min(length, status.Busy-began.status[i].Busy)
-		c.timelines[i].Add(trace.Compute, step, began.at, length-waited)
-		c.timelines[i].Add(trace.Collectives, step, now.at.Add(-waited), waited)
+func (c clock) onDevice(step int, marked time.Time) {
+	now := time.Now()
+	length := now.Sub(marked)
+	for local, timeline := range c.timelines {
+		waited := min(length, c.world.Busy(local)-c.busy[local])
+		timeline.Add(trace.Compute, step, marked, length-waited)
+		timeline.Add(trace.Collectives, step, now.Add(-waited), waited)
 	}
 }
 

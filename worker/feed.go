@@ -75,7 +75,7 @@ func (f *feed) take(now, next span) (arrays replica.Arrays, err error) {
 	if f.ahead == nil {
 		err = f.fill(f.current, now)
 	} else {
-		err, f.ahead = <-f.ahead, nil
+		err = f.settle()
 		f.current, f.spare = f.spare, f.current
 	}
 	if err == nil && f.spare != nil && next.n > 0 {
@@ -102,9 +102,10 @@ func (f *feed) fill(in *inputs, steps span) error {
 	return nil
 }
 
-// close waits for the fill that is under way.
-func (f *feed) close() {
+// settle waits for the fill that is under way, if one is.
+func (f *feed) settle() (err error) {
 	if f.ahead != nil {
-		<-f.ahead // No step will use that batch.
+		err, f.ahead = <-f.ahead, nil
 	}
+	return err
 }

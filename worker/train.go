@@ -185,7 +185,7 @@ func (t *trainer) stop(ctx context.Context, signal syscall.Signal) error {
 func (t *trainer) close() {
 	_ = t.tables.Close() // Nothing in its files is needed again.
 	if t.feed != nil {
-		t.feed.close()
+		_ = t.feed.settle() // No step will use that batch.
 	}
 	_ = t.saver.wait() // Unless the run has failed for another reason, it has been seen.
 	if t.recorder != nil {

@@ -72,10 +72,10 @@ func (in *Instance) answer(m wire.Message) {
 func (in *Instance) activity(stacks bool) control.Activity {
 	var a control.Activity
 	if world := in.World(); world != nil {
-		for _, s := range world.Status() {
+		for local, s := range world.Status() {
 			a.Ranks = append(a.Ranks, control.Rank{
 				Rank: s.Rank, Calls: s.Calls, Op: s.Op, Active: s.Active,
-				Elapsed: s.Elapsed, Waiting: s.Waiting, Busy: s.Busy,
+				Elapsed: s.Elapsed, Waiting: s.Waiting, Busy: world.Busy(local),
 			})
 		}
 	}
