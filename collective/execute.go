@@ -99,7 +99,9 @@ func (g *group) step(c *call, s *schedule.Step) error {
 			return g.world.err()
 		}
 	case schedule.Copy:
-		copy(g.dsts[0], g.srcs[0])
+		if !g.world.arena.Same(g.dsts[0], g.srcs[0]) { // as they are in a common buffer
+			copy(g.dsts[0], g.srcs[0])
+		}
 	case schedule.Combine:
 		g.reducer.Reduce(g.job(c, s), g.dsts, g.srcs)
 	case schedule.Send, schedule.Recv:

@@ -2,9 +2,7 @@ package collective
 
 import (
 	"errors"
-	"os"
 	"slices"
-	"syscall"
 	"testing"
 	"time"
 
@@ -13,7 +11,6 @@ import (
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/must"
-	"github.com/polaunch/polaunch/internal/needs"
 )
 
 func TestBadConfigsAreRefused(t *testing.T) {
@@ -86,26 +83,5 @@ func TestEachReturnsTheFirstErrorAndEndsTheOtherRanks(t *testing.T) {
 		return barrier(g)
 	}); !errors.Is(err, cause) {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestBuffersOutliveTheirWorldUntilFreed(t *testing.T) {
-	needs.Linux(t)
-	configs := setup{hosts: [][]int{{1, 1}}}.configs(t)
-	c, _ := connectAll(t, configs)
-	used := func(f *os.File) int64 { return must.Get(f.Stat()).Sys().(*syscall.Stat_t).Blocks * 512 }
-	g := c[0].Group(0)
-	small, large := must.Get(Alloc[byte](g, 8<<20)), must.Get(Alloc[byte](g, 1<<30)) // which needs a new mapping
-	c[0].Close()
-	if _, err := Alloc[byte](g, 1); !errors.Is(err, errClosed) {
-		t.Errorf("Alloc after Close: %v", err)
-	}
-	clear(small)
-	large[len(large)-1] = 1
-	before := used(configs[0].SharedMemory)
-	Free(g, small)
-	Free(g, large)
-	if after := used(configs[0].SharedMemory); before-after < 8<<20 {
-		t.Errorf("the file went from %d to %d bytes", before, after)
 	}
 }

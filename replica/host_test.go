@@ -3,6 +3,8 @@ package replica_test
 import (
 	"context"
 	"errors"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -165,4 +167,22 @@ func TestADumpReadsTheSameHoweverTheGraphIsCompiled(t *testing.T) {
 			t.Fatalf("%s differs", name)
 		}
 	}
+}
+
+// The test stops its process, so it runs in one of its own.
+func TestTimeUnderCtrlZIsNoTimeout(t *testing.T) {
+	const inside = "POLAUNCH_TEST_STOPPED"
+	if os.Getenv(inside) == "" {
+		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+		child.Env = append(os.Environ(), inside+"=1")
+		if output, err := child.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, output)
+		}
+		return
+	}
+	exe := attached(t, callbackGraph(), "op_timeout: 2s")
+	exe.RegisterCallback("host", func(ctx context.Context, _ *replica.Call) error {
+		return exec.CommandContext(ctx, "sh", "-c", "kill -STOP $PPID; sleep 2.2; kill -CONT $PPID").Run()
+	})
+	must.Get(exe.Run(t.Context(), replica.Arrays{"x": floats(1)}))
 }

@@ -35,8 +35,8 @@ func (e *Executable) Weights() []Weight {
 }
 
 // LocalWeights is [Executable.Weights] without the copy, for the replica at an index of the device's Groups.
-// The arrays are the replica's own memory, so read them only between calls. Detach and Close unmap it:
-// to touch an array afterwards crashes the process.
+// The arrays are the device's memory, which other replicas may share. Only read them, and only until the next
+// Run or SetWeights. Detach and Close unmap the memory: to touch an array afterwards crashes the process.
 func (e *Executable) LocalWeights(local int) []Weight {
 	p := e.img.Program
 	var weights []Weight

@@ -27,7 +27,7 @@ type Arena struct {
 	mappings atomic.Pointer[[][]byte]
 
 	mu      sync.Mutex
-	buffers map[int]int // sizes by offset, of this process's live buffers
+	buffers map[int]buffer // by offset, those that this process holds
 	lanes   map[uint64]*lane
 	closed  bool
 }
@@ -46,7 +46,7 @@ func Open(file *os.File, members, ranks int) (*Arena, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open shared memory: %w", err)
 	}
-	a := &Arena{fd: fd, buffers: map[int]int{}, lanes: map[uint64]*lane{}}
+	a := &Arena{fd: fd, buffers: map[int]buffer{}, lanes: map[uint64]*lane{}}
 	a.mappings.Store(new([][]byte))
 	a.headerSize = pages(rosterSize(members, ranks) + 1) // the last byte is extend's
 	header, err := a.extend(0, a.headerSize)
@@ -118,28 +118,10 @@ func (a *Arena) Offset(b []byte) int {
 	return -1
 }
 
-// Alloc returns a buffer of n > 0 zeros.
-func (a *Arena) Alloc(n int) ([]byte, error) {
-	off, b, err := a.reserve(n)
-	if err != nil {
-		return nil, err
-	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.buffers[off] = len(b)
-	return b[:n:n], nil
-}
-
-// Free gives a buffer's memory back to the system. It ignores any other slice.
-func (a *Arena) Free(b []byte) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	off := a.Offset(b)
-	if n, live := a.buffers[off]; live {
-		discard(a.fd, off, n)
-		delete(a.buffers, off)
-		a.unmapIfDone()
-	}
+// Same reports whether two slices start at one byte of the file, perhaps in different mappings.
+func (a *Arena) Same(x, y []byte) bool {
+	off := a.Offset(x)
+	return off >= 0 && off == a.Offset(y)
 }
 
 // Close ends the use of everything but buffers. The file is unmapped when the

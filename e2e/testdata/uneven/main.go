@@ -12,7 +12,7 @@ import (
 
 type stale struct{}
 
-func (stale) Len() int                       { return 100 }
+func (stale) Len() int                         { return 100 }
 func (stale) Fill(replica.Arrays, []int) error { return nil }
 
 func (stale) Fingerprint() string {

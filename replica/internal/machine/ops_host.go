@@ -110,24 +110,3 @@ func (m *Machine) bindHost(op *ir.Op) kernelFunc {
 		return nil
 	}
 }
-
-func (l *lane) await(call HostFunc) error {
-	ctx, cancel := context.WithTimeout(l.ctx, l.m.cfg.Timeout)
-	defer cancel()
-	done := make(chan error, 1)
-	go func(step, micro int) { done <- call(ctx, step, micro) }(l.step, l.micro)
-	var err error
-	select {
-	case err = <-done:
-	case <-ctx.Done():
-	}
-	switch {
-	case l.ctx.Err() != nil:
-		return context.Cause(l.ctx)
-	case ctx.Err() != nil:
-		return l.timedOut()
-	case err != nil:
-		return l.failf(ir.Host, "%s: %w", l.op.Function, err)
-	}
-	return nil
-}

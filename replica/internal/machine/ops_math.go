@@ -171,7 +171,7 @@ func (m *Machine) bindMatMul(op *ir.Op) kernelFunc {
 			for top := 0; top < rows; top += pieceRows {
 				for left := 0; left < columns; left += pieceColumns {
 					piece := p.Slice(top, min(top+pieceRows, rows), left, min(left+pieceColumns, columns))
-					l.engine.MatMulPartials(piece, partials)
+					l.engine.MatMul(piece, partials)
 				}
 			}
 		}

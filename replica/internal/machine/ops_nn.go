@@ -51,7 +51,7 @@ func (m *Machine) bindLayer(op *ir.Op) kernelFunc {
 		return plain(func(l *lane) { l.engine.BinaryCrossEntropy(l.out(), l.in(0), l.in(1)) })
 	case ir.LogisticLossGrad:
 		return plain(func(l *lane) {
-			l.engine.BinaryCrossEntropyGrad(l.out(), l.in(1), l.in(2), 1)
+			l.engine.BinaryCrossEntropyGrad(l.out(), l.in(1), l.in(2))
 			l.engine.Set().Mul(l.out(), l.out(), l.in(0))
 		})
 	default:

@@ -79,6 +79,7 @@ func (m *Machine) train(ctx context.Context, step int) error {
 	}
 	scale := u.LossScale()
 	result, err := u.Finish(ctx, m.overflowed.Load())
+	m.findWeights()
 	if err != nil {
 		return ir.Failf(ir.Link, "", "%w", err)
 	}

@@ -13,9 +13,24 @@ import (
 // Variable returns the memory of the program's i'th variable.
 func (m *Machine) Variable(i int) []float32 { return m.slots[m.p.Variables[i].Value][0] }
 
+// variableToSet is Variable for writing.
+func (m *Machine) variableToSet(i int) []float32 {
+	if n, trained := m.weightOf[i]; trained && &m.Updater.WeightsToSet(n)[0] != &m.Variable(i)[0] {
+		m.findWeights()
+	}
+	return m.Variable(i)
+}
+
+// findWeights follows the weights to where the optimizer now has them.
+func (m *Machine) findWeights() {
+	for i, n := range m.weightOf {
+		m.slots[m.p.Variables[i].Value][0] = m.Updater.Weights(n)
+	}
+}
+
 // SetVariable copies values in, rounded to the variable's type.
 func (m *Machine) SetVariable(i int, values []float32) {
-	data := m.Variable(i)
+	data := m.variableToSet(i)
 	copy(data, values)
 	if dtype := m.p.Values[m.p.Variables[i].Value].DType; dtype.Half() {
 		m.cfg.Kernels.Round(data, data, m.nearest(dtype))
@@ -28,7 +43,7 @@ func (m *Machine) GroupOf(i int) int {
 }
 
 func (m *Machine) initialize(i int, seed uint64) {
-	v, data := m.p.Variables[i], m.Variable(i)
+	v, data := m.p.Variables[i], m.variableToSet(i)
 	stream := random.New(seed, random.Init, 0, random.ID(m.p.Values[v.Value].Name))
 	first := uint64(m.GroupOf(i) * len(data))
 	switch v.Init.Distribution {

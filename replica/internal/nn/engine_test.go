@@ -28,12 +28,12 @@ func routines(a Attention) ([]routine, []float32) {
 		return kernel.Product{C: kernel.Dense(out, tokens, width), A: activations, B: weights.T(), Bias: gain, ReLU: true}
 	}
 	return []routine{
-		{"MatMul", func(e *Engine, out []float32) { e.MatMul(forward(out)) }},
+		{"MatMul", func(e *Engine, out []float32) { e.MatMul(forward(out), kernel.Rounding{}) }},
 		{"WideMatMul", func(e *Engine, out []float32) {
-			e.MatMul(kernel.Product{C: kernel.Dense(out, width, tokens), A: weights.T(), B: activations.T(), Accumulate: true})
+			e.MatMul(kernel.Product{C: kernel.Dense(out, width, tokens), A: weights.T(), B: activations.T(), Accumulate: true}, kernel.Rounding{})
 		}},
-		{"MatMulPartials", func(e *Engine, out []float32) {
-			e.MatMulPartials(forward(out), kernel.Rounding{Format: kernel.BFloat16})
+		{"MatMul with half partials", func(e *Engine, out []float32) {
+			e.MatMul(forward(out), kernel.Rounding{Format: kernel.BFloat16})
 		}},
 		{"Unary", func(e *Engine, out []float32) { e.Unary(kernel.Set.GELU, out[:n], x) }},
 		{"Binary", func(e *Engine, out []float32) { e.Binary(kernel.Set.Add, out[:n], x, gain) }},

@@ -81,9 +81,9 @@ func TestBinaryCrossEntropy(t *testing.T) {
 	}
 	e, losses, dx := newEngine(t, kernel.Best(), 1), garbage(5), garbage(5)
 	e.BinaryCrossEntropy(losses, x, targets)
-	e.BinaryCrossEntropyGrad(dx, x, targets, 2)
+	e.BinaryCrossEntropyGrad(dx, x, targets)
 	mustBeClose(t, "losses", losses, want(wide(x)))
-	mustBeClose(t, "dx", dx, gradient(want, x, []float32{2, 2, 2, 2, 2}))
+	mustBeClose(t, "dx", dx, gradient(want, x, []float32{1, 1, 1, 1, 1}))
 }
 
 func layerNorm64(x, gain, bias []float64) []float64 {
@@ -218,9 +218,9 @@ func TestHalfPartialsLoseSmallTerms(t *testing.T) {
 		B: kernel.Dense(slices.Repeat([]float32{1}, depth), depth, 1), Bias: []float32{0.25},
 	}
 	eachSet(t, func(t *testing.T, e *Engine) {
-		e.MatMul(p)
+		e.MatMul(p, kernel.Rounding{})
 		mustBeClose(t, "float partials", p.C.Data, []float64{2050.25})
-		e.MatMulPartials(p, kernel.Rounding{Format: kernel.Float16})
+		e.MatMul(p, kernel.Rounding{Format: kernel.Float16})
 		mustBeClose(t, "half partials", p.C.Data, []float64{2048.25})
 	})
 }

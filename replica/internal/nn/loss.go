@@ -12,9 +12,8 @@ func (e *Engine) BinaryCrossEntropy(losses, logits, targets []float32) {
 }
 
 // BinaryCrossEntropyGrad sets dlogits, which may be logits, to the gradient of
-// scale times the sum of the losses.
-func (e *Engine) BinaryCrossEntropyGrad(dlogits, logits, targets []float32, scale float32) {
+// the sum of the losses.
+func (e *Engine) BinaryCrossEntropyGrad(dlogits, logits, targets []float32) {
 	e.set.Sigmoid(dlogits, logits)
 	e.set.Sub(dlogits, dlogits, targets)
-	e.set.Scale(dlogits, dlogits, scale)
 }

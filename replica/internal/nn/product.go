@@ -5,13 +5,10 @@ import "github.com/polaunch/polaunch/internal/kernel"
 // PartialsBlock is the number of terms after which half partials are rounded.
 const PartialsBlock = 32
 
-// MatMul computes a product on all threads.
-func (e *Engine) MatMul(p kernel.Product) { e.MatMulPartials(p, kernel.Rounding{}) }
-
-// MatMulPartials is MatMul with running sums of a half type: they are rounded
-// to the nearest value after each [PartialsBlock] terms, before bias and ReLU.
-// A zero format means float32.
-func (e *Engine) MatMulPartials(p kernel.Product, partials kernel.Rounding) {
+// MatMul computes a product on all threads. Unless the format of partials is zero,
+// its running sums are of that half type: they are rounded to the nearest value after
+// each [PartialsBlock] terms, before bias and ReLU.
+func (e *Engine) MatMul(p kernel.Product, partials kernel.Rounding) {
 	// Each thread reads all of one operand, so cut the larger of the two.
 	k := &e.tasks.product
 	*k = productTask{p, kernel.Rounding{Format: partials.Format, Overflow: partials.Overflow}, p.C.Rows >= p.C.Cols}

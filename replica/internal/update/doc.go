@@ -12,6 +12,8 @@
 // Buckets count from the end, where the backward pass finishes first. A sharded
 // step reduce-scatters each bucket, updates the replica's own shares, and
 // all-gathers the weights. An unsharded one all-reduces, and updates everything.
+// With sharding, the replicas of a host have one buffer of weights in common, so
+// the all-gather copies only what comes from other hosts.
 //
 // Both give the same bits, for any bucket size. The sum over replicas is the
 // canonical one, an element's update does not depend on where a slice was cut,

@@ -79,7 +79,7 @@ func (j *job) close() {
 
 func (j *job) setWeights(i int, w []float32) {
 	for _, u := range j.replicas {
-		copy(u.Weights(i), w)
+		copy(u.WeightsToSet(i), w)
 	}
 }
 

@@ -63,7 +63,8 @@ func (o *overlap) ready(tensor int) {
 	for _, b := range o.bucketsOf[tensor] {
 		o.missing[b]--
 	}
-	for ; !o.abandoned && o.queued < len(o.missing) && o.missing[o.queued] == 0; o.queued++ {
+	// The last bucket waits for the end of the pass, which may still read common weights.
+	for ; !o.abandoned && o.queued < len(o.missing)-1 && o.missing[o.queued] == 0; o.queued++ {
 		o.queue <- o.queued
 	}
 }

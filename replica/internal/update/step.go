@@ -89,6 +89,7 @@ func (u *Updater) Finish(ctx context.Context, overflowed bool) (Result, error) {
 	for i := range u.rules {
 		u.rules[i].prepare(&u.optimizer, u.counters.Updates, schedule, clip*u.gradScale(i))
 	}
+	u.rejoin()
 	u.crew.run(u.applyRule)
 	if u.layerNorms != nil {
 		if err := u.finishLAMB(ctx); err != nil {

@@ -215,6 +215,23 @@ func TestOverlapReducesDuringTheBackwardPass(t *testing.T) {
 	}
 }
 
+func TestSettingWeightsLeavesOtherReplicasAlone(t *testing.T) {
+	j := startJob(t, Config{Optimizer: parse(t, `{type: sgd, lr: 1}`), Tensors: tensorsOf(512), Replicas: 2, Shard: true}, 1)
+	defer j.close()
+	j.gradient = constant(1)
+	j.run(1)
+	first, second := j.replicas[0], j.replicas[1]
+	if &first.Weights(0)[0] != &second.Weights(0)[0] {
+		t.Error("the replicas of one host keep two copies of the weights")
+	}
+	before := j.weights(1)
+	clear(first.WeightsToSet(0))
+	sameBits(t, "the weights of a replica that has yet to set them", j.weights(1), before)
+	clear(second.WeightsToSet(0))
+	j.run(1)
+	sameBits(t, "weights", j.weights(1), slices.Repeat([]float32{-1}, 512))
+}
+
 func TestCancellingEndsAnOverlappedStep(t *testing.T) {
 	j := startJob(t, Config{Optimizer: parse(t, `type: sgd`), Tensors: tensorsOf(256, 256), Replicas: 2, BucketBytes: 1024, Overlap: true}, 1)
 	defer j.close()

@@ -19,8 +19,8 @@ type Updater struct {
 	kernels kernel.Set
 	groupIn []int // by split: the group that this replica belongs to
 
-	flat               []float32 // the weights, then the gradients
 	weights, gradients []float32
+	own                []float32 // see [Updater.WeightsToSet]
 	exchange           *exchange
 	gradNorms          *norms // nil if never needed
 	layerNorms         *norms // of LAMB's weights and directions, else nil
@@ -56,11 +56,11 @@ func New(ctx context.Context, plan *Plan, group *collective.Group, sites Sites) 
 		mine, _ := s.find(group.Rank())
 		u.groupIn = append(u.groupIn, mine)
 	}
-	flat, err := collective.Alloc[float32](group, 2*plan.blocks*blockLen)
+	err := u.allocate(ctx)
 	if err != nil {
+		u.free()
 		return nil, fmt.Errorf("allocate weights and gradients: %w", err)
 	}
-	u.flat, u.weights, u.gradients = flat, flat[:len(flat)/2], flat[len(flat)/2:]
 	u.newState(sites)
 	o := &u.optimizer
 	if o.MaxGradNorm > 0 || slices.Contains(o.Variable, "max_grad_norm") || o.LossScaling == optimizer.AutoLossScaling {
@@ -70,7 +70,7 @@ func New(ctx context.Context, plan *Plan, group *collective.Group, sites Sites) 
 		u.layerNorms = newNorms(plan, group, u.kernels, u.weights, u.gradients)
 	}
 	if u.exchange, err = newExchange(ctx, u); err != nil {
-		collective.Free(group, flat)
+		u.free()
 		return nil, err
 	}
 	return u, nil
@@ -96,18 +96,7 @@ func (u *Updater) Close() {
 	if o := u.exchange.overlap; o != nil {
 		o.close()
 	}
-	collective.Free(u.group, u.flat)
-}
-
-// Weights returns tensor i's values. Between steps the caller may set them, to
-// the same on all replicas of the tensor's group.
-func (u *Updater) Weights(i int) []float32 {
-	return u.plan.of(u.weights, span{tensor: i, len: u.plan.tensors[i].Len})
-}
-
-// Gradient returns tensor i's accumulator. Every step must write all of it; see [Plan.Combined].
-func (u *Updater) Gradient(i int) []float32 {
-	return u.plan.of(u.gradients, span{tensor: i, len: u.plan.tensors[i].Len})
+	u.free()
 }
 
 // SetOptimizer changes variable values between steps, and refuses to change a
