@@ -51,7 +51,8 @@ func (u *Updater) WeightsToSet(i int) []float32 {
 	return u.Weights(i)
 }
 
-// rejoin puts this replica's shares of its own copy, if it has one, into the common weights.
+// rejoin puts this replica's shares of its own copy, if it has one, into the common
+// weights. The copy stays until the all-gather has brought the other shares.
 func (u *Updater) rejoin() {
 	if u.own == nil {
 		return
@@ -60,7 +61,6 @@ func (u *Updater) rejoin() {
 		share := u.chunks[i].span
 		copy(u.plan.of(u.weights, share), u.plan.of(u.own, share))
 	}
-	u.own = nil
 }
 
 // Gradient returns tensor i's accumulator. Every step must write all of it; see [Plan.Combined].

@@ -97,7 +97,11 @@ func (u *Updater) Finish(ctx context.Context, overflowed bool) (Result, error) {
 		}
 	}
 	result.Overflowed = u.overflowed.Load()
-	return result, u.exchange.gather(ctx)
+	if err := u.exchange.gather(ctx); err != nil {
+		return result, err
+	}
+	u.own = nil
+	return result, nil
 }
 
 // gradScale turns tensor i's reduced gradient into that of the mean loss.

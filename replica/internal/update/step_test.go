@@ -2,6 +2,7 @@ package update
 
 import (
 	"context"
+	"errors"
 	"math"
 	"runtime"
 	"slices"
@@ -230,6 +231,24 @@ func TestSettingWeightsLeavesOtherReplicasAlone(t *testing.T) {
 	clear(second.WeightsToSet(0))
 	j.run(1)
 	sameBits(t, "weights", j.weights(1), slices.Repeat([]float32{-1}, 512))
+}
+
+// The common weights have yet to get the other replica's share, which no step has written.
+func TestAFailedUpdateKeepsTheWeightsThatWereSet(t *testing.T) {
+	j := startJob(t, Config{Optimizer: parse(t, `{type: sgd, lr: 1}`), Tensors: tensorsOf(512), Replicas: 2, Shard: true}, 1)
+	defer j.close()
+	before := j.weights(0)
+	if j.world.Each(func(g *collective.Group) error {
+		u := j.replicas[g.Rank()]
+		if j.backward(g.Rank(), 0); g.Rank() == 1 {
+			return errors.Join(u.exchange.reduce(t.Context()), g.Barrier(t.Context())) // which fails the all-gather
+		}
+		_, err := u.Finish(t.Context(), false)
+		return err
+	}) == nil {
+		t.Fatal("the step succeeded")
+	}
+	sameBits(t, "weights", j.weights(0), before)
 }
 
 func TestCancellingEndsAnOverlappedStep(t *testing.T) {
