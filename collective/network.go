@@ -70,7 +70,15 @@ func newCarrier(c *Config) mesh.Carrier {
 	}
 	// The digest keeps jobs apart on a shared cluster, whatever their names hold.
 	subject := "polaunch.collective." + hex.EncodeToString(key.Key("collective subject " + c.Job)[:12])
-	return &mesh.NATS{Self: c.Index, URLs: addresses, Subject: subject, Options: options}
+	carrier := &mesh.NATS{Self: c.Index, URLs: addresses, Subject: subject, Options: options}
+	if c.Transport == NATS { // otherwise a host's members divide each chunk among them
+		onHost := map[string]int{}
+		for _, m := range c.Members {
+			onHost[m.Host]++
+			carrier.Crowd = max(carrier.Crowd, onHost[m.Host])
+		}
+	}
+	return carrier
 }
 
 func (w *World) meshBroken(sender int, err error) {

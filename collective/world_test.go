@@ -11,6 +11,7 @@ import (
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/must"
+	"github.com/polaunch/polaunch/internal/secret"
 )
 
 func TestBadConfigsAreRefused(t *testing.T) {
@@ -83,5 +84,14 @@ func TestEachReturnsTheFirstErrorAndEndsTheOtherRanks(t *testing.T) {
 		return barrier(g)
 	}); !errors.Is(err, cause) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestInstancesThatCrowdOneServerShareItsMemory(t *testing.T) {
+	for n := 2; n <= 16; n++ {
+		c := Config{Secret: secret.New(), Transport: NATS, Members: slices.Repeat([]Member{{Host: "a", Ranks: 1}}, n)}
+		if held := n * (n - 1) * newCarrier(&c).Window(); held > 32<<20 {
+			t.Errorf("%d instances may leave %d MiB with their server", n, held>>20)
+		}
 	}
 }

@@ -20,6 +20,8 @@ const (
 	brokerBacklog = 32 << 20
 	minWindow     = 4 << 10
 	maxWindow     = 8 << 20
+	// crowdedWindow is the least that a crowd's size leaves. Less would only cost credit frames.
+	crowdedWindow = 64 << 10
 	// helloTimeout is how long to wait before repeating a hello. In a cluster, the
 	// first ones or their replies may find no route.
 	helloTimeout = 250 * time.Millisecond
@@ -32,6 +34,8 @@ type NATS struct {
 	URLs    []string // by member
 	Subject string   // the prefix of this world's subjects
 	Options []nats.Option
+	// Crowd is the most members on one host, if each of them receives whole chunks. Else it is 0.
+	Crowd int
 
 	sockets sockets
 	mu      sync.Mutex
@@ -48,9 +52,12 @@ type server struct {
 	unreached error
 }
 
-// Window shares the broker's patience among all possible senders.
+// Window shares the broker's patience among all possible senders. A crowd shares
+// one member's backlog, so that its server's memory does not grow with it.
 func (n *NATS) Window() int {
-	return min(max(brokerBacklog/max(len(n.URLs)-1, 1), minWindow), maxWindow)
+	share := brokerBacklog / max(len(n.URLs)-1, 1)
+	share = min(share, max(share/max(n.Crowd, 1), crowdedWindow))
+	return min(max(share, minWindow), maxWindow)
 }
 
 func (n *NATS) subject(member int) string { return n.Subject + "." + strconv.Itoa(member) }
