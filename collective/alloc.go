@@ -29,8 +29,8 @@ func Alloc[T Element](g *Group, n int) ([]T, error) {
 //
 // Each rank may write its own slice and then call AllGather, which copies only
 // what comes from other hosts. A rank must not write what another may still be
-// reading, and any operation on the group in between makes sure of that. No other
-// operation may have a common buffer for its result.
+// reading; an operation on the group in between, but for Send or Recv, makes sure
+// of that. No other operation may have a common buffer for its result.
 func AllocCommon[T Element](ctx context.Context, g *Group, n int) ([]T, error) {
 	// The first operation finds out which ranks share memory.
 	w, sizes := g.world, []int64{int64(n), -int64(n)}

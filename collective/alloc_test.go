@@ -36,7 +36,7 @@ func TestBuffersOutliveTheirWorldUntilFreed(t *testing.T) {
 
 // Each round's barrier keeps a rank from writing what a slower one is still checking.
 func TestAllGatherFillsACommonBuffer(t *testing.T) {
-	for _, algorithm := range []string{"auto", "ring", "H-D_R"} {
+	for _, algorithm := range algorithms {
 		eachSetup(t, func(t *testing.T, s setup) {
 			s.adjust = func(c *Config) { c.Algorithm = algorithm }
 			must.Do(t, errors.Join(s.start(t).errors(func(g *Group) error {
