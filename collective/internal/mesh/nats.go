@@ -19,7 +19,7 @@ const (
 	// one member. A NATS server drops a client for which it holds 64 MiB.
 	brokerBacklog = 32 << 20
 	minWindow     = 4 << 10
-	maxWindow     = 8 << 20
+	maxWindow     = 16 << 20
 	// crowdedWindow is the least that a crowd's size leaves. Less would only cost credit frames.
 	crowdedWindow = 64 << 10
 	// helloTimeout is how long to wait before repeating a hello. In a cluster, the

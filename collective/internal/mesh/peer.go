@@ -14,7 +14,7 @@ const (
 	// cluster, news of a subscription takes a moment to reach every server.
 	absence = 2 * time.Second
 	// burst is the most data that goes out before other streams have a turn.
-	burst = 1 << 20
+	burst = 2 << 20
 )
 
 // A peer is the state of the traffic with one other member.

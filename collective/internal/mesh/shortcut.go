@@ -30,7 +30,7 @@ type shortcut struct {
 
 const (
 	// intakeSize is how much a member reads at once, from its first large frame on.
-	intakeSize = 256 << 10
+	intakeSize = 1 << 20
 	smallFrame = 1 << 10
 )
 

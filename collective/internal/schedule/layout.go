@@ -63,7 +63,7 @@ func (l *Layout) chunkBytes() int {
 	if len(l.Ranks) == 1 {
 		return min(max(len(l.Node)*4<<10, 256<<10), 1<<20)
 	}
-	return min(len(l.Node)<<20, 4<<20)
+	return 4 << 20
 }
 
 // owner returns the rank that looks after a column in a node. A rank's column
