@@ -1,6 +1,8 @@
 package collective
 
 import (
+	"slices"
+
 	"github.com/polaunch/polaunch/collective/internal/arith"
 	"github.com/polaunch/polaunch/collective/internal/mesh"
 	"github.com/polaunch/polaunch/collective/internal/schedule"
@@ -74,7 +76,9 @@ func (g *group) execute(c *call, plan *schedule.Call) error {
 			err := g.step(c, &batch.Steps[i])
 			if err == nil && !compared && batch.Steps[i].Kind == schedule.Sync {
 				compared = true
-				shared, err = g.compare()
+				if shared, err = g.compare(); shared && g.gathered(c) {
+					return nil
+				}
 			}
 			if err != nil {
 				return err
@@ -146,6 +150,13 @@ func (g *group) compare() (shared bool, err error) {
 		}
 	}
 	return shared, nil
+}
+
+// gathered reports whether a call is an all-gather in a buffer that the whole group
+// has in common. Its first Sync then completes it.
+func (g *group) gathered(c *call) bool {
+	apart := func(out []byte) bool { return !g.world.arena.Same(out, c.out) }
+	return c.op == schedule.AllGather && len(g.outs) == len(g.ranks) && !slices.ContainsFunc(g.outs, apart)
 }
 
 func (g *group) transfer(s *schedule.Step) (err error) {

@@ -59,10 +59,11 @@ func NewPlanner(l *Layout, rank int) *Planner {
 	}
 }
 
-// Begin starts a call. The last one must have been run to its end.
+// Begin starts a call. The last one must have been run to its end, or by all ranks
+// as far as its first Sync.
 func (p *Planner) Begin(c *Call) {
 	p.call, p.choice = *c, p.layout.choose(c)
-	p.earlier += p.chunks
+	p.earlier += max(p.chunks, 0)
 	p.chunks, p.cursor = -1, 0
 	p.entering = p.local > 1 && !p.choice.staged
 	p.forest = &p.layout.byRank
