@@ -177,34 +177,28 @@ func tile6x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bR
 func tile6x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
 
 //go:noescape
-func lone1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
-
-//go:noescape
-func lone2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
-
-//go:noescape
 func packAVX2(dst *float32, src *float32, dstPanel int, srcRow int, rows int, panels int)
 
 //go:noescape
 func transposeAVX2(dst *float32, src *float32, dstRow int, srcRow int, n int)
 
 //go:noescape
-func band1AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool)
+func band1AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 
 //go:noescape
-func band2AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool)
+func band2AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 
 //go:noescape
-func band3AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool)
+func band3AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 
 //go:noescape
-func band4AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool)
+func band4AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 
 //go:noescape
-func band5AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool)
+func band5AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 
 //go:noescape
-func band6AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool)
+func band6AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 
 //go:noescape
 func nonzerosAVX2(masks *uint64, a *float32, aRow int, rows int, bytes int)

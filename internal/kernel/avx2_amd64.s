@@ -2529,10 +2529,10 @@ bias:
 
 relu:
 	CMPB   relu+81(FP), $0x00
-	JE     store
+	JE     finished
 	VMAXPS Y0, Y1, Y0
 
-store:
+finished:
 	VMOVUPS Y0, (R8)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
@@ -2649,11 +2649,11 @@ bias:
 
 relu:
 	CMPB   relu+81(FP), $0x00
-	JE     store
+	JE     finished
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
 
-store:
+finished:
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	MOVQ    bPanel+48(FP), R8
@@ -2773,11 +2773,11 @@ bias:
 
 relu:
 	CMPB   relu+81(FP), $0x00
-	JE     store
+	JE     finished
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
 
-store:
+finished:
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, (R8)(BX*1)
 	MOVQ    bPanel+48(FP), R8
@@ -2920,13 +2920,13 @@ bias:
 
 relu:
 	CMPB   relu+81(FP), $0x00
-	JE     store
+	JE     finished
 	VMAXPS Y0, Y4, Y0
 	VMAXPS Y1, Y4, Y1
 	VMAXPS Y2, Y4, Y2
 	VMAXPS Y3, Y4, Y3
 
-store:
+finished:
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, (R8)(BX*1)
@@ -3064,12 +3064,12 @@ bias:
 
 relu:
 	CMPB   relu+81(FP), $0x00
-	JE     store
+	JE     finished
 	VMAXPS Y0, Y3, Y0
 	VMAXPS Y1, Y3, Y1
 	VMAXPS Y2, Y3, Y2
 
-store:
+finished:
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, (R8)(BX*1)
 	VMOVUPS Y2, (R8)(BX*2)
@@ -3238,7 +3238,7 @@ bias:
 
 relu:
 	CMPB   relu+81(FP), $0x00
-	JE     store
+	JE     finished
 	VMAXPS Y0, Y6, Y0
 	VMAXPS Y1, Y6, Y1
 	VMAXPS Y2, Y6, Y2
@@ -3246,7 +3246,7 @@ relu:
 	VMAXPS Y4, Y6, Y4
 	VMAXPS Y5, Y6, Y5
 
-store:
+finished:
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, (R8)(BX*1)
@@ -3402,13 +3402,13 @@ bias:
 
 relu:
 	CMPB   relu+81(FP), $0x00
-	JE     store
+	JE     finished
 	VMAXPS Y0, Y4, Y0
 	VMAXPS Y1, Y4, Y1
 	VMAXPS Y2, Y4, Y2
 	VMAXPS Y3, Y4, Y3
 
-store:
+finished:
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, (R8)(BX*1)
 	VMOVUPS Y2, (R8)(BX*2)
@@ -3603,7 +3603,7 @@ bias:
 
 relu:
 	CMPB   relu+81(FP), $0x00
-	JE     store
+	JE     finished
 	VMAXPS Y0, Y8, Y0
 	VMAXPS Y1, Y8, Y1
 	VMAXPS Y2, Y8, Y2
@@ -3613,7 +3613,7 @@ relu:
 	VMAXPS Y6, Y8, Y6
 	VMAXPS Y7, Y8, Y7
 
-store:
+finished:
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, (R8)(BX*1)
@@ -3787,14 +3787,14 @@ bias:
 
 relu:
 	CMPB   relu+81(FP), $0x00
-	JE     store
+	JE     finished
 	VMAXPS Y0, Y5, Y0
 	VMAXPS Y1, Y5, Y1
 	VMAXPS Y2, Y5, Y2
 	VMAXPS Y3, Y5, Y3
 	VMAXPS Y4, Y5, Y4
 
-store:
+finished:
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, (R8)(BX*1)
 	VMOVUPS Y2, (R8)(BX*2)
@@ -4015,7 +4015,7 @@ bias:
 
 relu:
 	CMPB   relu+81(FP), $0x00
-	JE     store
+	JE     finished
 	VMAXPS Y0, Y10, Y0
 	VMAXPS Y1, Y10, Y1
 	VMAXPS Y2, Y10, Y2
@@ -4027,7 +4027,7 @@ relu:
 	VMAXPS Y8, Y10, Y8
 	VMAXPS Y9, Y10, Y9
 
-store:
+finished:
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, (R8)(BX*1)
@@ -4219,7 +4219,7 @@ bias:
 
 relu:
 	CMPB   relu+81(FP), $0x00
-	JE     store
+	JE     finished
 	VMAXPS Y0, Y6, Y0
 	VMAXPS Y1, Y6, Y1
 	VMAXPS Y2, Y6, Y2
@@ -4227,7 +4227,7 @@ relu:
 	VMAXPS Y4, Y6, Y4
 	VMAXPS Y5, Y6, Y5
 
-store:
+finished:
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, (R8)(BX*1)
 	VMOVUPS Y2, (R8)(BX*2)
@@ -4474,7 +4474,7 @@ bias:
 
 relu:
 	CMPB   relu+81(FP), $0x00
-	JE     store
+	JE     finished
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y1, Y12, Y1
 	VMAXPS Y2, Y12, Y2
@@ -4488,490 +4488,7 @@ relu:
 	VMAXPS Y10, Y12, Y10
 	VMAXPS Y11, Y12, Y11
 
-store:
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, (R8)(BX*1)
-	VMOVUPS Y3, 32(R8)(BX*1)
-	VMOVUPS Y4, (R8)(BX*2)
-	VMOVUPS Y5, 32(R8)(BX*2)
-	VMOVUPS Y6, (R9)
-	VMOVUPS Y7, 32(R9)
-	VMOVUPS Y8, (R9)(BX*1)
-	VMOVUPS Y9, 32(R9)(BX*1)
-	VMOVUPS Y10, (R9)(BX*2)
-	VMOVUPS Y11, 32(R9)(BX*2)
-	MOVQ    bPanel+48(FP), R8
-	SHLQ    $0x02, R8
-	ADDQ    R8, AX
-	ADDQ    $0x00000040, SI
-	SUBQ    $0x01, DI
-	JG      panel
-	VZEROUPPER
-	RET
-
-// func lone1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
-// Requires: AVX, FMA3, MMX+
-TEXT ·lone1AVX2(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
-	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
-	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
-	XORQ SI, SI
-	MOVQ panels+72(FP), DI
-
-panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
-	PREFETCHT0 31(R8)
-	PREFETCHT0 31(R8)(BX*1)
-	PREFETCHT0 31(R8)(BX*2)
-	PREFETCHT0 31(R9)
-	PREFETCHT0 31(R9)(BX*1)
-	PREFETCHT0 31(R9)(BX*2)
-	IMUL3Q     $0x06, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 31(R9)
-	PREFETCHT1 31(R9)(CX*1)
-	PREFETCHT1 31(R9)(CX*2)
-	PREFETCHT1 31(R10)
-	PREFETCHT1 31(R10)(CX*1)
-	PREFETCHT1 31(R10)(CX*2)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
-
-unrolled:
-	IMUL3Q       $0x06, CX, R13
-	ADDQ         R9, R13
-	LEAQ         (R13)(CX*2), R14
-	ADDQ         CX, R14
-	PREFETCHT1   (R13)
-	PREFETCHT1   (R13)(CX*1)
-	PREFETCHT1   (R13)(CX*2)
-	PREFETCHT1   (R14)
-	PREFETCHT1   (R14)(CX*1)
-	PREFETCHT1   (R14)(CX*2)
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y6
-	VBROADCASTSS (R9), Y7
-	VFMADD231PS  Y6, Y7, Y0
-	VBROADCASTSS (R9)(CX*1), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VBROADCASTSS (R9)(CX*2), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS (R10), Y7
-	VFMADD231PS  Y6, Y7, Y3
-	VBROADCASTSS (R10)(CX*1), Y7
-	VFMADD231PS  Y6, Y7, Y4
-	VBROADCASTSS (R10)(CX*2), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         DX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y6
-	VBROADCASTSS 4(R9), Y7
-	VFMADD231PS  Y6, Y7, Y0
-	VBROADCASTSS 4(R9)(CX*1), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VBROADCASTSS 4(R9)(CX*2), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS 4(R10), Y7
-	VFMADD231PS  Y6, Y7, Y3
-	VBROADCASTSS 4(R10)(CX*1), Y7
-	VFMADD231PS  Y6, Y7, Y4
-	VBROADCASTSS 4(R10)(CX*2), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         DX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y6
-	VBROADCASTSS 8(R9), Y7
-	VFMADD231PS  Y6, Y7, Y0
-	VBROADCASTSS 8(R9)(CX*1), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VBROADCASTSS 8(R9)(CX*2), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS 8(R10), Y7
-	VFMADD231PS  Y6, Y7, Y3
-	VBROADCASTSS 8(R10)(CX*1), Y7
-	VFMADD231PS  Y6, Y7, Y4
-	VBROADCASTSS 8(R10)(CX*2), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         DX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y6
-	VBROADCASTSS 12(R9), Y7
-	VFMADD231PS  Y6, Y7, Y0
-	VBROADCASTSS 12(R9)(CX*1), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VBROADCASTSS 12(R9)(CX*2), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS 12(R10), Y7
-	VFMADD231PS  Y6, Y7, Y3
-	VBROADCASTSS 12(R10)(CX*1), Y7
-	VFMADD231PS  Y6, Y7, Y4
-	VBROADCASTSS 12(R10)(CX*2), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
-
-rest:
-	ADDQ $0x03, R12
-	JLE  summed
-
-single:
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y6
-	VBROADCASTSS (R9), Y7
-	VFMADD231PS  Y6, Y7, Y0
-	VBROADCASTSS (R9)(CX*1), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VBROADCASTSS (R9)(CX*2), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS (R10), Y7
-	VFMADD231PS  Y6, Y7, Y3
-	VBROADCASTSS (R10)(CX*1), Y7
-	VFMADD231PS  Y6, Y7, Y4
-	VBROADCASTSS (R10)(CX*2), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
-	JG           single
-
-summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
-	VXORPS Y6, Y6, Y6
-	VADDPS Y6, Y0, Y0
-	VADDPS Y6, Y1, Y1
-	VADDPS Y6, Y2, Y2
-	VADDPS Y6, Y3, Y3
-	VADDPS Y6, Y4, Y4
-	VADDPS Y6, Y5, Y5
-	CMPB   accumulate+80(FP), $0x00
-	JE     bias
-	VADDPS (R8), Y0, Y0
-	VADDPS (R8)(BX*1), Y1, Y1
-	VADDPS (R8)(BX*2), Y2, Y2
-	VADDPS (R9), Y3, Y3
-	VADDPS (R9)(BX*1), Y4, Y4
-	VADDPS (R9)(BX*2), Y5, Y5
-
-bias:
-	MOVQ   bias+24(FP), R10
-	TESTQ  R10, R10
-	JE     relu
-	VADDPS (R10)(SI*1), Y0, Y0
-	VADDPS (R10)(SI*1), Y1, Y1
-	VADDPS (R10)(SI*1), Y2, Y2
-	VADDPS (R10)(SI*1), Y3, Y3
-	VADDPS (R10)(SI*1), Y4, Y4
-	VADDPS (R10)(SI*1), Y5, Y5
-
-relu:
-	CMPB   relu+81(FP), $0x00
-	JE     store
-	VMAXPS Y0, Y6, Y0
-	VMAXPS Y1, Y6, Y1
-	VMAXPS Y2, Y6, Y2
-	VMAXPS Y3, Y6, Y3
-	VMAXPS Y4, Y6, Y4
-	VMAXPS Y5, Y6, Y5
-
-store:
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, (R8)(BX*1)
-	VMOVUPS Y2, (R8)(BX*2)
-	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, (R9)(BX*1)
-	VMOVUPS Y5, (R9)(BX*2)
-	MOVQ    bPanel+48(FP), R8
-	SHLQ    $0x02, R8
-	ADDQ    R8, AX
-	ADDQ    $0x00000020, SI
-	SUBQ    $0x01, DI
-	JG      panel
-	VZEROUPPER
-	RET
-
-// func lone2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
-// Requires: AVX, FMA3, MMX+
-TEXT ·lone2AVX2(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
-	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
-	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
-	XORQ SI, SI
-	MOVQ panels+72(FP), DI
-
-panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*2)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 63(R9)(BX*1)
-	PREFETCHT0 63(R9)(BX*2)
-	IMUL3Q     $0x06, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 63(R9)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 63(R10)
-	PREFETCHT1 63(R10)(CX*1)
-	PREFETCHT1 63(R10)(CX*2)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	VXORPS     Y6, Y6, Y6
-	VXORPS     Y7, Y7, Y7
-	VXORPS     Y8, Y8, Y8
-	VXORPS     Y9, Y9, Y9
-	VXORPS     Y10, Y10, Y10
-	VXORPS     Y11, Y11, Y11
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
-
-unrolled:
-	IMUL3Q       $0x06, CX, R13
-	ADDQ         R9, R13
-	LEAQ         (R13)(CX*2), R14
-	ADDQ         CX, R14
-	PREFETCHT1   (R13)
-	PREFETCHT1   (R13)(CX*1)
-	PREFETCHT1   (R13)(CX*2)
-	PREFETCHT1   (R14)
-	PREFETCHT1   (R14)(CX*1)
-	PREFETCHT1   (R14)(CX*2)
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y12
-	VMOVUPS      32(R11), Y13
-	VBROADCASTSS (R9), Y14
-	VFMADD231PS  Y12, Y14, Y0
-	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (R9)(CX*1), Y14
-	VFMADD231PS  Y12, Y14, Y2
-	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (R9)(CX*2), Y14
-	VFMADD231PS  Y12, Y14, Y4
-	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (R10), Y14
-	VFMADD231PS  Y12, Y14, Y6
-	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS (R10)(CX*1), Y14
-	VFMADD231PS  Y12, Y14, Y8
-	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (R10)(CX*2), Y14
-	VFMADD231PS  Y12, Y14, Y10
-	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         DX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y12
-	VMOVUPS      32(R11), Y13
-	VBROADCASTSS 4(R9), Y14
-	VFMADD231PS  Y12, Y14, Y0
-	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS 4(R9)(CX*1), Y14
-	VFMADD231PS  Y12, Y14, Y2
-	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS 4(R9)(CX*2), Y14
-	VFMADD231PS  Y12, Y14, Y4
-	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS 4(R10), Y14
-	VFMADD231PS  Y12, Y14, Y6
-	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS 4(R10)(CX*1), Y14
-	VFMADD231PS  Y12, Y14, Y8
-	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS 4(R10)(CX*2), Y14
-	VFMADD231PS  Y12, Y14, Y10
-	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         DX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y12
-	VMOVUPS      32(R11), Y13
-	VBROADCASTSS 8(R9), Y14
-	VFMADD231PS  Y12, Y14, Y0
-	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS 8(R9)(CX*1), Y14
-	VFMADD231PS  Y12, Y14, Y2
-	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS 8(R9)(CX*2), Y14
-	VFMADD231PS  Y12, Y14, Y4
-	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS 8(R10), Y14
-	VFMADD231PS  Y12, Y14, Y6
-	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS 8(R10)(CX*1), Y14
-	VFMADD231PS  Y12, Y14, Y8
-	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS 8(R10)(CX*2), Y14
-	VFMADD231PS  Y12, Y14, Y10
-	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         DX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y12
-	VMOVUPS      32(R11), Y13
-	VBROADCASTSS 12(R9), Y14
-	VFMADD231PS  Y12, Y14, Y0
-	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS 12(R9)(CX*1), Y14
-	VFMADD231PS  Y12, Y14, Y2
-	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS 12(R9)(CX*2), Y14
-	VFMADD231PS  Y12, Y14, Y4
-	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS 12(R10), Y14
-	VFMADD231PS  Y12, Y14, Y6
-	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS 12(R10)(CX*1), Y14
-	VFMADD231PS  Y12, Y14, Y8
-	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS 12(R10)(CX*2), Y14
-	VFMADD231PS  Y12, Y14, Y10
-	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
-
-rest:
-	ADDQ $0x03, R12
-	JLE  summed
-
-single:
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y12
-	VMOVUPS      32(R11), Y13
-	VBROADCASTSS (R9), Y14
-	VFMADD231PS  Y12, Y14, Y0
-	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (R9)(CX*1), Y14
-	VFMADD231PS  Y12, Y14, Y2
-	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (R9)(CX*2), Y14
-	VFMADD231PS  Y12, Y14, Y4
-	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (R10), Y14
-	VFMADD231PS  Y12, Y14, Y6
-	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS (R10)(CX*1), Y14
-	VFMADD231PS  Y12, Y14, Y8
-	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (R10)(CX*2), Y14
-	VFMADD231PS  Y12, Y14, Y10
-	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
-	JG           single
-
-summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
-	VXORPS Y12, Y12, Y12
-	VADDPS Y12, Y0, Y0
-	VADDPS Y12, Y1, Y1
-	VADDPS Y12, Y2, Y2
-	VADDPS Y12, Y3, Y3
-	VADDPS Y12, Y4, Y4
-	VADDPS Y12, Y5, Y5
-	VADDPS Y12, Y6, Y6
-	VADDPS Y12, Y7, Y7
-	VADDPS Y12, Y8, Y8
-	VADDPS Y12, Y9, Y9
-	VADDPS Y12, Y10, Y10
-	VADDPS Y12, Y11, Y11
-	CMPB   accumulate+80(FP), $0x00
-	JE     bias
-	VADDPS (R8), Y0, Y0
-	VADDPS 32(R8), Y1, Y1
-	VADDPS (R8)(BX*1), Y2, Y2
-	VADDPS 32(R8)(BX*1), Y3, Y3
-	VADDPS (R8)(BX*2), Y4, Y4
-	VADDPS 32(R8)(BX*2), Y5, Y5
-	VADDPS (R9), Y6, Y6
-	VADDPS 32(R9), Y7, Y7
-	VADDPS (R9)(BX*1), Y8, Y8
-	VADDPS 32(R9)(BX*1), Y9, Y9
-	VADDPS (R9)(BX*2), Y10, Y10
-	VADDPS 32(R9)(BX*2), Y11, Y11
-
-bias:
-	MOVQ   bias+24(FP), R10
-	TESTQ  R10, R10
-	JE     relu
-	VADDPS (R10)(SI*1), Y0, Y0
-	VADDPS 32(R10)(SI*1), Y1, Y1
-	VADDPS (R10)(SI*1), Y2, Y2
-	VADDPS 32(R10)(SI*1), Y3, Y3
-	VADDPS (R10)(SI*1), Y4, Y4
-	VADDPS 32(R10)(SI*1), Y5, Y5
-	VADDPS (R10)(SI*1), Y6, Y6
-	VADDPS 32(R10)(SI*1), Y7, Y7
-	VADDPS (R10)(SI*1), Y8, Y8
-	VADDPS 32(R10)(SI*1), Y9, Y9
-	VADDPS (R10)(SI*1), Y10, Y10
-	VADDPS 32(R10)(SI*1), Y11, Y11
-
-relu:
-	CMPB   relu+81(FP), $0x00
-	JE     store
-	VMAXPS Y0, Y12, Y0
-	VMAXPS Y1, Y12, Y1
-	VMAXPS Y2, Y12, Y2
-	VMAXPS Y3, Y12, Y3
-	VMAXPS Y4, Y12, Y4
-	VMAXPS Y5, Y12, Y5
-	VMAXPS Y6, Y12, Y6
-	VMAXPS Y7, Y12, Y7
-	VMAXPS Y8, Y12, Y8
-	VMAXPS Y9, Y12, Y9
-	VMAXPS Y10, Y12, Y10
-	VMAXPS Y11, Y12, Y11
-
-store:
+finished:
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, (R8)(BX*1)
@@ -5092,9 +4609,9 @@ columns:
 	VZEROUPPER
 	RET
 
-// func band1AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool)
+// func band1AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 // Requires: AVX, BMI, FMA3, MMX+
-TEXT ·band1AVX2(SB), NOSPLIT, $0-76
+TEXT ·band1AVX2(SB), NOSPLIT, $0-77
 	MOVQ a+0(FP), AX
 	MOVQ b+8(FP), CX
 	MOVQ c+16(FP), DX
@@ -5142,14 +4659,13 @@ summed:
 	JMP     next
 
 finish:
-	PREFETCHT0 (DX)(R8*8)
-	VXORPS     Y2, Y2, Y2
-	VADDPS     Y2, Y0, Y0
-	VADDPS     Y2, Y1, Y1
-	CMPB       accumulate+74(FP), $0x00
-	JE         bias
-	VADDPS     (DX), Y0, Y0
-	VADDPS     32(DX), Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VADDPS Y2, Y0, Y0
+	VADDPS Y2, Y1, Y1
+	CMPB   accumulate+74(FP), $0x00
+	JE     bias
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
 
 bias:
 	MOVQ   bias+32(FP), R11
@@ -5160,13 +4676,21 @@ bias:
 
 relu:
 	CMPB   relu+75(FP), $0x00
-	JE     store
+	JE     finished
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
 
-store:
-	VMOVUPS Y0, (DX)
-	VMOVUPS Y1, 32(DX)
+finished:
+	CMPB     stream+76(FP), $0x00
+	JE       cached
+	VMOVNTPS Y0, (DX)
+	VMOVNTPS Y1, 32(DX)
+	JMP      next
+
+cached:
+	PREFETCHT0 (DX)(R8*8)
+	VMOVUPS    Y0, (DX)
+	VMOVUPS    Y1, 32(DX)
 
 next:
 	ADDQ DI, AX
@@ -5175,12 +4699,13 @@ next:
 	ADDQ $0x08, SI
 	SUBQ $0x01, R10
 	JG   row
+	SFENCE
 	VZEROUPPER
 	RET
 
-// func band2AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool)
+// func band2AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 // Requires: AVX, BMI, FMA3, MMX+
-TEXT ·band2AVX2(SB), NOSPLIT, $0-76
+TEXT ·band2AVX2(SB), NOSPLIT, $0-77
 	MOVQ a+0(FP), AX
 	MOVQ b+8(FP), CX
 	MOVQ c+16(FP), DX
@@ -5236,19 +4761,17 @@ summed:
 	JMP     next
 
 finish:
-	PREFETCHT0 (DX)(R8*8)
-	PREFETCHT0 64(DX)(R8*8)
-	VXORPS     Y4, Y4, Y4
-	VADDPS     Y4, Y0, Y0
-	VADDPS     Y4, Y1, Y1
-	VADDPS     Y4, Y2, Y2
-	VADDPS     Y4, Y3, Y3
-	CMPB       accumulate+74(FP), $0x00
-	JE         bias
-	VADDPS     (DX), Y0, Y0
-	VADDPS     32(DX), Y1, Y1
-	VADDPS     64(DX), Y2, Y2
-	VADDPS     96(DX), Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VADDPS Y4, Y0, Y0
+	VADDPS Y4, Y1, Y1
+	VADDPS Y4, Y2, Y2
+	VADDPS Y4, Y3, Y3
+	CMPB   accumulate+74(FP), $0x00
+	JE     bias
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	VADDPS 64(DX), Y2, Y2
+	VADDPS 96(DX), Y3, Y3
 
 bias:
 	MOVQ   bias+32(FP), R11
@@ -5261,17 +4784,28 @@ bias:
 
 relu:
 	CMPB   relu+75(FP), $0x00
-	JE     store
+	JE     finished
 	VMAXPS Y0, Y4, Y0
 	VMAXPS Y1, Y4, Y1
 	VMAXPS Y2, Y4, Y2
 	VMAXPS Y3, Y4, Y3
 
-store:
-	VMOVUPS Y0, (DX)
-	VMOVUPS Y1, 32(DX)
-	VMOVUPS Y2, 64(DX)
-	VMOVUPS Y3, 96(DX)
+finished:
+	CMPB     stream+76(FP), $0x00
+	JE       cached
+	VMOVNTPS Y0, (DX)
+	VMOVNTPS Y1, 32(DX)
+	VMOVNTPS Y2, 64(DX)
+	VMOVNTPS Y3, 96(DX)
+	JMP      next
+
+cached:
+	PREFETCHT0 (DX)(R8*8)
+	PREFETCHT0 64(DX)(R8*8)
+	VMOVUPS    Y0, (DX)
+	VMOVUPS    Y1, 32(DX)
+	VMOVUPS    Y2, 64(DX)
+	VMOVUPS    Y3, 96(DX)
 
 next:
 	ADDQ DI, AX
@@ -5280,12 +4814,13 @@ next:
 	ADDQ $0x08, SI
 	SUBQ $0x01, R10
 	JG   row
+	SFENCE
 	VZEROUPPER
 	RET
 
-// func band3AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool)
+// func band3AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 // Requires: AVX, BMI, FMA3, MMX+
-TEXT ·band3AVX2(SB), NOSPLIT, $0-76
+TEXT ·band3AVX2(SB), NOSPLIT, $0-77
 	MOVQ a+0(FP), AX
 	MOVQ b+8(FP), CX
 	MOVQ c+16(FP), DX
@@ -5349,24 +4884,21 @@ summed:
 	JMP     next
 
 finish:
-	PREFETCHT0 (DX)(R8*8)
-	PREFETCHT0 64(DX)(R8*8)
-	PREFETCHT0 128(DX)(R8*8)
-	VXORPS     Y6, Y6, Y6
-	VADDPS     Y6, Y0, Y0
-	VADDPS     Y6, Y1, Y1
-	VADDPS     Y6, Y2, Y2
-	VADDPS     Y6, Y3, Y3
-	VADDPS     Y6, Y4, Y4
-	VADDPS     Y6, Y5, Y5
-	CMPB       accumulate+74(FP), $0x00
-	JE         bias
-	VADDPS     (DX), Y0, Y0
-	VADDPS     32(DX), Y1, Y1
-	VADDPS     64(DX), Y2, Y2
-	VADDPS     96(DX), Y3, Y3
-	VADDPS     128(DX), Y4, Y4
-	VADDPS     160(DX), Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VADDPS Y6, Y0, Y0
+	VADDPS Y6, Y1, Y1
+	VADDPS Y6, Y2, Y2
+	VADDPS Y6, Y3, Y3
+	VADDPS Y6, Y4, Y4
+	VADDPS Y6, Y5, Y5
+	CMPB   accumulate+74(FP), $0x00
+	JE     bias
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	VADDPS 64(DX), Y2, Y2
+	VADDPS 96(DX), Y3, Y3
+	VADDPS 128(DX), Y4, Y4
+	VADDPS 160(DX), Y5, Y5
 
 bias:
 	MOVQ   bias+32(FP), R11
@@ -5381,7 +4913,7 @@ bias:
 
 relu:
 	CMPB   relu+75(FP), $0x00
-	JE     store
+	JE     finished
 	VMAXPS Y0, Y6, Y0
 	VMAXPS Y1, Y6, Y1
 	VMAXPS Y2, Y6, Y2
@@ -5389,13 +4921,27 @@ relu:
 	VMAXPS Y4, Y6, Y4
 	VMAXPS Y5, Y6, Y5
 
-store:
-	VMOVUPS Y0, (DX)
-	VMOVUPS Y1, 32(DX)
-	VMOVUPS Y2, 64(DX)
-	VMOVUPS Y3, 96(DX)
-	VMOVUPS Y4, 128(DX)
-	VMOVUPS Y5, 160(DX)
+finished:
+	CMPB     stream+76(FP), $0x00
+	JE       cached
+	VMOVNTPS Y0, (DX)
+	VMOVNTPS Y1, 32(DX)
+	VMOVNTPS Y2, 64(DX)
+	VMOVNTPS Y3, 96(DX)
+	VMOVNTPS Y4, 128(DX)
+	VMOVNTPS Y5, 160(DX)
+	JMP      next
+
+cached:
+	PREFETCHT0 (DX)(R8*8)
+	PREFETCHT0 64(DX)(R8*8)
+	PREFETCHT0 128(DX)(R8*8)
+	VMOVUPS    Y0, (DX)
+	VMOVUPS    Y1, 32(DX)
+	VMOVUPS    Y2, 64(DX)
+	VMOVUPS    Y3, 96(DX)
+	VMOVUPS    Y4, 128(DX)
+	VMOVUPS    Y5, 160(DX)
 
 next:
 	ADDQ DI, AX
@@ -5404,12 +4950,13 @@ next:
 	ADDQ $0x08, SI
 	SUBQ $0x01, R10
 	JG   row
+	SFENCE
 	VZEROUPPER
 	RET
 
-// func band4AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool)
+// func band4AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 // Requires: AVX, BMI, FMA3, MMX+
-TEXT ·band4AVX2(SB), NOSPLIT, $0-76
+TEXT ·band4AVX2(SB), NOSPLIT, $0-77
 	MOVQ a+0(FP), AX
 	MOVQ b+8(FP), CX
 	MOVQ c+16(FP), DX
@@ -5481,29 +5028,25 @@ summed:
 	JMP     next
 
 finish:
-	PREFETCHT0 (DX)(R8*8)
-	PREFETCHT0 64(DX)(R8*8)
-	PREFETCHT0 128(DX)(R8*8)
-	PREFETCHT0 192(DX)(R8*8)
-	VXORPS     Y8, Y8, Y8
-	VADDPS     Y8, Y0, Y0
-	VADDPS     Y8, Y1, Y1
-	VADDPS     Y8, Y2, Y2
-	VADDPS     Y8, Y3, Y3
-	VADDPS     Y8, Y4, Y4
-	VADDPS     Y8, Y5, Y5
-	VADDPS     Y8, Y6, Y6
-	VADDPS     Y8, Y7, Y7
-	CMPB       accumulate+74(FP), $0x00
-	JE         bias
-	VADDPS     (DX), Y0, Y0
-	VADDPS     32(DX), Y1, Y1
-	VADDPS     64(DX), Y2, Y2
-	VADDPS     96(DX), Y3, Y3
-	VADDPS     128(DX), Y4, Y4
-	VADDPS     160(DX), Y5, Y5
-	VADDPS     192(DX), Y6, Y6
-	VADDPS     224(DX), Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VADDPS Y8, Y0, Y0
+	VADDPS Y8, Y1, Y1
+	VADDPS Y8, Y2, Y2
+	VADDPS Y8, Y3, Y3
+	VADDPS Y8, Y4, Y4
+	VADDPS Y8, Y5, Y5
+	VADDPS Y8, Y6, Y6
+	VADDPS Y8, Y7, Y7
+	CMPB   accumulate+74(FP), $0x00
+	JE     bias
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	VADDPS 64(DX), Y2, Y2
+	VADDPS 96(DX), Y3, Y3
+	VADDPS 128(DX), Y4, Y4
+	VADDPS 160(DX), Y5, Y5
+	VADDPS 192(DX), Y6, Y6
+	VADDPS 224(DX), Y7, Y7
 
 bias:
 	MOVQ   bias+32(FP), R11
@@ -5520,7 +5063,7 @@ bias:
 
 relu:
 	CMPB   relu+75(FP), $0x00
-	JE     store
+	JE     finished
 	VMAXPS Y0, Y8, Y0
 	VMAXPS Y1, Y8, Y1
 	VMAXPS Y2, Y8, Y2
@@ -5530,15 +5073,32 @@ relu:
 	VMAXPS Y6, Y8, Y6
 	VMAXPS Y7, Y8, Y7
 
-store:
-	VMOVUPS Y0, (DX)
-	VMOVUPS Y1, 32(DX)
-	VMOVUPS Y2, 64(DX)
-	VMOVUPS Y3, 96(DX)
-	VMOVUPS Y4, 128(DX)
-	VMOVUPS Y5, 160(DX)
-	VMOVUPS Y6, 192(DX)
-	VMOVUPS Y7, 224(DX)
+finished:
+	CMPB     stream+76(FP), $0x00
+	JE       cached
+	VMOVNTPS Y0, (DX)
+	VMOVNTPS Y1, 32(DX)
+	VMOVNTPS Y2, 64(DX)
+	VMOVNTPS Y3, 96(DX)
+	VMOVNTPS Y4, 128(DX)
+	VMOVNTPS Y5, 160(DX)
+	VMOVNTPS Y6, 192(DX)
+	VMOVNTPS Y7, 224(DX)
+	JMP      next
+
+cached:
+	PREFETCHT0 (DX)(R8*8)
+	PREFETCHT0 64(DX)(R8*8)
+	PREFETCHT0 128(DX)(R8*8)
+	PREFETCHT0 192(DX)(R8*8)
+	VMOVUPS    Y0, (DX)
+	VMOVUPS    Y1, 32(DX)
+	VMOVUPS    Y2, 64(DX)
+	VMOVUPS    Y3, 96(DX)
+	VMOVUPS    Y4, 128(DX)
+	VMOVUPS    Y5, 160(DX)
+	VMOVUPS    Y6, 192(DX)
+	VMOVUPS    Y7, 224(DX)
 
 next:
 	ADDQ DI, AX
@@ -5547,12 +5107,13 @@ next:
 	ADDQ $0x08, SI
 	SUBQ $0x01, R10
 	JG   row
+	SFENCE
 	VZEROUPPER
 	RET
 
-// func band5AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool)
+// func band5AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 // Requires: AVX, BMI, FMA3, MMX+
-TEXT ·band5AVX2(SB), NOSPLIT, $0-76
+TEXT ·band5AVX2(SB), NOSPLIT, $0-77
 	MOVQ a+0(FP), AX
 	MOVQ b+8(FP), CX
 	MOVQ c+16(FP), DX
@@ -5632,34 +5193,29 @@ summed:
 	JMP     next
 
 finish:
-	PREFETCHT0 (DX)(R8*8)
-	PREFETCHT0 64(DX)(R8*8)
-	PREFETCHT0 128(DX)(R8*8)
-	PREFETCHT0 192(DX)(R8*8)
-	PREFETCHT0 256(DX)(R8*8)
-	VXORPS     Y10, Y10, Y10
-	VADDPS     Y10, Y0, Y0
-	VADDPS     Y10, Y1, Y1
-	VADDPS     Y10, Y2, Y2
-	VADDPS     Y10, Y3, Y3
-	VADDPS     Y10, Y4, Y4
-	VADDPS     Y10, Y5, Y5
-	VADDPS     Y10, Y6, Y6
-	VADDPS     Y10, Y7, Y7
-	VADDPS     Y10, Y8, Y8
-	VADDPS     Y10, Y9, Y9
-	CMPB       accumulate+74(FP), $0x00
-	JE         bias
-	VADDPS     (DX), Y0, Y0
-	VADDPS     32(DX), Y1, Y1
-	VADDPS     64(DX), Y2, Y2
-	VADDPS     96(DX), Y3, Y3
-	VADDPS     128(DX), Y4, Y4
-	VADDPS     160(DX), Y5, Y5
-	VADDPS     192(DX), Y6, Y6
-	VADDPS     224(DX), Y7, Y7
-	VADDPS     256(DX), Y8, Y8
-	VADDPS     288(DX), Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VADDPS Y10, Y0, Y0
+	VADDPS Y10, Y1, Y1
+	VADDPS Y10, Y2, Y2
+	VADDPS Y10, Y3, Y3
+	VADDPS Y10, Y4, Y4
+	VADDPS Y10, Y5, Y5
+	VADDPS Y10, Y6, Y6
+	VADDPS Y10, Y7, Y7
+	VADDPS Y10, Y8, Y8
+	VADDPS Y10, Y9, Y9
+	CMPB   accumulate+74(FP), $0x00
+	JE     bias
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	VADDPS 64(DX), Y2, Y2
+	VADDPS 96(DX), Y3, Y3
+	VADDPS 128(DX), Y4, Y4
+	VADDPS 160(DX), Y5, Y5
+	VADDPS 192(DX), Y6, Y6
+	VADDPS 224(DX), Y7, Y7
+	VADDPS 256(DX), Y8, Y8
+	VADDPS 288(DX), Y9, Y9
 
 bias:
 	MOVQ   bias+32(FP), R11
@@ -5678,7 +5234,7 @@ bias:
 
 relu:
 	CMPB   relu+75(FP), $0x00
-	JE     store
+	JE     finished
 	VMAXPS Y0, Y10, Y0
 	VMAXPS Y1, Y10, Y1
 	VMAXPS Y2, Y10, Y2
@@ -5690,17 +5246,37 @@ relu:
 	VMAXPS Y8, Y10, Y8
 	VMAXPS Y9, Y10, Y9
 
-store:
-	VMOVUPS Y0, (DX)
-	VMOVUPS Y1, 32(DX)
-	VMOVUPS Y2, 64(DX)
-	VMOVUPS Y3, 96(DX)
-	VMOVUPS Y4, 128(DX)
-	VMOVUPS Y5, 160(DX)
-	VMOVUPS Y6, 192(DX)
-	VMOVUPS Y7, 224(DX)
-	VMOVUPS Y8, 256(DX)
-	VMOVUPS Y9, 288(DX)
+finished:
+	CMPB     stream+76(FP), $0x00
+	JE       cached
+	VMOVNTPS Y0, (DX)
+	VMOVNTPS Y1, 32(DX)
+	VMOVNTPS Y2, 64(DX)
+	VMOVNTPS Y3, 96(DX)
+	VMOVNTPS Y4, 128(DX)
+	VMOVNTPS Y5, 160(DX)
+	VMOVNTPS Y6, 192(DX)
+	VMOVNTPS Y7, 224(DX)
+	VMOVNTPS Y8, 256(DX)
+	VMOVNTPS Y9, 288(DX)
+	JMP      next
+
+cached:
+	PREFETCHT0 (DX)(R8*8)
+	PREFETCHT0 64(DX)(R8*8)
+	PREFETCHT0 128(DX)(R8*8)
+	PREFETCHT0 192(DX)(R8*8)
+	PREFETCHT0 256(DX)(R8*8)
+	VMOVUPS    Y0, (DX)
+	VMOVUPS    Y1, 32(DX)
+	VMOVUPS    Y2, 64(DX)
+	VMOVUPS    Y3, 96(DX)
+	VMOVUPS    Y4, 128(DX)
+	VMOVUPS    Y5, 160(DX)
+	VMOVUPS    Y6, 192(DX)
+	VMOVUPS    Y7, 224(DX)
+	VMOVUPS    Y8, 256(DX)
+	VMOVUPS    Y9, 288(DX)
 
 next:
 	ADDQ DI, AX
@@ -5709,12 +5285,13 @@ next:
 	ADDQ $0x08, SI
 	SUBQ $0x01, R10
 	JG   row
+	SFENCE
 	VZEROUPPER
 	RET
 
-// func band6AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool)
+// func band6AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 // Requires: AVX, BMI, FMA3, MMX+
-TEXT ·band6AVX2(SB), NOSPLIT, $0-76
+TEXT ·band6AVX2(SB), NOSPLIT, $0-77
 	MOVQ a+0(FP), AX
 	MOVQ b+8(FP), CX
 	MOVQ c+16(FP), DX
@@ -5802,39 +5379,33 @@ summed:
 	JMP     next
 
 finish:
-	PREFETCHT0 (DX)(R8*8)
-	PREFETCHT0 64(DX)(R8*8)
-	PREFETCHT0 128(DX)(R8*8)
-	PREFETCHT0 192(DX)(R8*8)
-	PREFETCHT0 256(DX)(R8*8)
-	PREFETCHT0 320(DX)(R8*8)
-	VXORPS     Y12, Y12, Y12
-	VADDPS     Y12, Y0, Y0
-	VADDPS     Y12, Y1, Y1
-	VADDPS     Y12, Y2, Y2
-	VADDPS     Y12, Y3, Y3
-	VADDPS     Y12, Y4, Y4
-	VADDPS     Y12, Y5, Y5
-	VADDPS     Y12, Y6, Y6
-	VADDPS     Y12, Y7, Y7
-	VADDPS     Y12, Y8, Y8
-	VADDPS     Y12, Y9, Y9
-	VADDPS     Y12, Y10, Y10
-	VADDPS     Y12, Y11, Y11
-	CMPB       accumulate+74(FP), $0x00
-	JE         bias
-	VADDPS     (DX), Y0, Y0
-	VADDPS     32(DX), Y1, Y1
-	VADDPS     64(DX), Y2, Y2
-	VADDPS     96(DX), Y3, Y3
-	VADDPS     128(DX), Y4, Y4
-	VADDPS     160(DX), Y5, Y5
-	VADDPS     192(DX), Y6, Y6
-	VADDPS     224(DX), Y7, Y7
-	VADDPS     256(DX), Y8, Y8
-	VADDPS     288(DX), Y9, Y9
-	VADDPS     320(DX), Y10, Y10
-	VADDPS     352(DX), Y11, Y11
+	VXORPS Y12, Y12, Y12
+	VADDPS Y12, Y0, Y0
+	VADDPS Y12, Y1, Y1
+	VADDPS Y12, Y2, Y2
+	VADDPS Y12, Y3, Y3
+	VADDPS Y12, Y4, Y4
+	VADDPS Y12, Y5, Y5
+	VADDPS Y12, Y6, Y6
+	VADDPS Y12, Y7, Y7
+	VADDPS Y12, Y8, Y8
+	VADDPS Y12, Y9, Y9
+	VADDPS Y12, Y10, Y10
+	VADDPS Y12, Y11, Y11
+	CMPB   accumulate+74(FP), $0x00
+	JE     bias
+	VADDPS (DX), Y0, Y0
+	VADDPS 32(DX), Y1, Y1
+	VADDPS 64(DX), Y2, Y2
+	VADDPS 96(DX), Y3, Y3
+	VADDPS 128(DX), Y4, Y4
+	VADDPS 160(DX), Y5, Y5
+	VADDPS 192(DX), Y6, Y6
+	VADDPS 224(DX), Y7, Y7
+	VADDPS 256(DX), Y8, Y8
+	VADDPS 288(DX), Y9, Y9
+	VADDPS 320(DX), Y10, Y10
+	VADDPS 352(DX), Y11, Y11
 
 bias:
 	MOVQ   bias+32(FP), R11
@@ -5855,7 +5426,7 @@ bias:
 
 relu:
 	CMPB   relu+75(FP), $0x00
-	JE     store
+	JE     finished
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y1, Y12, Y1
 	VMAXPS Y2, Y12, Y2
@@ -5869,19 +5440,42 @@ relu:
 	VMAXPS Y10, Y12, Y10
 	VMAXPS Y11, Y12, Y11
 
-store:
-	VMOVUPS Y0, (DX)
-	VMOVUPS Y1, 32(DX)
-	VMOVUPS Y2, 64(DX)
-	VMOVUPS Y3, 96(DX)
-	VMOVUPS Y4, 128(DX)
-	VMOVUPS Y5, 160(DX)
-	VMOVUPS Y6, 192(DX)
-	VMOVUPS Y7, 224(DX)
-	VMOVUPS Y8, 256(DX)
-	VMOVUPS Y9, 288(DX)
-	VMOVUPS Y10, 320(DX)
-	VMOVUPS Y11, 352(DX)
+finished:
+	CMPB     stream+76(FP), $0x00
+	JE       cached
+	VMOVNTPS Y0, (DX)
+	VMOVNTPS Y1, 32(DX)
+	VMOVNTPS Y2, 64(DX)
+	VMOVNTPS Y3, 96(DX)
+	VMOVNTPS Y4, 128(DX)
+	VMOVNTPS Y5, 160(DX)
+	VMOVNTPS Y6, 192(DX)
+	VMOVNTPS Y7, 224(DX)
+	VMOVNTPS Y8, 256(DX)
+	VMOVNTPS Y9, 288(DX)
+	VMOVNTPS Y10, 320(DX)
+	VMOVNTPS Y11, 352(DX)
+	JMP      next
+
+cached:
+	PREFETCHT0 (DX)(R8*8)
+	PREFETCHT0 64(DX)(R8*8)
+	PREFETCHT0 128(DX)(R8*8)
+	PREFETCHT0 192(DX)(R8*8)
+	PREFETCHT0 256(DX)(R8*8)
+	PREFETCHT0 320(DX)(R8*8)
+	VMOVUPS    Y0, (DX)
+	VMOVUPS    Y1, 32(DX)
+	VMOVUPS    Y2, 64(DX)
+	VMOVUPS    Y3, 96(DX)
+	VMOVUPS    Y4, 128(DX)
+	VMOVUPS    Y5, 160(DX)
+	VMOVUPS    Y6, 192(DX)
+	VMOVUPS    Y7, 224(DX)
+	VMOVUPS    Y8, 256(DX)
+	VMOVUPS    Y9, 288(DX)
+	VMOVUPS    Y10, 320(DX)
+	VMOVUPS    Y11, 352(DX)
 
 next:
 	ADDQ DI, AX
@@ -5890,6 +5484,7 @@ next:
 	ADDQ $0x08, SI
 	SUBQ $0x01, R10
 	JG   row
+	SFENCE
 	VZEROUPPER
 	RET
 

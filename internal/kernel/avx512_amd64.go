@@ -213,25 +213,13 @@ func tile6x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, 
 func tile6x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
 
 //go:noescape
-func lone1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
-
-//go:noescape
-func lone2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
-
-//go:noescape
-func lone3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
-
-//go:noescape
-func lone4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
-
-//go:noescape
 func packAVX512(dst *float32, src *float32, dstPanel int, srcRow int, rows int, panels int)
 
 //go:noescape
-func band1AVX512(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool)
+func band1AVX512(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 
 //go:noescape
-func band2AVX512(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool)
+func band2AVX512(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 
 //go:noescape
 func tree1AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)

@@ -12,8 +12,7 @@ const (
 	blockCols = 256
 	blockRows = 510
 
-	// cachedFloats is the size of an operand that is probably still in a near cache.
-	cachedFloats = 32 << 10
+	cacheLine = 16 // floats
 
 	// skew keeps packed rows and panels from falling on the same cache sets.
 	skew = 16
@@ -67,7 +66,7 @@ func (w *Scratch) multiply(s Set, p *Product) {
 			for left := 0; left < cols; left += colStep {
 				right := min(left+colStep, cols)
 				block.B, block.C = p.B.Slice(lo, hi, left, right), p.C.Slice(top, bottom, left, right)
-				block.ReLU = p.ReLU && hi == depth
+				block.ReLU, block.Stream = p.ReLU && hi == depth, p.Stream && !block.Accumulate && hi == depth
 				if p.Bias != nil && hi == depth {
 					block.Bias = p.Bias[left:right]
 				}
@@ -105,7 +104,6 @@ func (w *Scratch) block(s Set, p *Product) {
 	b := w.panels(s, p, &t)
 	_, width := s.tileShape()
 	whole, rest := p.C.Cols/width, p.C.Cols%width
-	t.lone = p.C.Cols <= turnedRows && p.A.Rows*p.A.RowStride > cachedFloats
 	for top := 0; top < p.C.Rows; top += t.rows {
 		// Strips under five rows leave the multipliers idle, so the last few share evenly.
 		if t.rows = tileRows; p.C.Rows-top < 5*tileRows {
@@ -177,10 +175,11 @@ func (w *Scratch) narrowTile(s Set, t strip, cols int) {
 
 // aligned returns n floats of *buffer, growing it if need be, that start on a cache line.
 func aligned(buffer *[]float32, n int) []float32 {
-	const line = 16
-	if len(*buffer) < n+line {
-		*buffer = make([]float32, n+line)
+	if len(*buffer) < n+cacheLine {
+		*buffer = make([]float32, n+cacheLine)
 	}
-	skip := -uintptr(unsafe.Pointer(&(*buffer)[0])) / 4 % line
-	return (*buffer)[skip:][:n]
+	return (*buffer)[toLine(*buffer):][:n]
 }
+
+// toLine returns how many floats of x come before the start of a cache line.
+func toLine(x []float32) int { return int(-uintptr(unsafe.Pointer(&x[0])) / 4 % cacheLine) }

@@ -7,11 +7,7 @@ import "unsafe"
 
 func vecStrip(s Set, t *strip, panels, cols int) {
 	lanes, _ := s.tileShape()
-	routines := tiles[s][t.rows-1]
-	if t.lone && t.rows == tileRows {
-		routines = tiles[s][tileRows]
-	}
-	routines[cols/lanes-1](&t.a[0], &t.b[0], &t.c[0], unsafe.SliceData(t.bias),
+	tiles[s][t.rows-1][cols/lanes-1](&t.a[0], &t.b[0], &t.c[0], unsafe.SliceData(t.bias),
 		t.aRow, t.bRow, t.bPanel, t.cRow, t.depth, panels, t.accumulate, t.relu)
 }
 
@@ -66,7 +62,7 @@ func vecTree(s Set, dsts, srcs [][]float32, divisor float32) (done int) {
 
 func vecBand(s Set, t *band, panels int) {
 	bands[s][panels-1](&t.a.Data[0], &t.b[0], &t.c.Data[0], &t.partials[0], unsafe.SliceData(t.bias), &t.masks[0],
-		t.a.RowStride, t.c.RowStride, len(t.masks), t.first, t.last, t.accumulate, t.relu)
+		t.a.RowStride, t.c.RowStride, len(t.masks), t.first, t.last, t.accumulate, t.relu, t.stream)
 }
 
 // vecNonzeros marks the nonzeros among a's first columns, and returns how many those are.

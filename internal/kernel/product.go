@@ -20,6 +20,9 @@ type Product struct {
 	Accumulate bool
 	Bias       []float32 // one for each column of C, or nil
 	ReLU       bool
+	// Stream hints that C will have left the caches before it is read, so that it
+	// had better not pass through them.
+	Stream bool
 }
 
 // Slice returns the product that computes only the given rows and columns of C.

@@ -66,6 +66,7 @@ type band struct {
 	// first and last say where the terms lie in their run. The last finish C.
 	first, last      bool
 	accumulate, relu bool
+	stream           bool // C is in whole cache lines, and is written past the caches
 }
 
 // sparseBlock is block for an A that has been marked.
@@ -90,6 +91,7 @@ func (w *Scratch) bands(s Set, p *Product, packed []float32, bPanel int) {
 	_, width := s.tileShape()
 	rows, depth, panels := p.C.Rows, p.A.Cols, p.C.Cols/width
 	t := band{c: p.C, bias: p.Bias, accumulate: p.Accumulate, relu: p.ReLU}
+	t.stream = p.Stream && p.C.RowStride%cacheLine == 0 && toLine(p.C.Data) == 0
 	t.partials = aligned(&w.partials, rows*s.bandPanels()*width)
 	for lo := 0; lo < depth; lo += maskTerms {
 		hi := min(lo+maskTerms, depth)

@@ -33,6 +33,7 @@ func TestSkippingZerosKeepsTheBits(t *testing.T) {
 			p := Product{
 				A: a.view(1, rows, depth, r.IntN(3), i&1 != 0), B: b.view(2, depth, cols, r.IntN(3), i&2 != 0),
 				C: c.view(3, rows, cols, r.IntN(3), false), Accumulate: r.IntN(2) == 0, ReLU: r.IntN(3) == 0,
+				Stream: r.IntN(2) == 0,
 			}
 			if thin(p.A.Data, 70); r.IntN(2) == 0 {
 				p.Bias = bias.hold(numbers(4, cols))
@@ -52,6 +53,18 @@ func TestSkippingZerosKeepsTheBits(t *testing.T) {
 				t.Errorf("case %d: %v allocations", i, allocs)
 			}
 		}
+	})
+}
+
+func TestStreamingKeepsTheBits(t *testing.T) {
+	const rows, cols, depth = 40, 208, 16
+	eachSet(t, func(t *testing.T, s Set) {
+		p := product("TN", rows, cols, depth)
+		thin(p.A.Data, 70)
+		s.MatMul(p, new(Scratch))
+		streamed := Product{C: Dense(aligned(new([]float32), rows*cols), rows, cols), A: p.A, B: p.B, Stream: true}
+		s.MatMul(streamed, new(Scratch))
+		sameBits(t, "C", streamed.C.Data, p.C.Data)
 	})
 }
 

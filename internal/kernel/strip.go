@@ -8,8 +8,6 @@ type strip struct {
 	bPanel           int // the distance between panels
 	rows, depth      int
 	accumulate, relu bool
-	// lone says that few tiles share these rows of A, which must be fetched well ahead.
-	lone bool
 }
 
 // plainCols is the width of a tile in the Go set.

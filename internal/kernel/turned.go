@@ -1,14 +1,12 @@
 package kernel
 
-// turnedRows is the most rows of a product that is turned.
-const turnedRows = 32
-
 // worthTurning reports whether a product has so few rows that packing a transposed
 // B would cost as much as multiplying it. That is a layer's forward pass on a small
 // micro batch.
 func (s Set) worthTurning(p *Product) bool {
+	const mostRows = 32
 	lanes, _ := s.tileShape()
-	return p.B.ColStride != 1 && p.C.Rows <= turnedRows && p.C.Rows%lanes == 0 && p.C.Cols >= 4*p.C.Rows
+	return p.B.ColStride != 1 && p.C.Rows <= mostRows && p.C.Rows%lanes == 0 && p.C.Cols >= 4*p.C.Rows
 }
 
 // multiplyTurned computes Cᵀ = Bᵀ·Aᵀ, which reads B where it lies and packs A.

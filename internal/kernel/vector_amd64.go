@@ -914,7 +914,7 @@ func vecRMSProp(s Set, w []float32, grad []float32, square []float32, mean []flo
 	return n
 }
 
-var tiles = [...][7][]func(a, b, c, bias *float32, aRow, bRow, bPanel, cRow, depth, panels int, accumulate, relu bool){
+var tiles = [...][6][]func(a, b, c, bias *float32, aRow, bRow, bPanel, cRow, depth, panels int, accumulate, relu bool){
 	AVX2: {
 		{tile1x1AVX2, tile1x2AVX2},
 		{tile2x1AVX2, tile2x2AVX2},
@@ -922,7 +922,6 @@ var tiles = [...][7][]func(a, b, c, bias *float32, aRow, bRow, bPanel, cRow, dep
 		{tile4x1AVX2, tile4x2AVX2},
 		{tile5x1AVX2, tile5x2AVX2},
 		{tile6x1AVX2, tile6x2AVX2},
-		{lone1AVX2, lone2AVX2},
 	},
 	AVX512: {
 		{tile1x1AVX512, tile1x2AVX512, tile1x3AVX512, tile1x4AVX512},
@@ -931,11 +930,10 @@ var tiles = [...][7][]func(a, b, c, bias *float32, aRow, bRow, bPanel, cRow, dep
 		{tile4x1AVX512, tile4x2AVX512, tile4x3AVX512, tile4x4AVX512},
 		{tile5x1AVX512, tile5x2AVX512, tile5x3AVX512, tile5x4AVX512},
 		{tile6x1AVX512, tile6x2AVX512, tile6x3AVX512, tile6x4AVX512},
-		{lone1AVX512, lone2AVX512, lone3AVX512, lone4AVX512},
 	},
 }
 
-var bands = [...][]func(a, b, c, partials, bias *float32, masks *uint64, aRow, cRow, rows int, first, last, accumulate, relu bool){
+var bands = [...][]func(a, b, c, partials, bias *float32, masks *uint64, aRow, cRow, rows int, first, last, accumulate, relu, stream bool){
 	AVX2:   {band1AVX2, band2AVX2, band3AVX2, band4AVX2, band5AVX2, band6AVX2},
 	AVX512: {band1AVX512, band2AVX512},
 }

@@ -20,7 +20,7 @@ const (
 
 	// A band routine adds the marked terms to each row of a band of C.
 	// Package kernel's band type explains the arguments.
-	bandSignature = "(a, b, c, partials, bias *float32, masks *uint64, aRow, cRow, rows int, first, last, accumulate, relu bool)"
+	bandSignature = "(a, b, c, partials, bias *float32, masks *uint64, aRow, cRow, rows int, first, last, accumulate, relu, stream bool)"
 )
 
 func (u *unit) bands() {
@@ -69,10 +69,18 @@ func (t *band) emit(name string) {
 		t.JMP(operand.LabelRef("next"))
 
 		t.Label("finish")
+		c := threes{base: [2]reg.Register{t.c}}
+		t.finish(c, column)
+		t.CMPB(t.address("stream"), operand.U8(0))
+		t.JE(operand.LabelRef("cached"))
+		t.store(c, true)
+		t.JMP(operand.LabelRef("next"))
+
+		t.Label("cached")
 		for offset := 0; offset < 4*t.lanes*t.vectors; offset += 64 {
 			t.PREFETCHT0(indexed(t.c, cRow, cAhead).Offset(offset))
 		}
-		t.finish(threes{base: [2]reg.Register{t.c}}, column)
+		t.store(c, false)
 
 		t.Label("next")
 		t.ADDQ(aRow, t.a)
@@ -80,6 +88,7 @@ func (t *band) emit(name string) {
 		t.ADDQ(operand.U32(4*t.lanes*t.vectors), t.partials)
 		t.ADDQ(operand.U8(8), masks)
 	})
+	t.SFENCE() // streamed stores are not ordered otherwise
 	t.end()
 }
 

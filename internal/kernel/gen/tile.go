@@ -21,11 +21,8 @@ const (
 func (u *unit) products() {
 	for rows := 1; rows <= tileRows; rows++ {
 		for vectors := 1; vectors <= u.tileVectors; vectors++ {
-			(&tile{unit: u, rows: rows, vectors: vectors}).emit(tileName(rows, vectors))
+			(&tile{unit: u, rows: rows, vectors: vectors}).emit()
 		}
-	}
-	for vectors := 1; vectors <= u.tileVectors; vectors++ {
-		(&tile{unit: u, rows: tileRows, vectors: vectors, lone: true}).emit(loneName(vectors))
 	}
 	u.pack()
 	if !u.wide() {
@@ -35,19 +32,16 @@ func (u *unit) products() {
 
 func tileName(rows, vectors int) string { return fmt.Sprintf("tile%dx%d", rows, vectors) }
 
-func loneName(vectors int) string { return fmt.Sprintf("lone%d", vectors) }
-
 // tileTable returns the Go table of tile routines, by set, rows-1 and vectors-1.
-// The lone ones follow those of the most rows.
 func tileTable() string {
 	var w strings.Builder
-	fmt.Fprintf(&w, "\nvar tiles = [...][%d][]func%s{\n", tileRows+1, tileSignature)
+	fmt.Fprintf(&w, "\nvar tiles = [...][%d][]func%s{\n", tileRows, tileSignature)
 	for _, isa := range isas {
 		fmt.Fprintf(&w, "%s: {\n", isa.name)
 		for rows := 1; rows <= tileRows; rows++ {
 			w.WriteString(isa.list(isa.tileVectors, func(vectors int) string { return tileName(rows, vectors) }))
 		}
-		w.WriteString(isa.list(isa.tileVectors, loneName) + "},\n")
+		w.WriteString("},\n")
 	}
 	return w.String() + "}\n"
 }
@@ -66,9 +60,7 @@ func (i isa) list(n int, name func(int) string) string {
 type tile struct {
 	*unit
 	rows, vectors int
-	// A lone tile is the only one of its strip, and so prefetches all of the next.
-	lone bool
-	sums [][]reg.VecVirtual
+	sums          [][]reg.VecVirtual
 }
 
 // threes addresses up to six rows from two pointers, three rows apart.
@@ -91,8 +83,8 @@ func (t threes) row(i int) operand.Mem {
 	return indexed(t.base[i/3], t.stride, i%3)
 }
 
-func (t *tile) emit(name string) {
-	t.begin(name, tileSignature)
+func (t *tile) emit() {
+	t.begin(tileName(t.rows, t.vectors), tileSignature)
 	b, aRow, bRow, cRow := t.arg("b"), t.stride("aRow"), t.stride("bRow"), t.stride("cRow")
 	column := t.GP64() // the tile's offset in C's rows and in the bias, in bytes
 	t.XORQ(column, column)
@@ -102,7 +94,9 @@ func (t *tile) emit(name string) {
 		t.prefetch(t.PREFETCHT0, t.threes(c, cRow))
 		t.prefetch(t.PREFETCHT1, t.nextStrip(aRow, column))
 		t.multiply(t.threes(t.arg("a"), aRow), t.clone(b), bRow)
-		t.finish(t.threes(c, cRow), column)
+		rows := t.threes(c, cRow)
+		t.finish(rows, column)
+		t.store(rows, false)
 		t.ADDQ(t.stride("bPanel"), b)
 		t.ADDQ(operand.U32(4*t.lanes*t.vectors), column)
 	})
@@ -128,17 +122,6 @@ func (t *tile) nextStrip(aRow, column reg.Register) threes {
 	return t.threes(next, aRow)
 }
 
-// prefetchBelow asks for the same elements of the next strip.
-func (t *tile) prefetchBelow(a threes) {
-	next := t.GP64()
-	t.IMUL3Q(operand.U8(t.rows), a.stride, next)
-	t.ADDQ(a.base[0], next)
-	below := t.threes(next, a.stride)
-	for i := range t.rows {
-		t.PREFETCHT1(below.row(i))
-	}
-}
-
 func (t *tile) multiply(a threes, b, bRow reg.Register) {
 	t.sums = make([][]reg.VecVirtual, t.rows)
 	for i := range t.sums {
@@ -157,12 +140,7 @@ func (t *tile) multiply(a threes, b, bRow reg.Register) {
 	depth := t.arg("depth")
 	t.SUBQ(operand.U8(unroll-1), depth)
 	t.JLE(operand.LabelRef("rest"))
-	t.repeat("unrolled", depth, unroll, func() {
-		if t.lone {
-			t.prefetchBelow(a)
-		}
-		steps(unroll)
-	})
+	t.repeat("unrolled", depth, unroll, func() { steps(unroll) })
 	t.Label("rest")
 	t.ADDQ(operand.U8(unroll-1), depth)
 	t.JLE(operand.LabelRef("summed"))
@@ -188,35 +166,47 @@ func (t *tile) step(a threes, k int, b reg.Register) {
 	}
 }
 
-// finish applies the optional steps and stores the sums.
-func (t *tile) finish(c threes, column reg.Register) {
-	all := func(emit func(i, offset int, sum reg.VecVirtual)) {
-		for i, sums := range t.sums {
-			for j, sum := range sums {
-				emit(i, 4*t.lanes*j, sum)
-			}
+// all calls emit for each sum, with its row and its offset in the row.
+func (t *tile) all(emit func(i, offset int, sum reg.VecVirtual)) {
+	for i, sums := range t.sums {
+		for j, sum := range sums {
+			emit(i, 4*t.lanes*j, sum)
 		}
 	}
+}
+
+// finish applies the optional steps.
+func (t *tile) finish(c threes, column reg.Register) {
 	// A sum that has underflowed to -0 becomes +0, so that it does not matter
 	// whether terms of zero came after it.
 	zero := t.zeroed()
-	all(func(_, _ int, sum reg.VecVirtual) { t.VADDPS(zero, sum, sum) })
+	t.all(func(_, _ int, sum reg.VecVirtual) { t.VADDPS(zero, sum, sum) })
 
 	t.CMPB(t.address("accumulate"), operand.U8(0))
 	t.JE(operand.LabelRef("bias"))
-	all(func(i, offset int, sum reg.VecVirtual) { t.VADDPS(c.row(i).Offset(offset), sum, sum) })
+	t.all(func(i, offset int, sum reg.VecVirtual) { t.VADDPS(c.row(i).Offset(offset), sum, sum) })
 
 	t.Label("bias")
 	bias := t.arg("bias")
 	t.TESTQ(bias, bias)
 	t.JE(operand.LabelRef("relu"))
-	all(func(_, offset int, sum reg.VecVirtual) { t.VADDPS(indexed(bias, column, 1).Offset(offset), sum, sum) })
+	t.all(func(_, offset int, sum reg.VecVirtual) { t.VADDPS(indexed(bias, column, 1).Offset(offset), sum, sum) })
 
 	t.Label("relu")
 	t.CMPB(t.address("relu"), operand.U8(0))
-	t.JE(operand.LabelRef("store"))
-	all(func(_, _ int, sum reg.VecVirtual) { t.VMAXPS(sum, zero, sum) })
+	t.JE(operand.LabelRef("finished"))
+	t.all(func(_, _ int, sum reg.VecVirtual) { t.VMAXPS(sum, zero, sum) })
 
-	t.Label("store")
-	all(func(i, offset int, sum reg.VecVirtual) { t.VMOVUPS(sum, c.row(i).Offset(offset)) })
+	t.Label("finished")
+}
+
+// store writes the sums to C, if streamed then past the caches.
+func (t *tile) store(c threes, streamed bool) {
+	t.all(func(i, offset int, sum reg.VecVirtual) {
+		if streamed {
+			t.VMOVNTPS(sum, c.row(i).Offset(offset))
+		} else {
+			t.VMOVUPS(sum, c.row(i).Offset(offset))
+		}
+	})
 }

@@ -158,9 +158,9 @@ func (m *Machine) bindMatMul(op *ir.Op) kernelFunc {
 	if op.HalfPartials {
 		partials = m.nearest(m.p.Values[op.Out[0]].DType)
 	}
-	adds := m.addsTo(op)
+	adds, stream := m.addsTo(op), m.streams(op)
 	return plain(func(l *lane) {
-		p := kernel.Product{ReLU: op.ReLU, Accumulate: adds(l)}
+		p := kernel.Product{ReLU: op.ReLU, Accumulate: adds(l), Stream: stream}
 		if len(op.In) > 2 {
 			p.Bias = l.in(2)
 		}

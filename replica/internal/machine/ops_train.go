@@ -37,6 +37,13 @@ func (m *Machine) addsTo(op *ir.Op) func(l *lane) bool {
 	return func(l *lane) bool { return op.Adds && l.micro > 0 || holdsVelocity }
 }
 
+// streams tells whether op writes a gradient that is next read when all replicas
+// have written theirs, which together are more than a last-level cache holds.
+func (m *Machine) streams(op *ir.Op) bool {
+	const cacheBytes = 24 << 20
+	return op.Adds && m.cfg.MicroBatches == 1 && m.cfg.Plan.GradientBytes()*m.cfg.Group.Size() > cacheBytes
+}
+
 // bindFinish reports a weight's gradient to the optimizer. The accumulators of its other uses are
 // added last, so the order of the sum does not depend on how stages interleave micro batches.
 func (m *Machine) bindFinish(op *ir.Op) kernelFunc {

@@ -124,6 +124,9 @@ func (p *Plan) Combined() bool { return p.cfg.Optimizer.CombinedAccumulator }
 // Buckets returns the number of reductions in a step.
 func (p *Plan) Buckets() int { return len(p.buckets) }
 
+// GradientBytes returns the real size of one replica's gradients.
+func (p *Plan) GradientBytes() int { return 4 * p.blocks * blockLen }
+
 // Memory is what the update keeps for one tensor on one replica, in bytes.
 type Memory struct {
 	// Accumulator is the gradient's sum over micro batches.
