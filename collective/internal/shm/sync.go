@@ -113,7 +113,7 @@ func (s *Seat) meet() bool {
 		if s.arena.halted() {
 			return false
 		}
-		if first && !s.Waiting.ShareThread && dozing.TryLock() {
+		if crowded := !s.Waiting.Spin; first && crowded && !s.Waiting.ShareThread && dozing.TryLock() {
 			doze(&h.alarm, alarm)
 			dozing.Unlock()
 			continue
