@@ -2,6 +2,7 @@ package shm
 
 import (
 	"sync/atomic"
+	"time"
 	"unsafe"
 )
 
@@ -77,6 +78,7 @@ type Seat struct {
 	// abstain is the number of waits left in which not to yield, and wariness
 	// what it was last set to.
 	abstain, wariness int
+	left              time.Duration // when it left its last Sync, on a crowded host
 }
 
 // Sit takes a place in a lane, which the first rank to ask for it creates.

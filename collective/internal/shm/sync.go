@@ -24,6 +24,8 @@ const (
 	// have been woken sooner, so up to mostWary of the next waits do not yield.
 	longYield = time.Millisecond
 	mostWary  = 255
+	// mostSlack bounds what a crowded host adds to patience and longYield.
+	mostSlack = 10 * time.Millisecond
 )
 
 // Sync waits until every rank of the lane has made as many Syncs as this one.
@@ -69,9 +71,9 @@ func (s *Seat) yield(counter *atomic.Uint32, goal uint32) bool {
 		return false
 	}
 	start := time.Since(epoch)
-	last := start
+	last, slack := start, s.slack(start)
 	for i := 0; !reached(counter, goal); i++ {
-		if last-start > patience || i > spins { // under testing/synctest the clock stands still
+		if last-start > patience+slack || i > spins { // under testing/synctest the clock stands still
 			return false
 		}
 		if s.Waiting.ShareThread {
@@ -79,7 +81,7 @@ func (s *Seat) yield(counter *atomic.Uint32, goal uint32) bool {
 		}
 		yieldCore()
 		before := last
-		if last = time.Since(epoch); last-before > longYield {
+		if last = time.Since(epoch); last-before > longYield+slack {
 			s.wariness = min(2*s.wariness+1, mostWary)
 			s.abstain = s.wariness
 			return false
@@ -89,10 +91,22 @@ func (s *Seat) yield(counter *atomic.Uint32, goal uint32) bool {
 	return true
 }
 
+// slack is how long the others may need where they take turns on the cores: each
+// about as long as this rank has worked since its last Sync. A yield to them is not lost.
+func (s *Seat) slack(now time.Duration) time.Duration {
+	if s.Waiting.Spin {
+		return 0
+	}
+	return min((now-s.left)*time.Duration(s.Processes), mostSlack)
+}
+
 // epoch lets time.Since read the monotonic clock alone.
 var epoch = time.Now()
 
 func (s *Seat) meet() bool {
+	if !s.Waiting.Spin {
+		defer func() { s.left = time.Since(epoch) }()
+	}
 	h, goal := s.header, s.syncs*uint32(s.Processes)
 	if h.arrivals.Add(1) == goal {
 		if h.sleepers.Load() > 0 {
