@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/polaunch/polaunch/collective/internal/arith"
-	"github.com/polaunch/polaunch/collective/internal/mesh"
 	"github.com/polaunch/polaunch/collective/internal/schedule"
 	"github.com/polaunch/polaunch/internal/kernel"
 )
@@ -72,8 +71,14 @@ func (g *group) execute(c *call, plan *schedule.Call) error {
 		if need := batch.Temp * g.wideSize; need > len(g.temps[g.slot]) {
 			g.temps[g.slot] = make([]byte, (need+63)&^63) // whole lines are aligned for any type
 		}
-		for i := range batch.Steps {
-			err := g.step(c, &batch.Steps[i])
+		for i := 0; i < len(batch.Steps); i++ {
+			var err error
+			if steps := batch.Steps[i:]; g.absorbs(steps) {
+				err = g.absorb(c, &steps[0], &steps[1])
+				i++
+			} else {
+				err = g.step(c, &steps[0])
+			}
 			if err == nil && !compared && batch.Steps[i].Kind == schedule.Sync {
 				compared = true
 				if shared, err = g.compare(); shared && g.gathered(c) {
@@ -93,6 +98,7 @@ func (g *group) settle() {
 	g.moved, g.ins[g.place], g.outs[g.place] = 0, nil, nil
 	clear(g.dsts[:cap(g.dsts)])
 	clear(g.srcs[:cap(g.srcs)])
+	g.absorber.forget()
 }
 
 func (g *group) step(c *call, s *schedule.Step) error {
@@ -109,7 +115,7 @@ func (g *group) step(c *call, s *schedule.Step) error {
 	case schedule.Combine:
 		g.reducer.Reduce(g.job(c, s), g.dsts, g.srcs)
 	case schedule.Send, schedule.Recv:
-		return g.transfer(s)
+		return g.transfer(s, nil)
 	}
 	return nil
 }
@@ -157,26 +163,4 @@ func (g *group) compare() (shared bool, err error) {
 func (g *group) gathered(c *call) bool {
 	apart := func(out []byte) bool { return !g.world.arena.Same(out, c.out) }
 	return c.op == schedule.AllGather && len(g.outs) == len(g.ranks) && !slices.ContainsFunc(g.outs, apart)
-}
-
-func (g *group) transfer(s *schedule.Step) (err error) {
-	w := g.world
-	member := w.memberOf[g.ranks[s.Peer]]
-	stream := mesh.Stream{Lane: g.id, From: uint32(s.Peer), To: uint32(g.rank), Slot: uint8(g.slot)}
-	g.talkingTo.Store(int32(s.Peer) + 1)
-	if s.Kind == schedule.Recv {
-		err = w.mesh.Recv(w.life, member, stream, g.header.Signature, g.dsts)
-	} else {
-		for _, part := range g.srcs {
-			g.networkBytes.Add(int64(len(part)))
-		}
-		stream.From, stream.To = stream.To, stream.From
-		err = w.mesh.Send(w.life, member, stream, g.header.Signature, g.srcs)
-	}
-	g.talkingTo.Store(0)
-	g.transfers.Add(1)
-	if err != nil {
-		return g.networkError(s.Peer, err)
-	}
-	return nil
 }

@@ -44,7 +44,8 @@ type group struct {
 	header  shm.Call
 	reducer arith.Reducer
 	memory
-	varying varyingState
+	absorber absorber
+	varying  varyingState
 }
 
 func (w *World) newGroup(id uint64, ranks []int, rank int) *Group {

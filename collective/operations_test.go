@@ -58,6 +58,18 @@ func TestEveryOperationInSeveralChunks(t *testing.T) {
 	}
 }
 
+func TestLongSumsAreAddedAsTheyArrive(t *testing.T) {
+	t.Parallel()
+	for i, algorithm := range algorithms {
+		s := setup{transport: []Transport{Auto, TCP}[i%2], hosts: [][]int{{1}, {2}, {1}}, adjust: func(c *Config) { c.Algorithm = algorithm }}
+		s.start(t).each(t, func(g *Group) error {
+			// Each rank's share is two pieces and a bit of a third.
+			tr := trial{Op: schedule.AllReduce, Length: 4*2*pieceBytes/4 + 1001, Reduction: Mean, Shared: -uint64(i / 2 % 2), Exact: !g.Canonical()}
+			return checkers[[]string{"float32", "float16", "int32"}[i%3]](g, tr)
+		})
+	}
+}
+
 func TestAFloat16MeanNeitherOverflowsNorUnderflows(t *testing.T) {
 	t.Parallel()
 	want := slices.Repeat([]Float16{halves.narrow(60000), halves.narrow(0x1p-24)}, 5000)

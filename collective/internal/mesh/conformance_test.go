@@ -192,7 +192,7 @@ func (n node) send(ctx context.Context, to, lane, size int) error {
 func (n node) recv(ctx context.Context, from, lane, size int) error {
 	want, _ := message(size, size)
 	got, parts := message(size+1, size)
-	err := n.Recv(ctx, from, Stream{Lane: uint64(lane), From: uint32(from)}, 7, parts)
+	err := n.Recv(ctx, from, Stream{Lane: uint64(lane), From: uint32(from)}, 7, parts, nil)
 	if err == nil && !bytes.Equal(got, want) {
 		return fmt.Errorf("a message of %d bytes changed", size)
 	}
@@ -251,7 +251,7 @@ func TestAnotherCallsMessageIsRefused(t *testing.T) {
 	conform(t, func(t *testing.T, nodes []node) {
 		listen(t, nodes...)
 		check(t, nodes[0].send(t.Context(), 1, 0, 8), nodes[0].send(t.Context(), 1, 0, 8))
-		for _, err := range []error{nodes[1].recv(t.Context(), 0, 0, 4), nodes[1].Recv(t.Context(), 0, Stream{}, 8, nil)} {
+		for _, err := range []error{nodes[1].recv(t.Context(), 0, 0, 4), nodes[1].Recv(t.Context(), 0, Stream{}, 8, nil, nil)} {
 			if !errors.Is(err, ErrDisagree) {
 				t.Errorf("got %v", err)
 			}

@@ -12,6 +12,7 @@ type request struct {
 	stream    Stream
 	signature uint64
 	parts     [][]byte // what is still to be filled
+	filled    func()
 	done      bool
 	err       error
 }
@@ -29,7 +30,9 @@ func (r *request) fill(signature uint64, n int, read func([]byte) error) error {
 			return err
 		}
 		if left, r.parts[0] = left-piece, r.parts[0][piece:]; len(r.parts[0]) == 0 {
-			r.parts = r.parts[1:]
+			if r.parts = r.parts[1:]; r.filled != nil {
+				r.filled()
+			}
 		}
 	}
 	r.done = n == room
@@ -37,10 +40,11 @@ func (r *request) fill(signature uint64, n int, read func([]byte) error) error {
 }
 
 // Recv fills the parts from a stream's next message. It may change the list.
-// What a member sent before it went still counts.
-func (m *Mesh) Recv(ctx context.Context, member int, s Stream, signature uint64, parts [][]byte) error {
+// Unless filled is nil, it calls that after each part, before it writes to the
+// next. What a member sent before it went still counts.
+func (m *Mesh) Recv(ctx context.Context, member int, s Stream, signature uint64, parts [][]byte, filled func()) error {
 	box, p := m.mailbox(s), m.peer(member)
-	r := request{stream: s, signature: signature, parts: parts}
+	r := request{stream: s, signature: signature, parts: parts, filled: filled}
 	for !r.done {
 		var turn chan struct{}
 		in := p.inbound.Load()
