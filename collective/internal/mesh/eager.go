@@ -41,7 +41,7 @@ func newEagerReader(stream io.Reader, allowed bool) *eagerReader {
 func (r *eagerReader) Read(b []byte) (int, error) {
 	n := 0
 	if r.raw != nil && r.on {
-		_ = r.raw.Control(func(fd uintptr) { n = r.poll(int(fd), b) })
+		_ = r.raw.Control(func(fd uintptr) { n = r.poll(fd, b) })
 	}
 	if n > 0 {
 		return n, nil
@@ -49,8 +49,8 @@ func (r *eagerReader) Read(b []byte) (int, error) {
 	return r.Reader.Read(b)
 }
 
-func (r *eagerReader) poll(fd int, b []byte) int {
-	n, err := unix.Read(fd, b)
+func (r *eagerReader) poll(fd uintptr, b []byte) int {
+	n, err := readNow(fd, b)
 	if !errors.Is(err, unix.EAGAIN) {
 		return n
 	}
@@ -59,7 +59,7 @@ func (r *eagerReader) poll(fd int, b []byte) int {
 		return 0
 	}
 	for start := time.Now(); time.Since(start) < eagerness; {
-		if n, err = unix.Read(fd, b); !errors.Is(err, unix.EAGAIN) {
+		if n, err = readNow(fd, b); !errors.Is(err, unix.EAGAIN) {
 			r.wariness /= 2
 			return n
 		}

@@ -2,8 +2,25 @@ package mesh
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
 	"io"
+	"syscall"
 )
+
+// A rawReader reads a socket with readNow.
+type rawReader struct{ socket syscall.RawConn }
+
+func (r rawReader) Read(b []byte) (n int, failure error) {
+	err := r.socket.Read(func(fd uintptr) (done bool) {
+		n, failure = readNow(fd, b)
+		return !errors.Is(failure, syscall.EAGAIN)
+	})
+	if err == nil && failure == nil && n == 0 {
+		return 0, io.EOF
+	}
+	return max(n, 0), cmp.Or(err, failure)
+}
 
 // An intake reads ahead like a bufio.Reader, but into pooled buffers that it
 // leaves to whoever shares them, so that frames need not be copied out.

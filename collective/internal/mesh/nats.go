@@ -9,6 +9,7 @@ import (
 	"net"
 	"strconv"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -146,7 +147,11 @@ func (d dialer) Dial(network, address string) (net.Conn, error) {
 	if d.server.unreached = err; err != nil {
 		return nil, err
 	}
-	d.server.socket = newShortcut(conn, n.subject(n.Self))
+	raw, err := conn.(syscall.Conn).SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	d.server.socket = newShortcut(conn, raw, n.subject(n.Self))
 	return d.server.socket, nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"strconv"
 
 	"github.com/nats-io/nats.go"
@@ -23,7 +22,7 @@ type natsLink struct {
 
 	// The frames that Write has held back, as commands for the shortcut. The text
 	// is all of them but the payloads, which stay where they are.
-	commands net.Buffers
+	commands [][]byte
 	text     []byte
 	queued   int // bytes of text that are in commands
 }

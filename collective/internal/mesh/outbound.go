@@ -16,6 +16,7 @@ type outbound struct {
 	net.Conn
 	raw     syscall.RawConn
 	blocked func()
+	gatherer
 }
 
 // mostParts is the kernel's limit for one gathering write.
@@ -26,7 +27,7 @@ func (o *outbound) Write(b []byte) (int, error) { return len(b), o.writeAll([][]
 func (o *outbound) writeAll(parts [][]byte) (failure error) {
 	err := o.raw.Write(func(fd uintptr) (done bool) {
 		for len(parts) > 0 {
-			n, err := unix.Writev(int(fd), parts[:min(len(parts), mostParts)])
+			n, err := o.writeNow(fd, parts[:min(len(parts), mostParts)])
 			switch {
 			case errors.Is(err, unix.EAGAIN):
 				o.blocked()

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"syscall"
 )
 
 // A shortcut is the socket under a NATS client, on which frames go past the
@@ -18,9 +19,10 @@ type shortcut struct {
 	open atomic.Bool // the bytes on the socket are the NATS protocol
 
 	// writing keeps frames apart from the client's writes, each of which is a
-	// whole number of commands. It guards written.
+	// whole number of commands. It guards the next two.
 	writing sync.Mutex
 	written bool
+	out     outbound
 
 	frameStart []byte // how the server announces this member's frames
 	to         atomic.Pointer[Receiver]
@@ -36,8 +38,11 @@ const (
 
 var lineEnd = []byte("\r\n")
 
-func newShortcut(conn net.Conn, subject string) *shortcut {
-	return &shortcut{Conn: conn, frameStart: []byte("MSG " + subject + " "), in: intake{from: conn, size: readAhead}}
+func newShortcut(conn net.Conn, raw syscall.RawConn, subject string) *shortcut {
+	return &shortcut{
+		Conn: conn, out: outbound{Conn: conn, raw: raw, blocked: func() {}}, // the reader never stands aside
+		frameStart: []byte("MSG " + subject + " "), in: intake{from: rawReader{raw}, size: readAhead},
+	}
 }
 
 // Write takes the client's bytes, the first of which show what it speaks.
@@ -52,11 +57,10 @@ func (s *shortcut) Write(b []byte) (int, error) {
 }
 
 // send writes whole commands.
-func (s *shortcut) send(commands net.Buffers) error {
+func (s *shortcut) send(commands [][]byte) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	_, err := commands.WriteTo(s.Conn)
-	return err
+	return s.out.writeAll(commands)
 }
 
 // Read gives the client what the server sends, less the frames.

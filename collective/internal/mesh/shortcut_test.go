@@ -24,7 +24,7 @@ func TestTheShortcutTakesFramesAndLeavesTheRest(t *testing.T) {
 	}
 	frames := &collector{}
 	stream := strings.NewReader(strings.Join(others, "MSG mine 1 6\r\nPONG\r\n\r\n"))
-	s, to := newShortcut(nil, "mine"), Receiver(frames)
+	s, to := newShortcut(nil, nil, "mine"), Receiver(frames)
 	s.in.from = iotest.OneByteReader(stream)
 	s.open.Store(true)
 	s.to.Store(&to)
@@ -58,7 +58,7 @@ func FuzzShortcut(f *testing.F) {
 	f.Add("MSG \r\nMSG mine 1 -1\r\n")
 	f.Fuzz(func(t *testing.T, stream string) {
 		frames := &collector{}
-		s, to := newShortcut(nil, "mine"), Receiver(frames)
+		s, to := newShortcut(nil, nil, "mine"), Receiver(frames)
 		s.in.from = strings.NewReader(stream)
 		s.open.Store(true)
 		s.to.Store(&to)
