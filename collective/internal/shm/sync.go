@@ -35,6 +35,9 @@ const (
 // processes. So one thread at most is ever in the kernel for a process, and the
 // race detector sees the order among its goroutines.
 func (s *Seat) Sync() bool {
+	if !s.Waiting.Spin {
+		defer func() { s.left = time.Since(epoch) }()
+	}
 	s.syncs++
 	s.record.syncs.Store(s.syncs)
 	if s.Here == 1 {
@@ -104,9 +107,6 @@ func (s *Seat) slack(now time.Duration) time.Duration {
 var epoch = time.Now()
 
 func (s *Seat) meet() bool {
-	if !s.Waiting.Spin {
-		defer func() { s.left = time.Since(epoch) }()
-	}
 	h, goal := s.header, s.syncs*uint32(s.Processes)
 	if h.arrivals.Add(1) == goal {
 		if h.sleepers.Load() > 0 {
