@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/polaunch/polaunch/internal/needs"
 )
 
 // outlast lets a --hang-timeout of 1s pass several times over, to show that nothing comes of it.
@@ -68,6 +70,20 @@ func TestAHangIsDiagnosed(t *testing.T) {
 	j := launch{}.stepper(t, "--collective-timeout 5s", "-do hold").exits(1)
 	j.prints(`the goroutines of instance 1.*\ngoroutine 1 .*\n(.+\n)*main.holdUntilReleased`)
 	j.prints(`instance 1 on localhost has not arrived\n +rank 1 left allreduce #5\b.* ago`)
+}
+
+func TestEitherTimeoutEndsTheTrainersWait(t *testing.T) {
+	t.Parallel()
+	needs.Linux(t)
+	for _, limit := range []string{"--collective-timeout=5s", "--set=op_timeout=5s"} {
+		t.Run(limit, func(t *testing.T) {
+			t.Parallel()
+			j := launch{}.start(t, "-n", "2", "--hang-timeout", "1h", "--max-restarts", "0", "train", "--set", "steps=100000000", limit)
+			j.prints(`^step +\d`)
+			j.strike(j.instancePID(1), syscall.SIGSTOP)
+			j.exits(1).prints(`timed out after 5s: .*rank 1 on localhost`)
+		})
+	}
 }
 
 func TestASlowReplicaIsReported(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/polaunch/polaunch/collective"
 	"github.com/polaunch/polaunch/launcher/instance"
+	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/worker/internal/config"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 	"github.com/polaunch/polaunch/worker/internal/sparse"
@@ -39,7 +40,10 @@ func newSession(in *instance.Instance, t task, requests *requests) (*session, er
 		return nil, err
 	}
 	requests.orderly.Store(in.Attempt() > 0) // A snapshot may hold work that no checkpoint has.
-	in.World().SetOpTimeout(cfg.OpTimeout)
+	// A run's config.yaml spells out the default, so only another value may replace --collective-timeout.
+	if cfg.OpTimeout != replica.DefaultOptions().OpTimeout {
+		in.World().SetOpTimeout(cfg.OpTimeout)
+	}
 	s := &session{task: t, in: in, cfg: cfg, requests: requests, note: func(string) {}}
 	if s.leader() {
 		s.note = func(text string) { fmt.Fprintln(os.Stderr, text) }
