@@ -37,3 +37,19 @@ func TestTrace(t *testing.T) {
 		t.Errorf("got %s", events)
 	}
 }
+
+func TestSpansOfATrackNeverCross(t *testing.T) {
+	line := &Timeline{}
+	line.KeepSpans(spanBudget / 3)
+	for _, at := range []int64{0, 1900, 9000} {
+		line.Add(Compute, 1, time.Unix(1e9, at), 2*time.Microsecond)
+	}
+	var file bytes.Buffer
+	var trace struct{ TraceEvents []struct{ Ts, Dur float64 } }
+	if err := Write(&file, []*Timeline{line}); err != nil || json.Unmarshal(file.Bytes(), &trace) != nil {
+		t.Fatalf("got %s, %v", &file, err)
+	}
+	if spans := fmt.Sprint(trace.TraceEvents[2:]); spans != "[{0 2} {2 2} {9 2}]" {
+		t.Errorf("got %s", spans)
+	}
+}
