@@ -23,7 +23,8 @@
 // starts a new attempt. A program goes on from where it was with
 // [Instance.LoadSnapshot], having called [Instance.SaveSnapshot] whenever
 // [Instance.SnapshotDue] said so. [Report] hands an error to the launcher, which
-// prints the first cause once, however many instances run into it.
+// prints the first cause once, however many instances run into it. An error that is
+// marked with [Permanent] is never retried.
 //
 // # Signals
 //

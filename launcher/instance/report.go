@@ -36,6 +36,16 @@ func Report(err error) (exitCode int) {
 	return fault.KindOf(err).ExitCode()
 }
 
+// Permanent marks an error that another attempt would only repeat, such as a bad argument.
+// When [Report] is given it, wrapped or not, the job ends whatever --max-restarts says.
+// It returns nil for nil, and leaves alone an error that is the echo of another instance's.
+func Permanent(err error) error {
+	if kind := fault.KindOf(err); kind == fault.Peer || kind == fault.Input {
+		return err
+	}
+	return fault.Mark(fault.Permanent, err)
+}
+
 func deliver(failure control.Failure) bool {
 	stream, err := wire.Knock(os.Getenv(control.DoorVariable))
 	if err != nil {

@@ -154,11 +154,13 @@ func roundTrip(folder *instance.Folder) error {
 }
 
 func misbehave() error {
-	kinds := map[string]fault.Kind{"input": fault.Input, "trap": fault.Permanent, "glitch": fault.Recoverable, "break-host": fault.HostBroken}
+	kinds := map[string]fault.Kind{"input": fault.Input, "glitch": fault.Recoverable, "break-host": fault.HostBroken}
 	if kind, ok := kinds[*action]; ok {
 		return fault.Errorf(kind, "scripted %s", *action)
 	}
 	switch *action {
+	case "trap":
+		return fmt.Errorf("scripted %w", instance.Permanent(errors.New("trap")))
 	case "die":
 		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 		select {}
