@@ -77,7 +77,7 @@ func (in *instance) welcome(m wire.Message, hello control.Hello) {
 		m.Reply(nil, fault.Errorf(fault.Peer, "the job is stopping"))
 		return
 	}
-	in.link, in.joinedPID = m.Peer(), hello.PID
+	in.link, in.joinedPID = m.Peer(), m.Peer().PID(hello.PID)
 	go func() {
 		<-m.Peer().Done()
 		t.mu.Lock()

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -156,7 +157,10 @@ func TestADoorOpensManyLinks(t *testing.T) {
 	defer door.Outside.Close()
 	for range 2 {
 		p := NewPeer(must.Get(Knock(door.Address(int(door.Outside.Fd())))), nil)
-		NewPeer(must.Get(door.Accept()), func(m Message) { m.Reply("hello", nil) })
+		inside := NewPeer(must.Get(door.Accept()), func(m Message) { m.Reply("hello", nil) })
+		if pid := inside.PID(-1); pid != os.Getpid() && runtime.GOOS == "linux" {
+			t.Errorf("the knock came from process %d", pid)
+		}
 		if got := must.Get(Ask[string](t.Context(), p, "knock")); got != "hello" {
 			t.Errorf("got %q", got)
 		}
