@@ -51,6 +51,9 @@ func (a *agent) boot(boot control.Boot) (_ control.Greeting, err error) {
 	}
 	a.network, err = address.Observe()
 	a.network.Kernels = kernel.Best()
+	if a.reaper.Limited != nil {
+		a.network.Warning = fmt.Sprintf("processes that leave their process group may outlive the job (%v)", a.reaper.Limited)
+	}
 	return a.network, err
 }
 

@@ -27,17 +27,16 @@ const (
 // Main is the keeper when there are no arguments. The keeper starts the agent
 // with one: a scratch folder, which both of them remove.
 func Main(args []string) (exitCode int) {
-	reaper, err := proc.NewReaper()
-	if err == nil {
-		// Catching SIGPIPE, unlike ignoring it, is not inherited by instances.
-		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-		signals := make(chan os.Signal, 8)
-		signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGUSR1, syscall.SIGUSR2)
-		if len(args) == 0 {
-			err = keep(reaper, signals)
-		} else {
-			err = serve(reaper, signals, args[0])
-		}
+	reaper := proc.NewReaper()
+	// Catching SIGPIPE, unlike ignoring it, is not inherited by instances.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	signals := make(chan os.Signal, 8)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGUSR1, syscall.SIGUSR2)
+	var err error
+	if len(args) == 0 {
+		err = keep(reaper, signals)
+	} else {
+		err = serve(reaper, signals, args[0])
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

@@ -78,6 +78,8 @@ type Greeting struct {
 	Via        netip.Addr
 	Interfaces []Interface
 	Kernels    kernel.Set
+	// Warning is for the user, if the host cannot keep a promise.
+	Warning string
 }
 
 // Interface is one address of a network interface that is up.

@@ -146,6 +146,9 @@ func (f *Fleet) greet(ctx context.Context, a *Agent) (err error) {
 	if a.Greeting, err = wire.Ask[control.Greeting](ctx, a.conn.Peer, boot); err != nil {
 		return a.explain(err)
 	}
+	if a.Warning != "" {
+		f.Log.Warn().Msgf("host %s: %s", a.Host.Name, a.Warning)
+	}
 	switch {
 	case f.Subnet != "":
 		a.Addr, err = address.InSubnet(a.Greeting, f.Subnet)

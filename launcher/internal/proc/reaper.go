@@ -13,6 +13,10 @@ import (
 // Reaper waits for all of this process's children, adopted ones too. A process
 // has at most one, and then must not use os/exec.
 type Reaper struct {
+	// Limited says why orphans are not adopted, on a system that should allow it.
+	// Only process groups are then within reach.
+	Limited error
+
 	mu       sync.Mutex
 	watchers map[int]func(syscall.WaitStatus)
 	groups   map[int]bool  // those that may still have a member
@@ -20,7 +24,7 @@ type Reaper struct {
 }
 
 // NewReaper starts reaping, for the life of the process.
-func NewReaper() (*Reaper, error) {
+func NewReaper() *Reaper {
 	r := &Reaper{watchers: map[int]func(syscall.WaitStatus){}, groups: map[int]bool{}, changed: make(chan struct{})}
 	deaths := make(chan os.Signal, 1)
 	signal.Notify(deaths, syscall.SIGCHLD)
@@ -29,7 +33,8 @@ func NewReaper() (*Reaper, error) {
 			r.reap()
 		}
 	}()
-	return r, adoptOrphans()
+	r.Limited = adoptOrphans()
+	return r
 }
 
 // Command is a process to start.

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// adoptOrphans fails under QEMU's user mode, which runs containers of another architecture.
 func adoptOrphans() error {
 	return os.NewSyscallError("become a subreaper", unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
 }
