@@ -35,7 +35,8 @@ const (
 type Error struct {
 	// Type is one of misuse, out_of_memory, floating_point, timeout, link and host,
 	// or the word that an injected error was given.
-	Type    string
+	Type string
+	// Message counts steps from 1, as a run's metrics do.
 	Message string
 	// Location is the file and line that built the op at fault, if one is.
 	Location string

@@ -153,7 +153,7 @@ func TestAnIndexOutOfRangeStopsTheRun(t *testing.T) {
 		g.Output("y", op(g.Zeros(replica.Float32, 1, 3), g.Input("i", replica.Int32, 1)))
 		exe := attached(t, g)
 		_, err := exe.Run(t.Context(), replica.Arrays{"i": ints(3)})
-		failsWith(t, err, want, "ops_test.go:", "replica 0 at step 0")
+		failsWith(t, err, want, "ops_test.go:", "replica 0 at step 1")
 		_, err = exe.Run(t.Context(), replica.Arrays{"i": ints(-1)})
 		failsWith(t, err, "-1")
 		run(t, exe, replica.Arrays{"i": ints(1)})

@@ -130,7 +130,7 @@ func TestFloatingPointExceptions(t *testing.T) {
 		must.Do(t, err)
 		for _, on := range []string{c.flag, "true"} {
 			_, err = evaluate(t, "fp_exceptions: "+on, c.f, 1, c.x)
-			failsWith(t, err, "precision_test.go:", "op y on replica 0 at step 0", "exception "+c.flag)
+			failsWith(t, err, "precision_test.go:", "op y on replica 0 at step 1", "exception "+c.flag)
 			if fault.KindOf(err) != fault.Permanent {
 				t.Errorf("%v is of kind %v", err, fault.KindOf(err))
 			}
@@ -148,7 +148,7 @@ func TestATrapNamesTheReplicaThatHitIt(t *testing.T) {
 	g.Minimize(g.Input("x", replica.Float32).Sqrt().Mul(g.Weight("w", replica.Fill(1))), sgd(1))
 	exe := attached(t, g, "fp_exceptions: true, replication_factor: 3, batches_per_step: 2")
 	_, err := exe.Run(t.Context(), replica.Arrays{"x": floats(1, 1, 1, 1, 1, -1)})
-	failsWith(t, err, "op sqrt on replica 2 at step 1")
+	failsWith(t, err, "op sqrt on replica 2 at step 2")
 }
 
 func TestASaturatedGradientSkipsTheUpdateEverywhere(t *testing.T) {
@@ -193,6 +193,6 @@ func TestATrapInTheUpdateNamesTheWeight(t *testing.T) {
 		g := replica.NewGraph()
 		g.Minimize(g.Input("x", replica.Float32).Mul(g.Weight("w", replica.Fill(1))), c.opt)
 		_, err := attached(t, g, c.settings).Run(t.Context(), replica.Arrays{"x": floats(c.x)})
-		failsWith(t, err, "the weight update on replica 0 at step 0", c.want)
+		failsWith(t, err, "the weight update on replica 0 at step 1", c.want)
 	}
 }

@@ -133,6 +133,6 @@ func (l *lane) firstElement(n int) uint64 {
 
 // failf blames the current op.
 func (l *lane) failf(cause ir.Cause, format string, args ...any) error {
-	where := []any{l.op.Name, l.m.cfg.Group.Rank(), l.step}
+	where := []any{l.op.Name, l.m.cfg.Group.Rank(), l.step + 1}
 	return ir.Failf(cause, l.op.Source, "op %s on replica %d at step %d: "+format, append(where, args...)...)
 }

@@ -85,7 +85,7 @@ func (m *Machine) train(ctx context.Context, step int) error {
 	}
 	if exception := m.updateException(result.Overflowed); exception != "" {
 		return ir.Failf(ir.FloatingPoint, "", "the weight update on replica %d at step %d: floating-point exception %s",
-			m.cfg.Group.Rank(), m.call.Step+step, exception)
+			m.cfg.Group.Rank(), m.call.Step+step+1, exception)
 	}
 	m.stats.Updates = append(m.stats.Updates, Update{GradNorm: result.GradNorm, LossScale: scale, Skipped: result.Skipped})
 	return nil
