@@ -3,7 +3,7 @@
 #
 #   kubectl create secret generic polaunch --from-file=token=<(openssl rand -hex 32)
 #   kubectl apply -f configs/kubernetes.yaml
-#   kubectl logs -f -l job-name=train,batch.kubernetes.io/job-completion-index=0
+#   kubectl logs -f --tail=-1 -l job-name=train,batch.kubernetes.io/job-completion-index=0
 #
 # The image needs polaunch on its PATH. Pod 0 is the launcher: it prints all the
 # output, and the run's folder is on its disk.
@@ -25,7 +25,9 @@ spec:
   completionMode: Indexed
   completions: 4
   parallelism: 4
-  backoffLimit: 0 # polaunch restarts instances itself
+  # polaunch restarts instances itself, and moves those of a pod that dies to the others.
+  # backoffLimit: 0 would end those too. Before Kubernetes 1.29, use it instead of this.
+  backoffLimitPerIndex: 0
   template:
     spec:
       subdomain: train
