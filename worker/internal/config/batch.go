@@ -46,6 +46,7 @@ func (s Source) instancesSource() string { return cmp.Or(s.InstancesSource, "--n
 func (c *Config) describeReplicas(s Source) string {
 	origin := s.instancesSource()
 	switch {
+	case s.Custom && s.Replicas == s.Instances: // A program cannot tell which flag made them so.
 	case s.Replicas != 0:
 		origin = "--num-replicas"
 	case c.given.Get("replication_factor") != nil:

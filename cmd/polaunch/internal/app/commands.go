@@ -54,7 +54,7 @@ func operands(least, most int) cli.BeforeFunc {
 		case n < least:
 			return fault.Inputf("usage: polaunch %s %s", c.Command.Name, c.Command.ArgsUsage)
 		case n > most:
-			return fault.Inputf("%s does not expect %q; see polaunch %[1]s --help", c.Command.Name, c.Args().Get(most))
+			return strayOperand(c, c.Args().Get(most))
 		}
 		return nil
 	}

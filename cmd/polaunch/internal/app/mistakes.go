@@ -5,8 +5,12 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 
+	"github.com/urfave/cli/v2"
+
+	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/suggest"
 )
 
@@ -54,7 +58,8 @@ func (a *arrangement) unknownFlag(typed, name string) error {
 			owners = append(owners, command.Name)
 		}
 	}
-	if owners != nil {
+	builtin := a.command != nil && a.command.Name != runCommand
+	if owners != nil && !builtin {
 		return fmt.Errorf("%s goes after the command %s", typed, strings.Join(owners, " or "))
 	}
 	if advice := foreignFlags[strings.ReplaceAll(name, "_", "-")]; advice != "" {
@@ -64,8 +69,27 @@ func (a *arrangement) unknownFlag(typed, name string) error {
 	if a.command != nil {
 		valid = append(ownFlagNames(a.command), valid...)
 	}
-	if nearest, isClose := suggest.Nearest("--"+name, valid); isClose && len(name) > 2 {
+	switch nearest, isClose := suggest.Nearest("--"+name, valid); {
+	case isClose && len(name) > 2 && owners == nil:
 		return fmt.Errorf("unknown flag %s; did you mean %s?", typed, nearest)
+	case ownFlag(a.command, "set") != nil:
+		return fmt.Errorf("%s has no flag %s; give a config's key as in --set optimizer.lr=0.01, or see polaunch %[1]s --help", a.command.Name, typed)
+	case builtin:
+		return fmt.Errorf("%s has no flag %s; see polaunch %[1]s --help", a.command.Name, typed)
 	}
 	return fmt.Errorf("unknown flag %s; polaunch --help lists the flags, and a program's own go after its name", typed)
+}
+
+// strayOperand says which flag a word after a command was probably meant for.
+func strayOperand(c *cli.Context, word string) error {
+	advice := "see polaunch " + c.Command.Name + " --help"
+	switch extension := filepath.Ext(word); {
+	case strings.Contains(word, "=") && ownFlag(c.Command, "set") != nil:
+		advice = "each KEY=VALUE needs a --set of its own"
+	case (extension == ".yaml" || extension == ".yml") && ownFlag(c.Command, "config") != nil:
+		advice = "a config goes in --config"
+	case c.Bool("resume") && !c.IsSet("out"):
+		advice = "the run to resume goes in --out"
+	}
+	return fault.Inputf("%s does not expect %q; %s", c.Command.Name, word, advice)
 }

@@ -81,6 +81,9 @@ func (a *app) settle(job *launch.Spec) error {
 	if notice := a.launch.Idle(job); notice != "" {
 		a.log.Info().Msg(notice)
 	}
+	if len(p.Spares) > 0 && job.MaxRestarts == 0 {
+		a.log.Info().Msg("--spare-hosts has no effect without restarts; give --max-restarts")
+	}
 	if !job.Builtin && p.Replicas != instances {
 		a.log.Info().Msgf("WORLD_SIZE is %d, the number of instances; the %d replicas are in POPDIST_NUM_TOTAL_REPLICAS", instances, p.Replicas)
 	}
