@@ -1,14 +1,12 @@
-// Timer times an all-reduce of each size, in KiB, that its arguments give. Unlike
-// polaunch bench it makes only as many calls as fit a short time, which suits a slow
-// network. For each size it prints the milliseconds for one call, and the algorithm.
+// Timer times an all-reduce for each size, in KiB, that it reads from its input, and
+// prints the milliseconds for one call, and the algorithm. Unlike polaunch bench it makes
+// only as many calls as fit a short time, which suits a slow network, and it rests between
+// sizes, so that several jobs can take turns.
 package main
 
 import (
 	"context"
 	"fmt"
-	"os"
-	"slices"
-	"strconv"
 	"time"
 
 	"github.com/polaunch/polaunch/collective"
@@ -16,35 +14,37 @@ import (
 	"github.com/polaunch/polaunch/launcher/instance"
 )
 
-const (
-	batchSeconds = 0.04
-	sizeSeconds  = 0.3
-	leastBatches = 3
-)
+const batchSeconds = 0.05
 
 func main() {
 	in := must.Get(instance.Join(context.Background()))
 	defer in.Close()
 	g := in.Group(0)
-	for _, kib := range os.Args[1:] {
-		data := must.Get(collective.Alloc[float32](g, must.Get(strconv.Atoi(kib))<<8))
-		seconds, algorithm := batch(g, data, 1) // it also makes the connections
-		var times []float64
-		for spent := 0.0; spent < sizeSeconds || len(times) < leastBatches; {
-			calls := 1 + int(batchSeconds/seconds)
-			seconds, _ = batch(g, data, calls)
-			times, spent = append(times, seconds), spent+seconds*float64(calls)
+	buffers, seconds := map[int64][]float32{}, map[int64]float64{}
+	for kib := nextSize(g); kib > 0; kib = nextSize(g) {
+		if buffers[kib] == nil {
+			buffers[kib] = must.Get(collective.Alloc[float32](g, int(kib)<<8))
+			seconds[kib], _ = batch(g, buffers[kib], 1) // it also makes the connections
 		}
-		if slices.Sort(times); g.Rank() == 0 {
-			fmt.Println(times[len(times)/2]*1e3, algorithm)
+		var algorithm string
+		if seconds[kib], algorithm = batch(g, buffers[kib], 1+int(batchSeconds/seconds[kib])); g.Rank() == 0 {
+			fmt.Println(seconds[kib]*1e3, algorithm)
 		}
-		collective.Free(g, data)
 	}
 }
 
+// nextSize returns 0 at the end of the input, which only rank 0 has.
+func nextSize(g *collective.Group) int64 {
+	kib := []int64{0}
+	_, _ = fmt.Scanln(&kib[0])
+	allReduce(g, kib, collective.Max)
+	return kib[0]
+}
+
 // batch returns the slowest rank's time for each of so many calls. All ranks
-// leave it together, and with the same answer.
+// get the same answer.
 func batch(g *collective.Group, data []float32, calls int) (seconds float64, algorithm string) {
+	allReduce(g, []float32{0}, collective.Sum) // to begin together
 	began := time.Now()
 	for range calls {
 		allReduce(g, data, collective.Sum)
