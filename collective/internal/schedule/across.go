@@ -43,31 +43,37 @@ func (p *Planner) joinCell(node, column, to int) {
 }
 
 // inRounds plans the rounds [first, end) of a pattern for all of this rank's
-// columns. A full mesh makes all its sends before it receives. The current part
-// ends after the first sends.
+// columns. The current part ends after the first sends.
 func (p *Planner) inRounds(t pattern, first, end int, send, recv func(m move, k, column int)) {
-	together := 1
-	if t.algorithm == Auto || t.algorithm == FullMesh {
-		together = end
-	}
-	part := min(p.parts, depth-2)
-	for k := first; k < end; k += together {
-		for j := k; j < k+together; j++ {
+	part, open, sent := min(p.parts, depth-2), p.openRounds(t), first
+	for k := first; k < end; k++ {
+		for ; sent < min(k+open, end); sent++ {
 			for column := range p.columns {
-				if m := t.move(p.node, j); m.to >= 0 {
-					send(m, j, column)
+				if m := t.move(p.node, sent); m.to >= 0 {
+					send(m, sent, column)
 				}
 			}
 		}
 		p.endPart(part)
-		for j := k; j < k+together; j++ {
-			for column := range p.columns {
-				if m := t.move(p.node, j); m.from >= 0 {
-					recv(m, j, column)
-				}
+		for column := range p.columns {
+			if m := t.move(p.node, k); m.from >= 0 {
+				recv(m, k, column)
 			}
 		}
 	}
+}
+
+// openRounds returns how many rounds a rank may have sent and not yet received.
+func (p *Planner) openRounds(t pattern) int {
+	switch t.algorithm {
+	case FullMesh:
+		return p.nodes
+	case Auto:
+		last := p.spans[len(p.spans)-1]
+		chunk := (last.pos + last.len) * p.call.WideSize // a round carries one node's share of it
+		return ceilDiv(largestBurst*p.nodes, max(chunk, 1))
+	}
+	return 1
 }
 
 // reduceCanonically sends each cell's owner this node's subtrees of it, and

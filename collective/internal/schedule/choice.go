@@ -25,6 +25,9 @@ const (
 	largestWhole  = 512 << 10 // beyond it, sending the whole buffer at once falls out of cache
 	largestFunnel = 1 << 20
 	funnelMemory  = 12 << 20 // for the partial sums that one leader holds
+	// largestBurst is what auto lets a node send before it waits for what it is sent. It fills
+	// a link of 10 Gbit/s that takes 1 ms. More only overflows queues, and a loss costs a timeout.
+	largestBurst = 2 << 20
 )
 
 // The cost model, in microseconds. It decides speed only, never bits.

@@ -37,3 +37,34 @@ func TestAutoChoosesBySizeAndLayout(t *testing.T) {
 		}
 	}
 }
+
+func TestAutoSendsALargeChunkToSomeNodesAtATime(t *testing.T) {
+	for _, c := range []struct {
+		nodes, bytes int
+		algorithm    Algorithm
+		want         int
+	}{
+		{3, 4 << 20, Auto, 2},
+		{8, 2 << 20, Auto, 7},
+		{8, 4 << 20, Auto, 4},
+		{256, 4 << 20, Auto, 128},
+		{8, 4 << 20, FullMesh, 7},
+		{8, 4 << 20, Pairwise, 1},
+	} {
+		nodes := make([]int, c.nodes)
+		for rank := range nodes {
+			nodes[rank] = rank
+		}
+		p := NewPlanner(NewLayout(nodes, nodes), 0)
+		p.Begin(&Call{Count: c.bytes / 4, Size: 4, WideSize: 4, Levels: Levels{Auto, c.algorithm}})
+		batch, _ := p.Next(true)
+		var open, most int
+		for _, s := range batch.Steps {
+			open += map[Kind]int{Send: 1, Recv: -1}[s.Kind]
+			most = max(most, open)
+		}
+		if most != c.want {
+			t.Errorf("%+v: %d messages are under way at once", c, most)
+		}
+	}
+}
