@@ -125,11 +125,11 @@ func TestIgnoredColumns(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 	for want, spec := range map[string]Spec{
-		"list it in data.ignore": {Train: path, Label: "kind"},
-		"lists the label":        {Train: path, Label: "kind", Ignore: []string{"kind"}},
-		"did you mean note?":     {Train: path, Ignore: []string{"notes"}},
-		"has no header":          {Train: write(t, "t.csv", "5,6,a\n"), Ignore: []string{"1"}},
-		"has no named columns":   {Train: "testdata/table.npy", Ignore: []string{"1"}},
+		"set data.label; to leave it out, list it in data.ignore": {Train: path, Label: "kind"},
+		"lists the label":      {Train: path, Label: "kind", Ignore: []string{"kind"}},
+		"did you mean note?":   {Train: path, Ignore: []string{"notes"}},
+		"has no header":        {Train: write(t, "t.csv", "5,6,a\n"), Ignore: []string{"1"}},
+		"has no named columns": {Train: "testdata/table.npy", Ignore: []string{"1"}},
 	} {
 		_, _, err := Load(spec, 0, nil)
 		wantError(t, err, want)

@@ -159,10 +159,11 @@ func (t *csvTable) features(dst []float64) (err error) {
 	return nil
 }
 
-// advise adds what to do if a training set's very first row fails, as a column of names or notes makes it.
+// advise adds what to do if a training set's very first row fails, as a column of names or notes
+// makes it, or a label that is not the last column.
 func (t *csvTable) advise(err error) error {
 	if t.headerLine > 0 && t.Line() == t.headerLine+1 {
-		return fmt.Errorf("%w (to leave a column out, list it in data.ignore)", err)
+		return fmt.Errorf("%w (to predict this column, set data.label; to leave it out, list it in data.ignore)", err)
 	}
 	return err
 }
