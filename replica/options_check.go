@@ -3,8 +3,6 @@ package replica
 import (
 	"cmp"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/polaunch/polaunch/internal/suggest"
 	"github.com/polaunch/polaunch/replica/internal/ir"
@@ -112,10 +110,10 @@ func (o Options) checkPipeline() error {
 }
 
 func oneOf(key, word string, valid ...string) error {
-	if slices.Contains(valid, word) {
-		return nil
+	if err := suggest.OneOf(word, valid); err != nil {
+		return fmt.Errorf("%s: %w", key, err)
 	}
-	return fmt.Errorf("%s: %q is not one of %s%s", key, word, strings.Join(valid, ", "), suggest.Hint(word, valid))
+	return nil
 }
 
 func within[T cmp.Ordered](key string, v, low, high T) error {

@@ -2,6 +2,8 @@
 package suggest
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -30,4 +32,12 @@ func Hint(word string, valid []string) string {
 		return "; did you mean " + nearest + "?"
 	}
 	return ""
+}
+
+// OneOf returns nil for a valid word, and else an error that lists the valid ones with a [Hint].
+func OneOf(word string, valid []string) error {
+	if slices.Contains(valid, word) {
+		return nil
+	}
+	return fmt.Errorf("%q is not one of %s%s", word, strings.Join(valid, ", "), Hint(word, valid))
 }

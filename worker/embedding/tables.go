@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"math"
 
 	"github.com/dustin/go-humanize"
@@ -111,12 +110,10 @@ func (ts *Tables) open(t *table) (err error) {
 		t.device = store.NewCache(rows, width, c.DeviceRows)
 		rows = t.device
 	}
-	name := fnv.New64a()
-	name.Write([]byte(t.Name))
 	sc := shard.Config{
 		Dim: t.Dim, Rows: rows, Grow: func(n int) bool { return ts.grow(t, n) },
 		Threshold: t.AccessThreshold, Timed: t.EvictionThreshold > 0,
-		Init: random.New(c.Seed, random.Embedding, 0, name.Sum64()), Deviation: float32(cmp.Or(t.InitDeviation, 0.01)),
+		Init: random.New(c.Seed, random.Embedding, 0, random.ID(t.Name)), Deviation: float32(cmp.Or(t.InitDeviation, 0.01)),
 	}
 	if t.InitConstant != nil {
 		sc.Mean, sc.Deviation = float32(*t.InitConstant), 0

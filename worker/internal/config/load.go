@@ -80,8 +80,7 @@ func chooseModel(tree *yamltree.Node, custom bool) (string, error) {
 	case n.Text() == Custom:
 		return "", fault.Inputf("%s: model.type is custom: only the program that defines that model can run it", n.Origin)
 	default:
-		return "", fault.Inputf("%s: model.type: %q is not one of %s%s",
-			n.Origin, n, strings.Join(valid, ", "), suggest.Hint(n.Text(), valid))
+		return "", fault.Inputf("%s: model.type: %w", n.Origin, suggest.OneOf(n.String(), valid))
 	}
 }
 

@@ -99,8 +99,9 @@ func (l *Launch) apply(f *Flag, value string) error {
 		return nil
 	}
 	if f.Choices != nil {
-		if value = strings.ToLower(value); !slices.Contains(f.Choices, value) {
-			return fmt.Errorf("%q is not one of %s%s", value, strings.Join(f.Choices, ", "), suggest.Hint(value, f.Choices))
+		value = strings.ToLower(value)
+		if err := suggest.OneOf(value, f.Choices); err != nil {
+			return err
 		}
 	}
 	return f.set(l, value)
