@@ -83,6 +83,9 @@ func newWorld(c Config) (w *World, err error) {
 	w.SetOpTimeout(c.OpTimeout)
 	here := c.Members[c.Index].Ranks
 	w.waiting = shm.Waiting{Spin: w.ranksOnHost(c.Index) <= runtime.NumCPU(), ShareThread: here >= runtime.GOMAXPROCS(0)}
+	if mates := w.hostMates(c.Index); len(mates) == w.ranksOnHost(c.Index) {
+		w.waiting.Home = shm.NewHome(slices.Index(mates, c.Index), len(mates))
+	}
 	w.salt = hash(w.policy.Levels, w.first, w.nodes)
 	if err := w.openArena(); err != nil {
 		return nil, err

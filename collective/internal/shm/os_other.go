@@ -19,3 +19,11 @@ func sleep(*atomic.Uint32, uint32) { time.Sleep(200 * time.Microsecond) }
 func doze(word *atomic.Uint32, seen uint32) { sleep(word, seen) }
 
 func wakeAll(*atomic.Uint32) {}
+
+// A Home is the core to which a process returns at each Sync. Only Linux has them.
+type Home struct{}
+
+// NewHome returns none.
+func NewHome(_, _ int) Home { return Home{} }
+
+func (Home) visit() {}
