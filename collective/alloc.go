@@ -17,7 +17,7 @@ const largestBuffer = 1 << 44
 func Alloc[T Element](g *Group, n int) ([]T, error) {
 	var b []byte
 	err := g.world.allocate(typeOf[T](), n, func(bytes int) (err error) {
-		b, err = g.world.arena.Alloc(bytes)
+		b, err = g.world.arena.Alloc(bytes, g.ranks[g.rank])
 		return err
 	})
 	return arith.View[T](b), err

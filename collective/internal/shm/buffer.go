@@ -7,22 +7,27 @@ import (
 
 // A buffer is this process's hold on a range of the file.
 type buffer struct {
-	size  int // in whole pages
-	holds int // by this process's ranks
+	start, size int // in whole pages
+	holds       int // by this process's ranks
 	// freed counts the ranks of all processes that have let go of a common buffer.
 	// It lies in the buffer's last page, and is nil for a buffer of one rank's.
 	freed   *atomic.Int32
 	holders int32
 }
 
-// Alloc returns a buffer of n > 0 zeros.
-func (a *Arena) Alloc(n int) ([]byte, error) {
-	off, b, err := a.reserve(n)
+// Alloc returns a buffer of n > 0 zeros for a rank.
+//
+// Each rank's buffers start on another cache line of a page. A reduction walks all
+// in step, and in one cache set 16 of them take half as long again to read.
+func (a *Arena) Alloc(n, rank int) ([]byte, error) {
+	const stagger, cacheWay = 5 * 64, 4096
+	skip := rank * stagger % cacheWay
+	off, b, err := a.reserve(skip + n)
 	if err != nil {
 		return nil, err
 	}
-	a.hold(off, buffer{size: len(b)})
-	return b[:n:n], nil
+	a.hold(off+skip, buffer{start: off, size: len(b)})
+	return b[skip:][:n:n], nil
 }
 
 func commonSize(n int) int { return pages(n) + os.Getpagesize() }
@@ -39,7 +44,7 @@ func (a *Arena) Hold(off, n, holders int) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	a.hold(off, buffer{size: len(b), freed: at[atomic.Int32](b[pages(n):]), holders: int32(holders)})
+	a.hold(off, buffer{start: off, size: len(b), freed: at[atomic.Int32](b[pages(n):]), holders: int32(holders)})
 	return b[:n:n], nil
 }
 
@@ -61,7 +66,7 @@ func (a *Arena) Free(slice []byte) {
 		return
 	}
 	if b.freed == nil || b.freed.Add(1) == b.holders {
-		discard(a.fd, off, b.size)
+		discard(a.fd, b.start, b.size)
 	}
 	if b.holds--; b.holds > 0 {
 		a.buffers[off] = b

@@ -68,10 +68,27 @@ func TestALongWaitSleepsUntilWokenOrFailed(t *testing.T) {
 	}
 }
 
+func TestRanksBuffersStartOnDifferentLinesOfAPage(t *testing.T) {
+	a := arenas(t, 1, 1)[0]
+	starts := map[int]bool{}
+	for rank := range 64 {
+		b := must.Get(a.Alloc(4096, rank))
+		start := a.Offset(b) % 4096
+		if start%64 != 0 || starts[start] {
+			t.Errorf("rank %d's buffer starts at byte %d of its page", rank, start)
+		}
+		starts[start] = true
+		a.Free(b)
+	}
+	if len(a.buffers) > 0 {
+		t.Errorf("%d buffers were not freed", len(a.buffers))
+	}
+}
+
 func TestProcessesSeeEachOthersBuffers(t *testing.T) {
 	all := arenas(t, 2, 2)
 	for _, n := range []int{1, 5 * firstMapping, 4097} {
-		mine := must.Get(all[0].Alloc(n))
+		mine := must.Get(all[0].Alloc(n, 3))
 		defer all[0].Free(mine)
 		mine[n-1] = 42
 		if theirs := must.Get(all[1].Bytes(all[0].Offset(mine[n-1:]), 1)); theirs[0] != 42 {
