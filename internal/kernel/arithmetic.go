@@ -58,6 +58,13 @@ func (s Set) DivScalar(dst, x []float32, divisor float32) {
 	}
 }
 
+// DivBytes is [Set.DivScalar] for whole numbers, such as pixels.
+func (s Set) DivBytes(dst []float32, x []byte, divisor float32) {
+	for i := vecDivBytes(s, dst, x, divisor); i < len(dst); i++ {
+		dst[i] = float32(x[i]) / divisor
+	}
+}
+
 // AddScaled sets dst = a + b*factor.
 func (s Set) AddScaled(dst, a, b []float32, factor float32) {
 	for i := vecAddScaled(s, dst, a, b, factor); i < len(dst); i++ {

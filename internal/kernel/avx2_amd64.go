@@ -27,6 +27,9 @@ func loopScaleAVX2(n int, dst *float32, x *float32, c float32)
 func loopDivScalarAVX2(n int, dst *float32, x *float32, c float32)
 
 //go:noescape
+func loopDivBytesAVX2(n int, dst *float32, src *byte, c float32)
+
+//go:noescape
 func loopSqrtAVX2(n int, dst *float32, x *float32)
 
 //go:noescape
@@ -177,31 +180,34 @@ func tile6x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bR
 func tile6x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
 
 //go:noescape
-func packAVX2(dst *float32, src *float32, dstPanel int, srcRow int, rows int, panels int)
+func packAVX2(dst *float32, src *float32, dstPanel int, stride int, rows int, panels int) uint32
+
+//go:noescape
+func packTurnedAVX2(dst *float32, src *float32, dstPanel int, stride int, rows int, panels int) uint32
 
 //go:noescape
 func transposeAVX2(dst *float32, src *float32, dstRow int, srcRow int, n int)
 
 //go:noescape
-func band1AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
+func band1AVX2(terms *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 
 //go:noescape
-func band2AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
+func band2AVX2(terms *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 
 //go:noescape
-func band3AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
+func band3AVX2(terms *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 
 //go:noescape
-func band4AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
+func band4AVX2(terms *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 
 //go:noescape
-func band5AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
+func band5AVX2(terms *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 
 //go:noescape
-func band6AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
+func band6AVX2(terms *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 
 //go:noescape
-func nonzerosAVX2(masks *uint64, a *float32, aRow int, rows int, bytes int)
+func compactAVX2(terms *float32, masks *uint64, a *float32, orders *[256][8]uint8, aRow int, rows int, bytes int)
 
 //go:noescape
 func tree1AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)

@@ -210,6 +210,30 @@ group:
 	VZEROUPPER
 	RET
 
+// func loopDivBytesAVX2(n int, dst *float32, src *byte, c float32)
+// Requires: AVX, AVX2
+TEXT ·loopDivBytesAVX2(SB), NOSPLIT, $0-28
+	MOVQ dst+8(FP), CX
+	MOVQ src+16(FP), DX
+	XORQ AX, AX
+	MOVQ n+0(FP), BX
+
+group:
+	VPMOVZXBD    (DX)(AX*1), Y0
+	VPMOVZXBD    8(DX)(AX*1), Y1
+	VCVTDQ2PS    Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS c+24(FP), Y2
+	VDIVPS       Y2, Y0, Y0
+	VDIVPS       Y2, Y1, Y1
+	VMOVUPS      Y0, (CX)(AX*4)
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	JG           group
+	VZEROUPPER
+	RET
+
 // func loopSqrtAVX2(n int, dst *float32, x *float32)
 // Requires: AVX
 TEXT ·loopSqrtAVX2(SB), NOSPLIT, $0-24
@@ -4510,16 +4534,17 @@ finished:
 	VZEROUPPER
 	RET
 
-// func packAVX2(dst *float32, src *float32, dstPanel int, srcRow int, rows int, panels int)
+// func packAVX2(dst *float32, src *float32, dstPanel int, stride int, rows int, panels int) uint32
 // Requires: AVX, MMX+
-TEXT ·packAVX2(SB), NOSPLIT, $0-48
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), CX
-	MOVQ dstPanel+16(FP), DX
-	SHLQ $0x02, DX
-	MOVQ srcRow+24(FP), BX
-	SHLQ $0x02, BX
-	MOVQ rows+32(FP), SI
+TEXT ·packAVX2(SB), NOSPLIT, $0-52
+	MOVQ   dst+0(FP), AX
+	MOVQ   src+8(FP), CX
+	MOVQ   dstPanel+16(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   stride+24(FP), BX
+	SHLQ   $0x02, BX
+	VXORPS Y0, Y0, Y0
+	MOVQ   rows+32(FP), SI
 
 row:
 	MOVQ AX, DI
@@ -4527,11 +4552,15 @@ row:
 	MOVQ panels+40(FP), R9
 
 panel:
-	PREFETCHT0 (R8)(BX*2)
-	VMOVUPS    (R8), Y0
-	VMOVUPS    Y0, (DI)
-	VMOVUPS    32(R8), Y0
-	VMOVUPS    Y0, 32(DI)
+	PREFETCHT0 (R8)(BX*4)
+	VMOVUPS    (R8), Y1
+	VMOVUPS    Y1, (DI)
+	VSUBPS     Y1, Y1, Y1
+	VORPS      Y1, Y0, Y0
+	VMOVUPS    32(R8), Y1
+	VMOVUPS    Y1, 32(DI)
+	VSUBPS     Y1, Y1, Y1
+	VORPS      Y1, Y0, Y0
 	ADDQ       $0x00000040, R8
 	ADDQ       DX, DI
 	SUBQ       $0x01, R9
@@ -4540,119 +4569,382 @@ panel:
 	ADDQ       BX, CX
 	SUBQ       $0x01, SI
 	JG         row
+	VCMPPS     $0x03, Y0, Y0, Y0
+	VMOVMSKPS  Y0, AX
+	MOVL       AX, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func packTurnedAVX2(dst *float32, src *float32, dstPanel int, stride int, rows int, panels int) uint32
+// Requires: AVX, MMX+
+TEXT ·packTurnedAVX2(SB), NOSPLIT, $0-52
+	MOVQ   dst+0(FP), AX
+	MOVQ   src+8(FP), CX
+	MOVQ   stride+24(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Y0, Y0, Y0
+	MOVQ   panels+40(FP), BX
+
+panel:
+	XORQ SI, SI
+
+columns:
+	MOVQ CX, DI
+	LEAQ (DI)(DX*4), R8
+	LEAQ (DX)(DX*2), R9
+	MOVQ AX, R10
+	ADDQ SI, R10
+	MOVQ rows+32(FP), R11
+
+line:
+	LEAQ           (DI)(DX*8), R12
+	PREFETCHT0     (R12)
+	PREFETCHT0     (R12)(DX*1)
+	PREFETCHT0     (R12)(DX*2)
+	PREFETCHT0     (R12)(R9*1)
+	LEAQ           (R12)(DX*4), R12
+	PREFETCHT0     (R12)
+	PREFETCHT0     (R12)(DX*1)
+	PREFETCHT0     (R12)(DX*2)
+	PREFETCHT0     (R12)(R9*1)
+	VBROADCASTF128 (DI), Y1
+	VINSERTF128    $0x01, (R8), Y1, Y1
+	VBROADCASTF128 (DI)(DX*1), Y2
+	VINSERTF128    $0x01, (R8)(DX*1), Y2, Y2
+	VBROADCASTF128 (DI)(DX*2), Y3
+	VINSERTF128    $0x01, (R8)(DX*2), Y3, Y3
+	VBROADCASTF128 (DI)(R9*1), Y4
+	VINSERTF128    $0x01, (R8)(R9*1), Y4, Y4
+	VUNPCKLPS      Y2, Y1, Y5
+	VUNPCKLPS      Y4, Y3, Y6
+	VUNPCKLPD      Y6, Y5, Y7
+	VUNPCKHPD      Y6, Y5, Y5
+	VUNPCKHPS      Y2, Y1, Y1
+	VUNPCKHPS      Y4, Y3, Y2
+	VUNPCKLPD      Y2, Y1, Y3
+	VUNPCKHPD      Y2, Y1, Y1
+	VMOVUPS        Y7, (R10)
+	VSUBPS         Y7, Y7, Y2
+	VORPS          Y2, Y0, Y0
+	VMOVUPS        Y5, 64(R10)
+	VSUBPS         Y5, Y5, Y2
+	VORPS          Y2, Y0, Y0
+	VMOVUPS        Y3, 128(R10)
+	VSUBPS         Y3, Y3, Y2
+	VORPS          Y2, Y0, Y0
+	VMOVUPS        Y1, 192(R10)
+	VSUBPS         Y1, Y1, Y1
+	VORPS          Y1, Y0, Y0
+	ADDQ           $0x00000100, R10
+	SUBQ           $0x04, R11
+	JLE            turned
+	VBROADCASTF128 16(DI), Y1
+	VINSERTF128    $0x01, 16(R8), Y1, Y1
+	VBROADCASTF128 16(DI)(DX*1), Y2
+	VINSERTF128    $0x01, 16(R8)(DX*1), Y2, Y2
+	VBROADCASTF128 16(DI)(DX*2), Y3
+	VINSERTF128    $0x01, 16(R8)(DX*2), Y3, Y3
+	VBROADCASTF128 16(DI)(R9*1), Y4
+	VINSERTF128    $0x01, 16(R8)(R9*1), Y4, Y4
+	VUNPCKLPS      Y2, Y1, Y5
+	VUNPCKLPS      Y4, Y3, Y6
+	VUNPCKLPD      Y6, Y5, Y7
+	VUNPCKHPD      Y6, Y5, Y5
+	VUNPCKHPS      Y2, Y1, Y1
+	VUNPCKHPS      Y4, Y3, Y2
+	VUNPCKLPD      Y2, Y1, Y3
+	VUNPCKHPD      Y2, Y1, Y1
+	VMOVUPS        Y7, (R10)
+	VSUBPS         Y7, Y7, Y2
+	VORPS          Y2, Y0, Y0
+	VMOVUPS        Y5, 64(R10)
+	VSUBPS         Y5, Y5, Y2
+	VORPS          Y2, Y0, Y0
+	VMOVUPS        Y3, 128(R10)
+	VSUBPS         Y3, Y3, Y2
+	VORPS          Y2, Y0, Y0
+	VMOVUPS        Y1, 192(R10)
+	VSUBPS         Y1, Y1, Y1
+	VORPS          Y1, Y0, Y0
+	ADDQ           $0x00000100, R10
+	SUBQ           $0x04, R11
+	JLE            turned
+	VBROADCASTF128 32(DI), Y1
+	VINSERTF128    $0x01, 32(R8), Y1, Y1
+	VBROADCASTF128 32(DI)(DX*1), Y2
+	VINSERTF128    $0x01, 32(R8)(DX*1), Y2, Y2
+	VBROADCASTF128 32(DI)(DX*2), Y3
+	VINSERTF128    $0x01, 32(R8)(DX*2), Y3, Y3
+	VBROADCASTF128 32(DI)(R9*1), Y4
+	VINSERTF128    $0x01, 32(R8)(R9*1), Y4, Y4
+	VUNPCKLPS      Y2, Y1, Y5
+	VUNPCKLPS      Y4, Y3, Y6
+	VUNPCKLPD      Y6, Y5, Y7
+	VUNPCKHPD      Y6, Y5, Y5
+	VUNPCKHPS      Y2, Y1, Y1
+	VUNPCKHPS      Y4, Y3, Y2
+	VUNPCKLPD      Y2, Y1, Y3
+	VUNPCKHPD      Y2, Y1, Y1
+	VMOVUPS        Y7, (R10)
+	VSUBPS         Y7, Y7, Y2
+	VORPS          Y2, Y0, Y0
+	VMOVUPS        Y5, 64(R10)
+	VSUBPS         Y5, Y5, Y2
+	VORPS          Y2, Y0, Y0
+	VMOVUPS        Y3, 128(R10)
+	VSUBPS         Y3, Y3, Y2
+	VORPS          Y2, Y0, Y0
+	VMOVUPS        Y1, 192(R10)
+	VSUBPS         Y1, Y1, Y1
+	VORPS          Y1, Y0, Y0
+	ADDQ           $0x00000100, R10
+	SUBQ           $0x04, R11
+	JLE            turned
+	VBROADCASTF128 48(DI), Y1
+	VINSERTF128    $0x01, 48(R8), Y1, Y1
+	VBROADCASTF128 48(DI)(DX*1), Y2
+	VINSERTF128    $0x01, 48(R8)(DX*1), Y2, Y2
+	VBROADCASTF128 48(DI)(DX*2), Y3
+	VINSERTF128    $0x01, 48(R8)(DX*2), Y3, Y3
+	VBROADCASTF128 48(DI)(R9*1), Y4
+	VINSERTF128    $0x01, 48(R8)(R9*1), Y4, Y4
+	VUNPCKLPS      Y2, Y1, Y5
+	VUNPCKLPS      Y4, Y3, Y6
+	VUNPCKLPD      Y6, Y5, Y7
+	VUNPCKHPD      Y6, Y5, Y5
+	VUNPCKHPS      Y2, Y1, Y1
+	VUNPCKHPS      Y4, Y3, Y2
+	VUNPCKLPD      Y2, Y1, Y3
+	VUNPCKHPD      Y2, Y1, Y1
+	VMOVUPS        Y7, (R10)
+	VSUBPS         Y7, Y7, Y2
+	VORPS          Y2, Y0, Y0
+	VMOVUPS        Y5, 64(R10)
+	VSUBPS         Y5, Y5, Y2
+	VORPS          Y2, Y0, Y0
+	VMOVUPS        Y3, 128(R10)
+	VSUBPS         Y3, Y3, Y2
+	VORPS          Y2, Y0, Y0
+	VMOVUPS        Y1, 192(R10)
+	VSUBPS         Y1, Y1, Y1
+	VORPS          Y1, Y0, Y0
+	ADDQ           $0x00000100, R10
+	SUBQ           $0x04, R11
+	JLE            turned
+	ADDQ           $0x40, DI
+	ADDQ           $0x40, R8
+	JMP            line
+
+turned:
+	LEAQ      (CX)(DX*8), CX
+	ADDQ      $0x20, SI
+	CMPQ      SI, $0x00000040
+	JL        columns
+	MOVQ      dstPanel+16(FP), SI
+	SHLQ      $0x02, SI
+	ADDQ      SI, AX
+	SUBQ      $0x01, BX
+	JG        panel
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VMOVMSKPS Y0, AX
+	MOVL      AX, ret+48(FP)
 	VZEROUPPER
 	RET
 
 // func transposeAVX2(dst *float32, src *float32, dstRow int, srcRow int, n int)
 // Requires: AVX, MMX+
 TEXT ·transposeAVX2(SB), NOSPLIT, $0-40
-	MOVQ srcRow+24(FP), AX
+	MOVQ dstRow+16(FP), AX
 	SHLQ $0x02, AX
-	MOVQ dstRow+16(FP), CX
-	SHLQ $0x02, CX
-	MOVQ src+8(FP), DX
-	MOVQ dst+0(FP), SI
-	LEAQ (DX)(AX*4), BX
-	LEAQ (DX)(AX*2), DI
-	ADDQ AX, DI
-	LEAQ (BX)(AX*2), R8
-	ADDQ AX, R8
-	LEAQ (SI)(CX*2), R9
-	ADDQ CX, R9
-	MOVQ n+32(FP), R10
+	MOVQ dst+0(FP), CX
+	LEAQ (CX)(AX*2), DX
+	ADDQ AX, DX
+	MOVQ src+8(FP), BX
+	MOVQ srcRow+24(FP), SI
+	SHLQ $0x02, SI
+	LEAQ (BX)(SI*4), DI
+	LEAQ (SI)(SI*2), R8
+	MOVQ n+32(FP), R9
 
-columns:
-	LEAQ        (DX), R11
-	PREFETCHT1  (R11)(AX*8)
-	LEAQ        (DX)(AX*1), R11
-	PREFETCHT1  (R11)(AX*8)
-	LEAQ        (DX)(AX*2), R11
-	PREFETCHT1  (R11)(AX*8)
-	LEAQ        (DI), R11
-	PREFETCHT1  (R11)(AX*8)
-	LEAQ        (BX), R11
-	PREFETCHT1  (R11)(AX*8)
-	LEAQ        (BX)(AX*1), R11
-	PREFETCHT1  (R11)(AX*8)
-	LEAQ        (BX)(AX*2), R11
-	PREFETCHT1  (R11)(AX*8)
-	LEAQ        (R8), R11
-	PREFETCHT1  (R11)(AX*8)
-	VMOVUPS     (DX), X0
-	VINSERTF128 $0x01, (BX), Y0, Y0
-	VMOVUPS     (DX)(AX*1), X1
-	VINSERTF128 $0x01, (BX)(AX*1), Y1, Y1
-	VMOVUPS     (DX)(AX*2), X2
-	VINSERTF128 $0x01, (BX)(AX*2), Y2, Y2
-	VMOVUPS     (DI), X3
-	VINSERTF128 $0x01, (R8), Y3, Y3
-	VUNPCKLPS   Y1, Y0, Y4
-	VUNPCKLPS   Y3, Y2, Y5
-	VUNPCKLPD   Y5, Y4, Y6
-	VMOVUPS     Y6, (SI)
-	VUNPCKHPD   Y5, Y4, Y4
-	VMOVUPS     Y4, (SI)(CX*1)
-	VUNPCKHPS   Y1, Y0, Y4
-	VUNPCKHPS   Y3, Y2, Y5
-	VUNPCKLPD   Y5, Y4, Y6
-	VMOVUPS     Y6, (SI)(CX*2)
-	VUNPCKHPD   Y5, Y4, Y4
-	VMOVUPS     Y4, (R9)
-	ADDQ        $0x10, DX
-	ADDQ        $0x10, BX
-	LEAQ        (SI)(CX*4), SI
-	ADDQ        $0x10, DI
-	ADDQ        $0x10, R8
-	LEAQ        (R9)(CX*4), R9
-	SUBQ        $0x04, R10
-	JG          columns
+line:
+	LEAQ           (BX)(SI*8), R10
+	PREFETCHT0     (R10)
+	PREFETCHT0     (R10)(SI*1)
+	PREFETCHT0     (R10)(SI*2)
+	PREFETCHT0     (R10)(R8*1)
+	LEAQ           (R10)(SI*4), R10
+	PREFETCHT0     (R10)
+	PREFETCHT0     (R10)(SI*1)
+	PREFETCHT0     (R10)(SI*2)
+	PREFETCHT0     (R10)(R8*1)
+	VBROADCASTF128 (BX), Y0
+	VINSERTF128    $0x01, (DI), Y0, Y0
+	VBROADCASTF128 (BX)(SI*1), Y1
+	VINSERTF128    $0x01, (DI)(SI*1), Y1, Y1
+	VBROADCASTF128 (BX)(SI*2), Y2
+	VINSERTF128    $0x01, (DI)(SI*2), Y2, Y2
+	VBROADCASTF128 (BX)(R8*1), Y3
+	VINSERTF128    $0x01, (DI)(R8*1), Y3, Y3
+	VUNPCKLPS      Y1, Y0, Y4
+	VUNPCKLPS      Y3, Y2, Y5
+	VUNPCKLPD      Y5, Y4, Y6
+	VUNPCKHPD      Y5, Y4, Y4
+	VUNPCKHPS      Y1, Y0, Y0
+	VUNPCKHPS      Y3, Y2, Y1
+	VUNPCKLPD      Y1, Y0, Y2
+	VUNPCKHPD      Y1, Y0, Y0
+	VMOVUPS        Y6, (CX)
+	VMOVUPS        Y4, (CX)(AX*1)
+	VMOVUPS        Y2, (CX)(AX*2)
+	VMOVUPS        Y0, (DX)
+	LEAQ           (CX)(AX*4), CX
+	LEAQ           (DX)(AX*4), DX
+	SUBQ           $0x04, R9
+	JLE            turned
+	VBROADCASTF128 16(BX), Y0
+	VINSERTF128    $0x01, 16(DI), Y0, Y0
+	VBROADCASTF128 16(BX)(SI*1), Y1
+	VINSERTF128    $0x01, 16(DI)(SI*1), Y1, Y1
+	VBROADCASTF128 16(BX)(SI*2), Y2
+	VINSERTF128    $0x01, 16(DI)(SI*2), Y2, Y2
+	VBROADCASTF128 16(BX)(R8*1), Y3
+	VINSERTF128    $0x01, 16(DI)(R8*1), Y3, Y3
+	VUNPCKLPS      Y1, Y0, Y4
+	VUNPCKLPS      Y3, Y2, Y5
+	VUNPCKLPD      Y5, Y4, Y6
+	VUNPCKHPD      Y5, Y4, Y4
+	VUNPCKHPS      Y1, Y0, Y0
+	VUNPCKHPS      Y3, Y2, Y1
+	VUNPCKLPD      Y1, Y0, Y2
+	VUNPCKHPD      Y1, Y0, Y0
+	VMOVUPS        Y6, (CX)
+	VMOVUPS        Y4, (CX)(AX*1)
+	VMOVUPS        Y2, (CX)(AX*2)
+	VMOVUPS        Y0, (DX)
+	LEAQ           (CX)(AX*4), CX
+	LEAQ           (DX)(AX*4), DX
+	SUBQ           $0x04, R9
+	JLE            turned
+	VBROADCASTF128 32(BX), Y0
+	VINSERTF128    $0x01, 32(DI), Y0, Y0
+	VBROADCASTF128 32(BX)(SI*1), Y1
+	VINSERTF128    $0x01, 32(DI)(SI*1), Y1, Y1
+	VBROADCASTF128 32(BX)(SI*2), Y2
+	VINSERTF128    $0x01, 32(DI)(SI*2), Y2, Y2
+	VBROADCASTF128 32(BX)(R8*1), Y3
+	VINSERTF128    $0x01, 32(DI)(R8*1), Y3, Y3
+	VUNPCKLPS      Y1, Y0, Y4
+	VUNPCKLPS      Y3, Y2, Y5
+	VUNPCKLPD      Y5, Y4, Y6
+	VUNPCKHPD      Y5, Y4, Y4
+	VUNPCKHPS      Y1, Y0, Y0
+	VUNPCKHPS      Y3, Y2, Y1
+	VUNPCKLPD      Y1, Y0, Y2
+	VUNPCKHPD      Y1, Y0, Y0
+	VMOVUPS        Y6, (CX)
+	VMOVUPS        Y4, (CX)(AX*1)
+	VMOVUPS        Y2, (CX)(AX*2)
+	VMOVUPS        Y0, (DX)
+	LEAQ           (CX)(AX*4), CX
+	LEAQ           (DX)(AX*4), DX
+	SUBQ           $0x04, R9
+	JLE            turned
+	VBROADCASTF128 48(BX), Y0
+	VINSERTF128    $0x01, 48(DI), Y0, Y0
+	VBROADCASTF128 48(BX)(SI*1), Y1
+	VINSERTF128    $0x01, 48(DI)(SI*1), Y1, Y1
+	VBROADCASTF128 48(BX)(SI*2), Y2
+	VINSERTF128    $0x01, 48(DI)(SI*2), Y2, Y2
+	VBROADCASTF128 48(BX)(R8*1), Y3
+	VINSERTF128    $0x01, 48(DI)(R8*1), Y3, Y3
+	VUNPCKLPS      Y1, Y0, Y4
+	VUNPCKLPS      Y3, Y2, Y5
+	VUNPCKLPD      Y5, Y4, Y6
+	VUNPCKHPD      Y5, Y4, Y4
+	VUNPCKHPS      Y1, Y0, Y0
+	VUNPCKHPS      Y3, Y2, Y1
+	VUNPCKLPD      Y1, Y0, Y2
+	VUNPCKHPD      Y1, Y0, Y0
+	VMOVUPS        Y6, (CX)
+	VMOVUPS        Y4, (CX)(AX*1)
+	VMOVUPS        Y2, (CX)(AX*2)
+	VMOVUPS        Y0, (DX)
+	LEAQ           (CX)(AX*4), CX
+	LEAQ           (DX)(AX*4), DX
+	SUBQ           $0x04, R9
+	JLE            turned
+	ADDQ           $0x40, BX
+	ADDQ           $0x40, DI
+	JMP            line
+
+turned:
 	VZEROUPPER
 	RET
 
-// func band1AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
+// func band1AVX2(terms *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 // Requires: AVX, BMI, FMA3, MMX+
-TEXT ·band1AVX2(SB), NOSPLIT, $0-77
-	MOVQ a+0(FP), AX
+TEXT ·band1AVX2(SB), NOSPLIT, $0-69
+	MOVQ terms+0(FP), AX
 	MOVQ b+8(FP), CX
 	MOVQ c+16(FP), DX
 	MOVQ partials+24(FP), BX
 	MOVQ masks+40(FP), SI
-	MOVQ aRow+48(FP), DI
+	MOVQ cRow+48(FP), DI
 	SHLQ $0x02, DI
-	MOVQ cRow+56(FP), R8
-	SHLQ $0x02, R8
-	XORQ R9, R9
-	MOVQ rows+64(FP), R10
+	XORQ R8, R8
+	MOVQ rows+56(FP), R9
 
 row:
-	PREFETCHT0 (AX)(DI*2)
-	PREFETCHT0 64(AX)(DI*2)
-	PREFETCHT0 128(AX)(DI*2)
-	PREFETCHT0 192(AX)(DI*2)
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	CMPB       first+72(FP), $0x00
-	JNE        resumed
-	VMOVUPS    (BX), Y0
-	VMOVUPS    32(BX), Y1
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	CMPB    first+64(FP), $0x00
+	JNE     resumed
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
 
 resumed:
-	MOVQ  (SI), R11
-	TESTQ R11, R11
+	MOVQ  (SI), R10
+	TESTQ R10, R10
 	JE    summed
 
-term:
-	TZCNTQ       R11, R12
-	VBROADCASTSS (AX)(R12*4), Y2
-	SHLQ         $0x06, R12
-	ADDQ         CX, R12
-	VFMADD231PS  (R12), Y2, Y0
-	VFMADD231PS  32(R12), Y2, Y1
-	BLSRQ        R11, R11
-	JNE          term
+four:
+	VBROADCASTF128 (AX), Y2
+	ADDQ           $0x10, AX
+	TZCNTQ         R10, R11
+	SHLQ           $0x06, R11
+	ADDQ           CX, R11
+	VSHUFPS        $0x00, Y2, Y2, Y3
+	VFMADD231PS    (R11), Y3, Y0
+	VFMADD231PS    32(R11), Y3, Y1
+	BLSRQ          R10, R10
+	JE             summed
+	TZCNTQ         R10, R11
+	SHLQ           $0x06, R11
+	ADDQ           CX, R11
+	VSHUFPS        $0x55, Y2, Y2, Y3
+	VFMADD231PS    (R11), Y3, Y0
+	VFMADD231PS    32(R11), Y3, Y1
+	BLSRQ          R10, R10
+	JE             summed
+	TZCNTQ         R10, R11
+	SHLQ           $0x06, R11
+	ADDQ           CX, R11
+	VSHUFPS        $0xaa, Y2, Y2, Y3
+	VFMADD231PS    (R11), Y3, Y0
+	VFMADD231PS    32(R11), Y3, Y1
+	BLSRQ          R10, R10
+	JE             summed
+	TZCNTQ         R10, R11
+	SHLQ           $0x06, R11
+	ADDQ           CX, R11
+	VSHUFPS        $0xff, Y2, Y2, Y2
+	VFMADD231PS    (R11), Y2, Y0
+	VFMADD231PS    32(R11), Y2, Y1
+	BLSRQ          R10, R10
+	JNE            four
 
 summed:
-	CMPB    last+73(FP), $0x00
+	CMPB    last+65(FP), $0x00
 	JNE     finish
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
@@ -4662,97 +4954,122 @@ finish:
 	VXORPS Y2, Y2, Y2
 	VADDPS Y2, Y0, Y0
 	VADDPS Y2, Y1, Y1
-	CMPB   accumulate+74(FP), $0x00
+	CMPB   accumulate+66(FP), $0x00
 	JE     bias
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
 
 bias:
-	MOVQ   bias+32(FP), R11
-	TESTQ  R11, R11
+	MOVQ   bias+32(FP), R10
+	TESTQ  R10, R10
 	JE     relu
-	VADDPS (R11)(R9*1), Y0, Y0
-	VADDPS 32(R11)(R9*1), Y1, Y1
+	VADDPS (R10)(R8*1), Y0, Y0
+	VADDPS 32(R10)(R8*1), Y1, Y1
 
 relu:
-	CMPB   relu+75(FP), $0x00
+	CMPB   relu+67(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
 
 finished:
-	CMPB     stream+76(FP), $0x00
+	CMPB     stream+68(FP), $0x00
 	JE       cached
 	VMOVNTPS Y0, (DX)
 	VMOVNTPS Y1, 32(DX)
 	JMP      next
 
 cached:
-	PREFETCHT0 (DX)(R8*8)
+	PREFETCHT0 (DX)(DI*8)
 	VMOVUPS    Y0, (DX)
 	VMOVUPS    Y1, 32(DX)
 
 next:
-	ADDQ DI, AX
-	ADDQ R8, DX
+	ADDQ DI, DX
 	ADDQ $0x00000040, BX
 	ADDQ $0x08, SI
-	SUBQ $0x01, R10
+	SUBQ $0x01, R9
 	JG   row
 	SFENCE
 	VZEROUPPER
 	RET
 
-// func band2AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
+// func band2AVX2(terms *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 // Requires: AVX, BMI, FMA3, MMX+
-TEXT ·band2AVX2(SB), NOSPLIT, $0-77
-	MOVQ a+0(FP), AX
+TEXT ·band2AVX2(SB), NOSPLIT, $0-69
+	MOVQ terms+0(FP), AX
 	MOVQ b+8(FP), CX
 	MOVQ c+16(FP), DX
 	MOVQ partials+24(FP), BX
 	MOVQ masks+40(FP), SI
-	MOVQ aRow+48(FP), DI
+	MOVQ cRow+48(FP), DI
 	SHLQ $0x02, DI
-	MOVQ cRow+56(FP), R8
-	SHLQ $0x02, R8
-	XORQ R9, R9
-	MOVQ rows+64(FP), R10
+	XORQ R8, R8
+	MOVQ rows+56(FP), R9
 
 row:
-	PREFETCHT0 (AX)(DI*2)
-	PREFETCHT0 64(AX)(DI*2)
-	PREFETCHT0 128(AX)(DI*2)
-	PREFETCHT0 192(AX)(DI*2)
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	CMPB       first+72(FP), $0x00
-	JNE        resumed
-	VMOVUPS    (BX), Y0
-	VMOVUPS    32(BX), Y1
-	VMOVUPS    64(BX), Y2
-	VMOVUPS    96(BX), Y3
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	CMPB    first+64(FP), $0x00
+	JNE     resumed
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
 
 resumed:
-	MOVQ  (SI), R11
-	TESTQ R11, R11
+	MOVQ  (SI), R10
+	TESTQ R10, R10
 	JE    summed
 
-term:
-	TZCNTQ       R11, R12
-	VBROADCASTSS (AX)(R12*4), Y4
-	SHLQ         $0x06, R12
-	ADDQ         CX, R12
-	VFMADD231PS  (R12), Y4, Y0
-	VFMADD231PS  32(R12), Y4, Y1
-	VFMADD231PS  16448(R12), Y4, Y2
-	VFMADD231PS  16480(R12), Y4, Y3
-	BLSRQ        R11, R11
-	JNE          term
+four:
+	VBROADCASTF128 (AX), Y4
+	ADDQ           $0x10, AX
+	TZCNTQ         R10, R11
+	SHLQ           $0x06, R11
+	ADDQ           CX, R11
+	VSHUFPS        $0x00, Y4, Y4, Y5
+	VFMADD231PS    (R11), Y5, Y0
+	VFMADD231PS    32(R11), Y5, Y1
+	VFMADD231PS    4160(R11), Y5, Y2
+	VFMADD231PS    4192(R11), Y5, Y3
+	BLSRQ          R10, R10
+	JE             summed
+	TZCNTQ         R10, R11
+	SHLQ           $0x06, R11
+	ADDQ           CX, R11
+	VSHUFPS        $0x55, Y4, Y4, Y5
+	VFMADD231PS    (R11), Y5, Y0
+	VFMADD231PS    32(R11), Y5, Y1
+	VFMADD231PS    4160(R11), Y5, Y2
+	VFMADD231PS    4192(R11), Y5, Y3
+	BLSRQ          R10, R10
+	JE             summed
+	TZCNTQ         R10, R11
+	SHLQ           $0x06, R11
+	ADDQ           CX, R11
+	VSHUFPS        $0xaa, Y4, Y4, Y5
+	VFMADD231PS    (R11), Y5, Y0
+	VFMADD231PS    32(R11), Y5, Y1
+	VFMADD231PS    4160(R11), Y5, Y2
+	VFMADD231PS    4192(R11), Y5, Y3
+	BLSRQ          R10, R10
+	JE             summed
+	TZCNTQ         R10, R11
+	SHLQ           $0x06, R11
+	ADDQ           CX, R11
+	VSHUFPS        $0xff, Y4, Y4, Y4
+	VFMADD231PS    (R11), Y4, Y0
+	VFMADD231PS    32(R11), Y4, Y1
+	VFMADD231PS    4160(R11), Y4, Y2
+	VFMADD231PS    4192(R11), Y4, Y3
+	BLSRQ          R10, R10
+	JNE            four
 
 summed:
-	CMPB    last+73(FP), $0x00
+	CMPB    last+65(FP), $0x00
 	JNE     finish
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
@@ -4766,7 +5083,7 @@ finish:
 	VADDPS Y4, Y1, Y1
 	VADDPS Y4, Y2, Y2
 	VADDPS Y4, Y3, Y3
-	CMPB   accumulate+74(FP), $0x00
+	CMPB   accumulate+66(FP), $0x00
 	JE     bias
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
@@ -4774,16 +5091,16 @@ finish:
 	VADDPS 96(DX), Y3, Y3
 
 bias:
-	MOVQ   bias+32(FP), R11
-	TESTQ  R11, R11
+	MOVQ   bias+32(FP), R10
+	TESTQ  R10, R10
 	JE     relu
-	VADDPS (R11)(R9*1), Y0, Y0
-	VADDPS 32(R11)(R9*1), Y1, Y1
-	VADDPS 64(R11)(R9*1), Y2, Y2
-	VADDPS 96(R11)(R9*1), Y3, Y3
+	VADDPS (R10)(R8*1), Y0, Y0
+	VADDPS 32(R10)(R8*1), Y1, Y1
+	VADDPS 64(R10)(R8*1), Y2, Y2
+	VADDPS 96(R10)(R8*1), Y3, Y3
 
 relu:
-	CMPB   relu+75(FP), $0x00
+	CMPB   relu+67(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y4, Y0
 	VMAXPS Y1, Y4, Y1
@@ -4791,7 +5108,7 @@ relu:
 	VMAXPS Y3, Y4, Y3
 
 finished:
-	CMPB     stream+76(FP), $0x00
+	CMPB     stream+68(FP), $0x00
 	JE       cached
 	VMOVNTPS Y0, (DX)
 	VMOVNTPS Y1, 32(DX)
@@ -4800,80 +5117,111 @@ finished:
 	JMP      next
 
 cached:
-	PREFETCHT0 (DX)(R8*8)
-	PREFETCHT0 64(DX)(R8*8)
+	PREFETCHT0 (DX)(DI*8)
+	PREFETCHT0 64(DX)(DI*8)
 	VMOVUPS    Y0, (DX)
 	VMOVUPS    Y1, 32(DX)
 	VMOVUPS    Y2, 64(DX)
 	VMOVUPS    Y3, 96(DX)
 
 next:
-	ADDQ DI, AX
-	ADDQ R8, DX
+	ADDQ DI, DX
 	ADDQ $0x00000080, BX
 	ADDQ $0x08, SI
-	SUBQ $0x01, R10
+	SUBQ $0x01, R9
 	JG   row
 	SFENCE
 	VZEROUPPER
 	RET
 
-// func band3AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
+// func band3AVX2(terms *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 // Requires: AVX, BMI, FMA3, MMX+
-TEXT ·band3AVX2(SB), NOSPLIT, $0-77
-	MOVQ a+0(FP), AX
+TEXT ·band3AVX2(SB), NOSPLIT, $0-69
+	MOVQ terms+0(FP), AX
 	MOVQ b+8(FP), CX
 	MOVQ c+16(FP), DX
 	MOVQ partials+24(FP), BX
 	MOVQ masks+40(FP), SI
-	MOVQ aRow+48(FP), DI
+	MOVQ cRow+48(FP), DI
 	SHLQ $0x02, DI
-	MOVQ cRow+56(FP), R8
-	SHLQ $0x02, R8
-	XORQ R9, R9
-	MOVQ rows+64(FP), R10
+	XORQ R8, R8
+	MOVQ rows+56(FP), R9
 
 row:
-	PREFETCHT0 (AX)(DI*2)
-	PREFETCHT0 64(AX)(DI*2)
-	PREFETCHT0 128(AX)(DI*2)
-	PREFETCHT0 192(AX)(DI*2)
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	CMPB       first+72(FP), $0x00
-	JNE        resumed
-	VMOVUPS    (BX), Y0
-	VMOVUPS    32(BX), Y1
-	VMOVUPS    64(BX), Y2
-	VMOVUPS    96(BX), Y3
-	VMOVUPS    128(BX), Y4
-	VMOVUPS    160(BX), Y5
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	CMPB    first+64(FP), $0x00
+	JNE     resumed
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+	VMOVUPS 128(BX), Y4
+	VMOVUPS 160(BX), Y5
 
 resumed:
-	MOVQ  (SI), R11
-	TESTQ R11, R11
+	MOVQ  (SI), R10
+	TESTQ R10, R10
 	JE    summed
 
-term:
-	TZCNTQ       R11, R12
-	VBROADCASTSS (AX)(R12*4), Y6
-	SHLQ         $0x06, R12
-	ADDQ         CX, R12
-	VFMADD231PS  (R12), Y6, Y0
-	VFMADD231PS  32(R12), Y6, Y1
-	VFMADD231PS  16448(R12), Y6, Y2
-	VFMADD231PS  16480(R12), Y6, Y3
-	VFMADD231PS  32896(R12), Y6, Y4
-	VFMADD231PS  32928(R12), Y6, Y5
-	BLSRQ        R11, R11
-	JNE          term
+four:
+	VBROADCASTF128 (AX), Y6
+	ADDQ           $0x10, AX
+	TZCNTQ         R10, R11
+	SHLQ           $0x06, R11
+	ADDQ           CX, R11
+	VSHUFPS        $0x00, Y6, Y6, Y7
+	VFMADD231PS    (R11), Y7, Y0
+	VFMADD231PS    32(R11), Y7, Y1
+	VFMADD231PS    4160(R11), Y7, Y2
+	VFMADD231PS    4192(R11), Y7, Y3
+	VFMADD231PS    8320(R11), Y7, Y4
+	VFMADD231PS    8352(R11), Y7, Y5
+	BLSRQ          R10, R10
+	JE             summed
+	TZCNTQ         R10, R11
+	SHLQ           $0x06, R11
+	ADDQ           CX, R11
+	VSHUFPS        $0x55, Y6, Y6, Y7
+	VFMADD231PS    (R11), Y7, Y0
+	VFMADD231PS    32(R11), Y7, Y1
+	VFMADD231PS    4160(R11), Y7, Y2
+	VFMADD231PS    4192(R11), Y7, Y3
+	VFMADD231PS    8320(R11), Y7, Y4
+	VFMADD231PS    8352(R11), Y7, Y5
+	BLSRQ          R10, R10
+	JE             summed
+	TZCNTQ         R10, R11
+	SHLQ           $0x06, R11
+	ADDQ           CX, R11
+	VSHUFPS        $0xaa, Y6, Y6, Y7
+	VFMADD231PS    (R11), Y7, Y0
+	VFMADD231PS    32(R11), Y7, Y1
+	VFMADD231PS    4160(R11), Y7, Y2
+	VFMADD231PS    4192(R11), Y7, Y3
+	VFMADD231PS    8320(R11), Y7, Y4
+	VFMADD231PS    8352(R11), Y7, Y5
+	BLSRQ          R10, R10
+	JE             summed
+	TZCNTQ         R10, R11
+	SHLQ           $0x06, R11
+	ADDQ           CX, R11
+	VSHUFPS        $0xff, Y6, Y6, Y6
+	VFMADD231PS    (R11), Y6, Y0
+	VFMADD231PS    32(R11), Y6, Y1
+	VFMADD231PS    4160(R11), Y6, Y2
+	VFMADD231PS    4192(R11), Y6, Y3
+	VFMADD231PS    8320(R11), Y6, Y4
+	VFMADD231PS    8352(R11), Y6, Y5
+	BLSRQ          R10, R10
+	JNE            four
 
 summed:
-	CMPB    last+73(FP), $0x00
+	CMPB    last+65(FP), $0x00
 	JNE     finish
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
@@ -4891,7 +5239,7 @@ finish:
 	VADDPS Y6, Y3, Y3
 	VADDPS Y6, Y4, Y4
 	VADDPS Y6, Y5, Y5
-	CMPB   accumulate+74(FP), $0x00
+	CMPB   accumulate+66(FP), $0x00
 	JE     bias
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
@@ -4901,18 +5249,18 @@ finish:
 	VADDPS 160(DX), Y5, Y5
 
 bias:
-	MOVQ   bias+32(FP), R11
-	TESTQ  R11, R11
+	MOVQ   bias+32(FP), R10
+	TESTQ  R10, R10
 	JE     relu
-	VADDPS (R11)(R9*1), Y0, Y0
-	VADDPS 32(R11)(R9*1), Y1, Y1
-	VADDPS 64(R11)(R9*1), Y2, Y2
-	VADDPS 96(R11)(R9*1), Y3, Y3
-	VADDPS 128(R11)(R9*1), Y4, Y4
-	VADDPS 160(R11)(R9*1), Y5, Y5
+	VADDPS (R10)(R8*1), Y0, Y0
+	VADDPS 32(R10)(R8*1), Y1, Y1
+	VADDPS 64(R10)(R8*1), Y2, Y2
+	VADDPS 96(R10)(R8*1), Y3, Y3
+	VADDPS 128(R10)(R8*1), Y4, Y4
+	VADDPS 160(R10)(R8*1), Y5, Y5
 
 relu:
-	CMPB   relu+75(FP), $0x00
+	CMPB   relu+67(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y6, Y0
 	VMAXPS Y1, Y6, Y1
@@ -4922,7 +5270,7 @@ relu:
 	VMAXPS Y5, Y6, Y5
 
 finished:
-	CMPB     stream+76(FP), $0x00
+	CMPB     stream+68(FP), $0x00
 	JE       cached
 	VMOVNTPS Y0, (DX)
 	VMOVNTPS Y1, 32(DX)
@@ -4933,9 +5281,9 @@ finished:
 	JMP      next
 
 cached:
-	PREFETCHT0 (DX)(R8*8)
-	PREFETCHT0 64(DX)(R8*8)
-	PREFETCHT0 128(DX)(R8*8)
+	PREFETCHT0 (DX)(DI*8)
+	PREFETCHT0 64(DX)(DI*8)
+	PREFETCHT0 128(DX)(DI*8)
 	VMOVUPS    Y0, (DX)
 	VMOVUPS    Y1, 32(DX)
 	VMOVUPS    Y2, 64(DX)
@@ -4944,78 +5292,115 @@ cached:
 	VMOVUPS    Y5, 160(DX)
 
 next:
-	ADDQ DI, AX
-	ADDQ R8, DX
+	ADDQ DI, DX
 	ADDQ $0x000000c0, BX
 	ADDQ $0x08, SI
-	SUBQ $0x01, R10
+	SUBQ $0x01, R9
 	JG   row
 	SFENCE
 	VZEROUPPER
 	RET
 
-// func band4AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
+// func band4AVX2(terms *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 // Requires: AVX, BMI, FMA3, MMX+
-TEXT ·band4AVX2(SB), NOSPLIT, $0-77
-	MOVQ a+0(FP), AX
+TEXT ·band4AVX2(SB), NOSPLIT, $0-69
+	MOVQ terms+0(FP), AX
 	MOVQ b+8(FP), CX
 	MOVQ c+16(FP), DX
 	MOVQ partials+24(FP), BX
 	MOVQ masks+40(FP), SI
-	MOVQ aRow+48(FP), DI
+	MOVQ cRow+48(FP), DI
 	SHLQ $0x02, DI
-	MOVQ cRow+56(FP), R8
-	SHLQ $0x02, R8
-	XORQ R9, R9
-	MOVQ rows+64(FP), R10
+	XORQ R8, R8
+	MOVQ rows+56(FP), R9
 
 row:
-	PREFETCHT0 (AX)(DI*2)
-	PREFETCHT0 64(AX)(DI*2)
-	PREFETCHT0 128(AX)(DI*2)
-	PREFETCHT0 192(AX)(DI*2)
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	VXORPS     Y6, Y6, Y6
-	VXORPS     Y7, Y7, Y7
-	CMPB       first+72(FP), $0x00
-	JNE        resumed
-	VMOVUPS    (BX), Y0
-	VMOVUPS    32(BX), Y1
-	VMOVUPS    64(BX), Y2
-	VMOVUPS    96(BX), Y3
-	VMOVUPS    128(BX), Y4
-	VMOVUPS    160(BX), Y5
-	VMOVUPS    192(BX), Y6
-	VMOVUPS    224(BX), Y7
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	CMPB    first+64(FP), $0x00
+	JNE     resumed
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+	VMOVUPS 128(BX), Y4
+	VMOVUPS 160(BX), Y5
+	VMOVUPS 192(BX), Y6
+	VMOVUPS 224(BX), Y7
 
 resumed:
-	MOVQ  (SI), R11
-	TESTQ R11, R11
+	MOVQ  (SI), R10
+	TESTQ R10, R10
 	JE    summed
 
-term:
-	TZCNTQ       R11, R12
-	VBROADCASTSS (AX)(R12*4), Y8
-	SHLQ         $0x06, R12
-	ADDQ         CX, R12
-	VFMADD231PS  (R12), Y8, Y0
-	VFMADD231PS  32(R12), Y8, Y1
-	VFMADD231PS  16448(R12), Y8, Y2
-	VFMADD231PS  16480(R12), Y8, Y3
-	VFMADD231PS  32896(R12), Y8, Y4
-	VFMADD231PS  32928(R12), Y8, Y5
-	VFMADD231PS  49344(R12), Y8, Y6
-	VFMADD231PS  49376(R12), Y8, Y7
-	BLSRQ        R11, R11
-	JNE          term
+four:
+	VBROADCASTF128 (AX), Y8
+	ADDQ           $0x10, AX
+	TZCNTQ         R10, R11
+	SHLQ           $0x06, R11
+	ADDQ           CX, R11
+	VSHUFPS        $0x00, Y8, Y8, Y9
+	VFMADD231PS    (R11), Y9, Y0
+	VFMADD231PS    32(R11), Y9, Y1
+	VFMADD231PS    4160(R11), Y9, Y2
+	VFMADD231PS    4192(R11), Y9, Y3
+	VFMADD231PS    8320(R11), Y9, Y4
+	VFMADD231PS    8352(R11), Y9, Y5
+	VFMADD231PS    12480(R11), Y9, Y6
+	VFMADD231PS    12512(R11), Y9, Y7
+	BLSRQ          R10, R10
+	JE             summed
+	TZCNTQ         R10, R11
+	SHLQ           $0x06, R11
+	ADDQ           CX, R11
+	VSHUFPS        $0x55, Y8, Y8, Y9
+	VFMADD231PS    (R11), Y9, Y0
+	VFMADD231PS    32(R11), Y9, Y1
+	VFMADD231PS    4160(R11), Y9, Y2
+	VFMADD231PS    4192(R11), Y9, Y3
+	VFMADD231PS    8320(R11), Y9, Y4
+	VFMADD231PS    8352(R11), Y9, Y5
+	VFMADD231PS    12480(R11), Y9, Y6
+	VFMADD231PS    12512(R11), Y9, Y7
+	BLSRQ          R10, R10
+	JE             summed
+	TZCNTQ         R10, R11
+	SHLQ           $0x06, R11
+	ADDQ           CX, R11
+	VSHUFPS        $0xaa, Y8, Y8, Y9
+	VFMADD231PS    (R11), Y9, Y0
+	VFMADD231PS    32(R11), Y9, Y1
+	VFMADD231PS    4160(R11), Y9, Y2
+	VFMADD231PS    4192(R11), Y9, Y3
+	VFMADD231PS    8320(R11), Y9, Y4
+	VFMADD231PS    8352(R11), Y9, Y5
+	VFMADD231PS    12480(R11), Y9, Y6
+	VFMADD231PS    12512(R11), Y9, Y7
+	BLSRQ          R10, R10
+	JE             summed
+	TZCNTQ         R10, R11
+	SHLQ           $0x06, R11
+	ADDQ           CX, R11
+	VSHUFPS        $0xff, Y8, Y8, Y8
+	VFMADD231PS    (R11), Y8, Y0
+	VFMADD231PS    32(R11), Y8, Y1
+	VFMADD231PS    4160(R11), Y8, Y2
+	VFMADD231PS    4192(R11), Y8, Y3
+	VFMADD231PS    8320(R11), Y8, Y4
+	VFMADD231PS    8352(R11), Y8, Y5
+	VFMADD231PS    12480(R11), Y8, Y6
+	VFMADD231PS    12512(R11), Y8, Y7
+	BLSRQ          R10, R10
+	JNE            four
 
 summed:
-	CMPB    last+73(FP), $0x00
+	CMPB    last+65(FP), $0x00
 	JNE     finish
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
@@ -5037,7 +5422,7 @@ finish:
 	VADDPS Y8, Y5, Y5
 	VADDPS Y8, Y6, Y6
 	VADDPS Y8, Y7, Y7
-	CMPB   accumulate+74(FP), $0x00
+	CMPB   accumulate+66(FP), $0x00
 	JE     bias
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
@@ -5049,20 +5434,20 @@ finish:
 	VADDPS 224(DX), Y7, Y7
 
 bias:
-	MOVQ   bias+32(FP), R11
-	TESTQ  R11, R11
+	MOVQ   bias+32(FP), R10
+	TESTQ  R10, R10
 	JE     relu
-	VADDPS (R11)(R9*1), Y0, Y0
-	VADDPS 32(R11)(R9*1), Y1, Y1
-	VADDPS 64(R11)(R9*1), Y2, Y2
-	VADDPS 96(R11)(R9*1), Y3, Y3
-	VADDPS 128(R11)(R9*1), Y4, Y4
-	VADDPS 160(R11)(R9*1), Y5, Y5
-	VADDPS 192(R11)(R9*1), Y6, Y6
-	VADDPS 224(R11)(R9*1), Y7, Y7
+	VADDPS (R10)(R8*1), Y0, Y0
+	VADDPS 32(R10)(R8*1), Y1, Y1
+	VADDPS 64(R10)(R8*1), Y2, Y2
+	VADDPS 96(R10)(R8*1), Y3, Y3
+	VADDPS 128(R10)(R8*1), Y4, Y4
+	VADDPS 160(R10)(R8*1), Y5, Y5
+	VADDPS 192(R10)(R8*1), Y6, Y6
+	VADDPS 224(R10)(R8*1), Y7, Y7
 
 relu:
-	CMPB   relu+75(FP), $0x00
+	CMPB   relu+67(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y8, Y0
 	VMAXPS Y1, Y8, Y1
@@ -5074,7 +5459,7 @@ relu:
 	VMAXPS Y7, Y8, Y7
 
 finished:
-	CMPB     stream+76(FP), $0x00
+	CMPB     stream+68(FP), $0x00
 	JE       cached
 	VMOVNTPS Y0, (DX)
 	VMOVNTPS Y1, 32(DX)
@@ -5087,10 +5472,10 @@ finished:
 	JMP      next
 
 cached:
-	PREFETCHT0 (DX)(R8*8)
-	PREFETCHT0 64(DX)(R8*8)
-	PREFETCHT0 128(DX)(R8*8)
-	PREFETCHT0 192(DX)(R8*8)
+	PREFETCHT0 (DX)(DI*8)
+	PREFETCHT0 64(DX)(DI*8)
+	PREFETCHT0 128(DX)(DI*8)
+	PREFETCHT0 192(DX)(DI*8)
 	VMOVUPS    Y0, (DX)
 	VMOVUPS    Y1, 32(DX)
 	VMOVUPS    Y2, 64(DX)
@@ -5101,84 +5486,127 @@ cached:
 	VMOVUPS    Y7, 224(DX)
 
 next:
-	ADDQ DI, AX
-	ADDQ R8, DX
+	ADDQ DI, DX
 	ADDQ $0x00000100, BX
 	ADDQ $0x08, SI
-	SUBQ $0x01, R10
+	SUBQ $0x01, R9
 	JG   row
 	SFENCE
 	VZEROUPPER
 	RET
 
-// func band5AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
+// func band5AVX2(terms *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 // Requires: AVX, BMI, FMA3, MMX+
-TEXT ·band5AVX2(SB), NOSPLIT, $0-77
-	MOVQ a+0(FP), AX
+TEXT ·band5AVX2(SB), NOSPLIT, $0-69
+	MOVQ terms+0(FP), AX
 	MOVQ b+8(FP), CX
 	MOVQ c+16(FP), DX
 	MOVQ partials+24(FP), BX
 	MOVQ masks+40(FP), SI
-	MOVQ aRow+48(FP), DI
+	MOVQ cRow+48(FP), DI
 	SHLQ $0x02, DI
-	MOVQ cRow+56(FP), R8
-	SHLQ $0x02, R8
-	XORQ R9, R9
-	MOVQ rows+64(FP), R10
+	XORQ R8, R8
+	MOVQ rows+56(FP), R9
 
 row:
-	PREFETCHT0 (AX)(DI*2)
-	PREFETCHT0 64(AX)(DI*2)
-	PREFETCHT0 128(AX)(DI*2)
-	PREFETCHT0 192(AX)(DI*2)
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	VXORPS     Y6, Y6, Y6
-	VXORPS     Y7, Y7, Y7
-	VXORPS     Y8, Y8, Y8
-	VXORPS     Y9, Y9, Y9
-	CMPB       first+72(FP), $0x00
-	JNE        resumed
-	VMOVUPS    (BX), Y0
-	VMOVUPS    32(BX), Y1
-	VMOVUPS    64(BX), Y2
-	VMOVUPS    96(BX), Y3
-	VMOVUPS    128(BX), Y4
-	VMOVUPS    160(BX), Y5
-	VMOVUPS    192(BX), Y6
-	VMOVUPS    224(BX), Y7
-	VMOVUPS    256(BX), Y8
-	VMOVUPS    288(BX), Y9
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	CMPB    first+64(FP), $0x00
+	JNE     resumed
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+	VMOVUPS 128(BX), Y4
+	VMOVUPS 160(BX), Y5
+	VMOVUPS 192(BX), Y6
+	VMOVUPS 224(BX), Y7
+	VMOVUPS 256(BX), Y8
+	VMOVUPS 288(BX), Y9
 
 resumed:
-	MOVQ  (SI), R11
-	TESTQ R11, R11
+	MOVQ  (SI), R10
+	TESTQ R10, R10
 	JE    summed
 
-term:
-	TZCNTQ       R11, R12
-	VBROADCASTSS (AX)(R12*4), Y10
-	SHLQ         $0x06, R12
-	ADDQ         CX, R12
-	VFMADD231PS  (R12), Y10, Y0
-	VFMADD231PS  32(R12), Y10, Y1
-	VFMADD231PS  16448(R12), Y10, Y2
-	VFMADD231PS  16480(R12), Y10, Y3
-	VFMADD231PS  32896(R12), Y10, Y4
-	VFMADD231PS  32928(R12), Y10, Y5
-	VFMADD231PS  49344(R12), Y10, Y6
-	VFMADD231PS  49376(R12), Y10, Y7
-	VFMADD231PS  65792(R12), Y10, Y8
-	VFMADD231PS  65824(R12), Y10, Y9
-	BLSRQ        R11, R11
-	JNE          term
+four:
+	VBROADCASTF128 (AX), Y10
+	ADDQ           $0x10, AX
+	TZCNTQ         R10, R11
+	SHLQ           $0x06, R11
+	ADDQ           CX, R11
+	VSHUFPS        $0x00, Y10, Y10, Y11
+	VFMADD231PS    (R11), Y11, Y0
+	VFMADD231PS    32(R11), Y11, Y1
+	VFMADD231PS    4160(R11), Y11, Y2
+	VFMADD231PS    4192(R11), Y11, Y3
+	VFMADD231PS    8320(R11), Y11, Y4
+	VFMADD231PS    8352(R11), Y11, Y5
+	VFMADD231PS    12480(R11), Y11, Y6
+	VFMADD231PS    12512(R11), Y11, Y7
+	VFMADD231PS    16640(R11), Y11, Y8
+	VFMADD231PS    16672(R11), Y11, Y9
+	BLSRQ          R10, R10
+	JE             summed
+	TZCNTQ         R10, R11
+	SHLQ           $0x06, R11
+	ADDQ           CX, R11
+	VSHUFPS        $0x55, Y10, Y10, Y11
+	VFMADD231PS    (R11), Y11, Y0
+	VFMADD231PS    32(R11), Y11, Y1
+	VFMADD231PS    4160(R11), Y11, Y2
+	VFMADD231PS    4192(R11), Y11, Y3
+	VFMADD231PS    8320(R11), Y11, Y4
+	VFMADD231PS    8352(R11), Y11, Y5
+	VFMADD231PS    12480(R11), Y11, Y6
+	VFMADD231PS    12512(R11), Y11, Y7
+	VFMADD231PS    16640(R11), Y11, Y8
+	VFMADD231PS    16672(R11), Y11, Y9
+	BLSRQ          R10, R10
+	JE             summed
+	TZCNTQ         R10, R11
+	SHLQ           $0x06, R11
+	ADDQ           CX, R11
+	VSHUFPS        $0xaa, Y10, Y10, Y11
+	VFMADD231PS    (R11), Y11, Y0
+	VFMADD231PS    32(R11), Y11, Y1
+	VFMADD231PS    4160(R11), Y11, Y2
+	VFMADD231PS    4192(R11), Y11, Y3
+	VFMADD231PS    8320(R11), Y11, Y4
+	VFMADD231PS    8352(R11), Y11, Y5
+	VFMADD231PS    12480(R11), Y11, Y6
+	VFMADD231PS    12512(R11), Y11, Y7
+	VFMADD231PS    16640(R11), Y11, Y8
+	VFMADD231PS    16672(R11), Y11, Y9
+	BLSRQ          R10, R10
+	JE             summed
+	TZCNTQ         R10, R11
+	SHLQ           $0x06, R11
+	ADDQ           CX, R11
+	VSHUFPS        $0xff, Y10, Y10, Y10
+	VFMADD231PS    (R11), Y10, Y0
+	VFMADD231PS    32(R11), Y10, Y1
+	VFMADD231PS    4160(R11), Y10, Y2
+	VFMADD231PS    4192(R11), Y10, Y3
+	VFMADD231PS    8320(R11), Y10, Y4
+	VFMADD231PS    8352(R11), Y10, Y5
+	VFMADD231PS    12480(R11), Y10, Y6
+	VFMADD231PS    12512(R11), Y10, Y7
+	VFMADD231PS    16640(R11), Y10, Y8
+	VFMADD231PS    16672(R11), Y10, Y9
+	BLSRQ          R10, R10
+	JNE            four
 
 summed:
-	CMPB    last+73(FP), $0x00
+	CMPB    last+65(FP), $0x00
 	JNE     finish
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
@@ -5204,7 +5632,7 @@ finish:
 	VADDPS Y10, Y7, Y7
 	VADDPS Y10, Y8, Y8
 	VADDPS Y10, Y9, Y9
-	CMPB   accumulate+74(FP), $0x00
+	CMPB   accumulate+66(FP), $0x00
 	JE     bias
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
@@ -5218,22 +5646,22 @@ finish:
 	VADDPS 288(DX), Y9, Y9
 
 bias:
-	MOVQ   bias+32(FP), R11
-	TESTQ  R11, R11
+	MOVQ   bias+32(FP), R10
+	TESTQ  R10, R10
 	JE     relu
-	VADDPS (R11)(R9*1), Y0, Y0
-	VADDPS 32(R11)(R9*1), Y1, Y1
-	VADDPS 64(R11)(R9*1), Y2, Y2
-	VADDPS 96(R11)(R9*1), Y3, Y3
-	VADDPS 128(R11)(R9*1), Y4, Y4
-	VADDPS 160(R11)(R9*1), Y5, Y5
-	VADDPS 192(R11)(R9*1), Y6, Y6
-	VADDPS 224(R11)(R9*1), Y7, Y7
-	VADDPS 256(R11)(R9*1), Y8, Y8
-	VADDPS 288(R11)(R9*1), Y9, Y9
+	VADDPS (R10)(R8*1), Y0, Y0
+	VADDPS 32(R10)(R8*1), Y1, Y1
+	VADDPS 64(R10)(R8*1), Y2, Y2
+	VADDPS 96(R10)(R8*1), Y3, Y3
+	VADDPS 128(R10)(R8*1), Y4, Y4
+	VADDPS 160(R10)(R8*1), Y5, Y5
+	VADDPS 192(R10)(R8*1), Y6, Y6
+	VADDPS 224(R10)(R8*1), Y7, Y7
+	VADDPS 256(R10)(R8*1), Y8, Y8
+	VADDPS 288(R10)(R8*1), Y9, Y9
 
 relu:
-	CMPB   relu+75(FP), $0x00
+	CMPB   relu+67(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y10, Y0
 	VMAXPS Y1, Y10, Y1
@@ -5247,7 +5675,7 @@ relu:
 	VMAXPS Y9, Y10, Y9
 
 finished:
-	CMPB     stream+76(FP), $0x00
+	CMPB     stream+68(FP), $0x00
 	JE       cached
 	VMOVNTPS Y0, (DX)
 	VMOVNTPS Y1, 32(DX)
@@ -5262,11 +5690,11 @@ finished:
 	JMP      next
 
 cached:
-	PREFETCHT0 (DX)(R8*8)
-	PREFETCHT0 64(DX)(R8*8)
-	PREFETCHT0 128(DX)(R8*8)
-	PREFETCHT0 192(DX)(R8*8)
-	PREFETCHT0 256(DX)(R8*8)
+	PREFETCHT0 (DX)(DI*8)
+	PREFETCHT0 64(DX)(DI*8)
+	PREFETCHT0 128(DX)(DI*8)
+	PREFETCHT0 192(DX)(DI*8)
+	PREFETCHT0 256(DX)(DI*8)
 	VMOVUPS    Y0, (DX)
 	VMOVUPS    Y1, 32(DX)
 	VMOVUPS    Y2, 64(DX)
@@ -5279,90 +5707,139 @@ cached:
 	VMOVUPS    Y9, 288(DX)
 
 next:
-	ADDQ DI, AX
-	ADDQ R8, DX
+	ADDQ DI, DX
 	ADDQ $0x00000140, BX
 	ADDQ $0x08, SI
-	SUBQ $0x01, R10
+	SUBQ $0x01, R9
 	JG   row
 	SFENCE
 	VZEROUPPER
 	RET
 
-// func band6AVX2(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
+// func band6AVX2(terms *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 // Requires: AVX, BMI, FMA3, MMX+
-TEXT ·band6AVX2(SB), NOSPLIT, $0-77
-	MOVQ a+0(FP), AX
+TEXT ·band6AVX2(SB), NOSPLIT, $0-69
+	MOVQ terms+0(FP), AX
 	MOVQ b+8(FP), CX
 	MOVQ c+16(FP), DX
 	MOVQ partials+24(FP), BX
 	MOVQ masks+40(FP), SI
-	MOVQ aRow+48(FP), DI
+	MOVQ cRow+48(FP), DI
 	SHLQ $0x02, DI
-	MOVQ cRow+56(FP), R8
-	SHLQ $0x02, R8
-	XORQ R9, R9
-	MOVQ rows+64(FP), R10
+	XORQ R8, R8
+	MOVQ rows+56(FP), R9
 
 row:
-	PREFETCHT0 (AX)(DI*2)
-	PREFETCHT0 64(AX)(DI*2)
-	PREFETCHT0 128(AX)(DI*2)
-	PREFETCHT0 192(AX)(DI*2)
-	VXORPS     Y0, Y0, Y0
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	VXORPS     Y6, Y6, Y6
-	VXORPS     Y7, Y7, Y7
-	VXORPS     Y8, Y8, Y8
-	VXORPS     Y9, Y9, Y9
-	VXORPS     Y10, Y10, Y10
-	VXORPS     Y11, Y11, Y11
-	CMPB       first+72(FP), $0x00
-	JNE        resumed
-	VMOVUPS    (BX), Y0
-	VMOVUPS    32(BX), Y1
-	VMOVUPS    64(BX), Y2
-	VMOVUPS    96(BX), Y3
-	VMOVUPS    128(BX), Y4
-	VMOVUPS    160(BX), Y5
-	VMOVUPS    192(BX), Y6
-	VMOVUPS    224(BX), Y7
-	VMOVUPS    256(BX), Y8
-	VMOVUPS    288(BX), Y9
-	VMOVUPS    320(BX), Y10
-	VMOVUPS    352(BX), Y11
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+	CMPB    first+64(FP), $0x00
+	JNE     resumed
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+	VMOVUPS 128(BX), Y4
+	VMOVUPS 160(BX), Y5
+	VMOVUPS 192(BX), Y6
+	VMOVUPS 224(BX), Y7
+	VMOVUPS 256(BX), Y8
+	VMOVUPS 288(BX), Y9
+	VMOVUPS 320(BX), Y10
+	VMOVUPS 352(BX), Y11
 
 resumed:
-	MOVQ  (SI), R11
-	TESTQ R11, R11
+	MOVQ  (SI), R10
+	TESTQ R10, R10
 	JE    summed
 
-term:
-	TZCNTQ       R11, R12
-	VBROADCASTSS (AX)(R12*4), Y12
-	SHLQ         $0x06, R12
-	ADDQ         CX, R12
-	VFMADD231PS  (R12), Y12, Y0
-	VFMADD231PS  32(R12), Y12, Y1
-	VFMADD231PS  16448(R12), Y12, Y2
-	VFMADD231PS  16480(R12), Y12, Y3
-	VFMADD231PS  32896(R12), Y12, Y4
-	VFMADD231PS  32928(R12), Y12, Y5
-	VFMADD231PS  49344(R12), Y12, Y6
-	VFMADD231PS  49376(R12), Y12, Y7
-	VFMADD231PS  65792(R12), Y12, Y8
-	VFMADD231PS  65824(R12), Y12, Y9
-	VFMADD231PS  82240(R12), Y12, Y10
-	VFMADD231PS  82272(R12), Y12, Y11
-	BLSRQ        R11, R11
-	JNE          term
+four:
+	VBROADCASTF128 (AX), Y12
+	ADDQ           $0x10, AX
+	TZCNTQ         R10, R11
+	SHLQ           $0x06, R11
+	ADDQ           CX, R11
+	VSHUFPS        $0x00, Y12, Y12, Y13
+	VFMADD231PS    (R11), Y13, Y0
+	VFMADD231PS    32(R11), Y13, Y1
+	VFMADD231PS    4160(R11), Y13, Y2
+	VFMADD231PS    4192(R11), Y13, Y3
+	VFMADD231PS    8320(R11), Y13, Y4
+	VFMADD231PS    8352(R11), Y13, Y5
+	VFMADD231PS    12480(R11), Y13, Y6
+	VFMADD231PS    12512(R11), Y13, Y7
+	VFMADD231PS    16640(R11), Y13, Y8
+	VFMADD231PS    16672(R11), Y13, Y9
+	VFMADD231PS    20800(R11), Y13, Y10
+	VFMADD231PS    20832(R11), Y13, Y11
+	BLSRQ          R10, R10
+	JE             summed
+	TZCNTQ         R10, R11
+	SHLQ           $0x06, R11
+	ADDQ           CX, R11
+	VSHUFPS        $0x55, Y12, Y12, Y13
+	VFMADD231PS    (R11), Y13, Y0
+	VFMADD231PS    32(R11), Y13, Y1
+	VFMADD231PS    4160(R11), Y13, Y2
+	VFMADD231PS    4192(R11), Y13, Y3
+	VFMADD231PS    8320(R11), Y13, Y4
+	VFMADD231PS    8352(R11), Y13, Y5
+	VFMADD231PS    12480(R11), Y13, Y6
+	VFMADD231PS    12512(R11), Y13, Y7
+	VFMADD231PS    16640(R11), Y13, Y8
+	VFMADD231PS    16672(R11), Y13, Y9
+	VFMADD231PS    20800(R11), Y13, Y10
+	VFMADD231PS    20832(R11), Y13, Y11
+	BLSRQ          R10, R10
+	JE             summed
+	TZCNTQ         R10, R11
+	SHLQ           $0x06, R11
+	ADDQ           CX, R11
+	VSHUFPS        $0xaa, Y12, Y12, Y13
+	VFMADD231PS    (R11), Y13, Y0
+	VFMADD231PS    32(R11), Y13, Y1
+	VFMADD231PS    4160(R11), Y13, Y2
+	VFMADD231PS    4192(R11), Y13, Y3
+	VFMADD231PS    8320(R11), Y13, Y4
+	VFMADD231PS    8352(R11), Y13, Y5
+	VFMADD231PS    12480(R11), Y13, Y6
+	VFMADD231PS    12512(R11), Y13, Y7
+	VFMADD231PS    16640(R11), Y13, Y8
+	VFMADD231PS    16672(R11), Y13, Y9
+	VFMADD231PS    20800(R11), Y13, Y10
+	VFMADD231PS    20832(R11), Y13, Y11
+	BLSRQ          R10, R10
+	JE             summed
+	TZCNTQ         R10, R11
+	SHLQ           $0x06, R11
+	ADDQ           CX, R11
+	VSHUFPS        $0xff, Y12, Y12, Y12
+	VFMADD231PS    (R11), Y12, Y0
+	VFMADD231PS    32(R11), Y12, Y1
+	VFMADD231PS    4160(R11), Y12, Y2
+	VFMADD231PS    4192(R11), Y12, Y3
+	VFMADD231PS    8320(R11), Y12, Y4
+	VFMADD231PS    8352(R11), Y12, Y5
+	VFMADD231PS    12480(R11), Y12, Y6
+	VFMADD231PS    12512(R11), Y12, Y7
+	VFMADD231PS    16640(R11), Y12, Y8
+	VFMADD231PS    16672(R11), Y12, Y9
+	VFMADD231PS    20800(R11), Y12, Y10
+	VFMADD231PS    20832(R11), Y12, Y11
+	BLSRQ          R10, R10
+	JNE            four
 
 summed:
-	CMPB    last+73(FP), $0x00
+	CMPB    last+65(FP), $0x00
 	JNE     finish
 	VMOVUPS Y0, (BX)
 	VMOVUPS Y1, 32(BX)
@@ -5392,7 +5869,7 @@ finish:
 	VADDPS Y12, Y9, Y9
 	VADDPS Y12, Y10, Y10
 	VADDPS Y12, Y11, Y11
-	CMPB   accumulate+74(FP), $0x00
+	CMPB   accumulate+66(FP), $0x00
 	JE     bias
 	VADDPS (DX), Y0, Y0
 	VADDPS 32(DX), Y1, Y1
@@ -5408,24 +5885,24 @@ finish:
 	VADDPS 352(DX), Y11, Y11
 
 bias:
-	MOVQ   bias+32(FP), R11
-	TESTQ  R11, R11
+	MOVQ   bias+32(FP), R10
+	TESTQ  R10, R10
 	JE     relu
-	VADDPS (R11)(R9*1), Y0, Y0
-	VADDPS 32(R11)(R9*1), Y1, Y1
-	VADDPS 64(R11)(R9*1), Y2, Y2
-	VADDPS 96(R11)(R9*1), Y3, Y3
-	VADDPS 128(R11)(R9*1), Y4, Y4
-	VADDPS 160(R11)(R9*1), Y5, Y5
-	VADDPS 192(R11)(R9*1), Y6, Y6
-	VADDPS 224(R11)(R9*1), Y7, Y7
-	VADDPS 256(R11)(R9*1), Y8, Y8
-	VADDPS 288(R11)(R9*1), Y9, Y9
-	VADDPS 320(R11)(R9*1), Y10, Y10
-	VADDPS 352(R11)(R9*1), Y11, Y11
+	VADDPS (R10)(R8*1), Y0, Y0
+	VADDPS 32(R10)(R8*1), Y1, Y1
+	VADDPS 64(R10)(R8*1), Y2, Y2
+	VADDPS 96(R10)(R8*1), Y3, Y3
+	VADDPS 128(R10)(R8*1), Y4, Y4
+	VADDPS 160(R10)(R8*1), Y5, Y5
+	VADDPS 192(R10)(R8*1), Y6, Y6
+	VADDPS 224(R10)(R8*1), Y7, Y7
+	VADDPS 256(R10)(R8*1), Y8, Y8
+	VADDPS 288(R10)(R8*1), Y9, Y9
+	VADDPS 320(R10)(R8*1), Y10, Y10
+	VADDPS 352(R10)(R8*1), Y11, Y11
 
 relu:
-	CMPB   relu+75(FP), $0x00
+	CMPB   relu+67(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y1, Y12, Y1
@@ -5441,7 +5918,7 @@ relu:
 	VMAXPS Y11, Y12, Y11
 
 finished:
-	CMPB     stream+76(FP), $0x00
+	CMPB     stream+68(FP), $0x00
 	JE       cached
 	VMOVNTPS Y0, (DX)
 	VMOVNTPS Y1, 32(DX)
@@ -5458,12 +5935,12 @@ finished:
 	JMP      next
 
 cached:
-	PREFETCHT0 (DX)(R8*8)
-	PREFETCHT0 64(DX)(R8*8)
-	PREFETCHT0 128(DX)(R8*8)
-	PREFETCHT0 192(DX)(R8*8)
-	PREFETCHT0 256(DX)(R8*8)
-	PREFETCHT0 320(DX)(R8*8)
+	PREFETCHT0 (DX)(DI*8)
+	PREFETCHT0 64(DX)(DI*8)
+	PREFETCHT0 128(DX)(DI*8)
+	PREFETCHT0 192(DX)(DI*8)
+	PREFETCHT0 256(DX)(DI*8)
+	PREFETCHT0 320(DX)(DI*8)
 	VMOVUPS    Y0, (DX)
 	VMOVUPS    Y1, 32(DX)
 	VMOVUPS    Y2, 64(DX)
@@ -5478,43 +5955,54 @@ cached:
 	VMOVUPS    Y11, 352(DX)
 
 next:
-	ADDQ DI, AX
-	ADDQ R8, DX
+	ADDQ DI, DX
 	ADDQ $0x00000180, BX
 	ADDQ $0x08, SI
-	SUBQ $0x01, R10
+	SUBQ $0x01, R9
 	JG   row
 	SFENCE
 	VZEROUPPER
 	RET
 
-// func nonzerosAVX2(masks *uint64, a *float32, aRow int, rows int, bytes int)
-// Requires: AVX
-TEXT ·nonzerosAVX2(SB), NOSPLIT, $0-40
-	MOVQ   masks+0(FP), AX
-	MOVQ   a+8(FP), CX
-	MOVQ   aRow+16(FP), DX
-	SHLQ   $0x02, DX
+// func compactAVX2(terms *float32, masks *uint64, a *float32, orders *[256][8]uint8, aRow int, rows int, bytes int)
+// Requires: AVX, AVX2, MMX+, POPCNT
+TEXT ·compactAVX2(SB), NOSPLIT, $0-56
+	MOVQ   terms+0(FP), AX
+	MOVQ   masks+8(FP), CX
+	MOVQ   orders+24(FP), DX
+	MOVQ   a+16(FP), BX
+	MOVQ   aRow+32(FP), SI
+	SHLQ   $0x02, SI
 	VXORPS Y0, Y0, Y0
-	MOVQ   rows+24(FP), BX
+	MOVQ   rows+40(FP), DI
 
 row:
-	MOVQ AX, SI
-	MOVQ CX, DI
-	MOVQ bytes+32(FP), R8
+	MOVQ CX, R8
+	MOVQ BX, R9
+	MOVQ $0x00000000, (CX)
+	MOVQ bytes+48(FP), R10
 
 byte:
-	VCMPPS    $0x04, (DI), Y0, Y1
-	VMOVMSKPS Y1, R9
-	MOVB      R9, (SI)
-	ADDQ      $0x20, DI
-	INCQ      SI
-	SUBQ      $0x01, R8
-	JG        byte
-	ADDQ      DX, CX
-	ADDQ      $0x08, AX
-	SUBQ      $0x01, BX
-	JG        row
+	PREFETCHT0 (R9)(SI*4)
+	VMOVUPS    (R9), Y1
+	VCMPPS     $0x04, Y1, Y0, Y2
+	VMOVMSKPS  Y2, R11
+	MOVB       R11, (R8)
+	VPMOVZXBD  (DX)(R11*8), Y2
+	VPERMPS    Y1, Y2, Y1
+	VMOVUPS    Y1, (AX)
+	POPCNTL    R11, R11
+	LEAQ       (AX)(R11*4), AX
+	ADDQ       $0x20, R9
+	INCQ       R8
+	SUBQ       $0x01, R10
+	JG         byte
+	ADDQ       $0x0f, AX
+	ANDQ       $-16, AX
+	ADDQ       SI, BX
+	ADDQ       $0x08, CX
+	SUBQ       $0x01, DI
+	JG         row
 	VZEROUPPER
 	RET
 

@@ -27,6 +27,9 @@ func loopScaleAVX512(n int, dst *float32, x *float32, c float32)
 func loopDivScalarAVX512(n int, dst *float32, x *float32, c float32)
 
 //go:noescape
+func loopDivBytesAVX512(n int, dst *float32, src *byte, c float32)
+
+//go:noescape
 func loopSqrtAVX512(n int, dst *float32, x *float32)
 
 //go:noescape
@@ -213,13 +216,16 @@ func tile6x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, 
 func tile6x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
 
 //go:noescape
-func packAVX512(dst *float32, src *float32, dstPanel int, srcRow int, rows int, panels int)
+func packAVX512(dst *float32, src *float32, dstPanel int, stride int, rows int, panels int) uint32
 
 //go:noescape
-func band1AVX512(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
+func packTurnedAVX512(dst *float32, src *float32, dstPanel int, stride int, rows int, panels int) uint32
 
 //go:noescape
-func band2AVX512(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
+func band1AVX512(terms *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
+
+//go:noescape
+func band2AVX512(terms *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 
 //go:noescape
 func tree1AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)

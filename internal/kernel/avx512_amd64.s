@@ -173,6 +173,26 @@ group:
 	VZEROUPPER
 	RET
 
+// func loopDivBytesAVX512(n int, dst *float32, src *byte, c float32)
+// Requires: AVX, AVX512F
+TEXT ·loopDivBytesAVX512(SB), NOSPLIT, $0-28
+	MOVQ dst+8(FP), CX
+	MOVQ src+16(FP), DX
+	XORQ AX, AX
+	MOVQ n+0(FP), BX
+
+group:
+	VPMOVZXBD    (DX)(AX*1), Z0
+	VCVTDQ2PS    Z0, Z0
+	VBROADCASTSS c+24(FP), Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	JG           group
+	VZEROUPPER
+	RET
+
 // func loopSqrtAVX512(n int, dst *float32, x *float32)
 // Requires: AVX, AVX512F
 TEXT ·loopSqrtAVX512(SB), NOSPLIT, $0-24
@@ -7469,16 +7489,17 @@ finished:
 	VZEROUPPER
 	RET
 
-// func packAVX512(dst *float32, src *float32, dstPanel int, srcRow int, rows int, panels int)
-// Requires: AVX, AVX512F, MMX+
-TEXT ·packAVX512(SB), NOSPLIT, $0-48
-	MOVQ dst+0(FP), AX
-	MOVQ src+8(FP), CX
-	MOVQ dstPanel+16(FP), DX
-	SHLQ $0x02, DX
-	MOVQ srcRow+24(FP), BX
-	SHLQ $0x02, BX
-	MOVQ rows+32(FP), SI
+// func packAVX512(dst *float32, src *float32, dstPanel int, stride int, rows int, panels int) uint32
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·packAVX512(SB), NOSPLIT, $0-52
+	MOVQ   dst+0(FP), AX
+	MOVQ   src+8(FP), CX
+	MOVQ   dstPanel+16(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   stride+24(FP), BX
+	SHLQ   $0x02, BX
+	VXORPS Z0, Z0, Z0
+	MOVQ   rows+32(FP), SI
 
 row:
 	MOVQ AX, DI
@@ -7486,79 +7507,294 @@ row:
 	MOVQ panels+40(FP), R9
 
 panel:
-	PREFETCHT0 (R8)(BX*2)
-	VMOVUPS    (R8), Z0
-	VMOVUPS    Z0, (DI)
-	PREFETCHT0 64(R8)(BX*2)
-	VMOVUPS    64(R8), Z0
-	VMOVUPS    Z0, 64(DI)
-	PREFETCHT0 128(R8)(BX*2)
-	VMOVUPS    128(R8), Z0
-	VMOVUPS    Z0, 128(DI)
-	PREFETCHT0 192(R8)(BX*2)
-	VMOVUPS    192(R8), Z0
-	VMOVUPS    Z0, 192(DI)
-	ADDQ       $0x00000100, R8
-	ADDQ       DX, DI
-	SUBQ       $0x01, R9
-	JG         panel
-	ADDQ       $0x00000100, AX
-	ADDQ       BX, CX
-	SUBQ       $0x01, SI
-	JG         row
+	PREFETCHT0    (R8)(BX*4)
+	VMOVUPS       (R8), Z1
+	VMOVUPS       Z1, (DI)
+	VSUBPS        Z1, Z1, Z1
+	VORPS         Z1, Z0, Z0
+	PREFETCHT0    64(R8)(BX*4)
+	VMOVUPS       64(R8), Z1
+	VMOVUPS       Z1, 64(DI)
+	VSUBPS        Z1, Z1, Z1
+	VORPS         Z1, Z0, Z0
+	PREFETCHT0    128(R8)(BX*4)
+	VMOVUPS       128(R8), Z1
+	VMOVUPS       Z1, 128(DI)
+	VSUBPS        Z1, Z1, Z1
+	VORPS         Z1, Z0, Z0
+	PREFETCHT0    192(R8)(BX*4)
+	VMOVUPS       192(R8), Z1
+	VMOVUPS       Z1, 192(DI)
+	VSUBPS        Z1, Z1, Z1
+	VORPS         Z1, Z0, Z0
+	ADDQ          $0x00000100, R8
+	ADDQ          DX, DI
+	SUBQ          $0x01, R9
+	JG            panel
+	ADDQ          $0x00000100, AX
+	ADDQ          BX, CX
+	SUBQ          $0x01, SI
+	JG            row
+	VEXTRACTF32X8 $0x01, Z0, Y1
+	VORPS         Y1, Y0, Y0
+	VCMPPS        $0x03, Y0, Y0, Y0
+	VMOVMSKPS     Y0, AX
+	MOVL          AX, ret+48(FP)
 	VZEROUPPER
 	RET
 
-// func band1AVX512(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
+// func packTurnedAVX512(dst *float32, src *float32, dstPanel int, stride int, rows int, panels int) uint32
+// Requires: AVX, MMX+
+TEXT ·packTurnedAVX512(SB), NOSPLIT, $0-52
+	MOVQ   dst+0(FP), AX
+	MOVQ   src+8(FP), CX
+	MOVQ   stride+24(FP), DX
+	SHLQ   $0x02, DX
+	VXORPS Y0, Y0, Y0
+	MOVQ   panels+40(FP), BX
+
+panel:
+	XORQ SI, SI
+
+columns:
+	MOVQ CX, DI
+	LEAQ (DI)(DX*4), R8
+	LEAQ (DX)(DX*2), R9
+	MOVQ AX, R10
+	ADDQ SI, R10
+	MOVQ rows+32(FP), R11
+
+line:
+	LEAQ           (DI)(DX*8), R12
+	PREFETCHT0     (R12)
+	PREFETCHT0     (R12)(DX*1)
+	PREFETCHT0     (R12)(DX*2)
+	PREFETCHT0     (R12)(R9*1)
+	LEAQ           (R12)(DX*4), R12
+	PREFETCHT0     (R12)
+	PREFETCHT0     (R12)(DX*1)
+	PREFETCHT0     (R12)(DX*2)
+	PREFETCHT0     (R12)(R9*1)
+	VBROADCASTF128 (DI), Y1
+	VINSERTF128    $0x01, (R8), Y1, Y1
+	VBROADCASTF128 (DI)(DX*1), Y2
+	VINSERTF128    $0x01, (R8)(DX*1), Y2, Y2
+	VBROADCASTF128 (DI)(DX*2), Y3
+	VINSERTF128    $0x01, (R8)(DX*2), Y3, Y3
+	VBROADCASTF128 (DI)(R9*1), Y4
+	VINSERTF128    $0x01, (R8)(R9*1), Y4, Y4
+	VUNPCKLPS      Y2, Y1, Y5
+	VUNPCKLPS      Y4, Y3, Y6
+	VUNPCKLPD      Y6, Y5, Y7
+	VUNPCKHPD      Y6, Y5, Y5
+	VUNPCKHPS      Y2, Y1, Y1
+	VUNPCKHPS      Y4, Y3, Y2
+	VUNPCKLPD      Y2, Y1, Y3
+	VUNPCKHPD      Y2, Y1, Y1
+	VMOVUPS        Y7, (R10)
+	VSUBPS         Y7, Y7, Y2
+	VORPS          Y2, Y0, Y0
+	VMOVUPS        Y5, 256(R10)
+	VSUBPS         Y5, Y5, Y2
+	VORPS          Y2, Y0, Y0
+	VMOVUPS        Y3, 512(R10)
+	VSUBPS         Y3, Y3, Y2
+	VORPS          Y2, Y0, Y0
+	VMOVUPS        Y1, 768(R10)
+	VSUBPS         Y1, Y1, Y1
+	VORPS          Y1, Y0, Y0
+	ADDQ           $0x00000400, R10
+	SUBQ           $0x04, R11
+	JLE            turned
+	VBROADCASTF128 16(DI), Y1
+	VINSERTF128    $0x01, 16(R8), Y1, Y1
+	VBROADCASTF128 16(DI)(DX*1), Y2
+	VINSERTF128    $0x01, 16(R8)(DX*1), Y2, Y2
+	VBROADCASTF128 16(DI)(DX*2), Y3
+	VINSERTF128    $0x01, 16(R8)(DX*2), Y3, Y3
+	VBROADCASTF128 16(DI)(R9*1), Y4
+	VINSERTF128    $0x01, 16(R8)(R9*1), Y4, Y4
+	VUNPCKLPS      Y2, Y1, Y5
+	VUNPCKLPS      Y4, Y3, Y6
+	VUNPCKLPD      Y6, Y5, Y7
+	VUNPCKHPD      Y6, Y5, Y5
+	VUNPCKHPS      Y2, Y1, Y1
+	VUNPCKHPS      Y4, Y3, Y2
+	VUNPCKLPD      Y2, Y1, Y3
+	VUNPCKHPD      Y2, Y1, Y1
+	VMOVUPS        Y7, (R10)
+	VSUBPS         Y7, Y7, Y2
+	VORPS          Y2, Y0, Y0
+	VMOVUPS        Y5, 256(R10)
+	VSUBPS         Y5, Y5, Y2
+	VORPS          Y2, Y0, Y0
+	VMOVUPS        Y3, 512(R10)
+	VSUBPS         Y3, Y3, Y2
+	VORPS          Y2, Y0, Y0
+	VMOVUPS        Y1, 768(R10)
+	VSUBPS         Y1, Y1, Y1
+	VORPS          Y1, Y0, Y0
+	ADDQ           $0x00000400, R10
+	SUBQ           $0x04, R11
+	JLE            turned
+	VBROADCASTF128 32(DI), Y1
+	VINSERTF128    $0x01, 32(R8), Y1, Y1
+	VBROADCASTF128 32(DI)(DX*1), Y2
+	VINSERTF128    $0x01, 32(R8)(DX*1), Y2, Y2
+	VBROADCASTF128 32(DI)(DX*2), Y3
+	VINSERTF128    $0x01, 32(R8)(DX*2), Y3, Y3
+	VBROADCASTF128 32(DI)(R9*1), Y4
+	VINSERTF128    $0x01, 32(R8)(R9*1), Y4, Y4
+	VUNPCKLPS      Y2, Y1, Y5
+	VUNPCKLPS      Y4, Y3, Y6
+	VUNPCKLPD      Y6, Y5, Y7
+	VUNPCKHPD      Y6, Y5, Y5
+	VUNPCKHPS      Y2, Y1, Y1
+	VUNPCKHPS      Y4, Y3, Y2
+	VUNPCKLPD      Y2, Y1, Y3
+	VUNPCKHPD      Y2, Y1, Y1
+	VMOVUPS        Y7, (R10)
+	VSUBPS         Y7, Y7, Y2
+	VORPS          Y2, Y0, Y0
+	VMOVUPS        Y5, 256(R10)
+	VSUBPS         Y5, Y5, Y2
+	VORPS          Y2, Y0, Y0
+	VMOVUPS        Y3, 512(R10)
+	VSUBPS         Y3, Y3, Y2
+	VORPS          Y2, Y0, Y0
+	VMOVUPS        Y1, 768(R10)
+	VSUBPS         Y1, Y1, Y1
+	VORPS          Y1, Y0, Y0
+	ADDQ           $0x00000400, R10
+	SUBQ           $0x04, R11
+	JLE            turned
+	VBROADCASTF128 48(DI), Y1
+	VINSERTF128    $0x01, 48(R8), Y1, Y1
+	VBROADCASTF128 48(DI)(DX*1), Y2
+	VINSERTF128    $0x01, 48(R8)(DX*1), Y2, Y2
+	VBROADCASTF128 48(DI)(DX*2), Y3
+	VINSERTF128    $0x01, 48(R8)(DX*2), Y3, Y3
+	VBROADCASTF128 48(DI)(R9*1), Y4
+	VINSERTF128    $0x01, 48(R8)(R9*1), Y4, Y4
+	VUNPCKLPS      Y2, Y1, Y5
+	VUNPCKLPS      Y4, Y3, Y6
+	VUNPCKLPD      Y6, Y5, Y7
+	VUNPCKHPD      Y6, Y5, Y5
+	VUNPCKHPS      Y2, Y1, Y1
+	VUNPCKHPS      Y4, Y3, Y2
+	VUNPCKLPD      Y2, Y1, Y3
+	VUNPCKHPD      Y2, Y1, Y1
+	VMOVUPS        Y7, (R10)
+	VSUBPS         Y7, Y7, Y2
+	VORPS          Y2, Y0, Y0
+	VMOVUPS        Y5, 256(R10)
+	VSUBPS         Y5, Y5, Y2
+	VORPS          Y2, Y0, Y0
+	VMOVUPS        Y3, 512(R10)
+	VSUBPS         Y3, Y3, Y2
+	VORPS          Y2, Y0, Y0
+	VMOVUPS        Y1, 768(R10)
+	VSUBPS         Y1, Y1, Y1
+	VORPS          Y1, Y0, Y0
+	ADDQ           $0x00000400, R10
+	SUBQ           $0x04, R11
+	JLE            turned
+	ADDQ           $0x40, DI
+	ADDQ           $0x40, R8
+	JMP            line
+
+turned:
+	LEAQ      (CX)(DX*8), CX
+	ADDQ      $0x20, SI
+	CMPQ      SI, $0x00000100
+	JL        columns
+	MOVQ      dstPanel+16(FP), SI
+	SHLQ      $0x02, SI
+	ADDQ      SI, AX
+	SUBQ      $0x01, BX
+	JG        panel
+	VCMPPS    $0x03, Y0, Y0, Y0
+	VMOVMSKPS Y0, AX
+	MOVL      AX, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// func band1AVX512(terms *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI, MMX+
-TEXT ·band1AVX512(SB), NOSPLIT, $0-77
-	MOVQ a+0(FP), AX
+TEXT ·band1AVX512(SB), NOSPLIT, $0-69
+	MOVQ terms+0(FP), AX
 	MOVQ b+8(FP), CX
 	MOVQ c+16(FP), DX
 	MOVQ partials+24(FP), BX
 	MOVQ masks+40(FP), SI
-	MOVQ aRow+48(FP), DI
+	MOVQ cRow+48(FP), DI
 	SHLQ $0x02, DI
-	MOVQ cRow+56(FP), R8
-	SHLQ $0x02, R8
-	XORQ R9, R9
-	MOVQ rows+64(FP), R10
+	XORQ R8, R8
+	MOVQ rows+56(FP), R9
 
 row:
-	PREFETCHT0 (AX)(DI*2)
-	PREFETCHT0 64(AX)(DI*2)
-	PREFETCHT0 128(AX)(DI*2)
-	PREFETCHT0 192(AX)(DI*2)
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	CMPB       first+72(FP), $0x00
-	JNE        resumed
-	VMOVUPS    (BX), Z0
-	VMOVUPS    64(BX), Z1
-	VMOVUPS    128(BX), Z2
-	VMOVUPS    192(BX), Z3
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	CMPB    first+64(FP), $0x00
+	JNE     resumed
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+	VMOVUPS 128(BX), Z2
+	VMOVUPS 192(BX), Z3
 
 resumed:
-	MOVQ  (SI), R11
-	TESTQ R11, R11
+	MOVQ  (SI), R10
+	TESTQ R10, R10
 	JE    summed
 
-term:
-	TZCNTQ       R11, R12
-	VBROADCASTSS (AX)(R12*4), Z4
-	SHLQ         $0x08, R12
-	ADDQ         CX, R12
-	VFMADD231PS  (R12), Z4, Z0
-	VFMADD231PS  64(R12), Z4, Z1
-	VFMADD231PS  128(R12), Z4, Z2
-	VFMADD231PS  192(R12), Z4, Z3
-	BLSRQ        R11, R11
-	JNE          term
+four:
+	VBROADCASTF32X4 (AX), Z4
+	ADDQ            $0x10, AX
+	TZCNTQ          R10, R11
+	SHLQ            $0x08, R11
+	ADDQ            CX, R11
+	VSHUFPS         $0x00, Z4, Z4, Z5
+	VFMADD231PS     (R11), Z5, Z0
+	VFMADD231PS     64(R11), Z5, Z1
+	VFMADD231PS     128(R11), Z5, Z2
+	VFMADD231PS     192(R11), Z5, Z3
+	BLSRQ           R10, R10
+	JE              summed
+	TZCNTQ          R10, R11
+	SHLQ            $0x08, R11
+	ADDQ            CX, R11
+	VSHUFPS         $0x55, Z4, Z4, Z5
+	VFMADD231PS     (R11), Z5, Z0
+	VFMADD231PS     64(R11), Z5, Z1
+	VFMADD231PS     128(R11), Z5, Z2
+	VFMADD231PS     192(R11), Z5, Z3
+	BLSRQ           R10, R10
+	JE              summed
+	TZCNTQ          R10, R11
+	SHLQ            $0x08, R11
+	ADDQ            CX, R11
+	VSHUFPS         $0xaa, Z4, Z4, Z5
+	VFMADD231PS     (R11), Z5, Z0
+	VFMADD231PS     64(R11), Z5, Z1
+	VFMADD231PS     128(R11), Z5, Z2
+	VFMADD231PS     192(R11), Z5, Z3
+	BLSRQ           R10, R10
+	JE              summed
+	TZCNTQ          R10, R11
+	SHLQ            $0x08, R11
+	ADDQ            CX, R11
+	VSHUFPS         $0xff, Z4, Z4, Z4
+	VFMADD231PS     (R11), Z4, Z0
+	VFMADD231PS     64(R11), Z4, Z1
+	VFMADD231PS     128(R11), Z4, Z2
+	VFMADD231PS     192(R11), Z4, Z3
+	BLSRQ           R10, R10
+	JNE             four
 
 summed:
-	CMPB    last+73(FP), $0x00
+	CMPB    last+65(FP), $0x00
 	JNE     finish
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
@@ -7572,7 +7808,7 @@ finish:
 	VADDPS Z4, Z1, Z1
 	VADDPS Z4, Z2, Z2
 	VADDPS Z4, Z3, Z3
-	CMPB   accumulate+74(FP), $0x00
+	CMPB   accumulate+66(FP), $0x00
 	JE     bias
 	VADDPS (DX), Z0, Z0
 	VADDPS 64(DX), Z1, Z1
@@ -7580,16 +7816,16 @@ finish:
 	VADDPS 192(DX), Z3, Z3
 
 bias:
-	MOVQ   bias+32(FP), R11
-	TESTQ  R11, R11
+	MOVQ   bias+32(FP), R10
+	TESTQ  R10, R10
 	JE     relu
-	VADDPS (R11)(R9*1), Z0, Z0
-	VADDPS 64(R11)(R9*1), Z1, Z1
-	VADDPS 128(R11)(R9*1), Z2, Z2
-	VADDPS 192(R11)(R9*1), Z3, Z3
+	VADDPS (R10)(R8*1), Z0, Z0
+	VADDPS 64(R10)(R8*1), Z1, Z1
+	VADDPS 128(R10)(R8*1), Z2, Z2
+	VADDPS 192(R10)(R8*1), Z3, Z3
 
 relu:
-	CMPB   relu+75(FP), $0x00
+	CMPB   relu+67(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -7597,7 +7833,7 @@ relu:
 	VMAXPS Z3, Z4, Z3
 
 finished:
-	CMPB     stream+76(FP), $0x00
+	CMPB     stream+68(FP), $0x00
 	JE       cached
 	VMOVNTPS Z0, (DX)
 	VMOVNTPS Z1, 64(DX)
@@ -7606,88 +7842,125 @@ finished:
 	JMP      next
 
 cached:
-	PREFETCHT0 (DX)(R8*8)
-	PREFETCHT0 64(DX)(R8*8)
-	PREFETCHT0 128(DX)(R8*8)
-	PREFETCHT0 192(DX)(R8*8)
+	PREFETCHT0 (DX)(DI*8)
+	PREFETCHT0 64(DX)(DI*8)
+	PREFETCHT0 128(DX)(DI*8)
+	PREFETCHT0 192(DX)(DI*8)
 	VMOVUPS    Z0, (DX)
 	VMOVUPS    Z1, 64(DX)
 	VMOVUPS    Z2, 128(DX)
 	VMOVUPS    Z3, 192(DX)
 
 next:
-	ADDQ DI, AX
-	ADDQ R8, DX
+	ADDQ DI, DX
 	ADDQ $0x00000100, BX
 	ADDQ $0x08, SI
-	SUBQ $0x01, R10
+	SUBQ $0x01, R9
 	JG   row
 	SFENCE
 	VZEROUPPER
 	RET
 
-// func band2AVX512(a *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, aRow int, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
+// func band2AVX512(terms *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI, MMX+
-TEXT ·band2AVX512(SB), NOSPLIT, $0-77
-	MOVQ a+0(FP), AX
+TEXT ·band2AVX512(SB), NOSPLIT, $0-69
+	MOVQ terms+0(FP), AX
 	MOVQ b+8(FP), CX
 	MOVQ c+16(FP), DX
 	MOVQ partials+24(FP), BX
 	MOVQ masks+40(FP), SI
-	MOVQ aRow+48(FP), DI
+	MOVQ cRow+48(FP), DI
 	SHLQ $0x02, DI
-	MOVQ cRow+56(FP), R8
-	SHLQ $0x02, R8
-	XORQ R9, R9
-	MOVQ rows+64(FP), R10
+	XORQ R8, R8
+	MOVQ rows+56(FP), R9
 
 row:
-	PREFETCHT0 (AX)(DI*2)
-	PREFETCHT0 64(AX)(DI*2)
-	PREFETCHT0 128(AX)(DI*2)
-	PREFETCHT0 192(AX)(DI*2)
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	CMPB       first+72(FP), $0x00
-	JNE        resumed
-	VMOVUPS    (BX), Z0
-	VMOVUPS    64(BX), Z1
-	VMOVUPS    128(BX), Z2
-	VMOVUPS    192(BX), Z3
-	VMOVUPS    256(BX), Z4
-	VMOVUPS    320(BX), Z5
-	VMOVUPS    384(BX), Z6
-	VMOVUPS    448(BX), Z7
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	CMPB    first+64(FP), $0x00
+	JNE     resumed
+	VMOVUPS (BX), Z0
+	VMOVUPS 64(BX), Z1
+	VMOVUPS 128(BX), Z2
+	VMOVUPS 192(BX), Z3
+	VMOVUPS 256(BX), Z4
+	VMOVUPS 320(BX), Z5
+	VMOVUPS 384(BX), Z6
+	VMOVUPS 448(BX), Z7
 
 resumed:
-	MOVQ  (SI), R11
-	TESTQ R11, R11
+	MOVQ  (SI), R10
+	TESTQ R10, R10
 	JE    summed
 
-term:
-	TZCNTQ       R11, R12
-	VBROADCASTSS (AX)(R12*4), Z8
-	SHLQ         $0x08, R12
-	ADDQ         CX, R12
-	VFMADD231PS  (R12), Z8, Z0
-	VFMADD231PS  64(R12), Z8, Z1
-	VFMADD231PS  128(R12), Z8, Z2
-	VFMADD231PS  192(R12), Z8, Z3
-	VFMADD231PS  65600(R12), Z8, Z4
-	VFMADD231PS  65664(R12), Z8, Z5
-	VFMADD231PS  65728(R12), Z8, Z6
-	VFMADD231PS  65792(R12), Z8, Z7
-	BLSRQ        R11, R11
-	JNE          term
+four:
+	VBROADCASTF32X4 (AX), Z8
+	ADDQ            $0x10, AX
+	TZCNTQ          R10, R11
+	SHLQ            $0x08, R11
+	ADDQ            CX, R11
+	VSHUFPS         $0x00, Z8, Z8, Z9
+	VFMADD231PS     (R11), Z9, Z0
+	VFMADD231PS     64(R11), Z9, Z1
+	VFMADD231PS     128(R11), Z9, Z2
+	VFMADD231PS     192(R11), Z9, Z3
+	VFMADD231PS     16448(R11), Z9, Z4
+	VFMADD231PS     16512(R11), Z9, Z5
+	VFMADD231PS     16576(R11), Z9, Z6
+	VFMADD231PS     16640(R11), Z9, Z7
+	BLSRQ           R10, R10
+	JE              summed
+	TZCNTQ          R10, R11
+	SHLQ            $0x08, R11
+	ADDQ            CX, R11
+	VSHUFPS         $0x55, Z8, Z8, Z9
+	VFMADD231PS     (R11), Z9, Z0
+	VFMADD231PS     64(R11), Z9, Z1
+	VFMADD231PS     128(R11), Z9, Z2
+	VFMADD231PS     192(R11), Z9, Z3
+	VFMADD231PS     16448(R11), Z9, Z4
+	VFMADD231PS     16512(R11), Z9, Z5
+	VFMADD231PS     16576(R11), Z9, Z6
+	VFMADD231PS     16640(R11), Z9, Z7
+	BLSRQ           R10, R10
+	JE              summed
+	TZCNTQ          R10, R11
+	SHLQ            $0x08, R11
+	ADDQ            CX, R11
+	VSHUFPS         $0xaa, Z8, Z8, Z9
+	VFMADD231PS     (R11), Z9, Z0
+	VFMADD231PS     64(R11), Z9, Z1
+	VFMADD231PS     128(R11), Z9, Z2
+	VFMADD231PS     192(R11), Z9, Z3
+	VFMADD231PS     16448(R11), Z9, Z4
+	VFMADD231PS     16512(R11), Z9, Z5
+	VFMADD231PS     16576(R11), Z9, Z6
+	VFMADD231PS     16640(R11), Z9, Z7
+	BLSRQ           R10, R10
+	JE              summed
+	TZCNTQ          R10, R11
+	SHLQ            $0x08, R11
+	ADDQ            CX, R11
+	VSHUFPS         $0xff, Z8, Z8, Z8
+	VFMADD231PS     (R11), Z8, Z0
+	VFMADD231PS     64(R11), Z8, Z1
+	VFMADD231PS     128(R11), Z8, Z2
+	VFMADD231PS     192(R11), Z8, Z3
+	VFMADD231PS     16448(R11), Z8, Z4
+	VFMADD231PS     16512(R11), Z8, Z5
+	VFMADD231PS     16576(R11), Z8, Z6
+	VFMADD231PS     16640(R11), Z8, Z7
+	BLSRQ           R10, R10
+	JNE             four
 
 summed:
-	CMPB    last+73(FP), $0x00
+	CMPB    last+65(FP), $0x00
 	JNE     finish
 	VMOVUPS Z0, (BX)
 	VMOVUPS Z1, 64(BX)
@@ -7709,7 +7982,7 @@ finish:
 	VADDPS Z8, Z5, Z5
 	VADDPS Z8, Z6, Z6
 	VADDPS Z8, Z7, Z7
-	CMPB   accumulate+74(FP), $0x00
+	CMPB   accumulate+66(FP), $0x00
 	JE     bias
 	VADDPS (DX), Z0, Z0
 	VADDPS 64(DX), Z1, Z1
@@ -7721,20 +7994,20 @@ finish:
 	VADDPS 448(DX), Z7, Z7
 
 bias:
-	MOVQ   bias+32(FP), R11
-	TESTQ  R11, R11
+	MOVQ   bias+32(FP), R10
+	TESTQ  R10, R10
 	JE     relu
-	VADDPS (R11)(R9*1), Z0, Z0
-	VADDPS 64(R11)(R9*1), Z1, Z1
-	VADDPS 128(R11)(R9*1), Z2, Z2
-	VADDPS 192(R11)(R9*1), Z3, Z3
-	VADDPS 256(R11)(R9*1), Z4, Z4
-	VADDPS 320(R11)(R9*1), Z5, Z5
-	VADDPS 384(R11)(R9*1), Z6, Z6
-	VADDPS 448(R11)(R9*1), Z7, Z7
+	VADDPS (R10)(R8*1), Z0, Z0
+	VADDPS 64(R10)(R8*1), Z1, Z1
+	VADDPS 128(R10)(R8*1), Z2, Z2
+	VADDPS 192(R10)(R8*1), Z3, Z3
+	VADDPS 256(R10)(R8*1), Z4, Z4
+	VADDPS 320(R10)(R8*1), Z5, Z5
+	VADDPS 384(R10)(R8*1), Z6, Z6
+	VADDPS 448(R10)(R8*1), Z7, Z7
 
 relu:
-	CMPB   relu+75(FP), $0x00
+	CMPB   relu+67(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -7746,7 +8019,7 @@ relu:
 	VMAXPS Z7, Z8, Z7
 
 finished:
-	CMPB     stream+76(FP), $0x00
+	CMPB     stream+68(FP), $0x00
 	JE       cached
 	VMOVNTPS Z0, (DX)
 	VMOVNTPS Z1, 64(DX)
@@ -7759,14 +8032,14 @@ finished:
 	JMP      next
 
 cached:
-	PREFETCHT0 (DX)(R8*8)
-	PREFETCHT0 64(DX)(R8*8)
-	PREFETCHT0 128(DX)(R8*8)
-	PREFETCHT0 192(DX)(R8*8)
-	PREFETCHT0 256(DX)(R8*8)
-	PREFETCHT0 320(DX)(R8*8)
-	PREFETCHT0 384(DX)(R8*8)
-	PREFETCHT0 448(DX)(R8*8)
+	PREFETCHT0 (DX)(DI*8)
+	PREFETCHT0 64(DX)(DI*8)
+	PREFETCHT0 128(DX)(DI*8)
+	PREFETCHT0 192(DX)(DI*8)
+	PREFETCHT0 256(DX)(DI*8)
+	PREFETCHT0 320(DX)(DI*8)
+	PREFETCHT0 384(DX)(DI*8)
+	PREFETCHT0 448(DX)(DI*8)
 	VMOVUPS    Z0, (DX)
 	VMOVUPS    Z1, 64(DX)
 	VMOVUPS    Z2, 128(DX)
@@ -7777,11 +8050,10 @@ cached:
 	VMOVUPS    Z7, 448(DX)
 
 next:
-	ADDQ DI, AX
-	ADDQ R8, DX
+	ADDQ DI, DX
 	ADDQ $0x00000200, BX
 	ADDQ $0x08, SI
-	SUBQ $0x01, R10
+	SUBQ $0x01, R9
 	JG   row
 	SFENCE
 	VZEROUPPER

@@ -31,14 +31,13 @@ func (s Set) tileShape() (lanes, width int) {
 }
 
 // Scratch is the working memory of matrix products, for one goroutine. The zero
-// value is ready. It grows with use, to about 1 MiB.
+// value is ready. It grows with use, to under 2 MiB.
 type Scratch struct {
 	a, b, c []float32 // turned or packed copies
 
 	// For sparse products.
-	partials []float32
-	masks    [SumBlock / maskTerms][sparseRows]uint64
-	full     [sparseRows]uint64
+	partials, terms []float32
+	masks           [SumBlock / maskTerms][sparseRows]uint64
 
 	// The last columns of a strip, when they do not fill a vector.
 	edge [tileRows * 64]float32
@@ -51,7 +50,7 @@ func (w *Scratch) multiply(s Set, p *Product) {
 	sparse := s.worthSkipping(p)
 	switch {
 	case sparse:
-		rowStep = evenStep(rows, sparseRows, 1)
+		rowStep, colStep = evenStep(rows, sparseRows, 1), cols
 	case p.A.ColStride != 1:
 		rowStep = evenStep(rows, blockRows, tileRows)
 	}
@@ -60,9 +59,6 @@ func (w *Scratch) multiply(s Set, p *Product) {
 		for lo := 0; lo < depth; lo += SumBlock {
 			hi := min(lo+SumBlock, depth)
 			block := Product{A: w.rowMajor(s, p.A.Slice(top, bottom, lo, hi)), Accumulate: p.Accumulate || lo > 0}
-			if sparse {
-				w.mark(block.A)
-			}
 			for left := 0; left < cols; left += colStep {
 				right := min(left+colStep, cols)
 				block.B, block.C = p.B.Slice(lo, hi, left, right), p.C.Slice(top, bottom, left, right)
@@ -134,21 +130,32 @@ func (w *Scratch) panels(s Set, p *Product, t *strip) []float32 {
 		return b.Data
 	}
 	t.bRow, t.bPanel = width, b.Rows*width+skew
-	return w.pack(s, b, t.bPanel)
+	packed, _ := w.pack(s, &b, t.bPanel)
+	return packed
 }
 
-// pack copies b into panels that start bPanel apart.
-func (w *Scratch) pack(s Set, b Matrix, bPanel int) []float32 {
+// pack copies b into panels that start bPanel apart. If finite is set, b is free of
+// NaNs and infinities.
+func (w *Scratch) pack(s Set, b *Matrix, bPanel int) (packed []float32, finite bool) {
 	lanes, width := s.tileShape()
-	packed := aligned(&w.b, ceilDiv(b.Cols, width)*bPanel)
-	for left := vecPack(s, packed, bPanel, b); left < b.Cols; left += width {
-		panel, cols := packed[left/width*bPanel:], min(width, b.Cols-left)
-		if cols%lanes != 0 {
-			clear(panel[:b.Rows*width])
-		}
-		s.Copy(Matrix{panel, b.Rows, cols, width, 1}, b.Slice(0, b.Rows, left, left+cols))
+	packed = aligned(&w.b, ceilDiv(b.Cols, width)*bPanel)
+	doneRows, doneCols, finite := vecPack(s, packed, bPanel, b)
+	if doneRows == b.Rows && doneCols == b.Cols {
+		return packed, finite
 	}
-	return packed
+	for left := 0; left < b.Cols; left += width {
+		top, cols := 0, min(width, b.Cols-left)
+		if left < doneCols {
+			top = doneRows
+		}
+		rest := packed[left/width*bPanel:][top*width : b.Rows*width]
+		if cols%lanes != 0 {
+			clear(rest)
+		}
+		s.Copy(Matrix{rest, b.Rows - top, cols, width, 1}, b.Slice(top, b.Rows, left, left+cols))
+		finite = finite && cols == width && s.Finite(rest)
+	}
+	return packed, finite
 }
 
 // narrowTile computes a strip's last columns. Tiles read and write whole

@@ -1,6 +1,9 @@
 package kernel
 
-import "unsafe"
+import (
+	"math/bits"
+	"unsafe"
+)
 
 // These functions hand raw pointers to assembly. Those that take matrices rely
 // on MatMul and Copy to have checked that each view lies inside its slice.
@@ -11,19 +14,23 @@ func vecStrip(s Set, t *strip, panels, cols int) {
 		t.aRow, t.bRow, t.bPanel, t.cRow, t.depth, panels, t.accumulate, t.relu)
 }
 
-// vecPack packs the whole panels of a row-major b, and returns their columns.
-func vecPack(s Set, dst []float32, dstPanel int, b Matrix) (done int) {
+// vecPack packs the upper left of b, in whole panels. It returns that part's shape,
+// and whether it is free of NaNs and infinities.
+func vecPack(s Set, dst []float32, dstPanel int, b *Matrix) (rows, cols int, finite bool) {
 	_, width := s.tileShape()
-	panels := b.Cols / width
-	switch {
-	case s == Go || b.ColStride != 1 || panels == 0:
-		return 0
-	case s == AVX2:
-		packAVX2(&dst[0], &b.Data[0], dstPanel, b.RowStride, b.Rows, panels)
-	default:
-		packAVX512(&dst[0], &b.Data[0], dstPanel, b.RowStride, b.Rows, panels)
+	rows, panels, stride, turned := b.Rows, b.Cols/width, b.RowStride, 0
+	if b.ColStride != 1 {
+		rows, stride, turned = rows&^3, b.ColStride, 1
 	}
-	return panels * width
+	if s == Go || rows == 0 || panels == 0 {
+		return 0, 0, true
+	}
+	return rows, panels * width, packs[s][turned](&dst[0], &b.Data[0], dstPanel, stride, rows, panels) == 0
+}
+
+var packs = [...][2]func(dst, src *float32, dstPanel, stride, rows, panels int) uint32{
+	AVX2:   {packAVX2, packTurnedAVX2},
+	AVX512: {packAVX512, packTurnedAVX512},
 }
 
 // vecTranspose copies the upper left of a column-major src, and returns its shape.
@@ -61,14 +68,22 @@ func vecTree(s Set, dsts, srcs [][]float32, divisor float32) (done int) {
 }
 
 func vecBand(s Set, t *band, panels int) {
-	bands[s][panels-1](&t.a.Data[0], &t.b[0], &t.c.Data[0], &t.partials[0], unsafe.SliceData(t.bias), &t.masks[0],
-		t.a.RowStride, t.c.RowStride, len(t.masks), t.first, t.last, t.accumulate, t.relu, t.stream)
+	bands[s][panels-1](&t.terms[0], &t.b[0], &t.c.Data[0], &t.partials[0], unsafe.SliceData(t.bias), &t.masks[0],
+		t.c.RowStride, len(t.masks), t.first, t.last, t.accumulate, t.relu, t.stream)
 }
 
-// vecNonzeros marks the nonzeros among a's first columns, and returns how many those are.
-func vecNonzeros(masks []uint64, a Matrix) (done int) {
-	if a.Cols >= 8 {
-		nonzerosAVX2(&masks[:a.Rows][0], &a.Data[0], a.RowStride, a.Rows, a.Cols/8)
-	}
-	return a.Cols &^ 7
+// vecCompact lists and marks the nonzeros of a, whose columns are a multiple of eight.
+func vecCompact(terms []float32, masks []uint64, a Matrix) {
+	_, _ = terms[a.Rows*a.Cols-1], masks[a.Rows-1]
+	compactAVX2(&terms[0], &masks[0], &a.Data[0], &bitOrders, a.RowStride, a.Rows, a.Cols/8)
 }
+
+// bitOrders has, for each byte, the indexes of its set bits.
+var bitOrders = func() (orders [256][8]uint8) {
+	for b := range orders {
+		for n, rest := 0, uint8(b); rest != 0; n, rest = n+1, rest&(rest-1) {
+			orders[b][n] = uint8(bits.TrailingZeros8(rest))
+		}
+	}
+	return orders
+}()

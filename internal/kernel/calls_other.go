@@ -4,7 +4,7 @@ package kernel
 
 func vecStrip(s Set, _ *strip, _, _ int) { panic("kernel: this CPU does not run " + s.String()) }
 
-func vecPack(Set, []float32, int, Matrix) (done int) { return 0 }
+func vecPack(Set, []float32, int, *Matrix) (rows, cols int, finite bool) { return 0, 0, true }
 
 func vecTranspose(Set, Matrix, Matrix) (rows, cols int) { return 0, 0 }
 
@@ -12,4 +12,4 @@ func vecTree(Set, [][]float32, [][]float32, float32) (done int) { return 0 }
 
 func vecBand(s Set, _ *band, _ int) { panic("kernel: this CPU does not run " + s.String()) }
 
-func vecNonzeros([]uint64, Matrix) (done int) { return 0 }
+func vecCompact([]float32, []uint64, Matrix) { panic("kernel: this CPU has no sparse products") }

@@ -4,9 +4,9 @@ package kernel
 // whose A is that sparse leaves those terms out, which changes no bit of a sum
 // as long as B is finite.
 //
-// Rows of A differ in their zeros, so each row runs alone, across a band of
-// several panels. Every multiplication then loads from B, and so the terms go
-// maskTerms at a time: that much of a band stays in the first-level cache.
+// Rows of A differ in their zeros, so each row runs alone, from a list of its other
+// elements, across a band of several panels. Every multiplication then loads from B,
+// and so B is packed maskTerms rows of a band at a time, which stay in the first-level cache.
 const (
 	maskTerms  = 64
 	sparseRows = 256 // rows of A at a time, whose partial sums stay in the second-level cache
@@ -23,8 +23,8 @@ func (s Set) bandPanels() int {
 // worthSkipping judges from a sample of A whether leaving out its zeros is faster.
 func (s Set) worthSkipping(p *Product) bool {
 	const (
-		fewestRows, fewestCols = 8, 128 // to repay marking A and packing B
-		samples, fewestZeros   = 128, 36
+		fewestRows, fewestCols = 8, 128 // to repay listing A and packing B
+		samples, fewestZeros   = 128, 26
 		golden                 = 0x9e3779b9 // spreads the samples over any shape
 	)
 	a := &p.A
@@ -41,27 +41,12 @@ func (s Set) worthSkipping(p *Product) bool {
 	return zeros >= fewestZeros
 }
 
-// mark notes which elements of a row-major A are not zero. For each maskTerms
-// columns, w.masks gets a word for each row.
-func (w *Scratch) mark(a Matrix) {
-	for lo := 0; lo < a.Cols; lo += maskTerms {
-		masks, part := w.masks[lo/maskTerms][:a.Rows], a.Slice(0, a.Rows, lo, min(lo+maskTerms, a.Cols))
-		clear(masks)
-		for k := vecNonzeros(masks, part); k < part.Cols; k++ {
-			for i := range masks {
-				if part.Row(i)[k] != 0 {
-					masks[i] |= 1 << k
-				}
-			}
-		}
-	}
-}
-
 // A band is up to maskTerms terms of a few panels' columns, for all rows.
 type band struct {
-	a, c     Matrix
+	c        Matrix
 	b, bias  []float32
 	masks    []uint64  // for each row, the terms to add
+	terms    []float32 // their elements of A, each row's from a multiple of four
 	partials []float32 // the sums of the terms before, and then of these too
 	// first and last say where the terms lie in their run. The last finish C.
 	first, last      bool
@@ -69,46 +54,68 @@ type band struct {
 	stream           bool // C is in whole cache lines, and is written past the caches
 }
 
-// sparseBlock is block for an A that has been marked.
+// sparseBlock is block for an A of many zeros, and for any number of columns.
 func (w *Scratch) sparseBlock(s Set, p *Product) {
 	_, width := s.tileShape()
-	rows, depth, panels := p.C.Rows, p.A.Cols, p.C.Cols/width
+	rows, panels := p.C.Rows, p.C.Cols/width
+	w.list(p.A)
+	for panel := 0; panel < panels; {
+		n := evenStep(panels-panel, s.bandPanels(), 1)
+		if !w.bands(s, p, panel*width, (panel+n)*width) {
+			part := p.Slice(0, rows, panel*width, (panel+n)*width)
+			w.block(s, &part)
+		}
+		panel += n
+	}
 	if rest := p.Slice(0, rows, panels*width, p.C.Cols); rest.C.Cols > 0 {
 		w.block(s, &rest)
 	}
-	bPanel := SumBlock*width + skew
-	packed := w.pack(s, p.B.Slice(0, depth, 0, panels*width), bPanel)
-	for panel := 0; panel < panels; {
-		n := evenStep(panels-panel, s.bandPanels(), 1)
-		part := p.Slice(0, rows, panel*width, (panel+n)*width)
-		w.bands(s, &part, packed[panel*bPanel:], bPanel)
-		panel += n
+}
+
+// list notes the nonzeros of a row-major A, maskTerms columns at a time.
+func (w *Scratch) list(a Matrix) {
+	terms := aligned(&w.terms, a.Rows*SumBlock)
+	for lo := 0; lo < a.Cols; lo += maskTerms {
+		part := a.Slice(0, a.Rows, lo, min(lo+maskTerms, a.Cols))
+		if part.Cols%8 != 0 {
+			part = w.padded(part)
+		}
+		vecCompact(terms[lo*a.Rows:], w.masks[lo/maskTerms][:], part)
 	}
 }
 
-// bands computes a product as wide as one band, from the packed panels of its B.
-func (w *Scratch) bands(s Set, p *Product, packed []float32, bPanel int) {
+// padded returns a copy of a, with zeros up to a multiple of eight columns.
+func (w *Scratch) padded(a Matrix) Matrix {
+	cols := ceilDiv(a.Cols, 8) * 8
+	wider := Dense(aligned(&w.partials, a.Rows*cols), a.Rows, cols)
+	clear(wider.Data)
+	for i := range a.Rows {
+		copy(wider.Row(i), a.Row(i))
+	}
+	return wider
+}
+
+// bands computes columns [left, right) of a product whose A is listed. If it finds that
+// B is not finite there, it leaves C as it was and returns false: zero times that is a NaN.
+func (w *Scratch) bands(s Set, p *Product, left, right int) bool {
 	_, width := s.tileShape()
-	rows, depth, panels := p.C.Rows, p.A.Cols, p.C.Cols/width
-	t := band{c: p.C, bias: p.Bias, accumulate: p.Accumulate, relu: p.ReLU}
-	t.stream = p.Stream && p.C.RowStride%cacheLine == 0 && toLine(p.C.Data) == 0
+	rows, depth := p.C.Rows, p.A.Cols
+	t := band{c: p.C.Slice(0, rows, left, right), accumulate: p.Accumulate, relu: p.ReLU}
+	t.stream = p.Stream && t.c.RowStride%cacheLine == 0 && toLine(t.c.Data) == 0
 	t.partials = aligned(&w.partials, rows*s.bandPanels()*width)
+	if p.Bias != nil {
+		t.bias = p.Bias[left:right]
+	}
+	terms := aligned(&w.terms, rows*SumBlock)
 	for lo := 0; lo < depth; lo += maskTerms {
 		hi := min(lo+maskTerms, depth)
-		t.a, t.b, t.first, t.last = p.A.Slice(0, rows, lo, hi), packed[lo*width:], lo == 0, hi == depth
-		t.masks = w.masks[lo/maskTerms][:rows]
-		for i := range panels {
-			if !s.Finite(t.b[i*bPanel:][:(hi-lo)*width]) { // zero times that is a NaN
-				t.masks = w.everyTerm(rows, hi-lo)
-			}
+		b := p.B.Slice(lo, hi, left, right)
+		var finite bool
+		if t.b, finite = w.pack(s, &b, maskTerms*width+skew); !finite {
+			return false
 		}
-		vecBand(s, &t, panels)
+		t.masks, t.terms, t.first, t.last = w.masks[lo/maskTerms][:rows], terms[lo*rows:], lo == 0, hi == depth
+		vecBand(s, &t, (right-left)/width)
 	}
-}
-
-func (w *Scratch) everyTerm(rows, terms int) []uint64 {
-	for i := range rows {
-		w.full[i] = 1<<terms - 1
-	}
-	return w.full[:rows]
+	return true
 }

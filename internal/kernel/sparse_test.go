@@ -19,7 +19,7 @@ func thin(x []float32, percent int) []float32 {
 }
 
 func TestSkippingZerosKeepsTheBits(t *testing.T) {
-	shapes := [][3]int{{8, 128, 1}, {9, 128, maskTerms + 9}, {10, 141, SumBlock + 5}, {sparseRows + 1, 128, 3}}
+	shapes := [][3]int{{8, 128, 1}, {9, 128, maskTerms + 9}, {10, 141, SumBlock + 5}, {sparseRows + 1, 128, 3}, {11, 200, SumBlock}}
 	for panels := 1; panels <= 6; panels++ { // every band routine, in a last block of its own
 		shapes = append(shapes, [3]int{9, blockCols*3 + 16*panels, 12})
 	}
@@ -51,6 +51,27 @@ func TestSkippingZerosKeepsTheBits(t *testing.T) {
 			sameBits(t, fmt.Sprintf("case %d, %v", i, shapes[i/4]), p.C.Data, want.C.Data)
 			if allocs := testing.AllocsPerRun(1, func() { s.MatMul(p, &scratch) }); allocs != 0 {
 				t.Errorf("case %d: %v allocations", i, allocs)
+			}
+		}
+	})
+}
+
+// Whichever routine packs it, an infinity in B spoils its column, though A is all zeros.
+func TestNoInfinityIsSkipped(t *testing.T) {
+	const rows, cols, depth = 9, 133, maskTerms + 7
+	eachSet(t, func(t *testing.T, s Set) {
+		var scratch Scratch
+		for _, form := range []string{"NN", "NT"} {
+			p := product(form, rows, cols, depth)
+			clear(p.A.Data)
+			for j := range cols {
+				b := &p.B.Data[j%depth*p.B.RowStride+j*p.B.ColStride]
+				*b = inf
+				s.MatMul(p, &scratch)
+				*b = 1
+				want := make([]float32, cols)
+				want[j] = nan
+				sameBits(t, fmt.Sprintf("%s, column %d", form, j), p.C.Data, slices.Repeat(want, rows))
 			}
 		}
 	})
@@ -96,7 +117,7 @@ func BenchmarkSparse(b *testing.B) {
 		form              string
 		rows, cols, depth int
 	}{{"NT", 128, 512, 784}, {"TN", 512, 784, 128}, {"NN", 128, 512, 256}, {"NT", 16, 512, 784}, {"TN", 512, 784, 16}, {"NN", 16, 512, 256}} {
-		for _, percent := range []int{0, 35, 50, 80} {
+		for _, percent := range []int{0, 25, 40, 50, 80} {
 			b.Run(fmt.Sprintf("%s/%dx%dx%d/%d%%", c.form, c.rows, c.cols, c.depth, percent), func(b *testing.B) {
 				p := product(c.form, c.rows, c.cols, c.depth)
 				thin(p.A.Data, percent)

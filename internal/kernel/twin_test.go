@@ -242,3 +242,15 @@ func BenchmarkKernels(b *testing.B) {
 		}
 	}
 }
+
+func TestDivBytesDividesEveryByte(t *testing.T) {
+	pixels, want := make([]byte, 256+group-1), make([]float32, 256+group-1)
+	for i := range pixels {
+		pixels[i], want[i] = byte(i), float32(float64(byte(i))/255)
+	}
+	eachSet(t, func(t *testing.T, s Set) {
+		got := make([]float32, len(pixels))
+		s.DivBytes(got, pixels, 255)
+		sameBits(t, "the quotients", got, want)
+	})
+}

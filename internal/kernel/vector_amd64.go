@@ -160,6 +160,25 @@ func vecDivScalar(s Set, dst []float32, x []float32, c float32) (done int) {
 	return n
 }
 
+func vecDivBytes(s Set, dst []float32, src []byte, c float32) (done int) {
+	n := len(dst) &^ (group - 1)
+	if s == Go || n == 0 {
+		return 0
+	}
+	_ = src[n-1]
+	switch {
+	case n > longestCall:
+		mid := middle(n)
+		vecDivBytes(s, dst[:mid], src[:mid], c)
+		vecDivBytes(s, dst[mid:n], src[mid:n], c)
+	case s == AVX2:
+		loopDivBytesAVX2(n, &dst[0], &src[0], c)
+	case s == AVX512:
+		loopDivBytesAVX512(n, &dst[0], &src[0], c)
+	}
+	return n
+}
+
 func vecSqrt(s Set, dst []float32, x []float32) (done int) {
 	n := len(dst) &^ (group - 1)
 	if s == Go || n == 0 {
@@ -933,7 +952,7 @@ var tiles = [...][6][]func(a, b, c, bias *float32, aRow, bRow, bPanel, cRow, dep
 	},
 }
 
-var bands = [...][]func(a, b, c, partials, bias *float32, masks *uint64, aRow, cRow, rows int, first, last, accumulate, relu, stream bool){
+var bands = [...][]func(terms, b, c, partials, bias *float32, masks *uint64, cRow, rows int, first, last, accumulate, relu, stream bool){
 	AVX2:   {band1AVX2, band2AVX2, band3AVX2, band4AVX2, band5AVX2, band6AVX2},
 	AVX512: {band1AVX512, band2AVX512},
 }

@@ -36,6 +36,10 @@ func vecDivScalar(s Set, dst []float32, x []float32, c float32) (done int) {
 	return 0
 }
 
+func vecDivBytes(s Set, dst []float32, src []byte, c float32) (done int) {
+	return 0
+}
+
 func vecSqrt(s Set, dst []float32, x []float32) (done int) {
 	return 0
 }

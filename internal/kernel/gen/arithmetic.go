@@ -1,5 +1,7 @@
 package main
 
+import "github.com/mmcloughlin/avo/reg"
+
 // Each loop in this module does the operations of its twin in package kernel,
 // in the same order. The twins carry the explanations.
 
@@ -12,6 +14,10 @@ var arithmetic = []loop{
 	binary("Max", func(u *unit, a, b value) value { return u.negate(u.min(u.negate(a), u.negate(b))) }),
 	withScalar("Scale", (*unit).mul),
 	withScalar("DivScalar", (*unit).div),
+	{name: "DivBytes", params: "dst src:[]byte c:float32", body: func(b *body) {
+		whole := b.each(func(i int, dst reg.VecVirtual) { b.VPMOVZXBD(b.element("src", i, 1), dst) })
+		b.store("dst", b.div(b.unary(b.VCVTDQ2PS, whole), b.scalar("c")))
+	}},
 	unary("Sqrt", (*unit).sqrt),
 	{name: "AddTwice", params: "dst twin x y", body: func(b *body) {
 		total := b.add(b.load("x"), b.load("y"))

@@ -12,15 +12,14 @@ import (
 const (
 	// These are package kernel's, and give the layout of a packed B.
 	maskTerms = 64
-	sumBlock  = 256
 	skew      = 16
 
 	// How many rows early the elements of A, and the lines of C, are asked for.
-	aAhead, cAhead = 2, 8
+	aAhead, cAhead = 4, 8
 
 	// A band routine adds the marked terms to each row of a band of C.
 	// Package kernel's band type explains the arguments.
-	bandSignature = "(a, b, c, partials, bias *float32, masks *uint64, aRow, cRow, rows int, first, last, accumulate, relu, stream bool)"
+	bandSignature = "(terms, b, c, partials, bias *float32, masks *uint64, cRow, rows int, first, last, accumulate, relu, stream bool)"
 )
 
 func (u *unit) bands() {
@@ -28,7 +27,7 @@ func (u *unit) bands() {
 		(&band{tile: tile{unit: u, rows: 1, vectors: panels * u.tileVectors}}).emit(bandName(panels))
 	}
 	if !u.wide() {
-		u.nonzeros() // it is a small part of the work, so every set uses this one
+		u.compact() // it is a small part of the work, so every set uses this one
 	}
 }
 
@@ -47,18 +46,15 @@ func bandTable() string {
 // A band is a tile of one row and several panels, whose terms a mask picks.
 type band struct {
 	tile
-	a, b, c, partials reg.Register
+	list, b, c, partials reg.Register
 }
 
 func (t *band) emit(name string) {
 	t.begin(name, bandSignature)
-	t.a, t.b, t.c, t.partials = t.arg("a"), t.arg("b"), t.arg("c"), t.arg("partials")
-	masks, aRow, cRow, column := t.arg("masks"), t.stride("aRow"), t.stride("cRow"), t.GP64()
+	t.list, t.b, t.c, t.partials = t.arg("terms"), t.arg("b"), t.arg("c"), t.arg("partials")
+	masks, cRow, column := t.arg("masks"), t.stride("cRow"), t.GP64()
 	t.XORQ(column, column)
 	t.repeat("row", t.arg("rows"), 1, func() {
-		for offset := 0; offset < 4*maskTerms; offset += 64 {
-			t.PREFETCHT0(indexed(t.a, aRow, aAhead).Offset(offset))
-		}
 		t.resume()
 		t.terms(at(masks, 0))
 		t.CMPB(t.address("last"), operand.U8(0))
@@ -83,7 +79,6 @@ func (t *band) emit(name string) {
 		t.store(c, false)
 
 		t.Label("next")
-		t.ADDQ(aRow, t.a)
 		t.ADDQ(cRow, t.c)
 		t.ADDQ(operand.U32(4*t.lanes*t.vectors), t.partials)
 		t.ADDQ(operand.U8(8), masks)
@@ -106,41 +101,67 @@ func (t *band) resume() {
 	t.Label("resumed")
 }
 
-// terms adds a row of B times an element of A, for each bit of a mask from the lowest up.
+// terms adds a row of B times the next element of the list, for each bit of a mask
+// from the lowest up. Loads are the limit, so one brings four elements.
 func (t *band) terms(marked operand.Mem) {
 	width := t.lanes * t.tileVectors
-	mask, row, x := t.GP64(), t.GP64(), t.vector()
+	mask, four := t.GP64(), t.vector()
 	t.MOVQ(marked, mask)
 	t.TESTQ(mask, mask)
 	t.JE(operand.LabelRef("summed"))
-	t.Label("term")
-	t.TZCNTQ(mask, row)
-	t.VBROADCASTSS(indexed(t.a, row, 4), x)
-	t.SHLQ(operand.U8(bits.TrailingZeros(uint(4*width))), row)
-	t.ADDQ(t.b, row)
-	for j, sum := range t.sums[0] {
-		panel, lane := j/t.tileVectors, j%t.tileVectors*t.lanes
-		t.VFMADD231PS(at(row, 4*(panel*(sumBlock*width+skew)+lane)), x, sum)
+	t.Label("four")
+	if t.wide() {
+		t.VBROADCASTF32X4(at(t.list, 0), four)
+	} else {
+		t.VBROADCASTF128(at(t.list, 0), four)
 	}
-	t.BLSRQ(mask, mask)
-	t.JNE(operand.LabelRef("term"))
+	t.ADDQ(operand.U8(16), t.list)
+	for i := range 4 {
+		row, x := t.GP64(), t.vector()
+		t.TZCNTQ(mask, row)
+		t.SHLQ(operand.U8(bits.TrailingZeros(uint(4*width))), row)
+		t.ADDQ(t.b, row)
+		t.VSHUFPS(operand.U8(0x55*i), four, four, x)
+		for j, sum := range t.sums[0] {
+			panel, lane := j/t.tileVectors, j%t.tileVectors*t.lanes
+			t.VFMADD231PS(at(row, 4*(panel*(maskTerms*width+skew)+lane)), x, sum)
+		}
+		t.BLSRQ(mask, mask)
+		if i < 3 {
+			t.JE(operand.LabelRef("summed"))
+		}
+	}
+	t.JNE(operand.LabelRef("four"))
 	t.Label("summed")
 }
 
-// nonzeros sets, for each row of a, a byte of its mask from each eight elements.
-func (u *unit) nonzeros() {
-	u.begin("nonzeros", "(masks *uint64, a *float32, aRow, rows, bytes int)")
-	masks, a, aRow, zero := u.arg("masks"), u.arg("a"), u.stride("aRow"), u.zeroed()
+// compact lists the nonzeros among the first 8*bytes elements of each row of a, and
+// marks them in the row's mask. Each row's list starts on a multiple of four. orders
+// has, for each byte, the indexes of its set bits.
+func (u *unit) compact() {
+	u.begin("compact", "(terms *float32, masks *uint64, a *float32, orders *[256][8]uint8, aRow, rows, bytes int)")
+	list, masks, orders := u.arg("terms"), u.arg("masks"), u.arg("orders")
+	a, aRow, zero := u.arg("a"), u.stride("aRow"), u.zeroed()
 	u.repeat("row", u.arg("rows"), 1, func() {
 		to, from := u.clone(masks), u.clone(a)
+		u.MOVQ(operand.U32(0), at(masks, 0))
 		u.repeat("byte", u.arg("bytes"), 1, func() {
-			differs, signs := u.YMM(), u.GP32()
-			u.VCMPPS(operand.U8(unequal), at(from, 0), zero, differs)
-			u.VMOVMSKPS(differs, signs)
-			u.MOVB(signs.As8(), at(to, 0))
+			x, differs, order, marks := u.YMM(), u.YMM(), u.YMM(), u.GP64()
+			u.PREFETCHT0(indexed(from, aRow, aAhead))
+			u.VMOVUPS(at(from, 0), x)
+			u.VCMPPS(operand.U8(unequal), x, zero, differs)
+			u.VMOVMSKPS(differs, marks.As32())
+			u.MOVB(marks.As8(), at(to, 0))
+			u.VPMOVZXBD(indexed(orders, marks, 8), order)
+			u.VPERMPS(x, order, x)
+			u.VMOVUPS(x, at(list, 0))
+			u.POPCNTL(marks.As32(), marks.As32())
+			u.LEAQ(indexed(list, marks, 4), list)
 			u.ADDQ(operand.U8(32), from)
 			u.INCQ(to)
 		})
+		u.ADDQ(operand.U8(15), list)
+		u.ANDQ(operand.I8(-16), list)
 		u.ADDQ(aRow, a)
 		u.ADDQ(operand.U8(8), masks)
 	})

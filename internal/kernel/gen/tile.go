@@ -25,6 +25,7 @@ func (u *unit) products() {
 		}
 	}
 	u.pack()
+	u.packTurned()
 	if !u.wide() {
 		u.transpose() // it is bound by memory, so every set uses this one
 	}

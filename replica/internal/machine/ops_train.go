@@ -39,6 +39,7 @@ func (m *Machine) addsTo(op *ir.Op) func(l *lane) bool {
 
 // streams tells whether op writes a gradient that is next read when all replicas
 // have written theirs, which together are more than a last-level cache holds.
+// It counts other hosts' replicas too: beside the network, a trip to memory is little.
 func (m *Machine) streams(op *ir.Op) bool {
 	const cacheBytes = 24 << 20
 	return op.Adds && m.cfg.MicroBatches == 1 && m.cfg.Plan.GradientBytes()*m.cfg.Group.Size() > cacheBytes

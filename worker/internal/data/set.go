@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 
+	"github.com/polaunch/polaunch/internal/kernel"
 	"github.com/polaunch/polaunch/internal/safetensors"
 )
 
@@ -28,7 +29,6 @@ type Set struct {
 	path     string
 	features []byte
 	labels   []byte
-	pixel    [256]float32
 }
 
 func openSet(path string, blob []byte) (*Set, error) {
@@ -45,9 +45,6 @@ func openSet(path string, blob []byte) (*Set, error) {
 	if s.about.Labelled && s.about.Schema.Context == 0 {
 		split := start - 4*s.about.Samples
 		s.features, s.labels = blob[:split], blob[split:start]
-	}
-	for i := range s.pixel {
-		s.pixel[i] = float32(i) / 255
 	}
 	return s, nil
 }
@@ -72,21 +69,21 @@ func (s *Set) EmptyLine() int { return s.about.EmptyLine }
 
 // Features fills dst with Schema().Features values for each of the samples.
 func (s *Set) Features(dst []float32, samples []int) {
-	width := s.about.Schema.Features
+	width, kernels := s.about.Schema.Features, kernel.Best() // all sets give the same bits
 	if s.about.Bytes {
 		s.touch(samples, width)
 	}
 	for i, sample := range samples {
 		row := dst[i*width:][:width]
 		if s.about.Bytes {
-			s.expand(row, s.features[sample*width:][:width])
+			kernels.DivBytes(row, s.features[sample*width:][:width], 255)
 		} else {
 			copy(row, safetensors.View[float32](s.features)[sample*width:])
 		}
 	}
 }
 
-// touch starts all of a batch's cache misses at once. The loop in expand would take them one by one.
+// touch starts all of a batch's cache misses at once. Converting it would take them one by one.
 func (s *Set) touch(samples []int, width int) {
 	const cacheLine = 64
 	var sum byte
@@ -97,20 +94,6 @@ func (s *Set) touch(samples []int, width int) {
 		}
 	}
 	runtime.KeepAlive(sum)
-}
-
-// expand looks pixels up, which is exact and faster than dividing.
-func (s *Set) expand(dst []float32, pixels []byte) {
-	table := &s.pixel
-	i := 0
-	for ; i+8 <= len(pixels); i += 8 {
-		p, d := binary.LittleEndian.Uint64(pixels[i:i+8]), (*[8]float32)(dst[i:i+8])
-		d[0], d[1], d[2], d[3] = table[byte(p)], table[byte(p>>8)], table[byte(p>>16)], table[byte(p>>24)]
-		d[4], d[5], d[6], d[7] = table[byte(p>>32)], table[byte(p>>40)], table[byte(p>>48)], table[byte(p>>56)]
-	}
-	for ; i < len(pixels); i++ {
-		dst[i] = table[pixels[i]]
-	}
 }
 
 // Classes fills dst with the class index of each of the samples.
