@@ -36,6 +36,12 @@ func (p Product) Slice(top, bottom, left, right int) Product {
 	return p
 }
 
+// CutsRows reports whether threads had better share a product's rows than its columns.
+// Each prepares the whole of the operand that is not cut, and a sparse A is the dearer.
+func (s Set) CutsRows(p *Product) bool {
+	return p.C.Rows >= p.C.Cols || 3*p.C.Rows >= p.C.Cols && p.A.Cols > 0 && s.worthSkipping(p)
+}
+
 // MatMul computes a product on the calling goroutine. It panics if the shapes
 // do not fit.
 func (s Set) MatMul(p Product, scratch *Scratch) {

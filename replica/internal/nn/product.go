@@ -9,9 +9,9 @@ const PartialsBlock = 32
 // its running sums are of that half type: they are rounded to the nearest value after
 // each [PartialsBlock] terms, before bias and ReLU.
 func (e *Engine) MatMul(p kernel.Product, partials kernel.Rounding) {
-	// Each thread reads all of one operand, so cut the larger of the two.
 	k := &e.tasks.product
-	*k = productTask{p, kernel.Rounding{Format: partials.Format, Overflow: partials.Overflow}, p.C.Rows >= p.C.Cols}
+	*k = productTask{p, kernel.Rounding{Format: partials.Format, Overflow: partials.Overflow}, false}
+	k.byRows = len(e.threads) > 1 && e.set.CutsRows(&k.Product)
 	const leastTerms = 1 << 17 // about four microseconds
 	n, across, align := p.C.Cols, p.C.Rows, 64
 	if k.byRows {
