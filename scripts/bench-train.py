@@ -51,10 +51,11 @@ def pytorch(model: str, data: str, processes: int) -> float:
 
 def compare(binary: str, model: str, data: str, counts: list[int], rounds: int) -> None:
     print(f"\n{model}, samples/s\n{'processes':>9} {'polaunch':>10} {'PyTorch':>10} {'ratio':>7}", flush=True)
+    # Each round has every count, since ratios are taken across counts too and a machine's speed drifts.
+    taken = [{n: (ours(binary, model, data, n), pytorch(model, data, n)) for n in counts} for _ in range(rounds)]
     mine, peer = {}, {}
     for n in counts:
-        pairs = [(ours(binary, model, data, n), pytorch(model, data, n)) for _ in range(rounds)]
-        mine[n], peer[n] = (statistics.median(side) for side in zip(*pairs, strict=True))
+        mine[n], peer[n] = (statistics.median(one[n][side] for one in taken) for side in (0, 1))
         print(f"{n:>9} {mine[n]:>10,.1f} {peer[n]:>10,.1f} {mine[n] / peer[n]:>7.2f}", flush=True)
     if 1 in mine and 2 in mine:
         print(f"-n 2 over PyTorch's best of one and two processes: {mine[2] / max(peer[1], peer[2]):.2f}")
