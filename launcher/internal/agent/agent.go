@@ -46,6 +46,7 @@ const linkBoot = "boot"
 
 func serve(reaper *proc.Reaper, signals <-chan os.Signal, scratch string) error {
 	defer clean(reaper, scratch)
+	reaper.Batch() // for the NATS server
 	a := &agent{reaper: reaper, scratch: scratch}
 	a.ctx, a.quit = context.WithCancel(context.Background())
 	defer a.quit()

@@ -21,6 +21,7 @@ type Reaper struct {
 	watchers map[int]func(syscall.WaitStatus)
 	groups   map[int]bool  // those that may still have a member
 	changed  chan struct{} // closed and replaced after each round of reaping
+	batch    bool          // since Batch
 }
 
 // NewReaper starts reaping, for the life of the process.
@@ -59,6 +60,9 @@ func (r *Reaper) Start(c Command, watch func(syscall.WaitStatus)) (pid int, err 
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.batch {
+		defer leaveBatch()()
+	}
 	if pid, err = syscall.ForkExec(c.Path, c.Args, attr); err != nil {
 		return 0, err
 	}

@@ -13,3 +13,8 @@ func children() []int { return nil }
 
 // Busy reports whether a process has an excuse for not answering. Only Linux tells.
 func Busy(int) bool { return false }
+
+// Batch makes this process's threads wait for a core when they wake. Only Linux can.
+func (*Reaper) Batch() {}
+
+func leaveBatch() (rejoin func()) { return func() {} }
