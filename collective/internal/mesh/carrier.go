@@ -35,7 +35,7 @@ type Link interface {
 
 // A Receiver takes what a carrier receives.
 type Receiver interface {
-	// Deliver takes a frame, from a carrier that has a window. It does not block.
+	// Deliver takes a frame, from a carrier that has a window. It blocks for a nap at most.
 	// If the frame lies in a borrowed buffer, it takes that too.
 	Deliver(frame []byte, borrowed *buffer)
 	// Stream takes all of a member's frames, each after its length as a varint,

@@ -58,6 +58,15 @@ func embeddedCarriers(t *testing.T, encrypt bool) []Carrier {
 	return natsCarriers(urls, key.NATSOption())
 }
 
+// crowdedCarriers have too small a window to be paced.
+func crowdedCarriers(t *testing.T) []Carrier {
+	carriers := embeddedCarriers(t, false)
+	for _, c := range carriers {
+		c.(*NATS).Crowd = 16
+	}
+	return carriers
+}
+
 // clusterCarriers each use another server of one cluster, with a small payload limit.
 func clusterCarriers(t *testing.T) []Carrier {
 	var urls []string
@@ -142,6 +151,7 @@ func conform(t *testing.T, test func(t *testing.T, nodes []node)) {
 		"tls":     func(t *testing.T) []Carrier { return tcpCarriers(t, true) },
 		"nats":    func(t *testing.T) []Carrier { return embeddedCarriers(t, false) },
 		"natstls": func(t *testing.T) []Carrier { return embeddedCarriers(t, true) },
+		"crowded": crowdedCarriers,
 		"cluster": clusterCarriers,
 	} {
 		t.Run(name, func(t *testing.T) {

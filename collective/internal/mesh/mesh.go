@@ -28,6 +28,7 @@ type Mesh struct {
 	window          int
 	joined, parting atomic.Bool
 	peers           []atomic.Pointer[peer]
+	demand          demand
 
 	life   context.Context // of control frames
 	finish context.CancelFunc
@@ -51,11 +52,15 @@ var (
 func New(c Config) *Mesh {
 	m := &Mesh{
 		Config: c, window: c.Carrier.Window(), peers: make([]atomic.Pointer[peer], c.Members),
-		boxes: map[Stream]*mailbox{}, questions: map[uint64]chan []byte{},
+		demand: demand{bell: make(chan struct{}, 1)}, boxes: map[Stream]*mailbox{}, questions: map[uint64]chan []byte{},
 	}
 	m.life, m.finish = context.WithCancel(context.Background())
 	return m
 }
+
+// paced reports whether frames are delivered on demand. That holds back their
+// credit too, so the window must let a sender go on meanwhile.
+func (m *Mesh) paced() bool { return m.window >= 4*burst }
 
 // Listen starts receiving.
 func (m *Mesh) Listen(ctx context.Context) error { return m.Carrier.Listen(ctx, receiver{m}) }

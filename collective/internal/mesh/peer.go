@@ -103,6 +103,8 @@ func (p *peer) awaitCredit(ctx context.Context, size int) error {
 	if p.credits.TryAcquire(int64(size)) {
 		return nil
 	}
+	p.mesh.demand.begin()
+	defer p.mesh.demand.end()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(p.present, func() { cancel(context.Cause(p.present)) })()

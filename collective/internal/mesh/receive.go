@@ -3,8 +3,6 @@ package mesh
 import (
 	"context"
 	"fmt"
-	"slices"
-	"sync"
 )
 
 // A request is a Recv in progress.
@@ -41,10 +39,10 @@ func (r *request) fill(signature uint64, n int, read func([]byte) error) error {
 
 // Recv fills the parts from a stream's next message. It may change the list.
 // Unless filled is nil, it calls that after each part, before it writes to the
-// next. What a member sent before it went still counts.
+// next, and perhaps on another goroutine. What a member sent before it went still counts.
 func (m *Mesh) Recv(ctx context.Context, member int, s Stream, signature uint64, parts [][]byte, filled func()) error {
 	box, p := m.mailbox(s), m.peer(member)
-	r := request{stream: s, signature: signature, parts: parts, filled: filled}
+	r := &request{stream: s, signature: signature, parts: parts, filled: filled}
 	for !r.done {
 		var turn chan struct{}
 		in := p.inbound.Load()
@@ -53,87 +51,31 @@ func (m *Mesh) Recv(ctx context.Context, member int, s Stream, signature uint64,
 			turn = in.turn
 		}
 		gone := p.present.Err() != nil
-		if box.serve(&r) {
+		if box.serve(r) {
 			continue
 		}
 		if gone {
 			return context.Cause(p.present)
 		}
+		if m.paced() {
+			box.offer(r)
+		}
 		select {
 		case <-turn:
-			if box.serve(&r) { // the last reader left it there
+			if box.serve(r) { // the last reader left it there
 				turn <- struct{}{}
 			} else {
-				in.read(&r)
+				in.read(r)
 			}
 		case <-box.bell:
 		case <-p.present.Done():
 		case <-ctx.Done():
+			box.withdraw()
 			return ctx.Err()
 		}
+		box.withdraw()
 	}
 	return r.err
-}
-
-// An arrival is a frame's payload.
-type arrival struct {
-	signature uint64
-	payload   []byte
-	borrowed  *buffer // what to give back, or nil
-}
-
-// A mailbox holds the frames that came before their stream's one reader.
-type mailbox struct {
-	mu    sync.Mutex
-	queue []arrival
-	next  int // those before it have been served
-	bell  chan struct{}
-}
-
-func (m *Mesh) mailbox(s Stream) *mailbox {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	box := m.boxes[s]
-	if box == nil {
-		box = &mailbox{bell: make(chan struct{}, 1)}
-		m.boxes[s] = box
-	}
-	return box
-}
-
-func signal(bell chan struct{}) {
-	select {
-	case bell <- struct{}{}:
-	default:
-	}
-}
-
-func (b *mailbox) put(a arrival) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.queue = append(b.queue, a)
-	signal(b.bell)
-}
-
-// serve gives the oldest frame, if there is one, to a request.
-func (b *mailbox) serve(r *request) bool {
-	b.mu.Lock()
-	if len(b.queue) == 0 {
-		b.mu.Unlock()
-		return false
-	}
-	a := b.queue[b.next]
-	b.queue[b.next] = arrival{}
-	if b.next++; 2*b.next >= len(b.queue) {
-		b.queue, b.next = slices.Delete(b.queue, 0, b.next), 0
-	}
-	b.mu.Unlock()
-	_ = r.fill(a.signature, len(a.payload), func(part []byte) error {
-		a.payload = a.payload[copy(part, a.payload):]
-		return nil
-	})
-	a.borrowed.giveBack()
-	return true
 }
 
 // receiver keeps the carrier's entry points out of Mesh's methods.
@@ -145,6 +87,9 @@ func (r receiver) Deliver(frame []byte, borrowed *buffer) {
 	h, p, ok := r.admit(frame)
 	if !ok {
 		return
+	}
+	if len(frame) >= longFrame && r.paced() {
+		r.demand.await()
 	}
 	r.dispatch(p, h, arrival{signature: h.value, payload: frame[headerSize:], borrowed: borrowed})
 	if h.kind != data {

@@ -32,7 +32,8 @@ type shortcut struct {
 
 const (
 	// intakeSize is how much a member reads at once, from its first large frame on.
-	intakeSize = 1 << 20
+	// It should still be in a near cache when its frames are copied out.
+	intakeSize = 128 << 10
 	smallFrame = 1 << 10
 )
 
