@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/polaunch/polaunch/collective/internal/mesh"
+	"github.com/polaunch/polaunch/collective/internal/schedule"
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/secret"
 )
@@ -43,12 +44,12 @@ func (w *World) openMesh() {
 		return
 	}
 	w.mesh = mesh.New(mesh.Config{
-		Self: c.Index, Members: len(c.Members), Carrier: newCarrier(c), Poll: w.waiting.Spin,
+		Self: c.Index, Members: len(c.Members), Carrier: w.newCarrier(c), Poll: w.waiting.Spin,
 		Answer: w.answer, Aborted: w.adopt, Broken: w.meshBroken,
 	})
 }
 
-func newCarrier(c *Config) mesh.Carrier {
+func (s *census) newCarrier(c *Config) mesh.Carrier {
 	key := secret.Secret(c.Secret)
 	addresses := make([]string, len(c.Members))
 	if c.Transport == TCP {
@@ -70,15 +71,8 @@ func newCarrier(c *Config) mesh.Carrier {
 	}
 	// The digest keeps jobs apart on a shared cluster, whatever their names hold.
 	subject := "polaunch.collective." + hex.EncodeToString(key.Key("collective subject " + c.Job)[:12])
-	carrier := &mesh.NATS{Self: c.Index, URLs: addresses, Subject: subject, Options: options}
-	if c.Transport == NATS { // otherwise a host's members divide each chunk among them
-		onHost := map[string]int{}
-		for _, m := range c.Members {
-			onHost[m.Host]++
-			carrier.Crowd = max(carrier.Crowd, onHost[m.Host])
-		}
-	}
-	return carrier
+	crowd := schedule.NewLayout(s.nodes, s.hosts).Crowd
+	return &mesh.NATS{Self: c.Index, URLs: addresses, Subject: subject, Options: options, Crowd: crowd}
 }
 
 func (w *World) meshBroken(sender int, err error) {

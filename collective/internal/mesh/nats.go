@@ -35,7 +35,7 @@ type NATS struct {
 	URLs    []string // by member
 	Subject string   // the prefix of this world's subjects
 	Options []nats.Option
-	// Crowd is the most members on one host, if each of them receives whole chunks. Else it is 0.
+	// Crowd is the most members on one host, counting as one those that divide each chunk among them.
 	Crowd int
 
 	sockets sockets

@@ -102,7 +102,7 @@ func (l *Layout) copies(op Op) float64 {
 
 // meshCost is one round in which every node sends to every other.
 func (l *Layout) meshCost(messages int, bytes float64) float64 {
-	return l.round() + float64(l.crowd*(len(l.Ranks)-1))*(float64(messages)*messageCost+bytes*wireByteCost)
+	return l.round() + float64(l.Crowd*(len(l.Ranks)-1))*(float64(messages)*messageCost+bytes*wireByteCost)
 }
 
 func (l *Layout) stripesCost(op Op, bytes float64) (cost float64) {

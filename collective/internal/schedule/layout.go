@@ -6,11 +6,12 @@ type Layout struct {
 	Node  []int   // by rank; nodes are numbered in order of their first rank
 	Place []int   // by rank: its index in its node
 	Ranks [][]int // by node, ascending
+	// Crowd is the most nodes on one host, which share its processors, its network
+	// card and its NATS server. It is above 1 when processes talk over NATS by choice.
+	Crowd int
 
 	widest int // ranks in the largest node
-	// crowd is the most nodes on one host, which share its processors and its
-	// network card. It is above 1 when processes talk over NATS by choice.
-	crowd, hosts int
+	hosts  int
 	// byRank holds the subtrees of the canonical sum that lie inside one node.
 	// byNode takes whole nodes as the leaves, for sums made in another order.
 	byRank, byNode forest
@@ -27,7 +28,7 @@ func NewLayout(nodes, hosts []int) *Layout {
 			numbers[name] = node
 			l.Ranks = append(l.Ranks, nil)
 			crowds[hosts[rank]]++
-			l.crowd = max(l.crowd, crowds[hosts[rank]])
+			l.Crowd = max(l.Crowd, crowds[hosts[rank]])
 		}
 		l.Node[rank], l.Place[rank] = node, len(l.Ranks[node])
 		l.Ranks[node] = append(l.Ranks[node], rank)
@@ -58,12 +59,13 @@ func (l *Layout) ScratchBytes() int {
 }
 
 // chunkBytes is the size of a chunk. In one node it keeps the staged data in
-// cache. Across nodes it makes each rank's span a message worth sending.
+// cache. Across nodes it makes each rank's span a message worth sending. A crowd
+// has little credit for each pair, and a longer message would stop to wait for more.
 func (l *Layout) chunkBytes() int {
 	if len(l.Ranks) == 1 {
 		return min(max(len(l.Node)*4<<10, 256<<10), 1<<20)
 	}
-	return 4 << 20
+	return min(max(16<<20/l.Crowd, largestFunnel), 4<<20)
 }
 
 // owner returns the rank that looks after a column in a node. A rank's column
