@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/testhosts"
@@ -20,8 +21,8 @@ var delaySizes = flag.String("delay.sizes", "1,8,16,32,64,128,256,1024,4096,1638
 // at the size where that is highest.
 //
 // The links are programs, whose speed drifts with the machine's. So the algorithms take
-// turns at each size, and a ratio is the median of the rounds' ratios. An iteration is three
-// rounds, in which each goes first once: -benchtime 3x makes nine.
+// turns at each size, and a ratio is the median of the rounds' ratios. An iteration has three
+// rounds of each size, or a second's worth if that is more.
 func BenchmarkDistantHosts(b *testing.B) {
 	for _, hosts := range []int{2, 4, 8} {
 		for _, each := range []int{1, 2} {
@@ -40,10 +41,8 @@ func compareAlgorithms(b *testing.B, hosts, each int) {
 	sizes := strings.Split(*delaySizes, ",")
 	for b.Loop() {
 		for _, size := range sizes {
-			for first := range timers {
-				for i := range timers {
-					timers[(first+i)%len(timers)].measure(size)
-				}
+			for start := time.Now(); time.Since(start) < time.Second; {
+				takeTurns(timers, size)
 			}
 		}
 	}
@@ -62,6 +61,15 @@ func compareAlgorithms(b *testing.B, hosts, each int) {
 	}
 	b.ReportMetric(worst, "auto/best")
 	b.ReportMetric(cluster.Hosts[0].RoundTrip(cluster.Hosts[1]).Seconds()*1e3, "ms-round-trip")
+}
+
+// takeTurns runs rounds until each timer has gone first.
+func takeTurns(timers []*timer, size string) {
+	for first := range timers {
+		for i := range timers {
+			timers[(first+i)%len(timers)].measure(size)
+		}
+	}
 }
 
 // A timer is a job of testdata/timer, and what it has measured at each size.
