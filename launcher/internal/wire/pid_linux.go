@@ -1,6 +1,10 @@
 package wire
 
-import "golang.org/x/sys/unix"
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
 
 // PID returns the process that opened this link through a [Door], as this process numbers it.
 // The number that it claims is another process's if a container has given it a pid namespace.
@@ -12,7 +16,9 @@ func (p *Peer) PID(claimed int) int {
 	pid := claimed
 	if conn, err := s.SyscallConn(); err == nil {
 		_ = conn.Control(func(fd uintptr) {
-			if maker, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil && maker.Pid > 0 {
+			// Older releases of gVisor answer with whoever asks.
+			maker, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
+			if err == nil && maker.Pid > 0 && int(maker.Pid) != os.Getpid() {
 				pid = int(maker.Pid)
 			}
 		})

@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -158,8 +157,8 @@ func TestADoorOpensManyLinks(t *testing.T) {
 	for range 2 {
 		p := NewPeer(must.Get(Knock(door.Address(int(door.Outside.Fd())))), nil)
 		inside := NewPeer(must.Get(door.Accept()), func(m Message) { m.Reply("hello", nil) })
-		if pid := inside.PID(-1); pid != os.Getpid() && runtime.GOOS == "linux" {
-			t.Errorf("the knock came from process %d", pid)
+		if pid := inside.PID(-1); pid != -1 {
+			t.Errorf("got process %d: an agent that takes itself for an instance would signal itself", pid)
 		}
 		if got := must.Get(Ask[string](t.Context(), p, "knock")); got != "hello" {
 			t.Errorf("got %q", got)

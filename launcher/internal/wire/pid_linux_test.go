@@ -1,0 +1,29 @@
+package wire
+
+import (
+	"os"
+	"os/exec"
+	"testing"
+
+	"github.com/polaunch/polaunch/internal/must"
+)
+
+func TestALinkNamesTheProcessThatKnocked(t *testing.T) {
+	const variable = "POLAUNCH_TEST_DOOR"
+	if address := os.Getenv(variable); address != "" {
+		<-NewPeer(must.Get(Knock(address)), nil).Done()
+		return
+	}
+	door := must.Get(NewDoor())
+	defer door.Close()
+	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	child.Env, child.ExtraFiles = append(os.Environ(), variable+"="+door.Address(3)), []*os.File{door.Outside}
+	must.Do(t, child.Start())
+	must.Do(t, door.Outside.Close())
+	stream := must.Get(door.Accept())
+	if pid := NewPeer(stream, nil).PID(1); pid != child.Process.Pid {
+		t.Errorf("got process %d, want %d", pid, child.Process.Pid)
+	}
+	must.Do(t, stream.Close())
+	must.Do(t, child.Wait())
+}
