@@ -1,6 +1,8 @@
 package shm
 
 import (
+	"fmt"
+	"hash/fnv"
 	"runtime"
 	"unsafe"
 
@@ -35,6 +37,15 @@ func NewHome(index, processes int) Home {
 			}
 		}
 	}
+}
+
+// coresID is a hash of the set of cores that the calling thread may use.
+func coresID() uint64 {
+	var usable unix.CPUSet
+	_ = unix.SchedGetaffinity(0, &usable) // where it fails, there are no homes
+	h := fnv.New64a()
+	fmt.Fprint(h, usable)
+	return h.Sum64()
 }
 
 // visit moves the calling thread home, and leaves it free to go wherever it could before.

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/polaunch/polaunch/internal/must"
 )
 
 func usableCores(t *testing.T) unix.CPUSet {
@@ -57,5 +59,27 @@ func TestAVisitMovesAThreadAndDoesNotBindIt(t *testing.T) {
 	}
 	if after := usableCores(t); after != before {
 		t.Errorf("the thread may run on %d cores, and could on %d", after.Count(), before.Count())
+	}
+}
+
+func TestProcessesBoundToDifferentCoresHaveNoHomes(t *testing.T) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	usable := usableCores(t)
+	home := NewHome(0, 2*usable.Count())
+	fewer := usable
+	fewer.Clear(home.cpu)
+	for second, want := range map[unix.CPUSet]Home{usable: home, fewer: {}} {
+		all := arenas(t, 2, 2)
+		all[0].Enter(0)
+		must.Do(t, unix.SchedSetaffinity(0, &second))
+		all[1].Enter(1)
+		must.Do(t, unix.SchedSetaffinity(0, &usable))
+		for rank, a := range all {
+			seat := must.Get(a.Sit(Shape{Seats: 2, Processes: 2, Here: 1, Waiting: Waiting{Home: home}}, rank, rank))
+			if got := seat.home(); got != want {
+				t.Errorf("on %d and %d cores, rank %d has the home %+v", usable.Count(), second.Count(), rank, got)
+			}
+		}
 	}
 }

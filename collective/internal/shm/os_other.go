@@ -27,3 +27,5 @@ type Home struct{}
 func NewHome(_, _ int) Home { return Home{} }
 
 func (Home) visit() {}
+
+func coresID() uint64 { return 0 }
