@@ -23,7 +23,7 @@ const (
 func Best() Set {
 	x := &cpu.X86
 	switch {
-	case !x.HasAVX2 || !x.HasFMA || !x.HasBMI1: // every CPU with these has F16C too
+	case !x.HasAVX2 || !x.HasFMA || !x.HasBMI1 || !x.HasPOPCNT: // every CPU with these has F16C too
 		return Go
 	case x.HasAVX512F && x.HasAVX512DQ && x.HasAVX512BW && x.HasAVX512VL:
 		return AVX512
