@@ -81,22 +81,18 @@ func newWorld(c Config) (w *World, err error) {
 		return nil, err
 	}
 	w.SetOpTimeout(c.OpTimeout)
-	here := c.Members[c.Index].Ranks
-	w.waiting = shm.Waiting{Spin: w.ranksOnHost(c.Index) <= runtime.NumCPU(), ShareThread: here >= runtime.GOMAXPROCS(0)}
-	if mates := w.hostMates(c.Index); len(mates) == w.ranksOnHost(c.Index) {
-		w.waiting.Home = shm.NewHome(slices.Index(mates, c.Index), len(mates))
-	}
 	w.salt = hash(w.policy.Levels, w.first, w.nodes)
 	if err := w.openArena(); err != nil {
 		return nil, err
 	}
+	w.chooseWaiting()
 	w.life, w.end = context.WithCancelCause(context.Background())
 	w.openMesh()
 	all := make([]int, len(w.memberOf))
 	for rank := range all {
 		all[rank] = rank
 	}
-	for local := range here {
+	for local := range c.Members[c.Index].Ranks {
 		w.roots = append(w.roots, w.newGroup(hash("world"), all, w.first[c.Index]+local))
 	}
 	return w, nil
@@ -120,6 +116,16 @@ func (w *World) openArena() (err error) {
 	return nil
 }
 
+// chooseWaiting suits the ranks' waits to the host's cores, which are all known once its members have joined.
+func (w *World) chooseWaiting() {
+	me := w.config.Index
+	ranks, mates := w.ranksOnHost(me), w.hostMates(me)
+	w.waiting = shm.Waiting{Spin: ranks <= w.arena.Cores(), ShareThread: w.members[me].Ranks >= runtime.GOMAXPROCS(0)}
+	if ranks == len(mates) {
+		w.waiting.Home = w.arena.Home(slices.Index(mates, me), len(mates))
+	}
+}
+
 // join waits at a barrier of every member's first rank.
 func (w *World) join(ctx context.Context) error {
 	w.helpers.Go(w.watch)
@@ -132,6 +138,7 @@ func (w *World) join(ctx context.Context) error {
 	if err := g.run(ctx, &call{op: schedule.Barrier, form: joining}); err != nil {
 		return err
 	}
+	w.chooseWaiting()
 	if w.mesh != nil {
 		w.mesh.Joined()
 	}

@@ -6,7 +6,8 @@
 // is sparse and only grows. Its header (roster.go) has an allocation cursor, the
 // first failure, a record of each process and rank, and a hash table of lanes.
 // A lane (lane.go) belongs to one group: it has a barrier (sync.go) and, for each
-// rank, a seat with its current call and its scratch memory.
+// rank, a seat with its current call and its scratch memory. The processes also
+// pool what they know of the cores (cores.go), which decides how they wait.
 //
 // The package imports only golang.org/x/sys and internal/memfile.
 package shm

@@ -20,12 +20,6 @@ func doze(word *atomic.Uint32, seen uint32) { sleep(word, seen) }
 
 func wakeAll(*atomic.Uint32) {}
 
-// A Home is the core to which a process returns at each Sync. Only Linux has them.
-type Home struct{}
-
-// NewHome returns none.
-func NewHome(_, _ int) Home { return Home{} }
+func usableCores() cores { return firstCores(runtime.NumCPU()) }
 
 func (Home) visit() {}
-
-func coresID() uint64 { return 0 }

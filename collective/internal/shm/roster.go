@@ -15,12 +15,9 @@ const cacheLine = 64
 const FailureSize = 16 << 10
 
 type header struct {
-	// These are read in every call, so nothing that changes shares their line.
-	failed atomic.Bool
-	apart  atomic.Bool   // the processes differ in the cores that they may use
-	cores  atomic.Uint64 // the coresID of the first to enter
-	_      [cacheLine - 16]byte
-
+	failed   atomic.Bool // read at the end of every call, so alone on its line
+	_        [cacheLine - 4]byte
+	cores    [len(cores{})]atomic.Uint64
 	reserved atomic.Int64
 	// failureLen is set once failure is written; 0 means not yet.
 	failureLen atomic.Int64
@@ -66,9 +63,7 @@ func pidSpace() uint64 {
 // Enter records this process as a member. It reports false if some process has
 // already entered as that member, as in a file left from an earlier world.
 func (r roster) Enter(member int) bool {
-	if id := coresID(); !r.header.cores.CompareAndSwap(0, id) && r.header.cores.Load() != id {
-		r.header.apart.Store(true)
-	}
+	r.addCores()
 	r.processes[member].space.Store(r.space)
 	return r.processes[member].pid.CompareAndSwap(0, int32(os.Getpid()))
 }

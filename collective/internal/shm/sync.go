@@ -42,7 +42,7 @@ func (s *Seat) Sync() bool {
 	s.syncs++
 	s.record.syncs.Store(s.syncs)
 	if s.Here == 1 {
-		s.home().visit()
+		s.Waiting.Home.visit()
 		return s.meet()
 	}
 	if s.gate.arrivals.Add(1) != s.syncs*uint32(s.Here) {
@@ -56,15 +56,6 @@ func (s *Seat) Sync() bool {
 		s.gate.wake()
 	}
 	return true
-}
-
-// home is none for processes that are bound to different cores, as by --numa-aware.
-// Each has then taken its own few for all that the host has.
-func (s *Seat) home() Home {
-	if s.arena.header.apart.Load() {
-		return Home{}
-	}
-	return s.Waiting.Home
 }
 
 func reached(counter *atomic.Uint32, goal uint32) bool { return int32(counter.Load()-goal) >= 0 }
