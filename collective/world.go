@@ -117,6 +117,7 @@ func (w *World) openArena() (err error) {
 }
 
 // chooseWaiting suits the ranks' waits to the host's cores, which are all known once its members have joined.
+// A member that shares no memory knows only its own.
 func (w *World) chooseWaiting() {
 	me := w.config.Index
 	ranks, mates := w.ranksOnHost(me), w.hostMates(me)

@@ -13,7 +13,7 @@ type Job struct {
 	From, To Type // equal, or a half type and float32
 }
 
-// A Reducer runs jobs for one goroutine. Once warm it allocates nothing.
+// A Reducer runs jobs for one goroutine at a time. Once warm it allocates nothing.
 type Reducer struct {
 	Kernels kernel.Set
 

@@ -9,6 +9,8 @@
 // Credits return as frames arrive, not as ranks consume them. One group's
 // unread messages therefore cannot block another group's. What bounds unread
 // messages is the schedules, in which no sender gets far ahead of its receiver.
+// They also bound how long a control frame lies behind frames that are held back
+// for their Recv (demand.go): a nap for each message ahead of it.
 //
 // The package imports the NATS client, and nothing of polaunch.
 package mesh

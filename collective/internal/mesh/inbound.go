@@ -12,7 +12,7 @@ import (
 const (
 	// readAhead is small, so that most of a large frame is read into its place.
 	readAhead = 4 << 10
-	// nap is how long the background reader stands aside after a Recv.
+	// nap is how long a background reader or a [demand] stands aside after a Recv.
 	nap = 4 * time.Millisecond
 )
 

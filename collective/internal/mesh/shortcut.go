@@ -41,7 +41,7 @@ var lineEnd = []byte("\r\n")
 
 func newShortcut(conn net.Conn, raw syscall.RawConn, subject string) *shortcut {
 	return &shortcut{
-		Conn: conn, out: outbound{Conn: conn, raw: raw, blocked: func() {}}, // the reader never stands aside
+		Conn: conn, out: outbound{Conn: conn, raw: raw, blocked: func() {}}, // no write waits for this reader
 		frameStart: []byte("MSG " + subject + " "), in: intake{from: rawReader{raw}, size: readAhead},
 	}
 }
