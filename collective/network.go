@@ -44,7 +44,7 @@ func (w *World) openMesh() {
 		return
 	}
 	w.mesh = mesh.New(mesh.Config{
-		Self: c.Index, Members: len(c.Members), Carrier: w.newCarrier(c), Poll: w.waiting.Spin,
+		Self: c.Index, Members: len(c.Members), Carrier: w.newCarrier(c),
 		Answer: w.answer, Aborted: w.adopt, Broken: w.meshBroken,
 	})
 }

@@ -142,6 +142,9 @@ func (w *World) join(ctx context.Context) error {
 	w.chooseWaiting()
 	if w.mesh != nil {
 		w.mesh.Joined()
+		if w.waiting.Spin {
+			w.mesh.AllowPolling()
+		}
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()

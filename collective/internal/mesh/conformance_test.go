@@ -165,10 +165,13 @@ func newNodes(t *testing.T, carriers []Carrier) (nodes []node) {
 	for i, c := range carriers {
 		n := node{tap: &tap{Carrier: c}, broken: make(chan error, 100), aborts: make(chan string, members)}
 		n.Mesh = New(Config{
-			Self: i, Members: members, Carrier: n.tap, Answer: bytes.ToUpper, Poll: i != 1,
+			Self: i, Members: members, Carrier: n.tap, Answer: bytes.ToUpper,
 			Aborted: func(reason []byte) { n.aborts <- string(reason) },
 			Broken:  func(_ int, err error) { n.broken <- err },
 		})
+		if i != 1 {
+			n.AllowPolling()
+		}
 		t.Cleanup(n.Close)
 		nodes = append(nodes, n)
 	}

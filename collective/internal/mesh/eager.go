@@ -22,16 +22,16 @@ const (
 type eagerReader struct {
 	io.Reader
 	raw syscall.RawConn // nil if it never polls
-	on  bool            // a rank is reading, and has nothing else to do
+	on  bool            // a rank is reading, and may keep its core busy
 	// abstain is the number of waits left in which not to poll, and wariness what
 	// it will next be set to.
 	abstain, wariness int
 }
 
-// newEagerReader returns a reader that polls only a bare socket, and only if allowed.
-func newEagerReader(stream io.Reader, allowed bool) *eagerReader {
+// newEagerReader returns a reader that polls only a bare socket.
+func newEagerReader(stream io.Reader) *eagerReader {
 	r := &eagerReader{Reader: stream}
-	if socket, ok := stream.(syscall.Conn); ok && allowed {
+	if socket, ok := stream.(syscall.Conn); ok {
 		r.raw, _ = socket.SyscallConn() // if it is closed, Read will say so
 	}
 	return r

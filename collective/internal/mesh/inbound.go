@@ -33,7 +33,7 @@ type inbound struct {
 
 func (r receiver) Stream(member int, stream io.Reader) {
 	p := r.peer(member)
-	s := &inbound{from: p, socket: newEagerReader(stream, r.Poll), turn: make(chan struct{}, 1), urgent: make(chan struct{}, 1)}
+	s := &inbound{from: p, socket: newEagerReader(stream), turn: make(chan struct{}, 1), urgent: make(chan struct{}, 1)}
 	s.in = bufio.NewReaderSize(s.socket, readAhead)
 	if _, err := s.in.Peek(1); err != nil {
 		return // the member gave up dialling, and may try again
@@ -67,7 +67,7 @@ func (r receiver) Blocked() {
 // read takes one frame, and gives up the turn. The frame goes straight to want,
 // if that is where it belongs, and is otherwise delivered.
 func (s *inbound) read(want *request) {
-	s.socket.on = want != nil
+	s.socket.on = want != nil && s.from.mesh.polls.Load()
 	if s.from.present.Err() == nil && s.readFrame(want) != nil {
 		s.from.end(ErrLost)
 	}

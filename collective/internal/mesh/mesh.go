@@ -11,8 +11,6 @@ import (
 type Config struct {
 	Self, Members int
 	Carrier       Carrier
-	// Poll says that a rank may keep its core busy for a moment while it waits.
-	Poll bool
 	// Answer replies to another member's Ask.
 	Answer func(question []byte) []byte
 	// Aborted takes the reason that another member gave to Abort.
@@ -27,6 +25,7 @@ type Mesh struct {
 	Config
 	window          int
 	joined, parting atomic.Bool
+	polls           atomic.Bool
 	peers           []atomic.Pointer[peer]
 	demand          demand
 
@@ -68,6 +67,9 @@ func (m *Mesh) Listen(ctx context.Context) error { return m.Carrier.Listen(ctx, 
 // Joined says that every member has been listening, so that from now on one
 // that is absent is dead and not late.
 func (m *Mesh) Joined() { m.joined.Store(true) }
+
+// AllowPolling lets a rank keep its core busy for a moment while it waits.
+func (m *Mesh) AllowPolling() { m.polls.Store(true) }
 
 // Send sends the joined parts as one message, which may be empty. It does not
 // wait for Recv, and may change the list, though not the bytes.
