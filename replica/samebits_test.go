@@ -138,7 +138,8 @@ func TestACallAllocatesNothing(t *testing.T) {
 	for _, settings := range []string{"", "pipeline: {stages: 2}, recomputation: standard, precision: float16, stochastic_rounding: true"} {
 		exe := attached(t, m.training(adamw()), "gradient_accumulation: 3, batches_per_step: 2", settings)
 		var inputs any = m.batches(0, 6)
-		if n := testing.AllocsPerRun(3, func() { run(t, exe, inputs) }); n > 0 {
+		// The count covers the whole process, and so the start of the world's goroutines. An average over many leaves that out.
+		if n := testing.AllocsPerRun(30, func() { run(t, exe, inputs) }); n > 0 {
 			t.Errorf("with {%s}, a call allocates %v times", settings, n)
 		}
 	}
