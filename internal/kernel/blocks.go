@@ -134,14 +134,17 @@ func (w *Scratch) panels(s Set, p *Product, t *strip) []float32 {
 	return packed
 }
 
-// pack copies b into panels that start bPanel apart. If finite is set, b is free of
-// NaNs and infinities.
-func (w *Scratch) pack(s Set, b *Matrix, bPanel int) (packed []float32, finite bool) {
+// pack copies b into panels that start bPanel apart. On the way it has found the
+// first finiteRows of the whole panels to be free of NaNs and infinities.
+func (w *Scratch) pack(s Set, b *Matrix, bPanel int) (packed []float32, finiteRows int) {
 	lanes, width := s.tileShape()
 	packed = aligned(&w.b, ceilDiv(b.Cols, width)*bPanel)
 	doneRows, doneCols, finite := vecPack(s, packed, bPanel, b)
+	if finite {
+		finiteRows = doneRows
+	}
 	if doneRows == b.Rows && doneCols == b.Cols {
-		return packed, finite
+		return packed, finiteRows
 	}
 	for left := 0; left < b.Cols; left += width {
 		top, cols := 0, min(width, b.Cols-left)
@@ -153,9 +156,8 @@ func (w *Scratch) pack(s Set, b *Matrix, bPanel int) (packed []float32, finite b
 			clear(rest)
 		}
 		s.Copy(Matrix{rest, b.Rows - top, cols, width, 1}, b.Slice(top, b.Rows, left, left+cols))
-		finite = finite && cols == width && s.Finite(rest)
 	}
-	return packed, finite
+	return packed, finiteRows
 }
 
 // narrowTile computes a strip's last columns. Tiles read and write whole

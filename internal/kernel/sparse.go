@@ -58,11 +58,10 @@ type band struct {
 func (w *Scratch) sparseBlock(s Set, p *Product) {
 	_, width := s.tileShape()
 	rows, panels := p.C.Rows, p.C.Cols/width
-	w.list(p.A)
+	w.list(s, p.A)
 	for panel := 0; panel < panels; {
 		n := evenStep(panels-panel, s.bandPanels(), 1)
-		if !w.bands(s, p, panel*width, (panel+n)*width) {
-			part := p.Slice(0, rows, panel*width, (panel+n)*width)
+		if part := p.Slice(0, rows, panel*width, (panel+n)*width); !w.bands(s, &part) {
 			w.block(s, &part)
 		}
 		panel += n
@@ -73,49 +72,46 @@ func (w *Scratch) sparseBlock(s Set, p *Product) {
 }
 
 // list notes the nonzeros of a row-major A, maskTerms columns at a time.
-func (w *Scratch) list(a Matrix) {
+func (w *Scratch) list(s Set, a Matrix) {
 	terms := aligned(&w.terms, a.Rows*SumBlock)
 	for lo := 0; lo < a.Cols; lo += maskTerms {
 		part := a.Slice(0, a.Rows, lo, min(lo+maskTerms, a.Cols))
 		if part.Cols%8 != 0 {
-			part = w.padded(part)
+			part = w.padded(s, part)
 		}
 		vecCompact(terms[lo*a.Rows:], w.masks[lo/maskTerms][:], part)
 	}
 }
 
 // padded returns a copy of a, with zeros up to a multiple of eight columns.
-func (w *Scratch) padded(a Matrix) Matrix {
+func (w *Scratch) padded(s Set, a Matrix) Matrix {
 	cols := ceilDiv(a.Cols, 8) * 8
 	wider := Dense(aligned(&w.partials, a.Rows*cols), a.Rows, cols)
 	clear(wider.Data)
-	for i := range a.Rows {
-		copy(wider.Row(i), a.Row(i))
-	}
+	s.Copy(wider.Slice(0, a.Rows, 0, a.Cols), a)
 	return wider
 }
 
-// bands computes columns [left, right) of a product whose A is listed. If it finds that
-// B is not finite there, it leaves C as it was and returns false: zero times that is a NaN.
-func (w *Scratch) bands(s Set, p *Product, left, right int) bool {
+// bands computes a product as wide as one band, whose A is listed. If it finds that
+// B is not finite, it leaves C as it was and returns false: zero times that is a NaN.
+func (w *Scratch) bands(s Set, p *Product) bool {
 	_, width := s.tileShape()
-	rows, depth := p.C.Rows, p.A.Cols
-	t := band{c: p.C.Slice(0, rows, left, right), accumulate: p.Accumulate, relu: p.ReLU}
-	t.stream = p.Stream && t.c.RowStride%cacheLine == 0 && toLine(t.c.Data) == 0
+	rows, depth, panels, bPanel := p.C.Rows, p.A.Cols, p.C.Cols/width, maskTerms*width+skew
+	t := band{c: p.C, bias: p.Bias, accumulate: p.Accumulate, relu: p.ReLU}
+	t.stream = p.Stream && p.C.RowStride%cacheLine == 0 && toLine(p.C.Data) == 0
 	t.partials = aligned(&w.partials, rows*s.bandPanels()*width)
-	if p.Bias != nil {
-		t.bias = p.Bias[left:right]
-	}
 	terms := aligned(&w.terms, rows*SumBlock)
 	for lo := 0; lo < depth; lo += maskTerms {
 		hi := min(lo+maskTerms, depth)
-		b := p.B.Slice(lo, hi, left, right)
-		var finite bool
-		if t.b, finite = w.pack(s, &b, maskTerms*width+skew); !finite {
-			return false
+		b := p.B.Slice(lo, hi, 0, p.B.Cols)
+		packed, finiteRows := w.pack(s, &b, bPanel)
+		for i := 0; finiteRows < b.Rows && i < panels; i++ {
+			if !s.Finite(packed[i*bPanel:][finiteRows*width : b.Rows*width]) {
+				return false
+			}
 		}
-		t.masks, t.terms, t.first, t.last = w.masks[lo/maskTerms][:rows], terms[lo*rows:], lo == 0, hi == depth
-		vecBand(s, &t, (right-left)/width)
+		t.b, t.masks, t.terms, t.first, t.last = packed, w.masks[lo/maskTerms][:rows], terms[lo*rows:], lo == 0, hi == depth
+		vecBand(s, &t, panels)
 	}
 	return true
 }
