@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/polaunch/polaunch/collective/internal/arith"
+	"github.com/polaunch/polaunch/internal/cast"
 )
 
 // largestBuffer is far below the address space, and above any host's memory.
@@ -20,7 +21,7 @@ func Alloc[T Element](g *Group, n int) ([]T, error) {
 		b, err = g.world.arena.Alloc(bytes, g.ranks[g.rank])
 		return err
 	})
-	return arith.View[T](b), err
+	return cast.Slice[T](b), err
 }
 
 // AllocCommon is Alloc for data that all ranks have alike, such as weights. It is
@@ -60,7 +61,7 @@ func AllocCommon[T Element](ctx context.Context, g *Group, n int) ([]T, error) {
 		b, err = w.arena.Hold(int(offsets[mates[0]]), bytes, len(mates))
 		return err
 	})
-	return arith.View[T](b), err
+	return cast.Slice[T](b), err
 }
 
 // allocate checks a request, and unless it is empty calls take while the arena cannot be unmapped.

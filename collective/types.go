@@ -2,9 +2,9 @@ package collective
 
 import (
 	"fmt"
-	"unsafe"
 
 	"github.com/polaunch/polaunch/collective/internal/arith"
+	"github.com/polaunch/polaunch/internal/cast"
 )
 
 // Float16 holds the bits of an IEEE 754 binary16 number.
@@ -56,6 +56,4 @@ func typeOf[T Element]() arith.Type {
 	return arith.Byte
 }
 
-func bytesOf[T Element](s []T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(s[0])))
-}
+func bytesOf[T Element](s []T) []byte { return cast.Slice[byte](s) }

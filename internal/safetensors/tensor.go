@@ -3,7 +3,8 @@ package safetensors
 import (
 	"fmt"
 	"math"
-	"unsafe"
+
+	"github.com/polaunch/polaunch/internal/cast"
 
 	"github.com/x448/float16"
 )
@@ -138,20 +139,10 @@ func (t Tensor) At(i int) float64 {
 func at[T Element](data []byte, i int) float64 { return float64(View[T](data)[i]) }
 
 // Element is a Go type whose memory is a tensor's element. Halves are uint16.
-type Element interface {
-	~int8 | ~int16 | ~int32 | ~int64 | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~float32 | ~float64
-}
+type Element = cast.Number
 
 // Bytes returns the memory of values, without a copy.
-func Bytes[T Element](values []T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(T(0))))
-}
+func Bytes[T Element](values []T) []byte { return cast.Slice[byte](values) }
 
 // View returns the whole elements in data, without a copy.
-func View[T Element](data []byte) []T {
-	n := len(data) / int(unsafe.Sizeof(T(0)))
-	if n == 0 {
-		return nil
-	}
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), n)
-}
+func View[T Element](data []byte) []T { return cast.Slice[T](data) }

@@ -3,6 +3,7 @@ package arith
 import (
 	"math/bits"
 
+	"github.com/polaunch/polaunch/internal/cast"
 	"github.com/polaunch/polaunch/internal/kernel"
 )
 
@@ -46,7 +47,7 @@ func (r *Reducer) Reduce(j Job, dsts, srcs [][]byte) {
 
 func floats(list [][]float32, buffers [][]byte) [][]float32 {
 	for _, b := range buffers {
-		list = append(list, View[float32](b))
+		list = append(list, cast.Slice[float32](b))
 	}
 	return list
 }
@@ -66,26 +67,26 @@ func (t Type) half() kernel.Half {
 }
 
 func (r *Reducer) reduceHalves(j Job, dsts, srcs [][]byte) {
-	scratch := View[float32](r.reserve((len(srcs) + 1) * block * Float32.Size()))
+	scratch := cast.Slice[float32](r.reserve((len(srcs) + 1) * block * Float32.Size()))
 	n := len(dsts[0]) / j.To.Size()
 	for lo := 0; lo < n; lo += block {
 		hi := min(lo+block, n)
 		r.srcs = r.srcs[:0]
 		for i, src := range srcs {
 			if j.From == Float32 {
-				r.srcs = append(r.srcs, View[float32](src)[lo:hi])
+				r.srcs = append(r.srcs, cast.Slice[float32](src)[lo:hi])
 				continue
 			}
 			r.srcs = append(r.srcs, scratch[(i+1)*block:][:hi-lo])
-			r.Kernels.Widen(r.srcs[i], View[uint16](src)[lo:hi], j.From.half())
+			r.Kernels.Widen(r.srcs[i], cast.Slice[uint16](src)[lo:hi], j.From.half())
 		}
 		r.dsts = append(r.dsts[:0], scratch[:hi-lo])
 		r.Kernels.Tree(j.Op, r.dsts, r.srcs, float32(j.Divisor))
 		for _, dst := range dsts {
 			if j.To == Float32 {
-				copy(View[float32](dst)[lo:hi], r.dsts[0])
+				copy(cast.Slice[float32](dst)[lo:hi], r.dsts[0])
 			} else {
-				r.Kernels.Narrow(View[uint16](dst)[lo:hi], r.dsts[0], kernel.Rounding{Format: j.To.half()})
+				r.Kernels.Narrow(cast.Slice[uint16](dst)[lo:hi], r.dsts[0], kernel.Rounding{Format: j.To.half()})
 			}
 		}
 	}
@@ -96,7 +97,7 @@ type plain interface {
 }
 
 func reducePlain[T plain](r *Reducer, j Job, dsts, srcs [][]byte) {
-	scratch := View[T](r.reserve((bits.Len(uint(len(srcs))) + 2) * block * j.From.Size()))
+	scratch := cast.Slice[T](r.reserve((bits.Len(uint(len(srcs))) + 2) * block * j.From.Size()))
 	n := len(dsts[0]) / j.To.Size()
 	for lo := 0; lo < n; lo += block {
 		result := subtree(j.Op, scratch, srcs, lo, min(lo+block, n))
@@ -104,7 +105,7 @@ func reducePlain[T plain](r *Reducer, j Job, dsts, srcs [][]byte) {
 			result = divide(scratch[:len(result)], result, j)
 		}
 		for _, dst := range dsts {
-			copy(View[T](dst)[lo:], result)
+			copy(cast.Slice[T](dst)[lo:], result)
 		}
 	}
 }
@@ -113,7 +114,7 @@ func reducePlain[T plain](r *Reducer, j Job, dsts, srcs [][]byte) {
 // or the first block of scratch.
 func subtree[T plain](op kernel.Op, scratch []T, srcs [][]byte, lo, hi int) []T {
 	if len(srcs) == 1 {
-		return View[T](srcs[0])[lo:hi]
+		return cast.Slice[T](srcs[0])[lo:hi]
 	}
 	half := 1 << (bits.Len(uint(len(srcs)-1)) - 1)
 	left := subtree(op, scratch, srcs[:half], lo, hi)

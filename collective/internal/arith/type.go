@@ -1,7 +1,5 @@
 package arith
 
-import "unsafe"
-
 // A Type is the type of a buffer's elements.
 type Type uint8
 
@@ -32,10 +30,4 @@ func (t Type) Wide() Type {
 		return Float32
 	}
 	return t
-}
-
-// View returns b's memory as elements of type T, for which b must be aligned.
-func View[T any](b []byte) []T {
-	var zero T
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/int(unsafe.Sizeof(zero)))
 }

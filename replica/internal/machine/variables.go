@@ -2,8 +2,8 @@ package machine
 
 import (
 	"math"
-	"unsafe"
 
+	"github.com/polaunch/polaunch/internal/cast"
 	"github.com/polaunch/polaunch/internal/kernel"
 	"github.com/polaunch/polaunch/internal/random"
 	"github.com/polaunch/polaunch/replica/internal/compile"
@@ -67,14 +67,10 @@ func (m *Machine) nearest(dtype ir.DType) kernel.Rounding {
 }
 
 // Ints views an int32 value's memory as what it holds.
-func Ints(x []float32) []int32 {
-	return unsafe.Slice((*int32)(unsafe.Pointer(unsafe.SliceData(x))), len(x))
-}
+func Ints(x []float32) []int32 { return cast.Slice[int32](x) }
 
 // Floats views integers as a value's memory.
-func Floats(x []int32) []float32 {
-	return unsafe.Slice((*float32)(unsafe.Pointer(unsafe.SliceData(x))), len(x))
-}
+func Floats(x []int32) []float32 { return cast.Slice[float32](x) }
 
 func fill(x []float32, v float32) {
 	for i := range x {
