@@ -120,11 +120,7 @@ func (w *World) openArena() (err error) {
 // A member that shares no memory knows only its own.
 func (w *World) chooseWaiting() {
 	me := w.config.Index
-	ranks, mates := w.ranksOnHost(me), w.hostMates(me)
-	w.waiting = shm.Waiting{Spin: ranks <= w.arena.Cores(), ShareThread: w.members[me].Ranks >= runtime.GOMAXPROCS(0)}
-	if ranks == len(mates) {
-		w.waiting.Home = w.arena.Home(slices.Index(mates, me), len(mates))
-	}
+	w.waiting = shm.Waiting{Spin: w.ranksOnHost(me) <= w.arena.Cores(), ShareThread: w.members[me].Ranks >= runtime.GOMAXPROCS(0)}
 }
 
 // join waits at a barrier of every member's first rank.

@@ -5,28 +5,20 @@ import (
 	"runtime/metrics"
 )
 
-const (
-	tolerableGarbage = 32 << 20 // in dead frames
-	ballastSize      = 16 << 20
-)
+const tolerableGarbage = 32 << 20 // in dead frames
 
 // A sweeper paces the collection of the frames that come through the NATS client,
 // which allocates each. Go collects when the heap has doubled. Beside a buffer of
 // 1 GiB that is far too late, so the sweeper collects early, which costs almost
-// nothing in a heap of numbers. In a tiny heap it is every few frames, so the
-// sweeper holds a ballast once traffic is heavy.
+// nothing in a heap of numbers. It changes none of the process's settings.
 type sweeper struct {
 	garbage int
 	cycles  uint64
-	ballast []byte
 }
 
 func (s *sweeper) add(bytes int) {
 	if s.garbage += bytes; s.garbage < tolerableGarbage {
 		return
-	}
-	if s.ballast == nil {
-		s.ballast = make([]byte, ballastSize)
 	}
 	heap := []metrics.Sample{{Name: "/gc/cycles/total:gc-cycles"}, {Name: "/gc/scan/total:bytes"}}
 	metrics.Read(heap)

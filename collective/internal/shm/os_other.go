@@ -21,5 +21,3 @@ func doze(word *atomic.Uint32, seen uint32) { sleep(word, seen) }
 func wakeAll(*atomic.Uint32) {}
 
 func usableCores() cores { return firstCores(runtime.NumCPU()) }
-
-func (Home) visit() {}

@@ -13,7 +13,6 @@ type Waiting struct {
 	// ShareThread is set if the process's ranks can fill all its Go processors,
 	// so that its other goroutines run only when a rank gives way.
 	ShareThread bool
-	Home        Home
 }
 
 const (
@@ -42,7 +41,6 @@ func (s *Seat) Sync() bool {
 	s.syncs++
 	s.record.syncs.Store(s.syncs)
 	if s.Here == 1 {
-		s.Waiting.Home.visit()
 		return s.meet()
 	}
 	if s.gate.arrivals.Add(1) != s.syncs*uint32(s.Here) {
