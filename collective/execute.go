@@ -1,8 +1,6 @@
 package collective
 
 import (
-	"slices"
-
 	"github.com/polaunch/polaunch/collective/internal/arith"
 	"github.com/polaunch/polaunch/collective/internal/schedule"
 	"github.com/polaunch/polaunch/internal/kernel"
@@ -61,9 +59,9 @@ func (g *group) execute(c *call, plan *schedule.Call) error {
 	g.ins[g.place], g.outs[g.place] = c.in, c.out
 	g.size, g.wideSize = plan.Size, plan.WideSize
 	defer g.settle()
-	compared, shared := false, false
+	compared, sharing := false, schedule.Private
 	for {
-		batch, more := g.planner.Next(shared)
+		batch, more := g.planner.Next(sharing)
 		if !more {
 			return nil
 		}
@@ -81,9 +79,7 @@ func (g *group) execute(c *call, plan *schedule.Call) error {
 			}
 			if err == nil && !compared && batch.Steps[i].Kind == schedule.Sync {
 				compared = true
-				if shared, err = g.compare(); shared && g.gathered(c) {
-					return nil
-				}
+				sharing, err = g.compare()
 			}
 			if err != nil {
 				return err
@@ -138,29 +134,27 @@ func (g *group) job(c *call, s *schedule.Step) arith.Job {
 
 // compare checks the calls of the node's ranks against this one's, and finds
 // their buffers if all are in shared memory.
-func (g *group) compare() (shared bool, err error) {
-	shared = true
+func (g *group) compare() (sharing schedule.Sharing, err error) {
+	sharing = schedule.Common
 	for place := range g.ins {
 		theirs := g.seat.Call(place, g.header.Seq)
-		if theirs.Signature != g.header.Signature {
-			return false, g.disagree(g.header)
+		switch {
+		case theirs.Signature != g.header.Signature:
+			return sharing, g.disagree(g.header)
+		case theirs.In < 0 || theirs.Out < 0:
+			sharing = schedule.Private
+		case theirs.Out != g.header.Out:
+			sharing = min(sharing, schedule.Shared)
 		}
-		if shared = shared && theirs.In >= 0 && theirs.Out >= 0; !shared || place == g.place {
+		if sharing == schedule.Private || place == g.place {
 			continue
 		}
 		if g.ins[place], err = g.world.arena.Bytes(int(theirs.In), int(theirs.InLen)); err == nil {
 			g.outs[place], err = g.world.arena.Bytes(int(theirs.Out), int(theirs.OutLen))
 		}
 		if err != nil {
-			return false, g.world.giveUp(err)
+			return sharing, g.world.giveUp(err)
 		}
 	}
-	return shared, nil
-}
-
-// gathered reports whether a call is an all-gather in a buffer that the whole group
-// has in common. Its first Sync then completes it.
-func (g *group) gathered(c *call) bool {
-	apart := func(out []byte) bool { return !g.world.arena.Same(out, c.out) }
-	return c.op == schedule.AllGather && len(g.outs) == len(g.ranks) && !slices.ContainsFunc(g.outs, apart)
+	return sharing, nil
 }

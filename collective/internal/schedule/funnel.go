@@ -23,6 +23,7 @@ func (p *Planner) funnel() {
 		p.copy(p.board(given), p.input(p.place, given))
 	}
 	p.syncNode()
+	p.endPart(0)
 	if reduces || p.nodes > 1 {
 		if p.place == 0 {
 			p.lead()

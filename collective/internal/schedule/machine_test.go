@@ -40,9 +40,9 @@ type cell struct {
 // A job is one call on a machine.
 type job struct {
 	Call
-	shared bool
-	radix  int                    // if not negative, forces a funnel with this radix
-	pair   func(from, to int) int // the lengths of a varying all-to-all
+	sharing Sharing
+	radix   int                    // if not negative, forces a funnel with this radix
+	pair    func(from, to int) int // the lengths of a varying all-to-all
 }
 
 type letter struct {
@@ -121,8 +121,11 @@ func (m *machine) advance(r *runner) bool {
 	case !r.running:
 		m.begin(r)
 	case r.next == len(r.batch.Steps):
-		r.next = 0
-		if r.batch, r.running = r.Next(r.compared && m.jobs[r.job].shared); !r.running {
+		sharing := Private
+		if r.next = 0; r.compared {
+			sharing = m.jobs[r.job].sharing
+		}
+		if r.batch, r.running = r.Next(sharing); !r.running {
 			m.end(r)
 		}
 	case !m.step(r, &r.batch.Steps[r.next]):
@@ -214,7 +217,7 @@ func (m *machine) everyone() uint64 { return 1<<len(m.Node) - 1 }
 
 func (m *machine) cells(r *runner, ref Ref) []cell {
 	owner := m.runners[m.Ranks[r.node][ref.Place]]
-	inPlace := m.jobs[r.job].shared && r.compared && owner.job == r.job
+	inPlace := m.jobs[r.job].sharing != Private && r.compared && owner.job == r.job
 	if owner != r && (ref.Buf == Temp || ref.Buf <= Out && !inPlace) {
 		panic(fmt.Sprintf("%+v is out of reach", ref))
 	}
@@ -222,6 +225,9 @@ func (m *machine) cells(r *runner, ref Ref) []cell {
 	case In:
 		return owner.in[ref.Off:][:ref.Len]
 	case Out:
+		if m.jobs[r.job].sharing == Common {
+			panic("a common buffer is used, which ranks that have finished may be writing")
+		}
 		return owner.out[ref.Off:][:ref.Len]
 	}
 	limit, key := m.chunkBytes()/r.call.WideSize+len(m.Node), [2]int{int(ref.Buf), r.batch.Slot}

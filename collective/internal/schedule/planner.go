@@ -59,8 +59,7 @@ func NewPlanner(l *Layout, rank int) *Planner {
 	}
 }
 
-// Begin starts a call. The last one must have been run to its end, or by all ranks
-// as far as its first Sync.
+// Begin starts a call. The last one must have been run to its end.
 func (p *Planner) Begin(c *Call) {
 	p.call, p.choice = *c, p.layout.choose(c)
 	p.earlier += max(p.chunks, 0)
@@ -87,19 +86,33 @@ func (p *Planner) Algorithm() string { return p.choice.name(p.layout) }
 
 var entry = []Step{{Kind: Sync}}
 
+// Sharing says what the ranks of a node can reach of each other's In and Out.
+type Sharing uint8
+
+// The kinds of sharing.
+const (
+	Private Sharing = iota // nothing, so data goes through Stage
+	Shared                 // all of them
+	Common                 // all of them, and every rank's Out is the same memory
+)
+
 // Next returns the next batch, which is valid until the next call, or false at
-// the end. Once a Sync has run, shared must say whether every rank of the node
-// can reach the others' In and Out; if not, data goes through Stage.
-func (p *Planner) Next(shared bool) (Batch, bool) {
+// the end. Sharing is Private until a Sync has run, at which the ranks learn it.
+func (p *Planner) Next(sharing Sharing) (Batch, bool) {
+	// A common buffer is gathered as soon as all ranks have arrived, so that Sync ends a batch.
+	gathers := p.call.Op == AllGather && p.nodes == 1
+	if gathers && sharing == Common {
+		return Batch{}, false
+	}
 	if p.entering {
 		p.entering = false
 		return Batch{Steps: entry}, true
 	}
 	if p.chunks < 0 {
-		p.direct = p.local == 1 || shared && !p.choice.staged
+		p.direct = p.local == 1 || sharing != Private && !p.choice.staged
 		p.chunks = p.countChunks()
 	}
-	if p.nodes == 1 || p.chunks == 1 { // nothing to overlap
+	if (p.nodes == 1 || p.chunks == 1) && (!gathers || !p.choice.staged) { // nothing to overlap
 		if p.cursor == p.chunks {
 			return Batch{}, false
 		}

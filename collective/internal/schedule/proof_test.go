@@ -47,7 +47,11 @@ func (m *machine) begin(r *runner) {
 			r.in[i].symbol = leaf(r.rank, i)
 		}
 	}
-	r.Begin(&j.Call)
+	if r.Begin(&j.Call); j.sharing == Common {
+		for i, s := range m.expected(r, j) { // each rank has written its slice
+			r.in[i].symbol = s
+		}
+	}
 	if j.radix >= 0 {
 		r.choice, r.entering = choice{shape: funnel, staged: true, radix: j.radix}, false
 	}
@@ -125,7 +129,7 @@ func layouts(r *rand.Rand, ranks int) []*Layout {
 // chunk holds one for each rank. With no chunks it is small, and may be empty.
 func newJob(r *rand.Rand, l *Layout, op Op, levels Levels, chunks int) job {
 	ranks := len(l.Node)
-	j := job{Call: Call{Op: op, Root: r.IntN(ranks), Levels: levels, Size: l.chunkBytes() / ranks}, shared: r.IntN(2) == 0, radix: -1}
+	j := job{Call: Call{Op: op, Root: r.IntN(ranks), Levels: levels, Size: l.chunkBytes() / ranks}, sharing: Sharing(r.IntN(2)), radix: -1}
 	each := chunks
 	if j.Count = chunks*ranks - r.IntN(2); chunks == 0 {
 		j.Size, j.Count, each = 4, r.IntN(ranks+2), r.IntN(2)
@@ -210,6 +214,17 @@ func TestEveryPairOfLevelsInChunks(t *testing.T) {
 					jobs = append(jobs, newJob(r, l, op, levels, r.IntN(3)), newJob(r, l, op, levels, 2+r.IntN(5)))
 				}
 			}
+		}
+		prove(t, r, l, jobs)
+	})
+}
+
+func TestACommonBufferIsGatheredByOneSync(t *testing.T) {
+	forRanks(t, 9, func(t *testing.T, r *rand.Rand, l *Layout) {
+		var jobs []job
+		for i := 0; i < 24 && len(l.Ranks) == 1; i++ {
+			jobs = append(jobs, newJob(r, l, AllGather, Levels{Algorithm(r.IntN(int(NumAlgorithms)))}, i%3))
+			jobs[i].sharing = Sharing(r.IntN(3))
 		}
 		prove(t, r, l, jobs)
 	})
