@@ -41,10 +41,10 @@ func AllocCommon[T Element](ctx context.Context, g *Group, n int) ([]T, error) {
 	if sizes[0] != -sizes[1] {
 		return nil, g.misuse("AllocCommon", fmt.Sprintf("the ranks ask for %d to %d elements", -sizes[1], sizes[0]))
 	}
-	mates, offsets := g.mates(), make([]int64, g.Size())
+	localRanks, offsets := g.localRanks(), make([]int64, g.Size())
 	err := w.allocate(typeOf[T](), n, func(bytes int) (err error) {
 		off := 0
-		if g.rank == mates[0] {
+		if g.rank == localRanks[0] {
 			off, err = w.arena.ReserveCommon(bytes)
 		}
 		offsets[g.rank] = int64(off)
@@ -58,7 +58,7 @@ func AllocCommon[T Element](ctx context.Context, g *Group, n int) ([]T, error) {
 	}
 	var b []byte
 	err = w.allocate(typeOf[T](), n, func(bytes int) (err error) {
-		b, err = w.arena.Hold(int(offsets[mates[0]]), bytes, len(mates))
+		b, err = w.arena.Hold(int(offsets[localRanks[0]]), bytes, len(localRanks))
 		return err
 	})
 	return cast.Slice[T](b), err

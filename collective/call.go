@@ -109,9 +109,9 @@ func overlap(a, b []byte) bool {
 }
 
 // sign sets the digest of everything in a call that ranks must agree on.
-func sign(h *shm.Call, salt uint64, counts []int) {
+func sign(h *shm.Call, configDigest uint64, counts []int) {
 	kind := uint64(h.Op)<<56 | uint64(h.Form)<<48 | uint64(h.Type)<<40 | uint64(h.Reduction)<<32 | uint64(h.Root)
-	sum := mix(mix(mix(salt, h.Seq), kind), uint64(h.Count))
+	sum := mix(mix(mix(configDigest, h.Seq), kind), uint64(h.Count))
 	for i, n := range counts {
 		if int64(n*len(counts)) != h.Count { // equal counts are the same as none
 			sum = mix(mix(sum, uint64(i)), uint64(n))

@@ -30,6 +30,6 @@
 //
 // internal/schedule turns a call into steps, execute.go runs them, internal/arith
 // does the arithmetic, and internal/shm and internal/mesh move the bytes. A
-// watchdog (watch.go) owns every deadline. The package links the NATS client but
+// watchdog (watchdog.go) owns every deadline. The package links the NATS client but
 // not the server, and knows nothing of the launcher or the trainer.
 package collective

@@ -22,10 +22,10 @@ type memory struct {
 
 // prepare returns the bytes of shared scratch that a rank needs.
 func (m *memory) prepare(l *schedule.Layout, rank int) int {
-	mates := len(l.Ranks[l.Node[rank]])
+	localRanks := len(l.Ranks[l.Node[rank]])
 	m.place, m.slots = l.Place[rank], l.Slots()
 	m.scratchSize = (l.ScratchBytes() + 63) &^ 63
-	m.ins, m.outs, m.temps = make([][]byte, mates), make([][]byte, mates), make([][]byte, m.slots)
+	m.ins, m.outs, m.temps = make([][]byte, localRanks), make([][]byte, localRanks), make([][]byte, m.slots)
 	return 2 * m.slots * m.scratchSize
 }
 
@@ -40,9 +40,9 @@ func (g *group) resolve(list [][]byte, refs []schedule.Ref) [][]byte {
 		case schedule.Out:
 			area = g.outs[r.Place]
 		case schedule.Stage:
-			area = g.seat.Scratch(r.Place)[g.slot*g.scratchSize:][:g.scratchSize]
+			area = g.endpoint.Scratch(r.Place)[g.slot*g.scratchSize:][:g.scratchSize]
 		case schedule.Acc:
-			area, size = g.seat.Scratch(r.Place)[(g.slots+g.slot)*g.scratchSize:][:g.scratchSize], g.wideSize
+			area, size = g.endpoint.Scratch(r.Place)[(g.slots+g.slot)*g.scratchSize:][:g.scratchSize], g.wideSize
 		case schedule.Temp:
 			area, size = g.temps[g.slot], g.wideSize
 		}
@@ -58,7 +58,7 @@ func (g *group) resolve(list [][]byte, refs []schedule.Ref) [][]byte {
 func (g *group) execute(c *call, plan *schedule.Call) error {
 	g.ins[g.place], g.outs[g.place] = c.in, c.out
 	g.size, g.wideSize = plan.Size, plan.WideSize
-	defer g.settle()
+	defer g.endCall()
 	compared, sharing := false, schedule.Private
 	for {
 		batch, more := g.planner.Next(sharing)
@@ -71,8 +71,8 @@ func (g *group) execute(c *call, plan *schedule.Call) error {
 		}
 		for i := 0; i < len(batch.Steps); i++ {
 			var err error
-			if steps := batch.Steps[i:]; g.absorbs(steps) {
-				err = g.absorb(c, &steps[0], &steps[1])
+			if steps := batch.Steps[i:]; g.fuses(steps) {
+				err = g.recvAndCombine(c, &steps[0], &steps[1])
 				i++
 			} else {
 				err = g.step(c, &steps[0])
@@ -88,20 +88,20 @@ func (g *group) execute(c *call, plan *schedule.Call) error {
 	}
 }
 
-// settle counts the call's bytes, and lets go of the caller's buffers.
-func (g *group) settle() {
+// endCall counts the call's bytes, and lets go of the caller's buffers.
+func (g *group) endCall() {
 	g.sharedBytes.Add(g.moved)
 	g.moved, g.ins[g.place], g.outs[g.place] = 0, nil, nil
 	clear(g.dsts[:cap(g.dsts)])
 	clear(g.srcs[:cap(g.srcs)])
-	g.absorber.forget()
+	g.streamingCombine.forget()
 }
 
 func (g *group) step(c *call, s *schedule.Step) error {
 	g.dsts, g.srcs = g.resolve(g.dsts, s.Dst), g.resolve(g.srcs, s.Src)
 	switch s.Kind {
 	case schedule.Sync:
-		if !g.seat.Sync() {
+		if !g.endpoint.Sync() {
 			return g.world.err()
 		}
 	case schedule.Copy:
@@ -137,7 +137,7 @@ func (g *group) job(c *call, s *schedule.Step) arith.Job {
 func (g *group) compare() (sharing schedule.Sharing, err error) {
 	sharing = schedule.Common
 	for place := range g.ins {
-		theirs := g.seat.Call(place, g.header.Seq)
+		theirs := g.endpoint.Call(place, g.header.Seq)
 		switch {
 		case theirs.Signature != g.header.Signature:
 			return sharing, g.disagree(g.header)

@@ -20,8 +20,8 @@ func (w *World) Abort(err error) { _ = w.giveUp(cmp.Or(err, errors.New("aborted"
 // giveUp ends the world for a cause in this process, of which the others are
 // victims. Like fail, it returns the world's first failure.
 func (w *World) giveUp(err error) error {
-	echo := fault.Errorf(fault.Peer, "%s gave up: %w", w.nameMember(w.config.Index), err)
-	return w.stop(err, echo, true)
+	quoted := fault.Errorf(fault.Peer, "%s gave up: %w", w.nameMember(w.config.Index), err)
+	return w.stop(err, quoted, true)
 }
 
 // fail ends the world with an error that reads the same in every process.
@@ -36,14 +36,14 @@ func (w *World) adopt(reason []byte) {
 	_ = w.stop(err, err, false)
 }
 
-// stop ends the world with err. Unless news is nil, it passes that to the node
+// stop ends the world with err. Unless forOthers is nil, it passes that to the node
 // and to the members that this one has talked to; and, if first is set, to one
 // member of every other node.
-func (w *World) stop(err, news error, first bool) error {
+func (w *World) stop(err, forOthers error, first bool) error {
 	w.ending.Do(func() {
 		var reason []byte
-		if news != nil {
-			reason = fmt.Appendf([]byte{byte(fault.KindOf(news))}, "%v", news)
+		if forOthers != nil {
+			reason = fmt.Appendf([]byte{byte(fault.KindOf(forOthers))}, "%v", forOthers)
 			reason = reason[:min(len(reason), shm.FailureSize)]
 			w.arena.Fail(reason)
 		}
@@ -52,15 +52,15 @@ func (w *World) stop(err, news error, first bool) error {
 		w.arena.Stop()
 		switch {
 		case w.mesh == nil:
-		case news == nil:
-			w.helpers.Go(w.mesh.Close)
+		case forOthers == nil:
+			w.background.Go(w.mesh.Close)
 		case first:
-			w.helpers.Go(func() { w.mesh.Abort(reason, w.otherNodes()) })
+			w.background.Go(func() { w.mesh.Abort(reason, w.otherNodes()) })
 		default:
-			w.helpers.Go(func() { w.mesh.Abort(reason, nil) })
+			w.background.Go(func() { w.mesh.Abort(reason, nil) })
 		}
 	})
-	return context.Cause(w.life)
+	return context.Cause(w.ctx)
 }
 
 // otherNodes returns the first member of each node but this one's.
@@ -70,10 +70,10 @@ func (w *World) otherNodes() []int {
 }
 
 // err returns the world's failure, if it has one. It looks at the node's flag
-// too, so the caller must be in an operation or be one of the helpers.
+// too, so the caller must be in an operation or be a background goroutine.
 func (w *World) err() error {
-	if w.life.Err() != nil {
-		return context.Cause(w.life)
+	if w.ctx.Err() != nil {
+		return context.Cause(w.ctx)
 	}
 	if !w.arena.Failed() {
 		return nil
@@ -82,5 +82,5 @@ func (w *World) err() error {
 		time.Sleep(time.Millisecond)
 	}
 	w.adopt(w.arena.Failure())
-	return context.Cause(w.life)
+	return context.Cause(w.ctx)
 }

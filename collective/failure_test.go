@@ -154,7 +154,7 @@ func TestACancelledContextFailsEveryRank(t *testing.T) {
 			case 5: // arrives only after the end
 				awaitActive(c[0])
 				cancel()
-				<-g.world.life.Done()
+				<-g.world.ctx.Done()
 			}
 			return barrier(g)
 		})
@@ -201,7 +201,7 @@ func TestATimeoutNamesWhoIsMissing(t *testing.T) {
 		c.each(t, barrier)
 		for _, err := range c.errors(func(g *Group) error {
 			if g.Rank() == 4 {
-				<-g.world.life.Done()
+				<-g.world.ctx.Done()
 			} else if g.Rank() == 0 {
 				g.world.SetOpTimeout(time.Second)
 			}

@@ -28,28 +28,28 @@ type group struct {
 	ranks []int  // in the world
 	rank  int    // this one's index in ranks
 
-	familyMu sync.Mutex
-	births   map[uint64]int    // subgroups made so far, by the hash of their ranks
-	pairs    map[[2]int]*Group // for Send and Recv
+	childrenMu     sync.Mutex
+	subgroupCounts map[uint64]int    // subgroups made so far, by the hash of their ranks
+	pairs          map[[2]int]*Group // for Send and Recv
 
 	activity
 	stall stall // only the watchdog uses it
 
 	// running is held during an operation, and guards the rest. The first
-	// operation sets up layout, planner and seat.
-	running sync.Mutex
-	layout  *schedule.Layout
-	planner *schedule.Planner
-	seat    *shm.Seat
-	header  shm.Call
-	reducer arith.Reducer
+	// operation sets up layout, planner and endpoint.
+	running  sync.Mutex
+	layout   *schedule.Layout
+	planner  *schedule.Planner
+	endpoint *shm.Endpoint
+	header   shm.Call
+	reducer  arith.Reducer
 	memory
-	absorber absorber
-	varying  varyingState
+	streamingCombine streamingCombine
+	varying          varyingState
 }
 
 func (w *World) newGroup(id uint64, ranks []int, rank int) *Group {
-	g := &group{world: w, id: id, ranks: ranks, rank: rank, births: map[uint64]int{}, pairs: map[[2]int]*Group{}}
+	g := &group{world: w, id: id, ranks: ranks, rank: rank, subgroupCounts: map[uint64]int{}, pairs: map[[2]int]*Group{}}
 	g.reducer.Kernels = w.kernels
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -130,11 +130,11 @@ func (g *Group) Subgroup(ranks []int) (*Group, error) {
 	case len(slices.Compact(sorted)) < len(ranks):
 		return nil, fault.Inputf("the subgroup's ranks %v have one twice", ranks)
 	}
-	g.familyMu.Lock()
-	defer g.familyMu.Unlock()
+	g.childrenMu.Lock()
+	defer g.childrenMu.Unlock()
 	key := hash(ranks)
-	g.births[key]++
-	return g.child(hash(g.id, key, g.births[key]), ranks), nil
+	g.subgroupCounts[key]++
+	return g.child(hash(g.id, key, g.subgroupCounts[key]), ranks), nil
 }
 
 func (g *group) child(id uint64, ranks []int) *Group {
@@ -145,7 +145,7 @@ func (g *group) child(id uint64, ranks []int) *Group {
 	return g.world.newGroup(id, inWorld, slices.Index(ranks, g.rank))
 }
 
-// attach finds the group's ranks and takes this one's seat in the node.
+// attach finds the group's ranks and takes this one's endpoint in the node.
 func (g *group) attach() error {
 	w := g.world
 	nodes, hosts := make([]int, len(g.ranks)), make([]int, len(g.ranks))
@@ -153,13 +153,13 @@ func (g *group) attach() error {
 		nodes[i], hosts[i] = w.nodes[w.memberOf[rank]], w.hosts[w.memberOf[rank]]
 	}
 	layout := schedule.NewLayout(nodes, hosts)
-	mates := layout.Ranks[layout.Node[g.rank]]
+	localRanks := layout.Ranks[layout.Node[g.rank]]
 	processes := map[int]int{}
-	for _, mate := range mates {
-		processes[w.memberOf[g.ranks[mate]]]++
+	for _, peer := range localRanks {
+		processes[w.memberOf[g.ranks[peer]]]++
 	}
-	seat, err := w.arena.Sit(shm.Shape{
-		ID: g.id, Seats: len(mates), Scratch: g.prepare(layout, g.rank),
+	endpoint, err := w.arena.Attach(shm.SegmentConfig{
+		ID: g.id, Endpoints: len(localRanks), Scratch: g.prepare(layout, g.rank),
 		Processes: len(processes), Here: processes[w.config.Index], Waiting: w.waiting,
 	}, layout.Place[g.rank], g.ranks[g.rank])
 	if err != nil {
@@ -168,9 +168,9 @@ func (g *group) attach() error {
 	g.planner = schedule.NewPlanner(layout, g.rank)
 	g.mu.Lock() // the watchdog reads these two
 	defer g.mu.Unlock()
-	g.layout, g.seat = layout, seat
+	g.layout, g.endpoint = layout, endpoint
 	return nil
 }
 
-// mates returns the group's ranks in this node, by place.
-func (g *group) mates() []int { return g.layout.Ranks[g.layout.Node[g.rank]] }
+// localRanks returns the group's ranks in this node, by place.
+func (g *group) localRanks() []int { return g.layout.Ranks[g.layout.Node[g.rank]] }

@@ -15,7 +15,7 @@ import (
 )
 
 // checkAddresses checks that a world of several nodes can talk.
-func (s *census) checkAddresses(c *Config) error {
+func (s *topology) checkAddresses(c *Config) error {
 	switch {
 	case s.oneNode():
 		return nil
@@ -44,12 +44,12 @@ func (w *World) openMesh() {
 		return
 	}
 	w.mesh = mesh.New(mesh.Config{
-		Self: c.Index, Members: len(c.Members), Carrier: w.newCarrier(c),
+		Self: c.Index, Members: len(c.Members), Transport: w.newTransport(c),
 		Answer: w.answer, Aborted: w.adopt, Broken: w.meshBroken,
 	})
 }
 
-func (s *census) newCarrier(c *Config) mesh.Carrier {
+func (s *topology) newTransport(c *Config) mesh.Transport {
 	key := secret.Secret(c.Secret)
 	addresses := make([]string, len(c.Members))
 	if c.Transport == TCP {
@@ -71,8 +71,8 @@ func (s *census) newCarrier(c *Config) mesh.Carrier {
 	}
 	// The digest keeps jobs apart on a shared cluster, whatever their names hold.
 	subject := "polaunch.collective." + hex.EncodeToString(key.Key("collective subject " + c.Job)[:12])
-	crowd := schedule.NewLayout(s.nodes, s.hosts).Crowd
-	return &mesh.NATS{Self: c.Index, URLs: addresses, Subject: subject, Options: options, Crowd: crowd}
+	nodesPerHost := schedule.NewLayout(s.nodes, s.hosts).NodesPerHost
+	return &mesh.NATS{Self: c.Index, URLs: addresses, Subject: subject, Options: options, NodesPerHost: nodesPerHost}
 }
 
 func (w *World) meshBroken(sender int, err error) {
@@ -83,8 +83,8 @@ func (w *World) meshBroken(sender int, err error) {
 	_ = w.fail(fault.Errorf(fault.Peer, "%s: %w", who, err))
 }
 
-// lastWords is how long a rank whose peer has gone waits to be told why.
-const lastWords = 200 * time.Millisecond
+// abortGrace is how long a rank whose peer has gone waits to be told why.
+const abortGrace = 200 * time.Millisecond
 
 // networkError ends the world because a Send or Recv with a peer failed.
 func (g *group) networkError(peer int, err error) error {
@@ -93,8 +93,8 @@ func (g *group) networkError(peer int, err error) error {
 		return g.disagree(g.header)
 	}
 	select {
-	case <-w.life.Done():
-	case <-time.After(lastWords):
+	case <-w.ctx.Done():
+	case <-time.After(abortGrace):
 	}
 	return w.fail(fault.Errorf(fault.Peer, "%s lost %s: %w", describe(g.header), w.nameRanks(g.ranks[peer]), err))
 }

@@ -72,10 +72,10 @@ func (g *Group) Barrier(ctx context.Context) error {
 // order, and are independent of the group's other operations. Where two ranks
 // send to each other, give each Send to Group.Start.
 func Send[T Element](ctx context.Context, g *Group, data []T, to int) error {
-	return g.pass(ctx, g.Rank(), to, typeOf[T](), bytesOf(data))
+	return g.sendRecv(ctx, g.Rank(), to, typeOf[T](), bytesOf(data))
 }
 
 // Recv fills data from the next Send of the rank from to this one.
 func Recv[T Element](ctx context.Context, g *Group, data []T, from int) error {
-	return g.pass(ctx, from, g.Rank(), typeOf[T](), bytesOf(data))
+	return g.sendRecv(ctx, from, g.Rank(), typeOf[T](), bytesOf(data))
 }

@@ -27,7 +27,7 @@ func (g *Group) run(ctx context.Context, c *call) error {
 	if err != nil {
 		return g.misuse(c.op.String(), err.Error())
 	}
-	if g.seat == nil {
+	if g.endpoint == nil {
 		if err := g.attach(); err != nil {
 			return g.world.giveUp(err)
 		}
@@ -72,7 +72,7 @@ func (g *group) perform(ctx context.Context, c *call, count int, pairs []schedul
 	if w.arena.Failed() {
 		return w.err()
 	}
-	g.seat.End(g.header.Seq)
+	g.endpoint.End(g.header.Seq)
 	return nil
 }
 
@@ -84,11 +84,11 @@ func (g *group) announce(ctx context.Context, c *call, count int) {
 		In: int64(arena.Offset(c.in)), InLen: int64(len(c.in)), Out: int64(arena.Offset(c.out)), OutLen: int64(len(c.out)),
 	}
 	if c.form == varying {
-		sign(&h, g.world.salt, nil)
+		sign(&h, g.world.configDigest, nil)
 	} else {
-		sign(&h, g.world.salt, c.counts)
+		sign(&h, g.world.configDigest, c.counts)
 	}
-	g.seat.Begin(&h)
+	g.endpoint.Begin(&h)
 	g.enter(ctx, &h)
 }
 

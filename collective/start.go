@@ -51,8 +51,8 @@ func (g *Group) awaitStarted(ctx context.Context) error {
 		case <-g.started.done:
 			g.started = nil
 			return nil
-		case <-w.life.Done():
-			return context.Cause(w.life)
+		case <-w.ctx.Done():
+			return context.Cause(w.ctx)
 		case <-ctx.Done():
 			return w.giveUp(fmt.Errorf("waiting for started work: %w", ctx.Err()))
 		case <-ticker.C:

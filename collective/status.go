@@ -25,7 +25,7 @@ type Traffic struct{ SharedMemory, NATS, TCP int64 }
 
 // activity is the part of a group that other goroutines watch.
 type activity struct {
-	talkingTo                 atomic.Int32 // the peer of a Send or Recv, plus 1
+	transferPeer              atomic.Int32 // the peer of a Send or Recv, plus 1
 	transfers                 atomic.Uint64
 	sharedBytes, networkBytes atomic.Int64
 
@@ -53,27 +53,27 @@ func (g *group) leave() {
 	g.ctx, g.changed = nil, now
 }
 
-// A glance is a copy of a group's activity.
-type glance struct {
+// A snapshot is a copy of a group's activity.
+type snapshot struct {
 	header        shm.Call
 	ctx           context.Context
 	changed, busy time.Duration
 }
 
-func (g *group) glance() glance {
+func (g *group) snapshot() snapshot {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return glance{g.header, g.ctx, g.changed, g.busy}
+	return snapshot{g.header, g.ctx, g.changed, g.busy}
 }
 
 // awaited returns the world ranks that a running operation is held up by.
 func (g *group) awaited() (ranks []int) {
-	if peer := g.talkingTo.Load(); peer > 0 {
+	if peer := g.transferPeer.Load(); peer > 0 {
 		return []int{g.ranks[peer-1]}
 	}
-	for place, mate := range g.mates() {
-		if g.seat.Behind(place) {
-			ranks = append(ranks, g.ranks[mate])
+	for place, peer := range g.localRanks() {
+		if g.endpoint.Behind(place) {
+			ranks = append(ranks, g.ranks[peer])
 		}
 	}
 	slices.Sort(ranks)
@@ -90,7 +90,7 @@ func (w *World) Status() []Status {
 		list[i].Rank = first + i
 	}
 	for _, g := range w.groups {
-		s, seen := &list[g.ranks[g.rank]-first], g.glance()
+		s, seen := &list[g.ranks[g.rank]-first], g.snapshot()
 		active, elapsed := seen.ctx != nil, time.Since(epoch)-seen.changed
 		s.Calls += int64(seen.header.Seq)
 		switch {
@@ -115,7 +115,7 @@ func (w *World) Busy(local int) (busy time.Duration) {
 		if g.ranks[g.rank] != w.first[w.config.Index]+local {
 			continue
 		}
-		seen := g.glance()
+		seen := g.snapshot()
 		if busy += seen.busy; seen.ctx != nil {
 			busy += time.Since(epoch) - seen.changed
 		}

@@ -12,18 +12,18 @@ import (
 func (g *group) transfer(s *schedule.Step, filled func()) (err error) {
 	w := g.world
 	member := w.memberOf[g.ranks[s.Peer]]
-	stream := mesh.Stream{Lane: g.id, From: uint32(s.Peer), To: uint32(g.rank), Slot: uint8(g.slot)}
-	g.talkingTo.Store(int32(s.Peer) + 1)
+	stream := mesh.Stream{Group: g.id, From: uint32(s.Peer), To: uint32(g.rank), Slot: uint8(g.slot)}
+	g.transferPeer.Store(int32(s.Peer) + 1)
 	if s.Kind == schedule.Recv {
-		err = w.mesh.Recv(w.life, member, stream, g.header.Signature, g.dsts, filled)
+		err = w.mesh.Recv(w.ctx, member, stream, g.header.Signature, g.dsts, filled)
 	} else {
 		for _, part := range g.srcs {
 			g.networkBytes.Add(int64(len(part)))
 		}
 		stream.From, stream.To = stream.To, stream.From
-		err = w.mesh.Send(w.life, member, stream, g.header.Signature, g.srcs)
+		err = w.mesh.Send(w.ctx, member, stream, g.header.Signature, g.srcs)
 	}
-	g.talkingTo.Store(0)
+	g.transferPeer.Store(0)
 	g.transfers.Add(1)
 	if err != nil {
 		return g.networkError(s.Peer, err)
@@ -34,9 +34,9 @@ func (g *group) transfer(s *schedule.Step, filled func()) (err error) {
 // pieceBytes of a message are added at a time, while they are in a near cache.
 const pieceBytes = 128 << 10
 
-// absorbs reports whether the steps begin with a Recv of a long partial sum, and a
+// fuses reports whether the steps begin with a Recv of a long partial sum, and a
 // Combine that adds it to others. No schedule adds a partial sum twice.
-func (g *group) absorbs(steps []schedule.Step) bool {
+func (g *group) fuses(steps []schedule.Step) bool {
 	if len(steps) < 2 || steps[0].Kind != schedule.Recv || steps[1].Kind != schedule.Combine || len(steps[0].Dst) != 1 {
 		return false
 	}
@@ -45,10 +45,10 @@ func (g *group) absorbs(steps []schedule.Step) bool {
 		slices.Contains(steps[1].Src, sum) && !slices.Contains(steps[1].Dst, sum)
 }
 
-// absorb runs those two steps as one. Each piece of the message goes into the same
+// recvAndCombine runs those two steps as one. Each piece of the message goes into the same
 // memory, and is added before the next arrives.
-func (g *group) absorb(c *call, recv, combine *schedule.Step) error {
-	a, sum := &g.absorber, recv.Dst[0]
+func (g *group) recvAndCombine(c *call, recv, combine *schedule.Step) error {
+	a, sum := &g.streamingCombine, recv.Dst[0]
 	a.dsts, a.srcs = g.resolve(a.dsts, combine.Dst), g.resolve(a.srcs, combine.Src)
 	a.reducer, a.job, a.arriving = &g.reducer, g.job(c, combine), slices.Index(combine.Src, sum)
 	a.room, a.done, a.total = a.srcs[a.arriving][:pieceBytes], 0, sum.Len
@@ -59,8 +59,8 @@ func (g *group) absorb(c *call, recv, combine *schedule.Step) error {
 	return g.transfer(recv, a.add)
 }
 
-// An absorber is a Combine that runs piece by piece.
-type absorber struct {
+// A streamingCombine is a Combine that runs piece by piece.
+type streamingCombine struct {
 	reducer    *arith.Reducer
 	job        arith.Job
 	dsts, srcs [][]byte
@@ -71,7 +71,7 @@ type absorber struct {
 	pieces      [][]byte
 }
 
-func (a *absorber) add() {
+func (a *streamingCombine) add() {
 	from, to := a.job.From.Size(), a.job.To.Size()
 	n := min(pieceBytes/from, a.total-a.done)
 	a.pieces = a.pieces[:0]
@@ -88,7 +88,7 @@ func (a *absorber) add() {
 }
 
 // forget lets go of the caller's buffers.
-func (a *absorber) forget() {
+func (a *streamingCombine) forget() {
 	for _, list := range [][][]byte{a.dsts, a.srcs, a.pieces} {
 		clear(list[:cap(list)])
 	}

@@ -20,24 +20,24 @@ import (
 // on any goroutine.
 type World struct {
 	config Config
-	census
-	policy  schedule.Policy
-	kernels kernel.Set
-	waiting shm.Waiting
-	salt    uint64 // part of every signature, so that configs that differ are noticed
-	arena   *shm.Arena
-	mesh    *mesh.Mesh // nil if the world is one node
-	roots   []*Group
-	timeout atomic.Int64 // a time.Duration
-	noticed [schedule.NumOps]sync.Once
+	topology
+	policy       schedule.Policy
+	kernels      kernel.Set
+	waiting      shm.Waiting
+	configDigest uint64 // part of every signature, so that configs that differ are noticed
+	arena        *shm.Arena
+	mesh         *mesh.Mesh // nil if the world is one node
+	roots        []*Group
+	timeout      atomic.Int64 // a time.Duration
+	noticed      [schedule.NumOps]sync.Once
 
-	// life ends, with the error that operations return, when the world fails or
-	// closes. The helpers are the goroutines that Close then waits for.
-	life    context.Context
-	end     context.CancelCauseFunc
-	ending  sync.Once
-	closing sync.Once
-	helpers sync.WaitGroup
+	// ctx ends, with the error that operations return, when the world fails or
+	// closes. Close then waits for the background goroutines.
+	ctx        context.Context
+	end        context.CancelCauseFunc
+	ending     sync.Once
+	closing    sync.Once
+	background sync.WaitGroup
 
 	mu       sync.RWMutex // held for reading by whatever uses arena outside an operation
 	groups   []*group
@@ -70,7 +70,7 @@ func newWorld(c Config) (w *World, err error) {
 	if err := c.complete(); err != nil {
 		return nil, err
 	}
-	w = &World{config: c, census: newCensus(&c)}
+	w = &World{config: c, topology: newTopology(&c)}
 	if w.policy, err = schedule.ParsePolicy(c.Algorithm); err != nil {
 		return nil, fault.Mark(fault.Input, err)
 	}
@@ -81,12 +81,12 @@ func newWorld(c Config) (w *World, err error) {
 		return nil, err
 	}
 	w.SetOpTimeout(c.OpTimeout)
-	w.salt = hash(w.policy.Levels, w.first, w.nodes)
+	w.configDigest = hash(w.policy.Levels, w.first, w.nodes)
 	if err := w.openArena(); err != nil {
 		return nil, err
 	}
 	w.chooseWaiting()
-	w.life, w.end = context.WithCancelCause(context.Background())
+	w.ctx, w.end = context.WithCancelCause(context.Background())
 	w.openMesh()
 	all := make([]int, len(w.memberOf))
 	for rank := range all {
@@ -101,7 +101,7 @@ func newWorld(c Config) (w *World, err error) {
 func (w *World) openArena() (err error) {
 	c := &w.config
 	file := c.SharedMemory
-	if len(w.nodeMates(c.Index)) == 1 {
+	if len(w.nodeMembers(c.Index)) == 1 {
 		file = nil
 	} else if file == nil {
 		return fault.Inputf("several members are on the host %q, so Config.SharedMemory is needed", c.Members[c.Index].Host)
@@ -125,7 +125,7 @@ func (w *World) chooseWaiting() {
 
 // join waits at a barrier of every member's first rank.
 func (w *World) join(ctx context.Context) error {
-	w.helpers.Go(w.watch)
+	w.background.Go(w.watch)
 	if w.mesh != nil {
 		if err := w.mesh.Listen(ctx); err != nil {
 			return fmt.Errorf("%s: %w", w.nameMember(w.config.Index), err)
@@ -184,7 +184,7 @@ func (w *World) Close() error {
 			w.Abort(errClosed)
 		}
 		_ = w.stop(errClosed, nil, false)
-		w.helpers.Wait()
+		w.background.Wait()
 		for _, g := range w.allGroups() {
 			g.running.Lock()
 			defer g.running.Unlock()

@@ -17,8 +17,8 @@ var pools [bits.UintSize]sync.Pool
 
 func sizeClass(n int) int { return bits.Len(uint(max(n-headerSize, 1) - 1)) }
 
-// borrow returns a buffer of n bytes with any content, and one holder.
-func borrow(n int) *buffer {
+// getBuffer returns a buffer of n bytes with any content, and one holder.
+func getBuffer(n int) *buffer {
 	class := sizeClass(n)
 	b, ok := pools[class].Get().(*buffer)
 	if !ok {
@@ -35,8 +35,8 @@ func (b *buffer) share() *buffer {
 	return b
 }
 
-// giveBack takes a holder away. It is optional, and allowed on nil.
-func (b *buffer) giveBack() {
+// release takes a holder away. It is optional, and allowed on nil.
+func (b *buffer) release() {
 	if b != nil && b.holders.Add(-1) == 0 {
 		pools[sizeClass(cap(b.bytes))].Put(b)
 	}
@@ -44,8 +44,8 @@ func (b *buffer) giveBack() {
 
 // withJoined lends use the parts as one slice.
 func withJoined(parts [][]byte, use func([]byte) error) error {
-	joined := borrow(total(parts))
-	defer joined.giveBack()
+	joined := getBuffer(total(parts))
+	defer joined.release()
 	rest := joined.bytes
 	for _, part := range parts {
 		rest = rest[copy(rest, part):]

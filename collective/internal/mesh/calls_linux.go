@@ -15,10 +15,10 @@ func readNow(fd uintptr, b []byte) (int, error) {
 	return callNow(unix.SYS_READ, fd, unsafe.Pointer(unsafe.SliceData(b)), len(b))
 }
 
-// A gatherer writes several parts at once.
-type gatherer struct{ vectors []unix.Iovec }
+// A vectorWriter writes several parts at once.
+type vectorWriter struct{ vectors []unix.Iovec }
 
-func (g *gatherer) writeNow(fd uintptr, parts [][]byte) (int, error) {
+func (g *vectorWriter) writeNow(fd uintptr, parts [][]byte) (int, error) {
 	g.vectors = g.vectors[:0]
 	for _, part := range parts {
 		v := unix.Iovec{Base: unsafe.SliceData(part)}

@@ -8,8 +8,8 @@ import "golang.org/x/sys/unix"
 
 func readNow(fd uintptr, b []byte) (int, error) { return unix.Read(int(fd), b) }
 
-type gatherer struct{}
+type vectorWriter struct{}
 
-func (*gatherer) writeNow(fd uintptr, parts [][]byte) (int, error) {
+func (*vectorWriter) writeNow(fd uintptr, parts [][]byte) (int, error) {
 	return unix.Writev(int(fd), parts)
 }

@@ -25,7 +25,7 @@ import (
 
 const members = 3
 
-func tcpCarriers(_ *testing.T, encrypt bool) (carriers []Carrier) {
+func tcpTransports(_ *testing.T, encrypt bool) (carriers []Transport) {
 	key, addresses := secret.New(), make([]string, members)
 	for i := range addresses {
 		c := &TCP{Self: i, Addresses: addresses, Listener: must.Get(net.Listen("tcp", "127.0.0.1:0")), Key: key}
@@ -37,14 +37,14 @@ func tcpCarriers(_ *testing.T, encrypt bool) (carriers []Carrier) {
 	return carriers
 }
 
-func natsCarriers(urls []string, options ...nats.Option) (carriers []Carrier) {
+func natsTransports(urls []string, options ...nats.Option) (carriers []Transport) {
 	for i := range urls {
 		carriers = append(carriers, &NATS{Self: i, URLs: urls, Subject: "test", Options: options})
 	}
 	return carriers
 }
 
-func embeddedCarriers(t *testing.T, encrypt bool) []Carrier {
+func embeddedTransports(t *testing.T, encrypt bool) []Transport {
 	var urls []string
 	key := secret.New()
 	for range members {
@@ -53,22 +53,22 @@ func embeddedCarriers(t *testing.T, encrypt bool) []Carrier {
 		urls = append(urls, b.URL())
 	}
 	if encrypt {
-		return natsCarriers(urls, key.NATSOption(), nats.Secure(key.TLS()))
+		return natsTransports(urls, key.NATSOption(), nats.Secure(key.TLS()))
 	}
-	return natsCarriers(urls, key.NATSOption())
+	return natsTransports(urls, key.NATSOption())
 }
 
-// crowdedCarriers have too small a window to be paced.
-func crowdedCarriers(t *testing.T) []Carrier {
-	carriers := embeddedCarriers(t, false)
+// sharedServerTransports have too small a window to be paced.
+func sharedServerTransports(t *testing.T) []Transport {
+	carriers := embeddedTransports(t, false)
 	for _, c := range carriers {
-		c.(*NATS).Crowd = 16
+		c.(*NATS).NodesPerHost = 16
 	}
 	return carriers
 }
 
-// clusterCarriers each use another server of one cluster, with a small payload limit.
-func clusterCarriers(t *testing.T) []Carrier {
+// clusterTransports each use another server of one cluster, with a small payload limit.
+func clusterTransports(t *testing.T) []Transport {
 	var urls []string
 	var servers []*natsserver.Server
 	for range members {
@@ -85,12 +85,12 @@ func clusterCarriers(t *testing.T) []Carrier {
 		}
 		servers, urls = append(servers, s), append(urls, s.ClientURL())
 	}
-	return natsCarriers(urls[:members:members], nats.IgnoreDiscoveredServers())
+	return natsTransports(urls[:members:members], nats.IgnoreDiscoveredServers())
 }
 
-// A tap lets a test hold up what a carrier receives, or lose what it sends.
+// A tap lets a test hold up what a transport receives, or lose what it sends.
 type tap struct {
-	Carrier
+	Transport
 	Receiver
 	hold chan struct{} // if not nil, nothing arrives until it is closed
 	held atomic.Bool
@@ -99,7 +99,7 @@ type tap struct {
 
 func (p *tap) Listen(ctx context.Context, to Receiver) error {
 	p.Receiver = to
-	return p.Carrier.Listen(ctx, p)
+	return p.Transport.Listen(ctx, p)
 }
 
 func (p *tap) wait() {
@@ -109,9 +109,9 @@ func (p *tap) wait() {
 	}
 }
 
-func (p *tap) Deliver(frame []byte, borrowed *buffer) {
+func (p *tap) Deliver(frame []byte, pooled *buffer) {
 	p.wait()
-	p.Receiver.Deliver(frame, borrowed)
+	p.Receiver.Deliver(frame, pooled)
 }
 
 func (p *tap) Stream(member int, frames io.Reader) {
@@ -120,7 +120,7 @@ func (p *tap) Stream(member int, frames io.Reader) {
 }
 
 func (p *tap) Dial(ctx context.Context, member int) (Link, error) {
-	link, err := p.Carrier.Dial(ctx, member)
+	link, err := p.Transport.Dial(ctx, member)
 	return leakyLink{link, p}, err
 }
 
@@ -143,16 +143,16 @@ type node struct {
 	aborts chan string
 }
 
-// conform runs a test on each kind of carrier. It gets meshes that are not listening yet.
+// conform runs a test on each kind of transport. It gets meshes that are not listening yet.
 func conform(t *testing.T, test func(t *testing.T, nodes []node)) {
 	t.Parallel()
-	for name, carriers := range map[string]func(*testing.T) []Carrier{
-		"tcp":     func(t *testing.T) []Carrier { return tcpCarriers(t, false) },
-		"tls":     func(t *testing.T) []Carrier { return tcpCarriers(t, true) },
-		"nats":    func(t *testing.T) []Carrier { return embeddedCarriers(t, false) },
-		"natstls": func(t *testing.T) []Carrier { return embeddedCarriers(t, true) },
-		"crowded": crowdedCarriers,
-		"cluster": clusterCarriers,
+	for name, carriers := range map[string]func(*testing.T) []Transport{
+		"tcp":           func(t *testing.T) []Transport { return tcpTransports(t, false) },
+		"tls":           func(t *testing.T) []Transport { return tcpTransports(t, true) },
+		"nats":          func(t *testing.T) []Transport { return embeddedTransports(t, false) },
+		"natstls":       func(t *testing.T) []Transport { return embeddedTransports(t, true) },
+		"shared server": sharedServerTransports,
+		"cluster":       clusterTransports,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -161,11 +161,11 @@ func conform(t *testing.T, test func(t *testing.T, nodes []node)) {
 	}
 }
 
-func newNodes(t *testing.T, carriers []Carrier) (nodes []node) {
+func newNodes(t *testing.T, carriers []Transport) (nodes []node) {
 	for i, c := range carriers {
-		n := node{tap: &tap{Carrier: c}, broken: make(chan error, 100), aborts: make(chan string, members)}
+		n := node{tap: &tap{Transport: c}, broken: make(chan error, 100), aborts: make(chan string, members)}
 		n.Mesh = New(Config{
-			Self: i, Members: members, Carrier: n.tap, Answer: bytes.ToUpper,
+			Self: i, Members: members, Transport: n.tap, Answer: bytes.ToUpper,
 			Aborted: func(reason []byte) { n.aborts <- string(reason) },
 			Broken:  func(_ int, err error) { n.broken <- err },
 		})
@@ -199,13 +199,13 @@ func message(seed, n int) (whole []byte, parts [][]byte) {
 
 func (n node) send(ctx context.Context, to, lane, size int) error {
 	_, parts := message(size, size)
-	return n.Send(ctx, to, Stream{Lane: uint64(lane), From: uint32(n.Self)}, 7, parts)
+	return n.Send(ctx, to, Stream{Group: uint64(lane), From: uint32(n.Self)}, 7, parts)
 }
 
 func (n node) recv(ctx context.Context, from, lane, size int) error {
 	want, _ := message(size, size)
 	got, parts := message(size+1, size)
-	err := n.Recv(ctx, from, Stream{Lane: uint64(lane), From: uint32(from)}, 7, parts, nil)
+	err := n.Recv(ctx, from, Stream{Group: uint64(lane), From: uint32(from)}, 7, parts, nil)
 	if err == nil && !bytes.Equal(got, want) {
 		return fmt.Errorf("a message of %d bytes changed", size)
 	}
@@ -343,12 +343,12 @@ func TestAbortEndsASendToAStoppedMember(t *testing.T) {
 
 func TestTCPRefusesStrangers(t *testing.T) {
 	for _, encrypt := range []bool{false, true} {
-		carriers := tcpCarriers(t, encrypt)
+		carriers := tcpTransports(t, encrypt)
 		nodes := newNodes(t, carriers)
 		listen(t, nodes...)
 		honest := carriers[0].(*TCP)
 		stranger := &TCP{Addresses: honest.Addresses, Key: secret.New(), TLS: honest.TLS}
-		if _, err := stranger.Dial(t.Context(), 1); !errors.Is(err, errStranger) {
+		if _, err := stranger.Dial(t.Context(), 1); !errors.Is(err, errUnauthenticated) {
 			t.Errorf("with another key: %v", err)
 		}
 		conn := must.Get(net.Dial("tcp", honest.Addresses[1]))
@@ -376,7 +376,7 @@ func TestAnUnreachableServerIsNamedWithoutItsPassword(t *testing.T) {
 	listener := must.Get(net.Listen("tcp", "127.0.0.1:0"))
 	address := listener.Addr().String()
 	listener.Close()
-	err := natsCarriers([]string{"nats://user:hidden@" + address})[0].Listen(t.Context(), nil)
+	err := natsTransports([]string{"nats://user:hidden@" + address})[0].Listen(t.Context(), nil)
 	if text := fmt.Sprint(err); !strings.Contains(text, address) || strings.Contains(text, "hidden") {
 		t.Errorf("got %v", err)
 	}

@@ -10,17 +10,17 @@ import (
 const (
 	// answerTimeout is how long Ask waits.
 	answerTimeout = 2 * time.Second
-	// partingTimeout bounds each of Abort and Close, when a member has stopped reading.
-	partingTimeout = 2 * time.Second
+	// closeTimeout bounds each of Abort and Close, when a member has stopped reading.
+	closeTimeout = 2 * time.Second
 )
 
-// obey acts on a control frame.
-func (m *Mesh) obey(p *peer, h header, payload []byte) {
+// handleControl acts on a control frame.
+func (m *Mesh) handleControl(p *peer, h header, payload []byte) {
 	switch h.kind {
 	case credit:
 		p.credits.Release(int64(h.value))
 	case question:
-		go func() { p.tell(m.life, header{kind: answer, value: h.value}, m.Answer(payload)) }()
+		go func() { p.sendControl(m.ctx, header{kind: answer, value: h.value}, m.Answer(payload)) }()
 	case answer:
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -56,7 +56,7 @@ func (m *Mesh) Ask(ctx context.Context, member int, payload []byte) ([]byte, boo
 	before := p.received.Load()
 	soon, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	go p.tell(soon, header{kind: question, value: id}, payload)
+	go p.sendControl(soon, header{kind: question, value: id}, payload)
 	select {
 	case b := <-reply:
 		return b, true
@@ -86,17 +86,17 @@ func (m *Mesh) Abort(reason []byte, members []int) {
 	for _, member := range members {
 		m.peer(member)
 	}
-	m.part(header{kind: abort}, reason, func(*peer) bool { return true })
+	m.shutdown(header{kind: abort}, reason, func(*peer) bool { return true })
 }
 
 // Close tells the members that this one has sent to that it is leaving.
 func (m *Mesh) Close() {
-	m.part(header{kind: goodbye}, nil, func(p *peer) bool { return p.link.Load() != nil })
+	m.shutdown(header{kind: goodbye}, nil, func(p *peer) bool { return p.link.Load() != nil })
 }
 
-func (m *Mesh) part(h header, payload []byte, wanted func(*peer) bool) {
-	m.parting.Store(true)
-	ctx, cancel := context.WithTimeout(m.life, partingTimeout)
+func (m *Mesh) shutdown(h header, payload []byte, wanted func(*peer) bool) {
+	m.closing.Store(true)
+	ctx, cancel := context.WithTimeout(m.ctx, closeTimeout)
 	defer cancel()
 	var telling sync.WaitGroup
 	for i := range m.peers {
@@ -105,7 +105,7 @@ func (m *Mesh) part(h header, payload []byte, wanted func(*peer) bool) {
 				ctx, cancel := context.WithCancel(ctx)
 				defer cancel()
 				defer context.AfterFunc(p.present, cancel)()
-				p.tell(ctx, h, payload)
+				p.sendControl(ctx, h, payload)
 			})
 		}
 	}
@@ -118,7 +118,7 @@ func (m *Mesh) part(h header, payload []byte, wanted func(*peer) bool) {
 	case <-told:
 	case <-ctx.Done():
 	}
-	m.Carrier.Close(ctx)
-	m.finish()
+	m.Transport.Close(ctx)
+	m.cancel()
 	<-told
 }

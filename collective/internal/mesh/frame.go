@@ -18,7 +18,7 @@ const (
 
 // A Stream is an ordered series of messages from one rank to another.
 type Stream struct {
-	Lane     uint64
+	Group    uint64
 	From, To uint32
 	Slot     uint8
 }
@@ -43,24 +43,24 @@ func (h *header) append(b []byte) []byte {
 	b = append(b, wireVersion, byte(h.kind), h.stream.Slot, 0)
 	b = le.AppendUint32(b, uint32(h.sender))
 	b = le.AppendUint64(b, h.seq)
-	b = le.AppendUint64(b, h.stream.Lane)
+	b = le.AppendUint64(b, h.stream.Group)
 	b = le.AppendUint32(b, h.stream.From)
 	b = le.AppendUint32(b, h.stream.To)
 	return le.AppendUint64(b, h.value)
 }
 
-var errForeign = errors.New("a frame arrived that this release of polaunch did not write")
+var errBadFrame = errors.New("a frame arrived that this release of polaunch did not write")
 
 func parseHeader(b []byte, members int) (header, error) {
 	le := binary.LittleEndian
 	if len(b) < headerSize || b[0] != wireVersion || kind(b[1]) > goodbye || le.Uint32(b[4:]) >= uint32(members) {
-		return header{}, errForeign
+		return header{}, errBadFrame
 	}
 	return header{
 		kind:   kind(b[1]),
 		sender: int(le.Uint32(b[4:])),
 		seq:    le.Uint64(b[8:]),
-		stream: Stream{Lane: le.Uint64(b[16:]), From: le.Uint32(b[24:]), To: le.Uint32(b[28:]), Slot: b[2]},
+		stream: Stream{Group: le.Uint64(b[16:]), From: le.Uint32(b[24:]), To: le.Uint32(b[28:]), Slot: b[2]},
 		value:  le.Uint64(b[32:]),
 	}, nil
 }

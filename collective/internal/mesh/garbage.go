@@ -7,16 +7,16 @@ import (
 
 const tolerableGarbage = 32 << 20 // in dead frames
 
-// A sweeper paces the collection of the frames that come through the NATS client,
+// A garbagePacer paces the collection of the frames that come through the NATS client,
 // which allocates each. Go collects when the heap has doubled. Beside a buffer of
-// 1 GiB that is far too late, so the sweeper collects early, which costs almost
+// 1 GiB that is far too late, so this collects early, which costs almost
 // nothing in a heap of numbers. It changes none of the process's settings.
-type sweeper struct {
+type garbagePacer struct {
 	garbage int
 	cycles  uint64
 }
 
-func (s *sweeper) add(bytes int) {
+func (s *garbagePacer) add(bytes int) {
 	if s.garbage += bytes; s.garbage < tolerableGarbage {
 		return
 	}

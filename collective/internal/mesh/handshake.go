@@ -25,7 +25,7 @@ const (
 	greetingSize = 4 + nonceSize
 )
 
-var errStranger = errors.New("it does not belong to this job, or has another secret")
+var errUnauthenticated = errors.New("it does not belong to this job, or has another secret")
 
 func proof(key []byte, role string, listener int, greeting, nonce []byte) []byte {
 	mac := hmac.New(sha256.New, key)
@@ -51,9 +51,9 @@ func exchange(conn net.Conn, message []byte, n int) ([]byte, error) {
 	return reply, err
 }
 
-// introduce is the caller's side. It sets no deadline, since a member that is
+// clientHandshake is the caller's side. It sets no deadline, since a member that is
 // stopped may go on.
-func introduce(conn net.Conn, key []byte, self, listener int) error {
+func clientHandshake(conn net.Conn, key []byte, self, listener int) error {
 	greeting := append(binary.LittleEndian.AppendUint32(nil, uint32(self)), newNonce()...)
 	reply, err := exchange(conn, greeting, nonceSize+sha256.Size)
 	if err != nil {
@@ -61,14 +61,14 @@ func introduce(conn net.Conn, key []byte, self, listener int) error {
 	}
 	nonce := reply[:nonceSize]
 	if !hmac.Equal(reply[nonceSize:], proof(key, "listener", listener, greeting, nonce)) {
-		return errStranger
+		return errUnauthenticated
 	}
 	_, err = conn.Write(proof(key, "caller", listener, greeting, nonce))
 	return err
 }
 
-// challenge is the listener's side. It returns the caller's member number.
-func challenge(conn net.Conn, key []byte, self int) (int, error) {
+// serverHandshake is the listener's side. It returns the caller's member number.
+func serverHandshake(conn net.Conn, key []byte, self int) (int, error) {
 	if err := conn.SetDeadline(time.Now().Add(handshakeTimeout)); err != nil {
 		return 0, err
 	}
@@ -81,7 +81,7 @@ func challenge(conn net.Conn, key []byte, self int) (int, error) {
 		return 0, err
 	}
 	if !hmac.Equal(reply, proof(key, "caller", self, greeting, nonce)) {
-		return 0, errStranger
+		return 0, errUnauthenticated
 	}
 	return int(binary.LittleEndian.Uint32(greeting)), conn.SetDeadline(time.Time{})
 }

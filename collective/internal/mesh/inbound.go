@@ -12,8 +12,8 @@ import (
 const (
 	// readAhead is small, so that most of a large frame is read into its place.
 	readAhead = 4 << 10
-	// nap is how long a background reader or a [demand] stands aside after a Recv.
-	nap = 4 * time.Millisecond
+	// idleDelay is how long a background reader or a [pacer] stands aside after a Recv.
+	idleDelay = 4 * time.Millisecond
 )
 
 // An inbound is a byte stream of frames from one member, each after its length.
@@ -24,7 +24,7 @@ const (
 // block, since the other end may be writing too.
 type inbound struct {
 	from   *peer
-	socket *eagerReader
+	socket *pollingReader
 	in     *bufio.Reader
 	turn   chan struct{} // holds a token while nobody reads
 	wanted atomic.Bool   // by a Recv, since the background reader last looked
@@ -33,24 +33,24 @@ type inbound struct {
 
 func (r receiver) Stream(member int, stream io.Reader) {
 	p := r.peer(member)
-	s := &inbound{from: p, socket: newEagerReader(stream), turn: make(chan struct{}, 1), urgent: make(chan struct{}, 1)}
+	s := &inbound{from: p, socket: newPollingReader(stream), turn: make(chan struct{}, 1), urgent: make(chan struct{}, 1)}
 	s.in = bufio.NewReaderSize(s.socket, readAhead)
 	if _, err := s.in.Peek(1); err != nil {
 		return // the member gave up dialling, and may try again
 	}
 	s.turn <- struct{}{}
 	p.inbound.Store(s)
-	timer := time.NewTimer(nap)
+	timer := time.NewTimer(idleDelay)
 	for p.present.Err() == nil {
 		<-s.turn
 		s.read(nil)
 		for s.wanted.Swap(false) {
-			timer.Reset(nap)
+			timer.Reset(idleDelay)
 			select {
 			case <-timer.C:
 			case <-s.urgent:
 				s.wanted.Store(false)
-			case <-r.life.Done():
+			case <-r.ctx.Done():
 			}
 		}
 	}
@@ -77,16 +77,16 @@ func (s *inbound) read(want *request) {
 func (s *inbound) readFrame(want *request) error {
 	size, err := binary.ReadUvarint(s.in)
 	if err != nil || size < headerSize || size > largestFrame {
-		return errors.Join(err, errForeign)
+		return errors.Join(err, errBadFrame)
 	}
 	front, err := s.in.Peek(headerSize)
 	if err != nil {
 		return err
 	}
 	m, length := s.from.mesh, int(size)
-	h, _, ok := m.admit(front)
+	h, _, ok := m.checkSequence(front)
 	if !ok {
-		return errForeign
+		return errBadFrame
 	}
 	_, _ = s.in.Discard(headerSize) // it has been peeked at
 	if length -= headerSize; want != nil && h.kind == data && h.stream == want.stream {
@@ -95,8 +95,8 @@ func (s *inbound) readFrame(want *request) error {
 			return err
 		})
 	}
-	buffer := borrow(length)
-	a := arrival{signature: h.value, payload: buffer.bytes, borrowed: buffer}
+	buffer := getBuffer(length)
+	a := arrival{signature: h.value, payload: buffer.bytes, pooled: buffer}
 	if _, err := io.ReadFull(s.in, a.payload); err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 type arrival struct {
 	signature uint64
 	payload   []byte
-	borrowed  *buffer // what to give back, or nil
+	pooled    *buffer // what to give back, or nil
 }
 
 // moveTo copies the payload to a request, and lets go of it.
@@ -18,13 +18,13 @@ func (a arrival) moveTo(r *request) {
 		a.payload = a.payload[copy(part, a.payload):]
 		return nil
 	})
-	a.borrowed.giveBack()
+	a.pooled.release()
 }
 
 // A mailbox holds the frames that came before their stream's one reader.
 type mailbox struct {
-	demand *demand
-	bell   chan struct{}
+	pacer *pacer
+	wake  chan struct{}
 
 	mu      sync.Mutex
 	queue   []arrival
@@ -37,15 +37,15 @@ func (m *Mesh) mailbox(s Stream) *mailbox {
 	defer m.mu.Unlock()
 	box := m.boxes[s]
 	if box == nil {
-		box = &mailbox{demand: &m.demand, bell: make(chan struct{}, 1)}
+		box = &mailbox{pacer: &m.pacer, wake: make(chan struct{}, 1)}
 		m.boxes[s] = box
 	}
 	return box
 }
 
-func signal(bell chan struct{}) {
+func signal(wake chan struct{}) {
 	select {
-	case bell <- struct{}{}:
+	case wake <- struct{}{}:
 	default:
 	}
 }
@@ -59,7 +59,7 @@ func (b *mailbox) put(a arrival) {
 		return
 	}
 	b.endOffer()
-	signal(b.bell)
+	signal(b.wake)
 }
 
 // serve gives the oldest frame, if there is one, to a request.
@@ -80,13 +80,13 @@ func (b *mailbox) serve(r *request) bool {
 }
 
 // offer lets frames go straight to a request until it is done or withdrawn,
-// unless some have come meanwhile. Either way the bell will ring.
+// unless some have come meanwhile. Either way wake will be signalled.
 func (b *mailbox) offer(r *request) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.queue) == 0 {
 		b.offered = r
-		b.demand.begin()
+		b.pacer.begin()
 	}
 }
 
@@ -100,6 +100,6 @@ func (b *mailbox) withdraw() {
 func (b *mailbox) endOffer() {
 	if b.offered != nil {
 		b.offered = nil
-		b.demand.end()
+		b.pacer.end()
 	}
 }

@@ -10,7 +10,7 @@ import (
 // Config describes a member's mesh.
 type Config struct {
 	Self, Members int
-	Carrier       Carrier
+	Transport     Transport
 	// Answer replies to another member's Ask.
 	Answer func(question []byte) []byte
 	// Aborted takes the reason that another member gave to Abort.
@@ -24,13 +24,13 @@ type Config struct {
 type Mesh struct {
 	Config
 	window          int
-	joined, parting atomic.Bool
+	joined, closing atomic.Bool
 	polls           atomic.Bool
 	peers           []atomic.Pointer[peer]
-	demand          demand
+	pacer           pacer
 
-	life   context.Context // of control frames
-	finish context.CancelFunc
+	ctx    context.Context // of control frames
+	cancel context.CancelFunc
 
 	mu        sync.Mutex
 	boxes     map[Stream]*mailbox
@@ -50,10 +50,10 @@ var (
 // New returns a mesh that is not listening yet.
 func New(c Config) *Mesh {
 	m := &Mesh{
-		Config: c, window: c.Carrier.Window(), peers: make([]atomic.Pointer[peer], c.Members),
-		demand: demand{bell: make(chan struct{}, 1)}, boxes: map[Stream]*mailbox{}, questions: map[uint64]chan []byte{},
+		Config: c, window: c.Transport.Window(), peers: make([]atomic.Pointer[peer], c.Members),
+		pacer: pacer{wake: make(chan struct{}, 1)}, boxes: map[Stream]*mailbox{}, questions: map[uint64]chan []byte{},
 	}
-	m.life, m.finish = context.WithCancel(context.Background())
+	m.ctx, m.cancel = context.WithCancel(context.Background())
 	return m
 }
 
@@ -62,7 +62,7 @@ func New(c Config) *Mesh {
 func (m *Mesh) paced() bool { return m.window >= 4*burst }
 
 // Listen starts receiving.
-func (m *Mesh) Listen(ctx context.Context) error { return m.Carrier.Listen(ctx, receiver{m}) }
+func (m *Mesh) Listen(ctx context.Context) error { return m.Transport.Listen(ctx, receiver{m}) }
 
 // Joined says that every member has been listening, so that from now on one
 // that is absent is dead and not late.

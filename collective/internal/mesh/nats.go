@@ -21,22 +21,22 @@ const (
 	brokerBacklog = 32 << 20
 	minWindow     = 4 << 10
 	maxWindow     = 16 << 20
-	// crowdedWindow is the least that a crowd's size leaves. Less would only cost credit frames.
-	crowdedWindow = 64 << 10
+	// minSharedWindow is the least that sharing a server leaves. Less would only cost credit frames.
+	minSharedWindow = 64 << 10
 	// helloTimeout is how long to wait before repeating a hello. In a cluster, the
 	// first ones or their replies may find no route.
 	helloTimeout = 250 * time.Millisecond
 )
 
-// NATS is a Carrier in which each member subscribes to one subject on its own
+// NATS is a Transport in which each member subscribes to one subject on its own
 // server, and senders connect to that server.
 type NATS struct {
 	Self    int
 	URLs    []string // by member
 	Subject string   // the prefix of this world's subjects
 	Options []nats.Option
-	// Crowd is the most members on one host, counting as one those that divide each chunk among them.
-	Crowd int
+	// NodesPerHost is the most members on one host, counting as one those that divide each chunk among them.
+	NodesPerHost int
 
 	sockets sockets
 	mu      sync.Mutex
@@ -47,17 +47,17 @@ type NATS struct {
 type server struct {
 	ready  chan struct{}
 	conn   *nats.Conn
-	socket *shortcut // under conn
+	socket *bypass // under conn
 	err    error
 	// unreached is the last dial's error. It has the address, which the client leaves out.
 	unreached error
 }
 
-// Window shares the broker's patience among all possible senders. A crowd shares
-// one member's backlog, so that its server's memory does not grow with it.
+// Window shares brokerBacklog among all possible senders. A host's members share
+// one backlog, so that their server's memory does not grow with their number.
 func (n *NATS) Window() int {
 	share := brokerBacklog / max(len(n.URLs)-1, 1)
-	share = min(share, max(share/max(n.Crowd, 1), crowdedWindow))
+	share = min(share, max(share/max(n.NodesPerHost, 1), minSharedWindow))
 	return min(max(share, minWindow), maxWindow)
 }
 
@@ -71,7 +71,7 @@ func (n *NATS) Listen(ctx context.Context, to Receiver) error {
 	}
 	s.socket.to.Store(&to)
 	conn := s.conn
-	var frames sweeper
+	var frames garbagePacer
 	sub, err := conn.Subscribe(n.subject(n.Self), func(m *nats.Msg) {
 		if m.Reply != "" {
 			_ = m.Respond(nil) // a hello, which is repeated if this is lost
@@ -97,7 +97,7 @@ func (n *NATS) connect(ctx context.Context, url string) (*server, error) {
 		if n.servers == nil {
 			n.servers = map[string]*server{}
 		}
-		s = &server{ready: make(chan struct{}), socket: new(shortcut)}
+		s = &server{ready: make(chan struct{}), socket: new(bypass)}
 		n.servers[url] = s
 		go func() {
 			defer close(s.ready)
@@ -129,13 +129,13 @@ func (n *NATS) configure(o *nats.Options, s *server) error {
 }
 
 type dialer struct {
-	carrier *NATS
-	server  *server
-	custom  nats.CustomDialer // the user's, or nil
+	transport *NATS
+	server    *server
+	custom    nats.CustomDialer // the user's, or nil
 }
 
 func (d dialer) Dial(network, address string) (net.Conn, error) {
-	n := d.carrier
+	n := d.transport
 	if d.custom != nil {
 		conn, err := d.custom.Dial(network, address)
 		if err == nil && !n.sockets.add(conn) {
@@ -151,7 +151,7 @@ func (d dialer) Dial(network, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.server.socket = newShortcut(conn, raw, n.subject(n.Self))
+	d.server.socket = newBypass(conn, raw, n.subject(n.Self))
 	return d.server.socket, nil
 }
 

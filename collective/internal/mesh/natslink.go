@@ -20,7 +20,7 @@ type natsLink struct {
 	subject  string
 	maxFrame int
 
-	// The frames that Write has held back, as commands for the shortcut. The text
+	// The frames that Write has held back, as commands for the bypass. The text
 	// is all of them but the payloads, which stay where they are.
 	commands [][]byte
 	text     []byte

@@ -16,7 +16,7 @@ type outbound struct {
 	net.Conn
 	raw     syscall.RawConn
 	blocked func()
-	gatherer
+	vectorWriter
 }
 
 // mostParts is the kernel's limit for one gathering write.

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// absence is how long a member that once listened may seem absent. In a NATS
+	// absenceGrace is how long a member that once listened may seem absent. In a NATS
 	// cluster, news of a subscription takes a moment to reach every server.
-	absence = 2 * time.Second
+	absenceGrace = 2 * time.Second
 	// burst is the most data that goes out before other streams have a turn.
 	burst = 2 << 20
 )
@@ -58,7 +58,7 @@ func (p *peer) connect(ctx context.Context) (Link, error) {
 	defer p.turn.Release(1)
 	var waited time.Duration
 	for pause := time.Millisecond; p.link.Load() == nil; pause = min(2*pause, 100*time.Millisecond) {
-		link, err := p.mesh.Carrier.Dial(ctx, p.member)
+		link, err := p.mesh.Transport.Dial(ctx, p.member)
 		if err == nil {
 			p.link.Store(&link)
 			break
@@ -66,7 +66,7 @@ func (p *peer) connect(ctx context.Context) (Link, error) {
 		if p.mesh.joined.Load() {
 			waited += pause
 		}
-		if !errors.Is(err, ErrAbsent) || waited > absence || p.mesh.parting.Load() {
+		if !errors.Is(err, ErrAbsent) || waited > absenceGrace || p.mesh.closing.Load() {
 			return nil, err
 		}
 		select {
@@ -103,8 +103,8 @@ func (p *peer) awaitCredit(ctx context.Context, size int) error {
 	if p.credits.TryAcquire(int64(size)) {
 		return nil
 	}
-	p.mesh.demand.begin()
-	defer p.mesh.demand.end()
+	p.mesh.pacer.begin()
+	defer p.mesh.pacer.end()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(p.present, func() { cancel(context.Cause(p.present)) })()
@@ -143,9 +143,9 @@ func moveBytes(to, from [][]byte, n int) (longer, shorter [][]byte) {
 	return to, from
 }
 
-// tell sends a control frame, which needs no credit and is cut short if it does
+// sendControl sends a control frame, which needs no credit and is cut short if it does
 // not fit. Its loss shows in the next sequence number, or else the member is gone.
-func (p *peer) tell(ctx context.Context, h header, payload []byte) {
+func (p *peer) sendControl(ctx context.Context, h header, payload []byte) {
 	if link, err := p.connect(ctx); err == nil {
 		_, _ = p.write(ctx, link, h, [][]byte{payload}, min(len(payload), link.MaxFrame()-headerSize))
 	}

@@ -67,7 +67,7 @@ func (m *Mesh) Recv(ctx context.Context, member int, s Stream, signature uint64,
 			} else {
 				in.read(r)
 			}
-		case <-box.bell:
+		case <-box.wake:
 		case <-p.present.Done():
 		case <-ctx.Done():
 			box.withdraw()
@@ -78,31 +78,31 @@ func (m *Mesh) Recv(ctx context.Context, member int, s Stream, signature uint64,
 	return r.err
 }
 
-// receiver keeps the carrier's entry points out of Mesh's methods.
+// receiver keeps the transport's entry points out of Mesh's methods.
 type receiver struct{ *Mesh }
 
 func (r receiver) Broken(err error) { r.Config.Broken(-1, err) }
 
-func (r receiver) Deliver(frame []byte, borrowed *buffer) {
-	h, p, ok := r.admit(frame)
+func (r receiver) Deliver(frame []byte, pooled *buffer) {
+	h, p, ok := r.checkSequence(frame)
 	if !ok {
 		return
 	}
 	if len(frame) >= longFrame && r.paced() {
-		r.demand.await()
+		r.pacer.await()
 	}
-	r.dispatch(p, h, arrival{signature: h.value, payload: frame[headerSize:], borrowed: borrowed})
+	r.dispatch(p, h, arrival{signature: h.value, payload: frame[headerSize:], pooled: pooled})
 	if h.kind != data {
 		return
 	}
 	if p.unreturned += len(frame); p.unreturned >= r.window/4 {
-		go p.tell(r.life, header{kind: credit, value: uint64(p.unreturned)}, nil)
+		go p.sendControl(r.ctx, header{kind: credit, value: uint64(p.unreturned)}, nil)
 		p.unreturned = 0
 	}
 }
 
-// admit checks that a frame is the next one from its sender.
-func (m *Mesh) admit(frame []byte) (header, *peer, bool) {
+// checkSequence checks that a frame is the next one from its sender.
+func (m *Mesh) checkSequence(frame []byte) (header, *peer, bool) {
 	h, err := parseHeader(frame, m.Members)
 	if err != nil {
 		m.Broken(-1, err)
@@ -121,6 +121,6 @@ func (m *Mesh) dispatch(from *peer, h header, a arrival) {
 	if h.kind == data {
 		m.mailbox(h.stream).put(a)
 	} else {
-		m.obey(from, h, a.payload)
+		m.handleControl(from, h, a.payload)
 	}
 }

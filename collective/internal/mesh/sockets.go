@@ -6,7 +6,7 @@ import (
 	"sync"
 )
 
-// sockets remembers a carrier's connections, because closing one is the only
+// sockets remembers a transport's connections, because closing one is the only
 // way to end a write to a member that has stopped reading.
 type sockets struct {
 	mu     sync.Mutex

@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// TCP is a Carrier with one connection for each direction between two members.
+// TCP is a Transport with one connection for each direction between two members.
 type TCP struct {
 	Self      int
 	Addresses []string // by member
@@ -53,7 +53,7 @@ func (t *TCP) serve(socket net.Conn, to Receiver) {
 	if t.TLS != nil {
 		conn = tls.Server(socket, t.TLS)
 	}
-	if member, err := challenge(conn, t.Key, t.Self); err == nil && member < len(t.Addresses) {
+	if member, err := serverHandshake(conn, t.Key, t.Self); err == nil && member < len(t.Addresses) {
 		to.Stream(member, conn)
 	}
 }
@@ -77,7 +77,7 @@ func (t *TCP) Dial(ctx context.Context, member int) (Link, error) {
 		link.write = link.writeJoined
 	}
 	stop := context.AfterFunc(ctx, func() { socket.Close() })
-	err = introduce(link.conn, t.Key, t.Self, member)
+	err = clientHandshake(link.conn, t.Key, t.Self, member)
 	if !stop() {
 		err = ctx.Err()
 	}

@@ -5,7 +5,7 @@ import "fmt"
 type shape uint8
 
 const (
-	funnel shape = iota
+	leaderBased shape = iota
 	stripes
 	exchange
 )
@@ -14,17 +14,17 @@ const (
 type choice struct {
 	shape  shape
 	levels Levels
-	radix  int  // of a funnel's tree of nodes; 0 sends from all to all in one round
+	radix  int  // of a leader-based schedule's tree of nodes; 0 sends from all to all in one round
 	staged bool // too small to be worth a Sync to learn whether buffers are shared
 }
 
 // Sizes in bytes.
 const (
-	smallInNode   = 8 << 10   // up to here, copying is cheaper than another Sync
-	smallRooted   = 32 << 10  // up to here, broadcast and reduce take a binomial tree
-	largestWhole  = 512 << 10 // beyond it, sending the whole buffer at once falls out of cache
-	largestFunnel = 1 << 20
-	funnelMemory  = 12 << 20 // for the partial sums that one leader holds
+	smallInNode        = 8 << 10   // up to here, copying is cheaper than another Sync
+	smallRooted        = 32 << 10  // up to here, broadcast and reduce take a binomial tree
+	largestWhole       = 512 << 10 // beyond it, sending the whole buffer at once falls out of cache
+	largestLeaderBased = 1 << 20
+	leaderMemory       = 12 << 20 // for the partial sums that one leader holds
 	// largestBurst is what auto lets a node send before it waits for what it is sent. It fills
 	// a link of 10 Gbit/s that takes 1 ms. More only overflows queues, and a loss costs a timeout.
 	largestBurst = 2 << 20
@@ -57,23 +57,23 @@ func (l *Layout) choose(c *Call) choice {
 		small := len(l.Ranks) == 1 && bytes*len(l.Node) <= smallInNode
 		return choice{shape: exchange, levels: levels, staged: small}
 	case len(l.Ranks) == 1 && bytes <= smallInNode && (c.Op.Rooted() || mesh(levels[0])):
-		return choice{shape: funnel, staged: true}
-	case len(l.Ranks) > 1 && c.Op.Rooted() && bytes <= smallRooted && bytes*l.partialsHeld(2) <= funnelMemory:
-		return choice{shape: funnel, staged: true, radix: 2}
-	case len(l.Ranks) == 1 || c.Op.Rooted() || !mesh(levels[0]) || !mesh(levels[1]) || bytes > largestFunnel:
+		return choice{shape: leaderBased, staged: true}
+	case len(l.Ranks) > 1 && c.Op.Rooted() && bytes <= smallRooted && bytes*l.partialsHeld(2) <= leaderMemory:
+		return choice{shape: leaderBased, staged: true, radix: 2}
+	case len(l.Ranks) == 1 || c.Op.Rooted() || !mesh(levels[0]) || !mesh(levels[1]) || bytes > largestLeaderBased:
 		return choice{shape: stripes, levels: levels}
 	}
 	return l.cheapest(c.Op, bytes, levels)
 }
 
-// cheapest compares stripes, a funnel of one round and, unless fullmesh was
-// asked for by name, funnels with trees.
+// cheapest compares stripes, a leader-based schedule of one round and, unless fullmesh was
+// asked for by name, those with trees.
 func (l *Layout) cheapest(op Op, bytes int, levels Levels) choice {
 	best, lowest := choice{shape: stripes, levels: levels}, l.stripesCost(op, float64(bytes))
 	try := func(radix int) {
-		cost := l.funnelCost(op, float64(bytes), radix)
-		if op == Barrier && best.shape == stripes || cost <= lowest && bytes*l.partialsHeld(radix) <= funnelMemory {
-			best, lowest = choice{shape: funnel, staged: true, radix: radix}, cost
+		cost := l.leaderCost(op, float64(bytes), radix)
+		if op == Barrier && best.shape == stripes || cost <= lowest && bytes*l.partialsHeld(radix) <= leaderMemory {
+			best, lowest = choice{shape: leaderBased, staged: true, radix: radix}, cost
 		}
 	}
 	if bytes <= largestWhole {
@@ -102,7 +102,7 @@ func (l *Layout) copies(op Op) float64 {
 
 // meshCost is one round in which every node sends to every other.
 func (l *Layout) meshCost(messages int, bytes float64) float64 {
-	return l.round() + float64(l.Crowd*(len(l.Ranks)-1))*(float64(messages)*messageCost+bytes*wireByteCost)
+	return l.round() + float64(l.NodesPerHost*(len(l.Ranks)-1))*(float64(messages)*messageCost+bytes*wireByteCost)
 }
 
 func (l *Layout) stripesCost(op Op, bytes float64) (cost float64) {
@@ -116,7 +116,7 @@ func (l *Layout) stripesCost(op Op, bytes float64) (cost float64) {
 	return cost
 }
 
-func (l *Layout) funnelCost(op Op, bytes float64, radix int) float64 {
+func (l *Layout) leaderCost(op Op, bytes float64, radix int) float64 {
 	local := float64(l.widest-1) * bytes * localByteCost
 	if radix == 0 {
 		return local + l.meshCost(1, bytes*l.copies(op))
@@ -133,7 +133,7 @@ func (l *Layout) height(radix int) (height int) {
 	return height
 }
 
-// partialsHeld estimates the most partial sums that a funnel's leader holds.
+// partialsHeld estimates the most partial sums that a node's leader holds.
 func (l *Layout) partialsHeld(radix int) int {
 	if radix == 0 {
 		return len(l.byRank.trees)
@@ -151,7 +151,7 @@ func (c choice) name(l *Layout) string {
 	switch {
 	case c.radix > 0:
 		return fmt.Sprintf("tree-%d", c.radix)
-	case c.shape == funnel:
+	case c.shape == leaderBased:
 		return "fullmesh-whole"
 	case len(l.Ranks) == 1:
 		return name(0)

@@ -8,7 +8,7 @@
 //
 // Every call takes one of three shapes:
 //
-//   - A funnel (funnel.go) serves small buffers in few rounds. Each node's first
+//   - A leader-based schedule (leader.go) serves small buffers in few rounds. A node's first
 //     rank works for the whole node, so a node sends once.
 //   - Stripes (stripes.go) serve large ones. The buffer goes in chunks, each cut
 //     into one span for each rank, and every span has one owner in every node.

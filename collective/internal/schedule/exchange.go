@@ -13,7 +13,7 @@ func (p *Planner) exchange(chunk int) {
 	case p.call.Op == AllToAll:
 		p.rotate(w)
 	default:
-		p.meetRoot(w)
+		p.exchangeWithRoot(w)
 	}
 	p.endPart(1)
 	if (p.direct || p.nodes > 1) && chunk == p.chunks-1 {
@@ -110,9 +110,9 @@ func (p *Planner) rotate(w window) {
 	}
 }
 
-// meetRoot has each rank of another node send to the root, which answers once
+// exchangeWithRoot has each rank of another node send to the root, which answers once
 // it has heard from all. One of the two messages is empty.
-func (p *Planner) meetRoot(w window) {
+func (p *Planner) exchangeWithRoot(w window) {
 	root := p.call.Root
 	if p.layout.Node[root] != p.node {
 		p.join(p.outgoing(w, root))

@@ -6,40 +6,40 @@ type Layout struct {
 	Node  []int   // by rank; nodes are numbered in order of their first rank
 	Place []int   // by rank: its index in its node
 	Ranks [][]int // by node, ascending
-	// Crowd is the most nodes on one host, which share its processors, its network
+	// NodesPerHost is the most nodes on one host, which share its processors, its network
 	// card and its NATS server. It is above 1 when processes talk over NATS by choice.
-	Crowd int
+	NodesPerHost int
 
 	widest int // ranks in the largest node
 	hosts  int
 	// byRank holds the subtrees of the canonical sum that lie inside one node.
 	// byNode takes whole nodes as the leaves, for sums made in another order.
-	byRank, byNode forest
+	byRank, byNode partition
 }
 
 // NewLayout takes each rank's node and host, under any numbering.
 func NewLayout(nodes, hosts []int) *Layout {
 	l := &Layout{Node: make([]int, len(nodes)), Place: make([]int, len(nodes))}
-	numbers, crowds := map[int]int{}, map[int]int{}
+	numbers, perHost := map[int]int{}, map[int]int{}
 	for rank, name := range nodes {
 		node, known := numbers[name]
 		if !known {
 			node = len(l.Ranks)
 			numbers[name] = node
 			l.Ranks = append(l.Ranks, nil)
-			crowds[hosts[rank]]++
-			l.Crowd = max(l.Crowd, crowds[hosts[rank]])
+			perHost[hosts[rank]]++
+			l.NodesPerHost = max(l.NodesPerHost, perHost[hosts[rank]])
 		}
 		l.Node[rank], l.Place[rank] = node, len(l.Ranks[node])
 		l.Ranks[node] = append(l.Ranks[node], rank)
 		l.widest = max(l.widest, len(l.Ranks[node]))
 	}
-	l.hosts = len(crowds)
+	l.hosts = len(perHost)
 	each := make([]int, len(l.Ranks))
 	for node := range each {
 		each[node] = node
 	}
-	l.byRank, l.byNode = newForest(l.Node, len(each)), newForest(each, len(each))
+	l.byRank, l.byNode = newPartition(l.Node, len(each)), newPartition(each, len(each))
 	return l
 }
 
@@ -59,13 +59,13 @@ func (l *Layout) ScratchBytes() int {
 }
 
 // chunkBytes is the size of a chunk. In one node it keeps the staged data in
-// cache. Across nodes it makes each rank's span a message worth sending. A crowd
-// has little credit for each pair, and a longer message would stop to wait for more.
+// cache. Across nodes it makes each rank's span a message worth sending. Nodes on one host
+// have little credit for each pair, and a longer message would stop to wait for more.
 func (l *Layout) chunkBytes() int {
 	if len(l.Ranks) == 1 {
 		return min(max(len(l.Node)*4<<10, 256<<10), 1<<20)
 	}
-	return min(max(16<<20/l.Crowd, largestFunnel), 4<<20)
+	return min(max(16<<20/l.NodesPerHost, largestLeaderBased), 4<<20)
 }
 
 // owner returns the rank that looks after a column in a node. A rank's column

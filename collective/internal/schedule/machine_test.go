@@ -41,7 +41,7 @@ type cell struct {
 type job struct {
 	Call
 	sharing Sharing
-	radix   int                    // if not negative, forces a funnel with this radix
+	radix   int                    // if not negative, forces a leader-based schedule with this radix
 	pair    func(from, to int) int // the lengths of a varying all-to-all
 }
 

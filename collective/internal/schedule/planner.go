@@ -30,11 +30,11 @@ type Planner struct {
 	rank, node, place int
 	local, nodes      int // ranks in this node; nodes in the group
 
-	call    Call
-	choice  choice
-	forest  *forest
-	offsets []int // of each rank's slice in a reduce-scatter or all-gather
-	direct  bool  // the node's ranks use each other's In and Out in place
+	call      Call
+	choice    choice
+	partition *partition
+	offsets   []int // of each rank's slice in a reduce-scatter or all-gather
+	direct    bool  // the node's ranks use each other's In and Out in place
 
 	entering bool
 	chunks   int // in this call, or -1 before they are counted
@@ -65,9 +65,9 @@ func (p *Planner) Begin(c *Call) {
 	p.earlier += max(p.chunks, 0)
 	p.chunks, p.cursor = -1, 0
 	p.entering = p.local > 1 && !p.choice.staged
-	p.forest = &p.layout.byRank
+	p.partition = &p.layout.byRank
 	if !p.choice.levels[0].Canonical() {
-		p.forest = &p.layout.byNode
+		p.partition = &p.layout.byNode
 	}
 	if c.Op != ReduceScatter && c.Op != AllGather {
 		return
@@ -144,7 +144,7 @@ func (p *Planner) countChunks() int {
 	switch {
 	case ranks == 1 && p.choice.shape != exchange:
 		return 0
-	case p.choice.shape == funnel, p.nodes == 1 && p.direct && p.choice.levels[0].Canonical():
+	case p.choice.shape == leaderBased, p.nodes == 1 && p.direct && p.choice.levels[0].Canonical():
 		return 1
 	}
 	size := p.layout.chunkBytes() / p.call.WideSize
@@ -155,7 +155,7 @@ func (p *Planner) countChunks() int {
 	if p.call.Op == ReduceScatter && p.nodes > 1 {
 		// The owner of a long slice holds a partial of it from every subtree.
 		for _, n := range p.call.Counts {
-			total = max(total, n*len(p.forest.trees)/2)
+			total = max(total, n*len(p.partition.trees)/2)
 		}
 	}
 	return max(1, ceilDiv(total, size))
@@ -165,8 +165,8 @@ func (p *Planner) build(chunk int, b *program) {
 	p.program = b
 	p.reset()
 	switch p.choice.shape {
-	case funnel:
-		p.funnel()
+	case leaderBased:
+		p.leaderBased()
 	case stripes:
 		p.stripes(chunk)
 	case exchange:

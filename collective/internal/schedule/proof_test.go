@@ -53,7 +53,7 @@ func (m *machine) begin(r *runner) {
 		}
 	}
 	if j.radix >= 0 {
-		r.choice, r.entering = choice{shape: funnel, staged: true, radix: j.radix}, false
+		r.choice, r.entering = choice{shape: leaderBased, staged: true, radix: j.radix}, false
 	}
 	r.running, r.compared, r.heard, r.batch, r.next = true, false, 1<<r.rank, Batch{}, 0
 }

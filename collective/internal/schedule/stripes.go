@@ -6,7 +6,7 @@ import "iter"
 const cacheLine = 64
 
 // stripes plans one chunk of a large call. This file has the work inside the
-// node, and across.go the work between nodes.
+// node, and internode.go the work between nodes.
 func (p *Planner) stripes(chunk int) {
 	p.cut(chunk)
 	reduces, canonical := p.call.Op.Reduces(), p.choice.levels[0].Canonical()
@@ -16,30 +16,30 @@ func (p *Planner) stripes(chunk int) {
 	case !p.direct:
 		p.stageInputs()
 	}
-	handedOut := p.call.Op == ReduceScatter || p.call.Op == Reduce && p.direct
+	distributed := p.call.Op == ReduceScatter || p.call.Op == Reduce && p.direct
 	own := p.spans[p.rank]
 	switch {
 	case p.nodes > 1:
 		p.across()
 	case reduces && !canonical:
-		p.reduce(p.home(p.place, own), true, p.acc(p.place, own))
+		p.reduce(p.resultOf(p.place, own), true, p.acc(p.place, own))
 	case p.call.Op == AllReduce && p.direct:
 		// Each block goes back to all while it is in cache.
 		for k := range p.local {
 			p.add(p.out((p.place+k)%p.local, own))
 		}
 		p.sumInputs(p.take(), 0, p.local, own, true)
-		handedOut = true
+		distributed = true
 	case reduces:
-		p.sumInputs(p.list(p.home(p.place, own)), 0, p.local, own, true)
+		p.sumInputs(p.list(p.resultOf(p.place, own)), 0, p.local, own, true)
 	}
 	p.endPart(1)
 	switch {
-	case handedOut || p.local == 1:
+	case distributed || p.local == 1:
 	case canonical || p.call.Op == Reduce:
-		p.handOut()
+		p.distribute()
 	default:
-		p.handOutInRounds()
+		p.distributeInRounds()
 	}
 	if p.direct && chunk == p.chunks-1 {
 		p.syncNode()
@@ -72,11 +72,11 @@ func (p *Planner) cut(chunk int) {
 	}
 }
 
-// keeper returns the place in this node that owns a rank's span.
-func (p *Planner) keeper(rank int) int { return p.layout.Place[rank] % p.local }
+// spanOwner returns the place in this node that owns a rank's span.
+func (p *Planner) spanOwner(rank int) int { return p.layout.Place[rank] % p.local }
 
-// kept yields the ranks whose spans a place of this node owns.
-func (p *Planner) kept(place int) iter.Seq[int] {
+// owned yields the ranks whose spans a place of this node owns.
+func (p *Planner) owned(place int) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for _, ranks := range p.layout.Ranks {
 			for column := place; column < len(ranks); column += p.local {
@@ -106,8 +106,8 @@ func (p *Planner) startsIn(node, rank int) bool {
 	return source >= 0 && p.layout.Node[source] == node
 }
 
-// home returns where a place puts a finished span for its node to see.
-func (p *Planner) home(place int, s span) Ref {
+// resultOf returns where a place puts a finished span for its node to see.
+func (p *Planner) resultOf(place int, s span) Ref {
 	switch op := p.call.Op; {
 	case op == ReduceScatter, op != Reduce && p.direct:
 		return p.out(place, s)
@@ -122,22 +122,22 @@ func (p *Planner) held(rank int) Ref {
 	if p.startsIn(p.node, rank) {
 		return p.input(p.layout.Place[p.source(rank)], p.spans[rank])
 	}
-	return p.home(p.keeper(rank), p.spans[rank])
+	return p.resultOf(p.spanOwner(rank), p.spans[rank])
 }
 
 // stageInputs copies out what the node's other ranks will read.
 func (p *Planner) stageInputs() {
 	for r, s := range p.spans {
-		if p.source(r) == p.rank || p.source(r) < 0 && p.keeper(r) != p.place {
+		if p.source(r) == p.rank || p.source(r) < 0 && p.spanOwner(r) != p.place {
 			p.copy(p.stage(p.place, s), p.input(p.place, s))
 		}
 	}
 	p.sync()
 }
 
-// handOut fetches finished spans from their owners. Each rank starts at its own,
+// distribute fetches finished spans from their owners. Each rank starts at its own,
 // so that they read different memory.
-func (p *Planner) handOut() {
+func (p *Planner) distribute() {
 	if p.nodes > 1 || p.call.Op.Reduces() {
 		p.sync()
 	}
@@ -162,14 +162,14 @@ func (p *Planner) reduceInRounds() {
 		p.sync()
 		m := t.move(p.place, k)
 		for place := range t.arriving(m, k).all() {
-			for r := range p.kept(place) {
-				p.absorb(m, p.acc(p.place, p.spans[r]), p.acc(m.from, p.spans[r]))
+			for r := range p.owned(place) {
+				p.accumulate(m, p.acc(p.place, p.spans[r]), p.acc(m.from, p.spans[r]))
 			}
 		}
 	}
 }
 
-func (p *Planner) absorb(m move, sum, arrived Ref) {
+func (p *Planner) accumulate(m move, sum, arrived Ref) {
 	if m.replace {
 		p.copy(sum, arrived)
 	} else {
@@ -177,27 +177,27 @@ func (p *Planner) absorb(m move, sum, arrived Ref) {
 	}
 }
 
-// handOutInRounds is an all-gather inside the node in the order of a pattern.
-func (p *Planner) handOutInRounds() {
+// distributeInRounds is an all-gather inside the node in the order of a pattern.
+func (p *Planner) distributeInRounds() {
 	fetch := func(r int, dst, src Ref) {
 		if p.source(r) != p.rank {
 			p.copy(dst, src)
 		}
 	}
-	for r := range p.kept(p.place) {
-		fetch(r, p.home(p.place, p.spans[r]), p.held(r))
+	for r := range p.owned(p.place) {
+		fetch(r, p.resultOf(p.place, p.spans[r]), p.held(r))
 	}
 	t := pattern{p.choice.levels[0], p.local, true}
 	for k := range t.rounds() {
 		p.sync()
 		m := t.move(p.place, k)
 		for place := range t.arriving(m, k).all() {
-			for r := range p.kept(place) {
-				fetch(r, p.home(p.place, p.spans[r]), p.home(m.from, p.spans[r]))
+			for r := range p.owned(place) {
+				fetch(r, p.resultOf(p.place, p.spans[r]), p.resultOf(m.from, p.spans[r]))
 			}
 		}
 	}
 	for r, s := range p.spans {
-		fetch(r, p.out(p.place, s), p.home(p.place, s))
+		fetch(r, p.out(p.place, s), p.resultOf(p.place, s))
 	}
 }

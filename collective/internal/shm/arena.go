@@ -19,17 +19,17 @@ const firstMapping = 64 << 20
 type Arena struct {
 	fd         int
 	headerSize int
-	roster
+	directory
 	stopped atomic.Bool
 
 	// mappings each cover the file from its start, and each is at least twice as
 	// long as the last. Old ones stay, so no slice is ever moved.
 	mappings atomic.Pointer[[][]byte]
 
-	mu      sync.Mutex
-	buffers map[int]buffer // by offset, those that this process holds
-	lanes   map[uint64]*lane
-	closed  bool
+	mu       sync.Mutex
+	buffers  map[int]buffer // by offset, those that this process holds
+	segments map[uint64]*segment
+	closed   bool
 }
 
 // Open maps a node's file, or a new one if file is nil. The file stays the
@@ -46,15 +46,15 @@ func Open(file *os.File, members, ranks int) (*Arena, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open shared memory: %w", err)
 	}
-	a := &Arena{fd: fd, buffers: map[int]buffer{}, lanes: map[uint64]*lane{}}
+	a := &Arena{fd: fd, buffers: map[int]buffer{}, segments: map[uint64]*segment{}}
 	a.mappings.Store(new([][]byte))
-	a.headerSize = pages(rosterSize(members, ranks) + 1) // the last byte is extend's
+	a.headerSize = pages(directorySize(members, ranks) + 1) // the last byte is extend's
 	header, err := a.extend(0, a.headerSize)
 	if err != nil {
 		a.Close()
 		return nil, err
 	}
-	a.roster = newRoster(header, members, ranks)
+	a.directory = newDirectory(header, members, ranks)
 	return a, nil
 }
 

@@ -8,7 +8,7 @@ type cores [16]uint64
 func (c *cores) add(cpu int) { c[cpu/64] |= 1 << (cpu % 64) }
 
 // addCores records the cores that this process may use.
-func (r roster) addCores() {
+func (r directory) addCores() {
 	for i, word := range usableCores() {
 		r.header.cores[i].Or(word)
 	}
@@ -16,7 +16,7 @@ func (r roster) addCores() {
 
 // Cores counts the cores of all processes that have entered. Each may be bound
 // to a few of them, as by --numa-aware.
-func (r roster) Cores() (n int) {
+func (r directory) Cores() (n int) {
 	for i := range r.header.cores {
 		n += bits.OnesCount64(r.header.cores[i].Load())
 	}

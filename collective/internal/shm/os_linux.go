@@ -23,10 +23,10 @@ func sleep(word *atomic.Uint32, seen uint32) {
 	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWait, uintptr(seen), 0, 0, 0)
 }
 
-// doze is a short sleep of which Go's scheduler is not told. It would hand the
-// processor to another thread, and then poll for a while, which on a crowded host
+// sleepRaw is a short sleep of which Go's scheduler is not told. It would hand the
+// processor to another thread, and then poll for a while, which on an oversubscribed host
 // costs more than the Sync. A signal ends it, so the collector need not wait.
-func doze(word *atomic.Uint32, seen uint32) {
+func sleepRaw(word *atomic.Uint32, seen uint32) {
 	limit := unix.NsecToTimespec(int64(20 * time.Millisecond))
 	_, _, _ = unix.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWait, uintptr(seen), uintptr(unsafe.Pointer(&limit)), 0, 0)
 }

@@ -16,7 +16,7 @@ func yieldCore() { runtime.Gosched() }
 // sleep polls, for want of a futex.
 func sleep(*atomic.Uint32, uint32) { time.Sleep(200 * time.Microsecond) }
 
-func doze(word *atomic.Uint32, seen uint32) { sleep(word, seen) }
+func sleepRaw(word *atomic.Uint32, seen uint32) { sleep(word, seen) }
 
 func wakeAll(*atomic.Uint32) {}
 

@@ -22,18 +22,18 @@ func arenas(t *testing.T, n, ranks int) (all []*Arena) {
 }
 
 func TestNoRankPassesASyncEarly(t *testing.T) {
-	const processes, here, lanes = 3, 2, 3
+	const processes, here, segments = 3, 2, 3
 	all := arenas(t, processes, processes*here)
 	var ranks sync.WaitGroup
-	for i := range uint64(lanes) {
+	for i := range uint64(segments) {
 		// The ids share a hash chain.
-		shape := Shape{ID: i << 32, Seats: processes * here, Processes: processes, Here: here, Waiting: Waiting{Spin: i == 0, ShareThread: true}}
+		config := SegmentConfig{ID: i << 32, Endpoints: processes * here, Processes: processes, Here: here, Waiting: Waiting{Spin: i == 0, ShareThread: true}}
 		var arrived atomic.Int64
-		for rank := range shape.Seats {
+		for rank := range config.Endpoints {
 			ranks.Go(func() {
-				seat := must.Get(all[rank/here].Sit(shape, rank, rank))
+				endpoint := must.Get(all[rank/here].Attach(config, rank, rank))
 				for round := range int64(100) {
-					if arrived.Add(1); !seat.Sync() || arrived.Load() < (round+1)*processes*here {
+					if arrived.Add(1); !endpoint.Sync() || arrived.Load() < (round+1)*processes*here {
 						t.Errorf("rank %d passed Sync %d after %d arrivals", rank, round, arrived.Load())
 					}
 				}
@@ -45,8 +45,8 @@ func TestNoRankPassesASyncEarly(t *testing.T) {
 
 func TestALongWaitSleepsUntilWokenOrFailed(t *testing.T) {
 	all := arenas(t, 2, 2)
-	shape := Shape{Seats: 2, Processes: 2, Here: 1, Waiting: Waiting{Spin: true}}
-	early, late := must.Get(all[0].Sit(shape, 0, 0)), must.Get(all[1].Sit(shape, 1, 1))
+	config := SegmentConfig{Endpoints: 2, Processes: 2, Here: 1, Waiting: Waiting{Spin: true}}
+	early, late := must.Get(all[0].Attach(config, 0, 0)), must.Get(all[1].Attach(config, 1, 1))
 	for want, wake := range []func(){
 		func() { late.Sync() },
 		func() { all[1].Fail([]byte("first")); all[1].Fail([]byte("second")); all[1].Stop() },

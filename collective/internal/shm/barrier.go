@@ -17,48 +17,48 @@ type Waiting struct {
 
 const (
 	spins = 4000 // a microsecond or two
-	// patience is how long a rank yields before it sleeps. Waking a sleeper costs
+	// maxYielding is how long a rank yields before it sleeps. Waking a sleeper costs
 	// tens of microseconds, on both sides.
-	patience = 400 * time.Microsecond
+	maxYielding = 400 * time.Microsecond
 	// A yield this long gave a whole time slice to a busy process. A sleeper would
-	// have been woken sooner, so up to mostWary of the next waits do not yield.
-	longYield = time.Millisecond
-	mostWary  = 255
-	// mostSlack bounds what a crowded host adds to patience and longYield.
-	mostSlack = 10 * time.Millisecond
+	// have been woken sooner, so up to maxBackoff of the next waits do not yield.
+	longYield  = time.Millisecond
+	maxBackoff = 255
+	// maxSlack bounds what an oversubscribed host adds to maxYielding and longYield.
+	maxSlack = 10 * time.Millisecond
 )
 
-// Sync waits until every rank of the lane has made as many Syncs as this one.
+// Sync waits until every rank of the segment has made as many Syncs as this one.
 // It returns false if the node has failed or this process has called Stop.
 //
-// A process's ranks meet at its gate, and the last to arrive meets the other
+// A process's ranks meet at its local barrier, and the last to arrive meets the other
 // processes. So one thread at most is ever in the kernel for a process, and the
 // race detector sees the order among its goroutines.
-func (s *Seat) Sync() bool {
+func (s *Endpoint) Sync() bool {
 	if !s.Waiting.Spin {
 		defer func() { s.left = time.Since(epoch) }()
 	}
 	s.syncs++
 	s.record.syncs.Store(s.syncs)
 	if s.Here == 1 {
-		return s.meet()
+		return s.waitForProcesses()
 	}
-	if s.gate.arrivals.Add(1) != s.syncs*uint32(s.Here) {
-		return s.follow()
+	if s.localBarrier.arrivals.Add(1) != s.syncs*uint32(s.Here) {
+		return s.waitForLocalRanks()
 	}
-	if s.Processes > 1 && !s.meet() {
+	if s.Processes > 1 && !s.waitForProcesses() {
 		return false
 	}
-	s.gate.opened.Store(s.syncs)
-	if s.gate.sleepers.Load() > 0 {
-		s.gate.wake()
+	s.localBarrier.opened.Store(s.syncs)
+	if s.localBarrier.sleepers.Load() > 0 {
+		s.localBarrier.wake()
 	}
 	return true
 }
 
 func reached(counter *atomic.Uint32, goal uint32) bool { return int32(counter.Load()-goal) >= 0 }
 
-func (l *lane) spin(counter *atomic.Uint32, goal uint32) bool {
+func (l *segment) spin(counter *atomic.Uint32, goal uint32) bool {
 	for i := 0; l.Waiting.Spin && i < spins; i++ {
 		if reached(counter, goal) {
 			return true
@@ -68,15 +68,15 @@ func (l *lane) spin(counter *atomic.Uint32, goal uint32) bool {
 }
 
 // yield polls for a while, giving the core to whoever can use it.
-func (s *Seat) yield(counter *atomic.Uint32, goal uint32) bool {
-	if s.abstain > 0 {
-		s.abstain--
+func (s *Endpoint) yield(counter *atomic.Uint32, goal uint32) bool {
+	if s.skipYields > 0 {
+		s.skipYields--
 		return false
 	}
 	start := time.Since(epoch)
 	last, slack := start, s.slack(start)
 	for i := 0; !reached(counter, goal); i++ {
-		if last-start > patience+slack || i > spins { // under testing/synctest the clock stands still
+		if last-start > maxYielding+slack || i > spins { // under testing/synctest the clock stands still
 			return false
 		}
 		if s.Waiting.ShareThread {
@@ -85,32 +85,32 @@ func (s *Seat) yield(counter *atomic.Uint32, goal uint32) bool {
 		yieldCore()
 		before := last
 		if last = time.Since(epoch); last-before > longYield+slack {
-			s.wariness = min(2*s.wariness+1, mostWary)
-			s.abstain = s.wariness
+			s.backoff = min(2*s.backoff+1, maxBackoff)
+			s.skipYields = s.backoff
 			return false
 		}
 	}
-	s.wariness -= (s.wariness + 15) / 16
+	s.backoff -= (s.backoff + 15) / 16
 	return true
 }
 
 // slack is how long the others may need where they take turns on the cores: each
 // about as long as this rank has worked since its last Sync. A yield to them is not lost.
-func (s *Seat) slack(now time.Duration) time.Duration {
+func (s *Endpoint) slack(now time.Duration) time.Duration {
 	if s.Waiting.Spin {
 		return 0
 	}
-	return min((now-s.left)*time.Duration(s.Processes), mostSlack)
+	return min((now-s.left)*time.Duration(s.Processes), maxSlack)
 }
 
 // epoch lets time.Since read the monotonic clock alone.
 var epoch = time.Now()
 
-func (s *Seat) meet() bool {
+func (s *Endpoint) waitForProcesses() bool {
 	h, goal := s.header, s.syncs*uint32(s.Processes)
 	if h.arrivals.Add(1) == goal {
 		if h.sleepers.Load() > 0 {
-			h.ring()
+			h.wake()
 		}
 		return true
 	}
@@ -120,33 +120,33 @@ func (s *Seat) meet() bool {
 	h.sleepers.Add(1)
 	defer h.sleepers.Add(-1)
 	for first := true; ; first = false {
-		alarm := h.alarm.Load()
+		futex := h.futex.Load()
 		if reached(&h.arrivals, goal) {
 			return true
 		}
 		if s.arena.halted() {
 			return false
 		}
-		if crowded := !s.Waiting.Spin; first && crowded && !s.Waiting.ShareThread && dozing.TryLock() {
-			doze(&h.alarm, alarm)
-			dozing.Unlock()
+		if oversubscribed := !s.Waiting.Spin; first && oversubscribed && !s.Waiting.ShareThread && rawSleeper.TryLock() {
+			sleepRaw(&h.futex, futex)
+			rawSleeper.Unlock()
 			continue
 		}
 		runtime.Gosched() // a thread in the kernel keeps its Go processor for a while
-		sleep(&h.alarm, alarm)
+		sleep(&h.futex, futex)
 	}
 }
 
-// dozing leaves the process's other goroutines a Go processor, since a dozer keeps its own.
-var dozing sync.Mutex
+// rawSleeper leaves the process's other goroutines a Go processor, since sleepRaw keeps its own.
+var rawSleeper sync.Mutex
 
-func (h *laneHeader) ring() {
-	h.alarm.Add(1)
-	wakeAll(&h.alarm)
+func (h *segmentHeader) wake() {
+	h.futex.Add(1)
+	wakeAll(&h.futex)
 }
 
-// A gate is where the ranks of one process wait for the last of them.
-type gate struct {
+// A localBarrier is where the ranks of one process wait for the last of them.
+type localBarrier struct {
 	arrivals atomic.Uint32
 	opened   atomic.Uint32 // the newest Sync that is complete
 	sleepers atomic.Int32
@@ -154,16 +154,16 @@ type gate struct {
 	changed  sync.Cond
 }
 
-func (g *gate) init() { g.changed.L = &g.mu }
+func (g *localBarrier) init() { g.changed.L = &g.mu }
 
-func (g *gate) wake() {
+func (g *localBarrier) wake() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.changed.Broadcast()
 }
 
-func (s *Seat) follow() bool {
-	g := &s.gate
+func (s *Endpoint) waitForLocalRanks() bool {
+	g := &s.localBarrier
 	if s.Waiting.Spin && (s.spin(&g.opened, s.syncs) || s.yield(&g.opened, s.syncs)) {
 		return true
 	}
@@ -183,13 +183,13 @@ func (s *Seat) follow() bool {
 func (a *Arena) halted() bool { return a.stopped.Load() || a.Failed() }
 
 // Stop ends this process's Syncs, now and later. After Fail it also wakes the
-// other processes that sleep in its lanes.
+// other processes that sleep in its segments.
 func (a *Arena) Stop() {
 	a.stopped.Store(true)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for _, l := range a.lanes {
-		l.header.ring()
-		l.gate.wake()
+	for _, l := range a.segments {
+		l.header.wake()
+		l.localBarrier.wake()
 	}
 }

@@ -7,9 +7,9 @@ import (
 	"github.com/polaunch/polaunch/internal/phrase"
 )
 
-// A census says where every rank of a world lives. A node is a set of members
+// A topology says where every rank of a world lives. A node is a set of members
 // that share memory: a host, or with the NATS transport one process.
-type census struct {
+type topology struct {
 	members  []Member
 	first    []int // each member's first rank, and then the world's size
 	memberOf []int // by rank
@@ -17,8 +17,8 @@ type census struct {
 	nodes, hosts []int
 }
 
-func newCensus(c *Config) census {
-	s := census{members: c.Members}
+func newTopology(c *Config) topology {
+	s := topology{members: c.Members}
 	hosts := map[string]int{}
 	for i, m := range c.Members {
 		s.first = append(s.first, len(s.memberOf))
@@ -39,29 +39,29 @@ func newCensus(c *Config) census {
 	return s
 }
 
-// nodeMates and hostMates return a member and those that it shares with.
-func (s *census) nodeMates(member int) []int { return sharing(s.nodes, member) }
-func (s *census) hostMates(member int) []int { return sharing(s.hosts, member) }
+// nodeMembers and hostMembers return a member and those that it shares with.
+func (s *topology) nodeMembers(member int) []int { return sharing(s.nodes, member) }
+func (s *topology) hostMembers(member int) []int { return sharing(s.hosts, member) }
 
-func sharing(homes []int, member int) (mates []int) {
-	for other, home := range homes {
-		if home == homes[member] {
-			mates = append(mates, other)
+func sharing(domains []int, member int) (localRanks []int) {
+	for other, domain := range domains {
+		if domain == domains[member] {
+			localRanks = append(localRanks, other)
 		}
 	}
-	return mates
+	return localRanks
 }
 
-func (s *census) oneNode() bool { return len(s.nodeMates(0)) == len(s.members) }
+func (s *topology) oneNode() bool { return len(s.nodeMembers(0)) == len(s.members) }
 
-func (s *census) ranksOnHost(member int) (ranks int) {
-	for _, mate := range s.hostMates(member) {
-		ranks += s.members[mate].Ranks
+func (s *topology) ranksOnHost(member int) (ranks int) {
+	for _, peer := range s.hostMembers(member) {
+		ranks += s.members[peer].Ranks
 	}
 	return ranks
 }
 
-func (s *census) nameMember(member int) string {
+func (s *topology) nameMember(member int) string {
 	var ranks []int
 	for rank := s.first[member]; rank < s.first[member+1]; rank++ {
 		ranks = append(ranks, rank)
@@ -70,7 +70,7 @@ func (s *census) nameMember(member int) string {
 }
 
 // nameRanks writes ascending world ranks as in "ranks 0-2,5 on a and rank 3 on b".
-func (s *census) nameRanks(ranks ...int) string {
+func (s *topology) nameRanks(ranks ...int) string {
 	const mostHosts = 8
 	var hosts, phrases []string
 	byHost := map[string][]int{}

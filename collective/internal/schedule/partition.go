@@ -9,16 +9,16 @@ type subtree struct {
 	sum    Ref // where its partial result is
 }
 
-// A forest is the canonical tree cut into the largest subtrees that each lie in
+// A partition is the canonical tree cut into the largest subtrees that each lie in
 // one node.
-type forest struct {
+type partition struct {
 	leaves int
 	trees  []subtree // in order
 	ofNode [][]int   // indexes into trees
 }
 
-func newForest(nodeOfLeaf []int, nodes int) forest {
-	f := forest{leaves: len(nodeOfLeaf), ofNode: make([][]int, nodes)}
+func newPartition(nodeOfLeaf []int, nodes int) partition {
+	f := partition{leaves: len(nodeOfLeaf), ofNode: make([][]int, nodes)}
 	for leaf, node := range nodeOfLeaf {
 		t := subtree{lo: leaf, hi: leaf + 1, node: node}
 		for n := len(f.trees); n > 0 && f.trees[n-1].node == node && f.siblings(f.trees[n-1], t); n-- {
@@ -33,14 +33,14 @@ func newForest(nodeOfLeaf []int, nodes int) forest {
 }
 
 // siblings reports whether the canonical sum adds right to left.
-func (f *forest) siblings(left, right subtree) bool {
+func (f *partition) siblings(left, right subtree) bool {
 	size := left.hi - left.lo
 	return left.hi == right.lo && left.lo%(2*size) == 0 && right.hi == min(left.hi+size, f.leaves)
 }
 
 // merge joins the siblings among trees, in place, until none are left. It calls
 // add for each pair, to learn where their sum is.
-func (f *forest) merge(trees []subtree, add func(left, right subtree) Ref) []subtree {
+func (f *partition) merge(trees []subtree, add func(left, right subtree) Ref) []subtree {
 	slices.SortFunc(trees, func(a, b subtree) int { return a.lo - b.lo })
 	stack := trees[:0]
 	for _, t := range trees {
@@ -54,7 +54,7 @@ func (f *forest) merge(trees []subtree, add func(left, right subtree) Ref) []sub
 }
 
 // cover appends the largest subtrees that lie in the nodes [lo, hi).
-func (f *forest) cover(list []subtree, lo, hi int) []subtree {
+func (f *partition) cover(list []subtree, lo, hi int) []subtree {
 	start := len(list)
 	for _, indexes := range f.ofNode[lo:hi] {
 		for _, i := range indexes {
@@ -66,7 +66,7 @@ func (f *forest) cover(list []subtree, lo, hi int) []subtree {
 
 // level reports whether trees, which are in order and cover all leaves, are one
 // level of the canonical tree, so that one Combine finishes the sum.
-func (f *forest) level(trees []subtree) bool {
+func (f *partition) level(trees []subtree) bool {
 	size := trees[0].hi
 	for i, t := range trees {
 		if t.lo != i*size {
@@ -100,8 +100,8 @@ func (p *Planner) sumInputs(dst []Ref, lo, hi int, s span, final bool) {
 
 // appendPartials appends this node's subtrees, summed over a span.
 func (p *Planner) appendPartials(list []subtree, s span) []subtree {
-	for _, i := range p.forest.ofNode[p.node] {
-		t := p.forest.trees[i]
+	for _, i := range p.partition.ofNode[p.node] {
+		t := p.partition.trees[i]
 		t.sum = p.partial(t, s)
 		list = append(list, t)
 	}
@@ -120,7 +120,7 @@ func (p *Planner) sendPartials(trees []subtree, to int) {
 // that come from a rank.
 func (p *Planner) recvPartials(list []subtree, lo, hi, n, from int) []subtree {
 	start := len(list)
-	list = p.forest.cover(list, lo, hi)
+	list = p.partition.cover(list, lo, hi)
 	for i := start; i < len(list); i++ {
 		list[i].sum = p.temp(n)
 		p.join(list[i].sum)
@@ -132,8 +132,8 @@ func (p *Planner) recvPartials(list []subtree, lo, hi, n, from int) []subtree {
 // addPartials adds all that can be added among trees. If they cover every leaf,
 // that finishes the sum, in dst.
 func (p *Planner) addPartials(trees []subtree, dst Ref) []subtree {
-	return p.forest.merge(trees, func(left, right subtree) Ref {
-		sum, final := left.sum, left.lo == 0 && right.hi == p.forest.leaves
+	return p.partition.merge(trees, func(left, right subtree) Ref {
+		sum, final := left.sum, left.lo == 0 && right.hi == p.partition.leaves
 		if final {
 			sum = dst
 		} else if sum.Buf != Temp {
@@ -147,7 +147,7 @@ func (p *Planner) addPartials(trees []subtree, dst Ref) []subtree {
 // finish completes a sum from trees that cover every leaf.
 func (p *Planner) finish(trees []subtree, dst Ref) {
 	slices.SortFunc(trees, func(a, b subtree) int { return a.lo - b.lo })
-	if !p.forest.level(trees) {
+	if !p.partition.level(trees) {
 		p.addPartials(trees, dst)
 		return
 	}

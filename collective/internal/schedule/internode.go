@@ -7,7 +7,7 @@ func (p *Planner) across() {
 	op, root := p.call.Op, p.layout.Node[p.call.Root]
 	switch {
 	case op == Broadcast:
-		p.star(root, false)
+		p.fanInOrOut(root, false)
 	case op.Reduces() && p.choice.levels[1].Canonical():
 		p.reduceCanonically()
 	case op.Reduces():
@@ -15,7 +15,7 @@ func (p *Planner) across() {
 	}
 	switch op {
 	case Reduce:
-		p.star(root, true)
+		p.fanInOrOut(root, true)
 	case AllReduce, AllGather, Broadcast:
 		p.gatherByPattern()
 	}
@@ -84,17 +84,17 @@ func (p *Planner) reduceCanonically() {
 	}
 	t := pattern{p.choice.levels[1], p.nodes, false}
 	p.inRounds(t, 0, t.rounds(), func(m move, _, column int) {
-		kept := len(p.trees[column])
+		owned := len(p.trees[column])
 		list := p.appendPartials(p.trees[column], p.cell(m.to, column))
-		p.sendPartials(list[kept:], p.layout.owner(m.to, column))
-		p.trees[column] = list[:kept]
+		p.sendPartials(list[owned:], p.layout.owner(m.to, column))
+		p.trees[column] = list[:owned]
 	}, func(m move, _, column int) {
 		n := p.cell(p.node, column).len
 		p.trees[column] = p.recvPartials(p.trees[column], m.from, m.from+1, n, p.layout.owner(m.from, column))
 	})
 	own := p.spans[p.rank]
 	p.trees[p.place] = p.appendPartials(p.trees[p.place], own)
-	p.finish(p.trees[p.place], p.home(p.place, own))
+	p.finish(p.trees[p.place], p.resultOf(p.place, own))
 }
 
 // skipsReturn reports whether H-D_R's folded nodes sit out the middle of an
@@ -106,7 +106,7 @@ func (p *Planner) reduceByPattern() {
 	last := p.spans[len(p.spans)-1]
 	sums, arrivals := p.temp(last.pos+last.len), p.temp(last.pos+last.len)
 	at := func(area Ref, s span) Ref { return Ref{Temp, p.place, area.Off + s.pos, s.len} }
-	for r := range p.kept(p.place) {
+	for r := range p.owned(p.place) {
 		if s := p.spans[r]; p.choice.levels[0].Canonical() {
 			p.sumInputs(p.list(at(sums, s)), 0, p.local, s, false)
 		} else {
@@ -132,13 +132,13 @@ func (p *Planner) reduceByPattern() {
 		p.recv(p.layout.owner(m.from, column))
 		for node := range t.arriving(m, k).all() {
 			s := p.cell(node, column)
-			p.absorb(m, at(sums, s), at(arrivals, s))
+			p.accumulate(m, at(sums, s), at(arrivals, s))
 		}
 	})
 	for column := range p.columns {
 		for node := range finished.all() {
 			s := p.cell(node, column)
-			p.reduce(p.home(p.place, s), true, at(sums, s))
+			p.reduce(p.resultOf(p.place, s), true, at(sums, s))
 		}
 	}
 }
@@ -162,8 +162,8 @@ func (p *Planner) gatherByPattern() {
 	})
 }
 
-// star moves each cell between its node and the hub, inward or outward.
-func (p *Planner) star(hub int, inward bool) {
+// fanInOrOut moves each cell between its node and the hub, inward or outward.
+func (p *Planner) fanInOrOut(hub int, inward bool) {
 	each := func(step func(peer int)) {
 		for column := range p.columns {
 			for node := range p.nodes {

@@ -8,12 +8,12 @@ import (
 	"github.com/polaunch/polaunch/internal/fault"
 )
 
-// An offer tells a rank what another has for it.
+// An entry tells a rank what another has for it.
 const (
-	offerOffset = iota
-	offerLength
-	offerLongest // the most that the sender has for any rank
-	offerSize
+	entryOffset = iota
+	entryLength
+	entryLongest // the most that the sender has for any rank
+	entrySize
 )
 
 // varyingState is AllToAllV's memory.
@@ -22,12 +22,12 @@ type varyingState struct {
 	pairs          []schedule.Pair
 }
 
-// runVarying is AllToAllV. An all-to-all of offers goes first. It checks the
+// runVarying is AllToAllV. An all-to-all of entries goes first. It checks the
 // counts, says where data can be read in place, and settles the number of chunks.
 func (g *group) runVarying(ctx context.Context, c *call) error {
 	v, size := &g.varying, len(g.ranks)
 	if v.pairs == nil {
-		*v = varyingState{make([]int64, offerSize*size), make([]int64, offerSize*size), make([]schedule.Pair, size)}
+		*v = varyingState{make([]int64, entrySize*size), make([]int64, entrySize*size), make([]schedule.Pair, size)}
 	}
 	countOf := func(counts []int, buffer []byte, rank int) int {
 		if counts == nil {
@@ -45,20 +45,20 @@ func (g *group) runVarying(ctx context.Context, c *call) error {
 		v.pairs[rank], longest = last, max(longest, last.SendLen)
 	}
 	for rank, pair := range v.pairs {
-		offer := v.sent[rank*offerSize:]
-		offer[offerOffset], offer[offerLength], offer[offerLongest] = int64(pair.SendOff), int64(pair.SendLen), int64(longest)
+		entry := v.sent[rank*entrySize:]
+		entry[entryOffset], entry[entryLength], entry[entryLongest] = int64(pair.SendOff), int64(pair.SendLen), int64(longest)
 	}
-	offers := call{op: schedule.AllToAll, form: counting, typ: arith.Int64, in: bytesOf(v.sent), out: bytesOf(v.received)}
-	if err := g.perform(ctx, &offers, offerSize, nil); err != nil {
+	exchange := call{op: schedule.AllToAll, form: counting, typ: arith.Int64, in: bytesOf(v.sent), out: bytesOf(v.received)}
+	if err := g.perform(ctx, &exchange, entrySize, nil); err != nil {
 		return err
 	}
 	for rank := range v.pairs {
-		pair, offer := &v.pairs[rank], v.received[rank*offerSize:]
-		if int(offer[offerLength]) != pair.RecvLen {
+		pair, entry := &v.pairs[rank], v.received[rank*entrySize:]
+		if int(entry[entryLength]) != pair.RecvLen {
 			return g.world.fail(fault.Errorf(fault.Permanent, "ranks disagree on alltoallv #%d: %s sends %d elements to %s, which expects %d",
-				g.header.Seq, g.world.nameRanks(g.ranks[rank]), offer[offerLength], g.world.nameRanks(g.ranks[g.rank]), pair.RecvLen))
+				g.header.Seq, g.world.nameRanks(g.ranks[rank]), entry[entryLength], g.world.nameRanks(g.ranks[g.rank]), pair.RecvLen))
 		}
-		pair.PeerOff, longest = int(offer[offerOffset]), max(longest, int(offer[offerLongest]))
+		pair.PeerOff, longest = int(entry[entryOffset]), max(longest, int(entry[entryLongest]))
 	}
 	return g.perform(ctx, c, longest, v.pairs)
 }

@@ -19,7 +19,7 @@ const (
 
 // tick is the watchdog's period, which is longer where many processes have one.
 func (w *World) tick() time.Duration {
-	return 50*time.Millisecond + 2*time.Millisecond*time.Duration(len(w.hostMates(w.config.Index)))
+	return 50*time.Millisecond + 2*time.Millisecond*time.Duration(len(w.hostMembers(w.config.Index)))
 }
 
 // SetOpTimeout replaces Config.OpTimeout in this process, also for operations
@@ -50,37 +50,37 @@ func (w *World) watch() {
 	defer ticker.Stop()
 	for w.err() == nil {
 		select {
-		case <-w.life.Done():
+		case <-w.ctx.Done():
 		case <-ticker.C:
 			for _, g := range w.allGroups() {
-				g.oversee(tick)
+				g.checkProgress(tick)
 			}
 		}
 	}
 }
 
-func (g *group) oversee(tick time.Duration) {
-	seen, s := g.glance(), &g.stall
+func (g *group) checkProgress(tick time.Duration) {
+	seen, s := g.snapshot(), &g.stall
 	if seen.ctx == nil {
 		return
 	}
-	progress := [3]uint64{seen.header.Seq, uint64(g.seat.Syncs()), g.transfers.Load()}
+	progress := [3]uint64{seen.header.Seq, uint64(g.endpoint.Syncs()), g.transfers.Load()}
 	switch {
 	case seen.ctx.Err() != nil:
 		// The caller may have cancelled only after the operation had ended.
-		if again := g.glance(); again.ctx != nil && again.header.Seq == seen.header.Seq {
+		if again := g.snapshot(); again.ctx != nil && again.header.Seq == seen.header.Seq {
 			_ = g.cancelled(seen.ctx, seen.header)
 		}
 	case s.progress != progress:
 		s.progress, s.length, s.checked, s.warned = progress, 0, 0, warnAfter/2
 	default:
 		s.length += tick
-		g.attend(s, seen.header)
+		g.handleStall(s, seen.header)
 	}
 }
 
-// attend looks into an operation that is making no progress.
-func (g *group) attend(s *stall, h shm.Call) {
+// handleStall looks into an operation that is making no progress.
+func (g *group) handleStall(s *stall, h shm.Call) {
 	w := g.world
 	if s.length >= w.opTimeout() {
 		_ = w.fail(fault.Errorf(fault.Peer, "%s timed out after %v: %s", describe(h), w.opTimeout(), g.explain(h)))
@@ -89,34 +89,34 @@ func (g *group) attend(s *stall, h shm.Call) {
 	if s.length >= 2*s.warned {
 		s.warned *= 2
 		waited := s.warned
-		w.helpers.Go(func() { g.warn(h, waited) })
+		w.background.Go(func() { g.warn(h, waited) })
 	}
 	if s.checked != 0 && s.length < s.checked+checkEvery {
 		return
 	}
 	s.checked = s.length
-	if peer := g.talkingTo.Load(); peer == 0 {
-		g.checkMates(h)
+	if peer := g.transferPeer.Load(); peer == 0 {
+		g.checkLocalRanks(h)
 	} else if s.length >= checkEvery/2 && s.probing.CompareAndSwap(false, true) {
-		w.helpers.Go(func() {
+		w.background.Go(func() {
 			defer s.probing.Store(false)
 			g.probe(h, g.ranks[peer-1])
 		})
 	}
 }
 
-// checkMates ends the world if a Sync waits for a process that is gone.
-func (g *group) checkMates(h shm.Call) {
+// checkLocalRanks ends the world if a Sync waits for a process that is gone.
+func (g *group) checkLocalRanks(h shm.Call) {
 	w := g.world
-	late := slices.ContainsFunc(g.mates(), func(mate int) bool { return g.seat.Behind(g.layout.Place[mate]) })
-	for place, mate := range g.mates() {
-		member := w.memberOf[g.ranks[mate]]
+	late := slices.ContainsFunc(g.localRanks(), func(peer int) bool { return g.endpoint.Behind(g.layout.Place[peer]) })
+	for place, peer := range g.localRanks() {
+		member := w.memberOf[g.ranks[peer]]
 		var why error
 		switch {
-		case w.arena.Left(member) && g.seat.Behind(place) && w.err() == nil:
+		case w.arena.Left(member) && g.endpoint.Behind(place) && w.err() == nil:
 			why = mesh.ErrLeft
 		// With nobody late, a process may have died in the act of arriving.
-		case (!late || g.seat.Behind(place)) && w.arena.Dead(member):
+		case (!late || g.endpoint.Behind(place)) && w.arena.Dead(member):
 			why = errDied
 		default:
 			continue
@@ -129,8 +129,8 @@ func (g *group) checkMates(h shm.Call) {
 // probe asks after the rank that a Send or Recv waits for. Ranks that made
 // different calls may each wait for a message that the other will never send.
 func (g *group) probe(h shm.Call, rank int) {
-	if slices.ContainsFunc(g.survey([]int{rank}), func(s sighting) bool {
-		return s.InLane.Seq == h.Seq && s.InLane.Signature != h.Signature
+	if slices.ContainsFunc(g.rankStates([]int{rank}), func(s rankState) bool {
+		return s.InGroup.Seq == h.Seq && s.InGroup.Signature != h.Signature
 	}) {
 		_ = g.disagree(h)
 	}
@@ -138,8 +138,8 @@ func (g *group) probe(h shm.Call, rank int) {
 
 // warn logs a long wait. Of the ranks that wait, only the lowest does.
 func (g *group) warn(h shm.Call, waited time.Duration) {
-	all := g.survey(g.ranks)
-	if i := slices.IndexFunc(all, func(s sighting) bool { return s.InLane.Seq == h.Seq }); i >= 0 && all[i].Rank == g.ranks[g.rank] {
-		g.world.config.Logger.Warn().Msgf("%s has waited for %v: %s", describe(h), waited, g.absentees(h, all))
+	all := g.rankStates(g.ranks)
+	if i := slices.IndexFunc(all, func(s rankState) bool { return s.InGroup.Seq == h.Seq }); i >= 0 && all[i].Rank == g.ranks[g.rank] {
+		g.world.config.Logger.Warn().Msgf("%s has waited for %v: %s", describe(h), waited, g.describeLateRanks(h, all))
 	}
 }

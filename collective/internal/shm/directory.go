@@ -22,7 +22,7 @@ type header struct {
 	// failureLen is set once failure is written; 0 means not yet.
 	failureLen atomic.Int64
 	failure    [FailureSize]byte
-	lanes      [1024]atomic.Int64 // offsets of chains of lanes
+	segments   [1024]atomic.Int64 // offsets of chains of segments
 }
 
 type process struct {
@@ -31,25 +31,25 @@ type process struct {
 	left  atomic.Bool
 }
 
-// A roster is the file's header, with tables by the world's numbering.
-type roster struct {
-	header    *header
-	lastSeats []atomic.Int64 // by rank: the offset of the seat it used last
-	processes []process
-	space     uint64
+// A directory is the file's header, with tables by the world's numbering.
+type directory struct {
+	header        *header
+	lastEndpoints []atomic.Int64 // by rank: the offset of the endpoint it used last
+	processes     []process
+	space         uint64
 }
 
-func rosterSize(members, ranks int) int {
+func directorySize(members, ranks int) int {
 	return int(unsafe.Sizeof(header{})) + 8*ranks + members*int(unsafe.Sizeof(process{}))
 }
 
-func newRoster(b []byte, members, ranks int) roster {
+func newDirectory(b []byte, members, ranks int) directory {
 	tables := b[unsafe.Sizeof(header{}):]
-	return roster{
-		header:    at[header](b),
-		lastSeats: unsafe.Slice(at[atomic.Int64](tables), ranks),
-		processes: unsafe.Slice(at[process](tables[8*ranks:]), members),
-		space:     pidSpace(),
+	return directory{
+		header:        at[header](b),
+		lastEndpoints: unsafe.Slice(at[atomic.Int64](tables), ranks),
+		processes:     unsafe.Slice(at[process](tables[8*ranks:]), members),
+		space:         pidSpace(),
 	}
 }
 
@@ -62,36 +62,36 @@ func pidSpace() uint64 {
 
 // Enter records this process as a member. It reports false if some process has
 // already entered as that member, as in a file left from an earlier world.
-func (r roster) Enter(member int) bool {
+func (r directory) Enter(member int) bool {
 	r.addCores()
 	r.processes[member].space.Store(r.space)
 	return r.processes[member].pid.CompareAndSwap(0, int32(os.Getpid()))
 }
 
 // Leave records that a member will make no more calls.
-func (r roster) Leave(member int) { r.processes[member].left.Store(true) }
+func (r directory) Leave(member int) { r.processes[member].left.Store(true) }
 
 // Left reports whether a member has called Leave.
-func (r roster) Left(member int) bool { return r.processes[member].left.Load() }
+func (r directory) Left(member int) bool { return r.processes[member].left.Load() }
 
 // Dead reports whether a member's process is known to have ended without
 // calling Leave.
-func (r roster) Dead(member int) bool {
+func (r directory) Dead(member int) bool {
 	p := &r.processes[member]
 	pid := int(p.pid.Load())
 	return pid != 0 && p.space.Load() == r.space && errors.Is(unix.Kill(pid, 0), unix.ESRCH) && !p.left.Load()
 }
 
 // Fail ends every Sync in the node, now and later. The first reason is kept.
-func (r roster) Fail(reason []byte) {
+func (r directory) Fail(reason []byte) {
 	if r.header.failed.CompareAndSwap(false, true) {
 		r.header.failureLen.Store(int64(copy(r.header.failure[:], reason)))
 	}
 }
 
 // Failed reports whether any process has called Fail.
-func (r roster) Failed() bool { return r.header.failed.Load() }
+func (r directory) Failed() bool { return r.header.failed.Load() }
 
 // Failure returns the reason given to Fail. It is empty for a moment after
 // Failed turns true, and for good if the caller died in that moment.
-func (r roster) Failure() []byte { return r.header.failure[:r.header.failureLen.Load()] }
+func (r directory) Failure() []byte { return r.header.failure[:r.header.failureLen.Load()] }

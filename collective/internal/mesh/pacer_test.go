@@ -9,19 +9,19 @@ import (
 	"time"
 )
 
-// A feeder plays the carrier of member 0, for frames from member 1.
+// A feeder plays the transport of member 0, for frames from member 1.
 type feeder struct {
 	*Mesh
 	sent uint64
 }
 
 func newFeeder(members int) *feeder {
-	return &feeder{Mesh: New(Config{Members: members, Carrier: &NATS{URLs: make([]string, members)}})}
+	return &feeder{Mesh: New(Config{Members: members, Transport: &NATS{URLs: make([]string, members)}})}
 }
 
 // deliver returns how long a long frame was held back.
 func (f *feeder) deliver(lane uint64, content byte) time.Duration {
-	h, start := header{sender: 1, seq: f.sent, stream: Stream{Lane: lane}}, time.Now()
+	h, start := header{sender: 1, seq: f.sent, stream: Stream{Group: lane}}, time.Now()
 	f.sent++
 	receiver{f.Mesh}.Deliver(append(h.append(nil), bytes.Repeat([]byte{content}, longFrame)...), nil)
 	return time.Since(start)
@@ -30,14 +30,14 @@ func (f *feeder) deliver(lane uint64, content byte) time.Duration {
 // await returns once a Recv waits or has ended.
 func (f *feeder) await(ctx context.Context, lane uint64, frames int) (into []byte, ended <-chan error) {
 	into, result := make([]byte, frames*longFrame), make(chan error, 1)
-	go func() { result <- f.Recv(ctx, 1, Stream{Lane: lane}, 0, [][]byte{into}, nil) }()
+	go func() { result <- f.Recv(ctx, 1, Stream{Group: lane}, 0, [][]byte{into}, nil) }()
 	synctest.Wait()
 	return into, result
 }
 
 func TestFramesWaitForABusyRankForOneNapAtMost(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		for members, pause := range map[int]time.Duration{2: nap, 16: 0} {
+		for members, pause := range map[int]time.Duration{2: idleDelay, 16: 0} {
 			f := newFeeder(members)
 			held := func(when string, lane uint64, want time.Duration) {
 				if got := f.deliver(lane, 1); got != want {

@@ -23,7 +23,7 @@ func TestSharedBytesOutliveLaterReads(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	stream := make([]byte, 4<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(stream)
-	in := intake{from: trickle{bytes.NewReader(stream), random}, size: readAhead}
+	in := pooledReader{from: trickle{bytes.NewReader(stream), random}, size: readAhead}
 	type loan struct {
 		got, want []byte
 		buffer    *buffer
@@ -42,7 +42,7 @@ func TestSharedBytesOutliveLaterReads(t *testing.T) {
 			if !bytes.Equal(loans[0].got, loans[0].want) {
 				t.Fatalf("%d bytes before the end, a shared piece is wrong", len(stream))
 			}
-			loans[0].buffer.giveBack()
+			loans[0].buffer.release()
 			loans = loans[1:]
 		}
 	}

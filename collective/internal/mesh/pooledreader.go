@@ -22,9 +22,9 @@ func (r rawReader) Read(b []byte) (n int, failure error) {
 	return max(n, 0), cmp.Or(err, failure)
 }
 
-// An intake reads ahead like a bufio.Reader, but into pooled buffers that it
+// A pooledReader reads ahead like a bufio.Reader, but into pooled buffers that it
 // leaves to whoever shares them, so that frames need not be copied out.
-type intake struct {
+type pooledReader struct {
 	from       io.Reader
 	size       int // of the next buffer
 	buffer     *buffer
@@ -33,7 +33,7 @@ type intake struct {
 
 // take returns the next n bytes. They lie in i.buffer until the next call, or
 // for as long as the caller then shares it.
-func (i *intake) take(n int) ([]byte, error) {
+func (i *pooledReader) take(n int) ([]byte, error) {
 	if err := i.fill(n); err != nil {
 		return nil, err
 	}
@@ -42,7 +42,7 @@ func (i *intake) take(n int) ([]byte, error) {
 }
 
 // line takes the bytes up to and including the next line feed.
-func (i *intake) line() ([]byte, error) {
+func (i *pooledReader) line() ([]byte, error) {
 	for searched := 0; searched < largestFrame; searched = i.end - i.start {
 		if err := i.fill(searched + 1); err != nil {
 			return nil, err
@@ -51,19 +51,19 @@ func (i *intake) line() ([]byte, error) {
 			return i.take(searched + at + 1)
 		}
 	}
-	return nil, errForeign
+	return nil, errBadFrame
 }
 
 // fill reads until n bytes are there to take.
-func (i *intake) fill(n int) error {
+func (i *pooledReader) fill(n int) error {
 	have := i.end - i.start
 	if have >= n && i.buffer != nil {
 		return nil
 	}
 	if old := i.buffer; old == nil || i.start+n > len(old.bytes) || have == 0 && old.holders.Load() == 1 {
 		if old == nil || old.holders.Load() > 1 || len(old.bytes) < max(n, i.size) {
-			i.buffer = borrow(max(i.size, 1<<sizeClass(n)+headerSize))
-			defer old.giveBack()
+			i.buffer = getBuffer(max(i.size, 1<<sizeClass(n)+headerSize))
+			defer old.release()
 		}
 		if old != nil {
 			copy(i.buffer.bytes, old.bytes[i.start:i.end])

@@ -9,12 +9,12 @@ import (
 	"syscall"
 )
 
-// A shortcut is the socket under a NATS client, on which frames go past the
+// A bypass is the socket under a NATS client, on which frames go past the
 // client. The client would copy a frame twice on the way out, and allocate and
 // copy it on the way in. It still does everything else: logging in, subscribing,
-// pings and hellos. Under TLS, a WebSocket or the user's own dialer the shortcut
+// pings and hellos. Under TLS, a WebSocket or the user's own dialer the bypass
 // is closed, and the client carries the frames too.
-type shortcut struct {
+type bypass struct {
 	net.Conn
 	open atomic.Bool // the bytes on the socket are the NATS protocol
 
@@ -26,28 +26,28 @@ type shortcut struct {
 
 	frameStart []byte // how the server announces this member's frames
 	to         atomic.Pointer[Receiver]
-	in         intake
+	in         pooledReader
 	forClient  bytes.Buffer
 }
 
 const (
-	// intakeSize is how much a member reads at once, from its first large frame on.
+	// readSize is how much a member reads at once, from its first large frame on.
 	// It should still be in a near cache when its frames are copied out.
-	intakeSize = 128 << 10
+	readSize   = 128 << 10
 	smallFrame = 1 << 10
 )
 
 var lineEnd = []byte("\r\n")
 
-func newShortcut(conn net.Conn, raw syscall.RawConn, subject string) *shortcut {
-	return &shortcut{
+func newBypass(conn net.Conn, raw syscall.RawConn, subject string) *bypass {
+	return &bypass{
 		Conn: conn, out: outbound{Conn: conn, raw: raw, blocked: func() {}}, // no write waits for this reader
-		frameStart: []byte("MSG " + subject + " "), in: intake{from: rawReader{raw}, size: readAhead},
+		frameStart: []byte("MSG " + subject + " "), in: pooledReader{from: rawReader{raw}, size: readAhead},
 	}
 }
 
 // Write takes the client's bytes, the first of which show what it speaks.
-func (s *shortcut) Write(b []byte) (int, error) {
+func (s *bypass) Write(b []byte) (int, error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	if !s.written {
@@ -58,14 +58,14 @@ func (s *shortcut) Write(b []byte) (int, error) {
 }
 
 // send writes whole commands.
-func (s *shortcut) send(commands [][]byte) error {
+func (s *bypass) send(commands [][]byte) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	return s.out.writeAll(commands)
 }
 
 // Read gives the client what the server sends, less the frames.
-func (s *shortcut) Read(b []byte) (int, error) {
+func (s *bypass) Read(b []byte) (int, error) {
 	if !s.open.Load() {
 		return s.Conn.Read(b)
 	}
@@ -79,7 +79,7 @@ func (s *shortcut) Read(b []byte) (int, error) {
 
 // readCommand takes one line from the server, and the payload that it announces.
 // A frame comes as "MSG subject subscription bytes", with no subject to reply to.
-func (s *shortcut) readCommand() error {
+func (s *bypass) readCommand() error {
 	line, err := s.in.line()
 	if err != nil {
 		return err
@@ -91,7 +91,7 @@ func (s *shortcut) readCommand() error {
 	last := bytes.LastIndexByte(line, ' ')
 	size, err := strconv.Atoi(string(bytes.TrimSpace(line[last:])))
 	if err != nil || size < 0 || size > largestFrame {
-		return errForeign
+		return errBadFrame
 	}
 	subscription, mine := bytes.CutPrefix(line[:last], s.frameStart)
 	to := s.to.Load()
@@ -106,12 +106,12 @@ func (s *shortcut) readCommand() error {
 		return err
 	}
 	if size < smallFrame { // it should not keep a large buffer from the pool
-		own := borrow(size)
+		own := getBuffer(size)
 		copy(own.bytes, frame)
 		(*to).Deliver(own.bytes, own)
 		return nil
 	}
-	s.in.size = intakeSize
+	s.in.size = readSize
 	(*to).Deliver(frame[:size], s.in.buffer.share())
 	return nil
 }

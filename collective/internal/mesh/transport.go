@@ -7,15 +7,15 @@ import (
 	"time"
 )
 
-// A Carrier moves frames between members. Frames from one member to another
+// A Transport moves frames between members. Frames from one member to another
 // keep their order, but may be lost.
-type Carrier interface {
+type Transport interface {
 	// Listen starts delivering this member's frames.
 	Listen(ctx context.Context, to Receiver) error
 	// Dial returns ErrAbsent if nobody is listening as that member.
 	Dial(ctx context.Context, member int) (Link, error)
 	// Window returns how many bytes one member may have on their way to another,
-	// or 0 if the carrier itself holds a sender back.
+	// or 0 if the transport itself holds a sender back.
 	Window() int
 	// Close sends off what was written, for as long as ctx allows. It then ends
 	// all links, blocked writes and deliveries.
@@ -33,13 +33,13 @@ type Link interface {
 	Absent(ctx context.Context) bool
 }
 
-// A Receiver takes what a carrier receives.
+// A Receiver takes what a transport receives.
 type Receiver interface {
-	// Deliver takes a frame, from a carrier that has a window. It blocks for a nap at most.
-	// If the frame lies in a borrowed buffer, it takes that too.
-	Deliver(frame []byte, borrowed *buffer)
+	// Deliver takes a frame, from a transport that has a window. It blocks for an idleDelay at most.
+	// If the frame lies in a pooled buffer, it takes that too.
+	Deliver(frame []byte, pooled *buffer)
 	// Stream takes all of a member's frames, each after its length as a varint,
-	// from a carrier that has none. It returns when they end.
+	// from a transport that has none. It returns when they end.
 	Stream(member int, frames io.Reader)
 	// Blocked says that a write has to wait, perhaps for a member that is itself
 	// waiting to write to this one.

@@ -17,14 +17,14 @@ type collector struct {
 
 func (c *collector) Deliver(frame []byte, _ *buffer) { c.frames = append(c.frames, string(frame)) }
 
-func TestTheShortcutTakesFramesAndLeavesTheRest(t *testing.T) {
+func TestTheBypassTakesFramesAndLeavesTheRest(t *testing.T) {
 	others := []string{
 		"PING\r\n", "MSG mine 1 reply 0\r\n\r\n", "MSG other 2 14\r\nMSG mine 1 0\r\n\r\n",
 		"HMSG inbox 2 16 16\r\nNATS/1.0 503\r\n\r\n\r\n", "INFO " + strings.Repeat("long ", readAhead) + "\r\n",
 	}
 	frames := &collector{}
 	stream := strings.NewReader(strings.Join(others, "MSG mine 1 6\r\nPONG\r\n\r\n"))
-	s, to := newShortcut(nil, nil, "mine"), Receiver(frames)
+	s, to := newBypass(nil, nil, "mine"), Receiver(frames)
 	s.in.from = iotest.OneByteReader(stream)
 	s.open.Store(true)
 	s.to.Store(&to)
@@ -39,7 +39,7 @@ func TestTheShortcutTakesFramesAndLeavesTheRest(t *testing.T) {
 func TestFramesGoPastTheClientUnlessEncrypted(t *testing.T) {
 	const size = 1 << 20
 	for _, encrypt := range []bool{false, true} {
-		carriers := embeddedCarriers(t, encrypt)
+		carriers := embeddedTransports(t, encrypt)
 		nodes := newNodes(t, carriers)
 		listen(t, nodes...)
 		check(t, nodes[0].send(t.Context(), 1, 0, size), nodes[1].recv(t.Context(), 0, 0, size))
@@ -58,7 +58,7 @@ func FuzzShortcut(f *testing.F) {
 	f.Add("MSG \r\nMSG mine 1 -1\r\n")
 	f.Fuzz(func(t *testing.T, stream string) {
 		frames := &collector{}
-		s, to := newShortcut(nil, nil, "mine"), Receiver(frames)
+		s, to := newBypass(nil, nil, "mine"), Receiver(frames)
 		s.in.from = strings.NewReader(stream)
 		s.open.Store(true)
 		s.to.Store(&to)

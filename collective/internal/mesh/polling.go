@@ -10,27 +10,27 @@ import (
 )
 
 const (
-	// eagerness is how long a rank polls a socket before it sleeps.
-	eagerness = 300 * time.Microsecond
+	// maxPolling is how long a rank polls a socket before it sleeps.
+	maxPolling = 300 * time.Microsecond
 	// Polling in vain means that the peer is far away, or needs this core. Up to
-	// mostWary of the next waits then sleep at once.
-	mostWary = 63
+	// maxBackoff of the next waits then sleep at once.
+	maxBackoff = 63
 )
 
-// An eagerReader polls a socket for a moment before it waits in Go's scheduler,
+// A pollingReader polls a socket for a moment before it waits in Go's scheduler,
 // where each wait ends with threads waking each other.
-type eagerReader struct {
+type pollingReader struct {
 	io.Reader
 	raw syscall.RawConn // nil if it never polls
 	on  bool            // a rank is reading, and may keep its core busy
-	// abstain is the number of waits left in which not to poll, and wariness what
+	// skipPolls is the number of waits left in which not to poll, and backoff what
 	// it will next be set to.
-	abstain, wariness int
+	skipPolls, backoff int
 }
 
-// newEagerReader returns a reader that polls only a bare socket.
-func newEagerReader(stream io.Reader) *eagerReader {
-	r := &eagerReader{Reader: stream}
+// newPollingReader returns a reader that polls only a bare socket.
+func newPollingReader(stream io.Reader) *pollingReader {
+	r := &pollingReader{Reader: stream}
 	if socket, ok := stream.(syscall.Conn); ok {
 		r.raw, _ = socket.SyscallConn() // if it is closed, Read will say so
 	}
@@ -38,7 +38,7 @@ func newEagerReader(stream io.Reader) *eagerReader {
 }
 
 // Read leaves it to the plain reader to report the stream's end.
-func (r *eagerReader) Read(b []byte) (int, error) {
+func (r *pollingReader) Read(b []byte) (int, error) {
 	n := 0
 	if r.raw != nil && r.on {
 		_ = r.raw.Control(func(fd uintptr) { n = r.poll(fd, b) })
@@ -49,21 +49,21 @@ func (r *eagerReader) Read(b []byte) (int, error) {
 	return r.Reader.Read(b)
 }
 
-func (r *eagerReader) poll(fd uintptr, b []byte) int {
+func (r *pollingReader) poll(fd uintptr, b []byte) int {
 	n, err := readNow(fd, b)
 	if !errors.Is(err, unix.EAGAIN) {
 		return n
 	}
-	if r.abstain > 0 {
-		r.abstain--
+	if r.skipPolls > 0 {
+		r.skipPolls--
 		return 0
 	}
-	for start := time.Now(); time.Since(start) < eagerness; {
+	for start := time.Now(); time.Since(start) < maxPolling; {
 		if n, err = readNow(fd, b); !errors.Is(err, unix.EAGAIN) {
-			r.wariness /= 2
+			r.backoff /= 2
 			return n
 		}
 	}
-	r.abstain, r.wariness = r.wariness, min(2*r.wariness+1, mostWary)
+	r.skipPolls, r.backoff = r.backoff, min(2*r.backoff+1, maxBackoff)
 	return 0
 }

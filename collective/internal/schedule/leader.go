@@ -1,15 +1,15 @@
 package schedule
 
-// everyoneAdds is the most bytes that each rank of a node reads to make a sum
+// largestRedundantSum is the most bytes that each rank of a node reads to make a sum
 // for itself. Beyond it, one rank adds and a second Sync hands out the result.
-const everyoneAdds = 32 << 10
+const largestRedundantSum = 32 << 10
 
-// funnel plans a small call. The node's result appears on the board, from which
+// leaderBased plans a small call. The node's result appears in nodeResult, from which
 // each rank takes what it wants.
-func (p *Planner) funnel() {
+func (p *Planner) leaderBased() {
 	whole, wanted := span{len: p.call.Count}, p.wanted()
 	reduces := p.call.Op.Reduces()
-	if reduces && p.nodes == 1 && p.local*p.call.Count*p.call.WideSize <= everyoneAdds {
+	if reduces && p.nodes == 1 && p.local*p.call.Count*p.call.WideSize <= largestRedundantSum {
 		p.copy(p.stage(p.place, whole), p.input(p.place, whole))
 		p.sync()
 		p.sumInputs(p.list(p.out(p.place, wanted)), 0, p.local, wanted, true)
@@ -20,7 +20,7 @@ func (p *Planner) funnel() {
 	case reduces && p.place > 0:
 		p.copy(p.stage(p.place, whole), p.input(p.place, whole))
 	case p.local > 1:
-		p.copy(p.board(given), p.input(p.place, given))
+		p.copy(p.nodeResult(given), p.input(p.place, given))
 	}
 	p.syncNode()
 	p.endPart(0)
@@ -31,7 +31,7 @@ func (p *Planner) funnel() {
 		p.syncNode()
 	}
 	if wanted != given {
-		p.copy(p.out(p.place, wanted), p.board(wanted))
+		p.copy(p.out(p.place, wanted), p.nodeResult(wanted))
 	}
 }
 
@@ -57,8 +57,8 @@ func (p *Planner) wanted() span {
 	return span{len: p.call.Count}
 }
 
-// board is the leader's Stage, or its Out if it is alone and wants everything.
-func (p *Planner) board(s span) Ref {
+// nodeResult is the leader's Stage, or its Out if it is alone and wants everything.
+func (p *Planner) nodeResult(s span) Ref {
 	if p.local == 1 && p.wanted().len == p.call.Count {
 		return p.out(0, s)
 	}
@@ -69,7 +69,7 @@ func (p *Planner) board(s span) Ref {
 func (p *Planner) lead() {
 	whole := span{len: p.call.Count}
 	if p.nodes == 1 {
-		p.sumInputs(p.list(p.board(whole)), 0, p.local, whole, true)
+		p.sumInputs(p.list(p.nodeResult(whole)), 0, p.local, whole, true)
 		return
 	}
 	p.trees[0] = p.trees[0][:0]
@@ -77,7 +77,7 @@ func (p *Planner) lead() {
 		p.trees[0] = p.appendPartials(p.trees[0], whole)
 	}
 	if p.choice.radix > 0 {
-		p.climb(1)
+		p.reduceTree(1)
 		return
 	}
 	for k := 1; k < p.nodes; k++ {
@@ -88,15 +88,15 @@ func (p *Planner) lead() {
 		p.recvUp(from, from+1, p.leader(from))
 	}
 	if p.call.Op.Reduces() {
-		p.finish(p.trees[0], p.board(whole))
+		p.finish(p.trees[0], p.nodeResult(whole))
 	}
 }
 
 func (p *Planner) leader(node int) int { return p.layout.Ranks[node%p.nodes][0] }
 
-// climb runs the tree from the point where this leader speaks for an aligned
+// reduceTree runs the tree from the point where this leader speaks for an aligned
 // block of width nodes. Blocks are runs of nodes, so their sums are few subtrees.
-func (p *Planner) climb(width int) {
+func (p *Planner) reduceTree(width int) {
 	if width >= p.nodes {
 		return
 	}
@@ -113,8 +113,8 @@ func (p *Planner) climb(width int) {
 			p.recvUp(child, end, p.head(child, end))
 		}
 	}
-	p.trees[0] = p.addPartials(p.trees[0], p.board(span{len: p.call.Count}))
-	p.climb(width * p.choice.radix)
+	p.trees[0] = p.addPartials(p.trees[0], p.nodeResult(span{len: p.call.Count}))
+	p.reduceTree(width * p.choice.radix)
 	for child := lo; child < hi; child += width {
 		if end := min(child+width, hi); child != mine {
 			p.joinDown(child, end)
@@ -158,7 +158,7 @@ func (p *Planner) joinDown(lo, hi int) {
 		p.joinSlices(0, lo)
 		p.joinSlices(hi, p.nodes)
 	case AllReduce, ReduceScatter, Broadcast:
-		p.join(p.board(span{len: p.call.Count}))
+		p.join(p.nodeResult(span{len: p.call.Count}))
 	}
 }
 
@@ -169,7 +169,7 @@ func (p *Planner) joinSlices(lo, hi int) {
 	}
 	for _, ranks := range p.layout.Ranks[lo:hi] {
 		for _, r := range ranks {
-			p.join(p.board(p.slice(r)))
+			p.join(p.nodeResult(p.slice(r)))
 		}
 	}
 }

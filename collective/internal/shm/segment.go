@@ -1,0 +1,189 @@
+package shm
+
+import (
+	"sync/atomic"
+	"time"
+	"unsafe"
+)
+
+// A Call is what a rank tells its node of the operation that it has entered.
+type Call struct {
+	Seq       uint64 // counts the segment's calls from 1
+	Signature uint64 // equal among ranks that agree on the call
+	Count     int64
+	Root      int32
+	// The package gives these no meaning.
+	Op, Form, Type, Reduction uint8
+	// The buffers' places in the file; an offset of -1 is private memory.
+	In, InLen, Out, OutLen int64
+}
+
+// segmentHeader starts a segment's block. Endpoints follow it, and then scratch memory.
+type segmentHeader struct {
+	id        uint64
+	next      int64 // in the hash chain
+	endpoints int64
+	_         [cacheLine - 24]byte
+
+	arrivals atomic.Uint32 // of processes, in all Syncs so far
+	sleepers atomic.Int32
+	futex    atomic.Uint32 // it changes whenever sleepers should look
+	_        [cacheLine - 12]byte
+}
+
+type endpointRecord struct {
+	// Calls take the two in turn: a rank can be one call ahead of a peer that is
+	// still reading, but not two.
+	calls [2]Call
+	rank  atomic.Int64  // in the world, plus 1
+	begun atomic.Uint64 // the newest Seq
+	ended atomic.Uint64
+	syncs atomic.Uint32
+	_     [2*cacheLine - 28]byte
+}
+
+const (
+	segmentHeaderSize = int(unsafe.Sizeof(segmentHeader{}))
+	endpointSize      = int(unsafe.Sizeof(endpointRecord{}))
+)
+
+// A SegmentConfig describes a segment. All its ranks give the same, Here aside.
+type SegmentConfig struct {
+	ID        uint64
+	Endpoints int // ranks in the node
+	Scratch   int // bytes for each
+	Processes int // that those ranks live in
+	Here      int // how many live in this one
+	Waiting   Waiting
+}
+
+// A segment is this process's view of one.
+type segment struct {
+	SegmentConfig
+	arena        *Arena
+	offset       int
+	header       *segmentHeader
+	records      []endpointRecord
+	scratch      []byte
+	localBarrier localBarrier
+}
+
+// An Endpoint is one rank's place in a segment, for one goroutine at a time.
+type Endpoint struct {
+	*segment
+	record *endpointRecord
+	place  int
+	rank   int
+	syncs  uint32
+	// skipYields is the number of waits left in which not to yield, and backoff
+	// what it was last set to.
+	skipYields, backoff int
+	left                time.Duration // when it left its last Sync, on an oversubscribed host
+}
+
+// Attach takes a place in a segment, which the first rank to ask for it creates.
+func (a *Arena) Attach(config SegmentConfig, place, worldRank int) (*Endpoint, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	l := a.segments[config.ID]
+	if l == nil {
+		var err error
+		if l, err = a.openSegment(config); err != nil {
+			return nil, err
+		}
+		a.segments[config.ID] = l
+	}
+	l.records[place].rank.Store(int64(worldRank) + 1)
+	return &Endpoint{segment: l, record: &l.records[place], place: place, rank: worldRank}, nil
+}
+
+func (a *Arena) openSegment(config SegmentConfig) (*segment, error) {
+	config.Scratch = pages(config.Scratch)
+	front := pages(segmentHeaderSize + config.Endpoints*endpointSize)
+	size := front + config.Endpoints*config.Scratch
+	off, err := a.findOrAdd(config, size)
+	if err != nil {
+		return nil, err
+	}
+	b, err := a.Bytes(off, size)
+	if err != nil {
+		return nil, err
+	}
+	l := &segment{SegmentConfig: config, arena: a, offset: off, header: at[segmentHeader](b), scratch: b[front:]}
+	l.records = unsafe.Slice(at[endpointRecord](b[segmentHeaderSize:]), config.Endpoints)
+	l.localBarrier.init()
+	return l, nil
+}
+
+// findOrAdd returns a segment's offset. A process that loses the race to add it
+// wastes only address space.
+func (a *Arena) findOrAdd(config SegmentConfig, size int) (int, error) {
+	var mine *segmentHeader
+	var mineOff int
+	for chain := a.chain(config.ID); ; {
+		first := chain.Load()
+		if off, err := a.find(first, config.ID); off != 0 || err != nil {
+			return off, err
+		}
+		if mine == nil {
+			off, b, err := a.reserve(size)
+			if err != nil {
+				return 0, err
+			}
+			mine, mineOff = at[segmentHeader](b), off
+		}
+		mine.id, mine.endpoints, mine.next = config.ID, int64(config.Endpoints), first
+		if chain.CompareAndSwap(first, int64(mineOff)) {
+			return mineOff, nil
+		}
+	}
+}
+
+func (a *Arena) chain(id uint64) *atomic.Int64 {
+	return &a.header.segments[id%uint64(len(a.header.segments))]
+}
+
+// find returns the offset of a segment in the chain that starts at off, or 0.
+func (a *Arena) find(off int64, id uint64) (int, error) {
+	for off != 0 {
+		b, err := a.Bytes(int(off), segmentHeaderSize)
+		if err != nil {
+			return 0, err
+		}
+		if at[segmentHeader](b).id == id {
+			break
+		}
+		off = at[segmentHeader](b).next
+	}
+	return int(off), nil
+}
+
+// Begin publishes a call. The other ranks may read it after the next Sync.
+func (s *Endpoint) Begin(c *Call) {
+	s.record.calls[c.Seq%2] = *c
+	s.record.begun.Store(c.Seq)
+	mine := int64(s.offset + segmentHeaderSize + s.place*endpointSize)
+	if last := &s.arena.lastEndpoints[s.rank]; last.Load() != mine {
+		last.Store(mine)
+	}
+}
+
+// End records that the rank has finished a call.
+func (s *Endpoint) End(seq uint64) { s.record.ended.Store(seq) }
+
+// Call returns what a place has published for a call.
+func (s *Endpoint) Call(place int, seq uint64) *Call { return &s.records[place].calls[seq%2] }
+
+// Scratch returns a place's scratch memory.
+func (s *Endpoint) Scratch(place int) []byte {
+	return s.scratch[place*s.SegmentConfig.Scratch:][:s.SegmentConfig.Scratch]
+}
+
+// Behind reports whether a place has yet to reach this endpoint's newest Sync. Any
+// goroutine may call it.
+func (s *Endpoint) Behind(place int) bool {
+	return int32(s.records[place].syncs.Load()-s.record.syncs.Load()) < 0
+}
+
+// Syncs returns how many Syncs this endpoint has reached. Any goroutine may call it.
+func (s *Endpoint) Syncs() uint32 { return s.record.syncs.Load() }
