@@ -60,6 +60,30 @@ linters:
         launcher:
           files: ["${base-path}/launcher/**", "!$test"]
           deny: [*worker, *replica]
+        # The trainer's layers, from the top. Each refuses those above it.
+        trainer-evaluate:
+          files: ["${base-path}/worker/internal/evaluate/**", "!$test"]
+          deny:
+            - &train {pkg: github.com/polaunch/polaunch/worker/internal/train, desc: the training loop lies above this package}
+        trainer-session:
+          files: ["${base-path}/worker/internal/session/**", "!$test"]
+          deny:
+            - *train
+            - &evaluate {pkg: github.com/polaunch/polaunch/worker/internal/evaluate, desc: evaluation lies above this package}
+        trainer-state:
+          files: ["${base-path}/worker/internal/{checkpoint,compare,device,inspect,report,sparse}/**", "!$test"]
+          deny:
+            - *train
+            - *evaluate
+            - &session {pkg: github.com/polaunch/polaunch/worker/internal/session, desc: this package takes no part in a session}
+        trainer-input:
+          files: ["${base-path}/worker/internal/{config,data,models,yamltree}/**", "!$test"]
+          deny:
+            - *train
+            - *evaluate
+            - *session
+            - {pkg: github.com/polaunch/polaunch/worker/internal/device, desc: "models, config and data lie beneath the compiler"}
+            - *launcher
         linked-by-users:
           files:
             - ${base-path}/collective/**

@@ -2,24 +2,21 @@ package worker
 
 import (
 	"cmp"
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/polaunch/polaunch/internal/command"
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/safetensors"
 	"github.com/polaunch/polaunch/launcher/instance"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
+	"github.com/polaunch/polaunch/worker/internal/session"
 )
 
 // reference returns the path of a file from scripts/make_training_reference.py.
 func reference(name string) string { return filepath.Join("testdata", "pytorch", name) }
-
-type Request = command.Request
 
 // run is the folder of a job.
 type run struct {
@@ -31,19 +28,17 @@ type run struct {
 func try(t *testing.T, r Request) (run, error) {
 	t.Helper()
 	r.Command, r.Out = cmp.Or(r.Command, "train"), cmp.Or(r.Out, t.TempDir())
-	job, err := prepare(r)
+	job, err := Prepare(r)
 	if err != nil {
 		return run{t, r.Out}, err
 	}
-	var payload task
-	must.Do(t, json.Unmarshal(job.Payload, &payload))
 	in, err := instance.Join(t.Context(), instance.DefaultReplicas(job.Replicas))
 	must.Do(t, err)
 	defer in.Close()
-	return run{t, r.Out}, serveTask(t.Context(), in, payload, &requests{})
+	return run{t, r.Out}, serve(t.Context(), in, job.Payload, &session.Signals{})
 }
 
-func train(t *testing.T, r Request) run {
+func mustRun(t *testing.T, r Request) run {
 	t.Helper()
 	result, err := try(t, r)
 	must.Do(t, err)

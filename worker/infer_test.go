@@ -14,7 +14,7 @@ func TestInferMakesUpNoPrediction(t *testing.T) {
 	files := run{t, t.TempDir()}
 	must.Do(t, os.WriteFile(files.path("train.csv"), []byte("x,label\n0.001,a\n0.002,b\n"), 0o644))
 	must.Do(t, os.WriteFile(files.path("new.csv"), []byte("x\n0.001\n3e38\n"), 0o644))
-	trained := train(t, Request{Sets: []string{"steps=1", "micro_batch=2", "data.train=" + files.path("train.csv")}})
+	trained := mustRun(t, Request{Sets: []string{"steps=1", "micro_batch=2", "data.train=" + files.path("train.csv")}})
 	_, err := try(t, Request{Command: "infer", From: trained.dir, Data: files.path("new.csv")})
 	refused(t, err, fault.Input, "new.csv: sample 2 ")
 }
@@ -28,7 +28,7 @@ func TestInferLosesNoRowInSilence(t *testing.T) {
 	defer func(was *os.File) { os.Stderr = was }(os.Stderr)
 	os.Stderr = stderr
 	for _, model := range []string{"{type: mlp}", "{type: recommender, tables: {x: {dim: 2}}}"} {
-		trained := train(t, Request{Sets: []string{"steps=1", "micro_batch=2", "model=" + model, "data.train=" + files.path("train.csv")}})
+		trained := mustRun(t, Request{Sets: []string{"steps=1", "micro_batch=2", "model=" + model, "data.train=" + files.path("train.csv")}})
 		infer := func(content string) error {
 			must.Do(t, os.WriteFile(files.path("new.csv"), []byte(content), 0o644))
 			_, err := try(t, Request{Command: "infer", From: trained.dir, Data: files.path("new.csv")})
@@ -43,21 +43,20 @@ func TestInferLosesNoRowInSilence(t *testing.T) {
 }
 
 func TestInferRefusesTheWeightsOfAnEarlierEnd(t *testing.T) {
-	r := train(t, Request{Config: reference("mlp-sgd.yaml")})
-	extension := started(t, Request{Out: r.dir, Resume: true, Sets: []string{"steps=30"}})
-	extension.close()
-	extension.in.Close()
+	r := mustRun(t, Request{Config: reference("mlp-sgd.yaml")})
+	_, err := r.resume(0, "steps=30", "optimizer.lr=1e12")
+	refused(t, err, fault.Permanent, "diverged")
 	request := Request{Command: "infer", From: r.dir, Data: reference("test.csv")}
-	_, err := try(t, request)
+	_, err = try(t, request)
 	refused(t, err, fault.Input, "stopped before its end", "--resume --out "+r.dir)
 
-	_, err = r.resume(0)
+	_, err = r.resume(0, "optimizer.lr=0.05")
 	must.Do(t, err)
-	train(t, request)
+	mustRun(t, request)
 	// A copy for inference alone needs no records.
 	must.Do(t, os.Remove(r.path(record.SummaryFile)))
 	must.Do(t, os.Remove(r.path(record.MetricsFile)))
-	train(t, request)
+	mustRun(t, request)
 }
 
 func TestInferExplainsItsFlags(t *testing.T) {
@@ -67,7 +66,7 @@ func TestInferExplainsItsFlags(t *testing.T) {
 		"name a folder":                          {From: "testdata/run-format-1", Data: "new.csv", Out: "scored.csv"},
 	} {
 		r.Command = "infer"
-		_, err := prepare(r)
+		_, err := Prepare(r)
 		refused(t, err, fault.Input, want)
 	}
 }

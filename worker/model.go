@@ -3,6 +3,7 @@ package worker
 import (
 	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/worker/embedding"
+	"github.com/polaunch/polaunch/worker/internal/models"
 )
 
 // Model is what to train and what to train it on.
@@ -50,4 +51,11 @@ type KeyedDataset interface {
 	// Keys sets batch to the given samples' keys, and may reuse the memory that it holds.
 	// What holds for Fill holds for it too. Fill leaves the input of [Rows] alone.
 	Keys(batch *embedding.Batch, samples []int) error
+}
+
+// Rows declares the input that carries the pooled rows of a model's Tables, and returns it.
+// Its shape is [batch, width], with the tables' columns side by side and in order.
+// Build must call it once, and return it in [Outputs]. The trainer fills it, and trains the rows by its gradient.
+func Rows(g *replica.Graph, batch int, tables []embedding.Table) replica.Tensor {
+	return models.Rows(g, batch, tables)
 }

@@ -47,7 +47,7 @@ func TestOptionsThatKeepTheBits(t *testing.T) {
 		combinations = 2
 	}
 	for _, base := range [][]string{{"precision=float32"}, {"precision=float16", "stochastic_rounding=true"}} {
-		want := train(t, smallGPT(base...))
+		want := mustRun(t, smallGPT(base...))
 		var cases [][]string
 		if len(base) == 1 && !testing.Short() {
 			cases = slices.Collect(slices.Chunk(slices.Concat(choices...), 1))
@@ -76,9 +76,9 @@ func TestThreadsKeepTheBits(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3))
 	request := Request{Config: reference("gpt2-adamw.yaml"), Sets: []string{"model.init=", "model.width=96", "model.dropout=0.1", "steps=2"}}
 	t.Setenv("OMP_NUM_THREADS", "1")
-	one := train(t, request).hash()
+	one := mustRun(t, request).hash()
 	t.Setenv("OMP_NUM_THREADS", "3")
-	if train(t, request).hash() != one {
+	if mustRun(t, request).hash() != one {
 		t.Error("three threads give other weights than one")
 	}
 }
@@ -92,23 +92,23 @@ func TestOptionsThatChangeTheBits(t *testing.T) {
 		"precision=float16 partials=half", "precision=float16 partials=[float,half] pipeline.stages=2",
 		"precision=float16 optimizer.loss_scaling=128", "optimizer.first_moment_type=float16",
 	} {
-		hash := train(t, smallGPT(strings.Fields(sets)...)).hash()
+		hash := mustRun(t, smallGPT(strings.Fields(sets)...)).hash()
 		if other, ok := seen[hash]; ok {
 			t.Errorf("%q gives the same weights as %q", sets, other)
 		}
 		seen[hash] = sets
 	}
-	if sets := seen[train(t, smallGPT("precision=mixed", "deterministic=true")).hash()]; sets != "" {
+	if sets := seen[mustRun(t, smallGPT("precision=mixed", "deterministic=true")).hash()]; sets != "" {
 		t.Errorf("deterministic mixed precision is %q, not float32", sets)
 	}
 }
 
 func TestOutputModes(t *testing.T) {
 	outputs := func(sets ...string) map[string][]float32 {
-		r := train(t, Request{Config: reference("mlp-sgd.yaml"), Replicas: 3, Sets: append(sets,
+		r := mustRun(t, Request{Config: reference("mlp-sgd.yaml"), Replicas: 3, Sets: append(sets,
 			"steps=4", "batches_per_step=4", "gradient_accumulation=2", "outputs=[layers.1/relu]")})
 		byShape := map[string][]float32{}
-		for name, tensor := range readTensors(t, r.path(outputsFile)) {
+		for name, tensor := range readTensors(t, r.path(record.OutputsFile)) {
 			byShape[fmt.Sprint(name, tensor.Shape)] = floats(tensor)
 		}
 		byShape["metrics"] = r.losses()
@@ -120,7 +120,11 @@ func TestOutputModes(t *testing.T) {
 		t.Fatalf("the outputs are %v", every)
 	}
 	for step, loss := range every["metrics"] {
-		near(t, "a step's mean", []float32{mean(nth(all, step, 4))}, []float32{loss}, 1e-6)
+		var sum float32
+		for _, each := range all[12*step:][:12] {
+			sum += each
+		}
+		near(t, "a step's mean", []float32{sum / 12}, []float32{loss}, 1e-6)
 	}
 	for i, loss := range all {
 		sums[i%6] += loss
@@ -132,12 +136,12 @@ func TestOutputModes(t *testing.T) {
 
 func TestDumpsAreOfTrainingSteps(t *testing.T) {
 	dir := t.TempDir()
-	r := train(t, smallGPT(`dump={steps: "0|3", ops: [transformer.ln_f]}`, "dump.path="+dir))
+	r := mustRun(t, smallGPT(`dump={steps: "0|3", ops: [transformer.ln_f]}`, "dump.path="+dir))
 	if files, _ := filepath.Glob(filepath.Join(dir, "*", "*.safetensors")); len(files) != 4 {
 		t.Errorf("two steps on two replicas gave %v", files)
 	}
 	before := run{t, dir}.read("step-0/replica-0.safetensors")
-	train(t, Request{Command: "infer", From: r.dir, Data: reference("test.txt")})
+	mustRun(t, Request{Command: "infer", From: r.dir, Data: reference("test.txt")})
 	if (run{t, dir}).read("step-0/replica-0.safetensors") != before {
 		t.Error("infer wrote over the dump")
 	}
@@ -162,7 +166,7 @@ func TestAModelTooLargeForOneIPUTrainsOnFour(t *testing.T) {
 	sets := []string{"model.init=", "model.layers=8", "model.width=64", "steps=2", "tiles_per_ipu=6"}
 	_, err := try(t, smallGPT(sets...))
 	refused(t, err, fault.Input, "IPU 0", "pipeline.stages", "recomputation")
-	if losses := train(t, smallGPT(append(sets, "pipeline.stages=4")...)).losses(); losses[1] >= losses[0] {
+	if losses := mustRun(t, smallGPT(append(sets, "pipeline.stages=4")...)).losses(); losses[1] >= losses[0] {
 		t.Errorf("the losses are %v", losses)
 	}
 }
@@ -172,7 +176,7 @@ func TestCompileSavesWhatTheDeviceLoads(t *testing.T) {
 	request.Out = filepath.Join(t.TempDir(), "gpt2.exe")
 	for _, want := range []string{"compiled into the executable cache", "found in the executable cache"} {
 		var report strings.Builder
-		must.Do(t, compileRequest(request, &report))
+		must.Do(t, Compile(request, &report))
 		if !strings.Contains(report.String(), want) || !strings.Contains(report.String(), "rounded up") {
 			t.Errorf("the report lacks %q or the notice:\n%s", want, &report)
 		}

@@ -2,7 +2,6 @@ package worker
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"runtime"
 	"slices"
@@ -12,53 +11,9 @@ import (
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/must"
-	"github.com/polaunch/polaunch/launcher/instance"
 	"github.com/polaunch/polaunch/replica"
-	"github.com/polaunch/polaunch/worker/internal/checkpoint"
-	"github.com/polaunch/polaunch/worker/internal/data"
+	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
-
-// started returns a trainer of a built-in model that is about to take a step.
-func started(t *testing.T, r Request) *trainer {
-	t.Helper()
-	job, err := prepare(r)
-	must.Do(t, err)
-	var payload task
-	must.Do(t, json.Unmarshal(job.Payload, &payload))
-	in, err := instance.Join(t.Context(), instance.DefaultReplicas(job.Replicas))
-	must.Do(t, err)
-	s, err := newSession(in, payload, &requests{})
-	must.Do(t, err)
-	set, _, err := data.Load(s.cfg.Data.Spec, s.cfg.Model.Context, nil)
-	must.Do(t, err)
-	tr := &trainer{session: s, model: builtin(s.cfg.Model, set.Schema(), set, nil)}
-	must.Do(t, tr.start(t.Context(), nil))
-	return tr
-}
-
-// loadedState returns what a resume puts on the device.
-func loadedState(t *testing.T, r Request) []checkpoint.Piece {
-	t.Helper()
-	tr := started(t, r)
-	defer tr.in.Close()
-	defer tr.close()
-	pieces, _, err := tr.capture(t.Context())
-	must.Do(t, err)
-	return pieces
-}
-
-func TestAReplicaThatDriftsIsNamed(t *testing.T) {
-	tr := started(t, Request{Out: t.TempDir(), Replicas: 3, Sets: []string{"shard_optimizer=false"}})
-	defer tr.in.Close()
-	defer tr.close()
-	must.Do(t, tr.advance(t.Context()))
-	tr.device.LocalWeights(0)[2].Float32[7] += 0.001
-	var err error
-	for err == nil && tr.step <= checksumInterval {
-		err = tr.advance(t.Context())
-	}
-	refused(t, err, fault.Permanent, "after step 100", "weights of replica 0 (instance 0) differ from those of replica 1")
-}
 
 // line is points on y = 2x. It calls seen, if set, with each batch.
 type line struct {
@@ -153,7 +108,7 @@ func TestAProgramResumesItsOwnModelOnly(t *testing.T) {
 	if s := r.summary(); s.WeightsSHA256 != whole.hash() || s.TestLoss == nil || s.TestAccuracy != nil {
 		t.Errorf("the summary is %+v", s)
 	}
-	if recorded := r.read(configFile); !strings.Contains(recorded, "type: sgd\n  lr: 0.1\n") {
+	if recorded := r.read(record.ConfigFile); !strings.Contains(recorded, "type: sgd\n  lr: 0.1\n") {
 		t.Errorf("the config is:\n%s", recorded)
 	}
 	model.Build = linear(2)

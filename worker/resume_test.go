@@ -1,9 +1,9 @@
 package worker
 
 import (
+	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 
 	"github.com/polaunch/polaunch/internal/fault"
@@ -42,7 +42,7 @@ func TestResumeEndsWhereAnUnbrokenRunDoes(t *testing.T) {
 		"momentum": {"optimizer={type: sgd, momentum: 0.9, dampening: 0.1, combined_accumulator: true}", "shard_optimizer=false"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			want, broken := train(t, smallGPT(append(sets, "steps=12")...)), train(t, smallGPT(sets...))
+			want, broken := mustRun(t, smallGPT(append(sets, "steps=12")...)), mustRun(t, smallGPT(sets...))
 			for _, more := range [][]string{{"steps=9", "shard_optimizer=false"}, {"steps=12"}, {"steps=12"}} {
 				_, err := broken.resume(0, more...)
 				must.Do(t, err)
@@ -59,20 +59,9 @@ func TestResumeEndsWhereAnUnbrokenRunDoes(t *testing.T) {
 
 func TestResumeOnThreeReplicasInsteadOfFour(t *testing.T) {
 	request := Request{Config: reference("gpt2-adamw.yaml"), Replicas: 4, Sets: []string{"model.dropout=0.1", "data.shuffle=true"}}
-	want := train(t, request)
+	want := mustRun(t, request)
 	request.Sets = append(request.Sets, "steps=5")
-	r := train(t, request)
-
-	saved, loaded := r.stored(5), loadedState(t, Request{Command: "train", Out: r.dir, Resume: true, Replicas: 3})
-	count := 0
-	for _, p := range loaded {
-		if count += len(p.Values); !slices.Equal(p.Values, saved[p.Name][p.Offset:][:len(p.Values)]) {
-			t.Errorf("%s was not restored exactly", p.Range())
-		}
-	}
-	if want := 3 * int(r.summary().Parameters); count != want {
-		t.Errorf("restored %d values, want %d", count, want)
-	}
+	r := mustRun(t, request)
 
 	_, err := r.resume(3, "steps=10")
 	must.Do(t, err)
@@ -83,8 +72,8 @@ func TestResumeOnThreeReplicasInsteadOfFour(t *testing.T) {
 }
 
 func TestResumeSaysWhatDiffers(t *testing.T) {
-	r := train(t, Request{Config: reference("mlp-adamw.yaml")})
-	before := r.read(configFile)
+	r := mustRun(t, Request{Config: reference("mlp-adamw.yaml")})
+	before := r.read(record.ConfigFile)
 	for set, words := range map[string][]string{
 		"model.hidden=[40, 32]":               {"model.hidden was [40, 24] and is now [40, 32]", "step-00000020"},
 		"optimizer={type: sgd}":               {"optimizer.type was adamw and is now sgd"},
@@ -95,16 +84,16 @@ func TestResumeSaysWhatDiffers(t *testing.T) {
 		_, err := r.resume(0, set)
 		refused(t, err, fault.Input, words...)
 	}
-	plain := train(t, Request{Config: reference("mlp-sgd.yaml"), Sets: []string{"optimizer.momentum=0"}})
+	plain := mustRun(t, Request{Config: reference("mlp-sgd.yaml"), Sets: []string{"optimizer.momentum=0"}})
 	_, err := plain.resume(0, "optimizer.momentum=0.9")
 	refused(t, err, fault.Input, "momentum_buffer", "did not keep")
-	if r.read(configFile) != before || r.summary().Steps != 20 {
+	if r.read(record.ConfigFile) != before || r.summary().Steps != 20 {
 		t.Error("a refused resume changed the run")
 	}
 }
 
 func TestResumeSkipsDamageAndNeverStartsOver(t *testing.T) {
-	r := train(t, Request{Config: reference("mlp-adamw.yaml"), Sets: []string{"checkpoint={every_steps: 5, keep: 3}"}})
+	r := mustRun(t, Request{Config: reference("mlp-adamw.yaml"), Sets: []string{"checkpoint={every_steps: 5, keep: 3}"}})
 	want := r.hash()
 	damage := func(step int, file string) {
 		name := filepath.Join(checkpoint.Dir(step), file)
@@ -129,7 +118,7 @@ func TestResumeSkipsDamageAndNeverStartsOver(t *testing.T) {
 }
 
 func TestResumeWithNoCheckpointStartsFromTheBeginning(t *testing.T) {
-	r := train(t, Request{Config: reference("mlp-adamw.yaml"), Replicas: 2})
+	r := mustRun(t, Request{Config: reference("mlp-adamw.yaml"), Replicas: 2})
 	want := r.hash()
 	must.Do(t, os.Remove(r.path(filepath.Join(checkpoint.Dir(20), checkpoint.ManifestFile))))
 	_, err := r.resume(0)
@@ -143,13 +132,29 @@ func TestResumeWithNoCheckpointStartsFromTheBeginning(t *testing.T) {
 func TestReadsFormat1(t *testing.T) {
 	r := run{t, t.TempDir()}
 	must.Do(t, os.CopyFS(r.dir, os.DirFS("testdata/run-format-1")))
-	predicted := train(t, Request{Command: "infer", From: r.dir, Data: reference("test.csv")})
+	predicted := mustRun(t, Request{Command: "infer", From: r.dir, Data: reference("test.csv")})
 	if s := predicted.summary(); s.Samples != 31 || *s.TestLoss > 1.118 { // the starting weights' loss
 		t.Errorf("the summary is %+v", s)
 	}
-	train(t, Request{Config: reference("mlp-adamw.yaml"), Out: r.dir, Resume: true, Sets: []string{"model.init="}})
+	mustRun(t, Request{Config: reference("mlp-adamw.yaml"), Out: r.dir, Resume: true, Sets: []string{"model.init="}})
 	want := readTensors(t, reference("mlp-adamw.safetensors"))
 	for name, tensor := range readTensors(t, r.path(record.WeightsFile)) {
 		near(t, name, floats(tensor), floats(want[name]), 1e-5)
+	}
+}
+
+func TestTheSummaryCoversEveryAttempt(t *testing.T) {
+	r := mustRun(t, Request{Config: reference("mlp-sgd.yaml"), Replicas: 2})
+	first := r.summary()
+	_, err := r.resume(0, "steps=21")
+	must.Do(t, err)
+	m, err := checkpoint.Inspect(r.path(checkpoint.Dir(21)))
+	must.Do(t, err)
+	s := r.summary()
+	if m.Timed.Steps != 11 || m.Timed.Seconds <= 10*12/first.SamplesPerSecond || math.Abs(s.SamplesPerSecond*m.Timed.Seconds-11*12) > 1e-6 {
+		t.Errorf("%v samples a second, then %v over %+v", first.SamplesPerSecond, s.SamplesPerSecond, m.Timed)
+	}
+	if s.BytesSent.SHM < first.BytesSent.SHM*9/10 || s.BytesSent.SHM == 0 {
+		t.Errorf("sent %+v, then %+v", first.BytesSent, s.BytesSent)
 	}
 }

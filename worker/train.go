@@ -1,200 +1,134 @@
 package worker
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
+	"errors"
+	"flag"
 	"fmt"
-	"syscall"
-	"time"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/launcher/instance"
 	"github.com/polaunch/polaunch/replica"
-	"github.com/polaunch/polaunch/worker/internal/checkpoint"
-	"github.com/polaunch/polaunch/worker/internal/data"
-	"github.com/polaunch/polaunch/worker/internal/report"
+	"github.com/polaunch/polaunch/worker/internal/config"
+	"github.com/polaunch/polaunch/worker/internal/models"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
-	"github.com/polaunch/polaunch/worker/internal/report/trace"
+	"github.com/polaunch/polaunch/worker/internal/session"
+	"github.com/polaunch/polaunch/worker/internal/train"
 )
 
-// checksumInterval is the most steps between two comparisons of the replicas' weights.
-// Each costs one pass over the weights, a small part of one step.
-const checksumInterval = 100
+// programConfig stands for a file's name in messages about a [Model]'s own Config.
+const programConfig = "Model.Config"
 
-// trainer is a session that trains. Everything that decides what it does next is
-// the same on all instances, so they reach the same collectives in the same order.
-type trainer struct {
-	*session
-	model    Model
-	order    data.Order
-	steps    int     // in the whole run
-	baseRate float64 // the learning rate before its schedule
-
-	device    device
-	evaluator *evaluator // nil without test data
-	feed      *feed
-	results   *replica.Results // of the last call
-
-	folder   *instance.Folder
-	store    checkpoint.Store
-	identity checkpoint.Run
-	recorder *report.Recorder // the leader's alone
-	saver    saver
-
-	step        int     // steps done
-	firstStep   int     // those done before this attempt
-	loss        float64 // of the last one
-	checked     int     // the step of the last checksum
-	savesServed int64
-	speed       speedometer
-	clock       clock
-	news        []float32 // see exchange
-}
-
-// train runs a model to the end of its config. The files are written into the run's folder.
-func (s *session) train(ctx context.Context, model Model, files map[string][]byte) error {
-	t := &trainer{session: s, model: model}
-	defer t.close()
-	if err := t.start(ctx, files); err != nil {
+// Train is polaunch train for a program's own model. It joins the job, or with no launcher
+// runs alone, and handles SIGINT, SIGTERM and SIGUSR1. Hand its error to [instance.Report].
+//
+// args are the flags of polaunch train: --config, --set, --out, --resume, --trace and --metrics-addr.
+func Train(ctx context.Context, model Model, args []string) error {
+	if model.Build == nil || model.Train == nil {
+		return errors.New("worker.Train needs a Model with Build and Train")
+	}
+	t, err := parseFlags(args)
+	if errors.Is(err, flag.ErrHelp) {
+		return nil
+	} else if err != nil {
 		return err
 	}
-	for t.step < t.steps {
-		if err := t.advance(ctx); err != nil {
+	if t.Source.File == "" {
+		t.Source.File, t.Source.Text = programConfig, []byte(model.Config)
+	}
+	build := func(g *replica.Graph, batch int) models.Outputs { return models.Outputs(model.Build(g, batch)) }
+	return session.WatchSignals(ctx, func(ctx context.Context, signals *session.Signals) error {
+		in, err := join(ctx, t, args)
+		if err != nil {
 			return err
 		}
-	}
-	return t.finish(ctx)
+		defer in.Close()
+		if err := adopt(ctx, in, &t); err != nil {
+			return err
+		}
+		s, err := session.New(in, t, signals)
+		if err != nil {
+			return err
+		}
+		return train.Run(ctx, s, models.Model{Build: build, Train: model.Train, Test: model.Test, Tables: model.Tables})
+	})
 }
 
-// advance makes one call to the device, then does whatever falls due after its last step.
-func (t *trainer) advance(ctx context.Context) error {
-	n := t.callLength(t.step)
-	if err := t.call(ctx, n); err != nil {
-		return err
+func parseFlags(args []string) (session.Task, error) {
+	var r Request
+	flags := flag.NewFlagSet(filepath.Base(os.Args[0]), flag.ContinueOnError)
+	flags.StringVar(&r.Config, "config", "", "read the config from `FILE`")
+	flags.Func("set", "override one key of the config, as `KEY=VALUE`", func(set string) error {
+		r.Sets = append(r.Sets, set)
+		return nil
+	})
+	flags.StringVar(&r.Out, "out", "", "write the run to `DIR` (default: a new folder under runs/)")
+	flags.BoolVar(&r.Resume, "resume", false, "continue the run in --out from its newest checkpoint")
+	flags.StringVar(&r.Trace, "trace", "", "write a trace for Perfetto to `FILE`")
+	flags.StringVar(&r.MetricsAddr, "metrics-addr", "", "serve Prometheus metrics at `HOST:PORT`")
+	flags.SetOutput(io.Discard)
+	switch err := flags.Parse(args); {
+	case errors.Is(err, flag.ErrHelp):
+		flags.SetOutput(os.Stdout)
+		flags.Usage()
+		return session.Task{}, err
+	case err != nil:
+		return session.Task{}, fault.Mark(fault.Input, err)
+	case flags.NArg() > 0:
+		return session.Task{}, fault.Inputf("unexpected argument %q", flags.Arg(0))
+	case r.Resume && r.Out == "":
+		return session.Task{}, errResumeWithoutOut
 	}
-	agreed, err := t.exchange(ctx)
-	if err != nil {
-		return err
+	source, err := config.NewSource(r.Config, r.Sets)
+	source.Custom = true
+	return session.Task{Mode: config.Training, Source: source, Out: r.Out, Resume: r.Resume, Trace: r.Trace, MetricsAddr: r.MetricsAddr}, err
+}
+
+// join joins the job. Each instance has read the config for itself, so they compare it.
+func join(ctx context.Context, t session.Task, args []string) (*instance.Instance, error) {
+	cfg, err := config.Load(t.Source, t.Mode)
+	replicas := 1
+	if err == nil { // Otherwise the error comes again once the job's size is known, or was owed to its absence.
+		replicas = cfg.ReplicationFactor
 	}
-	if err := t.recordSteps(ctx, n); err != nil {
-		return err
+	return instance.Join(ctx, instance.DefaultReplicas(replicas),
+		instance.Fingerprint{Name: "the program's arguments", Value: fmt.Sprintf("%q", args), Source: os.Args[0]},
+		instance.Fingerprint{Name: "the config", Value: digest(t.Source.Text), Source: t.Source.File})
+}
+
+func digest(content []byte) string { return fmt.Sprintf("%.6x", sha256.Sum256(content)) }
+
+// adopt fills in what Prepare does for the built-in models, from the job that the program finds itself in.
+func adopt(ctx context.Context, in *instance.Instance, t *session.Task) error {
+	if in.Offline() {
+		return errOffline
 	}
-	if t.step == t.steps {
+	source := &t.Source
+	source.Instances, source.Replicas, source.CacheDir = in.Count(), in.Replicas(), in.CachePath()
+	if in.IPUsPerReplica() > 1 {
+		source.IPUsPerReplica = in.IPUsPerReplica()
+	}
+	if in.Launched() {
+		t.Out = cmp.Or(t.Out, filepath.Join(runsFolder, in.Job())) // the same for every instance and attempt
+	}
+	t.Out = cmp.Or(t.Out, newRunName())
+	if !t.Resume || source.File != programConfig {
 		return nil
 	}
-	if due(t.step, t.cfg.Evaluation.EverySteps) && agreed.stop == 0 {
-		if _, agreed.stop, err = t.evaluate(ctx); err != nil {
-			return err
-		}
-	}
-	if agreed.stop != 0 {
-		return t.stop(ctx, agreed.stop)
-	}
-	return t.protect(ctx, agreed)
-}
-
-// protect guards the work done so far, with a checkpoint, a snapshot or a checksum.
-func (t *trainer) protect(ctx context.Context, agreed agreement) error {
-	requested := agreed.saves > t.savesServed
-	t.savesServed = agreed.saves
-	switch {
-	case requested || due(t.step, t.cfg.Checkpoint.EverySteps):
-		return t.beginCheckpoint(ctx, requested)
-	case t.saver.phase != idle:
-		// No snapshot meanwhile: a restart from it would skip the checkpoint that is under way.
-		if !agreed.saving {
-			return t.continueCheckpoint(ctx)
-		}
-	case t.tables.FitsInSnapshots() && t.in.SnapshotDue(int64(t.step)):
-		return t.snapshot(ctx)
-	}
-	if t.step-t.checked >= checksumInterval {
-		return t.checkWeights(ctx)
-	}
-	return nil
-}
-
-func due(step, every int) bool { return every > 0 && step%every == 0 }
-
-// callLength returns the steps in the call that follows a step. It ends early for the
-// last step, a checkpoint or an evaluation.
-func (t *trainer) callLength(step int) int {
-	n := min(t.cfg.BatchesPerStep, t.steps-step)
-	if t.tables != nil {
-		return min(n, 1) // A step's lookup needs the rows that the step before has updated.
-	}
-	for _, every := range []int{t.cfg.Checkpoint.EverySteps, t.cfg.Evaluation.EverySteps} {
-		if every > 0 {
-			n = min(n, every-step%every)
-		}
-	}
-	return n
-}
-
-// call runs the next n steps on this instance's replicas.
-func (t *trainer) call(ctx context.Context, n int) (err error) {
-	began := time.Now()
-	batch, err := t.feed.take(span{t.step, n}, span{t.step + n, t.callLength(t.step + n)})
+	folder, err := in.OpenFolder(ctx, t.Out)
 	if err != nil {
 		return err
 	}
-	t.clock.spent(trace.Input, t.step+1, began)
-	defer t.clock.onDevice(t.step+1, t.clock.mark())
-	if t.tables != nil {
-		return t.runWithTables(ctx, batch)
+	text, err := session.ReadFile(folder, record.ConfigFile, config.MaxFileBytes)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
 	}
-	t.results, err = t.device.Run(ctx, batch)
+	source.File, source.Text, source.Recorded = filepath.Join(t.Out, record.ConfigFile), text, true
 	return err
-}
-
-// evaluate scores the test set. A request to stop cuts it short.
-func (t *trainer) evaluate(ctx context.Context) (scores record.Scores, stop syscall.Signal, err error) {
-	if t.evaluator == nil {
-		return scores, 0, nil
-	}
-	began := time.Now()
-	if err := t.evaluator.device.setWeights(t.device.LocalWeights(0)); err != nil {
-		return scores, 0, err
-	}
-	if scores, stop, err = t.evaluator.run(ctx, t.model.Test, nil); err != nil || stop != 0 {
-		return scores, stop, err
-	}
-	t.speed.exclude(time.Since(began))
-	t.clock.spent(trace.Evaluation, t.step, began)
-	if t.leader() {
-		err = t.recorder.Evaluation(t.step, scores)
-	}
-	return scores, 0, err
-}
-
-// stop saves, and returns the error that ends an interrupted run. Exiting with 0 would call it complete.
-func (t *trainer) stop(ctx context.Context, signal syscall.Signal) error {
-	if err := t.checkpoint(ctx); err != nil {
-		return err
-	}
-	timelines, err := t.gatherTimelines(ctx)
-	if err != nil {
-		return err
-	}
-	if err := t.lead(ctx, func() error { return t.writeTrace(ctx, timelines) }); err != nil {
-		return err
-	}
-	err = fmt.Errorf("stopped after step %d of %d, with a checkpoint; continue with --resume --out %s", t.step, t.steps, t.Out)
-	return &fault.Stopped{Signal: signal, Err: err}
-}
-
-func (t *trainer) close() {
-	_ = t.tables.Close() // Nothing in its files is needed again.
-	if t.feed != nil {
-		_ = t.feed.settle() // No step will use that batch.
-	}
-	_ = t.saver.wait() // Unless the run has failed for another reason, it has been seen.
-	if t.recorder != nil {
-		_ = t.recorder.Close()
-	}
-	if t.evaluator != nil {
-		t.evaluator.device.Close()
-	}
-	if t.device.Executable != nil {
-		t.device.Close()
-	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/kernel"
 	"github.com/polaunch/polaunch/internal/must"
+	"github.com/polaunch/polaunch/launcher/instance"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
 
@@ -19,7 +20,7 @@ func TestMatchesPyTorch(t *testing.T) {
 	for _, name := range []string{"mlp-sgd", "mlp-adamw", "gpt2-sgd", "gpt2-adamw"} {
 		for _, layout := range [][2]int{{1, 1}, {3, 2}} {
 			t.Run(fmt.Sprintf("%s/replicas=%d/accumulation=%d", name, layout[0], layout[1]), func(t *testing.T) {
-				r := train(t, Request{
+				r := mustRun(t, Request{
 					Config: reference(name + ".yaml"), Replicas: layout[0],
 					Sets: []string{fmt.Sprint("gradient_accumulation=", layout[1])},
 				})
@@ -41,12 +42,12 @@ func TestMatchesPyTorch(t *testing.T) {
 }
 
 func TestTheRecordedConfigRepeatsTheRun(t *testing.T) {
-	first := train(t, Request{Config: reference("mlp-adamw.yaml"), Replicas: 3, Sets: []string{
+	first := mustRun(t, Request{Config: reference("mlp-adamw.yaml"), Replicas: 3, Sets: []string{
 		"epochs=2", "data.shuffle=true", "random_seed=5", "optimizer.schedule={type: cosine, warmup_steps: 3}", "model.dropout=0.2",
 	}})
 	t.Chdir(t.TempDir())
-	second := train(t, Request{Config: first.path(configFile)})
-	for _, name := range []string{record.WeightsFile, record.MetricsFile, configFile} {
+	second := mustRun(t, Request{Config: first.path(record.ConfigFile)})
+	for _, name := range []string{record.WeightsFile, record.MetricsFile, record.ConfigFile} {
 		if first.read(name) != second.read(name) {
 			t.Errorf("%s differs", name)
 		}
@@ -55,7 +56,7 @@ func TestTheRecordedConfigRepeatsTheRun(t *testing.T) {
 	if s.Steps != 16 || s.Replicas != 3 || s.WeightsSHA256 != fmt.Sprintf("%x", sha256.Sum256([]byte(first.read(record.WeightsFile)))) {
 		t.Errorf("the summary is %+v", s)
 	}
-	if other := train(t, Request{Config: first.path(configFile), Sets: []string{"random_seed=6"}}); other.hash() == first.hash() {
+	if other := mustRun(t, Request{Config: first.path(record.ConfigFile), Sets: []string{"random_seed=6"}}); other.hash() == first.hash() {
 		t.Error("the seed has no effect")
 	}
 }
@@ -64,7 +65,7 @@ func TestEvaluationCountsEachSampleOnce(t *testing.T) {
 	// With a rate of 0 the weights stay, so the test loss is that of the same 31 samples on every layout.
 	var want record.Scores
 	for i, sets := range [][]string{{"micro_batch=1"}, {"micro_batch=40"}, {"micro_batch=2", "replication_factor=7", "batches_per_step=3"}} {
-		r := train(t, Request{Config: reference("mlp-sgd.yaml"), Sets: append(sets, "optimizer.lr=0", "steps=5", "evaluation.every_steps=2")})
+		r := mustRun(t, Request{Config: reference("mlp-sgd.yaml"), Sets: append(sets, "optimizer.lr=0", "steps=5", "evaluation.every_steps=2")})
 		if i == 0 {
 			want = r.summary().Scores
 		}
@@ -91,7 +92,7 @@ func TestDivergenceNamesTheStep(t *testing.T) {
 	}
 	for _, part := range parts {
 		for name, tensor := range readTensors(t, part) {
-			if !strings.HasPrefix(name, optimizerPrefix) && !kernel.Go.Finite(floats(tensor)) {
+			if !strings.HasPrefix(name, "optimizer/") && !kernel.Go.Finite(floats(tensor)) {
 				t.Errorf("%s was saved with %s not finite", part, name)
 			}
 		}
@@ -108,23 +109,23 @@ func TestStartingWeightsMustFit(t *testing.T) {
 	} {
 		r, err := try(t, Request{Config: reference("mlp-sgd.yaml"), Sets: []string{set}})
 		refused(t, err, fault.Input, words...)
-		train(t, Request{Config: reference("mlp-sgd.yaml"), Out: r.dir}) // The folder is still free.
+		mustRun(t, Request{Config: reference("mlp-sgd.yaml"), Out: r.dir}) // The folder is still free.
 	}
 }
 
 func TestAUsedFolderIsRefused(t *testing.T) {
 	request := Request{Config: reference("mlp-sgd.yaml"), Out: t.TempDir()}
-	trained := train(t, request)
+	trained := mustRun(t, request)
 	_, err := try(t, request)
 	refused(t, err, fault.Input, "already holds a run", "--resume")
 
-	request.Out, request.Resume = train(t, Request{Command: "infer", From: trained.dir, Data: reference("test.csv")}).dir, true
+	request.Out, request.Resume = mustRun(t, Request{Command: "infer", From: trained.dir, Data: reference("test.csv")}).dir, true
 	_, err = try(t, request)
 	refused(t, err, fault.Input, "predictions.csv); choose another --out")
 }
 
 func TestAUsersFilesAreNeverReplaced(t *testing.T) {
-	for _, name := range []string{configFile, record.WeightsFile, record.SummaryFile} {
+	for _, name := range []string{record.ConfigFile, record.WeightsFile, record.SummaryFile} {
 		for _, resume := range []bool{false, true} {
 			dir := t.TempDir()
 			must.Do(t, os.WriteFile(filepath.Join(dir, name), []byte("steps: 1"), 0o644))
@@ -139,20 +140,19 @@ func TestAUsersFilesAreNeverReplaced(t *testing.T) {
 
 func TestATraceThatCannotBeWrittenIsNotLost(t *testing.T) {
 	for _, path := range []string{reference("train.csv/trace.json"), t.TempDir()} {
-		r := train(t, Request{Config: reference("mlp-sgd.yaml"), Trace: path})
-		if _, err := os.Stat(path + ".partial"); err == nil || !strings.Contains(r.read(traceFile), "traceEvents") {
+		r := mustRun(t, Request{Config: reference("mlp-sgd.yaml"), Trace: path})
+		if _, err := os.Stat(path + ".partial"); err == nil || !strings.Contains(r.read(record.TraceFile), "traceEvents") {
 			t.Errorf("--trace %s left a partial file, or no trace in the run's folder", path)
 		}
 	}
 }
 
 func TestATraceGoesWhereAnotherJobWorks(t *testing.T) {
-	other := started(t, Request{Out: t.TempDir()})
-	defer other.in.Close()
-	defer other.close()
-	busy := run{t, other.Out}
-	train(t, Request{Config: reference("mlp-sgd.yaml"), Trace: busy.path(traceFile)})
-	if !strings.Contains(busy.read(traceFile), "traceEvents") {
+	other, busy := must.Get(instance.Join(t.Context())), run{t, t.TempDir()}
+	defer other.Close()
+	must.Get(other.OpenFolder(t.Context(), busy.dir))
+	mustRun(t, Request{Config: reference("mlp-sgd.yaml"), Trace: busy.path(record.TraceFile)})
+	if !strings.Contains(busy.read(record.TraceFile), "traceEvents") {
 		t.Error("the trace is empty")
 	}
 }
@@ -164,7 +164,7 @@ func TestReadyConfigsCompile(t *testing.T) {
 	}
 	for _, file := range files {
 		var report strings.Builder
-		must.Do(t, compileRequest(Request{Config: file, Sets: []string{"data.train=../go.sum"}}, &report))
+		must.Do(t, Compile(Request{Config: file, Sets: []string{"data.train=../go.sum"}}, &report))
 		if !strings.Contains(report.String(), "cycles") {
 			t.Errorf("%s: %s", file, &report)
 		}

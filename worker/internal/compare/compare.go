@@ -28,8 +28,8 @@ func Paths(w io.Writer, a, b string) (equal bool, err error) {
 }
 
 func paths(w io.Writer, a, b string) (bool, error) {
-	left, errA := survey(a)
-	right, errB := survey(b)
+	left, errA := listTree(a)
+	right, errB := listTree(b)
 	if err := cmp.Or(errA, errB); err != nil {
 		return false, err
 	}
@@ -37,28 +37,28 @@ func paths(w io.Writer, a, b string) (bool, error) {
 		return false, fmt.Errorf("%s is %s and %s is %s; give two of a kind", a, left.kind, b, right.kind)
 	}
 	if left.kind == aFile {
-		return section(w, "tensors", func() (verdict, error) { return weights(a, b) })
+		return section(w, "tensors", func() (result, error) { return weights(a, b) })
 	}
 	if left.kind == aDump {
-		return section(w, "dump", func() (verdict, error) { return dumps(left, right) })
+		return section(w, "dump", func() (result, error) { return dumps(left, right) })
 	}
 	return runs(w, left, right)
 }
 
 func runs(w io.Writer, a, b tree) (bool, error) {
-	equal, err := section(w, "losses", func() (verdict, error) {
+	equal, err := section(w, "losses", func() (result, error) {
 		return losses(filepath.Join(a.root, record.MetricsFile), filepath.Join(b.root, record.MetricsFile))
 	})
 	// A dump is an observation: a run without one does not differ from a run with one.
 	if err == nil && len(a.dumps) > 0 && len(b.dumps) > 0 {
 		var same bool
-		same, err = section(w, "dump", func() (verdict, error) { return dumps(a, b) })
+		same, err = section(w, "dump", func() (result, error) { return dumps(a, b) })
 		equal = equal && same
 	}
 	if err != nil {
 		return false, err
 	}
-	same, err := section(w, "weights", func() (verdict, error) {
+	same, err := section(w, "weights", func() (result, error) {
 		for _, root := range []string{a.root, b.root} {
 			if record.Unfinished(root) {
 				return differs("%s has no %s, so that run has not ended", root, record.SummaryFile), nil
@@ -69,16 +69,16 @@ func runs(w io.Writer, a, b tree) (bool, error) {
 	return equal && same, err
 }
 
-// verdict is the outcome of comparing one thing.
-type verdict struct {
+// result is the outcome of comparing one thing.
+type result struct {
 	equal bool
 	text  string
 }
 
-func agrees(format string, args ...any) verdict  { return verdict{true, fmt.Sprintf(format, args...)} }
-func differs(format string, args ...any) verdict { return verdict{false, fmt.Sprintf(format, args...)} }
+func agrees(format string, args ...any) result  { return result{true, fmt.Sprintf(format, args...)} }
+func differs(format string, args ...any) result { return result{false, fmt.Sprintf(format, args...)} }
 
-func section(w io.Writer, title string, compare func() (verdict, error)) (bool, error) {
+func section(w io.Writer, title string, compare func() (result, error)) (bool, error) {
 	v, err := compare()
 	if err == nil {
 		fmt.Fprintf(w, "%s: %s\n", title, v.text)

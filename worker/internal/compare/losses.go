@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"math"
@@ -11,19 +12,26 @@ import (
 )
 
 // losses compares two metrics files, step by step.
-func losses(a, b string) (verdict, error) {
-	nextA, stopA := iter.Pull2(steps(a))
+func losses(a, b string) (result, error) {
+	fileA, errA := os.Open(a)
+	fileB, errB := os.Open(b)
+	defer fileA.Close()
+	defer fileB.Close()
+	if err := cmp.Or(errA, errB); err != nil {
+		return result{}, err
+	}
+	nextA, stopA := iter.Pull2(record.Steps(fileA))
 	defer stopA()
-	nextB, stopB := iter.Pull2(steps(b))
+	nextB, stopB := iter.Pull2(record.Steps(fileB))
 	defer stopB()
 	for count := 0; ; count++ {
 		left, errA, moreA := nextA()
 		right, errB, moreB := nextB()
 		switch {
 		case errA != nil:
-			return verdict{}, fmt.Errorf("%s: %w", a, errA)
+			return result{}, fmt.Errorf("%s: %w", a, errA)
 		case errB != nil:
-			return verdict{}, fmt.Errorf("%s: %w", b, errB)
+			return result{}, fmt.Errorf("%s: %w", b, errB)
 		case !moreA && !moreB:
 			return agrees("%s, the same", phrase.Count(count, "step")), nil
 		case !moreA:
@@ -35,17 +43,5 @@ func losses(a, b string) (verdict, error) {
 		case math.Float64bits(left.Loss) != math.Float64bits(right.Loss):
 			return differs("first differ at step %d: %.9g and %.9g", left.Step, left.Loss, right.Loss), nil
 		}
-	}
-}
-
-func steps(path string) iter.Seq2[record.Step, error] {
-	return func(yield func(record.Step, error) bool) {
-		file, err := os.Open(path)
-		if err != nil {
-			yield(record.Step{}, err)
-			return
-		}
-		defer file.Close()
-		record.Steps(file)(yield)
 	}
 }

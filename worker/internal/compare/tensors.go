@@ -37,7 +37,7 @@ func (f *findings) add(position int, text string) {
 	}
 }
 
-func weights(a, b string) (verdict, error) {
+func weights(a, b string) (result, error) {
 	found, err := compareFiles(a, b)
 	if err != nil || found.first == nil {
 		return agrees("%s, the same", phrase.Count(found.tensors, "tensor")), err

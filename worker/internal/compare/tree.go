@@ -29,7 +29,7 @@ type tree struct {
 	dumps      []string // safetensors files, relative to root
 }
 
-func survey(root string) (tree, error) {
+func listTree(root string) (tree, error) {
 	stat, err := os.Stat(root)
 	if err != nil || !stat.IsDir() {
 		return tree{root: root, kind: aFile}, err
@@ -87,7 +87,7 @@ func inOrder(a, b tree) []dumpFile {
 
 // dumps finds the first step that differs, and in it the tensor that was computed
 // earliest on any replica: a collective spreads a difference to the others' later tensors.
-func dumps(a, b tree) (verdict, error) {
+func dumps(a, b tree) (result, error) {
 	var (
 		first   *difference
 		in      dumpFile
@@ -100,7 +100,7 @@ func dumps(a, b tree) (verdict, error) {
 		}
 		found, err := compareFiles(filepath.Join(a.root, file.name), filepath.Join(b.root, file.name))
 		if err != nil {
-			return verdict{}, err
+			return result{}, err
 		}
 		if tensors += found.tensors; found.first != nil && (first == nil || found.first.position < first.position) {
 			first, in = found.first, file

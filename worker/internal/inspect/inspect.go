@@ -23,7 +23,7 @@ func Path(w io.Writer, path string) error {
 	if err != nil {
 		return fault.Mark(fault.Input, err)
 	}
-	out := sheet{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
+	out := printer{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
 	switch {
 	case strings.HasSuffix(path, ".safetensors"):
 		err = out.tensorFile(path)
@@ -40,7 +40,7 @@ func Path(w io.Writer, path string) error {
 	return cmp.Or(fault.Mark(fault.Input, err), out.Flush())
 }
 
-func (s sheet) executable(path string) error {
+func (s printer) executable(path string) error {
 	e, err := replica.Load(path)
 	if err != nil {
 		return err
@@ -50,10 +50,10 @@ func (s sheet) executable(path string) error {
 	return err
 }
 
-// sheet lines up the cells of consecutive rows.
-type sheet struct{ *tabwriter.Writer }
+// printer lines up the cells of consecutive rows.
+type printer struct{ *tabwriter.Writer }
 
-func (s sheet) row(cells ...any) {
+func (s printer) row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
 		texts[i] = fmt.Sprint(cell)
@@ -62,14 +62,14 @@ func (s sheet) row(cells ...any) {
 }
 
 // field is a row that is left out if its value is empty.
-func (s sheet) field(name, value string) {
+func (s printer) field(name, value string) {
 	if value != "" {
 		s.row(name, value)
 	}
 }
 
 // heading starts a table.
-func (s sheet) heading(cells ...any) {
+func (s printer) heading(cells ...any) {
 	s.row()
 	s.row(cells...)
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
 
-func (s sheet) run(dir string) error {
+func (s printer) run(dir string) error {
 	var (
 		last    record.Step
 		summary record.Summary
@@ -53,7 +53,7 @@ func (s sheet) run(dir string) error {
 	return s.checkpoints(dir)
 }
 
-func (s sheet) summary(r record.Summary) {
+func (s printer) summary(r record.Summary) {
 	s.row("state", "finished")
 	s.field("model", r.Model)
 	s.field("parameters", count(r.Parameters))
@@ -75,7 +75,7 @@ func (s sheet) summary(r record.Summary) {
 }
 
 // weights holds the weights against the hash that the run recorded.
-func (s sheet) weights(dir, want string) error {
+func (s printer) weights(dir, want string) error {
 	if !record.Has(dir, record.WeightsFile) {
 		s.field("weights sha256", want)
 		return nil
@@ -94,7 +94,7 @@ func (s sheet) weights(dir, want string) error {
 	})
 }
 
-func (s sheet) tables(tables []record.Table) {
+func (s printer) tables(tables []record.Table) {
 	if len(tables) > 0 {
 		s.heading("table", "dimension", "cache mode", "rows", "evictions")
 	}
@@ -103,7 +103,7 @@ func (s sheet) tables(tables []record.Table) {
 	}
 }
 
-func (s sheet) checkpoints(run string) error {
+func (s printer) checkpoints(run string) error {
 	if !record.Has(run, checkpoint.Root) {
 		return nil
 	}

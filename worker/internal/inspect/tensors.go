@@ -15,7 +15,7 @@ import (
 	"github.com/polaunch/polaunch/worker/internal/checkpoint"
 )
 
-func (s sheet) checkpoint(dir string) error {
+func (s printer) checkpoint(dir string) error {
 	m, err := checkpoint.Inspect(dir)
 	if err != nil {
 		return err
@@ -60,7 +60,7 @@ func checkpointSize(m *checkpoint.Manifest) string {
 	return humanize.IBytes(uint64(size))
 }
 
-func (s sheet) tensorFile(path string) error {
+func (s printer) tensorFile(path string) error {
 	file, err := safetensors.Open(path)
 	if err != nil {
 		return err

@@ -10,6 +10,5 @@
 // so every step up to it is on record, and a recorder that starts from that step first
 // drops whatever came after.
 //
-// Beneath it, record defines the files, and page, progress, tensorboard, exporter
-// and trace each know one way of showing them.
+// Beneath it, record defines the files, and page, progress and trace each know one way of showing them.
 package report

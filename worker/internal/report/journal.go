@@ -2,12 +2,14 @@ package report
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"time"
 
 	"github.com/polaunch/polaunch/launcher/instance"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
-	"github.com/polaunch/polaunch/worker/internal/report/tensorboard"
 )
 
 // entry is a step, or with scores an evaluation after step.Step.
@@ -32,8 +34,8 @@ func (j *journal) write(entries []entry) error {
 			return err
 		}
 		now := time.Now()
-		j.events = "tensorboard/" + tensorboard.FileName(now)
-		events = tensorboard.AppendStart(events, now, j.done+1)
+		j.events = "tensorboard/" + eventsFile(now)
+		events = appendStart(events, now, j.done+1)
 	}
 	for _, e := range entries {
 		switch {
@@ -45,7 +47,7 @@ func (j *journal) write(entries []entry) error {
 		default:
 			continue
 		}
-		events = tensorboard.AppendScalars(events, e.at, e.step.Step, e.scalars())
+		events = appendScalars(events, e.at, e.step.Step, e.scalars())
 	}
 	return cmp.Or(
 		appendTo(j.folder, record.MetricsFile, steps),
@@ -54,9 +56,9 @@ func (j *journal) write(entries []entry) error {
 	)
 }
 
-func (e entry) scalars() []tensorboard.Scalar {
-	scalars := make([]tensorboard.Scalar, 0, 4)
-	add := func(tag string, value float64) { scalars = append(scalars, tensorboard.Scalar{Tag: tag, Value: value}) }
+func (e entry) scalars() []scalar {
+	scalars := make([]scalar, 0, 4)
+	add := func(tag string, value float64) { scalars = append(scalars, scalar{Tag: tag, Value: value}) }
 	if e.scores != nil {
 		for name, value := range e.scores.All() {
 			add(name, value)
@@ -95,4 +97,34 @@ func (j *journal) cut(name string) (last int, err error) {
 		return 0, err
 	}
 	return last, j.folder.Truncate(name, size)
+}
+
+func appendTo(folder *instance.Folder, name string, data []byte) error {
+	if len(data) == 0 {
+		return nil
+	}
+	file, err := folder.Append(name)
+	if err == nil {
+		_, err = file.Write(data)
+		err = cmp.Or(err, file.Close())
+	}
+	if err != nil {
+		return fmt.Errorf("writing %s: %w", name, err)
+	}
+	return nil
+}
+
+// readIfPresent calls read unless the file does not exist.
+func readIfPresent(folder *instance.Folder, name string, read func(io.Reader) error) error {
+	file, err := folder.Open(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err == nil {
+		err = read(file)
+	}
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", name, err)
+	}
+	return nil
 }

@@ -2,11 +2,14 @@ package report
 
 import (
 	"io"
+	"iter"
 	"sync"
 	"time"
 
+	"github.com/polaunch/polaunch/worker/internal/report/page"
+	"github.com/polaunch/polaunch/worker/internal/report/trace"
+
 	"github.com/polaunch/polaunch/launcher/instance"
-	"github.com/polaunch/polaunch/worker/internal/report/exporter"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
 
@@ -35,7 +38,7 @@ type Options struct {
 type Recorder struct {
 	options  Options
 	status   *status
-	exporter *exporter.Server
+	exporter *exporter
 
 	mu      sync.Mutex
 	pending []entry
@@ -54,7 +57,7 @@ func Start(options Options) (*Recorder, error) {
 	r := &Recorder{options: options, status: newStatus(options), journal: journal{folder: options.Folder, done: options.Done}}
 	if options.MetricsAddr != "" {
 		var err error
-		if r.exporter, err = exporter.Listen(options.MetricsAddr, r.status.metrics); err != nil {
+		if r.exporter, err = serveMetrics(options.MetricsAddr, r.status.metrics); err != nil {
 			return nil, err
 		}
 		r.Note("serving metrics at " + r.exporter.URL())
@@ -143,4 +146,45 @@ func (r *Recorder) Close() error {
 		}
 	})
 	return r.Flush()
+}
+
+const pageFile = "report.html"
+
+// Result is what is known only at the end of a run.
+type Result struct {
+	Name      string // of the run's folder
+	Summary   record.Summary
+	Config    []byte            // config.yaml
+	Timelines []*trace.Timeline // in order of replica
+}
+
+// Finish closes the recorder, then writes report.html and, last of all, summary.json.
+func (r *Recorder) Finish(result Result) error {
+	if err := r.Close(); err != nil {
+		return err
+	}
+	folder := r.options.Folder
+	report := page.New(result.Name, result.Summary, string(result.Config), result.Timelines)
+	if err := readLines(folder, record.MetricsFile, record.Steps, report.AddStep); err != nil {
+		return err
+	}
+	if err := readLines(folder, record.EvaluationsFile, record.Evaluations, report.AddEvaluation); err != nil {
+		return err
+	}
+	if err := folder.Replace(pageFile, report.Write); err != nil {
+		return err
+	}
+	return folder.Replace(record.SummaryFile, result.Summary.Write)
+}
+
+func readLines[T any](folder *instance.Folder, name string, parse func(io.Reader) iter.Seq2[T, error], use func(T)) error {
+	return readIfPresent(folder, name, func(r io.Reader) error {
+		for line, err := range parse(r) {
+			if err != nil {
+				return err
+			}
+			use(line)
+		}
+		return nil
+	})
 }

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/polaunch/polaunch/worker/internal/report/exporter"
 	"github.com/polaunch/polaunch/worker/internal/report/progress"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
@@ -97,12 +96,12 @@ func (s *status) note(text string) {
 	s.display.Note(text)
 }
 
-func (s *status) metrics() []exporter.Metric {
+func (s *status) metrics() []metric {
 	speed := s.state().SamplesPerSecond
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	step := max(s.newest.Step, s.options.Done)
-	metrics := []exporter.Metric{
+	metrics := []metric{
 		{Name: "step", Help: "The last finished step.", Value: float64(step)},
 		{Name: "planned_steps", Help: "The steps in the whole run.", Value: float64(s.options.Steps)},
 		{Name: "samples_per_second", Help: "The speed over the last few seconds.", Value: speed},
@@ -110,11 +109,11 @@ func (s *status) metrics() []exporter.Metric {
 	}
 	if s.newest.Step > 0 {
 		metrics = append(metrics,
-			exporter.Metric{Name: "loss", Help: "The last step's loss.", Value: s.newest.Loss},
-			exporter.Metric{Name: "learning_rate", Help: "The last step's learning rate.", Value: s.newest.LR})
+			metric{Name: "loss", Help: "The last step's loss.", Value: s.newest.Loss},
+			metric{Name: "learning_rate", Help: "The last step's learning rate.", Value: s.newest.LR})
 	}
 	for name, value := range s.scores.All() {
-		metrics = append(metrics, exporter.Metric{Name: name, Help: "From the last evaluation.", Value: value})
+		metrics = append(metrics, metric{Name: name, Help: "From the last evaluation.", Value: value})
 	}
 	return metrics
 }

@@ -5,6 +5,4 @@
 // into the run's checkpoints, snapshots, weights and dumps.
 //
 // A nil *Tables is a model without tables, and all its methods do what that calls for.
-//
-// The package may import anything of the trainer's but package worker itself.
 package sparse

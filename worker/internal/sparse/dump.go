@@ -36,8 +36,8 @@ func (t *Tables) Dump(to *instance.Folder, d replica.Dump, step int, losses []fl
 		return nil
 	}
 	var err error
-	for i := 0; err == nil && i < len(t.lanes); i++ {
-		l := &t.lanes[i]
+	for i := 0; err == nil && i < len(t.replicas); i++ {
+		l := &t.replicas[i]
 		err = to.Replace(fmt.Sprintf("step-%d/embedding-%d.safetensors", step, t.rank(l)), func(w io.Writer) error {
 			return l.Dump(w, map[string][]float32{"loss": losses[i : i+1]})
 		})

@@ -5,17 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"runtime/debug"
 
 	"github.com/polaunch/polaunch/collective"
 	"github.com/polaunch/polaunch/launcher/instance"
 	"github.com/polaunch/polaunch/worker/embedding"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
-
-// heapSlack is the percentage by which garbage may swell a process that has tables.
-const heapSlack = 20
 
 // Source gives the keys of samples.
 type Source interface {
@@ -27,11 +22,11 @@ type Tables struct {
 	in         *instance.Instance
 	config     embedding.Config
 	microBatch int
-	lanes      []lane
+	replicas   []localReplica
 }
 
-// lane is one replica, with room for its samples apart from the others'.
-type lane struct {
+// localReplica is one replica, with room for its samples apart from the others'.
+type localReplica struct {
 	*embedding.Tables
 	local   int
 	samples []int
@@ -44,52 +39,47 @@ func Open(in *instance.Instance, c embedding.Config, microBatch int) (*Tables, e
 	if len(c.Tables) == 0 {
 		return nil, nil
 	}
-	// Go lets a heap double between collections. This one is mostly rows and keys, which
-	// hold no pointers and so cost next to nothing to collect around.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(heapSlack)
-	}
 	t := &Tables{in: in, config: c, microBatch: microBatch}
 	for local := range in.LocalReplicas() {
 		tables, err := embedding.New(in.Group(local), c)
 		if err != nil {
 			return nil, errors.Join(err, t.Close())
 		}
-		t.lanes = append(t.lanes, lane{Tables: tables, local: local})
+		t.replicas = append(t.replicas, localReplica{Tables: tables, local: local})
 	}
 	return t, nil
 }
 
 // Close frees the tables' files.
 func (t *Tables) Close() (err error) {
-	for i := 0; t != nil && i < len(t.lanes); i++ {
-		err = errors.Join(err, t.lanes[i].Close())
+	for i := 0; t != nil && i < len(t.replicas); i++ {
+		err = errors.Join(err, t.replicas[i].Close())
 	}
 	return err
 }
 
 // each runs f for every replica at once, since their collectives wait for each other.
-func (t *Tables) each(f func(l *lane) error) error {
+func (t *Tables) each(f func(l *localReplica) error) error {
 	switch {
 	case t == nil:
 		return nil
-	case len(t.lanes) == 1:
-		return f(&t.lanes[0])
+	case len(t.replicas) == 1:
+		return f(&t.replicas[0])
 	}
-	return t.in.World().Each(func(g *collective.Group) error { return f(&t.lanes[g.Rank()-t.in.ReplicaOffset()]) })
+	return t.in.World().Each(func(g *collective.Group) error { return f(&t.replicas[g.Rank()-t.in.ReplicaOffset()]) })
 }
 
-func (t *Tables) rank(l *lane) int { return t.in.ReplicaOffset() + l.local }
+func (t *Tables) rank(l *localReplica) int { return t.in.ReplicaOffset() + l.local }
 
 // part returns a replica's part of one micro batch, in a buffer with width values for each of the instance's samples.
-func part[T any](t *Tables, l *lane, all []T, micro, width int) []T {
+func part[T any](t *Tables, l *localReplica, all []T, micro, width int) []T {
 	size := t.microBatch * width
-	return all[(micro*len(t.lanes)+l.local)*size:][:size]
+	return all[(micro*len(t.replicas)+l.local)*size:][:size]
 }
 
-func (t *Tables) microBatches(samples int) int { return samples / (t.microBatch * len(t.lanes)) }
+func (t *Tables) microBatches(samples int) int { return samples / (t.microBatch * len(t.replicas)) }
 
-func (l *lane) fill(source Source, samples []int) error {
+func (l *localReplica) fill(source Source, samples []int) error {
 	if err := source.Keys(&l.batch, samples); err != nil {
 		return fmt.Errorf("fill the keys from sample %d: %w", samples[0], err)
 	}
@@ -98,7 +88,7 @@ func (l *lane) fill(source Source, samples []int) error {
 
 // Lookup fills pooled with the rows of the samples, one micro batch at a time, and changes no table.
 func (t *Tables) Lookup(ctx context.Context, source Source, samples []int, pooled []float32) error {
-	return t.each(func(l *lane) error {
+	return t.each(func(l *localReplica) error {
 		for micro := range t.microBatches(len(samples)) {
 			if err := l.fill(source, part(t, l, samples, micro, 1)); err != nil {
 				return err
@@ -113,7 +103,7 @@ func (t *Tables) Lookup(ctx context.Context, source Source, samples []int, poole
 
 // Train fills pooled with the rows of a step's samples, in one lookup for all its micro batches.
 func (t *Tables) Train(ctx context.Context, step int, source Source, samples []int, pooled []float32) error {
-	return t.each(func(l *lane) error {
+	return t.each(func(l *localReplica) error {
 		n, width := t.microBatches(len(samples)), t.config.Width()
 		l.samples = l.samples[:0]
 		for micro := range n {
@@ -122,7 +112,7 @@ func (t *Tables) Train(ctx context.Context, step int, source Source, samples []i
 		if err := l.fill(source, l.samples); err != nil {
 			return err
 		}
-		if len(t.lanes) == 1 {
+		if len(t.replicas) == 1 {
 			return l.Train(ctx, step, l.batch, pooled) // Its micro batches already lie together.
 		}
 		if l.values == nil {
@@ -140,8 +130,8 @@ func (t *Tables) Train(ctx context.Context, step int, source Source, samples []i
 
 // Update ends the step that Train began; see [embedding.Tables.Update]. gradient is laid out as pooled was.
 func (t *Tables) Update(ctx context.Context, gradient []float32, scale float32) error {
-	return t.each(func(l *lane) error {
-		if len(t.lanes) == 1 {
+	return t.each(func(l *localReplica) error {
+		if len(t.replicas) == 1 {
 			return l.Update(ctx, gradient, scale)
 		}
 		l.values = l.values[:0]
@@ -154,7 +144,7 @@ func (t *Tables) Update(ctx context.Context, gradient []float32, scale float32) 
 
 // Figures returns the tables' part of the summary.
 func (t *Tables) Figures(ctx context.Context) (figures []record.Table, err error) {
-	err = t.each(func(l *lane) error {
+	err = t.each(func(l *localReplica) error {
 		stats, err := l.Stats(ctx)
 		for i := 0; l.local == 0 && i < len(stats); i++ {
 			s, table := stats[i], t.config.Tables[i]

@@ -20,7 +20,7 @@ func (t *Tables) Holds(tensor string) bool {
 
 // Import fills the tables from a file of weights. One instance passes it, or none does, and the others nil.
 func (t *Tables) Import(ctx context.Context, file *io.SectionReader) error {
-	return t.each(func(l *lane) error {
+	return t.each(func(l *localReplica) error {
 		if file != nil && l.local == 0 {
 			return l.Load(ctx, file)
 		}
@@ -34,7 +34,7 @@ func (t *Tables) Export(ctx context.Context, w io.Writer, dense []safetensors.Te
 	if t == nil && w != nil {
 		return safetensors.Write(w, dense, metadata)
 	}
-	return t.each(func(l *lane) error {
+	return t.each(func(l *localReplica) error {
 		if t.rank(l) != 0 {
 			return l.Export(ctx, nil)
 		}

@@ -44,7 +44,7 @@ func Main(args []string, stdin *os.File, stdout, stderr io.Writer) int {
 	if len(args) > 0 {
 		switch args[0] {
 		case workerRole:
-			return instance.Report(trainer().Serve(ctx))
+			return instance.Report(serveWorker(ctx, args))
 		case benchRole:
 			return instance.Report(bench.Run(ctx, stdout))
 		}

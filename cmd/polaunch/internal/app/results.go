@@ -2,6 +2,8 @@ package app
 
 import (
 	"github.com/urfave/cli/v2"
+
+	"github.com/polaunch/polaunch/worker"
 )
 
 func (a *app) inspectCommand() *cli.Command {
@@ -10,7 +12,7 @@ func (a *app) inspectCommand() *cli.Command {
 		Usage:     "describe a run, a checkpoint or an executable",
 		ArgsUsage: "PATH",
 		Before:    a.local(1, 1),
-		Action:    func(c *cli.Context) error { return trainer().Inspect(a.stdout, c.Args().First()) },
+		Action:    func(c *cli.Context) error { return worker.Inspect(a.stdout, c.Args().First()) },
 	}
 }
 
@@ -22,7 +24,7 @@ func (a *app) compareCommand() *cli.Command {
 		Description: "It exits with 0 if the two are equal, and with 1 if they differ.",
 		Before:      a.local(2, 2),
 		Action: func(c *cli.Context) error {
-			equal, err := trainer().Compare(a.stdout, c.Args().Get(0), c.Args().Get(1))
+			equal, err := worker.Compare(a.stdout, c.Args().Get(0), c.Args().Get(1))
 			if err == nil && !equal {
 				return errDiffer
 			}

@@ -1,15 +1,29 @@
 package app
 
 import (
+	"context"
+	"os"
+	"runtime/debug"
+	"slices"
+
 	"github.com/urfave/cli/v2"
 
-	"github.com/polaunch/polaunch/internal/command"
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/launch"
 	"github.com/polaunch/polaunch/worker"
 )
 
-func trainer() command.Trainer { return worker.Commands(command.Permit{}) }
+// tablesArgument follows the role of an instance whose model has embedding tables.
+const tablesArgument = "tables"
+
+// serveWorker is the life of an instance of train or infer.
+func serveWorker(ctx context.Context, args []string) error {
+	// Go lets a heap double between collections. Rows and keys hold no pointers, so collecting more often costs next to nothing.
+	if slices.Contains(args, tablesArgument) && os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(20)
+	}
+	return worker.Serve(ctx)
+}
 
 func configFlag() cli.Flag {
 	return &cli.StringFlag{Name: "config", Usage: "a YAML `FILE` that replaces the default config"}
@@ -72,20 +86,20 @@ func (a *app) compileCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			return trainer().Compile(request, a.stdout)
+			return worker.Compile(request, a.stdout)
 		},
 	}
 }
 
 // newRequest gathers the flags of train, infer or compile. Those that a command lacks read as zero.
-func newRequest(c *cli.Context, job *launch.Spec) (command.Request, error) {
+func newRequest(c *cli.Context, job *launch.Spec) (worker.Request, error) {
 	for _, name := range c.LocalFlagNames() {
 		if c.Value(name) == "" {
-			return command.Request{}, fault.Inputf("--%s: the value is empty", name)
+			return worker.Request{}, fault.Inputf("--%s: the value is empty", name)
 		}
 	}
 	p, err := job.Place()
-	return command.Request{
+	return worker.Request{
 		Command: c.Command.Name,
 		Config:  c.String("config"), Sets: c.StringSlice("set"),
 		Out: c.String("out"), Resume: c.Bool("resume"),
@@ -105,10 +119,14 @@ func (a *app) launchWorkers(c *cli.Context) error {
 		if err != nil {
 			return err
 		}
-		prepared, err := trainer().Prepare(request)
-		if err == nil {
-			job.Payload, job.Replicas, job.IPUsPerReplica = prepared.Payload, prepared.Replicas, prepared.IPUsPerReplica
+		prepared, err := worker.Prepare(request)
+		if err != nil {
+			return err
 		}
-		return err
+		job.Payload, job.Replicas, job.IPUsPerReplica = prepared.Payload, prepared.Replicas, prepared.IPUsPerReplica
+		if prepared.Tables {
+			job.Command = []string{workerRole, tablesArgument}
+		}
+		return nil
 	})
 }

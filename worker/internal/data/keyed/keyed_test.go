@@ -1,6 +1,7 @@
 package keyed
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -11,7 +12,6 @@ import (
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/worker/embedding"
-	"github.com/polaunch/polaunch/worker/internal/auc"
 )
 
 func write(t *testing.T, content string) string {
@@ -145,7 +145,15 @@ func TestGeneratedLabelsCanBeLearned(t *testing.T) {
 	pass(train, func(_ int, key [2]int64, label float32) { lean[key] += label - 0.5 })
 	scores := make([]float32, test.Len())
 	labels := pass(test, func(sample int, key [2]int64, _ float32) { scores[sample] += min(max(lean[key], -8), 8) })
-	if area, _ := auc.Of(scores, labels); area < 0.62 || show(train, 0) == show(test, 0) {
+	var ordered, pairs float64
+	for i, a := range scores {
+		for j, b := range scores {
+			if labels[i] > labels[j] {
+				ordered, pairs = ordered+float64(1+cmp.Compare(a, b))/2, pairs+1
+			}
+		}
+	}
+	if area := ordered / pairs; area < 0.62 || show(train, 0) == show(test, 0) {
 		t.Errorf("AUC %v, or the test set repeats the training set", area)
 	}
 }

@@ -7,10 +7,16 @@ import (
 
 // The files in a run's folder.
 const (
-	MetricsFile     = "metrics.jsonl"
-	EvaluationsFile = "evaluations.jsonl"
-	SummaryFile     = "summary.json"
-	WeightsFile     = "model.safetensors"
+	MetricsFile      = "metrics.jsonl"
+	EvaluationsFile  = "evaluations.jsonl"
+	SummaryFile      = "summary.json"
+	WeightsFile      = "model.safetensors"
+	ConfigFile       = "config.yaml"
+	OutputsFile      = "outputs.safetensors"
+	TraceFile        = "trace.json"
+	SchemaFile       = "schema.json"
+	TransformersFile = "config.json"
+	PredictionsFile  = "predictions.csv"
 )
 
 // Has reports whether a local folder has a file.

@@ -2,13 +2,10 @@
 // Perfetto and chrome://tracing open.
 //
 // Each replica fills a [Timeline] of its own. At the end of a run the timelines
-// travel, encoded, to the instance that writes the reports.
+// travel to the instance that writes the reports.
 package trace
 
 import (
-	"bytes"
-	"encoding/gob"
-	"fmt"
 	"time"
 )
 
@@ -34,7 +31,7 @@ const spanBudget = 1 << 20
 
 // Span is a stretch of one phase.
 type Span struct {
-	Start  int64 // nanoseconds since 1970, by its host's clock
+	Start  int64 // nanoseconds since 1970
 	Length time.Duration
 	Step   int
 	Phase  Phase
@@ -50,38 +47,22 @@ type Timeline struct {
 	Spans   []Span
 	Dropped int // spans past the budget, which count in the totals alone
 
-	tracing bool
+	origin time.Time // its wall clock places the spans, and its monotonic clock measures them
 }
 
 // KeepSpans makes Add keep spans for a trace, up to this replica's share of the budget.
 func (t *Timeline) KeepSpans(replicas int) {
-	t.tracing, t.Spans = true, make([]Span, 0, spanBudget/max(replicas, 4))
+	t.origin, t.Spans = time.Now(), make([]Span, 0, spanBudget/max(replicas, 4))
 }
 
 // Add records time spent in a step (from 1). It allocates nothing.
 func (t *Timeline) Add(phase Phase, step int, start time.Time, length time.Duration) {
 	t.Totals[phase] += length
 	switch {
-	case !t.tracing:
+	case t.origin.IsZero():
 	case len(t.Spans) < cap(t.Spans):
-		t.Spans = append(t.Spans, Span{start.UnixNano(), length, step, phase})
+		t.Spans = append(t.Spans, Span{t.origin.UnixNano() + int64(start.Sub(t.origin)), length, step, phase})
 	default:
 		t.Dropped++
 	}
-}
-
-// Encode returns the timeline as bytes for another instance of the same job.
-func (t *Timeline) Encode() []byte {
-	var encoded bytes.Buffer
-	_ = gob.NewEncoder(&encoded).Encode(t) // plain data into memory cannot fail
-	return encoded.Bytes()
-}
-
-// Decode reverses Encode.
-func Decode(encoded []byte) (*Timeline, error) {
-	t := &Timeline{}
-	if err := gob.NewDecoder(bytes.NewReader(encoded)).Decode(t); err != nil {
-		return nil, fmt.Errorf("decoding a replica's timeline: %w", err)
-	}
-	return t, nil
 }

@@ -39,13 +39,8 @@ func (t *Timeline) write(out io.Writer, origin int64) {
 	}
 	fmt.Fprintf(out, "\n"+`{"ph":"M",%s,"name":"process_name","args":{"name":%s}},`, track, process)
 	fmt.Fprintf(out, "\n"+`{"ph":"M",%s,"name":"thread_name","args":{"name":%q}}`, track, thread)
-	// Starts come from the wall clock and lengths from the monotonic one, so a span may seem to begin
-	// before the last has ended. The format has no place for spans that cross.
-	var end int64
 	for _, span := range t.Spans {
-		start := max(span.Start-origin, end)
-		end = start + int64(span.Length)
 		fmt.Fprintf(out, ",\n"+`{"ph":"X",%s,"name":%q,"ts":%.3f,"dur":%.3f,"args":{"step":%d}}`,
-			track, span.Phase, float64(start)/1e3, float64(span.Length)/1e3, span.Step)
+			track, span.Phase, float64(span.Start-origin)/1e3, float64(span.Length)/1e3, span.Step)
 	}
 }

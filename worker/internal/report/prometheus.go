@@ -1,0 +1,74 @@
+package report
+
+import (
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/polaunch/polaunch/internal/fault"
+)
+
+const requestTimeout = 10 * time.Second
+
+// metric is one figure at the time of a scrape.
+type metric struct {
+	Name    string // after the prefix polaunch_
+	Help    string
+	Value   float64
+	Counter bool // or else a gauge
+}
+
+// exporter answers Prometheus's scrapes of /metrics. It asks for no secret, and can only be read.
+type exporter struct {
+	http *http.Server
+	addr net.Addr
+	done chan struct{}
+}
+
+// serveMetrics serves what figures returns, which it calls for each scrape.
+func serveMetrics(addr string, figures func() []metric) (*exporter, error) {
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return nil, fault.Inputf("--metrics-addr %s: %w; give a free address such as 127.0.0.1:9100", addr, err)
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collector(figures))
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	s := &exporter{
+		http: &http.Server{Handler: mux, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout},
+		addr: listener.Addr(), done: make(chan struct{}),
+	}
+	go func() {
+		defer close(s.done)
+		_ = s.http.Serve(listener) // returns when Close is called
+	}()
+	return s, nil
+}
+
+// URL returns what to scrape.
+func (s *exporter) URL() string { return "http://" + s.addr.String() + "/metrics" }
+
+// Close frees the port.
+func (s *exporter) Close() {
+	_ = s.http.Close()
+	<-s.done
+}
+
+type collector func() []metric
+
+// Describe names nothing, because figures such as the test loss appear later.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+func (c collector) Collect(out chan<- prometheus.Metric) {
+	for _, m := range c() {
+		kind := prometheus.GaugeValue
+		if m.Counter {
+			kind = prometheus.CounterValue
+		}
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("polaunch_"+m.Name, m.Help, nil, nil), kind, m.Value)
+	}
+}

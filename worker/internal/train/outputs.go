@@ -1,0 +1,63 @@
+package train
+
+import (
+	"context"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/polaunch/polaunch/collective"
+	"github.com/polaunch/polaunch/internal/safetensors"
+	"github.com/polaunch/polaunch/replica"
+	"github.com/polaunch/polaunch/worker/internal/device"
+	"github.com/polaunch/polaunch/worker/internal/models"
+	"github.com/polaunch/polaunch/worker/internal/report/record"
+)
+
+// writeOutputs saves what the last call returned, if the config asks for outputs.
+// Each has the shape that [replica.Results] describes, with all the job's replicas on the axis R.
+//
+// It comes before the last checkpoint, after which no attempt would make that call again.
+func (t *trainer) writeOutputs(ctx context.Context) error {
+	if !device.KeepsOutputs(t.Config) || t.results == nil {
+		return nil
+	}
+	var tensors []safetensors.Tensor
+	outputs := maps.Clone(t.results.Outputs)
+	delete(outputs, models.RowsOutput)
+	for _, name := range slices.Sorted(maps.Keys(outputs)) {
+		tensor, err := t.gatherOutput(ctx, name, outputs[name])
+		if err != nil {
+			return err
+		}
+		tensors = append(tensors, tensor)
+	}
+	return t.Lead(ctx, func() error {
+		return t.folder.Replace(record.OutputsFile, func(w io.Writer) error { return safetensors.Write(w, tensors, nil) })
+	})
+}
+
+// gatherOutput joins all instances' arrays along the axis of the replicas. Only the leader gets the data.
+func (t *trainer) gatherOutput(ctx context.Context, name string, a replica.Array) (safetensors.Tensor, error) {
+	tensor, mine := safetensors.Float32(name, slices.Clone(a.Shape), nil), safetensors.Bytes(a.Float32)
+	if a.Int32 != nil {
+		tensor.DType, mine = safetensors.I32, safetensors.Bytes(a.Int32)
+	}
+	axis := 0
+	if mode := t.Config.OutputMode; mode == "all" || mode == "every_n" {
+		axis = 2
+	}
+	instances, rows := t.In.Count(), device.Elements(a.Shape[:axis])
+	tensor.Shape[axis] *= instances
+	if !t.Leader() {
+		return tensor, collective.Gather(ctx, t.Peers, nil, mine, 0)
+	}
+	all := make([]byte, len(mine)*instances)
+	err := collective.Gather(ctx, t.Peers, all, mine, 0)
+	for row := range rows {
+		for i := range instances {
+			tensor.Data = append(tensor.Data, device.Nth(device.Nth(all, i, instances), row, rows)...)
+		}
+	}
+	return tensor, err
+}
