@@ -90,10 +90,10 @@ func loopDeviationsAVX2(n int, src *float32, mean float32) float32
 func loopLayerNormAVX2(n int, dst *float32, src *float32, gain *float32, bias *float32, mean float32, scale float32)
 
 //go:noescape
-func loopLayerNormTiltAVX2(n int, dy *float32, src *float32, gain *float32, mean float32) float32
+func loopLayerNormSlopeAVX2(n int, dy *float32, src *float32, gain *float32, mean float32) float32
 
 //go:noescape
-func loopLayerNormGradAVX2(n int, dx *float32, dy *float32, src *float32, gain *float32, mean float32, scale float32, level float32, tilt float32)
+func loopLayerNormGradAVX2(n int, dx *float32, dy *float32, src *float32, gain *float32, mean float32, scale float32, intercept float32, slope float32)
 
 //go:noescape
 func loopLayerNormGainGradAVX2(n int, dgain *float32, dy *float32, src *float32, mean float32, scale float32)
@@ -183,7 +183,7 @@ func tile6x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bR
 func packAVX2(dst *float32, src *float32, dstPanel int, stride int, rows int, panels int) uint32
 
 //go:noescape
-func packTurnedAVX2(dst *float32, src *float32, dstPanel int, stride int, rows int, panels int) uint32
+func packTransposedAVX2(dst *float32, src *float32, dstPanel int, stride int, rows int, panels int) uint32
 
 //go:noescape
 func transposeAVX2(dst *float32, src *float32, dstRow int, srcRow int, n int)

@@ -1387,9 +1387,9 @@ group:
 	VZEROUPPER
 	RET
 
-// func loopLayerNormTiltAVX2(n int, dy *float32, src *float32, gain *float32, mean float32) float32
+// func loopLayerNormSlopeAVX2(n int, dy *float32, src *float32, gain *float32, mean float32) float32
 // Requires: AVX, SSE
-TEXT ·loopLayerNormTiltAVX2(SB), NOSPLIT, $0-44
+TEXT ·loopLayerNormSlopeAVX2(SB), NOSPLIT, $0-44
 	MOVQ         dy+8(FP), CX
 	MOVQ         src+16(FP), DX
 	MOVQ         gain+24(FP), BX
@@ -1430,7 +1430,7 @@ group:
 	VZEROUPPER
 	RET
 
-// func loopLayerNormGradAVX2(n int, dx *float32, dy *float32, src *float32, gain *float32, mean float32, scale float32, level float32, tilt float32)
+// func loopLayerNormGradAVX2(n int, dx *float32, dy *float32, src *float32, gain *float32, mean float32, scale float32, intercept float32, slope float32)
 // Requires: AVX
 TEXT ·loopLayerNormGradAVX2(SB), NOSPLIT, $0-56
 	MOVQ dx+8(FP), CX
@@ -1446,8 +1446,8 @@ group:
 	VBROADCASTSS mean+40(FP), Y2
 	VSUBPS       Y2, Y0, Y0
 	VSUBPS       Y2, Y1, Y1
-	VBROADCASTSS tilt+52(FP), Y2
-	VBROADCASTSS level+48(FP), Y3
+	VBROADCASTSS slope+52(FP), Y2
+	VBROADCASTSS intercept+48(FP), Y3
 	VMULPS       Y2, Y0, Y0
 	VMULPS       Y2, Y1, Y1
 	VADDPS       Y3, Y0, Y0
@@ -4575,9 +4575,9 @@ panel:
 	VZEROUPPER
 	RET
 
-// func packTurnedAVX2(dst *float32, src *float32, dstPanel int, stride int, rows int, panels int) uint32
+// func packTransposedAVX2(dst *float32, src *float32, dstPanel int, stride int, rows int, panels int) uint32
 // Requires: AVX, MMX+
-TEXT ·packTurnedAVX2(SB), NOSPLIT, $0-52
+TEXT ·packTransposedAVX2(SB), NOSPLIT, $0-52
 	MOVQ   dst+0(FP), AX
 	MOVQ   src+8(FP), CX
 	MOVQ   stride+24(FP), DX
@@ -4637,7 +4637,7 @@ line:
 	VORPS          Y1, Y0, Y0
 	ADDQ           $0x00000100, R10
 	SUBQ           $0x04, R11
-	JLE            turned
+	JLE            transposed
 	VBROADCASTF128 16(DI), Y1
 	VINSERTF128    $0x01, 16(R8), Y1, Y1
 	VBROADCASTF128 16(DI)(DX*1), Y2
@@ -4668,7 +4668,7 @@ line:
 	VORPS          Y1, Y0, Y0
 	ADDQ           $0x00000100, R10
 	SUBQ           $0x04, R11
-	JLE            turned
+	JLE            transposed
 	VBROADCASTF128 32(DI), Y1
 	VINSERTF128    $0x01, 32(R8), Y1, Y1
 	VBROADCASTF128 32(DI)(DX*1), Y2
@@ -4699,7 +4699,7 @@ line:
 	VORPS          Y1, Y0, Y0
 	ADDQ           $0x00000100, R10
 	SUBQ           $0x04, R11
-	JLE            turned
+	JLE            transposed
 	VBROADCASTF128 48(DI), Y1
 	VINSERTF128    $0x01, 48(R8), Y1, Y1
 	VBROADCASTF128 48(DI)(DX*1), Y2
@@ -4730,12 +4730,12 @@ line:
 	VORPS          Y1, Y0, Y0
 	ADDQ           $0x00000100, R10
 	SUBQ           $0x04, R11
-	JLE            turned
+	JLE            transposed
 	ADDQ           $0x40, DI
 	ADDQ           $0x40, R8
 	JMP            line
 
-turned:
+transposed:
 	LEAQ      (CX)(DX*8), CX
 	ADDQ      $0x20, SI
 	CMPQ      SI, $0x00000040
@@ -4800,7 +4800,7 @@ line:
 	LEAQ           (CX)(AX*4), CX
 	LEAQ           (DX)(AX*4), DX
 	SUBQ           $0x04, R9
-	JLE            turned
+	JLE            transposed
 	VBROADCASTF128 16(BX), Y0
 	VINSERTF128    $0x01, 16(DI), Y0, Y0
 	VBROADCASTF128 16(BX)(SI*1), Y1
@@ -4824,7 +4824,7 @@ line:
 	LEAQ           (CX)(AX*4), CX
 	LEAQ           (DX)(AX*4), DX
 	SUBQ           $0x04, R9
-	JLE            turned
+	JLE            transposed
 	VBROADCASTF128 32(BX), Y0
 	VINSERTF128    $0x01, 32(DI), Y0, Y0
 	VBROADCASTF128 32(BX)(SI*1), Y1
@@ -4848,7 +4848,7 @@ line:
 	LEAQ           (CX)(AX*4), CX
 	LEAQ           (DX)(AX*4), DX
 	SUBQ           $0x04, R9
-	JLE            turned
+	JLE            transposed
 	VBROADCASTF128 48(BX), Y0
 	VINSERTF128    $0x01, 48(DI), Y0, Y0
 	VBROADCASTF128 48(BX)(SI*1), Y1
@@ -4872,12 +4872,12 @@ line:
 	LEAQ           (CX)(AX*4), CX
 	LEAQ           (DX)(AX*4), DX
 	SUBQ           $0x04, R9
-	JLE            turned
+	JLE            transposed
 	ADDQ           $0x40, BX
 	ADDQ           $0x40, DI
 	JMP            line
 
-turned:
+transposed:
 	VZEROUPPER
 	RET
 

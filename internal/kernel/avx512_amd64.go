@@ -90,10 +90,10 @@ func loopDeviationsAVX512(n int, src *float32, mean float32) float32
 func loopLayerNormAVX512(n int, dst *float32, src *float32, gain *float32, bias *float32, mean float32, scale float32)
 
 //go:noescape
-func loopLayerNormTiltAVX512(n int, dy *float32, src *float32, gain *float32, mean float32) float32
+func loopLayerNormSlopeAVX512(n int, dy *float32, src *float32, gain *float32, mean float32) float32
 
 //go:noescape
-func loopLayerNormGradAVX512(n int, dx *float32, dy *float32, src *float32, gain *float32, mean float32, scale float32, level float32, tilt float32)
+func loopLayerNormGradAVX512(n int, dx *float32, dy *float32, src *float32, gain *float32, mean float32, scale float32, intercept float32, slope float32)
 
 //go:noescape
 func loopLayerNormGainGradAVX512(n int, dgain *float32, dy *float32, src *float32, mean float32, scale float32)
@@ -219,7 +219,7 @@ func tile6x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, 
 func packAVX512(dst *float32, src *float32, dstPanel int, stride int, rows int, panels int) uint32
 
 //go:noescape
-func packTurnedAVX512(dst *float32, src *float32, dstPanel int, stride int, rows int, panels int) uint32
+func packTransposedAVX512(dst *float32, src *float32, dstPanel int, stride int, rows int, panels int) uint32
 
 //go:noescape
 func band1AVX512(terms *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)

@@ -1062,9 +1062,9 @@ group:
 	VZEROUPPER
 	RET
 
-// func loopLayerNormTiltAVX512(n int, dy *float32, src *float32, gain *float32, mean float32) float32
+// func loopLayerNormSlopeAVX512(n int, dy *float32, src *float32, gain *float32, mean float32) float32
 // Requires: AVX, AVX512DQ, AVX512F, SSE
-TEXT ·loopLayerNormTiltAVX512(SB), NOSPLIT, $0-44
+TEXT ·loopLayerNormSlopeAVX512(SB), NOSPLIT, $0-44
 	MOVQ         dy+8(FP), CX
 	MOVQ         src+16(FP), DX
 	MOVQ         gain+24(FP), BX
@@ -1098,7 +1098,7 @@ group:
 	VZEROUPPER
 	RET
 
-// func loopLayerNormGradAVX512(n int, dx *float32, dy *float32, src *float32, gain *float32, mean float32, scale float32, level float32, tilt float32)
+// func loopLayerNormGradAVX512(n int, dx *float32, dy *float32, src *float32, gain *float32, mean float32, scale float32, intercept float32, slope float32)
 // Requires: AVX, AVX512F
 TEXT ·loopLayerNormGradAVX512(SB), NOSPLIT, $0-56
 	MOVQ dx+8(FP), CX
@@ -1112,8 +1112,8 @@ group:
 	VMOVUPS      (BX)(AX*4), Z0
 	VBROADCASTSS mean+40(FP), Z1
 	VSUBPS       Z1, Z0, Z0
-	VBROADCASTSS tilt+52(FP), Z1
-	VBROADCASTSS level+48(FP), Z2
+	VBROADCASTSS slope+52(FP), Z1
+	VBROADCASTSS intercept+48(FP), Z2
 	VMULPS       Z1, Z0, Z0
 	VADDPS       Z2, Z0, Z0
 	VMOVUPS      (DX)(AX*4), Z1
@@ -7543,9 +7543,9 @@ panel:
 	VZEROUPPER
 	RET
 
-// func packTurnedAVX512(dst *float32, src *float32, dstPanel int, stride int, rows int, panels int) uint32
+// func packTransposedAVX512(dst *float32, src *float32, dstPanel int, stride int, rows int, panels int) uint32
 // Requires: AVX, MMX+
-TEXT ·packTurnedAVX512(SB), NOSPLIT, $0-52
+TEXT ·packTransposedAVX512(SB), NOSPLIT, $0-52
 	MOVQ   dst+0(FP), AX
 	MOVQ   src+8(FP), CX
 	MOVQ   stride+24(FP), DX
@@ -7605,7 +7605,7 @@ line:
 	VORPS          Y1, Y0, Y0
 	ADDQ           $0x00000400, R10
 	SUBQ           $0x04, R11
-	JLE            turned
+	JLE            transposed
 	VBROADCASTF128 16(DI), Y1
 	VINSERTF128    $0x01, 16(R8), Y1, Y1
 	VBROADCASTF128 16(DI)(DX*1), Y2
@@ -7636,7 +7636,7 @@ line:
 	VORPS          Y1, Y0, Y0
 	ADDQ           $0x00000400, R10
 	SUBQ           $0x04, R11
-	JLE            turned
+	JLE            transposed
 	VBROADCASTF128 32(DI), Y1
 	VINSERTF128    $0x01, 32(R8), Y1, Y1
 	VBROADCASTF128 32(DI)(DX*1), Y2
@@ -7667,7 +7667,7 @@ line:
 	VORPS          Y1, Y0, Y0
 	ADDQ           $0x00000400, R10
 	SUBQ           $0x04, R11
-	JLE            turned
+	JLE            transposed
 	VBROADCASTF128 48(DI), Y1
 	VINSERTF128    $0x01, 48(R8), Y1, Y1
 	VBROADCASTF128 48(DI)(DX*1), Y2
@@ -7698,12 +7698,12 @@ line:
 	VORPS          Y1, Y0, Y0
 	ADDQ           $0x00000400, R10
 	SUBQ           $0x04, R11
-	JLE            turned
+	JLE            transposed
 	ADDQ           $0x40, DI
 	ADDQ           $0x40, R8
 	JMP            line
 
-turned:
+transposed:
 	LEAQ      (CX)(DX*8), CX
 	ADDQ      $0x20, SI
 	CMPQ      SI, $0x00000100

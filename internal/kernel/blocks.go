@@ -6,7 +6,7 @@ import "unsafe"
 // blockCols columns, is packed into panels one tile wide, and stays in the
 // second-level cache. A strip of up to tileRows rows of A stays in the first
 // while the panels stream past it. A is read where it lies, unless it is
-// transposed: then blockRows rows at a time are turned first.
+// transposed: then blockRows rows at a time are copied to row-major order first.
 const (
 	tileRows  = 6
 	blockCols = 256
@@ -33,7 +33,7 @@ func (s Set) tileShape() (lanes, width int) {
 // Scratch is the working memory of matrix products, for one goroutine. The zero
 // value is ready. It grows with use, to under 2 MiB.
 type Scratch struct {
-	a, b, c []float32 // turned or packed copies
+	a, b, c []float32 // transposed or packed copies
 
 	// For sparse products.
 	partials, terms []float32
@@ -89,9 +89,9 @@ func (w *Scratch) rowMajor(s Set, a Matrix) Matrix {
 		return a
 	}
 	stride := ceilDiv(a.Cols, skew)*skew | skew
-	turned := Matrix{aligned(&w.a, a.Rows*stride), a.Rows, a.Cols, stride, 1}
-	s.Copy(turned, a)
-	return turned
+	transposed := Matrix{aligned(&w.a, a.Rows*stride), a.Rows, a.Cols, stride, 1}
+	s.Copy(transposed, a)
+	return transposed
 }
 
 // block multiplies a row-major A by one block of B.

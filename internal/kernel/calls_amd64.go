@@ -18,19 +18,19 @@ func vecStrip(s Set, t *strip, panels, cols int) {
 // and whether it is free of NaNs and infinities.
 func vecPack(s Set, dst []float32, dstPanel int, b *Matrix) (rows, cols int, finite bool) {
 	_, width := s.tileShape()
-	rows, panels, stride, turned := b.Rows, b.Cols/width, b.RowStride, 0
+	rows, panels, stride, transposed := b.Rows, b.Cols/width, b.RowStride, 0
 	if b.ColStride != 1 {
-		rows, stride, turned = rows&^3, b.ColStride, 1
+		rows, stride, transposed = rows&^3, b.ColStride, 1
 	}
 	if s == Go || rows == 0 || panels == 0 {
 		return 0, 0, true
 	}
-	return rows, panels * width, packs[s][turned](&dst[0], &b.Data[0], dstPanel, stride, rows, panels) == 0
+	return rows, panels * width, packs[s][transposed](&dst[0], &b.Data[0], dstPanel, stride, rows, panels) == 0
 }
 
 var packs = [...][2]func(dst, src *float32, dstPanel, stride, rows, panels int) uint32{
-	AVX2:   {packAVX2, packTurnedAVX2},
-	AVX512: {packAVX512, packTurnedAVX512},
+	AVX2:   {packAVX2, packTransposedAVX2},
+	AVX512: {packAVX512, packTransposedAVX512},
 }
 
 // vecTranspose copies the upper left of a column-major src, and returns its shape.

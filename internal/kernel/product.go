@@ -12,7 +12,7 @@ const SumBlock = 256
 // follow, with the bits that [Set.Add] and [Set.ReLU] would give. Accumulate starts
 // from C's old value, so past one run it is not the same as adding the whole product.
 //
-// The three ways to compute it (blocks.go, sparse.go and turned.go) give the same bits.
+// The three ways to compute it (blocks.go, sparse.go and transposed.go) give the same bits.
 type Product struct {
 	C    Matrix // ColStride must be 1, and it must not overlap A or B
 	A, B Matrix
@@ -50,8 +50,8 @@ func (s Set) MatMul(p Product, scratch *Scratch) {
 	case p.C.Rows == 0 || p.C.Cols == 0:
 	case p.A.Cols == 0:
 		s.withoutTerms(&p)
-	case s.worthTurning(&p):
-		scratch.multiplyTurned(s, &p)
+	case s.worthTransposing(&p):
+		scratch.multiplyTransposed(s, &p)
 	default:
 		scratch.multiply(s, &p)
 	}

@@ -62,7 +62,7 @@ func productShapes() (shapes [][3]int) {
 		shapes = append(shapes, [][3]int{
 			{0, 5, 5}, {1, 0, 5}, {5, 21, 0}, {1, 1, 1}, {7, 19, SumBlock}, {8, 65, SumBlock + 1}, {9, 10, 784},
 			{blockRows + 3, 9, 11}, {13, 2*blockCols + 7, 21},
-			{8, blockRows + 5, 9}, {16, 70, SumBlock + 3}, {32, 130, 250}, {16, 170, 217}, // turned, if B is transposed
+			{8, blockRows + 5, 9}, {16, 70, SumBlock + 3}, {32, 130, 250}, {16, 170, 217}, // computed as its transpose, if B is transposed
 		}...)
 	}
 	return shapes

@@ -46,12 +46,12 @@ func (s Set) LayerNorm(y, x, gain, bias []float32, eps float32) (mean, scale flo
 func (s Set) LayerNormGrad(dx, dy, x, gain []float32, mean, scale float32) {
 	n := len(dx)
 	dy = dy[:n]
-	level := s.Dot(dy, gain) / float32(n)
-	done, sum := vecLayerNormTilt(s, dy, x, gain, mean)
+	intercept := s.Dot(dy, gain) / float32(n)
+	done, sum := vecLayerNormSlope(s, dy, x, gain, mean)
 	sum = fold(done, sum, n, func(i int) float32 { return dy[i] * gain[i] * (x[i] - mean) })
-	tilt := sum / float32(n) * scale * scale
-	for i := vecLayerNormGrad(s, dx, dy, x, gain, mean, scale, level, tilt); i < n; i++ {
-		dx[i] = (float32(dy[i]*gain[i]) - mulAdd(x[i]-mean, tilt, level)) * scale
+	slope := sum / float32(n) * scale * scale
+	for i := vecLayerNormGrad(s, dx, dy, x, gain, mean, scale, intercept, slope); i < n; i++ {
+		dx[i] = (float32(dy[i]*gain[i]) - mulAdd(x[i]-mean, slope, intercept)) * scale
 	}
 }
 

@@ -571,7 +571,7 @@ func vecLayerNorm(s Set, dst []float32, src []float32, gain []float32, bias []fl
 	return n
 }
 
-func vecLayerNormTilt(s Set, dy []float32, src []float32, gain []float32, mean float32) (done int, total float32) {
+func vecLayerNormSlope(s Set, dy []float32, src []float32, gain []float32, mean float32) (done int, total float32) {
 	n := len(dy) &^ (group - 1)
 	if s == Go || n == 0 {
 		return 0, 0
@@ -581,18 +581,18 @@ func vecLayerNormTilt(s Set, dy []float32, src []float32, gain []float32, mean f
 	switch {
 	case n > longestCall:
 		mid := middle(n)
-		_, x := vecLayerNormTilt(s, dy[:mid], src[:mid], gain[:mid], mean)
-		_, y := vecLayerNormTilt(s, dy[mid:n], src[mid:n], gain[mid:n], mean)
+		_, x := vecLayerNormSlope(s, dy[:mid], src[:mid], gain[:mid], mean)
+		_, y := vecLayerNormSlope(s, dy[mid:n], src[mid:n], gain[mid:n], mean)
 		total = x + y
 	case s == AVX2:
-		total = loopLayerNormTiltAVX2(n, &dy[0], &src[0], &gain[0], mean)
+		total = loopLayerNormSlopeAVX2(n, &dy[0], &src[0], &gain[0], mean)
 	case s == AVX512:
-		total = loopLayerNormTiltAVX512(n, &dy[0], &src[0], &gain[0], mean)
+		total = loopLayerNormSlopeAVX512(n, &dy[0], &src[0], &gain[0], mean)
 	}
 	return n, total
 }
 
-func vecLayerNormGrad(s Set, dx []float32, dy []float32, src []float32, gain []float32, mean float32, scale float32, level float32, tilt float32) (done int) {
+func vecLayerNormGrad(s Set, dx []float32, dy []float32, src []float32, gain []float32, mean float32, scale float32, intercept float32, slope float32) (done int) {
 	n := len(dx) &^ (group - 1)
 	if s == Go || n == 0 {
 		return 0
@@ -603,12 +603,12 @@ func vecLayerNormGrad(s Set, dx []float32, dy []float32, src []float32, gain []f
 	switch {
 	case n > longestCall:
 		mid := middle(n)
-		vecLayerNormGrad(s, dx[:mid], dy[:mid], src[:mid], gain[:mid], mean, scale, level, tilt)
-		vecLayerNormGrad(s, dx[mid:n], dy[mid:n], src[mid:n], gain[mid:n], mean, scale, level, tilt)
+		vecLayerNormGrad(s, dx[:mid], dy[:mid], src[:mid], gain[:mid], mean, scale, intercept, slope)
+		vecLayerNormGrad(s, dx[mid:n], dy[mid:n], src[mid:n], gain[mid:n], mean, scale, intercept, slope)
 	case s == AVX2:
-		loopLayerNormGradAVX2(n, &dx[0], &dy[0], &src[0], &gain[0], mean, scale, level, tilt)
+		loopLayerNormGradAVX2(n, &dx[0], &dy[0], &src[0], &gain[0], mean, scale, intercept, slope)
 	case s == AVX512:
-		loopLayerNormGradAVX512(n, &dx[0], &dy[0], &src[0], &gain[0], mean, scale, level, tilt)
+		loopLayerNormGradAVX512(n, &dx[0], &dy[0], &src[0], &gain[0], mean, scale, intercept, slope)
 	}
 	return n
 }

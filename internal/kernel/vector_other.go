@@ -120,11 +120,11 @@ func vecLayerNorm(s Set, dst []float32, src []float32, gain []float32, bias []fl
 	return 0
 }
 
-func vecLayerNormTilt(s Set, dy []float32, src []float32, gain []float32, mean float32) (done int, total float32) {
+func vecLayerNormSlope(s Set, dy []float32, src []float32, gain []float32, mean float32) (done int, total float32) {
 	return 0, 0
 }
 
-func vecLayerNormGrad(s Set, dx []float32, dy []float32, src []float32, gain []float32, mean float32, scale float32, level float32, tilt float32) (done int) {
+func vecLayerNormGrad(s Set, dx []float32, dy []float32, src []float32, gain []float32, mean float32, scale float32, intercept float32, slope float32) (done int) {
 	return 0
 }
 

@@ -40,11 +40,11 @@ var layerNorm = []loop{
 	{name: "LayerNorm", params: "dst src gain bias mean:float32 scale:float32", body: func(b *body) {
 		b.store("dst", b.mulAdd(b.mul(b.centered(), b.scalar("scale")), b.load("gain"), b.load("bias")))
 	}},
-	{name: "LayerNormTilt", params: "dy src gain mean:float32", fold: sum, body: func(b *body) {
+	{name: "LayerNormSlope", params: "dy src gain mean:float32", fold: sum, body: func(b *body) {
 		b.accumulate(b.mul(b.mul(b.load("dy"), b.load("gain")), b.centered()))
 	}},
-	{name: "LayerNormGrad", params: "dx dy src gain mean:float32 scale:float32 level:float32 tilt:float32", body: func(b *body) {
-		fit := b.mulAdd(b.centered(), b.scalar("tilt"), b.scalar("level"))
+	{name: "LayerNormGrad", params: "dx dy src gain mean:float32 scale:float32 intercept:float32 slope:float32", body: func(b *body) {
+		fit := b.mulAdd(b.centered(), b.scalar("slope"), b.scalar("intercept"))
 		b.store("dx", b.mul(b.sub(b.mul(b.load("dy"), b.load("gain")), fit), b.scalar("scale")))
 	}},
 	{name: "LayerNormGainGrad", params: "dgain dy src mean:float32 scale:float32", body: func(b *body) {

@@ -7,7 +7,7 @@ import (
 
 // A pack routine copies rows of B into panels as wide as a full tile, and returns
 // zero if all that it copied is finite. src's stride is between its rows, or, for
-// packTurned, between its columns.
+// packTransposed, between its columns.
 const packSignature = "(dst, src *float32, dstPanel, stride, rows, panels int) uint32"
 
 func (u *unit) pack() {
@@ -35,9 +35,9 @@ func (u *unit) pack() {
 	w.end()
 }
 
-// packTurned needs a multiple of four rows. It is bound by memory, so every set works in 256 bits.
-func (u *unit) packTurned() {
-	u.begin("packTurned", packSignature)
+// packTransposed needs a multiple of four rows. It is bound by memory, so every set works in 256 bits.
+func (u *unit) packTransposed() {
+	u.begin("packTransposed", packSignature)
 	dst, src, stride := u.arg("dst"), u.arg("src"), u.stride("stride")
 	width, w := 4*u.lanes*u.tileVectors, u.watch(u.YMM)
 	u.repeat("panel", u.arg("panels"), 1, func() {
@@ -111,12 +111,12 @@ func (u *unit) turnAll(from eights, n reg.Register, store func([4]reg.VecVirtual
 	for offset := 0; offset < 64; offset += 16 {
 		store(u.turn(from, offset))
 		u.SUBQ(operand.U8(4), n)
-		u.JLE(operand.LabelRef("turned"))
+		u.JLE(operand.LabelRef("transposed"))
 	}
 	u.ADDQ(operand.U8(64), from.base[0])
 	u.ADDQ(operand.U8(64), from.base[1])
 	u.JMP(operand.LabelRef("line"))
-	u.Label("turned")
+	u.Label("transposed")
 }
 
 // turn returns four columns of eight rows.

@@ -25,7 +25,7 @@ func (u *unit) products() {
 		}
 	}
 	u.pack()
-	u.packTurned()
+	u.packTransposed()
 	if !u.wide() {
 		u.transpose() // it is bound by memory, so every set uses this one
 	}
