@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/polaunch/polaunch/replica/internal/ir"
-	"github.com/polaunch/polaunch/replica/internal/machine"
+	"github.com/polaunch/polaunch/replica/internal/ops"
 )
 
 // Array is a tensor on the host, in row-major order. One of Float32 and Int32 is set;
@@ -24,7 +24,7 @@ type Array struct {
 // hostArray wraps a value's memory.
 func hostArray(dtype ir.DType, shape []int, data []float32) Array {
 	if dtype == ir.Int32 {
-		return Array{Shape: shape, Int32: machine.Ints(data)}
+		return Array{Shape: shape, Int32: ops.Ints(data)}
 	}
 	return Array{Shape: shape, Float32: data}
 }
@@ -34,7 +34,7 @@ func hostArray(dtype ir.DType, shape []int, data []float32) Array {
 func (a Array) data(v *ir.Value) ([]float32, error) {
 	data, field := a.Float32, "Float32"
 	if v.DType == ir.Int32 {
-		data, field = machine.Floats(a.Int32), "Int32"
+		data, field = ops.Floats(a.Int32), "Int32"
 	}
 	if len(a.Float32)+len(a.Int32) != len(data) {
 		return nil, misuse("", "%s is %v, so its array must set only %s", v.Name, v.Type, field)

@@ -43,7 +43,7 @@ func (e *Executable) Attach(ctx context.Context, d Device) error {
 	}
 	err := e.start(ctx, d)
 	if err == nil {
-		err = e.unpark()
+		err = e.restoreReplicas()
 	}
 	if err != nil {
 		e.release()
@@ -63,7 +63,7 @@ func (e *Executable) IsAttached() bool { return e.machines != nil }
 // Close frees the device, if attached, and forgets the weights, the optimizer's state and the step.
 func (e *Executable) Close() {
 	e.release()
-	e.parked, e.step = nil, 0
+	e.saved, e.step = nil, 0
 }
 
 func (e *Executable) release() {

@@ -11,6 +11,7 @@ import (
 	"github.com/polaunch/polaunch/internal/version"
 	"github.com/polaunch/polaunch/replica/internal/compile"
 	"github.com/polaunch/polaunch/replica/internal/ir"
+	"github.com/polaunch/polaunch/replica/internal/ops"
 	"github.com/polaunch/polaunch/replica/internal/store"
 	"github.com/polaunch/polaunch/replica/internal/update"
 )
@@ -133,7 +134,7 @@ func checkOpWords(key string, words []string, g *ir.Graph) error {
 		return nil
 	}
 	valid := slices.Clone(g.Layers)
-	for _, kind := range ir.UserKinds() {
+	for _, kind := range ops.UserKinds() {
 		valid = append(valid, string(kind))
 	}
 	for _, op := range g.Ops {

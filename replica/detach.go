@@ -9,49 +9,49 @@ func (e *Executable) Detach() error {
 		return err
 	}
 	defer e.release()
-	return e.park()
+	return e.saveReplicas()
 }
 
-// parkedReplica is what a detached replica leaves on the host.
-type parkedReplica struct {
+// savedReplica is what a detached replica leaves on the host.
+type savedReplica struct {
 	rank      int
 	variables [][]float32
 	state     OptimizerState
 }
 
-func (e *Executable) park() (err error) {
+func (e *Executable) saveReplicas() (err error) {
 	for _, m := range e.machines {
-		parked := parkedReplica{rank: m.Group().Rank()}
+		saved := savedReplica{rank: m.Group().Rank()}
 		for i := range e.img.Program.Variables {
-			parked.variables = append(parked.variables, slices.Clone(m.Variable(i)))
+			saved.variables = append(saved.variables, slices.Clone(m.Variable(i)))
 		}
 		if m.Updater != nil {
-			if parked.state, err = readState(m.Updater, m.Updater.Held()); err != nil {
+			if saved.state, err = readState(m.Updater, m.Updater.Held()); err != nil {
 				return err
 			}
 		}
-		e.parked = append(e.parked, parked)
+		e.saved = append(e.saved, saved)
 	}
 	return nil
 }
 
-func (e *Executable) unpark() error {
-	if e.parked == nil {
+func (e *Executable) restoreReplicas() error {
+	if e.saved == nil {
 		return nil
 	}
 	for local, m := range e.machines {
-		if len(e.parked) != len(e.machines) || e.parked[local].rank != m.Group().Rank() {
+		if len(e.saved) != len(e.machines) || e.saved[local].rank != m.Group().Rank() {
 			return misuse("", "the executable was detached from other replicas; Close it to start afresh")
 		}
-		for i, values := range e.parked[local].variables {
+		for i, values := range e.saved[local].variables {
 			m.SetVariable(i, values)
 		}
 		if m.Updater != nil {
-			if err := writeState(m.Updater, e.parked[local].state); err != nil {
+			if err := writeState(m.Updater, e.saved[local].state); err != nil {
 				return err
 			}
 		}
 	}
-	e.parked = nil
+	e.saved = nil
 	return nil
 }

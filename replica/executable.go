@@ -7,8 +7,10 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/polaunch/polaunch/collective"
+	"github.com/polaunch/polaunch/replica/internal/compile"
 	"github.com/polaunch/polaunch/replica/internal/ir"
 	"github.com/polaunch/polaunch/replica/internal/machine"
+	"github.com/polaunch/polaunch/replica/internal/ops"
 	"github.com/polaunch/polaunch/replica/internal/store"
 	"github.com/polaunch/polaunch/replica/optimizer"
 )
@@ -41,7 +43,7 @@ type Executable struct {
 	broken   error
 	call     callState
 
-	parked []parkedReplica // set while detached
+	saved []savedReplica // set while detached
 }
 
 func newExecutable(img image) *Executable {
@@ -81,7 +83,7 @@ func (e *Executable) Metadata() map[string]string { return maps.Clone(e.img.Meta
 func (e *Executable) Cached() bool { return e.cached }
 
 // IR returns the program as text, with the file and line that built each op.
-func (e *Executable) IR() string { return e.img.Program.Text() }
+func (e *Executable) IR() string { return compile.Text(e.img.Program) }
 
 // Inputs gives the type and the shape, for one micro batch, of each input.
 func (e *Executable) Inputs() map[string]Spec {
@@ -113,8 +115,8 @@ func (e *Executable) TensorNames() []string {
 
 // IsRandom reports whether a run depends on the seed, apart from the first weights.
 func (e *Executable) IsRandom() bool {
-	dropout := slices.ContainsFunc(e.img.Program.Ops, func(op ir.Op) bool { return op.Kind == ir.Dropout })
-	return dropout || e.img.Options.StochasticRounding && e.rounds()
+	draws := slices.ContainsFunc(e.img.Program.Ops, func(op ir.Op) bool { return ops.Is(op.Kind, ops.Random) })
+	return draws || e.img.Options.StochasticRounding && e.rounds()
 }
 
 // rounds reports whether any tensor of the graph or of the optimizer has a half type.

@@ -2,22 +2,31 @@ package replica
 
 import (
 	"context"
+	"slices"
 
 	"github.com/polaunch/polaunch/replica/internal/ir"
 	"github.com/polaunch/polaunch/replica/internal/machine"
+	"github.com/polaunch/polaunch/replica/internal/ops"
 )
 
 // RegisterCallback gives the function behind [Graph.HostCallback]'s id.
 func (e *Executable) RegisterCallback(id string, f HostFunc) { e.callbacks[id] = f }
 
 // RegisterCustomOp gives a loaded executable the functions of a custom op. A compiled one has them from its graph.
-func (e *Executable) RegisterCustomOp(op CustomOp) { e.customOps[op.Name] = op }
+// If the graph had different ops of one name, register them in the order in which it first used them.
+func (e *Executable) RegisterCustomOp(op CustomOp) {
+	id := op.idAmong(e.customOps)
+	if !slices.ContainsFunc(e.img.Program.Ops, func(o ir.Op) bool { return o.Kind == ops.Custom && o.Function == id }) {
+		id = op.Name
+	}
+	e.customOps[id] = op
+}
 
 func (e *Executable) function(op *ir.Op) HostFunc {
 	switch op.Kind {
-	case ir.HostCallback:
+	case ops.HostCallback:
 		return e.callbacks[op.Function]
-	case ir.Custom:
+	case ops.Custom:
 		return e.customOps[op.Function].Forward
 	default:
 		return e.customOps[op.Function].Gradient
@@ -29,9 +38,9 @@ func (e *Executable) checkFunctions(running bool) error {
 	for i := range e.img.Program.Ops {
 		switch op := &e.img.Program.Ops[i]; {
 		case op.Function == "" || e.function(op) != nil:
-		case op.Kind == ir.Custom:
+		case op.Kind == ops.Custom:
 			return misuse(op.Source, "custom op %q is not registered; call RegisterCustomOp", op.Function)
-		case op.Kind == ir.CustomGrad:
+		case op.Kind == ops.CustomGrad:
 			return misuse(op.Source, "custom op %q lies between a weight and the loss, and has no Gradient", op.Function)
 		case running:
 			return misuse(op.Source, "host callback %q is not registered; call RegisterCallback", op.Function)
@@ -52,7 +61,7 @@ func (e *Executable) hostBinder(replica int) func(op *ir.Op, in, out [][]float32
 	}
 	return func(op *ir.Op, in, out [][]float32) machine.HostFunc {
 		call := &Call{Replica: replica, Inputs: arrays(op.In, in), Outputs: arrays(op.Out, out)}
-		if op.Kind == ir.CustomGrad {
+		if op.Kind == ops.CustomGrad {
 			given, inputs := call.Inputs, len(out)
 			outputs := (len(given) - inputs) / 2
 			call.InputGradients = call.Outputs

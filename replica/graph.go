@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/polaunch/polaunch/replica/internal/ir"
+	"github.com/polaunch/polaunch/replica/internal/ops"
 	"github.com/polaunch/polaunch/replica/optimizer"
 )
 
@@ -73,7 +74,7 @@ func (g *Graph) Output(name string, tensors any) {
 // OutputGradient returns to the host the gradient of each micro batch's loss with respect to t,
 // without loss scaling. It comes back for every micro batch, whatever the output mode.
 func (g *Graph) OutputGradient(name string, t Tensor) {
-	if g.floats("output "+name, t) {
+	if g.float("output "+name, t) {
 		g.output(ir.Output{Name: name, Gradient: true}, t)
 	}
 }
@@ -94,7 +95,7 @@ func (g *Graph) output(o ir.Output, t Tensor) {
 // a single number that is the mean over the micro batch.
 func (g *Graph) Minimize(loss Tensor, with optimizer.Config) {
 	switch {
-	case !g.floats("minimize", loss):
+	case !g.float("minimize", loss):
 	case g.ir.Training():
 		g.failf("minimize: the graph already has a loss")
 	case loss.shape().Len() != 1:
@@ -115,33 +116,38 @@ func (g *Graph) Reserve(bytes int64) {
 
 // leaf adds a value that no op computes.
 func (g *Graph) leaf(name string, dtype DType, shape ir.Shape) Tensor {
-	t := ir.Type{DType: ir.DType(dtype), Shape: slices.Clone(shape)}
+	t := typeOf(dtype, shape)
 	if !g.validType(name, t) || !g.claim(name, ir.ID(len(g.ir.Values))) {
 		return g.invalid()
 	}
 	return Tensor{g, g.ir.NewValue(name, t)}
 }
 
-// emit adds an op and returns its first output.
-func (g *Graph) emit(kind ir.Kind, attrs ir.Attrs, in []Tensor, out ...ir.Type) Tensor {
-	for _, t := range out {
-		if !g.validType(string(kind), t) {
-			return g.invalid()
-		}
-	}
-	site := ir.Site{Name: g.nextName(string(kind)), Source: callerLine(), Layer: max(len(g.ir.Layers)-1, 0)}
-	for _, t := range in {
-		site.In = append(site.In, t.id)
-	}
-	first := ir.ID(len(g.ir.Values))
-	if kind == ir.Dropout {
-		site.Index = int(first)
-	}
-	g.ir.Emit(ir.Op{Code: ir.Code{Kind: kind, Attrs: attrs}, Site: site}, out...)
-	if len(out) == 0 {
+// apply adds an op, if its shape rule allows, and returns its first result.
+// asked is for the operators whose operands do not decide their results.
+func (g *Graph) apply(kind ir.Kind, attrs ir.Attrs, in []Tensor, asked ...ir.Type) Tensor {
+	if !g.owns(in...) {
 		return g.invalid()
 	}
-	g.names[site.Name] = first
+	op := ir.Op{Code: ir.Code{Kind: kind, Attrs: attrs}, Site: ir.Site{Source: callerLine(), Layer: max(len(g.ir.Layers)-1, 0)}}
+	for _, t := range in {
+		op.In = append(op.In, t.id)
+	}
+	out, err := ops.ResultTypes(&g.ir, &op, asked...)
+	if err != nil {
+		return g.failf("%w", err)
+	}
+	if slices.ContainsFunc(out, func(t ir.Type) bool { return !g.validType(string(kind), t) }) {
+		return g.invalid()
+	}
+	first := ir.ID(len(g.ir.Values))
+	if op.Name = g.nextName(string(kind)); ops.Is(kind, ops.Random) {
+		op.Index = int(first)
+	}
+	if g.ir.Emit(op, out...); len(out) == 0 {
+		return g.invalid()
+	}
+	g.names[op.Name] = first
 	return Tensor{g, first}
 }
 
@@ -199,15 +205,10 @@ func (g *Graph) owns(tensors ...Tensor) bool {
 	return g.err == nil
 }
 
-// floats is like owns, and also refuses integers.
-func (g *Graph) floats(what string, tensors ...Tensor) bool {
-	if !g.owns(tensors...) {
-		return false
-	}
-	for _, t := range tensors {
-		if !t.typ().DType.Float() {
-			g.failf("%s: %v is not floating point; Cast it first", what, t)
-		}
+// float is like owns, and also refuses integers.
+func (g *Graph) float(what string, t Tensor) bool {
+	if g.owns(t) && !t.typ().DType.Float() {
+		g.failf("%s: %v is not floating point; Cast it first", what, t)
 	}
 	return g.err == nil
 }

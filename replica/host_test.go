@@ -116,6 +116,46 @@ func TestGoCodeWithoutAGradientIsRefusedOnTheWayToTheLoss(t *testing.T) {
 	failsWith(t, err, "host_test.go:", "has no Gradient")
 }
 
+func times(factor float32) replica.CustomOp {
+	return replica.CustomOp{Name: "times", Forward: func(_ context.Context, c *replica.Call) error {
+		c.Outputs[0].Float32[0] = factor * c.Inputs[0].Float32[0]
+		return nil
+	}}
+}
+
+func TestCustomOpsOfOneNameStayApart(t *testing.T) {
+	cache, file := "executable_cache_dir: "+t.TempDir(), filepath.Join(t.TempDir(), "times.popexe")
+	compile := func(customs ...replica.CustomOp) *replica.Executable {
+		g := replica.NewGraph()
+		x := g.Scalar(1)
+		for _, op := range customs {
+			x = g.Custom(op, tensors{x}, replica.Spec{DType: replica.Float32})[0]
+		}
+		g.Output("y", x)
+		return attached(t, g, cache)
+	}
+	check := func(exe *replica.Executable, want float32) {
+		t.Helper()
+		same(t, "y", run(t, exe, nil).Outputs["y"].Float32, want)
+	}
+	twice, thrice, fiveTimes := times(2), times(3), times(5)
+	check(compile(twice, twice, twice), 8)
+	check(compile(twice, thrice, twice), 12)
+	fromCache := compile(fiveTimes, twice, fiveTimes)
+	if check(fromCache, 50); !fromCache.Cached() {
+		t.Error("the third graph was compiled anew")
+	}
+
+	must.Do(t, fromCache.Save(file, nil))
+	loaded, err := replica.Load(file)
+	must.Do(t, err)
+	loaded.RegisterCustomOp(thrice)
+	_, err = attach(t, loaded).Run(t.Context(), nil)
+	failsWith(t, err, `"times#2" is not registered`)
+	loaded.RegisterCustomOp(fiveTimes)
+	check(loaded, 45)
+}
+
 func dumped(t *testing.T, path string) (names []string, file *safetensors.File) {
 	t.Helper()
 	file, err := safetensors.Open(path)

@@ -2,9 +2,12 @@ package replica
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"unsafe"
 
 	"github.com/polaunch/polaunch/replica/internal/ir"
+	"github.com/polaunch/polaunch/replica/internal/ops"
 )
 
 // Spec is the type and shape of a tensor.
@@ -32,12 +35,13 @@ type HostFunc func(ctx context.Context, call *Call) error
 // HostCallback calls the function that [Executable.RegisterCallback] gives for id, once for each
 // micro batch, and returns the tensors that it fills. No gradient flows through it.
 func (g *Graph) HostCallback(id string, inputs []Tensor, outputs ...Spec) []Tensor {
-	return g.hostOp(ir.HostCallback, id, inputs, outputs)
+	return g.hostOp(ops.HostCallback, id, inputs, outputs)
 }
 
 // CustomOp is an op written in Go.
 type CustomOp struct {
-	// Name identifies the functions; a graph keeps the last op that it was given under each name.
+	// Name is what messages call the op. When a graph is given different functions under one name,
+	// it keeps them all, and calls the later ones NAME#2, NAME#3 and so on.
 	Name string
 	// Forward fills the call's Outputs.
 	Forward HostFunc
@@ -50,8 +54,22 @@ func (g *Graph) Custom(op CustomOp, inputs []Tensor, outputs ...Spec) []Tensor {
 	if op.Forward == nil || len(outputs) == 0 {
 		g.failf("custom op %q needs a Forward function and at least one output", op.Name)
 	}
-	g.customOps[op.Name] = op
-	return g.hostOp(ir.Custom, op.Name, inputs, outputs)
+	id := op.idAmong(g.customOps)
+	g.customOps[id] = op
+	return g.hostOp(ops.Custom, id, inputs, outputs)
+}
+
+// idAmong returns the id that op has among the known ops, or else the first free one.
+func (op CustomOp) idAmong(known map[string]CustomOp) string {
+	// Go does not compare functions. Two with the same closure are the same; others may differ.
+	same := func(f, g HostFunc) bool {
+		return *(*unsafe.Pointer)(unsafe.Pointer(&f)) == *(*unsafe.Pointer)(unsafe.Pointer(&g))
+	}
+	for n, id := 2, op.Name; ; n, id = n+1, fmt.Sprintf("%s#%d", op.Name, n) {
+		if other, taken := known[id]; !taken || same(other.Forward, op.Forward) && same(other.Gradient, op.Gradient) {
+			return id
+		}
+	}
 }
 
 func (g *Graph) hostOp(kind ir.Kind, id string, inputs []Tensor, outputs []Spec) []Tensor {
@@ -60,13 +78,10 @@ func (g *Graph) hostOp(kind ir.Kind, id string, inputs []Tensor, outputs []Spec)
 	}
 	types := make([]ir.Type, len(outputs))
 	for i, o := range outputs {
-		types[i] = ir.Type{DType: ir.DType(o.DType), Shape: slices.Clone(o.Shape)}
+		types[i] = typeOf(o.DType, o.Shape)
 	}
 	results := slices.Repeat([]Tensor{g.invalid()}, len(outputs))
-	if !g.owns(inputs...) {
-		return results
-	}
-	if first := g.emit(kind, ir.Attrs{Function: id}, inputs, types...); g.err == nil {
+	if first := g.apply(kind, ir.Attrs{Function: id}, inputs, types...); g.err == nil {
 		for i := range results {
 			results[i].id = first.id + ir.ID(i)
 		}

@@ -77,8 +77,19 @@ func (t Tensor) typ() ir.Type {
 
 func (t Tensor) shape() ir.Shape { return t.typ().Shape }
 
-// shaped is t's type with another shape.
-func (t Tensor) shaped(shape ir.Shape) ir.Type { return ir.Type{DType: t.typ().DType, Shape: shape} }
+// apply adds an op of t and the others.
+func (t Tensor) apply(kind ir.Kind, attrs ir.Attrs, others ...Tensor) Tensor {
+	return t.g.apply(kind, attrs, append([]Tensor{t}, others...))
+}
+
+// applyShaped is apply for an operator that is asked for a shape.
+func (t Tensor) applyShaped(kind ir.Kind, attrs ir.Attrs, shape []int, others ...Tensor) Tensor {
+	return t.g.apply(kind, attrs, append([]Tensor{t}, others...), typeOf(t.DType(), shape))
+}
+
+func typeOf(dtype DType, shape []int) ir.Type {
+	return ir.Type{DType: ir.DType(dtype), Shape: slices.Clone(shape)}
+}
 
 // axes checks that the axes exist and differ, and counts them from the start.
 func (t Tensor) axes(what string, axes ...int) ([]int, bool) {
@@ -99,23 +110,4 @@ func (t Tensor) axes(what string, axes ...int) ([]int, bool) {
 		out = append(out, axis)
 	}
 	return out, true
-}
-
-// promote gives the type of a result: the operands' common type, or else float32.
-// A single constant adapts to the other operand.
-func promote(a, b Tensor) ir.DType {
-	switch {
-	case a.typ().DType == b.typ().DType, b.scalarConstant():
-		return a.typ().DType
-	case a.scalarConstant():
-		return b.typ().DType
-	default:
-		return ir.Float32
-	}
-}
-
-func (t Tensor) scalarConstant() bool {
-	return len(t.shape()) == 0 && slices.ContainsFunc(t.g.ir.Variables, func(v ir.Variable) bool {
-		return v.Value == t.id && v.Role == ir.Constant
-	})
 }

@@ -26,8 +26,8 @@ func (e *Executable) Weights() []Weight {
 	weights := e.LocalWeights(0)
 	for n, i := range e.img.Program.Weights() {
 		values := weights[n].Float32
-		if e.parked != nil {
-			values = e.parked[0].variables[i]
+		if e.saved != nil {
+			values = e.saved[0].variables[i]
 		}
 		weights[n].Float32 = slices.Clone(values)
 	}

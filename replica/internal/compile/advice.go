@@ -9,8 +9,8 @@ import (
 	"github.com/polaunch/polaunch/replica/internal/ir"
 )
 
-// outOfMemory explains an IPU that overflows. Its holdings come largest first.
-func outOfMemory(p *ir.Program, cfg Config, ipu int, holdings []holding) error {
+// outOfMemory explains an IPU that overflows. Its tensors come largest first.
+func outOfMemory(p *ir.Program, cfg Config, ipu int, tensors []tensorSize) error {
 	m, t := p.Memory[ipu], cfg.Target
 	var b strings.Builder
 	fmt.Fprintf(&b, "the model does not fit IPU %d: it needs %d bytes (%s), and %d tiles of %s hold %d (%s)",
@@ -21,7 +21,7 @@ func outOfMemory(p *ir.Program, cfg Config, ipu int, holdings []holding) error {
 		fmt.Fprintf(&b, ", embedding tables %s", size(m.Reserved))
 	}
 	b.WriteString("\n  the largest tensors:")
-	for _, h := range holdings[:min(len(holdings), 5)] {
+	for _, h := range tensors[:min(len(tensors), 5)] {
 		fmt.Fprintf(&b, "\n    %9s  %s", size(h.bytes), h.name)
 	}
 	b.WriteString("\n  what would help:")

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/polaunch/polaunch/replica/internal/ir"
+	"github.com/polaunch/polaunch/replica/internal/ops"
 )
 
 // buffer is the memory behind a value and all that share it.
@@ -70,7 +71,7 @@ func findBuffers(p *ir.Program, cfg Config) []*buffer {
 	for n, phase := range p.Phases {
 		for i := phase.Start; i < phase.End; i++ {
 			op := &p.Ops[i]
-			if op.Kind.View() {
+			if ops.Is(op.Kind, ops.View) {
 				p.Places[op.Out[0]].Root = p.Places[op.In[0]].Root
 				continue
 			}

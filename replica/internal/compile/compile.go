@@ -2,6 +2,7 @@ package compile
 
 import (
 	"github.com/polaunch/polaunch/replica/internal/ir"
+	"github.com/polaunch/polaunch/replica/internal/ops"
 	"github.com/polaunch/polaunch/replica/internal/update"
 )
 
@@ -52,7 +53,7 @@ func Compile(source *ir.Graph, cfg Config) (*ir.Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := differentiate(g); err != nil {
+	if err := ops.Differentiate(g); err != nil {
 		return nil, err
 	}
 	addOutfeeds(g)
@@ -86,7 +87,7 @@ func prune(g *ir.Graph) {
 	next := len(g.Ops)
 	for i := next - 1; i >= 0; i-- {
 		op := g.Ops[i]
-		keep := !op.Kind.Pure()
+		keep := ops.Is(op.Kind, ops.Effects)
 		for _, v := range op.Out {
 			keep = keep || needed[v]
 		}
@@ -100,11 +101,4 @@ func prune(g *ir.Graph) {
 		g.Ops[next] = op
 	}
 	g.Ops = g.Ops[next:]
-}
-
-// beside returns an op that takes the place in the model of another.
-func beside(op *ir.Op, kind ir.Kind, name string, in ...ir.ID) ir.Op {
-	site := op.Site
-	site.Name, site.In, site.Out, site.Index = name, in, nil, 0
-	return ir.Op{Code: ir.Code{Kind: kind}, Site: site}
 }

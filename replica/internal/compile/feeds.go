@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/polaunch/polaunch/replica/internal/ir"
+	"github.com/polaunch/polaunch/replica/internal/ops"
 )
 
 // addOutfeeds sends each output to the host as soon as it exists.
@@ -19,38 +20,38 @@ func addOutfeeds(g *ir.Graph) {
 		if at >= 0 {
 			producer = &g.Ops[at]
 		}
-		op := beside(producer, ir.Outfeed, g.Values[o.Value].Name+"/outfeed", o.Value)
+		op := producer.Derive(ops.Outfeed, g.Values[o.Value].Name+"/outfeed", o.Value)
 		op.Index = i
 		after[at] = append(after[at], op)
 	}
-	ops := after[-1]
+	fed := after[-1]
 	for i, op := range g.Ops {
-		ops = append(append(ops, op), after[i]...)
+		fed = append(append(fed, op), after[i]...)
 	}
-	g.Ops = ops
+	g.Ops = fed
 }
 
 // addInfeeds brings each input in just before its first use, or all of them with the first.
 func addInfeeds(g *ir.Graph, merge bool) {
 	uses := g.Uses()
 	waiting := slices.DeleteFunc(slices.Clone(g.Inputs), func(v ir.ID) bool { return uses[v] == 0 })
-	var ops []ir.Op
+	var fed []ir.Op
 	for _, op := range g.Ops {
 		for _, v := range op.In {
 			at := slices.Index(waiting, v)
 			if at < 0 {
 				continue
 			}
-			infeed := beside(&op, ir.Infeed, g.Values[v].Name)
+			infeed := op.Derive(ops.Infeed, g.Values[v].Name)
 			infeed.Source, infeed.Recomputed = "", false
 			if merge {
 				infeed.Name, infeed.Out, waiting = "inputs", waiting, nil
 			} else {
 				infeed.Out, waiting = []ir.ID{v}, slices.Delete(waiting, at, at+1)
 			}
-			ops = append(ops, infeed)
+			fed = append(fed, infeed)
 		}
-		ops = append(ops, op)
+		fed = append(fed, op)
 	}
-	g.Ops = ops
+	g.Ops = fed
 }

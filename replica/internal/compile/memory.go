@@ -5,19 +5,20 @@ import (
 	"slices"
 
 	"github.com/polaunch/polaunch/replica/internal/ir"
+	"github.com/polaunch/polaunch/replica/internal/ops"
 )
 
-// holding is a tensor that takes memory on an IPU.
-type holding struct {
+// tensorSize is a tensor that takes memory on an IPU.
+type tensorSize struct {
 	name  string
 	bytes int64
 }
 
-// accounts adds up what each IPU holds at its peak. Unlike the arena, it counts the device's types.
-type accounts struct {
-	p        *ir.Program
-	cfg      Config
-	holdings [][]holding
+// memoryPlan adds up what each IPU holds at its peak. Unlike the arena, it counts the device's types.
+type memoryPlan struct {
+	p       *ir.Program
+	cfg     Config
+	tensors [][]tensorSize
 	// home is the IPU that updates each variable: the first that reads it.
 	home map[ir.ID]int
 }
@@ -29,8 +30,8 @@ func planMemory(p *ir.Program, buffers []*buffer, cfg Config) error {
 	for ipu, size := range codeBytes(p, cfg) {
 		p.Memory[ipu].Code = size
 	}
-	a := &accounts{p: p, cfg: cfg, holdings: make([][]holding, cfg.IPUs), home: map[ir.ID]int{}}
-	a.countLasting(buffers)
+	a := &memoryPlan{p: p, cfg: cfg, tensors: make([][]tensorSize, cfg.IPUs), home: map[ir.ID]int{}}
+	a.countPersistent(buffers)
 	a.countScratch(buffers)
 	if p.Training() {
 		if err := a.countUpdate(); err != nil {
@@ -39,20 +40,20 @@ func planMemory(p *ir.Program, buffers []*buffer, cfg Config) error {
 	}
 	for ipu, m := range p.Memory {
 		if m.Total() > cfg.Target.Bytes() {
-			slices.SortStableFunc(a.holdings[ipu], func(x, y holding) int { return cmp.Compare(y.bytes, x.bytes) })
-			return outOfMemory(p, cfg, ipu, a.holdings[ipu])
+			slices.SortStableFunc(a.tensors[ipu], func(x, y tensorSize) int { return cmp.Compare(y.bytes, x.bytes) })
+			return outOfMemory(p, cfg, ipu, a.tensors[ipu])
 		}
 	}
 	return nil
 }
 
-func (a *accounts) hold(ipu int, account *int64, name string, bytes int64) {
+func (a *memoryPlan) count(ipu int, account *int64, name string, bytes int64) {
 	*account += bytes
-	a.holdings[ipu] = append(a.holdings[ipu], holding{name, bytes})
+	a.tensors[ipu] = append(a.tensors[ipu], tensorSize{name, bytes})
 }
 
-// countLasting counts variables, extra accumulators and stashes, on each IPU that touches them.
-func (a *accounts) countLasting(buffers []*buffer) {
+// countPersistent counts variables, extra accumulators and stashes, on each IPU that touches them.
+func (a *memoryPlan) countPersistent(buffers []*buffer) {
 	p := a.p
 	accumulators := map[ir.ID]ir.Accumulator{}
 	for _, acc := range p.Accumulators {
@@ -72,18 +73,18 @@ func (a *accounts) countLasting(buffers []*buffer) {
 			switch m := &p.Memory[ipu]; {
 			case len(phases) == 0 && ipu != a.home[b.root]:
 			case isAccumulator:
-				a.hold(ipu, &m.Gradients, value.Name, value.Bytes())
+				a.count(ipu, &m.Gradients, value.Name, value.Bytes())
 			case b.resident:
-				a.hold(ipu, &m.Weights, value.Name, value.Bytes())
+				a.count(ipu, &m.Weights, value.Name, value.Bytes())
 			default:
-				a.hold(ipu, &m.Activations, value.Name+" (stashed)", value.Bytes()*int64(copies(p, phases)))
+				a.count(ipu, &m.Activations, value.Name+" (stashed)", value.Bytes()*int64(copies(p, phases)))
 			}
 		}
 	}
 }
 
 // countScratch finds the op at which each IPU's live activations and temporaries are largest.
-func (a *accounts) countScratch(buffers []*buffer) {
+func (a *memoryPlan) countScratch(buffers []*buffer) {
 	p := a.p
 	change := make([]int64, len(p.Ops)+1)
 	for _, b := range buffers {
@@ -96,7 +97,7 @@ func (a *accounts) countScratch(buffers []*buffer) {
 	var live int64
 	for i := range p.Ops {
 		live += change[i]
-		ipu, temporary := a.cfg.Stages[p.Ops[i].Stage].IPU, temporaryBytes(&p.Graph, &p.Ops[i])
+		ipu, temporary := a.cfg.Stages[p.Ops[i].Stage].IPU, ops.Op{Op: &p.Ops[i], Graph: &p.Graph}.Cost().Temporary
 		if live+temporary > peak[ipu] {
 			peak[ipu], peakAt[ipu], p.Memory[ipu].Temporaries = live+temporary, i, temporary
 		}
@@ -106,7 +107,7 @@ func (a *accounts) countScratch(buffers []*buffer) {
 			continue
 		}
 		if ipu := p.Phases[b.phases[0]].IPU; b.first <= peakAt[ipu] && peakAt[ipu] <= b.last {
-			a.hold(ipu, &p.Memory[ipu].Activations, p.Values[b.root].Name, p.Values[b.root].Bytes())
+			a.count(ipu, &p.Memory[ipu].Activations, p.Values[b.root].Name, p.Values[b.root].Bytes())
 		}
 	}
 }
@@ -115,7 +116,7 @@ func (a *accounts) countScratch(buffers []*buffer) {
 const stagingShare = 64
 
 // countUpdate counts the optimizer's memory and cycles.
-func (a *accounts) countUpdate() error {
+func (a *memoryPlan) countUpdate() error {
 	p, cfg := a.p, a.cfg
 	plan, err := UpdatePlan(&p.Graph, cfg.Update)
 	if err != nil {
@@ -129,8 +130,8 @@ func (a *accounts) countUpdate() error {
 		v := p.Variables[i].Value
 		ipu, name, need := a.home[v], p.Values[v].Name, plan.Memory(n)
 		m := &p.Memory[ipu]
-		a.hold(ipu, &m.Gradients, name+" (gradient)", int64(need.Accumulator))
-		a.hold(ipu, &m.State, name+" (optimizer state)", int64(need.OnChip))
+		a.count(ipu, &m.Gradients, name+" (gradient)", int64(need.Accumulator))
+		a.count(ipu, &m.State, name+" (optimizer state)", int64(need.OnChip))
 		m.Remote += int64(need.Remote)
 		staging[ipu] = max(staging[ipu], min(int64(need.Accumulator+need.Remote), cfg.Target.Bytes()/stagingShare))
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/polaunch/polaunch/replica/internal/ir"
+	"github.com/polaunch/polaunch/replica/internal/ops"
 )
 
 // longestRoutine is the most ops that one shared routine holds.
@@ -98,19 +99,15 @@ func disjoint(starts []int, taken []bool, n int) []int {
 	return free
 }
 
-func worth(ops []ir.Op) float64 {
+func worth(sequence []ir.Op) float64 {
 	tenths := 0
-	for _, op := range ops {
+	for _, op := range sequence {
 		tenths++
-		if heavy(op.Kind) {
+		if ops.Is(op.Kind, ops.Heavy) {
 			tenths += 99
 		}
 	}
 	return float64(tenths) / 10
-}
-
-func heavy(kind ir.Kind) bool {
-	return kind == ir.MatMul || kind == ir.Attention || kind == ir.AttentionGrad
 }
 
 // Bytes of code that each tile holds.
@@ -131,8 +128,8 @@ func codeBytes(p *ir.Program, cfg Config) []int64 {
 		perTile := callCode
 		for _, code := range p.Routines[routine] {
 			switch {
-			case loaded[[2]int{ipu, routine}] || code.Kind.View():
-			case heavy(code.Kind):
+			case loaded[[2]int{ipu, routine}] || ops.Is(code.Kind, ops.View):
+			case ops.Is(code.Kind, ops.Heavy):
 				perTile += heavyOpCode
 			default:
 				perTile += lightOpCode

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/polaunch/polaunch/replica/internal/ir"
+	"github.com/polaunch/polaunch/replica/internal/ops"
 )
 
 // applyPatterns makes the rewrites that change the list of ops. The arena makes those that work in place.
@@ -30,14 +31,14 @@ func foldTransposes(g *ir.Graph) {
 			return v, false
 		}
 		op := &g.Ops[producers[v]]
-		if op.Kind != ir.Transpose || !swapsLastTwo(op.Axes) || g.Values[op.In[0]].DType != g.Values[v].DType {
+		if op.Kind != ops.Transpose || !swapsLastTwo(op.Axes) || g.Values[op.In[0]].DType != g.Values[v].DType {
 			return v, false
 		}
 		return op.In[0], true
 	}
 	for i := range g.Ops {
 		op := &g.Ops[i]
-		if op.Kind != ir.MatMul {
+		if op.Kind != ops.MatMul {
 			continue
 		}
 		if v, ok := source(op.In[1]); ok {
@@ -60,15 +61,15 @@ func fuseEpilogues(g *ir.Graph) {
 	producers, uses := g.Producers(), g.Uses()
 	for i := range g.Ops {
 		op := &g.Ops[i]
-		if op.Kind != ir.Add && op.Kind != ir.ReLU || producers[op.In[0]] < 0 || uses[op.In[0]] > 1 {
+		if op.Kind != ops.Add && op.Kind != ops.ReLU || producers[op.In[0]] < 0 || uses[op.In[0]] > 1 {
 			continue
 		}
 		product, result := g.Ops[producers[op.In[0]]], g.Values[op.In[0]]
-		if product.Kind != ir.MatMul || product.ReLU || product.Adds || product.Layer != op.Layer ||
+		if product.Kind != ops.MatMul || product.ReLU || product.Adds || product.Layer != op.Layer ||
 			result.DType != ir.Float32 || g.Values[op.Out[0]].DType != ir.Float32 {
 			continue
 		}
-		if op.Kind == ir.ReLU {
+		if op.Kind == ops.ReLU {
 			product.ReLU = true
 		} else if len(product.In) == 2 && slices.Equal(g.Values[op.In[1]].Shape, ir.Shape{result.Shape.Last()}) {
 			product.In = []ir.ID{product.In[0], product.In[1], op.In[1]}
@@ -90,7 +91,7 @@ func shareRepeats(g *ir.Graph) {
 				op.In[n] = earlier
 			}
 		}
-		if !op.Kind.Pure() || op.Adds || op.Kind == ir.Init || len(op.Out) != 1 || g.Values[op.Out[0]].DType.Half() {
+		if ops.Is(op.Kind, ops.Effects) || op.Adds || op.Kind == ops.Init || len(op.Out) != 1 || g.Values[op.Out[0]].DType.Half() {
 			continue
 		}
 		key := fmt.Sprint(op.Code, op.In, op.Index, op.Layer, op.Backward, g.Values[op.Out[0]].Type)
@@ -107,20 +108,13 @@ func overwritable(op *ir.Op, cfg Config) []ir.ID {
 	if cfg.Patterns == "none" || cfg.Observed {
 		return nil
 	}
-	switch op.Kind {
-	case ir.Add, ir.Sub, ir.Mul, ir.Div, ir.Scale, ir.ReLU, ir.GELU, ir.Tanh, ir.Sigmoid, ir.Exp, ir.Log, ir.Sqrt,
-		ir.ReLUGrad, ir.GELUGrad, ir.TanhGrad, ir.SigmoidGrad, ir.Dropout, ir.CrossReplicaSum:
-		return op.In
-	case ir.Update:
-		return op.In[:1]
-	case ir.Softmax, ir.SoftmaxGrad, ir.LayerNorm, ir.LayerNormGrad:
-		if cfg.Patterns == "all" && !slices.Contains(op.In[1:], op.In[0]) {
-			return op.In[:1]
-		}
-	case ir.CrossEntropyGrad:
-		if cfg.Patterns == "all" {
-			return op.In[1:2]
+	var operands []ir.ID
+	def := ops.Of(op.Kind)
+	for i, v := range op.In {
+		alone := slices.Index(op.In, v) == i && !slices.Contains(op.In[i+1:], v)
+		if slices.Contains(def.InPlace, i) || cfg.Patterns == "all" && slices.Contains(def.InPlaceAll, i) && alone {
+			operands = append(operands, v)
 		}
 	}
-	return nil
+	return operands
 }

@@ -4,14 +4,15 @@ import (
 	"slices"
 
 	"github.com/polaunch/polaunch/replica/internal/ir"
+	"github.com/polaunch/polaunch/replica/internal/ops"
 )
 
 // applyPrecision gives a graph built in float32 the types of the chosen precision.
 // It also takes dropout out of a graph that does not train.
 func applyPrecision(g *ir.Graph, precision string, keepWide []string) {
 	for i := range g.Ops {
-		if op := &g.Ops[i]; op.Kind == ir.Dropout && !g.Training() {
-			op.Code = ir.Code{Kind: ir.Reshape}
+		if op := &g.Ops[i]; op.Kind == ops.Dropout && !g.Training() {
+			op.Code = ir.Code{Kind: ops.Reshape}
 		}
 	}
 	kept := func(op *ir.Op) bool {
@@ -27,18 +28,18 @@ func applyPrecision(g *ir.Graph, precision string, keepWide []string) {
 // narrowProducts makes matmuls read and write float16. Each gets casts of its own,
 // so that each use of a weight keeps its own gradient.
 func narrowProducts(g *ir.Graph, kept func(*ir.Op) bool) {
-	ops := g.Ops
+	before := g.Ops
 	g.Ops = nil
-	for _, op := range ops {
-		if op.Kind == ir.MatMul && !kept(&op) && g.Values[op.Out[0]].DType == ir.Float32 {
+	for _, op := range before {
+		if ops.Is(op.Kind, ops.Mixed) && !kept(&op) && g.Values[op.Out[0]].DType == ir.Float32 {
 			for i, v := range op.In {
 				if t := g.Values[v].Type; t.DType == ir.Float32 {
 					t.DType = ir.Float16
-					op.In[i] = g.Emit(beside(&op, ir.Cast, op.Name+"/cast_"+"ab"[i:i+1], v), t)[0]
+					op.In[i] = g.Emit(op.Derive(ops.Cast, op.Name+"/cast_"+"ab"[i:i+1], v), t)[0]
 				}
 			}
 			g.Values[op.Out[0]].DType = ir.Float16
-		} else if op.Kind.View() {
+		} else if ops.Is(op.Kind, ops.View) {
 			g.Values[op.Out[0]].DType = g.Values[op.In[0]].DType
 		}
 		g.Ops = append(g.Ops, op)
@@ -55,7 +56,7 @@ func narrowAll(g *ir.Graph, half ir.DType, kept func(*ir.Op) bool) {
 	}
 	readWide := make([]bool, len(g.Values))
 	for i := range slices.Backward(g.Ops) {
-		if op := &g.Ops[i]; kept(op) || op.Kind.Loss() || op.Kind.View() && readWide[op.Out[0]] {
+		if op := &g.Ops[i]; kept(op) || ops.Is(op.Kind, ops.Loss) || ops.Is(op.Kind, ops.View) && readWide[op.Out[0]] {
 			for _, v := range op.In {
 				readWide[v] = true
 			}
@@ -74,13 +75,13 @@ func narrowAll(g *ir.Graph, half ir.DType, kept func(*ir.Op) bool) {
 	fromLoss := make([]bool, len(g.Values))
 	for i := range g.Ops {
 		op := &g.Ops[i]
-		afterLoss := op.Kind.Loss() || slices.ContainsFunc(op.In, func(v ir.ID) bool { return fromLoss[v] })
+		afterLoss := ops.Is(op.Kind, ops.Loss) || slices.ContainsFunc(op.In, func(v ir.ID) bool { return fromLoss[v] })
 		for n, v := range op.Out {
 			fromLoss[v] = afterLoss
-			statistics := op.Kind == ir.LayerNorm && n > 0
-			if op.Kind.View() {
+			statistics := ops.Is(op.Kind, ops.Statistics) && n > 0
+			if ops.Is(op.Kind, ops.View) {
 				g.Values[v].DType = g.Values[op.In[0]].DType
-			} else if !afterLoss && !statistics && !kept(op) && op.Kind != ir.Cast {
+			} else if !afterLoss && !statistics && !kept(op) && op.Kind != ops.Cast {
 				narrow(v)
 			}
 		}

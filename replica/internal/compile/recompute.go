@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/polaunch/polaunch/replica/internal/ir"
+	"github.com/polaunch/polaunch/replica/internal/ops"
 )
 
 // recomputer copies forward ops into the backward pass, just before their results are needed.
@@ -57,7 +58,7 @@ func recompute(g *ir.Graph, mode string) bool {
 func (r *recomputer) markKept() {
 	r.kept = make([]bool, len(r.producers))
 	for v, at := range r.producers {
-		r.kept[v] = at < 0 || r.forward[at].Backward || !r.forward[at].Kind.Pure()
+		r.kept[v] = at < 0 || r.forward[at].Backward || ops.Is(r.forward[at].Kind, ops.Effects)
 	}
 	for i := range r.forward {
 		op := &r.forward[i]

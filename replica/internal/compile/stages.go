@@ -7,6 +7,7 @@ import (
 
 	"github.com/polaunch/polaunch/internal/suggest"
 	"github.com/polaunch/polaunch/replica/internal/ir"
+	"github.com/polaunch/polaunch/replica/internal/ops"
 )
 
 // cutStages gives each layer's stage.
@@ -55,7 +56,7 @@ func namedStarts(g *ir.Graph, names []string) ([]int, error) {
 func layerBytes(g *ir.Graph) []int64 {
 	sizes := make([]int64, max(len(g.Layers), 1))
 	for i := range g.Ops {
-		sizes[g.Ops[i].Layer] += operandBytes(g, &g.Ops[i])
+		sizes[g.Ops[i].Layer] += ops.Op{Op: &g.Ops[i], Graph: g}.Bytes()
 	}
 	return sizes
 }
@@ -100,7 +101,7 @@ func cutPhases(p *ir.Program, cfg Config) {
 		}
 		phase := &p.Phases[len(p.Phases)-1]
 		phase.End = i + 1
-		phase.Cycles += opCycles(&p.Graph, &op, cfg.Target)
+		phase.Cycles += ops.Op{Op: &op, Graph: &p.Graph}.Cycles(cfg.Target)
 	}
 	p.Period = 1
 	if interleaved {

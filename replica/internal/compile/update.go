@@ -1,9 +1,9 @@
 package compile
 
 import (
-	"github.com/polaunch/polaunch/internal/kernel"
 	"github.com/polaunch/polaunch/internal/random"
 	"github.com/polaunch/polaunch/replica/internal/ir"
+	"github.com/polaunch/polaunch/replica/internal/ops"
 	"github.com/polaunch/polaunch/replica/internal/update"
 )
 
@@ -11,7 +11,7 @@ import (
 func UpdatePlan(g *ir.Graph, cfg update.Config) (*update.Plan, error) {
 	for _, i := range g.Weights() {
 		v, value := g.Variables[i], g.Values[g.Variables[i].Value]
-		t := update.Tensor{Name: value.Name, Len: value.Shape.Len(), ID: random.ID(value.Name), Half: Format(value.DType)}
+		t := update.Tensor{Name: value.Name, Len: value.Shape.Len(), ID: random.ID(value.Name), Half: ops.Format(value.DType)}
 		if count := v.Group.Count(cfg.Replicas); count > 1 {
 			t.Groups = make([][]int, count)
 			for rank := range cfg.Replicas {
@@ -28,16 +28,23 @@ func UpdatePlan(g *ir.Graph, cfg update.Config) (*update.Plan, error) {
 	return plan, nil
 }
 
-// Format gives the kernels' name for a half type, and 0 for any other.
-func Format(t ir.DType) kernel.Half {
-	switch t {
-	case ir.Float16:
-		return kernel.Float16
-	case ir.BFloat16:
-		return kernel.BFloat16
-	default:
-		return 0
+// updateCycles estimates one weight update over all of a replica's IPUs.
+func updateCycles(memory []ir.Memory, cfg Config) (total int64) {
+	replicas := int64(cfg.Update.Replicas)
+	for _, m := range memory {
+		touched := m.Weights + m.Gradients + m.State + m.Remote
+		work := ops.Cost{Syncs: 1, Exchange: touched}.Cycles(cfg.Target, false)
+		transfers := ops.Cost{Host: 2 * m.Remote, Link: 2 * m.Gradients * (replicas - 1) / replicas}.Cycles(cfg.Target, false)
+		switch cfg.UpdateSchedule {
+		case "serial":
+			total += work + transfers
+		case "overlap_memory":
+			total = max(total, work+transfers)
+		default:
+			total = max(total, work, transfers)
+		}
 	}
+	return total
 }
 
 func checkGroups(g *ir.Graph, replicas int) error {

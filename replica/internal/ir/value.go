@@ -51,6 +51,9 @@ func (s Shape) Last() int {
 	return s[len(s)-1]
 }
 
+// Matrix gives the number of runs along the innermost axis, and their length.
+func (s Shape) Matrix() (rows, cols int) { return s.Len() / s.Last(), s.Last() }
+
 // Strides gives, for each axis, the distance in elements between neighbours along it.
 func (s Shape) Strides() []int {
 	strides, step := make([]int, len(s)), 1

@@ -8,6 +8,7 @@ import (
 
 	"github.com/polaunch/polaunch/internal/safetensors"
 	"github.com/polaunch/polaunch/replica/internal/ir"
+	"github.com/polaunch/polaunch/replica/internal/ops"
 )
 
 // Dump chooses the tensors that are written as step-N/replica-R.safetensors.
@@ -20,7 +21,7 @@ type Dump struct {
 	Ops []string
 }
 
-// dumper collects tensors from all lanes until a flow ends.
+// dumper collects tensors from all IPUs until a flow ends.
 type dumper struct {
 	mu      sync.Mutex
 	entries []dumped
@@ -34,48 +35,48 @@ type dumped struct {
 // dumps leaves out repeats and bookkeeping, so that a dump reads the same however the graph was compiled.
 func (m *Machine) dumps(op *ir.Op) bool {
 	d := m.cfg.Dump
-	if d.Write == nil || op.Recomputed || op.Kind == ir.Outfeed || op.Kind == ir.Finish {
+	if d.Write == nil || op.Recomputed || op.Kind == ops.Outfeed || op.Kind == ops.Finish {
 		return false
 	}
 	if len(d.Ops) == 0 {
-		return !op.Kind.View() && op.Kind != ir.Init
+		return !ops.Is(op.Kind, ops.View) && op.Kind != ops.Init
 	}
 	return slices.ContainsFunc(d.Ops, func(word string) bool { return m.p.Matches(op, word) })
 }
 
-func (l *lane) dump() {
-	d := l.m.cfg.Dump
-	if !d.Includes(l.step) {
+func (m *Machine) dump(x *ops.Exec) {
+	d := m.cfg.Dump
+	if !d.Includes(x.Step) {
 		return
 	}
-	if l.op.Kind == ir.Infeed {
-		for _, v := range l.op.Out {
-			l.record(l.m.p.Values[v].Name, v)
+	if x.Kind == ops.Infeed {
+		for _, v := range x.Out {
+			m.record(x, m.p.Values[v].Name, v)
 		}
 		return
 	}
-	for i, v := range l.op.In {
+	for i, v := range x.In {
 		if d.Inputs {
-			l.record(fmt.Sprintf("%s/input-%d", l.op.Name, i), v)
+			m.record(x, fmt.Sprintf("%s/input-%d", x.Name, i), v)
 		}
 	}
-	for i, v := range l.op.Out {
+	for i, v := range x.Out {
 		if d.Outputs {
-			l.record(fmt.Sprintf("%s/output-%d", l.op.Name, i), v)
+			m.record(x, fmt.Sprintf("%s/output-%d", x.Name, i), v)
 		}
 	}
 }
 
-func (l *lane) record(name string, v ir.ID) {
-	value := l.m.p.Values[v]
-	t := safetensors.Float32(fmt.Sprintf("micro-%d/%s", l.micro, name), value.Shape, slices.Clone(l.value(v)))
+func (m *Machine) record(x *ops.Exec, name string, v ir.ID) {
+	value := m.p.Values[v]
+	t := safetensors.Float32(fmt.Sprintf("micro-%d/%s", x.Micro, name), value.Shape, slices.Clone(m.value(v, x.Batch)))
 	if value.DType == ir.Int32 {
 		t.DType = safetensors.I32
 	}
-	d := &l.m.dumper
+	d := &m.dumper
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.entries = append(d.entries, dumped{l.step, l.batch, t})
+	d.entries = append(d.entries, dumped{x.Step, x.Batch, t})
 }
 
 // writeDumps writes each step's tensors by micro batch, and within one in the order in which they were computed.

@@ -8,7 +8,8 @@ import (
 	"github.com/polaunch/polaunch/collective"
 	"github.com/polaunch/polaunch/internal/kernel"
 	"github.com/polaunch/polaunch/replica/internal/ir"
-	"github.com/polaunch/polaunch/replica/internal/nn"
+	"github.com/polaunch/polaunch/replica/internal/ops"
+	"github.com/polaunch/polaunch/replica/internal/threadpool"
 	"github.com/polaunch/polaunch/replica/internal/update"
 )
 
@@ -45,7 +46,7 @@ type Machine struct {
 	cfg Config
 	// slots[v] are the copies of value v, which micro batches use in turn.
 	slots    [][][]float32
-	lanes    []*lane
+	ipus     []*ipu
 	weightOf map[int]int // from an index in Variables to the optimizer's
 	// untrained lists the weights that no gradient reaches.
 	untrained []int
@@ -65,9 +66,9 @@ func New(ctx context.Context, p *ir.Program, cfg Config, seed uint64) (_ *Machin
 			m.Close()
 		}
 	}()
-	m.makeLanes()
+	m.makeIPUs()
 	if cfg.Plan != nil {
-		if m.Updater, err = update.New(ctx, cfg.Plan, cfg.Group, m.sites()); err != nil {
+		if m.Updater, err = update.New(ctx, cfg.Plan, cfg.Group, m.updateIPUs()); err != nil {
 			return nil, ir.Failf(ir.Link, "", "%w", err)
 		}
 	}
@@ -76,7 +77,7 @@ func New(ctx context.Context, p *ir.Program, cfg Config, seed uint64) (_ *Machin
 		m.initialize(i, seed)
 	}
 	for i := range p.Phases {
-		if err := m.bindPhase(&p.Phases[i]); err != nil {
+		if err := m.ipuAt(p.Phases[i].IPU).bind(&p.Phases[i]); err != nil {
 			return nil, err
 		}
 	}
@@ -88,34 +89,36 @@ func (m *Machine) Close() {
 	if m.Updater != nil {
 		m.Updater.Close()
 	}
-	for _, l := range m.lanes {
-		l.close()
+	for _, u := range m.ipus {
+		u.close()
 	}
 }
 
 // Group returns the group of all replicas.
 func (m *Machine) Group() *collective.Group { return m.cfg.Group }
 
-// makeLanes gives each IPU in use a lane, and shares the threads among them.
-func (m *Machine) makeLanes() {
+// makeIPUs starts the IPUs in use, and shares the threads among them.
+func (m *Machine) makeIPUs() {
 	for _, phase := range m.p.Phases {
-		if m.laneOf(phase.IPU) == nil {
-			m.lanes = append(m.lanes, &lane{m: m, index: len(m.lanes), ipu: phase.IPU})
+		if m.ipuAt(phase.IPU) == nil {
+			m.ipus = append(m.ipus, &ipu{m: m, index: len(m.ipus), number: phase.IPU})
 		}
 	}
-	for i, l := range m.lanes {
-		l.engine = nn.New(m.cfg.Kernels, m.cfg.Threads/len(m.lanes))
-		l.roundPart = l.roundRange
+	for i, u := range m.ipus {
+		u.IPU = ops.IPU{
+			Machine: m, Replicas: m.cfg.Group, NaNOnOverflow: m.cfg.NaNOnOverflow,
+			Pool: threadpool.New(m.cfg.Kernels, m.cfg.Threads/len(m.ipus)),
+		}
 		if i > 0 {
-			l.start()
+			u.start()
 		}
 	}
 }
 
-func (m *Machine) laneOf(ipu int) *lane {
-	for _, l := range m.lanes {
-		if l.ipu == ipu {
-			return l
+func (m *Machine) ipuAt(number int) *ipu {
+	for _, u := range m.ipus {
+		if u.number == number {
+			return u
 		}
 	}
 	return nil

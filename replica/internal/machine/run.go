@@ -106,12 +106,12 @@ func (m *Machine) flow(ctx context.Context, first, n int) error {
 }
 
 func (m *Machine) runTick(t tick) error {
-	for _, l := range m.lanes[1:] {
-		l.ticks <- t
+	for _, u := range m.ipus[1:] {
+		u.ticks <- t
 	}
-	err := m.lanes[0].run(t)
-	for _, l := range m.lanes[1:] {
-		err = cmp.Or(err, <-l.done)
+	err := m.ipus[0].run(t)
+	for _, u := range m.ipus[1:] {
+		err = cmp.Or(err, <-u.done)
 	}
 	return err
 }

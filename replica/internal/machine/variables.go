@@ -3,11 +3,10 @@ package machine
 import (
 	"math"
 
-	"github.com/polaunch/polaunch/internal/cast"
 	"github.com/polaunch/polaunch/internal/kernel"
 	"github.com/polaunch/polaunch/internal/random"
-	"github.com/polaunch/polaunch/replica/internal/compile"
 	"github.com/polaunch/polaunch/replica/internal/ir"
+	"github.com/polaunch/polaunch/replica/internal/ops"
 )
 
 // Variable returns the memory of the program's i'th variable.
@@ -48,7 +47,7 @@ func (m *Machine) initialize(i int, seed uint64) {
 	first := uint64(m.GroupOf(i) * len(data))
 	switch v.Init.Distribution {
 	case ir.Filled:
-		fill(data, v.Init.A)
+		ops.Fill(data, v.Init.A)
 	case ir.Normal:
 		stream.FillNormal(data, first, 0, v.Init.A)
 	case ir.Uniform:
@@ -63,17 +62,5 @@ func (m *Machine) initialize(i int, seed uint64) {
 
 // nearest is the plain rounding to a half type.
 func (m *Machine) nearest(dtype ir.DType) kernel.Rounding {
-	return compile.Format(dtype).OnDevice(m.cfg.NaNOnOverflow)
-}
-
-// Ints views an int32 value's memory as what it holds.
-func Ints(x []float32) []int32 { return cast.Slice[int32](x) }
-
-// Floats views integers as a value's memory.
-func Floats(x []int32) []float32 { return cast.Slice[float32](x) }
-
-func fill(x []float32, v float32) {
-	for i := range x {
-		x[i] = v
-	}
+	return ops.Format(dtype).OnDevice(m.cfg.NaNOnOverflow)
 }

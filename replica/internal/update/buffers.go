@@ -51,9 +51,9 @@ func (u *Updater) WeightsToSet(i int) []float32 {
 	return u.Weights(i)
 }
 
-// rejoin puts this replica's shares of its own copy, if it has one, into the common
+// publishOwn puts this replica's shares of its own copy, if it has one, into the common
 // weights. The copy stays until the all-gather has brought the other shares.
-func (u *Updater) rejoin() {
+func (u *Updater) publishOwn() {
 	if u.own == nil {
 		return
 	}

@@ -43,7 +43,7 @@ func (u *Updater) newChunks() {
 func (u *Updater) startSquaresAtOne() {
 	for i := range u.chunks {
 		c := &u.chunks[i]
-		ones := u.crew.scratch(c.len)
+		ones := u.runner.scratch(c.len)
 		for j := range ones {
 			ones[j] = 1
 		}
@@ -52,12 +52,12 @@ func (u *Updater) startSquaresAtOne() {
 }
 
 // runRule runs the tensor's rule on a chunk.
-func (u *Updater) runRule(room *staging, c *chunk) {
+func (u *Updater) runRule(stage *staging, c *chunk) {
 	var state [slotCount][]float32
 	for kind := range c.stores {
 		s := &c.stores[kind]
 		if state[kind] = s.wide; s.streamed {
-			state[kind] = room[kind][:c.len]
+			state[kind] = stage[kind][:c.len]
 			s.read(u.kernels, state[kind], 0)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/polaunch/polaunch/internal/kernel"
 	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/random"
-	"github.com/polaunch/polaunch/replica/internal/nn"
+	"github.com/polaunch/polaunch/replica/internal/threadpool"
 	"github.com/polaunch/polaunch/replica/optimizer"
 )
 
@@ -27,7 +27,7 @@ type job struct {
 	cfg      Config
 	world    *collective.World
 	replicas []*Updater
-	engines  []*nn.Engine
+	pools    []*threadpool.Pool
 	step     int
 
 	// gradient fills g with one micro batch's gradient of the unscaled loss.
@@ -43,7 +43,7 @@ func startJob(t failer, cfg Config, threads int) *job {
 	plan, err := NewPlan(cfg)
 	must.Do(t, err)
 	j := &job{
-		t: t, cfg: cfg, replicas: make([]*Updater, cfg.Replicas), engines: make([]*nn.Engine, cfg.Replicas),
+		t: t, cfg: cfg, replicas: make([]*Updater, cfg.Replicas), pools: make([]*threadpool.Pool, cfg.Replicas),
 		overflow: func(int, int) bool { return false },
 		gradient: func(g []float32, tensor, step, micro, rank int) {
 			random.New(1, random.Synthetic, uint64(step), uint64(tensor)).Sub(uint64(micro)).Sub(uint64(rank)).FillUniform(g, 0, -0.1, 0.1)
@@ -52,9 +52,9 @@ func startJob(t failer, cfg Config, threads int) *job {
 	j.world, err = collective.Local(cfg.Replicas)
 	must.Do(t, err)
 	must.Do(t, j.world.Each(func(g *collective.Group) (err error) {
-		j.engines[g.Rank()] = nn.New(kernel.Best(), threads)
-		j.replicas[g.Rank()], err = New(context.Background(), plan, g, Sites{
-			Engines: j.engines[g.Rank():][:1], Of: make([]int, len(cfg.Tensors)), Each: func(f func(int)) { f(0) },
+		j.pools[g.Rank()] = threadpool.New(kernel.Best(), threads)
+		j.replicas[g.Rank()], err = New(context.Background(), plan, g, IPUs{
+			Pools: j.pools[g.Rank():][:1], Of: make([]int, len(cfg.Tensors)), Each: func(f func(int)) { f(0) },
 		})
 		return err
 	}))
@@ -72,7 +72,7 @@ func startJob(t failer, cfg Config, threads int) *job {
 func (j *job) close() {
 	for rank, u := range j.replicas {
 		u.Close()
-		j.engines[rank].Close()
+		j.pools[rank].Close()
 	}
 	must.Do(j.t, j.world.Close())
 }

@@ -70,7 +70,7 @@ func (u *Updater) ReadState(name string, offset int, dst []float32) error {
 // that the replica does not hold.
 func (u *Updater) WriteState(name string, offset int, src []float32) error {
 	return u.visit(name, offset, src, func(s *store, at int, part []float32) {
-		staged := u.crew.scratch(len(part))
+		staged := u.runner.scratch(len(part))
 		copy(staged, part)
 		s.write(u.kernels, staged, at, kernel.Rounding{Format: kernel.Float16, Overflow: kernel.Saturate})
 	})

@@ -89,8 +89,8 @@ func (u *Updater) Finish(ctx context.Context, overflowed bool) (Result, error) {
 	for i := range u.rules {
 		u.rules[i].prepare(&u.optimizer, u.counters.Updates, schedule, clip*u.gradScale(i))
 	}
-	u.rejoin()
-	u.crew.run(u.applyRule)
+	u.publishOwn()
+	u.runner.run(u.applyRule)
 	if u.layerNorms != nil {
 		if err := u.finishLAMB(ctx); err != nil {
 			return result, err
@@ -140,6 +140,6 @@ func (u *Updater) finishLAMB(ctx context.Context) error {
 		group := u.groupIn[u.plan.tensors[i].split]
 		u.rules[i].trust(math.Sqrt(u.layerNorms.squares(0, i, group)), math.Sqrt(u.layerNorms.squares(1, i, group)))
 	}
-	u.crew.run(u.applyDirection)
+	u.runner.run(u.applyDirection)
 	return nil
 }

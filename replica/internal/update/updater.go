@@ -30,7 +30,7 @@ type Updater struct {
 	counters  Counters
 	chunks    []chunk // by tensor and offset
 	states    map[string]stateID
-	crew      *crew
+	runner    *runner
 
 	// Bound once, since a method value allocates.
 	applyRule, applyDirection pass
@@ -41,13 +41,13 @@ type Updater struct {
 }
 
 // New allocates a replica's buffers, with weights and state at their start
-// (zero, mostly). It is collective. The sites share the work of Finish.
-func New(ctx context.Context, plan *Plan, group *collective.Group, sites Sites) (*Updater, error) {
+// (zero, mostly). It is collective. The IPUs share the work of Finish.
+func New(ctx context.Context, plan *Plan, group *collective.Group, ipus IPUs) (*Updater, error) {
 	if group.Size() != plan.cfg.Replicas {
 		return nil, fmt.Errorf("an update planned for %d replicas cannot run on %d", plan.cfg.Replicas, group.Size())
 	}
 	u := &Updater{
-		plan: plan, group: group, kernels: sites.Engines[0].Set(),
+		plan: plan, group: group, kernels: ipus.Pools[0].Set,
 		rules: make([]rule, len(plan.tensors)), states: map[string]stateID{},
 	}
 	u.applyRule, u.applyDirection = u.runRule, u.runDirection
@@ -61,7 +61,7 @@ func New(ctx context.Context, plan *Plan, group *collective.Group, sites Sites) 
 		u.free()
 		return nil, fmt.Errorf("allocate weights and gradients: %w", err)
 	}
-	u.newState(sites)
+	u.newState(ipus)
 	o := &u.optimizer
 	if o.MaxGradNorm > 0 || slices.Contains(o.Variable, "max_grad_norm") || o.LossScaling == optimizer.AutoLossScaling {
 		u.gradNorms = newNorms(plan, group, u.kernels, u.gradients)
@@ -76,7 +76,7 @@ func New(ctx context.Context, plan *Plan, group *collective.Group, sites Sites) 
 	return u, nil
 }
 
-func (u *Updater) newState(sites Sites) {
+func (u *Updater) newState(ipus IPUs) {
 	for i, t := range u.plan.tensors {
 		for kind, slot := range t.slots {
 			if slot.exists() {
@@ -85,7 +85,7 @@ func (u *Updater) newState(sites Sites) {
 		}
 	}
 	u.newChunks()
-	u.crew = newCrew(sites, u.chunks)
+	u.runner = newRunner(ipus, u.chunks)
 	if u.optimizer.TFVariant {
 		u.startSquaresAtOne()
 	}

@@ -1,0 +1,71 @@
+package ops
+
+import (
+	"fmt"
+
+	"github.com/polaunch/polaunch/internal/kernel"
+	"github.com/polaunch/polaunch/replica/internal/ir"
+)
+
+// The arithmetic. Two operands broadcast as in NumPy.
+const (
+	Add   ir.Kind = "add"
+	Sub   ir.Kind = "sub"
+	Mul   ir.Kind = "mul"
+	Div   ir.Kind = "div"
+	Scale ir.Kind = "scale" // by Factor
+)
+
+func init() {
+	define(Add, binary(kernel.Set.Add, func(b *Backward, dy ir.ID) { b.giveBoth(dy, dy) }))
+	define(Sub, binary(kernel.Set.Sub, func(b *Backward, dy ir.ID) { b.giveBoth(dy, b.scale(dy, -1)) }))
+	define(Mul, binary(kernel.Set.Mul, func(b *Backward, dy ir.ID) {
+		b.giveBoth(b.emit(Mul, b.out(0), dy, b.In[1]), b.emit(Mul, b.out(0), dy, b.In[0]))
+	}))
+	div := binary(kernel.Set.Div, func(b *Backward, dy ir.ID) {
+		dx := b.emit(Div, b.out(0), dy, b.In[1])
+		b.giveBoth(dx, b.scale(b.emit(Mul, b.out(0), dx, b.Out[0]), -1))
+	})
+	div.Traits = Divides
+	define(Div, div)
+	define(Scale, Def{
+		Shape: sameType,
+		Kernel: func(x *Exec) Kernel {
+			return x.unary(func(s kernel.Set, dst, src []float32) { s.Scale(dst, src, x.Factor) })
+		},
+		Gradient: selfAdjoint, InPlace: []int{0},
+	})
+}
+
+type binaryFunc = func(s kernel.Set, dst, a, b []float32)
+
+func binary(f binaryFunc, gradient func(b *Backward, dy ir.ID)) Def {
+	return Def{Shape: broadcastShape, Kernel: binaryKernel(f), Gradient: gradient, InPlace: []int{0, 1}}
+}
+
+func broadcastShape(s *Signature) error {
+	shape, ok := ir.Broadcast(s.in(0).Shape, s.in(1).Shape)
+	if !ok {
+		return fmt.Errorf("%s: shapes %v and %v do not broadcast", s.Kind, s.in(0).Shape, s.in(1).Shape)
+	}
+	return s.returns(s.promoted(shape...))
+}
+
+// broadcastBlock is the number of elements of a broadcast operand that are copied out at a time.
+const broadcastBlock = 2048
+
+func binaryKernel(f binaryFunc) func(x *Exec) Kernel {
+	return func(x *Exec) Kernel {
+		out := x.out(0).Shape
+		left, right := broadcasting(x.in(0).Shape, out), broadcasting(x.in(1).Shape, out)
+		return x.split(out.Len(), 1, func(t *thread, lo, hi int) {
+			room := t.Buffer(2 * broadcastBlock)
+			for lo < hi {
+				a := left.read(room[:min(broadcastBlock, hi-lo)], x.Src[0], lo)
+				b := right.read(room[broadcastBlock:][:len(a)], x.Src[1], lo)
+				f(t.Set, x.Dst[0][lo:lo+len(b)], a[:len(b)], b)
+				lo += len(b)
+			}
+		})
+	}
+}
