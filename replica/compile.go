@@ -1,19 +1,15 @@
 package replica
 
 import (
-	"errors"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/polaunch/polaunch/internal/suggest"
 	"github.com/polaunch/polaunch/internal/version"
 	"github.com/polaunch/polaunch/replica/internal/compile"
 	"github.com/polaunch/polaunch/replica/internal/ir"
 	"github.com/polaunch/polaunch/replica/internal/ops"
-	"github.com/polaunch/polaunch/replica/internal/store"
-	"github.com/polaunch/polaunch/replica/internal/update"
 )
 
 // Compile turns a graph into an executable. It needs no device, and leaves the graph as it is.
@@ -56,33 +52,6 @@ func Compile(g *Graph, o Options) (*Executable, error) {
 		return nil, err
 	}
 	return e, nil
-}
-
-// fetch takes the image's program from the cache, or compiles it into the cache.
-func (img *image) fetch(source *ir.Graph, cfg compile.Config) (cached bool, err error) {
-	constants := cfg
-	if source.Training() {
-		// A hit skips the compiler, so what the key leaves out is checked here.
-		if _, err := compile.UpdatePlan(source, cfg.Update); err != nil {
-			return false, err
-		}
-		constants.Update.Optimizer = update.Constants(img.Optimizer)
-	}
-	var entry image
-	accept := func(hash string) bool { return entry.CacheKey == hash }
-	build := func(hash string) (err error) {
-		entry = *img
-		entry.CacheKey = hash
-		entry.Program, err = compile.Compile(source, cfg)
-		return err
-	}
-	cache := store.Cache{Dir: img.Options.ExecutableCacheDir, Patience: 10 * time.Minute}
-	built, err := cache.Fetch([]any{version.Release, source, constants}, &entry, accept, build)
-	if _, compiler := errors.AsType[*ir.Failure](err); err != nil && !compiler {
-		err = ir.Failf(ir.Misuse, "", "executable_cache_dir: %w", err)
-	}
-	img.Program = entry.Program
-	return !built, err
 }
 
 // withOutputs returns the graph with the named tensors as further outputs.

@@ -11,19 +11,8 @@ import (
 	"github.com/polaunch/polaunch/replica/internal/ir"
 	"github.com/polaunch/polaunch/replica/internal/machine"
 	"github.com/polaunch/polaunch/replica/internal/ops"
-	"github.com/polaunch/polaunch/replica/internal/store"
 	"github.com/polaunch/polaunch/replica/optimizer"
 )
-
-// image is what a file holds of an executable. The names of its fields, at any depth, are the file's format.
-type image struct {
-	Release   string
-	Options   Options
-	Optimizer optimizer.Config
-	Program   *ir.Program
-	Metadata  map[string]string `json:",omitempty"`
-	CacheKey  string            `json:",omitempty"`
-}
 
 // Executable is a compiled graph, and once attached, the replicas that run it in this process.
 // Its methods are for one goroutine at a time.
@@ -51,29 +40,6 @@ func newExecutable(img image) *Executable {
 		img: img, log: zerolog.Nop(),
 		customOps: map[string]CustomOp{}, callbacks: map[string]HostFunc{}, injected: map[int]*Error{},
 	}
-}
-
-// Save writes the compiled program and its options to a file, with the caller's metadata.
-// Weights are no part of it, and neither are callbacks and custom ops, which are Go code.
-func (e *Executable) Save(path string, metadata map[string]string) error {
-	img := e.img
-	img.Metadata = metadata
-	if err := store.Write(path, img); err != nil {
-		return misuse("", "cannot save the executable as %s: %w", path, err)
-	}
-	return nil
-}
-
-// Load reads a file that [Executable.Save] or the cache wrote. It refuses any other, and a damaged one.
-func Load(path string) (*Executable, error) {
-	var img image
-	if err := store.Read(path, &img); err != nil {
-		return nil, misuse("", "%w", err)
-	}
-	if img.Program == nil || len(img.Program.Phases) == 0 || img.Options.Validate() != nil {
-		return nil, misuse("", "%s: the executable holds no program that this release can run", path)
-	}
-	return newExecutable(img), nil
 }
 
 // Metadata returns what was saved with a loaded executable.

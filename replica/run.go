@@ -189,7 +189,7 @@ func (e *Executable) gatherResults() {
 	p, c := e.img.Program, &e.call
 	c.results.Updates = c.results.Updates[:0]
 	for _, u := range e.machines[0].Stats().Updates {
-		c.results.Updates = append(c.results.Updates, Update(u))
+		c.results.Updates = append(c.results.Updates, Update{GradNorm: u.GradNorm, LossScale: u.LossScale, Skipped: u.Skipped})
 	}
 	for i, output := range p.Outputs {
 		shape := c.shapes[i]

@@ -122,7 +122,8 @@ func (e *Executable) WeightByGroup(ctx context.Context, name string) (Array, err
 	all.Shape[0] = e.groups(i)
 	groups := make([]float32, e.groups(i)*n)
 	for r := range replicas {
-		copy(groups[e.img.Program.Variables[i].Group.Of(r, replicas)*n:][:n], all.Float32[r*n:])
+		group, _ := e.img.Program.Variables[i].Group.Of(r, replicas)
+		copy(groups[group*n:][:n], all.Float32[r*n:])
 	}
 	return Array{Shape: all.Shape, Float32: groups}, nil
 }

@@ -1,6 +1,7 @@
 package optimizer
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"path"
@@ -47,45 +48,24 @@ func keysOf(t Type) []string {
 // Validate returns a [*KeyError] for the first key that is out of range, that
 // the rule does not read, or that conflicts with another.
 func (c Config) Validate() error {
-	if err := oneOf("type", c.Type, SGD, Adam, AdamW, LAMB, RMSProp, Adagrad, LazyAdam); err != nil {
-		return err
-	}
-	if err := c.validateValues("", c.Values); err != nil {
-		return err
-	}
+	err := cmp.Or(oneOf("type", c.Type, SGD, Adam, AdamW, LAMB, RMSProp, Adagrad, LazyAdam), c.validateValues("", c.Values))
 	for i, g := range c.Groups {
 		prefix := fmt.Sprintf("groups.%d.", i)
-		if _, err := path.Match(g.Match, ""); err != nil || g.Match == "" {
-			return keyErrorf(prefix+"match", "is %q, but must be a pattern such as \"*.bias\"", g.Match)
+		if _, malformed := path.Match(g.Match, ""); malformed != nil || g.Match == "" {
+			err = cmp.Or(err, keyErrorf(prefix+"match", "is %q, but must be a pattern such as \"*.bias\"", g.Match))
 		}
-		if err := c.validateValues(prefix, g.Values); err != nil {
-			return err
-		}
+		err = cmp.Or(err, c.validateValues(prefix, g.Values))
 	}
-	for _, check := range []func() error{c.validateOptions, c.validateStateExists, c.validateSGD, c.validateVariable, c.Schedule.validate} {
-		if err := check(); err != nil {
-			return err
-		}
-	}
-	return nil
+	return cmp.Or(err, c.validateOptions(), c.validateStateExists(), c.validateSGD(), c.validateVariable(), c.Schedule.validate())
 }
 
-func (c Config) validateValues(prefix string, v Values) error {
+func (c Config) validateValues(prefix string, v Values) (err error) {
 	for _, n := range v.numbers() {
-		if *n.value == nil {
-			continue
-		}
-		if err := c.reads(prefix, n.key); err != nil {
-			return err
-		}
-		if err := inRange(prefix, n.key, **n.value); err != nil {
-			return err
+		if *n.value != nil {
+			err = cmp.Or(err, c.reads(prefix, n.key, true), inRange(prefix, n.key, **n.value))
 		}
 	}
-	if v.Betas == nil {
-		return nil
-	}
-	if err := c.reads(prefix, "betas"); err != nil {
+	if err = cmp.Or(err, c.reads(prefix, "betas", v.Betas != nil)); err != nil || v.Betas == nil {
 		return err
 	}
 	if len(v.Betas) != 2 || !isDecayRate(v.Betas[0]) || !isDecayRate(v.Betas[1]) {
@@ -95,40 +75,19 @@ func (c Config) validateValues(prefix string, v Values) error {
 }
 
 func (c Config) validateOptions() error {
-	options := []struct {
-		key string
-		set bool
-	}{
-		{"nesterov", c.Nesterov}, {"combined_accumulator", c.CombinedAccumulator}, {"velocity_scaling", c.VelocityScaling != 0},
-		{"bias_correction", c.BiasCorrection != nil}, {"centered", c.Centered}, {"tf_variant", c.TFVariant},
-		{"velocity_type", c.VelocityType != ""}, {"first_moment_type", c.FirstMomentType != ""}, {"second_moment_type", c.SecondMomentType != ""},
-	}
-	for _, o := range options {
-		if err := c.reads("", o.key); o.set && err != nil {
-			return err
-		}
-	}
-	types := []struct {
-		key     string
-		storage Storage
-	}{
-		{"accumulator_type", c.AccumulatorType}, {"velocity_type", c.VelocityType},
-		{"first_moment_type", c.FirstMomentType}, {"second_moment_type", c.SecondMomentType},
-	}
-	for _, t := range types {
-		if err := oneOf(t.key, t.storage, Float32, Float16); t.storage != "" && err != nil {
-			return err
-		}
-	}
+	storage := func(key string, s Storage) error { return oneOf(key, cmp.Or(s, Float32), Float32, Float16) }
+	err := cmp.Or(
+		c.reads("", "nesterov", c.Nesterov), c.reads("", "combined_accumulator", c.CombinedAccumulator),
+		c.reads("", "velocity_scaling", c.VelocityScaling != 0), c.reads("", "bias_correction", c.BiasCorrection != nil),
+		c.reads("", "centered", c.Centered), c.reads("", "tf_variant", c.TFVariant), c.reads("", "velocity_type", c.VelocityType != ""),
+		c.reads("", "first_moment_type", c.FirstMomentType != ""), c.reads("", "second_moment_type", c.SecondMomentType != ""),
+		storage("accumulator_type", c.AccumulatorType), storage("velocity_type", c.VelocityType),
+		storage("first_moment_type", c.FirstMomentType), storage("second_moment_type", c.SecondMomentType),
+	)
 	if c.LossScaling != AutoLossScaling {
-		if err := inRange("", "loss_scaling", float64(c.LossScaling)); err != nil {
-			return err
-		}
+		err = cmp.Or(err, inRange("", "loss_scaling", float64(c.LossScaling)))
 	}
-	if err := inRange("", "velocity_scaling", c.VelocityScaling); err != nil {
-		return err
-	}
-	return inRange("", "max_grad_norm", c.MaxGradNorm)
+	return cmp.Or(err, inRange("", "velocity_scaling", c.VelocityScaling), inRange("", "max_grad_norm", c.MaxGradNorm))
 }
 
 // validateStateExists refuses options for a tensor that the rule would not keep.
@@ -187,9 +146,9 @@ func (c Config) validateVariable() error {
 	return nil
 }
 
-// reads returns an error unless the rule reads a key.
-func (c Config) reads(prefix, key string) error {
-	if keys := keysOf(c.Type); !slices.Contains(keys, key) {
+// reads returns an error for a key that is set, and that the rule does not read.
+func (c Config) reads(prefix, key string, set bool) error {
+	if keys := keysOf(c.Type); set && !slices.Contains(keys, key) {
 		return keyErrorf(prefix+key, "does not apply to %s, which takes %s", c.Type, strings.Join(keys, ", "))
 	}
 	return nil

@@ -13,7 +13,7 @@ const packSignature = "(dst, src *float32, dstPanel, stride, rows, panels int) u
 func (u *unit) pack() {
 	u.begin("pack", packSignature)
 	dst, src, dstPanel, srcRow := u.arg("dst"), u.arg("src"), u.stride("dstPanel"), u.stride("stride")
-	width, w := 4*u.lanes*u.tileVectors, u.watch(u.vector)
+	width, w := 4*u.lanes*u.tileVectors, u.finiteCheck(u.vector)
 	u.repeat("row", u.arg("rows"), 1, func() {
 		to, from := u.clone(dst), u.clone(src)
 		u.repeat("panel", u.arg("panels"), 1, func() {
@@ -24,7 +24,7 @@ func (u *unit) pack() {
 				r := u.vector()
 				u.VMOVUPS(at(from, offset), r)
 				u.VMOVUPS(r, at(to, offset))
-				w.see(r)
+				w.note(r)
 			}
 			u.ADDQ(operand.U32(width), from)
 			u.ADDQ(dstPanel, to)
@@ -39,17 +39,17 @@ func (u *unit) pack() {
 func (u *unit) packTransposed() {
 	u.begin("packTransposed", packSignature)
 	dst, src, stride := u.arg("dst"), u.arg("src"), u.stride("stride")
-	width, w := 4*u.lanes*u.tileVectors, u.watch(u.YMM)
+	width, w := 4*u.lanes*u.tileVectors, u.finiteCheck(u.YMM)
 	u.repeat("panel", u.arg("panels"), 1, func() {
 		column := u.GP64()
 		u.XORQ(column, column)
 		u.Label("columns")
 		from, to := u.eights(u.clone(src), stride), u.clone(dst)
 		u.ADDQ(column, to)
-		u.turnAll(from, u.arg("rows"), func(columns [4]reg.VecVirtual) {
+		u.transposeRows(from, u.arg("rows"), func(columns [4]reg.VecVirtual) {
 			for i, r := range columns {
 				u.VMOVUPS(r, at(to, i*width))
-				w.see(r)
+				w.note(r)
 			}
 			u.ADDQ(operand.U32(4*width), to)
 		})
@@ -62,13 +62,13 @@ func (u *unit) packTransposed() {
 	w.end()
 }
 
-// transpose turns eight rows of src into eight columns of dst. n, the length of
+// transpose copies eight rows of src into eight columns of dst. n, the length of
 // those rows, is a multiple of four.
 func (u *unit) transpose() {
 	u.begin("transpose", "(dst, src *float32, dstRow, srcRow, n int)")
 	dstRow := u.stride("dstRow")
 	to := u.threes(u.arg("dst"), dstRow)
-	u.turnAll(u.eights(u.arg("src"), u.stride("srcRow")), u.arg("n"), func(columns [4]reg.VecVirtual) {
+	u.transposeRows(u.eights(u.arg("src"), u.stride("srcRow")), u.arg("n"), func(columns [4]reg.VecVirtual) {
 		for i, r := range columns {
 			u.VMOVUPS(r, to.row(i))
 		}
@@ -97,8 +97,8 @@ func (e eights) row(i int) operand.Mem {
 	return [...]operand.Mem{at(base, 0), indexed(base, e.stride, 1), indexed(base, e.stride, 2), indexed(base, e.triple, 1)}[i%4]
 }
 
-// turnAll hands store the first n columns of eight rows, four at a time, and asks for the next eight rows.
-func (u *unit) turnAll(from eights, n reg.Register, store func([4]reg.VecVirtual)) {
+// transposeRows hands store the first n columns of eight rows, four at a time, and asks for the next eight rows.
+func (u *unit) transposeRows(from eights, n reg.Register, store func([4]reg.VecVirtual)) {
 	u.Label("line")
 	ahead := u.GP64()
 	u.LEAQ(indexed(from.base[0], from.stride, 8), ahead)
@@ -109,7 +109,7 @@ func (u *unit) turnAll(from eights, n reg.Register, store func([4]reg.VecVirtual
 		}
 	}
 	for offset := 0; offset < 64; offset += 16 {
-		store(u.turn(from, offset))
+		store(u.transposeBlock(from, offset))
 		u.SUBQ(operand.U8(4), n)
 		u.JLE(operand.LabelRef("transposed"))
 	}
@@ -119,8 +119,8 @@ func (u *unit) turnAll(from eights, n reg.Register, store func([4]reg.VecVirtual
 	u.Label("transposed")
 }
 
-// turn returns four columns of eight rows.
-func (u *unit) turn(from eights, offset int) (columns [4]reg.VecVirtual) {
+// transposeBlock returns four columns of eight rows.
+func (u *unit) transposeBlock(from eights, offset int) (columns [4]reg.VecVirtual) {
 	var r [4]reg.VecVirtual // each half of these holds a 4×4 block
 	for i := range r {
 		r[i] = u.YMM()
@@ -139,27 +139,27 @@ func (u *unit) turn(from eights, offset int) (columns [4]reg.VecVirtual) {
 	return columns
 }
 
-// A watch notes whether a routine has seen a NaN or an infinity. Only for those is x - x not 0.
-type watch struct {
+// A finiteCheck notes whether a routine has seen a NaN or an infinity. Only for those is x - x not 0.
+type finiteCheck struct {
 	*unit
 	register func() reg.VecVirtual
 	seen     reg.VecVirtual
 }
 
-func (u *unit) watch(register func() reg.VecVirtual) watch {
-	w := watch{u, register, register()}
+func (u *unit) finiteCheck(register func() reg.VecVirtual) finiteCheck {
+	w := finiteCheck{u, register, register()}
 	u.VXORPS(w.seen, w.seen, w.seen)
 	return w
 }
 
-func (w watch) see(x reg.VecVirtual) {
+func (w finiteCheck) note(x reg.VecVirtual) {
 	difference := w.register()
 	w.VSUBPS(x, x, difference)
 	w.VORPS(difference, w.seen, w.seen)
 }
 
 // end returns from the routine, with a bit set for each lane that was not finite.
-func (w watch) end() {
+func (w finiteCheck) end() {
 	if w.seen.Size() == 64 {
 		high := w.YMM()
 		w.VEXTRACTF32X8(operand.U8(1), w.seen, high)

@@ -4,9 +4,8 @@
 //	gradients   appends the backward pass, by the rules of package ops
 //	feeds       adds the copies to and from the host
 //	patterns    fuses ops and drops repeated ones
-//	stages      puts each op on a pipeline stage, and cuts the list into phases
+//	stages      puts each op on a pipeline stage, and cuts the list into phases and each matmul into pieces
 //	recompute   trades kept activations for repeated ops
-//	pieces      caps each matmul's temporary memory
 //	outline     finds the sequences that share code
 //	arena       gives every value its place
 //	memory      holds the result against the target

@@ -11,15 +11,9 @@ import (
 func UpdatePlan(g *ir.Graph, cfg update.Config) (*update.Plan, error) {
 	for _, i := range g.Weights() {
 		v, value := g.Variables[i], g.Values[g.Variables[i].Value]
-		t := update.Tensor{Name: value.Name, Len: value.Shape.Len(), ID: random.ID(value.Name), Half: ops.Format(value.DType)}
-		if count := v.Group.Count(cfg.Replicas); count > 1 {
-			t.Groups = make([][]int, count)
-			for rank := range cfg.Replicas {
-				group := v.Group.Of(rank, cfg.Replicas)
-				t.Groups[group] = append(t.Groups[group], rank)
-			}
-		}
-		cfg.Tensors = append(cfg.Tensors, t)
+		cfg.Tensors = append(cfg.Tensors, update.Tensor{
+			Name: value.Name, Len: value.Shape.Len(), ID: random.ID(value.Name), Half: ops.Format(value.DType), Groups: v.Group,
+		})
 	}
 	plan, err := update.NewPlan(cfg)
 	if err != nil {

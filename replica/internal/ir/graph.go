@@ -88,12 +88,13 @@ func (g Grouping) Count(replicas int) int {
 	return replicas / g.Size
 }
 
-// Of is the group of the given replica.
-func (g Grouping) Of(replica, replicas int) int {
+// Of gives the group of a replica, and its rank in that group.
+func (g Grouping) Of(replica, replicas int) (group, rank int) {
+	count := g.Count(replicas)
 	if g.Orthogonal {
-		return replica % g.Count(replicas)
+		return replica % count, replica / count
 	}
-	return replica / (replicas / g.Count(replicas))
+	return replica / (replicas / count), replica % (replicas / count)
 }
 
 // Training reports whether the graph has a loss to minimise.

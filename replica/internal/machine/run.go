@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/polaunch/polaunch/replica/internal/ir"
+	"github.com/polaunch/polaunch/replica/internal/update"
 )
 
 // Call is one call from the host.
@@ -23,16 +24,9 @@ type Call struct {
 // Stats describes the last call.
 type Stats struct {
 	// Updates has an entry for each step of training.
-	Updates []Update
+	Updates []update.Result
 	// Stamps has an entry for each micro batch.
 	Stamps []Stamp
-}
-
-// Update describes one step's weight update.
-type Update struct {
-	GradNorm  float64
-	LossScale float32
-	Skipped   bool
 }
 
 // Stamp holds the times at which one micro batch's transfers began and ended.
@@ -77,7 +71,6 @@ func (m *Machine) train(ctx context.Context, step int) error {
 	if err := m.flow(ctx, step*micros, micros); err != nil {
 		return err
 	}
-	scale := u.LossScale()
 	result, err := u.Finish(ctx, m.overflowed.Load())
 	m.findWeights()
 	if err != nil {
@@ -87,7 +80,7 @@ func (m *Machine) train(ctx context.Context, step int) error {
 		return ir.Failf(ir.FloatingPoint, "", "the weight update on replica %d at step %d: floating-point exception %s",
 			m.cfg.Group.Rank(), m.call.Step+step+1, exception)
 	}
-	m.stats.Updates = append(m.stats.Updates, Update{GradNorm: result.GradNorm, LossScale: scale, Skipped: result.Skipped})
+	m.stats.Updates = append(m.stats.Updates, result)
 	return nil
 }
 

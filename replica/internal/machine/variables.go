@@ -38,7 +38,8 @@ func (m *Machine) SetVariable(i int, values []float32) {
 
 // GroupOf gives the group of the i'th variable that this replica belongs to.
 func (m *Machine) GroupOf(i int) int {
-	return m.p.Variables[i].Group.Of(m.cfg.Group.Rank(), m.cfg.Group.Size())
+	group, _ := m.p.Variables[i].Group.Of(m.cfg.Group.Rank(), m.cfg.Group.Size())
+	return group
 }
 
 func (m *Machine) initialize(i int, seed uint64) {

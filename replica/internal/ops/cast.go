@@ -12,12 +12,12 @@ const Cast ir.Kind = "cast"
 func init() {
 	define(Cast, Def{
 		Shape:  func(s *Signature) error { return s.returns(ir.Type{DType: s.Results[0].DType, Shape: s.in(0).Shape}) },
-		Kernel: cast, Gradient: identity, Traits: AnyType,
+		Kernel: convert, Gradient: identity, Traits: AnyType,
 	})
 }
 
-// cast only copies between floats: rounding follows as for any op.
-func cast(x *Exec) Kernel {
+// convert only copies between floats: rounding follows as for any op.
+func convert(x *Exec) Kernel {
 	switch from, to := x.in(0).DType.Float(), x.out(0).DType.Float(); {
 	case from == to:
 		return x.serial(func(*thread) { copy(x.Dst[0], x.Src[0]) })

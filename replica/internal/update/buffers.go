@@ -11,7 +11,7 @@ import (
 // them. They can when each weight has one value and one replica that updates it. That
 // replica writes only after the gradients are reduced, when no other still reads.
 func (p *Plan) common() bool {
-	return p.cfg.Shard && p.cfg.Replicas > 1 && len(p.splits) == 1 && len(p.splits[0]) == 1
+	return p.cfg.Shard && p.cfg.Replicas > 1 && len(p.splits) == 1 && p.splits[0].count == 1
 }
 
 func (u *Updater) allocate(ctx context.Context) (err error) {

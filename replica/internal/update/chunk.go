@@ -5,6 +5,7 @@ import (
 
 	"github.com/polaunch/polaunch/internal/kernel"
 	"github.com/polaunch/polaunch/internal/random"
+	"github.com/polaunch/polaunch/replica/internal/threadpool"
 	"github.com/polaunch/polaunch/replica/optimizer"
 )
 
@@ -17,9 +18,6 @@ type chunk struct {
 	span
 	stores [slotCount]store
 }
-
-// staging is one thread's on-chip room for the state of a chunk.
-type staging [slotCount][]float32
 
 // newChunks allocates the state of the spans that this replica holds.
 func (u *Updater) newChunks() {
@@ -43,21 +41,17 @@ func (u *Updater) newChunks() {
 func (u *Updater) startSquaresAtOne() {
 	for i := range u.chunks {
 		c := &u.chunks[i]
-		ones := u.runner.scratch(c.len)
-		for j := range ones {
-			ones[j] = 1
-		}
-		c.stores[secondMoment].write(u.kernels, ones, 0, kernel.Rounding{Format: kernel.Float16})
+		c.stores[secondMoment].write(u.kernels, slices.Repeat([]float32{1}, c.len), 0, kernel.Rounding{Format: kernel.Float16})
 	}
 }
 
 // runRule runs the tensor's rule on a chunk.
-func (u *Updater) runRule(stage *staging, c *chunk) {
+func (u *Updater) runRule(t *threadpool.Thread, c *chunk) {
 	var state [slotCount][]float32
 	for kind := range c.stores {
 		s := &c.stores[kind]
 		if state[kind] = s.wide; s.streamed {
-			state[kind] = stage[kind][:c.len]
+			state[kind] = t.Buffer(slotCount * chunkLen)[kind*chunkLen:][:c.len]
 			s.read(u.kernels, state[kind], 0)
 		}
 	}
@@ -76,7 +70,7 @@ func (u *Updater) runRule(stage *staging, c *chunk) {
 }
 
 // runDirection is LAMB's second pass over a chunk.
-func (u *Updater) runDirection(_ *staging, c *chunk) {
+func (u *Updater) runDirection(_ *threadpool.Thread, c *chunk) {
 	w := u.plan.of(u.weights, c.span)
 	u.kernels.AddScaled(w, w, u.plan.of(u.gradients, c.span), float32(-u.rules[c.tensor].rate))
 	u.roundWeights(c)

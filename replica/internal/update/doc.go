@@ -29,5 +29,5 @@
 //		u.Accumulated(i, micro)
 //	u.Finish(ctx, overflowed)
 //
-// The package may import the collectives, the kernels and package optimizer.
+// The package may import the collectives, the kernels, ir, threadpool and package optimizer.
 package update

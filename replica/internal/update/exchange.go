@@ -29,12 +29,16 @@ func newExchange(ctx context.Context, u *Updater) (*exchange, error) {
 	groups := make([]*collective.Group, len(p.splits))
 	for i, s := range p.splits {
 		groups[i] = u.group
-		if len(s) == 1 && !background {
+		if s.count == 1 && !background {
 			continue
 		}
 		// A group of its own leaves u.group free for the graph's collectives.
+		kind := collective.Consecutive
+		if s.Orthogonal {
+			kind = collective.Orthogonal
+		}
 		var err error
-		if groups[i], err = u.group.Subgroup(s[u.groupIn[i]]); err != nil {
+		if groups[i], err = u.group.Split(kind, s.Size); err != nil {
 			return nil, fmt.Errorf("make a group for gradients: %w", err)
 		}
 	}

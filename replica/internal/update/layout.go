@@ -45,7 +45,7 @@ func (p *Plan) place(split int) {
 	}
 	blockBytes := blockLen * bytesOf(p.cfg.Optimizer.AccumulatorType)
 	limit := max(1, cmp.Or(p.cfg.BucketBytes, defaultBucketBytes)/blockBytes)
-	members := p.splits[split].size()
+	members := p.splits[split].Size
 	for end := p.blocks; end > first; end -= limit {
 		b := bucket{split: split, first: max(first, end-limit), end: end, members: members}
 		b.firstLonger = (members - (p.blocks-b.first)%members) % members

@@ -9,6 +9,7 @@ import (
 
 	"github.com/polaunch/polaunch/internal/kernel"
 	"github.com/polaunch/polaunch/internal/must"
+	"github.com/polaunch/polaunch/replica/internal/ir"
 )
 
 var optimizers = []string{
@@ -60,7 +61,7 @@ func TestLayoutNeverChangesABit(t *testing.T) {
 		cfg := drawModel(t)
 		perReplica := cfg.Replicas == 4 && rapid.Bool().Draw(t, "per replica")
 		if perReplica {
-			cfg.Tensors[0].Groups = [][]int{{0, 2}, {1, 3}}
+			cfg.Tensors[0].Groups = ir.Grouping{Size: 2, Orthogonal: true}
 		}
 		plain := startJob(t, cfg, 1)
 		defer plain.close()

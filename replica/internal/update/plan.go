@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/polaunch/polaunch/internal/kernel"
+	"github.com/polaunch/polaunch/replica/internal/ir"
 	"github.com/polaunch/polaunch/replica/optimizer"
 )
 
@@ -18,9 +19,8 @@ type Tensor struct {
 	// Half, unless 0, is the format to which each update rounds the weights. They
 	// stay float32 values in memory. Mixed precision's master weights have none.
 	Half kernel.Half
-	// Groups makes this a per-replica variable. It splits the ranks into lists
-	// of one size, each with a value of its own. Nil is one list of all ranks.
-	Groups [][]int
+	// Groups says which replicas share a value. Its size must divide their number.
+	Groups ir.Grouping
 }
 
 // Config is what a Plan is made from.
@@ -69,11 +69,11 @@ func NewPlan(cfg Config) (*Plan, error) {
 	}
 	p := &Plan{cfg: cfg}
 	for _, t := range cfg.Tensors {
-		split, err := p.splitOf(t)
-		if err != nil {
-			return nil, err
+		s := newSplit(t.Groups, cfg.Replicas)
+		if !slices.Contains(p.splits, s) {
+			p.splits = append(p.splits, s)
 		}
-		p.tensors = append(p.tensors, placed{Tensor: t, split: split, slots: slotsOf(cfg, t)})
+		p.tensors = append(p.tensors, placed{Tensor: t, split: slices.Index(p.splits, s), slots: slotsOf(cfg, t)})
 	}
 	for i := range p.splits {
 		p.place(i)
@@ -87,8 +87,6 @@ func check(cfg Config) error {
 		return err
 	}
 	switch {
-	case cfg.Replicas < 1 || cfg.MicroBatches < 1:
-		return fmt.Errorf("an update needs at least one replica and one micro batch, not %d and %d", cfg.Replicas, cfg.MicroBatches)
 	case o.Type == optimizer.LazyAdam:
 		return errors.New("optimizer.type lazy_adam updates the rows of embedding tables; use adam for a model's other weights")
 	case o.CombinedAccumulator && cfg.Shard:
@@ -145,7 +143,7 @@ func (p *Plan) Memory(i int) Memory {
 	}
 	held := t.Len
 	if p.cfg.Shard {
-		held = ceilDiv(t.Len, p.splits[t.split].size())
+		held = ceilDiv(t.Len, p.splits[t.split].Size)
 	}
 	for _, s := range t.slots {
 		switch {
@@ -159,41 +157,15 @@ func (p *Plan) Memory(i int) Memory {
 }
 
 // split divides the replicas into the groups that share a tensor's value.
-type split [][]int
-
-func (s split) size() int { return len(s[0]) }
-
-// find returns the group that a rank is in, and its rank there.
-func (s split) find(rank int) (group, member int) {
-	for g, ranks := range s {
-		if m, ok := slices.BinarySearch(ranks, rank); ok {
-			return g, m
-		}
-	}
-	panic("update: a split lacks a rank")
+type split struct {
+	ir.Grouping
+	count int
 }
 
-// splitOf returns the index of a tensor's split, adding it if it is new.
-func (p *Plan) splitOf(t Tensor) (int, error) {
-	all := make([]int, p.cfg.Replicas)
-	for i := range all {
-		all[i] = i
-	}
-	s := split{all}
-	if t.Groups != nil {
-		s = nil
-		for _, ranks := range t.Groups {
-			s = append(s, slices.Sorted(slices.Values(ranks)))
-		}
-		uneven := slices.ContainsFunc(s, func(ranks []int) bool { return len(ranks) != s.size() })
-		if uneven || !slices.Equal(slices.Sorted(slices.Values(slices.Concat(s...))), all) {
-			return 0, fmt.Errorf("the groups of %s, %v, do not split %d replicas evenly", t.Name, t.Groups, p.cfg.Replicas)
-		}
-	}
-	i := slices.IndexFunc(p.splits, func(other split) bool { return slices.EqualFunc(s, other, slices.Equal) })
-	if i < 0 {
-		i = len(p.splits)
-		p.splits = append(p.splits, s)
-	}
-	return i, nil
+// newSplit gives equal splits for groupings that come to the same.
+func newSplit(g ir.Grouping, replicas int) split {
+	count := g.Count(replicas)
+	return split{ir.Grouping{Size: replicas / count, Orthogonal: g.Orthogonal && count > 1 && count < replicas}, count}
 }
+
+func (s split) find(rank int) (group, member int) { return s.Of(rank, s.Size*s.count) }

@@ -36,7 +36,7 @@ func (p *Plan) pieces(spans []span) []Piece {
 			if slot.exists() {
 				pieces = append(pieces, Piece{
 					Name:   t.Name + "." + slot.name,
-					Offset: s.group*t.Len + s.offset, Len: s.len, Total: len(p.splits[t.split]) * t.Len,
+					Offset: s.group*t.Len + s.offset, Len: s.len, Total: p.splits[t.split].count * t.Len,
 				})
 			}
 		}
@@ -70,7 +70,7 @@ func (u *Updater) ReadState(name string, offset int, dst []float32) error {
 // that the replica does not hold.
 func (u *Updater) WriteState(name string, offset int, src []float32) error {
 	return u.visit(name, offset, src, func(s *store, at int, part []float32) {
-		staged := u.runner.scratch(len(part))
+		staged := u.ipus.Pools[0].Buffer(len(part))
 		copy(staged, part)
 		s.write(u.kernels, staged, at, kernel.Rounding{Format: kernel.Float16, Overflow: kernel.Saturate})
 	})
@@ -86,7 +86,7 @@ func (u *Updater) visit(name string, offset int, values []float32, f func(s *sto
 		return fmt.Errorf("the optimizer has no state named %s", name)
 	}
 	t := &u.plan.tensors[id.tensor]
-	if total := len(u.plan.splits[t.split]) * t.Len; offset < 0 || offset+len(values) > total {
+	if total := u.plan.splits[t.split].count * t.Len; offset < 0 || offset+len(values) > total {
 		return fmt.Errorf("elements %d to %d lie outside %s, which has %d", offset, offset+len(values), name, total)
 	}
 	offset -= u.groupIn[t.split] * t.Len

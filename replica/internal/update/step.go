@@ -17,6 +17,8 @@ type Result struct {
 	// GradNorm is the gradients' norm before clipping. It is measured only for
 	// clipping and automatic loss scaling, and is 0 without them.
 	GradNorm float64
+	// LossScale is the factor that the backward pass used.
+	LossScale float32
 	// Overflowed is set when a half weight, accumulator or state overflowed on this replica.
 	Overflowed bool
 }
@@ -90,7 +92,7 @@ func (u *Updater) Finish(ctx context.Context, overflowed bool) (Result, error) {
 		u.rules[i].prepare(&u.optimizer, u.counters.Updates, schedule, clip*u.gradScale(i))
 	}
 	u.publishOwn()
-	u.runner.run(u.applyRule)
+	u.ipus.run(u.applyRule)
 	if u.layerNorms != nil {
 		if err := u.finishLAMB(ctx); err != nil {
 			return result, err
@@ -106,14 +108,14 @@ func (u *Updater) Finish(ctx context.Context, overflowed bool) (Result, error) {
 
 // gradScale turns tensor i's reduced gradient into that of the mean loss.
 func (u *Updater) gradScale(i int) float64 {
-	return 1 / (u.units() * float64(u.plan.splits[u.plan.tensors[i].split].size()))
+	return 1 / (u.units() * float64(u.plan.splits[u.plan.tensors[i].split].Size))
 }
 
 // inspect measures the gradients' norm if the optimizer needs it, and decides whether to skip the step.
 func (u *Updater) inspect(ctx context.Context, overflowed bool) (Result, error) {
 	auto := u.optimizer.LossScaling == optimizer.AutoLossScaling
 	if !auto && u.optimizer.MaxGradNorm == 0 {
-		return Result{}, nil
+		return Result{LossScale: u.LossScale()}, nil
 	}
 	overflowed, err := u.gradNorms.measure(ctx, overflowed)
 	if err != nil {
@@ -123,7 +125,7 @@ func (u *Updater) inspect(ctx context.Context, overflowed bool) (Result, error) 
 	for i := range u.rules {
 		squares += float64(u.gradNorms.squares(0, i, allGroups) * u.gradScale(i) * u.gradScale(i))
 	}
-	result := Result{GradNorm: math.Sqrt(squares), Overflowed: u.overflowed.Load()}
+	result := Result{GradNorm: math.Sqrt(squares), LossScale: u.LossScale(), Overflowed: u.overflowed.Load()}
 	if auto {
 		result.Skipped = overflowed || math.IsNaN(squares) || math.IsInf(squares, 0)
 		u.counters.adapt(result.Skipped)
@@ -140,6 +142,6 @@ func (u *Updater) finishLAMB(ctx context.Context) error {
 		group := u.groupIn[u.plan.tensors[i].split]
 		u.rules[i].trust(math.Sqrt(u.layerNorms.squares(0, i, group)), math.Sqrt(u.layerNorms.squares(1, i, group)))
 	}
-	u.runner.run(u.applyDirection)
+	u.ipus.run(u.applyDirection)
 	return nil
 }

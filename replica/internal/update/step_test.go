@@ -14,6 +14,7 @@ import (
 	"github.com/polaunch/polaunch/internal/kernel"
 	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/race"
+	"github.com/polaunch/polaunch/replica/internal/ir"
 )
 
 func constant(x float32) func([]float32, int, int, int, int) {
@@ -163,14 +164,14 @@ func TestAutomaticLossScaleGrows(t *testing.T) {
 
 func TestPerReplicaVariables(t *testing.T) {
 	tensors := tensorsOf(600, 600, 600)
-	tensors[1].Groups = [][]int{{0, 1}, {2, 3}}
-	tensors[2].Groups = [][]int{{0}, {1}, {2}, {3}}
+	tensors[1].Groups = ir.Grouping{Size: 2}
+	tensors[2].Groups = ir.Grouping{Size: 1}
 	j := startJob(t, Config{Optimizer: parse(t, `{type: sgd, lr: 1, max_grad_norm: 1}`), Tensors: tensors, Replicas: 4, Shard: true}, 1)
 	defer j.close()
 	for i := range tensors {
 		j.setWeights(i, make([]float32, 600))
 	}
-	groupsOf := [][][]int{{{0, 1, 2, 3}}, tensors[1].Groups, tensors[2].Groups}
+	groupsOf := [][][]int{{{0, 1, 2, 3}}, {{0, 1}, {2, 3}}, {{0}, {1}, {2}, {3}}}
 	var all [][]float64
 	for i, groups := range groupsOf {
 		for _, ranks := range groups {
@@ -292,7 +293,6 @@ func TestRefusals(t *testing.T) {
 		{`{type: sgd, lr: -1}`, Config{}, "optimizer.lr is -1"},
 		{`{type: sgd, schedule: {type: cosine}}`, Config{}, "total_steps must be set"},
 		{`{type: sgd, groups: [{match: "*.bias"}]}`, Config{}, `optimizer.groups.0.match is "*.bias", which matches no tensor`},
-		{`{type: sgd}`, Config{Tensors: []Tensor{{Name: "w", Len: 1, Groups: [][]int{{0}, {0}}}}}, "do not split 2 replicas"},
 	} {
 		c.cfg.Optimizer, c.cfg.Replicas, c.cfg.MicroBatches = parse(t, c.optimizer), 2, 1
 		c.cfg.Tensors = append(c.cfg.Tensors, tensorsOf(1)...)

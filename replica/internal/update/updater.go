@@ -8,6 +8,7 @@ import (
 
 	"github.com/polaunch/polaunch/collective"
 	"github.com/polaunch/polaunch/internal/kernel"
+	"github.com/polaunch/polaunch/replica/internal/threadpool"
 	"github.com/polaunch/polaunch/replica/optimizer"
 )
 
@@ -30,10 +31,10 @@ type Updater struct {
 	counters  Counters
 	chunks    []chunk // by tensor and offset
 	states    map[string]stateID
-	runner    *runner
+	ipus      IPUs
 
 	// Bound once, since a method value allocates.
-	applyRule, applyDirection pass
+	applyRule, applyDirection func(*threadpool.Thread, *chunk)
 
 	seed       uint64
 	step       int
@@ -47,7 +48,7 @@ func New(ctx context.Context, plan *Plan, group *collective.Group, ipus IPUs) (*
 		return nil, fmt.Errorf("an update planned for %d replicas cannot run on %d", plan.cfg.Replicas, group.Size())
 	}
 	u := &Updater{
-		plan: plan, group: group, kernels: ipus.Pools[0].Set,
+		plan: plan, group: group, ipus: ipus, kernels: ipus.Pools[0].Set,
 		rules: make([]rule, len(plan.tensors)), states: map[string]stateID{},
 	}
 	u.applyRule, u.applyDirection = u.runRule, u.runDirection
@@ -61,7 +62,7 @@ func New(ctx context.Context, plan *Plan, group *collective.Group, ipus IPUs) (*
 		u.free()
 		return nil, fmt.Errorf("allocate weights and gradients: %w", err)
 	}
-	u.newState(ipus)
+	u.newState()
 	o := &u.optimizer
 	if o.MaxGradNorm > 0 || slices.Contains(o.Variable, "max_grad_norm") || o.LossScaling == optimizer.AutoLossScaling {
 		u.gradNorms = newNorms(plan, group, u.kernels, u.gradients)
@@ -76,7 +77,7 @@ func New(ctx context.Context, plan *Plan, group *collective.Group, ipus IPUs) (*
 	return u, nil
 }
 
-func (u *Updater) newState(ipus IPUs) {
+func (u *Updater) newState() {
 	for i, t := range u.plan.tensors {
 		for kind, slot := range t.slots {
 			if slot.exists() {
@@ -85,7 +86,7 @@ func (u *Updater) newState(ipus IPUs) {
 		}
 	}
 	u.newChunks()
-	u.runner = newRunner(ipus, u.chunks)
+	u.ipus.assign(u.chunks)
 	if u.optimizer.TFVariant {
 		u.startSquaresAtOne()
 	}
