@@ -27,6 +27,11 @@ type run struct {
 // try runs a request as the command does, but with all replicas in this process.
 func try(t *testing.T, r Request) (run, error) {
 	t.Helper()
+	return trySignalled(t, r, &session.Signals{})
+}
+
+func trySignalled(t *testing.T, r Request, signals *session.Signals) (run, error) {
+	t.Helper()
 	r.Command, r.Out = cmp.Or(r.Command, "train"), cmp.Or(r.Out, t.TempDir())
 	job, err := Prepare(r)
 	if err != nil {
@@ -35,7 +40,7 @@ func try(t *testing.T, r Request) (run, error) {
 	in, err := instance.Join(t.Context(), instance.DefaultReplicas(job.Replicas))
 	must.Do(t, err)
 	defer in.Close()
-	return run{t, r.Out}, serve(t.Context(), in, job.Payload, &session.Signals{})
+	return run{t, r.Out}, serve(t.Context(), in, job.Payload, signals)
 }
 
 func mustRun(t *testing.T, r Request) run {

@@ -70,3 +70,15 @@ func TestInferExplainsItsFlags(t *testing.T) {
 		refused(t, err, fault.Input, want)
 	}
 }
+
+func TestInferRefusesChangedWeights(t *testing.T) {
+	r := mustRun(t, Request{Config: reference("mlp-sgd.yaml")})
+	weights := []byte(r.read(record.WeightsFile))
+	weights[len(weights)-4] ^= 1
+	must.Do(t, os.WriteFile(r.path(record.WeightsFile), weights, 0o644))
+	request := Request{Command: "infer", From: r.dir, Data: reference("test.csv")}
+	_, err := try(t, request)
+	refused(t, err, fault.Input, "model.safetensors has changed", "--resume")
+	must.Get(r.resume(0))
+	mustRun(t, request)
+}

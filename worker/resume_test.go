@@ -1,15 +1,19 @@
 package worker
 
 import (
+	"errors"
 	"math"
 	"os"
 	"path/filepath"
+	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/worker/internal/checkpoint"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
+	"github.com/polaunch/polaunch/worker/internal/session"
 )
 
 func (r run) resume(replicas int, sets ...string) (run, error) {
@@ -156,5 +160,55 @@ func TestTheSummaryCoversEveryAttempt(t *testing.T) {
 	}
 	if s.BytesSent.SHM < first.BytesSent.SHM*9/10 || s.BytesSent.SHM == 0 {
 		t.Errorf("sent %+v, then %+v", first.BytesSent, s.BytesSent)
+	}
+}
+
+func TestAResumeKeepsTheFinishedRun(t *testing.T) {
+	r := mustRun(t, Request{Config: reference("mlp-adamw.yaml"), Sets: []string{"checkpoint={every_steps: 5, keep: 1}"}})
+	want, longer := r.hash(), mustRun(t, Request{Config: reference("mlp-adamw.yaml"), Sets: []string{"steps=30"}}).hash()
+	must.Get(r.resume(0))
+	if record.Has(r.dir, record.FinishedFolder) {
+		t.Error("a resume with nothing to do made a copy")
+	}
+	must.Get(r.resume(0, "steps=60", "optimizer.lr=50"))
+	kept := run{t, r.path("finished/step-00000020")}
+	if got := mustRun(t, Request{Command: "infer", From: kept.dir, Data: reference("test.csv")}).hash(); got != want || r.hash() == want {
+		t.Errorf("the copy has the weights %s, want %s", got, want)
+	}
+	if must.Get(kept.resume(0, "steps=30")).hash() != longer {
+		t.Error("the copy does not resume as the finished run would have")
+	}
+	// With no checkpoint, a resume starts over.
+	want = r.hash()
+	must.Do(t, os.RemoveAll(r.path(checkpoint.Root)))
+	must.Get(r.resume(0, "optimizer.lr=0.1"))
+	if (run{t, r.path("finished/step-00000060")}).hash() != want {
+		t.Error("starting over lost the finished run")
+	}
+}
+
+func TestABadByteCostsOneLineOfMetrics(t *testing.T) {
+	want := mustRun(t, Request{Config: reference("mlp-sgd.yaml"), Sets: []string{"steps=30"}}).read(record.MetricsFile)
+	for _, damaged := range []string{`{"step":1?,`, `{"step":92,`, `{"step":2 ,`} {
+		r := mustRun(t, Request{Config: reference("mlp-sgd.yaml")})
+		spoil := strings.NewReplacer(`{"step":12,`, damaged).Replace
+		must.Do(t, os.WriteFile(r.path(record.MetricsFile), []byte(spoil(r.read(record.MetricsFile))), 0o644))
+		if got := must.Get(r.resume(0, "steps=30")).read(record.MetricsFile); got != spoil(want) {
+			t.Errorf("with %s, the file is\n%s", damaged, got)
+		}
+	}
+}
+
+func TestAStopLosesNoEvaluation(t *testing.T) {
+	request := Request{Config: reference("mlp-sgd.yaml"), Sets: []string{"evaluation.every_steps=1"}}
+	want := mustRun(t, request).read(record.EvaluationsFile)
+	signals := &session.Signals{}
+	signals.Stop.Store(int32(syscall.SIGTERM))
+	r, err := trySignalled(t, request, signals)
+	if _, stopped := errors.AsType[*fault.Stopped](err); !stopped {
+		t.Fatal(err)
+	}
+	if got := must.Get(r.resume(0)).read(record.EvaluationsFile); got != want {
+		t.Errorf("got\n%s", got)
 	}
 }

@@ -17,18 +17,18 @@ import (
 	"github.com/polaunch/polaunch/launcher/instance"
 )
 
-func open(t *testing.T, dir string) Store {
+func open(t *testing.T, dir string) *Store {
 	t.Helper()
 	in, err := instance.Join(t.Context())
 	must.Do(t, err)
 	t.Cleanup(func() { in.Close() })
 	folder, err := in.OpenFolder(t.Context(), dir)
 	must.Do(t, err)
-	return Store{folder}
+	return &Store{Folder: folder}
 }
 
 // save writes the tensor w = step, step+1, ... step+4 in two parts.
-func save(t *testing.T, s Store, step int) Manifest {
+func save(t *testing.T, s *Store, step int) Manifest {
 	t.Helper()
 	m, w := Manifest{Progress: Progress{Step: step}}, ramp(step, 5)
 	for i, p := range []Piece{{"w", 0, w[:2]}, {"w", 2, w[2:]}} {
@@ -47,7 +47,7 @@ func ramp(first, n int) []float32 {
 	return values
 }
 
-func load(s Store, step int) ([]float32, error) {
+func load(s *Store, step int) ([]float32, error) {
 	m, err := s.Manifest(step)
 	if err != nil {
 		return nil, err

@@ -22,10 +22,13 @@ const Root = "checkpoints"
 func Dir(step int) string { return fmt.Sprintf("%s/step-%08d", Root, step) }
 
 // Store is the checkpoints of one run.
-type Store struct{ Folder *instance.Folder }
+type Store struct {
+	Folder *instance.Folder
+	kept   []int // oldest first. Only the first commit lists the folder, so that none costs more for those before it.
+}
 
 // Write stores one file of a step's checkpoint, which counts once Commit lists it.
-func (s Store) Write(step int, file string, fill func(io.Writer) error) (Part, error) {
+func (s *Store) Write(step int, file string, fill func(io.Writer) error) (Part, error) {
 	name, sum := path.Join(Dir(step), file), sha256.New()
 	if err := s.Folder.Replace(name, func(w io.Writer) error { return fill(io.MultiWriter(w, sum)) }); err != nil {
 		return Part{}, err
@@ -38,7 +41,7 @@ func (s Store) Write(step int, file string, fill func(io.Writer) error) (Part, e
 }
 
 // WritePart stores one instance's pieces.
-func (s Store) WritePart(step, index int, pieces []Piece) (Part, error) {
+func (s *Store) WritePart(step, index int, pieces []Piece) (Part, error) {
 	part, err := s.Write(step, fmt.Sprintf("part-%04d.safetensors", index), func(w io.Writer) error {
 		return Encode(w, pieces, nil)
 	})
@@ -49,22 +52,28 @@ func (s Store) WritePart(step, index int, pieces []Piece) (Part, error) {
 }
 
 // Commit makes a checkpoint of parts that are all written, and only then removes all but the newest keep.
-func (s Store) Commit(m Manifest, keep int) error {
+func (s *Store) Commit(m Manifest, keep int) error {
 	if err := s.Folder.Replace(path.Join(Dir(m.Step), ManifestFile), m.write); err != nil {
 		return err
 	}
 	if err := errors.Join(s.Folder.Sync(Root), s.Folder.Sync(".")); err != nil {
 		return err
 	}
-	steps, _, err := s.Steps()
-	for _, step := range steps[min(keep, len(steps)):] {
-		err = errors.Join(err, s.Remove(step))
+	var err error
+	if s.kept == nil {
+		s.kept, _, err = s.Steps()
+		slices.Reverse(s.kept)
+	} else {
+		s.kept = append(s.kept, m.Step)
+	}
+	for ; len(s.kept) > keep; s.kept = s.kept[1:] {
+		err = errors.Join(err, s.Remove(s.kept[0]))
 	}
 	return err
 }
 
 // Steps lists the committed checkpoints, newest first, and those whose save was cut short.
-func (s Store) Steps() (committed, unfinished []int, err error) {
+func (s *Store) Steps() (committed, unfinished []int, err error) {
 	entries, err := s.Folder.List(Root)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, err
@@ -89,7 +98,7 @@ func (s Store) Steps() (committed, unfinished []int, err error) {
 }
 
 // Remove deletes a step's checkpoint, finished or not.
-func (s Store) Remove(step int) error {
+func (s *Store) Remove(step int) error {
 	if err := s.Folder.RemoveAll(path.Join(Dir(step), ManifestFile)); err != nil {
 		return err
 	}
@@ -97,7 +106,7 @@ func (s Store) Remove(step int) error {
 }
 
 // SetAside renames a damaged checkpoint, so that it neither counts nor is overwritten.
-func (s Store) SetAside(step int) error {
+func (s *Store) SetAside(step int) error {
 	aside := Dir(step) + ".damaged"
 	if err := s.Folder.RemoveAll(aside); err != nil {
 		return err
@@ -106,7 +115,7 @@ func (s Store) SetAside(step int) error {
 }
 
 // Manifest reads the manifest of a committed checkpoint.
-func (s Store) Manifest(step int) (*Manifest, error) {
+func (s *Store) Manifest(step int) (*Manifest, error) {
 	r, err := s.Folder.Open(path.Join(Dir(step), ManifestFile))
 	if err != nil {
 		return nil, err
@@ -119,7 +128,7 @@ func (s Store) Manifest(step int) (*Manifest, error) {
 }
 
 // Read passes one file of a step's checkpoint to read. What read saw is to be trusted only if the result is nil.
-func (s Store) Read(step int, part Part, read func(io.Reader) error) error {
+func (s *Store) Read(step int, part Part, read func(io.Reader) error) error {
 	r, err := s.Folder.Open(path.Join(Dir(step), part.File))
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s is %w: it is missing", part.File, ErrDamaged)
@@ -131,7 +140,7 @@ func (s Store) Read(step int, part Part, read func(io.Reader) error) error {
 
 // Load fills pieces from a checkpoint, reading only the parts that they overlap.
 // After an error their values mean nothing.
-func (s Store) Load(m *Manifest, pieces []Piece) error {
+func (s *Store) Load(m *Manifest, pieces []Piece) error {
 	loader := NewLoader(pieces)
 	for _, part := range m.Parts {
 		if !loader.wants(part.Pieces...) {

@@ -42,7 +42,7 @@ func listTree(root string) (tree, error) {
 		switch {
 		case err != nil:
 			return fmt.Errorf("%s: %w", root, err)
-		case t.kind == aRun && name == checkpoint.Root:
+		case t.kind == aRun && (name == checkpoint.Root || name == record.FinishedFolder):
 			return fs.SkipDir
 		case t.kind == aRun && name == record.WeightsFile:
 		case strings.HasSuffix(name, ".safetensors"):

@@ -236,3 +236,20 @@ func TestASectionIsSetKeyByKey(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestATimeoutOfThirtyMinutesIsGiven(t *testing.T) {
+	recorded := func(text []byte) Source {
+		s := source(string(text))
+		s.Recorded = true
+		return s
+	}
+	for _, text := range []string{"30m", "30m0s", "1800s", ""} {
+		c := load(t, source("", "op_timeout="+text), Training)
+		if again := load(t, recorded(record(t, c)), Training); c.Given("op_timeout") != (text != "") || again.Given("op_timeout") != (text != "") {
+			t.Errorf("%q is taken wrongly, or recorded wrongly", text)
+		}
+	}
+	if load(t, recorded([]byte("op_timeout: 30m0s")), Training).Given("op_timeout") {
+		t.Error("the first release's record of no timeout counts as one")
+	}
+}

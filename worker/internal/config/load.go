@@ -105,6 +105,9 @@ func (c *Config) errorf(format string, args ...any) error {
 	return c.Explain(fault.Inputf(format, args...))
 }
 
+// Given reports whether a key has a value other than by default.
+func (c *Config) Given(key string) bool { return c.given.Get(key) != nil }
+
 // Origin says where a key's value came from.
 func (c *Config) Origin(key string) string {
 	if n := c.given.Get(key); n != nil {

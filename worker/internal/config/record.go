@@ -9,6 +9,15 @@ import (
 	"github.com/polaunch/polaunch/worker/internal/yamltree"
 )
 
+// unsetTimeout is what the first release recorded for an op_timeout that was not given.
+const unsetTimeout = "30m0s"
+
+func dropUnsetTimeout(recorded *yamltree.Node) {
+	if n := recorded.Get("op_timeout"); n != nil && n.Text() == unsetTimeout {
+		recorded.Take("op_timeout")
+	}
+}
+
 // Record returns a run's config.yaml: a training config that repeats the run from
 // any directory. It gives the global batch alone, which then holds for another replica count.
 func (c *Config) Record() ([]byte, error) {
@@ -20,6 +29,11 @@ func (c *Config) Record() ([]byte, error) {
 		tree.Take(key)
 	}
 	c.orderTables(tree)
+	if timeout := tree.Get("op_timeout"); !c.Given("op_timeout") {
+		tree.Take("op_timeout")
+	} else if timeout.Text() == unsetTimeout {
+		timeout.SetText("30m")
+	}
 	inference := c.inference.Clone()
 	for _, key := range []string{"replication_factor", "global_batch", "micro_batch", "dump"} {
 		if inference.Get(key) == nil {
@@ -43,6 +57,7 @@ func Changes(saved, now []byte) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	dropUnsetTimeout(before)
 	var changes []string
 	conflicts := tableConflicts(before, after)
 	for _, key := range before.Diff(after).Leaves() {

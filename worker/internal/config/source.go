@@ -76,6 +76,9 @@ func (s Source) tree(mode Mode) (*yamltree.Node, error) {
 		return nil, err
 	}
 	sections := map[Mode]*yamltree.Node{Training: tree.Take(string(Training)), Inference: tree.Take(string(Inference))}
+	if s.Recorded {
+		dropUnsetTimeout(tree)
+	}
 	if s.Recorded && (mode == Inference || s.Replicas != 0) {
 		tree.Take("replication_factor")
 	}

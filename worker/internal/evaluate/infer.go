@@ -1,6 +1,7 @@
 package evaluate
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -83,9 +84,13 @@ func (e *Evaluator) loadTrained(ctx context.Context, from *instance.Folder) (has
 		if _, err := io.Copy(sum, r); err != nil {
 			return "", err
 		}
-		file = io.NewSectionReader(r, 0, r.Size())
+		file, hash = io.NewSectionReader(r, 0, r.Size()), hex.EncodeToString(sum.Sum(nil))
+		summary, err := session.ReadSummary(from)
+		if err = cmp.Or(err, summary.CheckWeights(e.From, hash)); err != nil {
+			return "", err
+		}
 	}
-	return hex.EncodeToString(sum.Sum(nil)), e.LoadWeights(ctx, e.Device, filepath.Join(e.From, record.WeightsFile), file)
+	return hash, e.LoadWeights(ctx, e.Device, filepath.Join(e.From, record.WeightsFile), file)
 }
 
 // predict writes predictions.csv and summary.json.

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -21,10 +22,11 @@ func (s printer) run(dir string) error {
 	)
 	if err := readIfPresent(dir, record.MetricsFile, func(r io.Reader) error {
 		for step, err := range record.Steps(r) {
-			if err != nil {
+			if err == nil {
+				last = step
+			} else if !errors.Is(err, record.ErrDamaged) {
 				return err
 			}
-			last = step
 		}
 		return nil
 	}); err != nil {

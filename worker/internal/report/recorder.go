@@ -1,6 +1,7 @@
 package report
 
 import (
+	"errors"
 	"io"
 	"iter"
 	"sync"
@@ -148,8 +149,6 @@ func (r *Recorder) Close() error {
 	return r.Flush()
 }
 
-const pageFile = "report.html"
-
 // Result is what is known only at the end of a run.
 type Result struct {
 	Name      string // of the run's folder
@@ -171,7 +170,7 @@ func (r *Recorder) Finish(result Result) error {
 	if err := readLines(folder, record.EvaluationsFile, record.Evaluations, report.AddEvaluation); err != nil {
 		return err
 	}
-	if err := folder.Replace(pageFile, report.Write); err != nil {
+	if err := folder.Replace(record.PageFile, report.Write); err != nil {
 		return err
 	}
 	return folder.Replace(record.SummaryFile, result.Summary.Write)
@@ -180,10 +179,11 @@ func (r *Recorder) Finish(result Result) error {
 func readLines[T any](folder *instance.Folder, name string, parse func(io.Reader) iter.Seq2[T, error], use func(T)) error {
 	return readIfPresent(folder, name, func(r io.Reader) error {
 		for line, err := range parse(r) {
-			if err != nil {
+			if err == nil {
+				use(line)
+			} else if !errors.Is(err, record.ErrDamaged) {
 				return err
 			}
-			use(line)
 		}
 		return nil
 	})

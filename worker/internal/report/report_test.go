@@ -107,7 +107,7 @@ func TestFinish(t *testing.T) {
 	if got["format"] != 1.0 || got["final_loss"] != 3.0 || got["restarts"] != 0.0 || got["test_auc"] != nil {
 		t.Errorf("got %v", got)
 	}
-	if page := read(t, folder, pageFile); !strings.Contains(page, "step 3: 2<") || !strings.Contains(page, "steps: 4") {
+	if page := read(t, folder, record.PageFile); !strings.Contains(page, "step 3: 2<") || !strings.Contains(page, "steps: 4") {
 		t.Errorf("the page lacks the earlier attempts' steps or the config:\n%s", page)
 	}
 }

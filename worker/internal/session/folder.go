@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"path/filepath"
@@ -46,7 +47,7 @@ func (s *Session) refuseUsed(folder *instance.Folder) error {
 	has := func(name string) bool {
 		return slices.ContainsFunc(entries, func(e fs.FileInfo) bool { return e.Name() == name })
 	}
-	committed, _, err := checkpoint.Store{Folder: folder}.Steps()
+	committed, _, err := (&checkpoint.Store{Folder: folder}).Steps()
 	if err != nil {
 		return err
 	}
@@ -84,4 +85,16 @@ func WriteFile(folder *instance.Folder, name string, content []byte) error {
 		_, err := w.Write(content)
 		return err
 	})
+}
+
+// ReadSummary returns a run's summary, or the zero one if the folder has none.
+func ReadSummary(folder *instance.Folder) (summary record.Summary, err error) {
+	r, err := folder.Open(record.SummaryFile)
+	if err == nil {
+		summary, err = record.ReadSummary(r)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return summary, fault.Inputf("%s: %w", filepath.Join(folder.Path(), record.SummaryFile), err)
+	}
+	return summary, nil
 }

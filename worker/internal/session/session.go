@@ -11,7 +11,6 @@ import (
 
 	"github.com/polaunch/polaunch/collective"
 	"github.com/polaunch/polaunch/launcher/instance"
-	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/worker/internal/config"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 	"github.com/polaunch/polaunch/worker/internal/sparse"
@@ -55,8 +54,7 @@ func New(in *instance.Instance, t Task, signals *Signals) (*Session, error) {
 		return nil, err
 	}
 	signals.Orderly.Store(in.Attempt() > 0) // A snapshot may hold work that no checkpoint has.
-	// A run's config.yaml spells out the default, so only another value may replace --collective-timeout.
-	if cfg.OpTimeout != replica.DefaultOptions().OpTimeout {
+	if cfg.Given("op_timeout") {            // Otherwise --collective-timeout holds.
 		in.World().SetOpTimeout(cfg.OpTimeout)
 	}
 	s := &Session{Task: t, In: in, Config: cfg, Signals: signals, Note: func(string) {}}

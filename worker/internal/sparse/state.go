@@ -16,7 +16,7 @@ const filePrefix = "tables-"
 
 // Save writes the replicas' files of a step's checkpoint. A table may be larger
 // than memory, so unlike the weights it cannot be copied and written later.
-func (t *Tables) Save(store checkpoint.Store, step int) ([]checkpoint.Part, error) {
+func (t *Tables) Save(store *checkpoint.Store, step int) ([]checkpoint.Part, error) {
 	var parts []checkpoint.Part
 	for i := 0; t != nil && i < len(t.replicas); i++ {
 		part, err := store.Write(step, fmt.Sprintf("%s%04d.safetensors", filePrefix, t.rank(&t.replicas[i])), t.replicas[i].Save)
@@ -44,7 +44,7 @@ func (t *Tables) partsOf(l *localReplica, m *checkpoint.Manifest) (parts []check
 
 // Verify holds the files that this instance would load to their checksums. It
 // is a pass of its own because tables cannot take back what they have loaded.
-func (t *Tables) Verify(store checkpoint.Store, m *checkpoint.Manifest) error {
+func (t *Tables) Verify(store *checkpoint.Store, m *checkpoint.Manifest) error {
 	for i := 0; t != nil && i < len(t.replicas); i++ {
 		for _, part := range t.partsOf(&t.replicas[i], m) {
 			if err := store.Read(m.Step, part, func(io.Reader) error { return nil }); err != nil {
@@ -56,7 +56,7 @@ func (t *Tables) Verify(store checkpoint.Store, m *checkpoint.Manifest) error {
 }
 
 // Load fills the tables from a checkpoint that every instance has verified.
-func (t *Tables) Load(ctx context.Context, store checkpoint.Store, m *checkpoint.Manifest) error {
+func (t *Tables) Load(ctx context.Context, store *checkpoint.Store, m *checkpoint.Manifest) error {
 	return t.each(func(l *localReplica) error {
 		var files []*io.SectionReader
 		for _, part := range t.partsOf(l, m) {

@@ -39,7 +39,7 @@ func (t *trainer) start(ctx context.Context) (err error) {
 	if t.folder, err = t.ClaimFolder(ctx); err != nil {
 		return err
 	}
-	t.store = checkpoint.Store{Folder: t.folder}
+	t.store = &checkpoint.Store{Folder: t.folder}
 	if err := t.restore(ctx); err != nil {
 		return err
 	}
@@ -108,6 +108,9 @@ func (t *trainer) announceCompile(ctx context.Context) error {
 
 // openRecords is the leader's first writing in the run's folder.
 func (t *trainer) openRecords() (err error) {
+	if err := t.archiveFinished(); err != nil {
+		return err
+	}
 	t.Notef("training %s (%s) on %s: %s of %s, %s in %s, %s kernels",
 		t.Config.Model.Type, phrase.Count(t.device.Parameters(), "parameter"), describeData(t.model.Train),
 		phrase.Count(t.steps, "step"), phrase.Count(t.Config.GlobalBatch, "sample"),

@@ -39,7 +39,7 @@ type trainer struct {
 	results   *replica.Results // of the last call
 
 	folder   *instance.Folder
-	store    checkpoint.Store
+	store    *checkpoint.Store
 	identity checkpoint.Run
 	recorder *report.Recorder // the leader's alone
 	saver    saver
@@ -60,6 +60,12 @@ func Run(ctx context.Context, s *session.Session, model models.Model) error {
 	defer t.close()
 	if err := t.start(ctx); err != nil {
 		return err
+	}
+	// A stop or a crash may have come between this step's save and its evaluation.
+	if t.step > 0 {
+		if err := t.review(ctx, 0); err != nil {
+			return err
+		}
 	}
 	for t.step < t.steps {
 		if err := t.advance(ctx); err != nil {
@@ -82,18 +88,24 @@ func (t *trainer) advance(ctx context.Context) error {
 	if err := t.recordSteps(ctx, n); err != nil {
 		return err
 	}
+	if err := t.review(ctx, agreed.stop); err != nil || t.step == t.steps {
+		return err
+	}
+	return t.protect(ctx, agreed)
+}
+
+// review makes the evaluation that falls due after a step other than the last, and stops if a signal asks.
+func (t *trainer) review(ctx context.Context, stop syscall.Signal) (err error) {
 	if t.step == t.steps {
 		return nil
 	}
-	if due(t.step, t.Config.Evaluation.EverySteps) && agreed.stop == 0 {
-		if _, agreed.stop, err = t.evaluate(ctx); err != nil {
-			return err
-		}
+	if due(t.step, t.Config.Evaluation.EverySteps) && stop == 0 {
+		_, stop, err = t.evaluate(ctx)
 	}
-	if agreed.stop != 0 {
-		return t.stop(ctx, agreed.stop)
+	if err == nil && stop != 0 {
+		return t.stop(ctx, stop)
 	}
-	return t.protect(ctx, agreed)
+	return err
 }
 
 // protect guards the work done so far, with a checkpoint, a snapshot or a checksum.

@@ -17,6 +17,9 @@ const (
 	SchemaFile       = "schema.json"
 	TransformersFile = "config.json"
 	PredictionsFile  = "predictions.csv"
+	PageFile         = "report.html"
+	// FinishedFolder holds a copy of the run for each end that it has been resumed from.
+	FinishedFolder = "finished"
 )
 
 // Has reports whether a local folder has a file.

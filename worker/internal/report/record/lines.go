@@ -93,26 +93,28 @@ func Steps(r io.Reader) iter.Seq2[Step, error] { return lines(r, Step{Loss: math
 // Evaluations yields the lines of evaluations.jsonl.
 func Evaluations(r io.Reader) iter.Seq2[Evaluation, error] { return lines(r, Evaluation{}) }
 
-// UpTo measures the lines of either file up to a step, and returns the step of the last
-// of them, or -1. A line that a power cut damaged ends them too, so that it cannot stand
-// between a user and their checkpoint.
+// ErrDamaged marks a line that is not JSON. The lines after it are still read.
+var ErrDamaged = errors.New("damaged")
+
+// UpTo measures the lines of either file up to a step, and returns the step of the last of them, or -1.
+// A damaged line, even one whose step has changed, stays if a sound one follows, and otherwise goes.
 func UpTo(r io.Reader, step int) (size int64, last int, err error) {
-	in := bufio.NewReaderSize(r, longestLine)
+	in, read := bufio.NewReaderSize(r, longestLine), int64(0)
 	for last = -1; ; {
 		line, err := in.ReadSlice('\n')
-		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull) {
+		if errors.Is(err, io.EOF) {
+			return size, last, nil
+		} else if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return 0, 0, err
 		}
 		var value struct{ Step int }
-		if err != nil || json.Unmarshal(line, &value) != nil || value.Step > step {
-			return size, last, nil
+		if read += int64(len(line)); err == nil && json.Unmarshal(line, &value) == nil && last < value.Step && value.Step <= step {
+			size, last = read, value.Step
 		}
-		size, last = size+int64(len(line)), value.Step
 	}
 }
 
-// lines stops after an error. It drops a last line with no end, which a writer
-// was killed in the middle of, or is writing still.
+// lines drops a last line with no end, which a writer was killed in the middle of, or is writing still.
 func lines[T any](r io.Reader, blank T) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		in := bufio.NewReaderSize(r, longestLine)
@@ -123,9 +125,9 @@ func lines[T any](r io.Reader, blank T) iter.Seq2[T, error] {
 			}
 			value := blank
 			if errors.Is(err, bufio.ErrBufferFull) || err == nil && json.Unmarshal(line, &value) != nil {
-				err = fmt.Errorf("line %d is damaged", number)
+				err = fmt.Errorf("line %d is %w", number, ErrDamaged)
 			}
-			if !yield(value, err) || err != nil {
+			if !yield(value, err) || err != nil && !errors.Is(err, ErrDamaged) {
 				return
 			}
 		}

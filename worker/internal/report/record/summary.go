@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"strconv"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/phrase"
 )
 
@@ -97,4 +99,15 @@ func Speed(rate float64) string {
 		return humanize.Comma(int64(rate))
 	}
 	return strconv.FormatFloat(rate, 'g', 3, 64)
+}
+
+// CheckWeights refuses the weights in the run's folder dir unless they have the hash that the summary
+// recorded. The zero Summary, of a copy made without one, takes any.
+func (s Summary) CheckWeights(dir, hash string) error {
+	if s.WeightsSHA256 == "" || s.WeightsSHA256 == hash {
+		return nil
+	}
+	return fault.Inputf("%s has changed since the run ended: its SHA-256 is %.12s, and %s has %.12s; train --resume --out %s writes it again. "+
+		"To use other weights on purpose, copy them with %s and %s to a new folder",
+		filepath.Join(dir, WeightsFile), hash, SummaryFile, s.WeightsSHA256, dir, ConfigFile, SchemaFile)
 }
