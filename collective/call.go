@@ -37,8 +37,10 @@ type call struct {
 func (c *call) check(rank, size int) (count int, err error) {
 	in, out := len(c.in)/c.typ.Size(), len(c.out)/c.typ.Size()
 	switch {
-	case c.reduction > Max:
+	case c.reduction > Xor:
 		return 0, fmt.Errorf("there is no %v", c.reduction)
+	case c.reduction >= And && c.typ.Float():
+		return 0, fmt.Errorf("the bitwise %v needs integers, not %v", c.reduction, c.typ)
 	case c.root < 0 || c.root >= size:
 		return 0, fmt.Errorf("the root %d is not one of the group's %d ranks", c.root, size)
 	}

@@ -10,7 +10,8 @@
 //
 // Operations work on ordinary slices, and faster on buffers from [Alloc].
 // [Group.Start] makes them asynchronous. [Group.Split] and [Group.Subgroup] make
-// further groups, which can be in use at the same time.
+// further groups, which can be in use at the same time. [StartSend] and [StartRecv]
+// match messages by tag, and receive from any source.
 //
 // # Same bits
 //

@@ -116,7 +116,10 @@ func (g *group) step(c *call, s *schedule.Step) error {
 	return nil
 }
 
-var kernelOps = [...]kernel.Op{Sum: kernel.OpSum, Mean: kernel.OpSum, Product: kernel.OpProduct, Min: kernel.OpMin, Max: kernel.OpMax}
+var kernelOps = [...]kernel.Op{
+	Sum: kernel.OpSum, Mean: kernel.OpSum, Product: kernel.OpProduct, Min: kernel.OpMin, Max: kernel.OpMax,
+	And: arith.OpAnd, Or: arith.OpOr, Xor: arith.OpXor,
+}
 
 func (g *group) job(c *call, s *schedule.Step) arith.Job {
 	job := arith.Job{Op: kernelOps[c.reduction], Divisor: 1, From: c.typ, To: c.typ}

@@ -17,6 +17,9 @@ import (
 // first failure counts.
 func (w *World) Abort(err error) { _ = w.giveUp(cmp.Or(err, errors.New("aborted"))) }
 
+// Err returns why the world has ended, as far as this process has heard, or nil.
+func (w *World) Err() error { return context.Cause(w.ctx) }
+
 // giveUp ends the world for a cause in this process, of which the others are
 // victims. Like fail, it returns the world's first failure.
 func (w *World) giveUp(err error) error {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/polaunch/polaunch/collective/internal/arith"
 	"github.com/polaunch/polaunch/collective/internal/schedule"
@@ -28,9 +29,13 @@ type group struct {
 	ranks []int  // in the world
 	rank  int    // this one's index in ranks
 
+	owner   *group       // of a channel, which takes its timeout
+	timeout atomic.Int64 // a time.Duration; 0 for the world's
+
 	childrenMu     sync.Mutex
-	subgroupCounts map[uint64]int    // subgroups made so far, by the hash of their ranks
-	pairs          map[[2]int]*Group // for Send and Recv
+	subgroupCounts map[uint64]int // subgroups made so far, by the hash of their ranks
+	channels       map[channelKey]*channel
+	sends          map[sendKey]*Pending // the newest tagged send that is not done
 
 	activity
 	stall stall // only the watchdog uses it
@@ -38,6 +43,7 @@ type group struct {
 	// running is held during an operation, and guards the rest. The first
 	// operation sets up layout, planner and endpoint.
 	running  sync.Mutex
+	closed   bool
 	layout   *schedule.Layout
 	planner  *schedule.Planner
 	endpoint *shm.Endpoint
@@ -49,7 +55,10 @@ type group struct {
 }
 
 func (w *World) newGroup(id uint64, ranks []int, rank int) *Group {
-	g := &group{world: w, id: id, ranks: ranks, rank: rank, subgroupCounts: map[uint64]int{}, pairs: map[[2]int]*Group{}}
+	g := &group{
+		world: w, id: id, ranks: ranks, rank: rank,
+		subgroupCounts: map[uint64]int{}, channels: map[channelKey]*channel{}, sends: map[sendKey]*Pending{},
+	}
 	g.reducer.Kernels = w.kernels
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -118,8 +127,8 @@ func (g *Group) Split(grouping Grouping, size int) (*Group, error) {
 
 // Subgroup returns a new group of the given ranks of g, in that order. Only
 // those ranks call it, and it sends nothing. Each call makes another group: one
-// rank's n'th call with a list matches the other ranks' n'th. A group lasts as
-// long as its world, so make it once.
+// rank's n'th call with a list matches the other ranks' n'th. A group lasts
+// until it or its world is closed.
 func (g *Group) Subgroup(ranks []int) (*Group, error) {
 	sorted := slices.Sorted(slices.Values(ranks))
 	switch {

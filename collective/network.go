@@ -45,7 +45,7 @@ func (w *World) openMesh() {
 	}
 	w.mesh = mesh.New(mesh.Config{
 		Self: c.Index, Members: len(c.Members), Transport: w.newTransport(c),
-		Answer: w.answer, Aborted: w.adopt, Broken: w.meshBroken,
+		Answer: w.answer, Notified: w.notified, Aborted: w.adopt, Broken: w.meshBroken,
 	})
 }
 

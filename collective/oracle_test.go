@@ -30,7 +30,7 @@ type trial struct {
 }
 
 type number interface {
-	float32 | float64 | int32 | int64 | byte
+	float32 | float64 | int8 | int16 | int32 | int64 | byte
 }
 
 // A codec converts between an element type and the type it is reduced in.
@@ -65,6 +65,7 @@ var (
 var checkers = map[string]func(*Group, trial) error{
 	"float32": same[float32]().check, "float64": same[float64]().check,
 	"int32": same[int32]().check, "int64": same[int64]().check, "byte": same[byte]().check,
+	"int8": same[int8]().check, "int16": same[int16]().check,
 	"float16": halves.check, "bfloat16": brainHalves.check,
 }
 

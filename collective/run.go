@@ -23,6 +23,9 @@ func (g *Group) run(ctx context.Context, c *call) error {
 	if err := g.world.err(); err != nil {
 		return err
 	}
+	if g.closed {
+		return g.misuse(c.op.String(), "the group is closed")
+	}
 	count, err := c.check(g.rank, len(g.ranks))
 	if err != nil {
 		return g.misuse(c.op.String(), err.Error())

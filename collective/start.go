@@ -3,6 +3,7 @@ package collective
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -33,11 +34,36 @@ func (g *Group) Start(f func(g *Group) error) *Pending {
 	return p
 }
 
+// Done is closed when the work is done.
+func (p *Pending) Done() <-chan struct{} { return p.done }
+
 // Wait returns the work's error once it is done. Until then, the buffers that
 // it uses are not the caller's to touch.
 func (p *Pending) Wait() error {
 	<-p.done
 	return p.err
+}
+
+// AwaitRanks waits for about limit at most, and reports whether all ranks have made
+// this call too. Their next operation then waits for nobody who is late, so a caller
+// that must stay responsive can run it at once, and otherwise gives it to Start.
+//
+// Every rank calls it before the same operations. Across hosts it reports false at once.
+func (g *Group) AwaitRanks(limit time.Duration) bool {
+	if !g.running.TryLock() {
+		return false
+	}
+	defer g.running.Unlock()
+	if g.closed || g.world.err() != nil || g.endpoint == nil && g.attach() != nil {
+		return false // the operation will say why
+	}
+	return len(g.layout.Ranks) == 1 && g.endpoint.Await(limit)
+}
+
+// OneHost reports whether all the group's ranks share memory.
+func (g *Group) OneHost() bool {
+	w := g.world
+	return !slices.ContainsFunc(g.ranks, func(rank int) bool { return w.nodes[w.memberOf[rank]] != w.nodes[w.config.Index] })
 }
 
 func (g *Group) awaitStarted(ctx context.Context) error {
@@ -46,7 +72,7 @@ func (g *Group) awaitStarted(ctx context.Context) error {
 	defer ticker.Stop()
 	// The watchdog times started operations. This times work that makes none,
 	// such as a function that waits for itself by using the outer group.
-	for idle := time.Duration(0); idle <= w.opTimeout(); idle += w.tick() {
+	for idle := time.Duration(0); idle <= g.opTimeout(); idle += w.tick() {
 		select {
 		case <-g.started.done:
 			g.started = nil

@@ -87,7 +87,7 @@ func (w *World) Status() []Status {
 	defer w.mu.RUnlock()
 	list, first := make([]Status, len(w.roots)), w.first[w.config.Index]
 	for i := range list {
-		list[i].Rank = first + i
+		list[i].Rank, list[i].Calls = first+i, w.retired[i].calls
 	}
 	for _, g := range w.groups {
 		s, seen := &list[g.ranks[g.rank]-first], g.snapshot()
@@ -111,6 +111,7 @@ func (w *World) Status() []Status {
 func (w *World) Busy(local int) (busy time.Duration) {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
+	busy = w.retired[local].busy
 	for _, g := range w.groups {
 		if g.ranks[g.rank] != w.first[w.config.Index]+local {
 			continue
@@ -130,7 +131,13 @@ func (w *World) BytesSent() (t Traffic) {
 	if w.config.Transport == TCP {
 		network = &t.TCP
 	}
-	for _, g := range w.allGroups() {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	for _, closed := range w.retired {
+		t.SharedMemory += closed.sharedBytes
+		*network += closed.networkBytes
+	}
+	for _, g := range w.groups {
 		t.SharedMemory += g.sharedBytes.Load()
 		*network += g.networkBytes.Load()
 	}

@@ -15,7 +15,7 @@ type BFloat16 uint16
 
 // Element lists the types that collectives carry.
 type Element interface {
-	float32 | float64 | Float16 | BFloat16 | int32 | int64 | byte
+	float32 | float64 | Float16 | BFloat16 | int8 | int16 | int32 | int64 | byte
 }
 
 // A Reduction combines the ranks' values, element by element. Half types are
@@ -29,13 +29,16 @@ const (
 	Product           // in the order of the sum
 	Min               // as Go's min: a NaN wins
 	Max               // as Go's max: a NaN wins
+	And               // bitwise, for integers; on bytes that are 0 or 1 it is the logical one
+	Or                // as And
+	Xor               // as And
 )
 
 func (r Reduction) String() string {
-	if r > Max {
+	if r > Xor {
 		return fmt.Sprintf("Reduction(%d)", uint8(r))
 	}
-	return [...]string{"sum", "mean", "product", "min", "max"}[r]
+	return [...]string{"sum", "mean", "product", "min", "max", "and", "or", "xor"}[r]
 }
 
 func typeOf[T Element]() arith.Type {
@@ -48,6 +51,10 @@ func typeOf[T Element]() arith.Type {
 		return arith.Float16
 	case *BFloat16:
 		return arith.BFloat16
+	case *int8:
+		return arith.Int8
+	case *int16:
+		return arith.Int16
 	case *int32:
 		return arith.Int32
 	case *int64:

@@ -1,6 +1,7 @@
 package collective
 
 import (
+	"cmp"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -31,7 +32,16 @@ func (w *World) SetOpTimeout(timeout time.Duration) {
 	w.timeout.Store(int64(timeout))
 }
 
-func (w *World) opTimeout() time.Duration { return time.Duration(w.timeout.Load()) }
+// OpTimeout returns the timeout of the groups that have none of their own.
+func (w *World) OpTimeout() time.Duration { return time.Duration(w.timeout.Load()) }
+
+// SetOpTimeout gives this rank's operations on the group a timeout of their own.
+// Zero or less restores the world's.
+func (g *Group) SetOpTimeout(timeout time.Duration) { g.timeout.Store(int64(max(timeout, 0))) }
+
+func (g *group) opTimeout() time.Duration {
+	return cmp.Or(time.Duration(cmp.Or(g.owner, g).timeout.Load()), g.world.OpTimeout())
+}
 
 // A stall is the watchdog's memory of one group.
 type stall struct {
@@ -82,8 +92,8 @@ func (g *group) checkProgress(tick time.Duration) {
 // handleStall looks into an operation that is making no progress.
 func (g *group) handleStall(s *stall, h shm.Call) {
 	w := g.world
-	if s.length >= w.opTimeout() {
-		_ = w.fail(fault.Errorf(fault.Peer, "%s timed out after %v: %s", describe(h), w.opTimeout(), g.explain(h)))
+	if s.length >= g.opTimeout() {
+		_ = w.fail(fault.Errorf(fault.Peer, "%s timed out after %v: %s", describe(h), g.opTimeout(), g.explain(h)))
 		return
 	}
 	if s.length >= 2*s.warned {

@@ -29,6 +29,7 @@ type World struct {
 	mesh         *mesh.Mesh // nil if the world is one node
 	roots        []*Group
 	timeout      atomic.Int64 // a time.Duration
+	matcher      matcher
 	noticed      [schedule.NumOps]sync.Once
 
 	// ctx ends, with the error that operations return, when the world fails or
@@ -41,6 +42,7 @@ type World struct {
 
 	mu       sync.RWMutex // held for reading by whatever uses arena outside an operation
 	groups   []*group
+	retired  []totals // by local rank
 	unmapped bool
 }
 
@@ -87,6 +89,7 @@ func newWorld(c Config) (w *World, err error) {
 	}
 	w.chooseWaiting()
 	w.ctx, w.end = context.WithCancelCause(context.Background())
+	w.retired = make([]totals, c.Members[c.Index].Ranks)
 	w.openMesh()
 	all := make([]int, len(w.memberOf))
 	for rank := range all {
@@ -184,6 +187,7 @@ func (w *World) Close() error {
 			w.Abort(errClosed)
 		}
 		_ = w.stop(errClosed, nil, false)
+		w.matcher.reading.Do(func() {}) // no reader starts after this
 		w.background.Wait()
 		for _, g := range w.allGroups() {
 			g.running.Lock()

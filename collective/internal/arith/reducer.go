@@ -7,6 +7,13 @@ import (
 	"github.com/polaunch/polaunch/internal/kernel"
 )
 
+// The bitwise ops, which only integers have, follow the kernels' own.
+const (
+	OpAnd = kernel.OpMax + 1 + iota
+	OpOr
+	OpXor
+)
+
 // A Job describes one reduction.
 type Job struct {
 	Op       kernel.Op
@@ -29,6 +36,8 @@ const block = 512
 // A destination may also be a source.
 func (r *Reducer) Reduce(j Job, dsts, srcs [][]byte) {
 	switch {
+	case j.Op >= OpAnd:
+		r.reduceBits(j.Op, dsts, srcs)
 	case j.From == Float32 && j.To == Float32:
 		r.dsts, r.srcs = floats(r.dsts[:0], dsts), floats(r.srcs[:0], srcs)
 		r.Kernels.Tree(j.Op, r.dsts, r.srcs, float32(j.Divisor))
@@ -40,6 +49,10 @@ func (r *Reducer) Reduce(j Job, dsts, srcs [][]byte) {
 		reducePlain[int32](r, j, dsts, srcs)
 	case j.From == Int64:
 		reducePlain[int64](r, j, dsts, srcs)
+	case j.From == Int8:
+		reducePlain[int8](r, j, dsts, srcs)
+	case j.From == Int16:
+		reducePlain[int16](r, j, dsts, srcs)
 	default:
 		reducePlain[byte](r, j, dsts, srcs)
 	}
@@ -92,8 +105,31 @@ func (r *Reducer) reduceHalves(j Job, dsts, srcs [][]byte) {
 	}
 }
 
+// reduceBits needs neither the element type nor an order.
+func (r *Reducer) reduceBits(op kernel.Op, dsts, srcs [][]byte) {
+	for lo := 0; lo < len(dsts[0]); lo += block {
+		result := r.reserve(block)[:block]
+		result = result[:copy(result, srcs[0][lo:])]
+		for _, src := range srcs[1:] {
+			for i, x := range src[lo:][:len(result)] {
+				switch op {
+				case OpAnd:
+					result[i] &= x
+				case OpOr:
+					result[i] |= x
+				default:
+					result[i] ^= x
+				}
+			}
+		}
+		for _, dst := range dsts {
+			copy(dst[lo:], result)
+		}
+	}
+}
+
 type plain interface {
-	float64 | int32 | int64 | byte
+	float64 | int8 | int16 | int32 | int64 | byte
 }
 
 func reducePlain[T plain](r *Reducer, j Job, dsts, srcs [][]byte) {
@@ -143,7 +179,7 @@ func subtree[T plain](op kernel.Op, scratch []T, srcs [][]byte, lo, hi int) []T 
 
 func divide[T plain](dst, src []T, j Job) []T {
 	for i, x := range src {
-		if j.From == Byte { // the divisor may not fit a byte
+		if j.From.Size() <= 2 { // the divisor may not fit the type
 			dst[i] = T(int(x) / j.Divisor)
 		} else {
 			dst[i] = x / T(j.Divisor)

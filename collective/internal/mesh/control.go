@@ -28,12 +28,25 @@ func (m *Mesh) handleControl(p *peer, h header, payload []byte) {
 			asker <- payload
 			delete(m.questions, h.value)
 		}
+	case notice:
+		m.Notified(payload)
 	case abort:
 		m.Aborted(payload)
 	case goodbye:
 		p.end(ErrLeft)
 	}
 }
+
+// Notify sends a member a few bytes that no Recv waits for. A failure shows in the next Send or Recv.
+func (m *Mesh) Notify(ctx context.Context, member int, payload []byte) {
+	m.peer(member).sendControl(ctx, header{kind: notice}, payload)
+}
+
+// ExpectNotice has frames read as they come, and not left for the next Recv.
+func (m *Mesh) ExpectNotice() { receiver{m}.Blocked() }
+
+// Gone returns why a member will send nothing more, or nil if that is not known.
+func (m *Mesh) Gone(member int) error { return context.Cause(m.peer(member).present) }
 
 // Ask returns a member's answer to a question, or false if none comes soon.
 //

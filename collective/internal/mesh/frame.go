@@ -12,6 +12,7 @@ const (
 	credit        // Value is the bytes that have arrived since the last credit
 	question      // Value pairs it with its answer
 	answer
+	notice
 	abort
 	goodbye
 )

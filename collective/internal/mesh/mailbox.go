@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"maps"
 	"slices"
 	"sync"
 )
@@ -41,6 +42,13 @@ func (m *Mesh) mailbox(s Stream) *mailbox {
 		m.boxes[s] = box
 	}
 	return box
+}
+
+// Forget drops the mailboxes of a rank that has closed a group.
+func (m *Mesh) Forget(group uint64, rank int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	maps.DeleteFunc(m.boxes, func(s Stream, _ *mailbox) bool { return s.Group == group && s.To == uint32(rank) })
 }
 
 func signal(wake chan struct{}) {

@@ -13,6 +13,8 @@ type Config struct {
 	Transport     Transport
 	// Answer replies to another member's Ask.
 	Answer func(question []byte) []byte
+	// Notified takes what another member gave to Notify. It must not block.
+	Notified func(notice []byte)
 	// Aborted takes the reason that another member gave to Abort.
 	Aborted func(reason []byte)
 	// Broken is called when a frame is lost or nothing more can be received. The

@@ -56,6 +56,39 @@ func (s *Endpoint) Sync() bool {
 	return true
 }
 
+// Await is a barrier, apart from Sync, that a rank leaves after about limit whether
+// or not the others have come. It reports whether they have.
+func (s *Endpoint) Await(limit time.Duration) bool {
+	s.awaits++
+	h, goal := s.header, s.awaits*uint32(s.Endpoints)
+	if h.intents.Add(1) == goal {
+		if h.sleepers.Load() > 0 {
+			h.wake()
+		}
+		return true
+	}
+	if limit <= 0 {
+		return false
+	}
+	if s.spin(&h.intents, goal) || s.yield(&h.intents, goal) {
+		return true
+	}
+	if s.Waiting.ShareThread || !rawSleeper.TryLock() {
+		return false
+	}
+	defer rawSleeper.Unlock()
+	h.sleepers.Add(1)
+	defer h.sleepers.Add(-1)
+	for start := time.Now(); time.Since(start) < limit && !s.arena.halted(); {
+		seen := h.futex.Load()
+		if reached(&h.intents, goal) {
+			return true
+		}
+		sleepRaw(&h.futex, seen)
+	}
+	return false
+}
+
 func reached(counter *atomic.Uint32, goal uint32) bool { return int32(counter.Load()-goal) >= 0 }
 
 func (l *segment) spin(counter *atomic.Uint32, goal uint32) bool {

@@ -29,6 +29,7 @@ type process struct {
 	space atomic.Uint64 // in which pid has its meaning
 	pid   atomic.Int32
 	left  atomic.Bool
+	inbox inbox
 }
 
 // A directory is the file's header, with tables by the world's numbering.
@@ -69,7 +70,10 @@ func (r directory) Enter(member int) bool {
 }
 
 // Leave records that a member will make no more calls.
-func (r directory) Leave(member int) { r.processes[member].left.Store(true) }
+func (r directory) Leave(member int) {
+	r.processes[member].left.Store(true)
+	r.processes[member].inbox.wake()
+}
 
 // Left reports whether a member has called Leave.
 func (r directory) Left(member int) bool { return r.processes[member].left.Load() }

@@ -28,7 +28,9 @@ type segmentHeader struct {
 	arrivals atomic.Uint32 // of processes, in all Syncs so far
 	sleepers atomic.Int32
 	futex    atomic.Uint32 // it changes whenever sleepers should look
-	_        [cacheLine - 12]byte
+	intents  atomic.Uint32 // of ranks, in all Awaits so far
+	detached atomic.Int32  // ranks
+	_        [cacheLine - 20]byte
 }
 
 type endpointRecord struct {
@@ -66,6 +68,7 @@ type segment struct {
 	records      []endpointRecord
 	scratch      []byte
 	localBarrier localBarrier
+	detached     int // of the ranks in this process
 }
 
 // An Endpoint is one rank's place in a segment, for one goroutine at a time.
@@ -75,6 +78,7 @@ type Endpoint struct {
 	place  int
 	rank   int
 	syncs  uint32
+	awaits uint32
 	// skipYields is the number of waits left in which not to yield, and backoff
 	// what it was last set to.
 	skipYields, backoff int
@@ -95,6 +99,19 @@ func (a *Arena) Attach(config SegmentConfig, place, worldRank int) (*Endpoint, e
 	}
 	l.records[place].rank.Store(int64(worldRank) + 1)
 	return &Endpoint{segment: l, record: &l.records[place], place: place, rank: worldRank}, nil
+}
+
+// Detach ends a rank's use of a segment. The last rank to do so frees the scratch memory.
+func (s *Endpoint) Detach() {
+	a := s.arena
+	if int(s.header.detached.Add(1)) == s.Endpoints {
+		discard(a.fd, a.Offset(s.scratch), len(s.scratch))
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if s.detached++; s.detached == s.Here {
+		delete(a.segments, s.ID)
+	}
 }
 
 func (a *Arena) openSegment(config SegmentConfig) (*segment, error) {
