@@ -1,0 +1,80 @@
+"""Runs the installed commands, and finds what they leave behind."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shlex
+import signal
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+PROGRAMS = Path(__file__).parent / "programs"
+TORCHRUN = "python -m torch.distributed.run --master-addr 127.0.0.1 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0"
+TWO_HOSTS = "-H 127.0.0.2,127.0.0.3"
+DEADLINE = 240  # seconds
+
+
+class Job:
+    def __init__(self, process: subprocess.Popen[bytes], log: Path) -> None:
+        self.process, self._log = process, log
+
+    @property
+    def output(self) -> str:
+        return self._log.read_text()
+
+    def await_output(self, text: str, times: int = 1) -> None:
+        deadline = time.monotonic() + DEADLINE
+        while self.output.count(text) < times:
+            assert self.process.poll() is None and time.monotonic() < deadline, self.output
+            time.sleep(0.02)
+
+    def end(self, code: int = 0) -> str:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(DEADLINE)
+        assert self.process.returncode == code, self.output
+        return self.output
+
+
+class Jobs:
+    def __init__(self, environment: Path, folder: Path) -> None:
+        self.folder, self._count = folder, 0
+        self._env = {
+            **{name: value for name, value in os.environ.items() if not name.startswith(("PYTEST_", "PYTHON"))},
+            "PATH": f"{environment}/bin:{os.defpath}",
+            "XDG_STATE_HOME": str(folder),
+            "GLOO_SOCKET_IFNAME": "lo",
+            "OMP_NUM_THREADS": "1",
+        }
+        self._shared_memory = set(os.listdir("/dev/shm"))
+
+    def start(self, command: str, **env: str) -> Job:
+        """Start a command line, in which @ stands for the folder of the test programs."""
+        self._count += 1
+        log = self.folder / f"job-{self._count}.log"
+        words = [f"{PROGRAMS}/{word[1:]}" if word.startswith("@") else word for word in shlex.split(command)]
+        with log.open("wb") as out:
+            process = subprocess.Popen(
+                words, cwd=self.folder, env={**self._env, **env}, stdin=subprocess.DEVNULL, stdout=out, stderr=out
+            )
+        return Job(process, log)
+
+    def run(self, command: str, code: int = 0, **env: str) -> str:
+        return self.start(command, **env).end(code)
+
+    def _processes(self) -> Iterator[int]:
+        for environ in Path("/proc").glob("[0-9]*/environ"):
+            with contextlib.suppress(OSError):
+                if f"XDG_STATE_HOME={self.folder}\0".encode() in environ.read_bytes():
+                    yield int(environ.parent.name)
+
+    def assert_nothing_left(self) -> None:
+        deadline = time.monotonic() + 10
+        while (left := list(self._processes())) and time.monotonic() < deadline:
+            time.sleep(0.05)
+        for pid in left:
+            os.kill(pid, signal.SIGKILL)
+        assert not left
+        assert not [name for name in set(os.listdir("/dev/shm")) - self._shared_memory if "polaunch" in name]
