@@ -43,6 +43,7 @@ func Compile(g *Graph, o Options) (*Executable, error) {
 	if err != nil {
 		return nil, publicError(err)
 	}
+	img.Program.Variables = slices.Clone(source.Variables) // with the loaded values, which the cache lacks
 	e := newExecutable(img)
 	e.cached, e.customOps = cached, maps.Clone(g.customOps)
 	if err := e.checkFunctions(false); err != nil {

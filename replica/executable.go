@@ -81,7 +81,7 @@ func (e *Executable) TensorNames() []string {
 
 // IsRandom reports whether a run depends on the seed, apart from the first weights.
 func (e *Executable) IsRandom() bool {
-	draws := slices.ContainsFunc(e.img.Program.Ops, func(op ir.Op) bool { return ops.Is(op.Kind, ops.Random) })
+	draws := slices.ContainsFunc(e.img.Program.Ops, func(op ir.Op) bool { return op.Kind == ops.Dropout || op.Dropout > 0 })
 	return draws || e.img.Options.StochasticRounding && e.rounds()
 }
 

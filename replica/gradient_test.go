@@ -31,6 +31,16 @@ func gradientCases() map[string]opCase {
 	signs := func(x T) T { return x.Mul(x.Graph().Constant(floats(1, -1, 1, -1, -1))) }
 	window := replica.Window{Axes: dims(0, 2), Sizes: dims(2, 3)}
 	at := func(x T, offsets ...int32) T { return constantInts(x, dims(2), offsets...) }
+	table := func(x T, seed uint64, shape ...int) T {
+		return x.Graph().Constant(replica.Array{Shape: shape, Float32: uniform(seed+50, elements(shape), -1, 1)})
+	}
+	sliding := replica.Sliding{Size: dims(2, 3), Strides: dims(1, 2), Dilations: dims(2, 1), Before: dims(1, 1), After: dims(0, 2)}
+	batchNorm := func(x tensors, n replica.BatchNorm) T {
+		g := x[0].Graph()
+		n.Gain, n.Bias, n.Epsilon = x[1], x[2], 0.1
+		n.Mean, n.Variance = g.FrozenWeight("mean", replica.Fill(0.1), 5), g.FrozenWeight("variance", replica.Fill(0.9), 5)
+		return x[0].BatchNorm(n)
+	}
 	cases := map[string]opCase{
 		"scale":     of(func(x tensors) T { return x[0].Scale(-2.5) }, dims(3, 5)),
 		"relu":      of(func(x tensors) T { return signs(x[0]).ReLU() }, dims(4, 5)),
@@ -46,6 +56,42 @@ func gradientCases() map[string]opCase {
 		"layernorm": of(func(x tensors) T { return x[0].Normalize(x[1], x[2], 1e-2) }, dims(2, 3, 7), dims(7), dims(7)),
 		"attention": of(func(x tensors) T { return x[0].CausalAttention(2) }, dims(2, 5, 18)),
 		"gather":    of(func(x tensors) T { return x[0].Gather(constantInts(x[0], dims(2, 2), 3, 0, 3, 1)) }, dims(5, 2, 3)),
+
+		"exact gelu": of(func(x tensors) T { return signs(x[0]).ExactGELU() }, dims(4, 5)),
+		"silu":       of(func(x tensors) T { return signs(x[0]).SiLU() }, dims(4, 5)),
+		"hard swish": of(func(x tensors) T {
+			return x[0].Mul(x[0].Graph().Constant(floats(2, -2, 11, -11, 1))).HardSwish().Scale(0.1)
+		}, dims(4, 5)),
+		"softplus": of(func(x tensors) T { return signs(x[0]).Softplus() }, dims(4, 5)),
+		"clip":     of(func(x tensors) T { return signs(x[0]).Clip(-0.2, 2) }, dims(4, 5)),
+		"sin":      of(func(x tensors) T { return x[0].Sin() }, dims(7)),
+		"cos":      of(func(x tensors) T { return x[0].Cos() }, dims(7)),
+		"erf":      of(func(x tensors) T { return x[0].Erf() }, dims(7)),
+		"pow":      of(func(x tensors) T { return x[0].Pow(2.5) }, dims(7)),
+		"floor":    of(func(x tensors) T { return x[0].Scale(0.5).Floor().Add(x[0]) }, dims(7)),
+		"cumsum":   of(func(x tensors) T { return x[0].CumSum() }, dims(2, 4)),
+		"maximum":  of(func(x tensors) T { return signs(x[0]).Maximum(x[1].Scale(0.1)) }, dims(4, 5), dims(5)),
+		"minimum":  of(func(x tensors) T { return signs(x[0]).Minimum(x[1].Scale(0.1)) }, dims(4, 5), dims(5)),
+		"where":    of(func(x tensors) T { return constantInts(x[0], dims(2, 1), 0, 1).Where(x[0], x[1]) }, dims(2, 3), dims(3)),
+		"rms norm": of(func(x tensors) T { return x[0].RMSNormalize(x[1], 1e-2) }, dims(2, 3, 7), dims(7)),
+		"rotary":   of(func(x tensors) T { return x[0].Rotary(table(x[0], 1, 3, 4), table(x[0], 2, 3, 4)) }, dims(2, 3, 2, 4)),
+
+		"masked attention": of(func(x tensors) T {
+			return x[0].Attention(x[1], x[2], replica.Attention{Scale: 0.7, Mask: table(x[0], 1, 2, 1, 1, 4), Dropout: 0.3})
+		}, dims(2, 3, 4, 2), dims(2, 4, 2, 2), dims(2, 4, 2, 3)),
+		"causal attention to more keys": of(func(x tensors) T {
+			return x[0].Attention(x[1], x[2], replica.Attention{Scale: 2, Causal: true})
+		}, dims(1, 3, 2, 2), dims(1, 5, 1, 2), dims(1, 5, 1, 2)),
+
+		"conv":           of(func(x tensors) T { return x[0].Conv(x[1], x[2], sliding, 1).Scale(0.2) }, dims(4, 5, 2, 2), dims(3, 2, 2, 3), dims(3)),
+		"conv in groups": of(func(x tensors) T { return x[0].Conv(x[1], T{}, sliding, 2).Scale(0.2) }, dims(4, 5, 1, 4), dims(6, 2, 2, 3)),
+		"conv depthwise": of(func(x tensors) T { return x[0].Conv(x[1], x[2], sliding, 3).Scale(0.2) }, dims(4, 5, 2, 3), dims(3, 1, 2, 3), dims(3)),
+		"max pool":       of(func(x tensors) T { return x[0].Scale(0.05).Add(table(x[0], 3, 4, 5, 2).Scale(2)).MaxPool(sliding) }, dims(4, 5, 2)),
+		"average pool":   of(func(x tensors) T { return x[0].AveragePool(sliding, false).Add(x[0].AveragePool(sliding, true)) }, dims(4, 5, 2)),
+		"batch norm":     of(func(x tensors) T { return batchNorm(x, replica.BatchNorm{}) }, dims(2, 3, 5), dims(5), dims(5)),
+		"batch norm, fixed, with relu": of(func(x tensors) T {
+			return batchNorm(tensors{signs(x[0]).Scale(4), x[1].Add(x[0].Graph().Scalar(1)), x[2]}, replica.BatchNorm{Fixed: true, ReLU: true}).Scale(0.1)
+		}, dims(2, 3, 5), dims(5), dims(5)),
 
 		"matmul":            of(func(x tensors) T { return x[0].MatMul(x[1]) }, dims(3, 4), dims(4, 5)),
 		"matmul of rows":    of(func(x tensors) T { return x[0].MatMulT(x[1]) }, dims(2, 3, 4), dims(5, 4)),

@@ -24,6 +24,7 @@ type Graph struct {
 	customOps map[string]CustomOp
 	optimizer optimizer.Config
 	reserved  int64
+	location  string
 }
 
 // NewGraph returns an empty graph.
@@ -129,7 +130,7 @@ func (g *Graph) apply(kind ir.Kind, attrs ir.Attrs, in []Tensor, asked ...ir.Typ
 	if !g.owns(in...) {
 		return g.invalid()
 	}
-	op := ir.Op{Code: ir.Code{Kind: kind, Attrs: attrs}, Site: ir.Site{Source: callerLine(), Layer: max(len(g.ir.Layers)-1, 0)}}
+	op := ir.Op{Code: ir.Code{Kind: kind, Attrs: attrs}, Site: ir.Site{Source: g.source(), Layer: max(len(g.ir.Layers)-1, 0)}}
 	for _, t := range in {
 		op.In = append(op.In, t.id)
 	}
@@ -215,12 +216,23 @@ func (g *Graph) float(what string, t Tensor) bool {
 
 func (g *Graph) failf(format string, args ...any) Tensor {
 	if g.err == nil {
-		g.err = misuse(callerLine(), format, args...)
+		g.err = misuse(g.source(), format, args...)
 	}
 	return g.invalid()
 }
 
 func (g *Graph) invalid() Tensor { return Tensor{g, ir.None} }
+
+// SetLocation says where the ops that follow come from, such as a node of a file.
+// Errors and the IR then give that in place of the line of Go. The empty string ends it.
+func (g *Graph) SetLocation(location string) { g.location = location }
+
+func (g *Graph) source() string {
+	if g.location != "" {
+		return g.location
+	}
+	return callerLine()
+}
 
 // callerLine finds the nearest caller outside this package.
 func callerLine() string {

@@ -81,8 +81,8 @@ func (e *Executable) summary() [][2]string {
 		mode = "training with " + string(e.img.Optimizer.Type)
 	}
 	var parameters int64
-	for _, w := range e.LocalWeights(0) {
-		parameters += int64(ir.Shape(w.Shape).Len())
+	for _, i := range p.Weights() {
+		parameters += int64(p.Values[p.Variables[i].Value].Shape.Len())
 	}
 	cycles := e.EstimatedCycles()
 	rows := [][2]string{

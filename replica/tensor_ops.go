@@ -9,7 +9,7 @@ import (
 
 // The methods here only name their arguments. Package internal/ops defines the operators.
 
-// Add returns t + u. Like the other arithmetic ops, it broadcasts as NumPy does.
+// Add returns t + u. Like the other arithmetic ops, it broadcasts as NumPy does, and takes two floats or two integers.
 func (t Tensor) Add(u Tensor) Tensor { return t.apply(ops.Add, ir.Attrs{}, u) }
 
 // Sub returns t - u.
@@ -18,8 +18,28 @@ func (t Tensor) Sub(u Tensor) Tensor { return t.apply(ops.Sub, ir.Attrs{}, u) }
 // Mul returns t × u, element by element.
 func (t Tensor) Mul(u Tensor) Tensor { return t.apply(ops.Mul, ir.Attrs{}, u) }
 
-// Div returns t / u.
+// Div returns t / u. Integers drop the fraction, and give 0 for a divisor of 0.
 func (t Tensor) Div(u Tensor) Tensor { return t.apply(ops.Div, ir.Attrs{}, u) }
+
+// Maximum returns the larger of t and u. Equal ones share the gradient.
+func (t Tensor) Maximum(u Tensor) Tensor { return t.apply(ops.Maximum, ir.Attrs{}, u) }
+
+// Minimum returns the smaller of t and u.
+func (t Tensor) Minimum(u Tensor) Tensor { return t.apply(ops.Minimum, ir.Attrs{}, u) }
+
+// Equal returns an int32 of 1 where t == u, and 0 elsewhere.
+func (t Tensor) Equal(u Tensor) Tensor { return t.apply(ops.Equal, ir.Attrs{}, u) }
+
+// Less is [Tensor.Equal] for t < u.
+func (t Tensor) Less(u Tensor) Tensor { return t.apply(ops.Less, ir.Attrs{}, u) }
+
+// AtMost is [Tensor.Equal] for t <= u.
+func (t Tensor) AtMost(u Tensor) Tensor { return t.apply(ops.AtMost, ir.Attrs{}, u) }
+
+// Where returns yes where the int32 t is not 0, and no elsewhere. All three broadcast.
+func (t Tensor) Where(yes, no Tensor) Tensor {
+	return t.g.apply(ops.Where, ir.Attrs{}, []Tensor{yes, no, t})
+}
 
 // Scale multiplies t by a fixed number.
 func (t Tensor) Scale(factor float32) Tensor {
@@ -35,6 +55,26 @@ func (t Tensor) ReLU() Tensor { return t.apply(ops.ReLU, ir.Attrs{}) }
 // GELU returns the tanh form of the Gaussian error linear unit, as GPT-2 uses it.
 func (t Tensor) GELU() Tensor { return t.apply(ops.GELU, ir.Attrs{}) }
 
+// ExactGELU returns the Gaussian error linear unit as PyTorch's default does, with the error function.
+func (t Tensor) ExactGELU() Tensor { return t.apply(ops.ExactGELU, ir.Attrs{}) }
+
+// SiLU returns t × sigmoid(t).
+func (t Tensor) SiLU() Tensor { return t.apply(ops.SiLU, ir.Attrs{}) }
+
+// HardSwish returns t × clip(t + 3, 0, 6) / 6.
+func (t Tensor) HardSwish() Tensor { return t.apply(ops.HardSwish, ir.Attrs{}) }
+
+// Softplus returns log(1 + exp(t)).
+func (t Tensor) Softplus() Tensor { return t.apply(ops.Softplus, ir.Attrs{}) }
+
+// Clip holds t between two finite bounds. An element at a bound gets no gradient, as in ReLU6.
+func (t Tensor) Clip(low, high float32) Tensor {
+	if !finite(low) || !finite(high) {
+		return t.g.failf("clip: the bounds are %v and %v", low, high)
+	}
+	return t.apply(ops.Clip, ir.Attrs{Low: low, High: high})
+}
+
 // Tanh returns the hyperbolic tangent.
 func (t Tensor) Tanh() Tensor { return t.apply(ops.Tanh, ir.Attrs{}) }
 
@@ -49,6 +89,26 @@ func (t Tensor) Log() Tensor { return t.apply(ops.Log, ir.Attrs{}) }
 
 // Sqrt returns the square root.
 func (t Tensor) Sqrt() Tensor { return t.apply(ops.Sqrt, ir.Attrs{}) }
+
+// Sin returns the sine.
+func (t Tensor) Sin() Tensor { return t.apply(ops.Sin, ir.Attrs{}) }
+
+// Cos returns the cosine.
+func (t Tensor) Cos() Tensor { return t.apply(ops.Cos, ir.Attrs{}) }
+
+// Erf returns the error function.
+func (t Tensor) Erf() Tensor { return t.apply(ops.Erf, ir.Attrs{}) }
+
+// Floor rounds down. No gradient flows through it.
+func (t Tensor) Floor() Tensor { return t.apply(ops.Floor, ir.Attrs{}) }
+
+// Pow raises t to a fixed power.
+func (t Tensor) Pow(exponent float32) Tensor {
+	if !finite(exponent) {
+		return t.g.failf("pow: the exponent is %v", exponent)
+	}
+	return t.apply(ops.Pow, ir.Attrs{Factor: exponent})
+}
 
 // Cast converts t to another type. Floats become integers by dropping the fraction.
 func (t Tensor) Cast(dtype DType) Tensor {
@@ -97,6 +157,12 @@ func (t Tensor) reduce(kind ir.Kind, axes []int) Tensor {
 	return t.applyShaped(kind, ir.Attrs{}, kept).Reshape(rest...)
 }
 
+// ArgMax returns the int32 index of the first largest element along the last axis, which it removes.
+func (t Tensor) ArgMax() Tensor { return t.apply(ops.ArgMax, ir.Attrs{}) }
+
+// CumSum returns the running sum along the last axis.
+func (t Tensor) CumSum() Tensor { return t.apply(ops.CumSum, ir.Attrs{}) }
+
 // CrossReplicaSum adds t over the replicas of each group, and gives every member the sum.
 func (t Tensor) CrossReplicaSum(groups Grouping) Tensor {
 	return t.apply(ops.CrossReplicaSum, ir.Attrs{Group: groups.ir})
@@ -121,6 +187,37 @@ func (t Tensor) Normalize(gain, bias Tensor, epsilon float32) Tensor {
 	return t.apply(ops.LayerNorm, ir.Attrs{Factor: epsilon}, gain, bias)
 }
 
+// RMSNormalize divides t by the root of the mean square along its last axis, and multiplies by a gain of that length.
+func (t Tensor) RMSNormalize(gain Tensor, epsilon float32) Tensor {
+	return t.apply(ops.RMSNorm, ir.Attrs{Factor: epsilon}, gain)
+}
+
+// Attention describes a use of [Tensor.Attention].
+type Attention struct {
+	// Scale multiplies the scores, and is usually 1/√dim.
+	Scale float32
+	// Mask, if set, is added to the scaled scores. It broadcasts to [batch, heads, queries, keys], and gets no gradient.
+	Mask Tensor
+	// Causal hides from each query the keys after its own position.
+	Causal bool
+	// Dropout is the probability with which training drops each weight.
+	Dropout float32
+}
+
+// Attention is multi-head attention of the queries t. All tensors are [batch, time, heads, dim].
+// Keys and values may have fewer heads, each of which then serves several heads of queries in a row.
+func (t Tensor) Attention(keys, values Tensor, a Attention) Tensor {
+	in := []Tensor{keys, values}
+	if a.Mask != (Tensor{}) {
+		in = append(in, a.Mask)
+	}
+	return t.apply(ops.Attention, ir.Attrs{Factor: a.Scale, Causal: a.Causal, Dropout: a.Dropout}, in...)
+}
+
+// Rotary applies a rotary position embedding to t, of shape [..., time, heads, dim]: t × cos + swap(t) × sin, where swap
+// exchanges the halves of the last axis. The tables are [time, dim], and get no gradient. The first half of sin carries the minus sign.
+func (t Tensor) Rotary(cos, sin Tensor) Tensor { return t.apply(ops.Rotary, ir.Attrs{}, cos, sin) }
+
 // CausalAttention is multi-head attention in which a position sees itself and those before it.
 // t has shape [batch, time, 3×width], with queries, keys and values side by side;
 // the result has shape [batch, time, width].
@@ -131,6 +228,14 @@ func (t Tensor) CausalAttention(heads int) Tensor {
 // Gather picks rows of t along its first axis. The result has the shape of rows followed by that of a row.
 // A row that t does not have stops the run.
 func (t Tensor) Gather(rows Tensor) Tensor { return t.apply(ops.Gather, ir.Attrs{}, rows) }
+
+// GatherPadded is [Tensor.Gather] for a table with a padding row, which gets no gradient, like padding_idx in PyTorch.
+func (t Tensor) GatherPadded(rows Tensor, padding int) Tensor {
+	if padding < 0 || padding >= t.Dim(0) {
+		return t.g.failf("gather: %v has no padding row %d", t, padding)
+	}
+	return t.apply(ops.Gather, ir.Attrs{Offsets: []int{padding}}, rows)
+}
 
 // CrossEntropy returns each sample's loss, for logits t of shape [..., classes] and int32 labels of shape [...].
 // A label that is not a class stops the run.

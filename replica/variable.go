@@ -31,6 +31,12 @@ func Values(values ...float32) Initializer {
 	return Initializer{ir.Initializer{Distribution: ir.Listed, Bits: bits}}
 }
 
+// Loaded is [Values] for a large tensor that came from a file. The slice is not copied, and must not change.
+// The values are no part of the cache's key or of a saved executable, in which the tensor starts as zeros.
+func Loaded(values []float32) Initializer {
+	return Initializer{ir.Initializer{Distribution: ir.Loaded, Values: values}}
+}
+
 // Grouping cuts the replicas into groups of equal size. The zero value is one group of all.
 type Grouping struct{ ir ir.Grouping }
 
@@ -50,6 +56,12 @@ func (g *Graph) Weight(name string, init Initializer, shape ...int) Tensor {
 // Its gradients are reduced inside the group, and each group draws its own first value.
 func (g *Graph) PerReplicaWeight(name string, groups Grouping, init Initializer, shape ...int) Tensor {
 	return g.variable(name, Float32, shape, ir.Variable{Role: ir.Weight, Init: init.ir, Group: groups.ir})
+}
+
+// FrozenWeight declares a tensor that gets no gradient, and is still among the [Executable.Weights].
+// It stays float32 at any precision. The running statistics of a [BatchNorm] are such tensors.
+func (g *Graph) FrozenWeight(name string, init Initializer, shape ...int) Tensor {
+	return g.variable(name, Float32, shape, ir.Variable{Role: ir.Frozen, Init: init.ir})
 }
 
 // Buffer declares a tensor that stays on the device, is not trained,
@@ -78,15 +90,15 @@ func (g *Graph) Scalar(v float32) Tensor { return g.Constant(Array{Float32: []fl
 
 func (g *Graph) variable(name string, dtype DType, shape ir.Shape, v ir.Variable) Tensor {
 	t := g.leaf(name, dtype, shape)
-	switch {
+	switch given := len(v.Init.Bits) + len(v.Init.Values); {
 	case g.err != nil:
 		return g.invalid()
 	case v.Init.Distribution == "":
 		return g.failf("%s: the initializer is unset", name)
 	case !finite(v.Init.A) || !finite(v.Init.B):
 		return g.failf("%s: the initializer's arguments must be finite", name)
-	case v.Init.Distribution == ir.Listed && len(v.Init.Bits) != shape.Len():
-		return g.failf("%s: %d values do not fill shape %v", name, len(v.Init.Bits), shape)
+	case (v.Init.Distribution == ir.Listed || v.Init.Distribution == ir.Loaded) && given != shape.Len():
+		return g.failf("%s: %d values do not fill shape %v", name, given, shape)
 	}
 	v.Value = t.id
 	g.ir.Variables = append(g.ir.Variables, v)

@@ -10,13 +10,14 @@ import (
 	"github.com/polaunch/polaunch/replica/internal/ir"
 )
 
-// Weight is a trained tensor.
+// Weight is a trained or a frozen tensor.
 type Weight struct {
 	Name string
 	// DType is the type on the device. The array holds the same numbers as float32.
 	DType DType
 	// Groups is the number of values that the replicas hold: 1, unless it is a per-replica weight.
 	Groups int
+	Frozen bool
 	Array
 }
 
@@ -24,7 +25,7 @@ type Weight struct {
 // Before the first Attach and after Close, the arrays have only their shapes.
 func (e *Executable) Weights() []Weight {
 	weights := e.LocalWeights(0)
-	for n, i := range e.img.Program.Weights() {
+	for n, i := range e.img.Program.Saved() {
 		values := weights[n].Float32
 		if e.saved != nil {
 			values = e.saved[0].variables[i]
@@ -40,9 +41,9 @@ func (e *Executable) Weights() []Weight {
 func (e *Executable) LocalWeights(local int) []Weight {
 	p := e.img.Program
 	var weights []Weight
-	for _, i := range p.Weights() {
+	for _, i := range p.Saved() {
 		v := p.Values[p.Variables[i].Value]
-		w := Weight{Name: v.Name, DType: DType(v.DType), Groups: e.groups(i), Array: Array{Shape: slices.Clone(v.Shape)}}
+		w := Weight{Name: v.Name, DType: DType(v.DType), Groups: e.groups(i), Frozen: p.Variables[i].Role == ir.Frozen, Array: Array{Shape: slices.Clone(v.Shape)}}
 		if e.IsAttached() {
 			w.Float32 = e.machines[local].Variable(i)
 		}
@@ -136,7 +137,7 @@ func (e *Executable) findVariable(role ir.Role, name string) (int, error) {
 	p := e.img.Program
 	var valid []string
 	for i, v := range p.Variables {
-		if v.Role != role {
+		if v.Role != role && (role != ir.Weight || v.Role != ir.Frozen) {
 			continue
 		}
 		if p.Values[v.Value].Name == name {

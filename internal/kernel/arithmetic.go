@@ -72,6 +72,32 @@ func (s Set) AddScaled(dst, a, b []float32, factor float32) {
 	}
 }
 
+// MulAdd sets dst = a*b + c.
+func (s Set) MulAdd(dst, a, b, c []float32) {
+	for i := vecMulAdd(s, dst, a, b, c); i < len(dst); i++ {
+		dst[i] = mulAdd(a[i], b[i], c[i])
+	}
+}
+
+// AddProducts sets dst = a*b + c*d.
+func (s Set) AddProducts(dst, a, b, c, d []float32) {
+	for i := vecAddProducts(s, dst, a, b, c, d); i < len(dst); i++ {
+		dst[i] = blend(a[i], b[i], c[i], d[i])
+	}
+}
+
+// MaxGrad moves dy into dx where x equals the maximum y. It leaves zeros in dy there,
+// so that of several candidates x, the first that wins takes all.
+func (s Set) MaxGrad(dx, dy, x, y []float32) {
+	for i := vecMaxGrad(s, dx, dy, x, y); i < len(dx); i++ {
+		var won float32
+		if x[i] == y[i] {
+			won, dy[i] = dy[i], 0
+		}
+		dx[i] += won
+	}
+}
+
 // Sqrt sets dst = √x.
 func (s Set) Sqrt(dst, x []float32) {
 	for i := vecSqrt(s, dst, x); i < len(dst); i++ {

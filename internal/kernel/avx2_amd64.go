@@ -39,6 +39,15 @@ func loopAddTwiceAVX2(n int, dst *float32, twin *float32, x *float32, y *float32
 func loopAddScaledAVX2(n int, dst *float32, x *float32, y *float32, factor float32)
 
 //go:noescape
+func loopMulAddAVX2(n int, dst *float32, x *float32, y *float32, z *float32)
+
+//go:noescape
+func loopAddProductsAVX2(n int, dst *float32, x *float32, y *float32, z *float32, w *float32)
+
+//go:noescape
+func loopMaxGradAVX2(n int, dx *float32, dy *float32, x *float32, y *float32)
+
+//go:noescape
 func loopReLUAVX2(n int, dst *float32, x *float32)
 
 //go:noescape
@@ -90,6 +99,9 @@ func loopDeviationsAVX2(n int, src *float32, mean float32) float32
 func loopLayerNormAVX2(n int, dst *float32, src *float32, gain *float32, bias *float32, mean float32, scale float32)
 
 //go:noescape
+func loopRMSNormAVX2(n int, dst *float32, src *float32, gain *float32, scale float32)
+
+//go:noescape
 func loopLayerNormSlopeAVX2(n int, dy *float32, src *float32, gain *float32, mean float32) float32
 
 //go:noescape
@@ -97,6 +109,42 @@ func loopLayerNormGradAVX2(n int, dx *float32, dy *float32, src *float32, gain *
 
 //go:noescape
 func loopLayerNormGainGradAVX2(n int, dgain *float32, dy *float32, src *float32, mean float32, scale float32)
+
+//go:noescape
+func loopMomentsAVX2(n int, src *float32, sums *float32, squares *float32, mean *float32)
+
+//go:noescape
+func loopBatchNormAVX2(n int, dst *float32, src *float32, mean *float32, scale *float32, bias *float32, floor float32)
+
+//go:noescape
+func loopBatchNormSumsAVX2(n int, dy *float32, src *float32, sums *float32, products *float32, mean *float32, scale *float32, bias *float32, floor float32)
+
+//go:noescape
+func loopBatchNormGradAVX2(n int, dx *float32, dy *float32, src *float32, intercept *float32, slope *float32, mean *float32, scale *float32, bias *float32, floor float32)
+
+//go:noescape
+func loopSiLUAVX2(n int, dst *float32, x *float32)
+
+//go:noescape
+func loopSiLUGradAVX2(n int, dst *float32, x *float32, y *float32)
+
+//go:noescape
+func loopExactGELUAVX2(n int, dst *float32, x *float32)
+
+//go:noescape
+func loopExactGELUGradAVX2(n int, dx *float32, dy *float32, x *float32)
+
+//go:noescape
+func loopHardSwishAVX2(n int, dst *float32, x *float32)
+
+//go:noescape
+func loopHardSwishGradAVX2(n int, dst *float32, x *float32, y *float32)
+
+//go:noescape
+func loopClipAVX2(n int, dst *float32, x *float32, low float32, high float32)
+
+//go:noescape
+func loopClipGradAVX2(n int, dx *float32, dy *float32, y *float32, low float32, high float32)
 
 //go:noescape
 func loopWidenFloat16AVX2(n int, dst *float32, src *uint16)
@@ -208,6 +256,24 @@ func band6AVX2(terms *float32, b *float32, c *float32, partials *float32, bias *
 
 //go:noescape
 func compactAVX2(terms *float32, masks *uint64, a *float32, orders *[256][8]uint8, aRow int, rows int, bytes int)
+
+//go:noescape
+func batch1x1AVX2(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch2x1AVX2(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch3x1AVX2(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch4x1AVX2(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch5x1AVX2(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch6x1AVX2(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
 
 //go:noescape
 func tree1AVX2(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)

@@ -309,6 +309,110 @@ group:
 	VZEROUPPER
 	RET
 
+// func loopMulAddAVX2(n int, dst *float32, x *float32, y *float32, z *float32)
+// Requires: AVX
+TEXT ·loopMulAddAVX2(SB), NOSPLIT, $0-40
+	MOVQ dst+8(FP), CX
+	MOVQ x+16(FP), DX
+	MOVQ y+24(FP), BX
+	MOVQ z+32(FP), SI
+	XORQ AX, AX
+	MOVQ n+0(FP), DI
+
+group:
+	VMOVUPS (DX)(AX*4), Y0
+	VMOVUPS 32(DX)(AX*4), Y1
+	VMOVUPS (BX)(AX*4), Y2
+	VMOVUPS 32(BX)(AX*4), Y3
+	VMOVUPS (SI)(AX*4), Y4
+	VMOVUPS 32(SI)(AX*4), Y5
+	VMULPS  Y2, Y0, Y0
+	VMULPS  Y3, Y1, Y1
+	VADDPS  Y4, Y0, Y0
+	VADDPS  Y5, Y1, Y1
+	VMOVUPS Y0, (CX)(AX*4)
+	VMOVUPS Y1, 32(CX)(AX*4)
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, DI
+	JG      group
+	VZEROUPPER
+	RET
+
+// func loopAddProductsAVX2(n int, dst *float32, x *float32, y *float32, z *float32, w *float32)
+// Requires: AVX
+TEXT ·loopAddProductsAVX2(SB), NOSPLIT, $0-48
+	MOVQ dst+8(FP), CX
+	MOVQ x+16(FP), DX
+	MOVQ y+24(FP), BX
+	MOVQ z+32(FP), SI
+	MOVQ w+40(FP), DI
+	XORQ AX, AX
+	MOVQ n+0(FP), R8
+
+group:
+	VMOVUPS (DX)(AX*4), Y0
+	VMOVUPS 32(DX)(AX*4), Y1
+	VMOVUPS (BX)(AX*4), Y2
+	VMOVUPS 32(BX)(AX*4), Y3
+	VMULPS  Y2, Y0, Y0
+	VMULPS  Y3, Y1, Y1
+	VMOVUPS (SI)(AX*4), Y2
+	VMOVUPS 32(SI)(AX*4), Y3
+	VMOVUPS (DI)(AX*4), Y4
+	VMOVUPS 32(DI)(AX*4), Y5
+	VMULPS  Y4, Y2, Y2
+	VMULPS  Y5, Y3, Y3
+	VADDPS  Y2, Y0, Y0
+	VADDPS  Y3, Y1, Y1
+	VMOVUPS Y0, (CX)(AX*4)
+	VMOVUPS Y1, 32(CX)(AX*4)
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, R8
+	JG      group
+	VZEROUPPER
+	RET
+
+// func loopMaxGradAVX2(n int, dx *float32, dy *float32, x *float32, y *float32)
+// Requires: AVX
+TEXT ·loopMaxGradAVX2(SB), NOSPLIT, $0-40
+	MOVQ dx+8(FP), CX
+	MOVQ dy+16(FP), DX
+	MOVQ x+24(FP), BX
+	MOVQ y+32(FP), SI
+	XORQ AX, AX
+	MOVQ n+0(FP), DI
+
+group:
+	VMOVUPS      (BX)(AX*4), Y0
+	VMOVUPS      32(BX)(AX*4), Y1
+	VMOVUPS      (SI)(AX*4), Y2
+	VMOVUPS      32(SI)(AX*4), Y3
+	VCMPPS       $0x04, Y2, Y0, Y0
+	VCMPPS       $0x04, Y3, Y1, Y1
+	VMOVUPS      (DX)(AX*4), Y2
+	VMOVUPS      32(DX)(AX*4), Y3
+	VMOVUPS      (CX)(AX*4), Y4
+	VMOVUPS      32(CX)(AX*4), Y5
+	VBROADCASTSS bits00000000<>+0(SB), Y6
+	VBLENDVPS    Y0, Y6, Y2, Y7
+	VBLENDVPS    Y1, Y6, Y3, Y6
+	VADDPS       Y7, Y4, Y4
+	VADDPS       Y6, Y5, Y5
+	VMOVUPS      Y4, (CX)(AX*4)
+	VMOVUPS      Y5, 32(CX)(AX*4)
+	VANDPS       Y0, Y2, Y0
+	VANDPS       Y1, Y3, Y1
+	VMOVUPS      Y0, (DX)(AX*4)
+	VMOVUPS      Y1, 32(DX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, DI
+	JG           group
+	VZEROUPPER
+	RET
+
+DATA bits00000000<>+0(SB)/4, $0x00000000
+GLOBL bits00000000<>(SB), RODATA|NOPTR, $4
+
 // func loopReLUAVX2(n int, dst *float32, x *float32)
 // Requires: AVX
 TEXT ·loopReLUAVX2(SB), NOSPLIT, $0-24
@@ -330,9 +434,6 @@ group:
 	JG           group
 	VZEROUPPER
 	RET
-
-DATA bits00000000<>+0(SB)/4, $0x00000000
-GLOBL bits00000000<>(SB), RODATA|NOPTR, $4
 
 // func loopReLUGradAVX2(n int, dst *float32, x *float32, y *float32)
 // Requires: AVX
@@ -1387,6 +1488,33 @@ group:
 	VZEROUPPER
 	RET
 
+// func loopRMSNormAVX2(n int, dst *float32, src *float32, gain *float32, scale float32)
+// Requires: AVX
+TEXT ·loopRMSNormAVX2(SB), NOSPLIT, $0-36
+	MOVQ dst+8(FP), CX
+	MOVQ src+16(FP), DX
+	MOVQ gain+24(FP), BX
+	XORQ AX, AX
+	MOVQ n+0(FP), SI
+
+group:
+	VMOVUPS      (DX)(AX*4), Y0
+	VMOVUPS      32(DX)(AX*4), Y1
+	VBROADCASTSS scale+32(FP), Y2
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      (BX)(AX*4), Y2
+	VMOVUPS      32(BX)(AX*4), Y3
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y3, Y1, Y1
+	VMOVUPS      Y0, (CX)(AX*4)
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, SI
+	JG           group
+	VZEROUPPER
+	RET
+
 // func loopLayerNormSlopeAVX2(n int, dy *float32, src *float32, gain *float32, mean float32) float32
 // Requires: AVX, SSE
 TEXT ·loopLayerNormSlopeAVX2(SB), NOSPLIT, $0-44
@@ -1497,6 +1625,861 @@ group:
 	VMULPS       Y3, Y1, Y1
 	VADDPS       Y4, Y0, Y0
 	VADDPS       Y5, Y1, Y1
+	VMOVUPS      Y0, (CX)(AX*4)
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, SI
+	JG           group
+	VZEROUPPER
+	RET
+
+// func loopMomentsAVX2(n int, src *float32, sums *float32, squares *float32, mean *float32)
+// Requires: AVX
+TEXT ·loopMomentsAVX2(SB), NOSPLIT, $0-40
+	MOVQ src+8(FP), CX
+	MOVQ sums+16(FP), DX
+	MOVQ squares+24(FP), BX
+	MOVQ mean+32(FP), SI
+	XORQ AX, AX
+	MOVQ n+0(FP), DI
+
+group:
+	VMOVUPS (CX)(AX*4), Y0
+	VMOVUPS 32(CX)(AX*4), Y1
+	VMOVUPS (SI)(AX*4), Y2
+	VMOVUPS 32(SI)(AX*4), Y3
+	VSUBPS  Y2, Y0, Y0
+	VSUBPS  Y3, Y1, Y1
+	VMOVUPS (DX)(AX*4), Y2
+	VMOVUPS 32(DX)(AX*4), Y3
+	VADDPS  Y0, Y2, Y2
+	VADDPS  Y1, Y3, Y3
+	VMOVUPS Y2, (DX)(AX*4)
+	VMOVUPS Y3, 32(DX)(AX*4)
+	VMOVUPS (BX)(AX*4), Y2
+	VMOVUPS 32(BX)(AX*4), Y3
+	VMULPS  Y0, Y0, Y0
+	VMULPS  Y1, Y1, Y1
+	VADDPS  Y2, Y0, Y0
+	VADDPS  Y3, Y1, Y1
+	VMOVUPS Y0, (BX)(AX*4)
+	VMOVUPS Y1, 32(BX)(AX*4)
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, DI
+	JG      group
+	VZEROUPPER
+	RET
+
+// func loopBatchNormAVX2(n int, dst *float32, src *float32, mean *float32, scale *float32, bias *float32, floor float32)
+// Requires: AVX
+TEXT ·loopBatchNormAVX2(SB), NOSPLIT, $0-52
+	MOVQ dst+8(FP), CX
+	MOVQ src+16(FP), DX
+	MOVQ mean+24(FP), BX
+	MOVQ scale+32(FP), SI
+	MOVQ bias+40(FP), DI
+	XORQ AX, AX
+	MOVQ n+0(FP), R8
+
+group:
+	VBROADCASTSS floor+48(FP), Y0
+	VMOVUPS      (DX)(AX*4), Y1
+	VMOVUPS      32(DX)(AX*4), Y2
+	VMOVUPS      (BX)(AX*4), Y3
+	VMOVUPS      32(BX)(AX*4), Y4
+	VSUBPS       Y3, Y1, Y1
+	VSUBPS       Y4, Y2, Y2
+	VMOVUPS      (SI)(AX*4), Y3
+	VMOVUPS      32(SI)(AX*4), Y4
+	VMOVUPS      (DI)(AX*4), Y5
+	VMOVUPS      32(DI)(AX*4), Y6
+	VMULPS       Y3, Y1, Y1
+	VMULPS       Y4, Y2, Y2
+	VADDPS       Y5, Y1, Y1
+	VADDPS       Y6, Y2, Y2
+	VMAXPS       Y1, Y0, Y1
+	VMAXPS       Y2, Y0, Y0
+	VMOVUPS      Y1, (CX)(AX*4)
+	VMOVUPS      Y0, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, R8
+	JG           group
+	VZEROUPPER
+	RET
+
+// func loopBatchNormSumsAVX2(n int, dy *float32, src *float32, sums *float32, products *float32, mean *float32, scale *float32, bias *float32, floor float32)
+// Requires: AVX
+TEXT ·loopBatchNormSumsAVX2(SB), NOSPLIT, $0-68
+	MOVQ dy+8(FP), CX
+	MOVQ src+16(FP), DX
+	MOVQ sums+24(FP), BX
+	MOVQ products+32(FP), SI
+	MOVQ mean+40(FP), DI
+	MOVQ scale+48(FP), R8
+	MOVQ bias+56(FP), R9
+	XORQ AX, AX
+	MOVQ n+0(FP), R10
+
+group:
+	VMOVUPS      (DX)(AX*4), Y0
+	VMOVUPS      32(DX)(AX*4), Y1
+	VMOVUPS      (DI)(AX*4), Y2
+	VMOVUPS      32(DI)(AX*4), Y3
+	VSUBPS       Y2, Y0, Y0
+	VSUBPS       Y3, Y1, Y1
+	VMOVUPS      (R8)(AX*4), Y2
+	VMOVUPS      32(R8)(AX*4), Y3
+	VMOVUPS      (R9)(AX*4), Y4
+	VMOVUPS      32(R9)(AX*4), Y5
+	VMULPS       Y2, Y0, Y2
+	VMULPS       Y3, Y1, Y3
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS floor+64(FP), Y4
+	VCMPPS       $0x16, Y4, Y2, Y2
+	VCMPPS       $0x16, Y4, Y3, Y3
+	VMOVUPS      (CX)(AX*4), Y4
+	VMOVUPS      32(CX)(AX*4), Y5
+	VANDPS       Y2, Y4, Y2
+	VANDPS       Y3, Y5, Y3
+	VMOVUPS      (BX)(AX*4), Y4
+	VMOVUPS      32(BX)(AX*4), Y5
+	VADDPS       Y2, Y4, Y4
+	VADDPS       Y3, Y5, Y5
+	VMOVUPS      Y4, (BX)(AX*4)
+	VMOVUPS      Y5, 32(BX)(AX*4)
+	VMOVUPS      (SI)(AX*4), Y4
+	VMOVUPS      32(SI)(AX*4), Y5
+	VMULPS       Y0, Y2, Y0
+	VMULPS       Y1, Y3, Y1
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y5, Y1, Y1
+	VMOVUPS      Y0, (SI)(AX*4)
+	VMOVUPS      Y1, 32(SI)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, R10
+	JG           group
+	VZEROUPPER
+	RET
+
+// func loopBatchNormGradAVX2(n int, dx *float32, dy *float32, src *float32, intercept *float32, slope *float32, mean *float32, scale *float32, bias *float32, floor float32)
+// Requires: AVX
+TEXT ·loopBatchNormGradAVX2(SB), NOSPLIT, $0-76
+	MOVQ dx+8(FP), CX
+	MOVQ dy+16(FP), DX
+	MOVQ src+24(FP), BX
+	MOVQ intercept+32(FP), SI
+	MOVQ slope+40(FP), DI
+	MOVQ mean+48(FP), R8
+	MOVQ scale+56(FP), R9
+	MOVQ bias+64(FP), R10
+	XORQ AX, AX
+	MOVQ n+0(FP), R11
+
+group:
+	VMOVUPS      (BX)(AX*4), Y0
+	VMOVUPS      32(BX)(AX*4), Y1
+	VMOVUPS      (R8)(AX*4), Y2
+	VMOVUPS      32(R8)(AX*4), Y3
+	VSUBPS       Y2, Y0, Y0
+	VSUBPS       Y3, Y1, Y1
+	VMOVUPS      (R9)(AX*4), Y2
+	VMOVUPS      32(R9)(AX*4), Y3
+	VMOVUPS      (R10)(AX*4), Y4
+	VMOVUPS      32(R10)(AX*4), Y5
+	VMULPS       Y2, Y0, Y2
+	VMULPS       Y3, Y1, Y3
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS floor+72(FP), Y4
+	VCMPPS       $0x16, Y4, Y2, Y2
+	VCMPPS       $0x16, Y4, Y3, Y3
+	VMOVUPS      (DX)(AX*4), Y4
+	VMOVUPS      32(DX)(AX*4), Y5
+	VANDPS       Y2, Y4, Y2
+	VANDPS       Y3, Y5, Y3
+	VMOVUPS      (DI)(AX*4), Y4
+	VMOVUPS      32(DI)(AX*4), Y5
+	VMOVUPS      (SI)(AX*4), Y6
+	VMOVUPS      32(SI)(AX*4), Y7
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y5, Y1, Y1
+	VADDPS       Y6, Y0, Y0
+	VADDPS       Y7, Y1, Y1
+	VSUBPS       Y0, Y2, Y0
+	VSUBPS       Y1, Y3, Y1
+	VMOVUPS      (R9)(AX*4), Y2
+	VMOVUPS      32(R9)(AX*4), Y3
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y3, Y1, Y1
+	VMOVUPS      Y0, (CX)(AX*4)
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, R11
+	JG           group
+	VZEROUPPER
+	RET
+
+// func loopSiLUAVX2(n int, dst *float32, x *float32)
+// Requires: AVX, AVX2
+TEXT ·loopSiLUAVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+8(FP), CX
+	MOVQ x+16(FP), DX
+	XORQ AX, AX
+	MOVQ n+0(FP), BX
+
+group:
+	VMOVUPS      (DX)(AX*4), Y0
+	VMOVUPS      32(DX)(AX*4), Y1
+	VBROADCASTSS bits80000000<>+0(SB), Y2
+	VXORPS       Y2, Y0, Y3
+	VXORPS       Y2, Y1, Y2
+	VBROADCASTSS bits42b20000<>+0(SB), Y4
+	VMINPS       Y3, Y4, Y3
+	VMINPS       Y2, Y4, Y2
+	VBROADCASTSS bitsc2ad0000<>+0(SB), Y4
+	VCMPPS       $0x15, Y4, Y3, Y5
+	VCMPPS       $0x15, Y4, Y2, Y4
+	VANDPS       Y5, Y3, Y3
+	VANDPS       Y4, Y2, Y2
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y6
+	VBROADCASTSS bits4b40007e<>+0(SB), Y7
+	VMULPS       Y6, Y3, Y8
+	VMULPS       Y6, Y2, Y6
+	VADDPS       Y7, Y8, Y8
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS bits4b40007e<>+0(SB), Y7
+	VSUBPS       Y7, Y8, Y9
+	VSUBPS       Y7, Y6, Y7
+	VBROADCASTSS bitsbf318000<>+0(SB), Y10
+	VMULPS       Y10, Y9, Y11
+	VMULPS       Y10, Y7, Y10
+	VADDPS       Y3, Y11, Y3
+	VADDPS       Y2, Y10, Y2
+	VBROADCASTSS bits395e8083<>+0(SB), Y10
+	VMULPS       Y10, Y9, Y9
+	VMULPS       Y10, Y7, Y7
+	VADDPS       Y3, Y9, Y3
+	VADDPS       Y2, Y7, Y2
+	VBROADCASTSS bits39d06967<>+0(SB), Y7
+	VBROADCASTSS bits3b3743ce<>+0(SB), Y9
+	VMULPS       Y3, Y7, Y10
+	VMULPS       Y2, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits3c888908<>+0(SB), Y9
+	VMULPS       Y3, Y10, Y10
+	VMULPS       Y2, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Y9
+	VMULPS       Y3, Y10, Y10
+	VMULPS       Y2, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Y9
+	VMULPS       Y3, Y10, Y10
+	VMULPS       Y2, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y9
+	VMULPS       Y3, Y10, Y10
+	VMULPS       Y2, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits40000000<>+0(SB), Y9
+	VMULPS       Y3, Y10, Y10
+	VMULPS       Y2, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits40000000<>+0(SB), Y9
+	VMULPS       Y3, Y10, Y3
+	VMULPS       Y2, Y7, Y2
+	VADDPS       Y9, Y3, Y3
+	VADDPS       Y9, Y2, Y2
+	VPSLLD       $0x17, Y8, Y7
+	VPSLLD       $0x17, Y6, Y6
+	VANDPS       Y5, Y7, Y5
+	VANDPS       Y4, Y6, Y4
+	VMULPS       Y5, Y3, Y3
+	VMULPS       Y4, Y2, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y4
+	VADDPS       Y4, Y3, Y3
+	VADDPS       Y4, Y2, Y2
+	VDIVPS       Y3, Y0, Y0
+	VDIVPS       Y2, Y1, Y1
+	VMOVUPS      Y0, (CX)(AX*4)
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	JG           group
+	VZEROUPPER
+	RET
+
+// func loopSiLUGradAVX2(n int, dst *float32, x *float32, y *float32)
+// Requires: AVX, AVX2
+TEXT ·loopSiLUGradAVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+8(FP), CX
+	MOVQ x+16(FP), DX
+	MOVQ y+24(FP), BX
+	XORQ AX, AX
+	MOVQ n+0(FP), SI
+
+group:
+	VMOVUPS      (DX)(AX*4), Y0
+	VMOVUPS      32(DX)(AX*4), Y1
+	VMOVUPS      (BX)(AX*4), Y2
+	VMOVUPS      32(BX)(AX*4), Y3
+	VBROADCASTSS bits80000000<>+0(SB), Y4
+	VXORPS       Y4, Y2, Y5
+	VXORPS       Y4, Y3, Y4
+	VBROADCASTSS bits42b20000<>+0(SB), Y6
+	VMINPS       Y5, Y6, Y5
+	VMINPS       Y4, Y6, Y4
+	VBROADCASTSS bitsc2ad0000<>+0(SB), Y6
+	VCMPPS       $0x15, Y6, Y5, Y7
+	VCMPPS       $0x15, Y6, Y4, Y6
+	VANDPS       Y7, Y5, Y5
+	VANDPS       Y6, Y4, Y4
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y8
+	VBROADCASTSS bits4b40007e<>+0(SB), Y9
+	VMULPS       Y8, Y5, Y10
+	VMULPS       Y8, Y4, Y8
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y8, Y8
+	VBROADCASTSS bits4b40007e<>+0(SB), Y9
+	VSUBPS       Y9, Y10, Y11
+	VSUBPS       Y9, Y8, Y9
+	VBROADCASTSS bitsbf318000<>+0(SB), Y12
+	VMULPS       Y12, Y11, Y13
+	VMULPS       Y12, Y9, Y12
+	VADDPS       Y5, Y13, Y5
+	VADDPS       Y4, Y12, Y4
+	VBROADCASTSS bits395e8083<>+0(SB), Y12
+	VMULPS       Y12, Y11, Y11
+	VMULPS       Y12, Y9, Y9
+	VADDPS       Y5, Y11, Y5
+	VADDPS       Y4, Y9, Y4
+	VBROADCASTSS bits39d06967<>+0(SB), Y9
+	VBROADCASTSS bits3b3743ce<>+0(SB), Y11
+	VMULPS       Y5, Y9, Y12
+	VMULPS       Y4, Y9, Y9
+	VADDPS       Y11, Y12, Y12
+	VADDPS       Y11, Y9, Y9
+	VBROADCASTSS bits3c888908<>+0(SB), Y11
+	VMULPS       Y5, Y12, Y12
+	VMULPS       Y4, Y9, Y9
+	VADDPS       Y11, Y12, Y12
+	VADDPS       Y11, Y9, Y9
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Y11
+	VMULPS       Y5, Y12, Y12
+	VMULPS       Y4, Y9, Y9
+	VADDPS       Y11, Y12, Y12
+	VADDPS       Y11, Y9, Y9
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Y11
+	VMULPS       Y5, Y12, Y12
+	VMULPS       Y4, Y9, Y9
+	VADDPS       Y11, Y12, Y12
+	VADDPS       Y11, Y9, Y9
+	VBROADCASTSS bits3f800000<>+0(SB), Y11
+	VMULPS       Y5, Y12, Y12
+	VMULPS       Y4, Y9, Y9
+	VADDPS       Y11, Y12, Y12
+	VADDPS       Y11, Y9, Y9
+	VBROADCASTSS bits40000000<>+0(SB), Y11
+	VMULPS       Y5, Y12, Y12
+	VMULPS       Y4, Y9, Y9
+	VADDPS       Y11, Y12, Y12
+	VADDPS       Y11, Y9, Y9
+	VBROADCASTSS bits40000000<>+0(SB), Y11
+	VMULPS       Y5, Y12, Y5
+	VMULPS       Y4, Y9, Y4
+	VADDPS       Y11, Y5, Y5
+	VADDPS       Y11, Y4, Y4
+	VPSLLD       $0x17, Y10, Y9
+	VPSLLD       $0x17, Y8, Y8
+	VANDPS       Y7, Y9, Y7
+	VANDPS       Y6, Y8, Y6
+	VMULPS       Y7, Y5, Y5
+	VMULPS       Y6, Y4, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VADDPS       Y6, Y5, Y5
+	VADDPS       Y6, Y4, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VDIVPS       Y5, Y6, Y5
+	VDIVPS       Y4, Y6, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VSUBPS       Y5, Y6, Y7
+	VSUBPS       Y4, Y6, Y6
+	VMULPS       Y7, Y5, Y7
+	VMULPS       Y6, Y4, Y6
+	VMULPS       Y2, Y7, Y2
+	VMULPS       Y3, Y6, Y3
+	VADDPS       Y5, Y2, Y2
+	VADDPS       Y4, Y3, Y3
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y3, Y1, Y1
+	VMOVUPS      Y0, (CX)(AX*4)
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, SI
+	JG           group
+	VZEROUPPER
+	RET
+
+// func loopExactGELUAVX2(n int, dst *float32, x *float32)
+// Requires: AVX, AVX2
+TEXT ·loopExactGELUAVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+8(FP), CX
+	MOVQ x+16(FP), DX
+	XORQ AX, AX
+	MOVQ n+0(FP), BX
+
+group:
+	VMOVUPS      (DX)(AX*4), Y0
+	VMOVUPS      32(DX)(AX*4), Y1
+	VMULPS       Y0, Y0, Y2
+	VMULPS       Y1, Y1, Y3
+	VBROADCASTSS bitsbf000000<>+0(SB), Y4
+	VMULPS       Y4, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS bitsc2800000<>+0(SB), Y4
+	VCMPPS       $0x15, Y4, Y2, Y5
+	VCMPPS       $0x15, Y4, Y3, Y4
+	VANDPS       Y5, Y2, Y2
+	VANDPS       Y4, Y3, Y3
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y6
+	VBROADCASTSS bits4b40007e<>+0(SB), Y7
+	VMULPS       Y6, Y2, Y8
+	VMULPS       Y6, Y3, Y6
+	VADDPS       Y7, Y8, Y8
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS bits4b40007e<>+0(SB), Y7
+	VSUBPS       Y7, Y8, Y9
+	VSUBPS       Y7, Y6, Y7
+	VBROADCASTSS bitsbf318000<>+0(SB), Y10
+	VMULPS       Y10, Y9, Y11
+	VMULPS       Y10, Y7, Y10
+	VADDPS       Y2, Y11, Y2
+	VADDPS       Y3, Y10, Y3
+	VBROADCASTSS bits395e8083<>+0(SB), Y10
+	VMULPS       Y10, Y9, Y9
+	VMULPS       Y10, Y7, Y7
+	VADDPS       Y2, Y9, Y2
+	VADDPS       Y3, Y7, Y3
+	VBROADCASTSS bits39d06967<>+0(SB), Y7
+	VBROADCASTSS bits3b3743ce<>+0(SB), Y9
+	VMULPS       Y2, Y7, Y10
+	VMULPS       Y3, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits3c888908<>+0(SB), Y9
+	VMULPS       Y2, Y10, Y10
+	VMULPS       Y3, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Y9
+	VMULPS       Y2, Y10, Y10
+	VMULPS       Y3, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Y9
+	VMULPS       Y2, Y10, Y10
+	VMULPS       Y3, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y9
+	VMULPS       Y2, Y10, Y10
+	VMULPS       Y3, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits40000000<>+0(SB), Y9
+	VMULPS       Y2, Y10, Y10
+	VMULPS       Y3, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits40000000<>+0(SB), Y9
+	VMULPS       Y2, Y10, Y2
+	VMULPS       Y3, Y7, Y3
+	VADDPS       Y9, Y2, Y2
+	VADDPS       Y9, Y3, Y3
+	VPSLLD       $0x17, Y8, Y7
+	VPSLLD       $0x17, Y6, Y6
+	VANDPS       Y5, Y7, Y5
+	VANDPS       Y4, Y6, Y4
+	VMULPS       Y5, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS bits7fffffff<>+0(SB), Y4
+	VANDPS       Y4, Y0, Y5
+	VANDPS       Y4, Y1, Y4
+	VBROADCASTSS bits3e6d3389<>+0(SB), Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VMULPS       Y5, Y6, Y5
+	VMULPS       Y4, Y6, Y4
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y7, Y4, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VDIVPS       Y5, Y6, Y5
+	VDIVPS       Y4, Y6, Y4
+	VBROADCASTSS bits3f07dc22<>+0(SB), Y6
+	VBROADCASTSS bitsbf3a00e3<>+0(SB), Y7
+	VMULPS       Y5, Y6, Y8
+	VMULPS       Y4, Y6, Y6
+	VADDPS       Y7, Y8, Y8
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS bits3f35f0e3<>+0(SB), Y7
+	VMULPS       Y5, Y8, Y8
+	VMULPS       Y4, Y6, Y6
+	VADDPS       Y7, Y8, Y8
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS bitsbe11a98e<>+0(SB), Y7
+	VMULPS       Y5, Y8, Y8
+	VMULPS       Y4, Y6, Y6
+	VADDPS       Y7, Y8, Y8
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS bits3e027906<>+0(SB), Y7
+	VMULPS       Y5, Y8, Y8
+	VMULPS       Y4, Y6, Y6
+	VADDPS       Y7, Y8, Y8
+	VADDPS       Y7, Y6, Y6
+	VMULPS       Y5, Y8, Y5
+	VMULPS       Y4, Y6, Y4
+	VMULPS       Y2, Y5, Y2
+	VMULPS       Y3, Y4, Y3
+	VBROADCASTSS bits00000000<>+0(SB), Y4
+	VCMPPS       $0x11, Y4, Y0, Y5
+	VCMPPS       $0x11, Y4, Y1, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VSUBPS       Y2, Y6, Y7
+	VSUBPS       Y3, Y6, Y6
+	VBLENDVPS    Y5, Y2, Y7, Y2
+	VBLENDVPS    Y4, Y3, Y6, Y3
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y3, Y1, Y1
+	VMOVUPS      Y0, (CX)(AX*4)
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	JG           group
+	VZEROUPPER
+	RET
+
+DATA bitsbf000000<>+0(SB)/4, $0xbf000000
+GLOBL bitsbf000000<>(SB), RODATA|NOPTR, $4
+
+DATA bits3e6d3389<>+0(SB)/4, $0x3e6d3389
+GLOBL bits3e6d3389<>(SB), RODATA|NOPTR, $4
+
+DATA bits3f07dc22<>+0(SB)/4, $0x3f07dc22
+GLOBL bits3f07dc22<>(SB), RODATA|NOPTR, $4
+
+DATA bitsbf3a00e3<>+0(SB)/4, $0xbf3a00e3
+GLOBL bitsbf3a00e3<>(SB), RODATA|NOPTR, $4
+
+DATA bits3f35f0e3<>+0(SB)/4, $0x3f35f0e3
+GLOBL bits3f35f0e3<>(SB), RODATA|NOPTR, $4
+
+DATA bitsbe11a98e<>+0(SB)/4, $0xbe11a98e
+GLOBL bitsbe11a98e<>(SB), RODATA|NOPTR, $4
+
+DATA bits3e027906<>+0(SB)/4, $0x3e027906
+GLOBL bits3e027906<>(SB), RODATA|NOPTR, $4
+
+// func loopExactGELUGradAVX2(n int, dx *float32, dy *float32, x *float32)
+// Requires: AVX, AVX2
+TEXT ·loopExactGELUGradAVX2(SB), NOSPLIT, $0-32
+	MOVQ dx+8(FP), CX
+	MOVQ dy+16(FP), DX
+	MOVQ x+24(FP), BX
+	XORQ AX, AX
+	MOVQ n+0(FP), SI
+
+group:
+	VMOVUPS      (BX)(AX*4), Y0
+	VMOVUPS      32(BX)(AX*4), Y1
+	VMULPS       Y0, Y0, Y0
+	VMULPS       Y1, Y1, Y1
+	VBROADCASTSS bitsbf000000<>+0(SB), Y2
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS bitsc2800000<>+0(SB), Y2
+	VCMPPS       $0x15, Y2, Y0, Y3
+	VCMPPS       $0x15, Y2, Y1, Y2
+	VANDPS       Y3, Y0, Y0
+	VANDPS       Y2, Y1, Y1
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y4
+	VBROADCASTSS bits4b40007e<>+0(SB), Y5
+	VMULPS       Y4, Y0, Y6
+	VMULPS       Y4, Y1, Y4
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS bits4b40007e<>+0(SB), Y5
+	VSUBPS       Y5, Y6, Y7
+	VSUBPS       Y5, Y4, Y5
+	VBROADCASTSS bitsbf318000<>+0(SB), Y8
+	VMULPS       Y8, Y7, Y9
+	VMULPS       Y8, Y5, Y8
+	VADDPS       Y0, Y9, Y0
+	VADDPS       Y1, Y8, Y1
+	VBROADCASTSS bits395e8083<>+0(SB), Y8
+	VMULPS       Y8, Y7, Y7
+	VMULPS       Y8, Y5, Y5
+	VADDPS       Y0, Y7, Y0
+	VADDPS       Y1, Y5, Y1
+	VBROADCASTSS bits39d06967<>+0(SB), Y5
+	VBROADCASTSS bits3b3743ce<>+0(SB), Y7
+	VMULPS       Y0, Y5, Y8
+	VMULPS       Y1, Y5, Y5
+	VADDPS       Y7, Y8, Y8
+	VADDPS       Y7, Y5, Y5
+	VBROADCASTSS bits3c888908<>+0(SB), Y7
+	VMULPS       Y0, Y8, Y8
+	VMULPS       Y1, Y5, Y5
+	VADDPS       Y7, Y8, Y8
+	VADDPS       Y7, Y5, Y5
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Y7
+	VMULPS       Y0, Y8, Y8
+	VMULPS       Y1, Y5, Y5
+	VADDPS       Y7, Y8, Y8
+	VADDPS       Y7, Y5, Y5
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Y7
+	VMULPS       Y0, Y8, Y8
+	VMULPS       Y1, Y5, Y5
+	VADDPS       Y7, Y8, Y8
+	VADDPS       Y7, Y5, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VMULPS       Y0, Y8, Y8
+	VMULPS       Y1, Y5, Y5
+	VADDPS       Y7, Y8, Y8
+	VADDPS       Y7, Y5, Y5
+	VBROADCASTSS bits40000000<>+0(SB), Y7
+	VMULPS       Y0, Y8, Y8
+	VMULPS       Y1, Y5, Y5
+	VADDPS       Y7, Y8, Y8
+	VADDPS       Y7, Y5, Y5
+	VBROADCASTSS bits40000000<>+0(SB), Y7
+	VMULPS       Y0, Y8, Y0
+	VMULPS       Y1, Y5, Y1
+	VADDPS       Y7, Y0, Y0
+	VADDPS       Y7, Y1, Y1
+	VPSLLD       $0x17, Y6, Y5
+	VPSLLD       $0x17, Y4, Y4
+	VANDPS       Y3, Y5, Y3
+	VANDPS       Y2, Y4, Y2
+	VMULPS       Y3, Y0, Y0
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      (BX)(AX*4), Y2
+	VMOVUPS      32(BX)(AX*4), Y3
+	VBROADCASTSS bits7fffffff<>+0(SB), Y4
+	VANDPS       Y4, Y2, Y5
+	VANDPS       Y4, Y3, Y4
+	VBROADCASTSS bits3e6d3389<>+0(SB), Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VMULPS       Y5, Y6, Y5
+	VMULPS       Y4, Y6, Y4
+	VADDPS       Y7, Y5, Y5
+	VADDPS       Y7, Y4, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VDIVPS       Y5, Y6, Y5
+	VDIVPS       Y4, Y6, Y4
+	VBROADCASTSS bits3f07dc22<>+0(SB), Y6
+	VBROADCASTSS bitsbf3a00e3<>+0(SB), Y7
+	VMULPS       Y5, Y6, Y8
+	VMULPS       Y4, Y6, Y6
+	VADDPS       Y7, Y8, Y8
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS bits3f35f0e3<>+0(SB), Y7
+	VMULPS       Y5, Y8, Y8
+	VMULPS       Y4, Y6, Y6
+	VADDPS       Y7, Y8, Y8
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS bitsbe11a98e<>+0(SB), Y7
+	VMULPS       Y5, Y8, Y8
+	VMULPS       Y4, Y6, Y6
+	VADDPS       Y7, Y8, Y8
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS bits3e027906<>+0(SB), Y7
+	VMULPS       Y5, Y8, Y8
+	VMULPS       Y4, Y6, Y6
+	VADDPS       Y7, Y8, Y8
+	VADDPS       Y7, Y6, Y6
+	VMULPS       Y5, Y8, Y5
+	VMULPS       Y4, Y6, Y4
+	VMULPS       Y0, Y5, Y5
+	VMULPS       Y1, Y4, Y4
+	VBROADCASTSS bits00000000<>+0(SB), Y6
+	VCMPPS       $0x11, Y6, Y2, Y2
+	VCMPPS       $0x11, Y6, Y3, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
+	VSUBPS       Y5, Y6, Y7
+	VSUBPS       Y4, Y6, Y6
+	VBLENDVPS    Y2, Y5, Y7, Y2
+	VBLENDVPS    Y3, Y4, Y6, Y3
+	VMOVUPS      (DX)(AX*4), Y4
+	VMOVUPS      32(DX)(AX*4), Y5
+	VMOVUPS      (BX)(AX*4), Y6
+	VMOVUPS      32(BX)(AX*4), Y7
+	VMULPS       Y0, Y6, Y0
+	VMULPS       Y1, Y7, Y1
+	VBROADCASTSS bits3ecc422a<>+0(SB), Y6
+	VMULPS       Y6, Y0, Y0
+	VMULPS       Y6, Y1, Y1
+	VADDPS       Y2, Y0, Y0
+	VADDPS       Y3, Y1, Y1
+	VMULPS       Y0, Y4, Y0
+	VMULPS       Y1, Y5, Y1
+	VMOVUPS      Y0, (CX)(AX*4)
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, SI
+	JG           group
+	VZEROUPPER
+	RET
+
+DATA bits3ecc422a<>+0(SB)/4, $0x3ecc422a
+GLOBL bits3ecc422a<>(SB), RODATA|NOPTR, $4
+
+// func loopHardSwishAVX2(n int, dst *float32, x *float32)
+// Requires: AVX
+TEXT ·loopHardSwishAVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+8(FP), CX
+	MOVQ x+16(FP), DX
+	XORQ AX, AX
+	MOVQ n+0(FP), BX
+
+group:
+	VMOVUPS      (DX)(AX*4), Y0
+	VMOVUPS      32(DX)(AX*4), Y1
+	VBROADCASTSS bits40400000<>+0(SB), Y2
+	VADDPS       Y2, Y0, Y3
+	VADDPS       Y2, Y1, Y2
+	VBROADCASTSS bits00000000<>+0(SB), Y4
+	VBROADCASTSS bits40c00000<>+0(SB), Y5
+	VMAXPS       Y3, Y4, Y3
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y3, Y5, Y3
+	VMINPS       Y2, Y5, Y2
+	VMULPS       Y3, Y0, Y0
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS bits3e2aaaab<>+0(SB), Y2
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      Y0, (CX)(AX*4)
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	JG           group
+	VZEROUPPER
+	RET
+
+DATA bits40400000<>+0(SB)/4, $0x40400000
+GLOBL bits40400000<>(SB), RODATA|NOPTR, $4
+
+DATA bits40c00000<>+0(SB)/4, $0x40c00000
+GLOBL bits40c00000<>(SB), RODATA|NOPTR, $4
+
+DATA bits3e2aaaab<>+0(SB)/4, $0x3e2aaaab
+GLOBL bits3e2aaaab<>(SB), RODATA|NOPTR, $4
+
+// func loopHardSwishGradAVX2(n int, dst *float32, x *float32, y *float32)
+// Requires: AVX
+TEXT ·loopHardSwishGradAVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+8(FP), CX
+	MOVQ x+16(FP), DX
+	MOVQ y+24(FP), BX
+	XORQ AX, AX
+	MOVQ n+0(FP), SI
+
+group:
+	VMOVUPS      (DX)(AX*4), Y0
+	VMOVUPS      32(DX)(AX*4), Y1
+	VMOVUPS      (BX)(AX*4), Y2
+	VMOVUPS      32(BX)(AX*4), Y3
+	VBROADCASTSS bits40400000<>+0(SB), Y4
+	VCMPPS       $0x11, Y4, Y2, Y5
+	VCMPPS       $0x11, Y4, Y3, Y4
+	VBROADCASTSS bits3eaaaaab<>+0(SB), Y6
+	VBROADCASTSS bits3f000000<>+0(SB), Y7
+	VMULPS       Y2, Y6, Y8
+	VMULPS       Y3, Y6, Y6
+	VADDPS       Y7, Y8, Y8
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VBLENDVPS    Y5, Y8, Y7, Y5
+	VBLENDVPS    Y4, Y6, Y7, Y4
+	VBROADCASTSS bitsc0400000<>+0(SB), Y6
+	VCMPPS       $0x11, Y2, Y6, Y2
+	VCMPPS       $0x11, Y3, Y6, Y3
+	VMULPS       Y5, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VANDPS       Y2, Y0, Y0
+	VANDPS       Y3, Y1, Y1
+	VMOVUPS      Y0, (CX)(AX*4)
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, SI
+	JG           group
+	VZEROUPPER
+	RET
+
+DATA bits3eaaaaab<>+0(SB)/4, $0x3eaaaaab
+GLOBL bits3eaaaaab<>(SB), RODATA|NOPTR, $4
+
+DATA bits3f000000<>+0(SB)/4, $0x3f000000
+GLOBL bits3f000000<>(SB), RODATA|NOPTR, $4
+
+DATA bitsc0400000<>+0(SB)/4, $0xc0400000
+GLOBL bitsc0400000<>(SB), RODATA|NOPTR, $4
+
+// func loopClipAVX2(n int, dst *float32, x *float32, low float32, high float32)
+// Requires: AVX
+TEXT ·loopClipAVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+8(FP), CX
+	MOVQ x+16(FP), DX
+	XORQ AX, AX
+	MOVQ n+0(FP), BX
+
+group:
+	VMOVUPS      (DX)(AX*4), Y0
+	VMOVUPS      32(DX)(AX*4), Y1
+	VBROADCASTSS low+24(FP), Y2
+	VBROADCASTSS high+28(FP), Y3
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	VMINPS       Y0, Y3, Y0
+	VMINPS       Y1, Y3, Y1
+	VMOVUPS      Y0, (CX)(AX*4)
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	JG           group
+	VZEROUPPER
+	RET
+
+// func loopClipGradAVX2(n int, dx *float32, dy *float32, y *float32, low float32, high float32)
+// Requires: AVX
+TEXT ·loopClipGradAVX2(SB), NOSPLIT, $0-40
+	MOVQ dx+8(FP), CX
+	MOVQ dy+16(FP), DX
+	MOVQ y+24(FP), BX
+	XORQ AX, AX
+	MOVQ n+0(FP), SI
+
+group:
+	VMOVUPS      (BX)(AX*4), Y0
+	VMOVUPS      32(BX)(AX*4), Y1
+	VBROADCASTSS high+36(FP), Y2
+	VCMPPS       $0x11, Y2, Y0, Y3
+	VCMPPS       $0x11, Y2, Y1, Y2
+	VBROADCASTSS low+32(FP), Y4
+	VCMPPS       $0x11, Y0, Y4, Y0
+	VCMPPS       $0x11, Y1, Y4, Y1
+	VMOVUPS      (DX)(AX*4), Y4
+	VMOVUPS      32(DX)(AX*4), Y5
+	VANDPS       Y0, Y4, Y0
+	VANDPS       Y1, Y5, Y1
+	VANDPS       Y3, Y0, Y0
+	VANDPS       Y2, Y1, Y1
 	VMOVUPS      Y0, (CX)(AX*4)
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
@@ -6003,6 +6986,589 @@ byte:
 	ADDQ       $0x08, CX
 	SUBQ       $0x01, DI
 	JG         row
+	VZEROUPPER
+	RET
+
+// func batch1x1AVX2(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, FMA3, MMX+
+TEXT ·batch1x1AVX2(SB), NOSPLIT, $0-105
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), CX
+	MOVQ   count+40(FP), CX
+
+pair:
+	MOVLQSX (AX), SI
+	IMULQ   aUnit+56(FP), SI
+	SHLQ    $0x02, SI
+	ADDQ    a+0(FP), SI
+	MOVLQSX 4(AX), DI
+	IMULQ   bUnit+64(FP), DI
+	SHLQ    $0x02, DI
+	ADDQ    b+8(FP), DI
+	MOVQ    depth+48(FP), R8
+
+term:
+	PREFETCHT0   (DI)(BX*8)
+	VMOVUPS      (DI), Y2
+	VMOVUPS      32(DI), Y3
+	VBROADCASTSS (SI), Y4
+	VFMADD231PS  Y2, Y4, Y0
+	VFMADD231PS  Y3, Y4, Y1
+	ADDQ         DX, SI
+	ADDQ         BX, DI
+	SUBQ         $0x01, R8
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, CX
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Y0, Y0
+	VADDPS       32(CX), Y1, Y1
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Y0, Y0
+	VADDPS 32(CX), Y1, Y1
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch2x1AVX2(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, FMA3, MMX+
+TEXT ·batch2x1AVX2(SB), NOSPLIT, $0-105
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), SI
+
+pair:
+	MOVLQSX (AX), DI
+	IMULQ   aUnit+56(FP), DI
+	SHLQ    $0x02, DI
+	ADDQ    a+0(FP), DI
+	MOVLQSX 4(AX), R8
+	IMULQ   bUnit+64(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    b+8(FP), R8
+	MOVQ    depth+48(FP), R9
+
+term:
+	PREFETCHT0   (R8)(BX*8)
+	VMOVUPS      (R8), Y4
+	VMOVUPS      32(R8), Y5
+	VBROADCASTSS (DI), Y6
+	VFMADD231PS  Y4, Y6, Y0
+	VFMADD231PS  Y5, Y6, Y1
+	VBROADCASTSS (DI)(CX*1), Y6
+	VFMADD231PS  Y4, Y6, Y2
+	VFMADD231PS  Y5, Y6, Y3
+	ADDQ         DX, DI
+	ADDQ         BX, R8
+	SUBQ         $0x01, R9
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, SI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Y0, Y0
+	VADDPS       32(CX), Y1, Y1
+	ADDQ         AX, CX
+	VADDPS       (CX), Y2, Y2
+	VADDPS       32(CX), Y3, Y3
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Y0, Y0
+	VADDPS 32(CX), Y1, Y1
+	VADDPS (CX), Y2, Y2
+	VADDPS 32(CX), Y3, Y3
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ    AX, CX
+	VMOVUPS Y2, (CX)
+	VMOVUPS Y3, 32(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch3x1AVX2(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, FMA3, MMX+
+TEXT ·batch3x1AVX2(SB), NOSPLIT, $0-105
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), SI
+
+pair:
+	MOVLQSX (AX), DI
+	IMULQ   aUnit+56(FP), DI
+	SHLQ    $0x02, DI
+	ADDQ    a+0(FP), DI
+	MOVLQSX 4(AX), R8
+	IMULQ   bUnit+64(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    b+8(FP), R8
+	MOVQ    depth+48(FP), R9
+
+term:
+	PREFETCHT0   (R8)(BX*8)
+	VMOVUPS      (R8), Y6
+	VMOVUPS      32(R8), Y7
+	VBROADCASTSS (DI), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VBROADCASTSS (DI)(CX*1), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VBROADCASTSS (DI)(CX*2), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	ADDQ         DX, DI
+	ADDQ         BX, R8
+	SUBQ         $0x01, R9
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, SI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Y0, Y0
+	VADDPS       32(CX), Y1, Y1
+	ADDQ         AX, CX
+	VADDPS       (CX), Y2, Y2
+	VADDPS       32(CX), Y3, Y3
+	ADDQ         AX, CX
+	VADDPS       (CX), Y4, Y4
+	VADDPS       32(CX), Y5, Y5
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Y0, Y0
+	VADDPS 32(CX), Y1, Y1
+	VADDPS (CX), Y2, Y2
+	VADDPS 32(CX), Y3, Y3
+	VADDPS (CX), Y4, Y4
+	VADDPS 32(CX), Y5, Y5
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ    AX, CX
+	VMOVUPS Y2, (CX)
+	VMOVUPS Y3, 32(CX)
+	ADDQ    AX, CX
+	VMOVUPS Y4, (CX)
+	VMOVUPS Y5, 32(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch4x1AVX2(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, FMA3, MMX+
+TEXT ·batch4x1AVX2(SB), NOSPLIT, $0-105
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	MOVQ    depth+48(FP), R10
+
+term:
+	PREFETCHT0   (R9)(BX*8)
+	VMOVUPS      (R9), Y8
+	VMOVUPS      32(R9), Y9
+	VBROADCASTSS (R8), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VBROADCASTSS (R8)(CX*1), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VBROADCASTSS (R8)(CX*2), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VBROADCASTSS (R8)(SI*1), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	ADDQ         DX, R8
+	ADDQ         BX, R9
+	SUBQ         $0x01, R10
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, DI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Y0, Y0
+	VADDPS       32(CX), Y1, Y1
+	ADDQ         AX, CX
+	VADDPS       (CX), Y2, Y2
+	VADDPS       32(CX), Y3, Y3
+	ADDQ         AX, CX
+	VADDPS       (CX), Y4, Y4
+	VADDPS       32(CX), Y5, Y5
+	ADDQ         AX, CX
+	VADDPS       (CX), Y6, Y6
+	VADDPS       32(CX), Y7, Y7
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Y0, Y0
+	VADDPS 32(CX), Y1, Y1
+	VADDPS (CX), Y2, Y2
+	VADDPS 32(CX), Y3, Y3
+	VADDPS (CX), Y4, Y4
+	VADDPS 32(CX), Y5, Y5
+	VADDPS (CX), Y6, Y6
+	VADDPS 32(CX), Y7, Y7
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ    AX, CX
+	VMOVUPS Y2, (CX)
+	VMOVUPS Y3, 32(CX)
+	ADDQ    AX, CX
+	VMOVUPS Y4, (CX)
+	VMOVUPS Y5, 32(CX)
+	ADDQ    AX, CX
+	VMOVUPS Y6, (CX)
+	VMOVUPS Y7, 32(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch5x1AVX2(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, FMA3, MMX+
+TEXT ·batch5x1AVX2(SB), NOSPLIT, $0-105
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	MOVQ    depth+48(FP), R11
+
+term:
+	PREFETCHT0   (R9)(BX*8)
+	VMOVUPS      (R9), Y10
+	VMOVUPS      32(R9), Y11
+	VBROADCASTSS (R8), Y12
+	VFMADD231PS  Y10, Y12, Y0
+	VFMADD231PS  Y11, Y12, Y1
+	VBROADCASTSS (R8)(CX*1), Y12
+	VFMADD231PS  Y10, Y12, Y2
+	VFMADD231PS  Y11, Y12, Y3
+	VBROADCASTSS (R8)(CX*2), Y12
+	VFMADD231PS  Y10, Y12, Y4
+	VFMADD231PS  Y11, Y12, Y5
+	VBROADCASTSS (R8)(SI*1), Y12
+	VFMADD231PS  Y10, Y12, Y6
+	VFMADD231PS  Y11, Y12, Y7
+	VBROADCASTSS (R10), Y12
+	VFMADD231PS  Y10, Y12, Y8
+	VFMADD231PS  Y11, Y12, Y9
+	ADDQ         DX, R8
+	ADDQ         DX, R10
+	ADDQ         BX, R9
+	SUBQ         $0x01, R11
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, DI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Y0, Y0
+	VADDPS       32(CX), Y1, Y1
+	ADDQ         AX, CX
+	VADDPS       (CX), Y2, Y2
+	VADDPS       32(CX), Y3, Y3
+	ADDQ         AX, CX
+	VADDPS       (CX), Y4, Y4
+	VADDPS       32(CX), Y5, Y5
+	ADDQ         AX, CX
+	VADDPS       (CX), Y6, Y6
+	VADDPS       32(CX), Y7, Y7
+	ADDQ         AX, CX
+	VADDPS       (CX), Y8, Y8
+	VADDPS       32(CX), Y9, Y9
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Y0, Y0
+	VADDPS 32(CX), Y1, Y1
+	VADDPS (CX), Y2, Y2
+	VADDPS 32(CX), Y3, Y3
+	VADDPS (CX), Y4, Y4
+	VADDPS 32(CX), Y5, Y5
+	VADDPS (CX), Y6, Y6
+	VADDPS 32(CX), Y7, Y7
+	VADDPS (CX), Y8, Y8
+	VADDPS 32(CX), Y9, Y9
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ    AX, CX
+	VMOVUPS Y2, (CX)
+	VMOVUPS Y3, 32(CX)
+	ADDQ    AX, CX
+	VMOVUPS Y4, (CX)
+	VMOVUPS Y5, 32(CX)
+	ADDQ    AX, CX
+	VMOVUPS Y6, (CX)
+	VMOVUPS Y7, 32(CX)
+	ADDQ    AX, CX
+	VMOVUPS Y8, (CX)
+	VMOVUPS Y9, 32(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch6x1AVX2(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, FMA3, MMX+
+TEXT ·batch6x1AVX2(SB), NOSPLIT, $0-105
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	MOVQ    depth+48(FP), R11
+
+term:
+	PREFETCHT0   (R9)(BX*8)
+	VMOVUPS      (R9), Y12
+	VMOVUPS      32(R9), Y13
+	VBROADCASTSS (R8), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS (R8)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS (R8)(CX*2), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS (R8)(SI*1), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS (R10), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS (R10)(CX*1), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	ADDQ         DX, R8
+	ADDQ         DX, R10
+	ADDQ         BX, R9
+	SUBQ         $0x01, R11
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, DI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Y0, Y0
+	VADDPS       32(CX), Y1, Y1
+	ADDQ         AX, CX
+	VADDPS       (CX), Y2, Y2
+	VADDPS       32(CX), Y3, Y3
+	ADDQ         AX, CX
+	VADDPS       (CX), Y4, Y4
+	VADDPS       32(CX), Y5, Y5
+	ADDQ         AX, CX
+	VADDPS       (CX), Y6, Y6
+	VADDPS       32(CX), Y7, Y7
+	ADDQ         AX, CX
+	VADDPS       (CX), Y8, Y8
+	VADDPS       32(CX), Y9, Y9
+	ADDQ         AX, CX
+	VADDPS       (CX), Y10, Y10
+	VADDPS       32(CX), Y11, Y11
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Y0, Y0
+	VADDPS 32(CX), Y1, Y1
+	VADDPS (CX), Y2, Y2
+	VADDPS 32(CX), Y3, Y3
+	VADDPS (CX), Y4, Y4
+	VADDPS 32(CX), Y5, Y5
+	VADDPS (CX), Y6, Y6
+	VADDPS 32(CX), Y7, Y7
+	VADDPS (CX), Y8, Y8
+	VADDPS 32(CX), Y9, Y9
+	VADDPS (CX), Y10, Y10
+	VADDPS 32(CX), Y11, Y11
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Y0, (CX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ    AX, CX
+	VMOVUPS Y2, (CX)
+	VMOVUPS Y3, 32(CX)
+	ADDQ    AX, CX
+	VMOVUPS Y4, (CX)
+	VMOVUPS Y5, 32(CX)
+	ADDQ    AX, CX
+	VMOVUPS Y6, (CX)
+	VMOVUPS Y7, 32(CX)
+	ADDQ    AX, CX
+	VMOVUPS Y8, (CX)
+	VMOVUPS Y9, 32(CX)
+	ADDQ    AX, CX
+	VMOVUPS Y10, (CX)
+	VMOVUPS Y11, 32(CX)
+	ADDQ    AX, CX
 	VZEROUPPER
 	RET
 

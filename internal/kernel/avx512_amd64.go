@@ -39,6 +39,15 @@ func loopAddTwiceAVX512(n int, dst *float32, twin *float32, x *float32, y *float
 func loopAddScaledAVX512(n int, dst *float32, x *float32, y *float32, factor float32)
 
 //go:noescape
+func loopMulAddAVX512(n int, dst *float32, x *float32, y *float32, z *float32)
+
+//go:noescape
+func loopAddProductsAVX512(n int, dst *float32, x *float32, y *float32, z *float32, w *float32)
+
+//go:noescape
+func loopMaxGradAVX512(n int, dx *float32, dy *float32, x *float32, y *float32)
+
+//go:noescape
 func loopReLUAVX512(n int, dst *float32, x *float32)
 
 //go:noescape
@@ -90,6 +99,9 @@ func loopDeviationsAVX512(n int, src *float32, mean float32) float32
 func loopLayerNormAVX512(n int, dst *float32, src *float32, gain *float32, bias *float32, mean float32, scale float32)
 
 //go:noescape
+func loopRMSNormAVX512(n int, dst *float32, src *float32, gain *float32, scale float32)
+
+//go:noescape
 func loopLayerNormSlopeAVX512(n int, dy *float32, src *float32, gain *float32, mean float32) float32
 
 //go:noescape
@@ -97,6 +109,42 @@ func loopLayerNormGradAVX512(n int, dx *float32, dy *float32, src *float32, gain
 
 //go:noescape
 func loopLayerNormGainGradAVX512(n int, dgain *float32, dy *float32, src *float32, mean float32, scale float32)
+
+//go:noescape
+func loopMomentsAVX512(n int, src *float32, sums *float32, squares *float32, mean *float32)
+
+//go:noescape
+func loopBatchNormAVX512(n int, dst *float32, src *float32, mean *float32, scale *float32, bias *float32, floor float32)
+
+//go:noescape
+func loopBatchNormSumsAVX512(n int, dy *float32, src *float32, sums *float32, products *float32, mean *float32, scale *float32, bias *float32, floor float32)
+
+//go:noescape
+func loopBatchNormGradAVX512(n int, dx *float32, dy *float32, src *float32, intercept *float32, slope *float32, mean *float32, scale *float32, bias *float32, floor float32)
+
+//go:noescape
+func loopSiLUAVX512(n int, dst *float32, x *float32)
+
+//go:noescape
+func loopSiLUGradAVX512(n int, dst *float32, x *float32, y *float32)
+
+//go:noescape
+func loopExactGELUAVX512(n int, dst *float32, x *float32)
+
+//go:noescape
+func loopExactGELUGradAVX512(n int, dx *float32, dy *float32, x *float32)
+
+//go:noescape
+func loopHardSwishAVX512(n int, dst *float32, x *float32)
+
+//go:noescape
+func loopHardSwishGradAVX512(n int, dst *float32, x *float32, y *float32)
+
+//go:noescape
+func loopClipAVX512(n int, dst *float32, x *float32, low float32, high float32)
+
+//go:noescape
+func loopClipGradAVX512(n int, dx *float32, dy *float32, y *float32, low float32, high float32)
 
 //go:noescape
 func loopWidenFloat16AVX512(n int, dst *float32, src *uint16)
@@ -226,6 +274,132 @@ func band1AVX512(terms *float32, b *float32, c *float32, partials *float32, bias
 
 //go:noescape
 func band2AVX512(terms *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
+
+//go:noescape
+func batch1x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch2x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch3x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch4x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch5x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch6x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch7x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch8x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch9x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch10x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch11x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch12x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch13x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch14x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch15x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch16x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch1x2AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch2x2AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch3x2AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch4x2AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch5x2AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch6x2AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch7x2AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch8x2AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch9x2AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch10x2AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch11x2AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch12x2AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch1x3AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch2x3AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch3x3AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch4x3AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch5x3AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch6x3AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch7x3AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch8x3AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch1x4AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch2x4AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch3x4AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch4x4AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch5x4AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+
+//go:noescape
+func batch6x4AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
 
 //go:noescape
 func tree1AVX512(dsts *[]float32, srcs *[]float32, destinations int, lo int, n int, divisor float32)

@@ -255,6 +255,86 @@ group:
 	VZEROUPPER
 	RET
 
+// func loopMulAddAVX512(n int, dst *float32, x *float32, y *float32, z *float32)
+// Requires: AVX, AVX512F
+TEXT ·loopMulAddAVX512(SB), NOSPLIT, $0-40
+	MOVQ dst+8(FP), CX
+	MOVQ x+16(FP), DX
+	MOVQ y+24(FP), BX
+	MOVQ z+32(FP), SI
+	XORQ AX, AX
+	MOVQ n+0(FP), DI
+
+group:
+	VMOVUPS (DX)(AX*4), Z0
+	VMOVUPS (BX)(AX*4), Z1
+	VMOVUPS (SI)(AX*4), Z2
+	VMULPS  Z1, Z0, Z0
+	VADDPS  Z2, Z0, Z0
+	VMOVUPS Z0, (CX)(AX*4)
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, DI
+	JG      group
+	VZEROUPPER
+	RET
+
+// func loopAddProductsAVX512(n int, dst *float32, x *float32, y *float32, z *float32, w *float32)
+// Requires: AVX, AVX512F
+TEXT ·loopAddProductsAVX512(SB), NOSPLIT, $0-48
+	MOVQ dst+8(FP), CX
+	MOVQ x+16(FP), DX
+	MOVQ y+24(FP), BX
+	MOVQ z+32(FP), SI
+	MOVQ w+40(FP), DI
+	XORQ AX, AX
+	MOVQ n+0(FP), R8
+
+group:
+	VMOVUPS (DX)(AX*4), Z0
+	VMOVUPS (BX)(AX*4), Z1
+	VMULPS  Z1, Z0, Z0
+	VMOVUPS (SI)(AX*4), Z1
+	VMOVUPS (DI)(AX*4), Z2
+	VMULPS  Z2, Z1, Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(AX*4)
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, R8
+	JG      group
+	VZEROUPPER
+	RET
+
+// func loopMaxGradAVX512(n int, dx *float32, dy *float32, x *float32, y *float32)
+// Requires: AVX, AVX512F
+TEXT ·loopMaxGradAVX512(SB), NOSPLIT, $0-40
+	MOVQ dx+8(FP), CX
+	MOVQ dy+16(FP), DX
+	MOVQ x+24(FP), BX
+	MOVQ y+32(FP), SI
+	XORQ AX, AX
+	MOVQ n+0(FP), DI
+
+group:
+	VMOVUPS      (BX)(AX*4), Z0
+	VMOVUPS      (SI)(AX*4), Z1
+	VCMPPS       $0x04, Z1, Z0, K1
+	VMOVUPS      (DX)(AX*4), Z0
+	VMOVUPS      (CX)(AX*4), Z1
+	VBROADCASTSS bits00000000<>+0(SB), Z3
+	VBLENDMPS    Z3, Z0, K1, Z2
+	VADDPS       Z2, Z1, Z1
+	VMOVUPS      Z1, (CX)(AX*4)
+	VMOVAPS.Z    Z0, K1, Z0
+	VMOVUPS      Z0, (DX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, DI
+	JG           group
+	VZEROUPPER
+	RET
+
+DATA bits00000000<>+0(SB)/4, $0x00000000
+GLOBL bits00000000<>(SB), RODATA|NOPTR, $4
+
 // func loopReLUAVX512(n int, dst *float32, x *float32)
 // Requires: AVX, AVX512F
 TEXT ·loopReLUAVX512(SB), NOSPLIT, $0-24
@@ -273,9 +353,6 @@ group:
 	JG           group
 	VZEROUPPER
 	RET
-
-DATA bits00000000<>+0(SB)/4, $0x00000000
-GLOBL bits00000000<>(SB), RODATA|NOPTR, $4
 
 // func loopReLUGradAVX512(n int, dst *float32, x *float32, y *float32)
 // Requires: AVX, AVX512F
@@ -1062,6 +1139,28 @@ group:
 	VZEROUPPER
 	RET
 
+// func loopRMSNormAVX512(n int, dst *float32, src *float32, gain *float32, scale float32)
+// Requires: AVX, AVX512F
+TEXT ·loopRMSNormAVX512(SB), NOSPLIT, $0-36
+	MOVQ dst+8(FP), CX
+	MOVQ src+16(FP), DX
+	MOVQ gain+24(FP), BX
+	XORQ AX, AX
+	MOVQ n+0(FP), SI
+
+group:
+	VMOVUPS      (DX)(AX*4), Z0
+	VBROADCASTSS scale+32(FP), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      (BX)(AX*4), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, SI
+	JG           group
+	VZEROUPPER
+	RET
+
 // func loopLayerNormSlopeAVX512(n int, dy *float32, src *float32, gain *float32, mean float32) float32
 // Requires: AVX, AVX512DQ, AVX512F, SSE
 TEXT ·loopLayerNormSlopeAVX512(SB), NOSPLIT, $0-44
@@ -1148,6 +1247,607 @@ group:
 	VMOVUPS      (CX)(AX*4), Z2
 	VMULPS       Z1, Z0, Z0
 	VADDPS       Z2, Z0, Z0
+	VMOVUPS      Z0, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, SI
+	JG           group
+	VZEROUPPER
+	RET
+
+// func loopMomentsAVX512(n int, src *float32, sums *float32, squares *float32, mean *float32)
+// Requires: AVX, AVX512F
+TEXT ·loopMomentsAVX512(SB), NOSPLIT, $0-40
+	MOVQ src+8(FP), CX
+	MOVQ sums+16(FP), DX
+	MOVQ squares+24(FP), BX
+	MOVQ mean+32(FP), SI
+	XORQ AX, AX
+	MOVQ n+0(FP), DI
+
+group:
+	VMOVUPS (CX)(AX*4), Z0
+	VMOVUPS (SI)(AX*4), Z1
+	VSUBPS  Z1, Z0, Z0
+	VMOVUPS (DX)(AX*4), Z1
+	VADDPS  Z0, Z1, Z1
+	VMOVUPS Z1, (DX)(AX*4)
+	VMOVUPS (BX)(AX*4), Z1
+	VMULPS  Z0, Z0, Z0
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (BX)(AX*4)
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, DI
+	JG      group
+	VZEROUPPER
+	RET
+
+// func loopBatchNormAVX512(n int, dst *float32, src *float32, mean *float32, scale *float32, bias *float32, floor float32)
+// Requires: AVX, AVX512F
+TEXT ·loopBatchNormAVX512(SB), NOSPLIT, $0-52
+	MOVQ dst+8(FP), CX
+	MOVQ src+16(FP), DX
+	MOVQ mean+24(FP), BX
+	MOVQ scale+32(FP), SI
+	MOVQ bias+40(FP), DI
+	XORQ AX, AX
+	MOVQ n+0(FP), R8
+
+group:
+	VBROADCASTSS floor+48(FP), Z0
+	VMOVUPS      (DX)(AX*4), Z1
+	VMOVUPS      (BX)(AX*4), Z2
+	VSUBPS       Z2, Z1, Z1
+	VMOVUPS      (SI)(AX*4), Z2
+	VMOVUPS      (DI)(AX*4), Z3
+	VMULPS       Z2, Z1, Z1
+	VADDPS       Z3, Z1, Z1
+	VMAXPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, R8
+	JG           group
+	VZEROUPPER
+	RET
+
+// func loopBatchNormSumsAVX512(n int, dy *float32, src *float32, sums *float32, products *float32, mean *float32, scale *float32, bias *float32, floor float32)
+// Requires: AVX, AVX512F
+TEXT ·loopBatchNormSumsAVX512(SB), NOSPLIT, $0-68
+	MOVQ dy+8(FP), CX
+	MOVQ src+16(FP), DX
+	MOVQ sums+24(FP), BX
+	MOVQ products+32(FP), SI
+	MOVQ mean+40(FP), DI
+	MOVQ scale+48(FP), R8
+	MOVQ bias+56(FP), R9
+	XORQ AX, AX
+	MOVQ n+0(FP), R10
+
+group:
+	VMOVUPS      (DX)(AX*4), Z0
+	VMOVUPS      (DI)(AX*4), Z1
+	VSUBPS       Z1, Z0, Z0
+	VMOVUPS      (R8)(AX*4), Z1
+	VMOVUPS      (R9)(AX*4), Z2
+	VMULPS       Z1, Z0, Z1
+	VADDPS       Z2, Z1, Z1
+	VBROADCASTSS floor+64(FP), Z2
+	VCMPPS       $0x16, Z2, Z1, K1
+	VMOVUPS      (CX)(AX*4), Z1
+	VMOVAPS.Z    Z1, K1, Z1
+	VMOVUPS      (BX)(AX*4), Z2
+	VADDPS       Z1, Z2, Z2
+	VMOVUPS      Z2, (BX)(AX*4)
+	VMOVUPS      (SI)(AX*4), Z2
+	VMULPS       Z0, Z1, Z0
+	VADDPS       Z2, Z0, Z0
+	VMOVUPS      Z0, (SI)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, R10
+	JG           group
+	VZEROUPPER
+	RET
+
+// func loopBatchNormGradAVX512(n int, dx *float32, dy *float32, src *float32, intercept *float32, slope *float32, mean *float32, scale *float32, bias *float32, floor float32)
+// Requires: AVX, AVX512F
+TEXT ·loopBatchNormGradAVX512(SB), NOSPLIT, $0-76
+	MOVQ dx+8(FP), CX
+	MOVQ dy+16(FP), DX
+	MOVQ src+24(FP), BX
+	MOVQ intercept+32(FP), SI
+	MOVQ slope+40(FP), DI
+	MOVQ mean+48(FP), R8
+	MOVQ scale+56(FP), R9
+	MOVQ bias+64(FP), R10
+	XORQ AX, AX
+	MOVQ n+0(FP), R11
+
+group:
+	VMOVUPS      (BX)(AX*4), Z0
+	VMOVUPS      (R8)(AX*4), Z1
+	VSUBPS       Z1, Z0, Z0
+	VMOVUPS      (R9)(AX*4), Z1
+	VMOVUPS      (R10)(AX*4), Z2
+	VMULPS       Z1, Z0, Z1
+	VADDPS       Z2, Z1, Z1
+	VBROADCASTSS floor+72(FP), Z2
+	VCMPPS       $0x16, Z2, Z1, K1
+	VMOVUPS      (DX)(AX*4), Z1
+	VMOVAPS.Z    Z1, K1, Z1
+	VMOVUPS      (DI)(AX*4), Z2
+	VMOVUPS      (SI)(AX*4), Z3
+	VMULPS       Z2, Z0, Z0
+	VADDPS       Z3, Z0, Z0
+	VSUBPS       Z0, Z1, Z0
+	VMOVUPS      (R9)(AX*4), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, R11
+	JG           group
+	VZEROUPPER
+	RET
+
+// func loopSiLUAVX512(n int, dst *float32, x *float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·loopSiLUAVX512(SB), NOSPLIT, $0-24
+	MOVQ dst+8(FP), CX
+	MOVQ x+16(FP), DX
+	XORQ AX, AX
+	MOVQ n+0(FP), BX
+
+group:
+	VMOVUPS      (DX)(AX*4), Z0
+	VBROADCASTSS bits80000000<>+0(SB), Z1
+	VXORPS       Z1, Z0, Z1
+	VBROADCASTSS bits42b20000<>+0(SB), Z2
+	VMINPS       Z1, Z2, Z1
+	VBROADCASTSS bitsc2ad0000<>+0(SB), Z2
+	VCMPPS       $0x15, Z2, Z1, K1
+	VMOVAPS.Z    Z1, K1, Z1
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z2
+	VBROADCASTSS bits4b40007e<>+0(SB), Z3
+	VMULPS       Z2, Z1, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits4b40007e<>+0(SB), Z3
+	VSUBPS       Z3, Z2, Z3
+	VBROADCASTSS bitsbf318000<>+0(SB), Z4
+	VMULPS       Z4, Z3, Z4
+	VADDPS       Z1, Z4, Z1
+	VBROADCASTSS bits395e8083<>+0(SB), Z4
+	VMULPS       Z4, Z3, Z3
+	VADDPS       Z1, Z3, Z1
+	VBROADCASTSS bits39d06967<>+0(SB), Z3
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits3c888908<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits40000000<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits40000000<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z1
+	VADDPS       Z4, Z1, Z1
+	VPSLLD       $0x17, Z2, Z2
+	VMOVAPS.Z    Z2, K1, Z2
+	VMULPS       Z2, Z1, Z1
+	VBROADCASTSS bits3f800000<>+0(SB), Z2
+	VADDPS       Z2, Z1, Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	JG           group
+	VZEROUPPER
+	RET
+
+// func loopSiLUGradAVX512(n int, dst *float32, x *float32, y *float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·loopSiLUGradAVX512(SB), NOSPLIT, $0-32
+	MOVQ dst+8(FP), CX
+	MOVQ x+16(FP), DX
+	MOVQ y+24(FP), BX
+	XORQ AX, AX
+	MOVQ n+0(FP), SI
+
+group:
+	VMOVUPS      (DX)(AX*4), Z0
+	VMOVUPS      (BX)(AX*4), Z1
+	VBROADCASTSS bits80000000<>+0(SB), Z2
+	VXORPS       Z2, Z1, Z2
+	VBROADCASTSS bits42b20000<>+0(SB), Z3
+	VMINPS       Z2, Z3, Z2
+	VBROADCASTSS bitsc2ad0000<>+0(SB), Z3
+	VCMPPS       $0x15, Z3, Z2, K1
+	VMOVAPS.Z    Z2, K1, Z2
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z3
+	VBROADCASTSS bits4b40007e<>+0(SB), Z4
+	VMULPS       Z3, Z2, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits4b40007e<>+0(SB), Z4
+	VSUBPS       Z4, Z3, Z4
+	VBROADCASTSS bitsbf318000<>+0(SB), Z5
+	VMULPS       Z5, Z4, Z5
+	VADDPS       Z2, Z5, Z2
+	VBROADCASTSS bits395e8083<>+0(SB), Z5
+	VMULPS       Z5, Z4, Z4
+	VADDPS       Z2, Z4, Z2
+	VBROADCASTSS bits39d06967<>+0(SB), Z4
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z5
+	VMULPS       Z2, Z4, Z4
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits3c888908<>+0(SB), Z5
+	VMULPS       Z2, Z4, Z4
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z5
+	VMULPS       Z2, Z4, Z4
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z5
+	VMULPS       Z2, Z4, Z4
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VMULPS       Z2, Z4, Z4
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits40000000<>+0(SB), Z5
+	VMULPS       Z2, Z4, Z4
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits40000000<>+0(SB), Z5
+	VMULPS       Z2, Z4, Z2
+	VADDPS       Z5, Z2, Z2
+	VPSLLD       $0x17, Z3, Z3
+	VMOVAPS.Z    Z3, K1, Z3
+	VMULPS       Z3, Z2, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VDIVPS       Z2, Z3, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VSUBPS       Z2, Z3, Z3
+	VMULPS       Z3, Z2, Z3
+	VMULPS       Z1, Z3, Z1
+	VADDPS       Z2, Z1, Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, SI
+	JG           group
+	VZEROUPPER
+	RET
+
+// func loopExactGELUAVX512(n int, dst *float32, x *float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·loopExactGELUAVX512(SB), NOSPLIT, $0-24
+	MOVQ dst+8(FP), CX
+	MOVQ x+16(FP), DX
+	XORQ AX, AX
+	MOVQ n+0(FP), BX
+
+group:
+	VMOVUPS      (DX)(AX*4), Z0
+	VMULPS       Z0, Z0, Z1
+	VBROADCASTSS bitsbf000000<>+0(SB), Z2
+	VMULPS       Z2, Z1, Z1
+	VBROADCASTSS bitsc2800000<>+0(SB), Z2
+	VCMPPS       $0x15, Z2, Z1, K1
+	VMOVAPS.Z    Z1, K1, Z1
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z2
+	VBROADCASTSS bits4b40007e<>+0(SB), Z4
+	VMULPS       Z2, Z1, Z2
+	VADDPS       Z4, Z2, Z2
+	VBROADCASTSS bits4b40007e<>+0(SB), Z4
+	VSUBPS       Z4, Z2, Z4
+	VBROADCASTSS bitsbf318000<>+0(SB), Z5
+	VMULPS       Z5, Z4, Z5
+	VADDPS       Z1, Z5, Z1
+	VBROADCASTSS bits395e8083<>+0(SB), Z5
+	VMULPS       Z5, Z4, Z4
+	VADDPS       Z1, Z4, Z1
+	VBROADCASTSS bits39d06967<>+0(SB), Z4
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z5
+	VMULPS       Z1, Z4, Z4
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits3c888908<>+0(SB), Z5
+	VMULPS       Z1, Z4, Z4
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z5
+	VMULPS       Z1, Z4, Z4
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z5
+	VMULPS       Z1, Z4, Z4
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VMULPS       Z1, Z4, Z4
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits40000000<>+0(SB), Z5
+	VMULPS       Z1, Z4, Z4
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits40000000<>+0(SB), Z5
+	VMULPS       Z1, Z4, Z1
+	VADDPS       Z5, Z1, Z1
+	VPSLLD       $0x17, Z2, Z2
+	VMOVAPS.Z    Z2, K1, Z2
+	VMULPS       Z2, Z1, Z1
+	VBROADCASTSS bits7fffffff<>+0(SB), Z2
+	VANDPS       Z2, Z0, Z2
+	VBROADCASTSS bits3e6d3389<>+0(SB), Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VMULPS       Z2, Z4, Z2
+	VADDPS       Z5, Z2, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
+	VDIVPS       Z2, Z4, Z2
+	VBROADCASTSS bits3f07dc22<>+0(SB), Z4
+	VBROADCASTSS bitsbf3a00e3<>+0(SB), Z5
+	VMULPS       Z2, Z4, Z4
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits3f35f0e3<>+0(SB), Z5
+	VMULPS       Z2, Z4, Z4
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bitsbe11a98e<>+0(SB), Z5
+	VMULPS       Z2, Z4, Z4
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits3e027906<>+0(SB), Z5
+	VMULPS       Z2, Z4, Z4
+	VADDPS       Z5, Z4, Z4
+	VMULPS       Z2, Z4, Z2
+	VMULPS       Z1, Z2, Z1
+	VBROADCASTSS bits00000000<>+0(SB), Z2
+	VCMPPS       $0x11, Z2, Z0, K1
+	VBROADCASTSS bits3f800000<>+0(SB), Z2
+	VSUBPS       Z1, Z2, Z2
+	VBLENDMPS    Z1, Z2, K1, Z3
+	VMULPS       Z3, Z0, Z0
+	VMOVUPS      Z0, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	JG           group
+	VZEROUPPER
+	RET
+
+DATA bitsbf000000<>+0(SB)/4, $0xbf000000
+GLOBL bitsbf000000<>(SB), RODATA|NOPTR, $4
+
+DATA bits3e6d3389<>+0(SB)/4, $0x3e6d3389
+GLOBL bits3e6d3389<>(SB), RODATA|NOPTR, $4
+
+DATA bits3f07dc22<>+0(SB)/4, $0x3f07dc22
+GLOBL bits3f07dc22<>(SB), RODATA|NOPTR, $4
+
+DATA bitsbf3a00e3<>+0(SB)/4, $0xbf3a00e3
+GLOBL bitsbf3a00e3<>(SB), RODATA|NOPTR, $4
+
+DATA bits3f35f0e3<>+0(SB)/4, $0x3f35f0e3
+GLOBL bits3f35f0e3<>(SB), RODATA|NOPTR, $4
+
+DATA bitsbe11a98e<>+0(SB)/4, $0xbe11a98e
+GLOBL bitsbe11a98e<>(SB), RODATA|NOPTR, $4
+
+DATA bits3e027906<>+0(SB)/4, $0x3e027906
+GLOBL bits3e027906<>(SB), RODATA|NOPTR, $4
+
+// func loopExactGELUGradAVX512(n int, dx *float32, dy *float32, x *float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·loopExactGELUGradAVX512(SB), NOSPLIT, $0-32
+	MOVQ dx+8(FP), CX
+	MOVQ dy+16(FP), DX
+	MOVQ x+24(FP), BX
+	XORQ AX, AX
+	MOVQ n+0(FP), SI
+
+group:
+	VMOVUPS      (BX)(AX*4), Z0
+	VMULPS       Z0, Z0, Z0
+	VBROADCASTSS bitsbf000000<>+0(SB), Z2
+	VMULPS       Z2, Z0, Z0
+	VBROADCASTSS bitsc2800000<>+0(SB), Z2
+	VCMPPS       $0x15, Z2, Z0, K1
+	VMOVAPS.Z    Z0, K1, Z0
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z2
+	VBROADCASTSS bits4b40007e<>+0(SB), Z3
+	VMULPS       Z2, Z0, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits4b40007e<>+0(SB), Z3
+	VSUBPS       Z3, Z2, Z3
+	VBROADCASTSS bitsbf318000<>+0(SB), Z4
+	VMULPS       Z4, Z3, Z4
+	VADDPS       Z0, Z4, Z0
+	VBROADCASTSS bits395e8083<>+0(SB), Z4
+	VMULPS       Z4, Z3, Z3
+	VADDPS       Z0, Z3, Z0
+	VBROADCASTSS bits39d06967<>+0(SB), Z3
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z4
+	VMULPS       Z0, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits3c888908<>+0(SB), Z4
+	VMULPS       Z0, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z4
+	VMULPS       Z0, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z4
+	VMULPS       Z0, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
+	VMULPS       Z0, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits40000000<>+0(SB), Z4
+	VMULPS       Z0, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits40000000<>+0(SB), Z4
+	VMULPS       Z0, Z3, Z0
+	VADDPS       Z4, Z0, Z0
+	VPSLLD       $0x17, Z2, Z2
+	VMOVAPS.Z    Z2, K1, Z2
+	VMULPS       Z2, Z0, Z0
+	VMOVUPS      (BX)(AX*4), Z2
+	VBROADCASTSS bits7fffffff<>+0(SB), Z3
+	VANDPS       Z3, Z2, Z3
+	VBROADCASTSS bits3e6d3389<>+0(SB), Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VMULPS       Z3, Z4, Z3
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
+	VDIVPS       Z3, Z4, Z3
+	VBROADCASTSS bits3f07dc22<>+0(SB), Z4
+	VBROADCASTSS bitsbf3a00e3<>+0(SB), Z5
+	VMULPS       Z3, Z4, Z4
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits3f35f0e3<>+0(SB), Z5
+	VMULPS       Z3, Z4, Z4
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bitsbe11a98e<>+0(SB), Z5
+	VMULPS       Z3, Z4, Z4
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits3e027906<>+0(SB), Z5
+	VMULPS       Z3, Z4, Z4
+	VADDPS       Z5, Z4, Z4
+	VMULPS       Z3, Z4, Z3
+	VMULPS       Z0, Z3, Z3
+	VBROADCASTSS bits00000000<>+0(SB), Z4
+	VCMPPS       $0x11, Z4, Z2, K1
+	VBROADCASTSS bits3f800000<>+0(SB), Z2
+	VSUBPS       Z3, Z2, Z2
+	VBLENDMPS    Z3, Z2, K1, Z1
+	VMOVUPS      (DX)(AX*4), Z2
+	VMOVUPS      (BX)(AX*4), Z3
+	VMULPS       Z0, Z3, Z0
+	VBROADCASTSS bits3ecc422a<>+0(SB), Z3
+	VMULPS       Z3, Z0, Z0
+	VADDPS       Z1, Z0, Z0
+	VMULPS       Z0, Z2, Z0
+	VMOVUPS      Z0, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, SI
+	JG           group
+	VZEROUPPER
+	RET
+
+DATA bits3ecc422a<>+0(SB)/4, $0x3ecc422a
+GLOBL bits3ecc422a<>(SB), RODATA|NOPTR, $4
+
+// func loopHardSwishAVX512(n int, dst *float32, x *float32)
+// Requires: AVX, AVX512F
+TEXT ·loopHardSwishAVX512(SB), NOSPLIT, $0-24
+	MOVQ dst+8(FP), CX
+	MOVQ x+16(FP), DX
+	XORQ AX, AX
+	MOVQ n+0(FP), BX
+
+group:
+	VMOVUPS      (DX)(AX*4), Z0
+	VBROADCASTSS bits40400000<>+0(SB), Z1
+	VADDPS       Z1, Z0, Z1
+	VBROADCASTSS bits00000000<>+0(SB), Z2
+	VBROADCASTSS bits40c00000<>+0(SB), Z3
+	VMAXPS       Z1, Z2, Z1
+	VMINPS       Z1, Z3, Z1
+	VMULPS       Z1, Z0, Z0
+	VBROADCASTSS bits3e2aaaab<>+0(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	JG           group
+	VZEROUPPER
+	RET
+
+DATA bits40400000<>+0(SB)/4, $0x40400000
+GLOBL bits40400000<>(SB), RODATA|NOPTR, $4
+
+DATA bits40c00000<>+0(SB)/4, $0x40c00000
+GLOBL bits40c00000<>(SB), RODATA|NOPTR, $4
+
+DATA bits3e2aaaab<>+0(SB)/4, $0x3e2aaaab
+GLOBL bits3e2aaaab<>(SB), RODATA|NOPTR, $4
+
+// func loopHardSwishGradAVX512(n int, dst *float32, x *float32, y *float32)
+// Requires: AVX, AVX512F
+TEXT ·loopHardSwishGradAVX512(SB), NOSPLIT, $0-32
+	MOVQ dst+8(FP), CX
+	MOVQ x+16(FP), DX
+	MOVQ y+24(FP), BX
+	XORQ AX, AX
+	MOVQ n+0(FP), SI
+
+group:
+	VMOVUPS      (DX)(AX*4), Z0
+	VMOVUPS      (BX)(AX*4), Z1
+	VBROADCASTSS bits40400000<>+0(SB), Z2
+	VCMPPS       $0x11, Z2, Z1, K1
+	VBROADCASTSS bits3eaaaaab<>+0(SB), Z2
+	VBROADCASTSS bits3f000000<>+0(SB), Z4
+	VMULPS       Z1, Z2, Z2
+	VADDPS       Z4, Z2, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
+	VBLENDMPS    Z2, Z4, K1, Z3
+	VBROADCASTSS bitsc0400000<>+0(SB), Z2
+	VCMPPS       $0x11, Z1, Z2, K1
+	VMULPS       Z3, Z0, Z0
+	VMOVAPS.Z    Z0, K1, Z0
+	VMOVUPS      Z0, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, SI
+	JG           group
+	VZEROUPPER
+	RET
+
+DATA bits3eaaaaab<>+0(SB)/4, $0x3eaaaaab
+GLOBL bits3eaaaaab<>(SB), RODATA|NOPTR, $4
+
+DATA bits3f000000<>+0(SB)/4, $0x3f000000
+GLOBL bits3f000000<>(SB), RODATA|NOPTR, $4
+
+DATA bitsc0400000<>+0(SB)/4, $0xc0400000
+GLOBL bitsc0400000<>(SB), RODATA|NOPTR, $4
+
+// func loopClipAVX512(n int, dst *float32, x *float32, low float32, high float32)
+// Requires: AVX, AVX512F
+TEXT ·loopClipAVX512(SB), NOSPLIT, $0-32
+	MOVQ dst+8(FP), CX
+	MOVQ x+16(FP), DX
+	XORQ AX, AX
+	MOVQ n+0(FP), BX
+
+group:
+	VMOVUPS      (DX)(AX*4), Z0
+	VBROADCASTSS low+24(FP), Z1
+	VBROADCASTSS high+28(FP), Z2
+	VMAXPS       Z0, Z1, Z0
+	VMINPS       Z0, Z2, Z0
+	VMOVUPS      Z0, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	JG           group
+	VZEROUPPER
+	RET
+
+// func loopClipGradAVX512(n int, dx *float32, dy *float32, y *float32, low float32, high float32)
+// Requires: AVX, AVX512F
+TEXT ·loopClipGradAVX512(SB), NOSPLIT, $0-40
+	MOVQ dx+8(FP), CX
+	MOVQ dy+16(FP), DX
+	MOVQ y+24(FP), BX
+	XORQ AX, AX
+	MOVQ n+0(FP), SI
+
+group:
+	VMOVUPS      (BX)(AX*4), Z0
+	VBROADCASTSS high+36(FP), Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	VBROADCASTSS low+32(FP), Z1
+	VCMPPS       $0x11, Z0, Z1, K2
+	VMOVUPS      (DX)(AX*4), Z0
+	VMOVAPS.Z    Z0, K2, Z0
+	VMOVAPS.Z    Z0, K1, Z0
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
@@ -8056,6 +8756,5363 @@ next:
 	SUBQ $0x01, R9
 	JG   row
 	SFENCE
+	VZEROUPPER
+	RET
+
+// func batch1x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·batch1x1AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), CX
+	MOVQ   count+40(FP), CX
+
+pair:
+	MOVLQSX (AX), SI
+	IMULQ   aUnit+56(FP), SI
+	SHLQ    $0x02, SI
+	ADDQ    a+0(FP), SI
+	MOVLQSX 4(AX), DI
+	IMULQ   bUnit+64(FP), DI
+	SHLQ    $0x02, DI
+	ADDQ    b+8(FP), DI
+	MOVQ    depth+48(FP), R8
+
+term:
+	VMOVUPS          (DI), Z1
+	VFMADD231PS.BCST (SI), Z1, Z0
+	ADDQ             DX, SI
+	ADDQ             BX, DI
+	SUBQ             $0x01, R8
+	JG               term
+	ADDQ             $0x08, AX
+	SUBQ             $0x01, CX
+	JG               pair
+	MOVQ             cRow+96(FP), AX
+	SHLQ             $0x02, AX
+	CMPB             accumulate+104(FP), $0x00
+	JE               bias
+	MOVQ             c+16(FP), CX
+	VADDPS           (CX), Z0, Z0
+	ADDQ             AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch2x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·batch2x1AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), SI
+
+pair:
+	MOVLQSX (AX), DI
+	IMULQ   aUnit+56(FP), DI
+	SHLQ    $0x02, DI
+	ADDQ    a+0(FP), DI
+	MOVLQSX 4(AX), R8
+	IMULQ   bUnit+64(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    b+8(FP), R8
+	MOVQ    depth+48(FP), R9
+
+term:
+	VMOVUPS          (R8), Z2
+	VFMADD231PS.BCST (DI), Z2, Z0
+	VFMADD231PS.BCST (DI)(CX*1), Z2, Z1
+	ADDQ             DX, DI
+	ADDQ             BX, R8
+	SUBQ             $0x01, R9
+	JG               term
+	ADDQ             $0x08, AX
+	SUBQ             $0x01, SI
+	JG               pair
+	MOVQ             cRow+96(FP), AX
+	SHLQ             $0x02, AX
+	CMPB             accumulate+104(FP), $0x00
+	JE               bias
+	MOVQ             c+16(FP), CX
+	VADDPS           (CX), Z0, Z0
+	ADDQ             AX, CX
+	VADDPS           (CX), Z1, Z1
+	ADDQ             AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS (CX), Z1, Z1
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z1, (CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch3x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·batch3x1AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), SI
+
+pair:
+	MOVLQSX (AX), DI
+	IMULQ   aUnit+56(FP), DI
+	SHLQ    $0x02, DI
+	ADDQ    a+0(FP), DI
+	MOVLQSX 4(AX), R8
+	IMULQ   bUnit+64(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    b+8(FP), R8
+	MOVQ    depth+48(FP), R9
+
+term:
+	VMOVUPS          (R8), Z3
+	VFMADD231PS.BCST (DI), Z3, Z0
+	VFMADD231PS.BCST (DI)(CX*1), Z3, Z1
+	VFMADD231PS.BCST (DI)(CX*2), Z3, Z2
+	ADDQ             DX, DI
+	ADDQ             BX, R8
+	SUBQ             $0x01, R9
+	JG               term
+	ADDQ             $0x08, AX
+	SUBQ             $0x01, SI
+	JG               pair
+	MOVQ             cRow+96(FP), AX
+	SHLQ             $0x02, AX
+	CMPB             accumulate+104(FP), $0x00
+	JE               bias
+	MOVQ             c+16(FP), CX
+	VADDPS           (CX), Z0, Z0
+	ADDQ             AX, CX
+	VADDPS           (CX), Z1, Z1
+	ADDQ             AX, CX
+	VADDPS           (CX), Z2, Z2
+	ADDQ             AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS (CX), Z1, Z1
+	VADDPS (CX), Z2, Z2
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z1, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z2, (CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch4x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·batch4x1AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	MOVQ    depth+48(FP), R10
+
+term:
+	VMOVUPS          (R9), Z4
+	VFMADD231PS.BCST (R8), Z4, Z0
+	VFMADD231PS.BCST (R8)(CX*1), Z4, Z1
+	VFMADD231PS.BCST (R8)(CX*2), Z4, Z2
+	VFMADD231PS.BCST (R8)(SI*1), Z4, Z3
+	ADDQ             DX, R8
+	ADDQ             BX, R9
+	SUBQ             $0x01, R10
+	JG               term
+	ADDQ             $0x08, AX
+	SUBQ             $0x01, DI
+	JG               pair
+	MOVQ             cRow+96(FP), AX
+	SHLQ             $0x02, AX
+	CMPB             accumulate+104(FP), $0x00
+	JE               bias
+	MOVQ             c+16(FP), CX
+	VADDPS           (CX), Z0, Z0
+	ADDQ             AX, CX
+	VADDPS           (CX), Z1, Z1
+	ADDQ             AX, CX
+	VADDPS           (CX), Z2, Z2
+	ADDQ             AX, CX
+	VADDPS           (CX), Z3, Z3
+	ADDQ             AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS (CX), Z1, Z1
+	VADDPS (CX), Z2, Z2
+	VADDPS (CX), Z3, Z3
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z1, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z2, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z3, (CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch5x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·batch5x1AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	MOVQ    depth+48(FP), R11
+
+term:
+	VMOVUPS          (R9), Z5
+	VFMADD231PS.BCST (R8), Z5, Z0
+	VFMADD231PS.BCST (R8)(CX*1), Z5, Z1
+	VFMADD231PS.BCST (R8)(CX*2), Z5, Z2
+	VFMADD231PS.BCST (R8)(SI*1), Z5, Z3
+	VFMADD231PS.BCST (R10), Z5, Z4
+	ADDQ             DX, R8
+	ADDQ             DX, R10
+	ADDQ             BX, R9
+	SUBQ             $0x01, R11
+	JG               term
+	ADDQ             $0x08, AX
+	SUBQ             $0x01, DI
+	JG               pair
+	MOVQ             cRow+96(FP), AX
+	SHLQ             $0x02, AX
+	CMPB             accumulate+104(FP), $0x00
+	JE               bias
+	MOVQ             c+16(FP), CX
+	VADDPS           (CX), Z0, Z0
+	ADDQ             AX, CX
+	VADDPS           (CX), Z1, Z1
+	ADDQ             AX, CX
+	VADDPS           (CX), Z2, Z2
+	ADDQ             AX, CX
+	VADDPS           (CX), Z3, Z3
+	ADDQ             AX, CX
+	VADDPS           (CX), Z4, Z4
+	ADDQ             AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS (CX), Z1, Z1
+	VADDPS (CX), Z2, Z2
+	VADDPS (CX), Z3, Z3
+	VADDPS (CX), Z4, Z4
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z1, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z2, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z3, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z4, (CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch6x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·batch6x1AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	MOVQ    depth+48(FP), R11
+
+term:
+	VMOVUPS          (R9), Z6
+	VFMADD231PS.BCST (R8), Z6, Z0
+	VFMADD231PS.BCST (R8)(CX*1), Z6, Z1
+	VFMADD231PS.BCST (R8)(CX*2), Z6, Z2
+	VFMADD231PS.BCST (R8)(SI*1), Z6, Z3
+	VFMADD231PS.BCST (R10), Z6, Z4
+	VFMADD231PS.BCST (R10)(CX*1), Z6, Z5
+	ADDQ             DX, R8
+	ADDQ             DX, R10
+	ADDQ             BX, R9
+	SUBQ             $0x01, R11
+	JG               term
+	ADDQ             $0x08, AX
+	SUBQ             $0x01, DI
+	JG               pair
+	MOVQ             cRow+96(FP), AX
+	SHLQ             $0x02, AX
+	CMPB             accumulate+104(FP), $0x00
+	JE               bias
+	MOVQ             c+16(FP), CX
+	VADDPS           (CX), Z0, Z0
+	ADDQ             AX, CX
+	VADDPS           (CX), Z1, Z1
+	ADDQ             AX, CX
+	VADDPS           (CX), Z2, Z2
+	ADDQ             AX, CX
+	VADDPS           (CX), Z3, Z3
+	ADDQ             AX, CX
+	VADDPS           (CX), Z4, Z4
+	ADDQ             AX, CX
+	VADDPS           (CX), Z5, Z5
+	ADDQ             AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS (CX), Z1, Z1
+	VADDPS (CX), Z2, Z2
+	VADDPS (CX), Z3, Z3
+	VADDPS (CX), Z4, Z4
+	VADDPS (CX), Z5, Z5
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z1, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z2, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z3, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z4, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z5, (CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch7x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·batch7x1AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	MOVQ    depth+48(FP), R11
+
+term:
+	VMOVUPS          (R9), Z7
+	VFMADD231PS.BCST (R8), Z7, Z0
+	VFMADD231PS.BCST (R8)(CX*1), Z7, Z1
+	VFMADD231PS.BCST (R8)(CX*2), Z7, Z2
+	VFMADD231PS.BCST (R8)(SI*1), Z7, Z3
+	VFMADD231PS.BCST (R10), Z7, Z4
+	VFMADD231PS.BCST (R10)(CX*1), Z7, Z5
+	VFMADD231PS.BCST (R10)(CX*2), Z7, Z6
+	ADDQ             DX, R8
+	ADDQ             DX, R10
+	ADDQ             BX, R9
+	SUBQ             $0x01, R11
+	JG               term
+	ADDQ             $0x08, AX
+	SUBQ             $0x01, DI
+	JG               pair
+	MOVQ             cRow+96(FP), AX
+	SHLQ             $0x02, AX
+	CMPB             accumulate+104(FP), $0x00
+	JE               bias
+	MOVQ             c+16(FP), CX
+	VADDPS           (CX), Z0, Z0
+	ADDQ             AX, CX
+	VADDPS           (CX), Z1, Z1
+	ADDQ             AX, CX
+	VADDPS           (CX), Z2, Z2
+	ADDQ             AX, CX
+	VADDPS           (CX), Z3, Z3
+	ADDQ             AX, CX
+	VADDPS           (CX), Z4, Z4
+	ADDQ             AX, CX
+	VADDPS           (CX), Z5, Z5
+	ADDQ             AX, CX
+	VADDPS           (CX), Z6, Z6
+	ADDQ             AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS (CX), Z1, Z1
+	VADDPS (CX), Z2, Z2
+	VADDPS (CX), Z3, Z3
+	VADDPS (CX), Z4, Z4
+	VADDPS (CX), Z5, Z5
+	VADDPS (CX), Z6, Z6
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z1, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z2, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z3, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z4, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z5, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z6, (CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch8x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·batch8x1AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	MOVQ    depth+48(FP), R11
+
+term:
+	VMOVUPS          (R9), Z8
+	VFMADD231PS.BCST (R8), Z8, Z0
+	VFMADD231PS.BCST (R8)(CX*1), Z8, Z1
+	VFMADD231PS.BCST (R8)(CX*2), Z8, Z2
+	VFMADD231PS.BCST (R8)(SI*1), Z8, Z3
+	VFMADD231PS.BCST (R10), Z8, Z4
+	VFMADD231PS.BCST (R10)(CX*1), Z8, Z5
+	VFMADD231PS.BCST (R10)(CX*2), Z8, Z6
+	VFMADD231PS.BCST (R10)(SI*1), Z8, Z7
+	ADDQ             DX, R8
+	ADDQ             DX, R10
+	ADDQ             BX, R9
+	SUBQ             $0x01, R11
+	JG               term
+	ADDQ             $0x08, AX
+	SUBQ             $0x01, DI
+	JG               pair
+	MOVQ             cRow+96(FP), AX
+	SHLQ             $0x02, AX
+	CMPB             accumulate+104(FP), $0x00
+	JE               bias
+	MOVQ             c+16(FP), CX
+	VADDPS           (CX), Z0, Z0
+	ADDQ             AX, CX
+	VADDPS           (CX), Z1, Z1
+	ADDQ             AX, CX
+	VADDPS           (CX), Z2, Z2
+	ADDQ             AX, CX
+	VADDPS           (CX), Z3, Z3
+	ADDQ             AX, CX
+	VADDPS           (CX), Z4, Z4
+	ADDQ             AX, CX
+	VADDPS           (CX), Z5, Z5
+	ADDQ             AX, CX
+	VADDPS           (CX), Z6, Z6
+	ADDQ             AX, CX
+	VADDPS           (CX), Z7, Z7
+	ADDQ             AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS (CX), Z1, Z1
+	VADDPS (CX), Z2, Z2
+	VADDPS (CX), Z3, Z3
+	VADDPS (CX), Z4, Z4
+	VADDPS (CX), Z5, Z5
+	VADDPS (CX), Z6, Z6
+	VADDPS (CX), Z7, Z7
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z1, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z2, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z3, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z4, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z5, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z6, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z7, (CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch9x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·batch9x1AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	LEAQ    (R10)(CX*4), R11
+	MOVQ    depth+48(FP), R12
+
+term:
+	VMOVUPS          (R9), Z9
+	VFMADD231PS.BCST (R8), Z9, Z0
+	VFMADD231PS.BCST (R8)(CX*1), Z9, Z1
+	VFMADD231PS.BCST (R8)(CX*2), Z9, Z2
+	VFMADD231PS.BCST (R8)(SI*1), Z9, Z3
+	VFMADD231PS.BCST (R10), Z9, Z4
+	VFMADD231PS.BCST (R10)(CX*1), Z9, Z5
+	VFMADD231PS.BCST (R10)(CX*2), Z9, Z6
+	VFMADD231PS.BCST (R10)(SI*1), Z9, Z7
+	VFMADD231PS.BCST (R11), Z9, Z8
+	ADDQ             DX, R8
+	ADDQ             DX, R10
+	ADDQ             DX, R11
+	ADDQ             BX, R9
+	SUBQ             $0x01, R12
+	JG               term
+	ADDQ             $0x08, AX
+	SUBQ             $0x01, DI
+	JG               pair
+	MOVQ             cRow+96(FP), AX
+	SHLQ             $0x02, AX
+	CMPB             accumulate+104(FP), $0x00
+	JE               bias
+	MOVQ             c+16(FP), CX
+	VADDPS           (CX), Z0, Z0
+	ADDQ             AX, CX
+	VADDPS           (CX), Z1, Z1
+	ADDQ             AX, CX
+	VADDPS           (CX), Z2, Z2
+	ADDQ             AX, CX
+	VADDPS           (CX), Z3, Z3
+	ADDQ             AX, CX
+	VADDPS           (CX), Z4, Z4
+	ADDQ             AX, CX
+	VADDPS           (CX), Z5, Z5
+	ADDQ             AX, CX
+	VADDPS           (CX), Z6, Z6
+	ADDQ             AX, CX
+	VADDPS           (CX), Z7, Z7
+	ADDQ             AX, CX
+	VADDPS           (CX), Z8, Z8
+	ADDQ             AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS (CX), Z1, Z1
+	VADDPS (CX), Z2, Z2
+	VADDPS (CX), Z3, Z3
+	VADDPS (CX), Z4, Z4
+	VADDPS (CX), Z5, Z5
+	VADDPS (CX), Z6, Z6
+	VADDPS (CX), Z7, Z7
+	VADDPS (CX), Z8, Z8
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z1, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z2, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z3, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z4, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z5, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z6, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z7, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z8, (CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch10x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·batch10x1AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	LEAQ    (R10)(CX*4), R11
+	MOVQ    depth+48(FP), R12
+
+term:
+	VMOVUPS          (R9), Z10
+	VFMADD231PS.BCST (R8), Z10, Z0
+	VFMADD231PS.BCST (R8)(CX*1), Z10, Z1
+	VFMADD231PS.BCST (R8)(CX*2), Z10, Z2
+	VFMADD231PS.BCST (R8)(SI*1), Z10, Z3
+	VFMADD231PS.BCST (R10), Z10, Z4
+	VFMADD231PS.BCST (R10)(CX*1), Z10, Z5
+	VFMADD231PS.BCST (R10)(CX*2), Z10, Z6
+	VFMADD231PS.BCST (R10)(SI*1), Z10, Z7
+	VFMADD231PS.BCST (R11), Z10, Z8
+	VFMADD231PS.BCST (R11)(CX*1), Z10, Z9
+	ADDQ             DX, R8
+	ADDQ             DX, R10
+	ADDQ             DX, R11
+	ADDQ             BX, R9
+	SUBQ             $0x01, R12
+	JG               term
+	ADDQ             $0x08, AX
+	SUBQ             $0x01, DI
+	JG               pair
+	MOVQ             cRow+96(FP), AX
+	SHLQ             $0x02, AX
+	CMPB             accumulate+104(FP), $0x00
+	JE               bias
+	MOVQ             c+16(FP), CX
+	VADDPS           (CX), Z0, Z0
+	ADDQ             AX, CX
+	VADDPS           (CX), Z1, Z1
+	ADDQ             AX, CX
+	VADDPS           (CX), Z2, Z2
+	ADDQ             AX, CX
+	VADDPS           (CX), Z3, Z3
+	ADDQ             AX, CX
+	VADDPS           (CX), Z4, Z4
+	ADDQ             AX, CX
+	VADDPS           (CX), Z5, Z5
+	ADDQ             AX, CX
+	VADDPS           (CX), Z6, Z6
+	ADDQ             AX, CX
+	VADDPS           (CX), Z7, Z7
+	ADDQ             AX, CX
+	VADDPS           (CX), Z8, Z8
+	ADDQ             AX, CX
+	VADDPS           (CX), Z9, Z9
+	ADDQ             AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS (CX), Z1, Z1
+	VADDPS (CX), Z2, Z2
+	VADDPS (CX), Z3, Z3
+	VADDPS (CX), Z4, Z4
+	VADDPS (CX), Z5, Z5
+	VADDPS (CX), Z6, Z6
+	VADDPS (CX), Z7, Z7
+	VADDPS (CX), Z8, Z8
+	VADDPS (CX), Z9, Z9
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z1, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z2, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z3, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z4, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z5, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z6, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z7, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z8, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z9, (CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch11x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·batch11x1AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	LEAQ    (R10)(CX*4), R11
+	MOVQ    depth+48(FP), R12
+
+term:
+	VMOVUPS          (R9), Z11
+	VFMADD231PS.BCST (R8), Z11, Z0
+	VFMADD231PS.BCST (R8)(CX*1), Z11, Z1
+	VFMADD231PS.BCST (R8)(CX*2), Z11, Z2
+	VFMADD231PS.BCST (R8)(SI*1), Z11, Z3
+	VFMADD231PS.BCST (R10), Z11, Z4
+	VFMADD231PS.BCST (R10)(CX*1), Z11, Z5
+	VFMADD231PS.BCST (R10)(CX*2), Z11, Z6
+	VFMADD231PS.BCST (R10)(SI*1), Z11, Z7
+	VFMADD231PS.BCST (R11), Z11, Z8
+	VFMADD231PS.BCST (R11)(CX*1), Z11, Z9
+	VFMADD231PS.BCST (R11)(CX*2), Z11, Z10
+	ADDQ             DX, R8
+	ADDQ             DX, R10
+	ADDQ             DX, R11
+	ADDQ             BX, R9
+	SUBQ             $0x01, R12
+	JG               term
+	ADDQ             $0x08, AX
+	SUBQ             $0x01, DI
+	JG               pair
+	MOVQ             cRow+96(FP), AX
+	SHLQ             $0x02, AX
+	CMPB             accumulate+104(FP), $0x00
+	JE               bias
+	MOVQ             c+16(FP), CX
+	VADDPS           (CX), Z0, Z0
+	ADDQ             AX, CX
+	VADDPS           (CX), Z1, Z1
+	ADDQ             AX, CX
+	VADDPS           (CX), Z2, Z2
+	ADDQ             AX, CX
+	VADDPS           (CX), Z3, Z3
+	ADDQ             AX, CX
+	VADDPS           (CX), Z4, Z4
+	ADDQ             AX, CX
+	VADDPS           (CX), Z5, Z5
+	ADDQ             AX, CX
+	VADDPS           (CX), Z6, Z6
+	ADDQ             AX, CX
+	VADDPS           (CX), Z7, Z7
+	ADDQ             AX, CX
+	VADDPS           (CX), Z8, Z8
+	ADDQ             AX, CX
+	VADDPS           (CX), Z9, Z9
+	ADDQ             AX, CX
+	VADDPS           (CX), Z10, Z10
+	ADDQ             AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS (CX), Z1, Z1
+	VADDPS (CX), Z2, Z2
+	VADDPS (CX), Z3, Z3
+	VADDPS (CX), Z4, Z4
+	VADDPS (CX), Z5, Z5
+	VADDPS (CX), Z6, Z6
+	VADDPS (CX), Z7, Z7
+	VADDPS (CX), Z8, Z8
+	VADDPS (CX), Z9, Z9
+	VADDPS (CX), Z10, Z10
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z1, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z2, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z3, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z4, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z5, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z6, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z7, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z8, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z9, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z10, (CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch12x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·batch12x1AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	LEAQ    (R10)(CX*4), R11
+	MOVQ    depth+48(FP), R12
+
+term:
+	VMOVUPS          (R9), Z12
+	VFMADD231PS.BCST (R8), Z12, Z0
+	VFMADD231PS.BCST (R8)(CX*1), Z12, Z1
+	VFMADD231PS.BCST (R8)(CX*2), Z12, Z2
+	VFMADD231PS.BCST (R8)(SI*1), Z12, Z3
+	VFMADD231PS.BCST (R10), Z12, Z4
+	VFMADD231PS.BCST (R10)(CX*1), Z12, Z5
+	VFMADD231PS.BCST (R10)(CX*2), Z12, Z6
+	VFMADD231PS.BCST (R10)(SI*1), Z12, Z7
+	VFMADD231PS.BCST (R11), Z12, Z8
+	VFMADD231PS.BCST (R11)(CX*1), Z12, Z9
+	VFMADD231PS.BCST (R11)(CX*2), Z12, Z10
+	VFMADD231PS.BCST (R11)(SI*1), Z12, Z11
+	ADDQ             DX, R8
+	ADDQ             DX, R10
+	ADDQ             DX, R11
+	ADDQ             BX, R9
+	SUBQ             $0x01, R12
+	JG               term
+	ADDQ             $0x08, AX
+	SUBQ             $0x01, DI
+	JG               pair
+	MOVQ             cRow+96(FP), AX
+	SHLQ             $0x02, AX
+	CMPB             accumulate+104(FP), $0x00
+	JE               bias
+	MOVQ             c+16(FP), CX
+	VADDPS           (CX), Z0, Z0
+	ADDQ             AX, CX
+	VADDPS           (CX), Z1, Z1
+	ADDQ             AX, CX
+	VADDPS           (CX), Z2, Z2
+	ADDQ             AX, CX
+	VADDPS           (CX), Z3, Z3
+	ADDQ             AX, CX
+	VADDPS           (CX), Z4, Z4
+	ADDQ             AX, CX
+	VADDPS           (CX), Z5, Z5
+	ADDQ             AX, CX
+	VADDPS           (CX), Z6, Z6
+	ADDQ             AX, CX
+	VADDPS           (CX), Z7, Z7
+	ADDQ             AX, CX
+	VADDPS           (CX), Z8, Z8
+	ADDQ             AX, CX
+	VADDPS           (CX), Z9, Z9
+	ADDQ             AX, CX
+	VADDPS           (CX), Z10, Z10
+	ADDQ             AX, CX
+	VADDPS           (CX), Z11, Z11
+	ADDQ             AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS (CX), Z1, Z1
+	VADDPS (CX), Z2, Z2
+	VADDPS (CX), Z3, Z3
+	VADDPS (CX), Z4, Z4
+	VADDPS (CX), Z5, Z5
+	VADDPS (CX), Z6, Z6
+	VADDPS (CX), Z7, Z7
+	VADDPS (CX), Z8, Z8
+	VADDPS (CX), Z9, Z9
+	VADDPS (CX), Z10, Z10
+	VADDPS (CX), Z11, Z11
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z1, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z2, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z3, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z4, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z5, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z6, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z7, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z8, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z9, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z10, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z11, (CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch13x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·batch13x1AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	LEAQ    (R10)(CX*4), R11
+	LEAQ    (R11)(CX*4), R12
+	MOVQ    depth+48(FP), R13
+
+term:
+	VMOVUPS          (R9), Z13
+	VFMADD231PS.BCST (R8), Z13, Z0
+	VFMADD231PS.BCST (R8)(CX*1), Z13, Z1
+	VFMADD231PS.BCST (R8)(CX*2), Z13, Z2
+	VFMADD231PS.BCST (R8)(SI*1), Z13, Z3
+	VFMADD231PS.BCST (R10), Z13, Z4
+	VFMADD231PS.BCST (R10)(CX*1), Z13, Z5
+	VFMADD231PS.BCST (R10)(CX*2), Z13, Z6
+	VFMADD231PS.BCST (R10)(SI*1), Z13, Z7
+	VFMADD231PS.BCST (R11), Z13, Z8
+	VFMADD231PS.BCST (R11)(CX*1), Z13, Z9
+	VFMADD231PS.BCST (R11)(CX*2), Z13, Z10
+	VFMADD231PS.BCST (R11)(SI*1), Z13, Z11
+	VFMADD231PS.BCST (R12), Z13, Z12
+	ADDQ             DX, R8
+	ADDQ             DX, R10
+	ADDQ             DX, R11
+	ADDQ             DX, R12
+	ADDQ             BX, R9
+	SUBQ             $0x01, R13
+	JG               term
+	ADDQ             $0x08, AX
+	SUBQ             $0x01, DI
+	JG               pair
+	MOVQ             cRow+96(FP), AX
+	SHLQ             $0x02, AX
+	CMPB             accumulate+104(FP), $0x00
+	JE               bias
+	MOVQ             c+16(FP), CX
+	VADDPS           (CX), Z0, Z0
+	ADDQ             AX, CX
+	VADDPS           (CX), Z1, Z1
+	ADDQ             AX, CX
+	VADDPS           (CX), Z2, Z2
+	ADDQ             AX, CX
+	VADDPS           (CX), Z3, Z3
+	ADDQ             AX, CX
+	VADDPS           (CX), Z4, Z4
+	ADDQ             AX, CX
+	VADDPS           (CX), Z5, Z5
+	ADDQ             AX, CX
+	VADDPS           (CX), Z6, Z6
+	ADDQ             AX, CX
+	VADDPS           (CX), Z7, Z7
+	ADDQ             AX, CX
+	VADDPS           (CX), Z8, Z8
+	ADDQ             AX, CX
+	VADDPS           (CX), Z9, Z9
+	ADDQ             AX, CX
+	VADDPS           (CX), Z10, Z10
+	ADDQ             AX, CX
+	VADDPS           (CX), Z11, Z11
+	ADDQ             AX, CX
+	VADDPS           (CX), Z12, Z12
+	ADDQ             AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS (CX), Z1, Z1
+	VADDPS (CX), Z2, Z2
+	VADDPS (CX), Z3, Z3
+	VADDPS (CX), Z4, Z4
+	VADDPS (CX), Z5, Z5
+	VADDPS (CX), Z6, Z6
+	VADDPS (CX), Z7, Z7
+	VADDPS (CX), Z8, Z8
+	VADDPS (CX), Z9, Z9
+	VADDPS (CX), Z10, Z10
+	VADDPS (CX), Z11, Z11
+	VADDPS (CX), Z12, Z12
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z1, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z2, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z3, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z4, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z5, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z6, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z7, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z8, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z9, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z10, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z11, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z12, (CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch14x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·batch14x1AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	LEAQ    (R10)(CX*4), R11
+	LEAQ    (R11)(CX*4), R12
+	MOVQ    depth+48(FP), R13
+
+term:
+	VMOVUPS          (R9), Z14
+	VFMADD231PS.BCST (R8), Z14, Z0
+	VFMADD231PS.BCST (R8)(CX*1), Z14, Z1
+	VFMADD231PS.BCST (R8)(CX*2), Z14, Z2
+	VFMADD231PS.BCST (R8)(SI*1), Z14, Z3
+	VFMADD231PS.BCST (R10), Z14, Z4
+	VFMADD231PS.BCST (R10)(CX*1), Z14, Z5
+	VFMADD231PS.BCST (R10)(CX*2), Z14, Z6
+	VFMADD231PS.BCST (R10)(SI*1), Z14, Z7
+	VFMADD231PS.BCST (R11), Z14, Z8
+	VFMADD231PS.BCST (R11)(CX*1), Z14, Z9
+	VFMADD231PS.BCST (R11)(CX*2), Z14, Z10
+	VFMADD231PS.BCST (R11)(SI*1), Z14, Z11
+	VFMADD231PS.BCST (R12), Z14, Z12
+	VFMADD231PS.BCST (R12)(CX*1), Z14, Z13
+	ADDQ             DX, R8
+	ADDQ             DX, R10
+	ADDQ             DX, R11
+	ADDQ             DX, R12
+	ADDQ             BX, R9
+	SUBQ             $0x01, R13
+	JG               term
+	ADDQ             $0x08, AX
+	SUBQ             $0x01, DI
+	JG               pair
+	MOVQ             cRow+96(FP), AX
+	SHLQ             $0x02, AX
+	CMPB             accumulate+104(FP), $0x00
+	JE               bias
+	MOVQ             c+16(FP), CX
+	VADDPS           (CX), Z0, Z0
+	ADDQ             AX, CX
+	VADDPS           (CX), Z1, Z1
+	ADDQ             AX, CX
+	VADDPS           (CX), Z2, Z2
+	ADDQ             AX, CX
+	VADDPS           (CX), Z3, Z3
+	ADDQ             AX, CX
+	VADDPS           (CX), Z4, Z4
+	ADDQ             AX, CX
+	VADDPS           (CX), Z5, Z5
+	ADDQ             AX, CX
+	VADDPS           (CX), Z6, Z6
+	ADDQ             AX, CX
+	VADDPS           (CX), Z7, Z7
+	ADDQ             AX, CX
+	VADDPS           (CX), Z8, Z8
+	ADDQ             AX, CX
+	VADDPS           (CX), Z9, Z9
+	ADDQ             AX, CX
+	VADDPS           (CX), Z10, Z10
+	ADDQ             AX, CX
+	VADDPS           (CX), Z11, Z11
+	ADDQ             AX, CX
+	VADDPS           (CX), Z12, Z12
+	ADDQ             AX, CX
+	VADDPS           (CX), Z13, Z13
+	ADDQ             AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS (CX), Z1, Z1
+	VADDPS (CX), Z2, Z2
+	VADDPS (CX), Z3, Z3
+	VADDPS (CX), Z4, Z4
+	VADDPS (CX), Z5, Z5
+	VADDPS (CX), Z6, Z6
+	VADDPS (CX), Z7, Z7
+	VADDPS (CX), Z8, Z8
+	VADDPS (CX), Z9, Z9
+	VADDPS (CX), Z10, Z10
+	VADDPS (CX), Z11, Z11
+	VADDPS (CX), Z12, Z12
+	VADDPS (CX), Z13, Z13
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z1, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z2, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z3, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z4, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z5, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z6, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z7, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z8, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z9, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z10, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z11, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z12, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z13, (CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch15x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·batch15x1AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	LEAQ    (R10)(CX*4), R11
+	LEAQ    (R11)(CX*4), R12
+	MOVQ    depth+48(FP), R13
+
+term:
+	VMOVUPS          (R9), Z15
+	VFMADD231PS.BCST (R8), Z15, Z0
+	VFMADD231PS.BCST (R8)(CX*1), Z15, Z1
+	VFMADD231PS.BCST (R8)(CX*2), Z15, Z2
+	VFMADD231PS.BCST (R8)(SI*1), Z15, Z3
+	VFMADD231PS.BCST (R10), Z15, Z4
+	VFMADD231PS.BCST (R10)(CX*1), Z15, Z5
+	VFMADD231PS.BCST (R10)(CX*2), Z15, Z6
+	VFMADD231PS.BCST (R10)(SI*1), Z15, Z7
+	VFMADD231PS.BCST (R11), Z15, Z8
+	VFMADD231PS.BCST (R11)(CX*1), Z15, Z9
+	VFMADD231PS.BCST (R11)(CX*2), Z15, Z10
+	VFMADD231PS.BCST (R11)(SI*1), Z15, Z11
+	VFMADD231PS.BCST (R12), Z15, Z12
+	VFMADD231PS.BCST (R12)(CX*1), Z15, Z13
+	VFMADD231PS.BCST (R12)(CX*2), Z15, Z14
+	ADDQ             DX, R8
+	ADDQ             DX, R10
+	ADDQ             DX, R11
+	ADDQ             DX, R12
+	ADDQ             BX, R9
+	SUBQ             $0x01, R13
+	JG               term
+	ADDQ             $0x08, AX
+	SUBQ             $0x01, DI
+	JG               pair
+	MOVQ             cRow+96(FP), AX
+	SHLQ             $0x02, AX
+	CMPB             accumulate+104(FP), $0x00
+	JE               bias
+	MOVQ             c+16(FP), CX
+	VADDPS           (CX), Z0, Z0
+	ADDQ             AX, CX
+	VADDPS           (CX), Z1, Z1
+	ADDQ             AX, CX
+	VADDPS           (CX), Z2, Z2
+	ADDQ             AX, CX
+	VADDPS           (CX), Z3, Z3
+	ADDQ             AX, CX
+	VADDPS           (CX), Z4, Z4
+	ADDQ             AX, CX
+	VADDPS           (CX), Z5, Z5
+	ADDQ             AX, CX
+	VADDPS           (CX), Z6, Z6
+	ADDQ             AX, CX
+	VADDPS           (CX), Z7, Z7
+	ADDQ             AX, CX
+	VADDPS           (CX), Z8, Z8
+	ADDQ             AX, CX
+	VADDPS           (CX), Z9, Z9
+	ADDQ             AX, CX
+	VADDPS           (CX), Z10, Z10
+	ADDQ             AX, CX
+	VADDPS           (CX), Z11, Z11
+	ADDQ             AX, CX
+	VADDPS           (CX), Z12, Z12
+	ADDQ             AX, CX
+	VADDPS           (CX), Z13, Z13
+	ADDQ             AX, CX
+	VADDPS           (CX), Z14, Z14
+	ADDQ             AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS (CX), Z1, Z1
+	VADDPS (CX), Z2, Z2
+	VADDPS (CX), Z3, Z3
+	VADDPS (CX), Z4, Z4
+	VADDPS (CX), Z5, Z5
+	VADDPS (CX), Z6, Z6
+	VADDPS (CX), Z7, Z7
+	VADDPS (CX), Z8, Z8
+	VADDPS (CX), Z9, Z9
+	VADDPS (CX), Z10, Z10
+	VADDPS (CX), Z11, Z11
+	VADDPS (CX), Z12, Z12
+	VADDPS (CX), Z13, Z13
+	VADDPS (CX), Z14, Z14
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z1, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z2, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z3, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z4, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z5, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z6, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z7, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z8, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z9, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z10, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z11, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z12, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z13, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z14, (CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch16x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·batch16x1AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	LEAQ    (R10)(CX*4), R11
+	LEAQ    (R11)(CX*4), R12
+	MOVQ    depth+48(FP), R13
+
+term:
+	VMOVUPS          (R9), Z16
+	VFMADD231PS.BCST (R8), Z16, Z0
+	VFMADD231PS.BCST (R8)(CX*1), Z16, Z1
+	VFMADD231PS.BCST (R8)(CX*2), Z16, Z2
+	VFMADD231PS.BCST (R8)(SI*1), Z16, Z3
+	VFMADD231PS.BCST (R10), Z16, Z4
+	VFMADD231PS.BCST (R10)(CX*1), Z16, Z5
+	VFMADD231PS.BCST (R10)(CX*2), Z16, Z6
+	VFMADD231PS.BCST (R10)(SI*1), Z16, Z7
+	VFMADD231PS.BCST (R11), Z16, Z8
+	VFMADD231PS.BCST (R11)(CX*1), Z16, Z9
+	VFMADD231PS.BCST (R11)(CX*2), Z16, Z10
+	VFMADD231PS.BCST (R11)(SI*1), Z16, Z11
+	VFMADD231PS.BCST (R12), Z16, Z12
+	VFMADD231PS.BCST (R12)(CX*1), Z16, Z13
+	VFMADD231PS.BCST (R12)(CX*2), Z16, Z14
+	VFMADD231PS.BCST (R12)(SI*1), Z16, Z15
+	ADDQ             DX, R8
+	ADDQ             DX, R10
+	ADDQ             DX, R11
+	ADDQ             DX, R12
+	ADDQ             BX, R9
+	SUBQ             $0x01, R13
+	JG               term
+	ADDQ             $0x08, AX
+	SUBQ             $0x01, DI
+	JG               pair
+	MOVQ             cRow+96(FP), AX
+	SHLQ             $0x02, AX
+	CMPB             accumulate+104(FP), $0x00
+	JE               bias
+	MOVQ             c+16(FP), CX
+	VADDPS           (CX), Z0, Z0
+	ADDQ             AX, CX
+	VADDPS           (CX), Z1, Z1
+	ADDQ             AX, CX
+	VADDPS           (CX), Z2, Z2
+	ADDQ             AX, CX
+	VADDPS           (CX), Z3, Z3
+	ADDQ             AX, CX
+	VADDPS           (CX), Z4, Z4
+	ADDQ             AX, CX
+	VADDPS           (CX), Z5, Z5
+	ADDQ             AX, CX
+	VADDPS           (CX), Z6, Z6
+	ADDQ             AX, CX
+	VADDPS           (CX), Z7, Z7
+	ADDQ             AX, CX
+	VADDPS           (CX), Z8, Z8
+	ADDQ             AX, CX
+	VADDPS           (CX), Z9, Z9
+	ADDQ             AX, CX
+	VADDPS           (CX), Z10, Z10
+	ADDQ             AX, CX
+	VADDPS           (CX), Z11, Z11
+	ADDQ             AX, CX
+	VADDPS           (CX), Z12, Z12
+	ADDQ             AX, CX
+	VADDPS           (CX), Z13, Z13
+	ADDQ             AX, CX
+	VADDPS           (CX), Z14, Z14
+	ADDQ             AX, CX
+	VADDPS           (CX), Z15, Z15
+	ADDQ             AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS (CX), Z1, Z1
+	VADDPS (CX), Z2, Z2
+	VADDPS (CX), Z3, Z3
+	VADDPS (CX), Z4, Z4
+	VADDPS (CX), Z5, Z5
+	VADDPS (CX), Z6, Z6
+	VADDPS (CX), Z7, Z7
+	VADDPS (CX), Z8, Z8
+	VADDPS (CX), Z9, Z9
+	VADDPS (CX), Z10, Z10
+	VADDPS (CX), Z11, Z11
+	VADDPS (CX), Z12, Z12
+	VADDPS (CX), Z13, Z13
+	VADDPS (CX), Z14, Z14
+	VADDPS (CX), Z15, Z15
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z1, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z2, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z3, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z4, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z5, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z6, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z7, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z8, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z9, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z10, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z11, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z12, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z13, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z14, (CX)
+	ADDQ    AX, CX
+	VMOVUPS Z15, (CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch1x2AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·batch1x2AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), CX
+	MOVQ   count+40(FP), CX
+
+pair:
+	MOVLQSX (AX), SI
+	IMULQ   aUnit+56(FP), SI
+	SHLQ    $0x02, SI
+	ADDQ    a+0(FP), SI
+	MOVLQSX 4(AX), DI
+	IMULQ   bUnit+64(FP), DI
+	SHLQ    $0x02, DI
+	ADDQ    b+8(FP), DI
+	MOVQ    depth+48(FP), R8
+
+term:
+	PREFETCHT0   (DI)(BX*8)
+	VMOVUPS      (DI), Z2
+	PREFETCHT0   64(DI)(BX*8)
+	VMOVUPS      64(DI), Z3
+	VBROADCASTSS (SI), Z4
+	VFMADD231PS  Z2, Z4, Z0
+	VFMADD231PS  Z3, Z4, Z1
+	ADDQ         DX, SI
+	ADDQ         BX, DI
+	SUBQ         $0x01, R8
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, CX
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Z0, Z0
+	VADDPS       64(CX), Z1, Z1
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS 64(CX), Z1, Z1
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch2x2AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·batch2x2AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), SI
+
+pair:
+	MOVLQSX (AX), DI
+	IMULQ   aUnit+56(FP), DI
+	SHLQ    $0x02, DI
+	ADDQ    a+0(FP), DI
+	MOVLQSX 4(AX), R8
+	IMULQ   bUnit+64(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    b+8(FP), R8
+	MOVQ    depth+48(FP), R9
+
+term:
+	PREFETCHT0   (R8)(BX*8)
+	VMOVUPS      (R8), Z4
+	PREFETCHT0   64(R8)(BX*8)
+	VMOVUPS      64(R8), Z5
+	VBROADCASTSS (DI), Z6
+	VFMADD231PS  Z4, Z6, Z0
+	VFMADD231PS  Z5, Z6, Z1
+	VBROADCASTSS (DI)(CX*1), Z6
+	VFMADD231PS  Z4, Z6, Z2
+	VFMADD231PS  Z5, Z6, Z3
+	ADDQ         DX, DI
+	ADDQ         BX, R8
+	SUBQ         $0x01, R9
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, SI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Z0, Z0
+	VADDPS       64(CX), Z1, Z1
+	ADDQ         AX, CX
+	VADDPS       (CX), Z2, Z2
+	VADDPS       64(CX), Z3, Z3
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS 64(CX), Z1, Z1
+	VADDPS (CX), Z2, Z2
+	VADDPS 64(CX), Z3, Z3
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z3, 64(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch3x2AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·batch3x2AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), SI
+
+pair:
+	MOVLQSX (AX), DI
+	IMULQ   aUnit+56(FP), DI
+	SHLQ    $0x02, DI
+	ADDQ    a+0(FP), DI
+	MOVLQSX 4(AX), R8
+	IMULQ   bUnit+64(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    b+8(FP), R8
+	MOVQ    depth+48(FP), R9
+
+term:
+	PREFETCHT0   (R8)(BX*8)
+	VMOVUPS      (R8), Z6
+	PREFETCHT0   64(R8)(BX*8)
+	VMOVUPS      64(R8), Z7
+	VBROADCASTSS (DI), Z8
+	VFMADD231PS  Z6, Z8, Z0
+	VFMADD231PS  Z7, Z8, Z1
+	VBROADCASTSS (DI)(CX*1), Z8
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+	VBROADCASTSS (DI)(CX*2), Z8
+	VFMADD231PS  Z6, Z8, Z4
+	VFMADD231PS  Z7, Z8, Z5
+	ADDQ         DX, DI
+	ADDQ         BX, R8
+	SUBQ         $0x01, R9
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, SI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Z0, Z0
+	VADDPS       64(CX), Z1, Z1
+	ADDQ         AX, CX
+	VADDPS       (CX), Z2, Z2
+	VADDPS       64(CX), Z3, Z3
+	ADDQ         AX, CX
+	VADDPS       (CX), Z4, Z4
+	VADDPS       64(CX), Z5, Z5
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS 64(CX), Z1, Z1
+	VADDPS (CX), Z2, Z2
+	VADDPS 64(CX), Z3, Z3
+	VADDPS (CX), Z4, Z4
+	VADDPS 64(CX), Z5, Z5
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z3, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch4x2AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·batch4x2AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	MOVQ    depth+48(FP), R10
+
+term:
+	PREFETCHT0   (R9)(BX*8)
+	VMOVUPS      (R9), Z8
+	PREFETCHT0   64(R9)(BX*8)
+	VMOVUPS      64(R9), Z9
+	VBROADCASTSS (R8), Z10
+	VFMADD231PS  Z8, Z10, Z0
+	VFMADD231PS  Z9, Z10, Z1
+	VBROADCASTSS (R8)(CX*1), Z10
+	VFMADD231PS  Z8, Z10, Z2
+	VFMADD231PS  Z9, Z10, Z3
+	VBROADCASTSS (R8)(CX*2), Z10
+	VFMADD231PS  Z8, Z10, Z4
+	VFMADD231PS  Z9, Z10, Z5
+	VBROADCASTSS (R8)(SI*1), Z10
+	VFMADD231PS  Z8, Z10, Z6
+	VFMADD231PS  Z9, Z10, Z7
+	ADDQ         DX, R8
+	ADDQ         BX, R9
+	SUBQ         $0x01, R10
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, DI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Z0, Z0
+	VADDPS       64(CX), Z1, Z1
+	ADDQ         AX, CX
+	VADDPS       (CX), Z2, Z2
+	VADDPS       64(CX), Z3, Z3
+	ADDQ         AX, CX
+	VADDPS       (CX), Z4, Z4
+	VADDPS       64(CX), Z5, Z5
+	ADDQ         AX, CX
+	VADDPS       (CX), Z6, Z6
+	VADDPS       64(CX), Z7, Z7
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS 64(CX), Z1, Z1
+	VADDPS (CX), Z2, Z2
+	VADDPS 64(CX), Z3, Z3
+	VADDPS (CX), Z4, Z4
+	VADDPS 64(CX), Z5, Z5
+	VADDPS (CX), Z6, Z6
+	VADDPS 64(CX), Z7, Z7
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z3, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, 64(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch5x2AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·batch5x2AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	MOVQ    depth+48(FP), R11
+
+term:
+	PREFETCHT0   (R9)(BX*8)
+	VMOVUPS      (R9), Z10
+	PREFETCHT0   64(R9)(BX*8)
+	VMOVUPS      64(R9), Z11
+	VBROADCASTSS (R8), Z12
+	VFMADD231PS  Z10, Z12, Z0
+	VFMADD231PS  Z11, Z12, Z1
+	VBROADCASTSS (R8)(CX*1), Z12
+	VFMADD231PS  Z10, Z12, Z2
+	VFMADD231PS  Z11, Z12, Z3
+	VBROADCASTSS (R8)(CX*2), Z12
+	VFMADD231PS  Z10, Z12, Z4
+	VFMADD231PS  Z11, Z12, Z5
+	VBROADCASTSS (R8)(SI*1), Z12
+	VFMADD231PS  Z10, Z12, Z6
+	VFMADD231PS  Z11, Z12, Z7
+	VBROADCASTSS (R10), Z12
+	VFMADD231PS  Z10, Z12, Z8
+	VFMADD231PS  Z11, Z12, Z9
+	ADDQ         DX, R8
+	ADDQ         DX, R10
+	ADDQ         BX, R9
+	SUBQ         $0x01, R11
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, DI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Z0, Z0
+	VADDPS       64(CX), Z1, Z1
+	ADDQ         AX, CX
+	VADDPS       (CX), Z2, Z2
+	VADDPS       64(CX), Z3, Z3
+	ADDQ         AX, CX
+	VADDPS       (CX), Z4, Z4
+	VADDPS       64(CX), Z5, Z5
+	ADDQ         AX, CX
+	VADDPS       (CX), Z6, Z6
+	VADDPS       64(CX), Z7, Z7
+	ADDQ         AX, CX
+	VADDPS       (CX), Z8, Z8
+	VADDPS       64(CX), Z9, Z9
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS 64(CX), Z1, Z1
+	VADDPS (CX), Z2, Z2
+	VADDPS 64(CX), Z3, Z3
+	VADDPS (CX), Z4, Z4
+	VADDPS 64(CX), Z5, Z5
+	VADDPS (CX), Z6, Z6
+	VADDPS 64(CX), Z7, Z7
+	VADDPS (CX), Z8, Z8
+	VADDPS 64(CX), Z9, Z9
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z3, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, 64(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch6x2AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·batch6x2AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	MOVQ    depth+48(FP), R11
+
+term:
+	PREFETCHT0   (R9)(BX*8)
+	VMOVUPS      (R9), Z12
+	PREFETCHT0   64(R9)(BX*8)
+	VMOVUPS      64(R9), Z13
+	VBROADCASTSS (R8), Z14
+	VFMADD231PS  Z12, Z14, Z0
+	VFMADD231PS  Z13, Z14, Z1
+	VBROADCASTSS (R8)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z2
+	VFMADD231PS  Z13, Z14, Z3
+	VBROADCASTSS (R8)(CX*2), Z14
+	VFMADD231PS  Z12, Z14, Z4
+	VFMADD231PS  Z13, Z14, Z5
+	VBROADCASTSS (R8)(SI*1), Z14
+	VFMADD231PS  Z12, Z14, Z6
+	VFMADD231PS  Z13, Z14, Z7
+	VBROADCASTSS (R10), Z14
+	VFMADD231PS  Z12, Z14, Z8
+	VFMADD231PS  Z13, Z14, Z9
+	VBROADCASTSS (R10)(CX*1), Z14
+	VFMADD231PS  Z12, Z14, Z10
+	VFMADD231PS  Z13, Z14, Z11
+	ADDQ         DX, R8
+	ADDQ         DX, R10
+	ADDQ         BX, R9
+	SUBQ         $0x01, R11
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, DI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Z0, Z0
+	VADDPS       64(CX), Z1, Z1
+	ADDQ         AX, CX
+	VADDPS       (CX), Z2, Z2
+	VADDPS       64(CX), Z3, Z3
+	ADDQ         AX, CX
+	VADDPS       (CX), Z4, Z4
+	VADDPS       64(CX), Z5, Z5
+	ADDQ         AX, CX
+	VADDPS       (CX), Z6, Z6
+	VADDPS       64(CX), Z7, Z7
+	ADDQ         AX, CX
+	VADDPS       (CX), Z8, Z8
+	VADDPS       64(CX), Z9, Z9
+	ADDQ         AX, CX
+	VADDPS       (CX), Z10, Z10
+	VADDPS       64(CX), Z11, Z11
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS 64(CX), Z1, Z1
+	VADDPS (CX), Z2, Z2
+	VADDPS 64(CX), Z3, Z3
+	VADDPS (CX), Z4, Z4
+	VADDPS 64(CX), Z5, Z5
+	VADDPS (CX), Z6, Z6
+	VADDPS 64(CX), Z7, Z7
+	VADDPS (CX), Z8, Z8
+	VADDPS 64(CX), Z9, Z9
+	VADDPS (CX), Z10, Z10
+	VADDPS 64(CX), Z11, Z11
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z3, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z10, (CX)
+	VMOVUPS Z11, 64(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch7x2AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·batch7x2AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	MOVQ    depth+48(FP), R11
+
+term:
+	PREFETCHT0   (R9)(BX*8)
+	VMOVUPS      (R9), Z14
+	PREFETCHT0   64(R9)(BX*8)
+	VMOVUPS      64(R9), Z15
+	VBROADCASTSS (R8), Z16
+	VFMADD231PS  Z14, Z16, Z0
+	VFMADD231PS  Z15, Z16, Z1
+	VBROADCASTSS (R8)(CX*1), Z16
+	VFMADD231PS  Z14, Z16, Z2
+	VFMADD231PS  Z15, Z16, Z3
+	VBROADCASTSS (R8)(CX*2), Z16
+	VFMADD231PS  Z14, Z16, Z4
+	VFMADD231PS  Z15, Z16, Z5
+	VBROADCASTSS (R8)(SI*1), Z16
+	VFMADD231PS  Z14, Z16, Z6
+	VFMADD231PS  Z15, Z16, Z7
+	VBROADCASTSS (R10), Z16
+	VFMADD231PS  Z14, Z16, Z8
+	VFMADD231PS  Z15, Z16, Z9
+	VBROADCASTSS (R10)(CX*1), Z16
+	VFMADD231PS  Z14, Z16, Z10
+	VFMADD231PS  Z15, Z16, Z11
+	VBROADCASTSS (R10)(CX*2), Z16
+	VFMADD231PS  Z14, Z16, Z12
+	VFMADD231PS  Z15, Z16, Z13
+	ADDQ         DX, R8
+	ADDQ         DX, R10
+	ADDQ         BX, R9
+	SUBQ         $0x01, R11
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, DI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Z0, Z0
+	VADDPS       64(CX), Z1, Z1
+	ADDQ         AX, CX
+	VADDPS       (CX), Z2, Z2
+	VADDPS       64(CX), Z3, Z3
+	ADDQ         AX, CX
+	VADDPS       (CX), Z4, Z4
+	VADDPS       64(CX), Z5, Z5
+	ADDQ         AX, CX
+	VADDPS       (CX), Z6, Z6
+	VADDPS       64(CX), Z7, Z7
+	ADDQ         AX, CX
+	VADDPS       (CX), Z8, Z8
+	VADDPS       64(CX), Z9, Z9
+	ADDQ         AX, CX
+	VADDPS       (CX), Z10, Z10
+	VADDPS       64(CX), Z11, Z11
+	ADDQ         AX, CX
+	VADDPS       (CX), Z12, Z12
+	VADDPS       64(CX), Z13, Z13
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS 64(CX), Z1, Z1
+	VADDPS (CX), Z2, Z2
+	VADDPS 64(CX), Z3, Z3
+	VADDPS (CX), Z4, Z4
+	VADDPS 64(CX), Z5, Z5
+	VADDPS (CX), Z6, Z6
+	VADDPS 64(CX), Z7, Z7
+	VADDPS (CX), Z8, Z8
+	VADDPS 64(CX), Z9, Z9
+	VADDPS (CX), Z10, Z10
+	VADDPS 64(CX), Z11, Z11
+	VADDPS (CX), Z12, Z12
+	VADDPS 64(CX), Z13, Z13
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z3, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z10, (CX)
+	VMOVUPS Z11, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z12, (CX)
+	VMOVUPS Z13, 64(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch8x2AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·batch8x2AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	MOVQ    depth+48(FP), R11
+
+term:
+	PREFETCHT0   (R9)(BX*8)
+	VMOVUPS      (R9), Z16
+	PREFETCHT0   64(R9)(BX*8)
+	VMOVUPS      64(R9), Z17
+	VBROADCASTSS (R8), Z18
+	VFMADD231PS  Z16, Z18, Z0
+	VFMADD231PS  Z17, Z18, Z1
+	VBROADCASTSS (R8)(CX*1), Z18
+	VFMADD231PS  Z16, Z18, Z2
+	VFMADD231PS  Z17, Z18, Z3
+	VBROADCASTSS (R8)(CX*2), Z18
+	VFMADD231PS  Z16, Z18, Z4
+	VFMADD231PS  Z17, Z18, Z5
+	VBROADCASTSS (R8)(SI*1), Z18
+	VFMADD231PS  Z16, Z18, Z6
+	VFMADD231PS  Z17, Z18, Z7
+	VBROADCASTSS (R10), Z18
+	VFMADD231PS  Z16, Z18, Z8
+	VFMADD231PS  Z17, Z18, Z9
+	VBROADCASTSS (R10)(CX*1), Z18
+	VFMADD231PS  Z16, Z18, Z10
+	VFMADD231PS  Z17, Z18, Z11
+	VBROADCASTSS (R10)(CX*2), Z18
+	VFMADD231PS  Z16, Z18, Z12
+	VFMADD231PS  Z17, Z18, Z13
+	VBROADCASTSS (R10)(SI*1), Z18
+	VFMADD231PS  Z16, Z18, Z14
+	VFMADD231PS  Z17, Z18, Z15
+	ADDQ         DX, R8
+	ADDQ         DX, R10
+	ADDQ         BX, R9
+	SUBQ         $0x01, R11
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, DI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Z0, Z0
+	VADDPS       64(CX), Z1, Z1
+	ADDQ         AX, CX
+	VADDPS       (CX), Z2, Z2
+	VADDPS       64(CX), Z3, Z3
+	ADDQ         AX, CX
+	VADDPS       (CX), Z4, Z4
+	VADDPS       64(CX), Z5, Z5
+	ADDQ         AX, CX
+	VADDPS       (CX), Z6, Z6
+	VADDPS       64(CX), Z7, Z7
+	ADDQ         AX, CX
+	VADDPS       (CX), Z8, Z8
+	VADDPS       64(CX), Z9, Z9
+	ADDQ         AX, CX
+	VADDPS       (CX), Z10, Z10
+	VADDPS       64(CX), Z11, Z11
+	ADDQ         AX, CX
+	VADDPS       (CX), Z12, Z12
+	VADDPS       64(CX), Z13, Z13
+	ADDQ         AX, CX
+	VADDPS       (CX), Z14, Z14
+	VADDPS       64(CX), Z15, Z15
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS 64(CX), Z1, Z1
+	VADDPS (CX), Z2, Z2
+	VADDPS 64(CX), Z3, Z3
+	VADDPS (CX), Z4, Z4
+	VADDPS 64(CX), Z5, Z5
+	VADDPS (CX), Z6, Z6
+	VADDPS 64(CX), Z7, Z7
+	VADDPS (CX), Z8, Z8
+	VADDPS 64(CX), Z9, Z9
+	VADDPS (CX), Z10, Z10
+	VADDPS 64(CX), Z11, Z11
+	VADDPS (CX), Z12, Z12
+	VADDPS 64(CX), Z13, Z13
+	VADDPS (CX), Z14, Z14
+	VADDPS 64(CX), Z15, Z15
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z3, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z10, (CX)
+	VMOVUPS Z11, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z12, (CX)
+	VMOVUPS Z13, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z14, (CX)
+	VMOVUPS Z15, 64(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch9x2AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·batch9x2AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	LEAQ    (R10)(CX*4), R11
+	MOVQ    depth+48(FP), R12
+
+term:
+	PREFETCHT0   (R9)(BX*8)
+	VMOVUPS      (R9), Z18
+	PREFETCHT0   64(R9)(BX*8)
+	VMOVUPS      64(R9), Z19
+	VBROADCASTSS (R8), Z20
+	VFMADD231PS  Z18, Z20, Z0
+	VFMADD231PS  Z19, Z20, Z1
+	VBROADCASTSS (R8)(CX*1), Z20
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VBROADCASTSS (R8)(CX*2), Z20
+	VFMADD231PS  Z18, Z20, Z4
+	VFMADD231PS  Z19, Z20, Z5
+	VBROADCASTSS (R8)(SI*1), Z20
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VBROADCASTSS (R10), Z20
+	VFMADD231PS  Z18, Z20, Z8
+	VFMADD231PS  Z19, Z20, Z9
+	VBROADCASTSS (R10)(CX*1), Z20
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VBROADCASTSS (R10)(CX*2), Z20
+	VFMADD231PS  Z18, Z20, Z12
+	VFMADD231PS  Z19, Z20, Z13
+	VBROADCASTSS (R10)(SI*1), Z20
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	VBROADCASTSS (R11), Z20
+	VFMADD231PS  Z18, Z20, Z16
+	VFMADD231PS  Z19, Z20, Z17
+	ADDQ         DX, R8
+	ADDQ         DX, R10
+	ADDQ         DX, R11
+	ADDQ         BX, R9
+	SUBQ         $0x01, R12
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, DI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Z0, Z0
+	VADDPS       64(CX), Z1, Z1
+	ADDQ         AX, CX
+	VADDPS       (CX), Z2, Z2
+	VADDPS       64(CX), Z3, Z3
+	ADDQ         AX, CX
+	VADDPS       (CX), Z4, Z4
+	VADDPS       64(CX), Z5, Z5
+	ADDQ         AX, CX
+	VADDPS       (CX), Z6, Z6
+	VADDPS       64(CX), Z7, Z7
+	ADDQ         AX, CX
+	VADDPS       (CX), Z8, Z8
+	VADDPS       64(CX), Z9, Z9
+	ADDQ         AX, CX
+	VADDPS       (CX), Z10, Z10
+	VADDPS       64(CX), Z11, Z11
+	ADDQ         AX, CX
+	VADDPS       (CX), Z12, Z12
+	VADDPS       64(CX), Z13, Z13
+	ADDQ         AX, CX
+	VADDPS       (CX), Z14, Z14
+	VADDPS       64(CX), Z15, Z15
+	ADDQ         AX, CX
+	VADDPS       (CX), Z16, Z16
+	VADDPS       64(CX), Z17, Z17
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS 64(CX), Z1, Z1
+	VADDPS (CX), Z2, Z2
+	VADDPS 64(CX), Z3, Z3
+	VADDPS (CX), Z4, Z4
+	VADDPS 64(CX), Z5, Z5
+	VADDPS (CX), Z6, Z6
+	VADDPS 64(CX), Z7, Z7
+	VADDPS (CX), Z8, Z8
+	VADDPS 64(CX), Z9, Z9
+	VADDPS (CX), Z10, Z10
+	VADDPS 64(CX), Z11, Z11
+	VADDPS (CX), Z12, Z12
+	VADDPS 64(CX), Z13, Z13
+	VADDPS (CX), Z14, Z14
+	VADDPS 64(CX), Z15, Z15
+	VADDPS (CX), Z16, Z16
+	VADDPS 64(CX), Z17, Z17
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z3, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z10, (CX)
+	VMOVUPS Z11, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z12, (CX)
+	VMOVUPS Z13, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z14, (CX)
+	VMOVUPS Z15, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z16, (CX)
+	VMOVUPS Z17, 64(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch10x2AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·batch10x2AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	LEAQ    (R10)(CX*4), R11
+	MOVQ    depth+48(FP), R12
+
+term:
+	PREFETCHT0   (R9)(BX*8)
+	VMOVUPS      (R9), Z20
+	PREFETCHT0   64(R9)(BX*8)
+	VMOVUPS      64(R9), Z21
+	VBROADCASTSS (R8), Z22
+	VFMADD231PS  Z20, Z22, Z0
+	VFMADD231PS  Z21, Z22, Z1
+	VBROADCASTSS (R8)(CX*1), Z22
+	VFMADD231PS  Z20, Z22, Z2
+	VFMADD231PS  Z21, Z22, Z3
+	VBROADCASTSS (R8)(CX*2), Z22
+	VFMADD231PS  Z20, Z22, Z4
+	VFMADD231PS  Z21, Z22, Z5
+	VBROADCASTSS (R8)(SI*1), Z22
+	VFMADD231PS  Z20, Z22, Z6
+	VFMADD231PS  Z21, Z22, Z7
+	VBROADCASTSS (R10), Z22
+	VFMADD231PS  Z20, Z22, Z8
+	VFMADD231PS  Z21, Z22, Z9
+	VBROADCASTSS (R10)(CX*1), Z22
+	VFMADD231PS  Z20, Z22, Z10
+	VFMADD231PS  Z21, Z22, Z11
+	VBROADCASTSS (R10)(CX*2), Z22
+	VFMADD231PS  Z20, Z22, Z12
+	VFMADD231PS  Z21, Z22, Z13
+	VBROADCASTSS (R10)(SI*1), Z22
+	VFMADD231PS  Z20, Z22, Z14
+	VFMADD231PS  Z21, Z22, Z15
+	VBROADCASTSS (R11), Z22
+	VFMADD231PS  Z20, Z22, Z16
+	VFMADD231PS  Z21, Z22, Z17
+	VBROADCASTSS (R11)(CX*1), Z22
+	VFMADD231PS  Z20, Z22, Z18
+	VFMADD231PS  Z21, Z22, Z19
+	ADDQ         DX, R8
+	ADDQ         DX, R10
+	ADDQ         DX, R11
+	ADDQ         BX, R9
+	SUBQ         $0x01, R12
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, DI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Z0, Z0
+	VADDPS       64(CX), Z1, Z1
+	ADDQ         AX, CX
+	VADDPS       (CX), Z2, Z2
+	VADDPS       64(CX), Z3, Z3
+	ADDQ         AX, CX
+	VADDPS       (CX), Z4, Z4
+	VADDPS       64(CX), Z5, Z5
+	ADDQ         AX, CX
+	VADDPS       (CX), Z6, Z6
+	VADDPS       64(CX), Z7, Z7
+	ADDQ         AX, CX
+	VADDPS       (CX), Z8, Z8
+	VADDPS       64(CX), Z9, Z9
+	ADDQ         AX, CX
+	VADDPS       (CX), Z10, Z10
+	VADDPS       64(CX), Z11, Z11
+	ADDQ         AX, CX
+	VADDPS       (CX), Z12, Z12
+	VADDPS       64(CX), Z13, Z13
+	ADDQ         AX, CX
+	VADDPS       (CX), Z14, Z14
+	VADDPS       64(CX), Z15, Z15
+	ADDQ         AX, CX
+	VADDPS       (CX), Z16, Z16
+	VADDPS       64(CX), Z17, Z17
+	ADDQ         AX, CX
+	VADDPS       (CX), Z18, Z18
+	VADDPS       64(CX), Z19, Z19
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS 64(CX), Z1, Z1
+	VADDPS (CX), Z2, Z2
+	VADDPS 64(CX), Z3, Z3
+	VADDPS (CX), Z4, Z4
+	VADDPS 64(CX), Z5, Z5
+	VADDPS (CX), Z6, Z6
+	VADDPS 64(CX), Z7, Z7
+	VADDPS (CX), Z8, Z8
+	VADDPS 64(CX), Z9, Z9
+	VADDPS (CX), Z10, Z10
+	VADDPS 64(CX), Z11, Z11
+	VADDPS (CX), Z12, Z12
+	VADDPS 64(CX), Z13, Z13
+	VADDPS (CX), Z14, Z14
+	VADDPS 64(CX), Z15, Z15
+	VADDPS (CX), Z16, Z16
+	VADDPS 64(CX), Z17, Z17
+	VADDPS (CX), Z18, Z18
+	VADDPS 64(CX), Z19, Z19
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z3, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z10, (CX)
+	VMOVUPS Z11, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z12, (CX)
+	VMOVUPS Z13, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z14, (CX)
+	VMOVUPS Z15, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z16, (CX)
+	VMOVUPS Z17, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z18, (CX)
+	VMOVUPS Z19, 64(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch11x2AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·batch11x2AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	LEAQ    (R10)(CX*4), R11
+	MOVQ    depth+48(FP), R12
+
+term:
+	PREFETCHT0   (R9)(BX*8)
+	VMOVUPS      (R9), Z22
+	PREFETCHT0   64(R9)(BX*8)
+	VMOVUPS      64(R9), Z23
+	VBROADCASTSS (R8), Z24
+	VFMADD231PS  Z22, Z24, Z0
+	VFMADD231PS  Z23, Z24, Z1
+	VBROADCASTSS (R8)(CX*1), Z24
+	VFMADD231PS  Z22, Z24, Z2
+	VFMADD231PS  Z23, Z24, Z3
+	VBROADCASTSS (R8)(CX*2), Z24
+	VFMADD231PS  Z22, Z24, Z4
+	VFMADD231PS  Z23, Z24, Z5
+	VBROADCASTSS (R8)(SI*1), Z24
+	VFMADD231PS  Z22, Z24, Z6
+	VFMADD231PS  Z23, Z24, Z7
+	VBROADCASTSS (R10), Z24
+	VFMADD231PS  Z22, Z24, Z8
+	VFMADD231PS  Z23, Z24, Z9
+	VBROADCASTSS (R10)(CX*1), Z24
+	VFMADD231PS  Z22, Z24, Z10
+	VFMADD231PS  Z23, Z24, Z11
+	VBROADCASTSS (R10)(CX*2), Z24
+	VFMADD231PS  Z22, Z24, Z12
+	VFMADD231PS  Z23, Z24, Z13
+	VBROADCASTSS (R10)(SI*1), Z24
+	VFMADD231PS  Z22, Z24, Z14
+	VFMADD231PS  Z23, Z24, Z15
+	VBROADCASTSS (R11), Z24
+	VFMADD231PS  Z22, Z24, Z16
+	VFMADD231PS  Z23, Z24, Z17
+	VBROADCASTSS (R11)(CX*1), Z24
+	VFMADD231PS  Z22, Z24, Z18
+	VFMADD231PS  Z23, Z24, Z19
+	VBROADCASTSS (R11)(CX*2), Z24
+	VFMADD231PS  Z22, Z24, Z20
+	VFMADD231PS  Z23, Z24, Z21
+	ADDQ         DX, R8
+	ADDQ         DX, R10
+	ADDQ         DX, R11
+	ADDQ         BX, R9
+	SUBQ         $0x01, R12
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, DI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Z0, Z0
+	VADDPS       64(CX), Z1, Z1
+	ADDQ         AX, CX
+	VADDPS       (CX), Z2, Z2
+	VADDPS       64(CX), Z3, Z3
+	ADDQ         AX, CX
+	VADDPS       (CX), Z4, Z4
+	VADDPS       64(CX), Z5, Z5
+	ADDQ         AX, CX
+	VADDPS       (CX), Z6, Z6
+	VADDPS       64(CX), Z7, Z7
+	ADDQ         AX, CX
+	VADDPS       (CX), Z8, Z8
+	VADDPS       64(CX), Z9, Z9
+	ADDQ         AX, CX
+	VADDPS       (CX), Z10, Z10
+	VADDPS       64(CX), Z11, Z11
+	ADDQ         AX, CX
+	VADDPS       (CX), Z12, Z12
+	VADDPS       64(CX), Z13, Z13
+	ADDQ         AX, CX
+	VADDPS       (CX), Z14, Z14
+	VADDPS       64(CX), Z15, Z15
+	ADDQ         AX, CX
+	VADDPS       (CX), Z16, Z16
+	VADDPS       64(CX), Z17, Z17
+	ADDQ         AX, CX
+	VADDPS       (CX), Z18, Z18
+	VADDPS       64(CX), Z19, Z19
+	ADDQ         AX, CX
+	VADDPS       (CX), Z20, Z20
+	VADDPS       64(CX), Z21, Z21
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS 64(CX), Z1, Z1
+	VADDPS (CX), Z2, Z2
+	VADDPS 64(CX), Z3, Z3
+	VADDPS (CX), Z4, Z4
+	VADDPS 64(CX), Z5, Z5
+	VADDPS (CX), Z6, Z6
+	VADDPS 64(CX), Z7, Z7
+	VADDPS (CX), Z8, Z8
+	VADDPS 64(CX), Z9, Z9
+	VADDPS (CX), Z10, Z10
+	VADDPS 64(CX), Z11, Z11
+	VADDPS (CX), Z12, Z12
+	VADDPS 64(CX), Z13, Z13
+	VADDPS (CX), Z14, Z14
+	VADDPS 64(CX), Z15, Z15
+	VADDPS (CX), Z16, Z16
+	VADDPS 64(CX), Z17, Z17
+	VADDPS (CX), Z18, Z18
+	VADDPS 64(CX), Z19, Z19
+	VADDPS (CX), Z20, Z20
+	VADDPS 64(CX), Z21, Z21
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z3, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z10, (CX)
+	VMOVUPS Z11, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z12, (CX)
+	VMOVUPS Z13, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z14, (CX)
+	VMOVUPS Z15, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z16, (CX)
+	VMOVUPS Z17, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z18, (CX)
+	VMOVUPS Z19, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z20, (CX)
+	VMOVUPS Z21, 64(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch12x2AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·batch12x2AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	LEAQ    (R10)(CX*4), R11
+	MOVQ    depth+48(FP), R12
+
+term:
+	PREFETCHT0   (R9)(BX*8)
+	VMOVUPS      (R9), Z24
+	PREFETCHT0   64(R9)(BX*8)
+	VMOVUPS      64(R9), Z25
+	VBROADCASTSS (R8), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VBROADCASTSS (R8)(CX*1), Z26
+	VFMADD231PS  Z24, Z26, Z2
+	VFMADD231PS  Z25, Z26, Z3
+	VBROADCASTSS (R8)(CX*2), Z26
+	VFMADD231PS  Z24, Z26, Z4
+	VFMADD231PS  Z25, Z26, Z5
+	VBROADCASTSS (R8)(SI*1), Z26
+	VFMADD231PS  Z24, Z26, Z6
+	VFMADD231PS  Z25, Z26, Z7
+	VBROADCASTSS (R10), Z26
+	VFMADD231PS  Z24, Z26, Z8
+	VFMADD231PS  Z25, Z26, Z9
+	VBROADCASTSS (R10)(CX*1), Z26
+	VFMADD231PS  Z24, Z26, Z10
+	VFMADD231PS  Z25, Z26, Z11
+	VBROADCASTSS (R10)(CX*2), Z26
+	VFMADD231PS  Z24, Z26, Z12
+	VFMADD231PS  Z25, Z26, Z13
+	VBROADCASTSS (R10)(SI*1), Z26
+	VFMADD231PS  Z24, Z26, Z14
+	VFMADD231PS  Z25, Z26, Z15
+	VBROADCASTSS (R11), Z26
+	VFMADD231PS  Z24, Z26, Z16
+	VFMADD231PS  Z25, Z26, Z17
+	VBROADCASTSS (R11)(CX*1), Z26
+	VFMADD231PS  Z24, Z26, Z18
+	VFMADD231PS  Z25, Z26, Z19
+	VBROADCASTSS (R11)(CX*2), Z26
+	VFMADD231PS  Z24, Z26, Z20
+	VFMADD231PS  Z25, Z26, Z21
+	VBROADCASTSS (R11)(SI*1), Z26
+	VFMADD231PS  Z24, Z26, Z22
+	VFMADD231PS  Z25, Z26, Z23
+	ADDQ         DX, R8
+	ADDQ         DX, R10
+	ADDQ         DX, R11
+	ADDQ         BX, R9
+	SUBQ         $0x01, R12
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, DI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Z0, Z0
+	VADDPS       64(CX), Z1, Z1
+	ADDQ         AX, CX
+	VADDPS       (CX), Z2, Z2
+	VADDPS       64(CX), Z3, Z3
+	ADDQ         AX, CX
+	VADDPS       (CX), Z4, Z4
+	VADDPS       64(CX), Z5, Z5
+	ADDQ         AX, CX
+	VADDPS       (CX), Z6, Z6
+	VADDPS       64(CX), Z7, Z7
+	ADDQ         AX, CX
+	VADDPS       (CX), Z8, Z8
+	VADDPS       64(CX), Z9, Z9
+	ADDQ         AX, CX
+	VADDPS       (CX), Z10, Z10
+	VADDPS       64(CX), Z11, Z11
+	ADDQ         AX, CX
+	VADDPS       (CX), Z12, Z12
+	VADDPS       64(CX), Z13, Z13
+	ADDQ         AX, CX
+	VADDPS       (CX), Z14, Z14
+	VADDPS       64(CX), Z15, Z15
+	ADDQ         AX, CX
+	VADDPS       (CX), Z16, Z16
+	VADDPS       64(CX), Z17, Z17
+	ADDQ         AX, CX
+	VADDPS       (CX), Z18, Z18
+	VADDPS       64(CX), Z19, Z19
+	ADDQ         AX, CX
+	VADDPS       (CX), Z20, Z20
+	VADDPS       64(CX), Z21, Z21
+	ADDQ         AX, CX
+	VADDPS       (CX), Z22, Z22
+	VADDPS       64(CX), Z23, Z23
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS 64(CX), Z1, Z1
+	VADDPS (CX), Z2, Z2
+	VADDPS 64(CX), Z3, Z3
+	VADDPS (CX), Z4, Z4
+	VADDPS 64(CX), Z5, Z5
+	VADDPS (CX), Z6, Z6
+	VADDPS 64(CX), Z7, Z7
+	VADDPS (CX), Z8, Z8
+	VADDPS 64(CX), Z9, Z9
+	VADDPS (CX), Z10, Z10
+	VADDPS 64(CX), Z11, Z11
+	VADDPS (CX), Z12, Z12
+	VADDPS 64(CX), Z13, Z13
+	VADDPS (CX), Z14, Z14
+	VADDPS 64(CX), Z15, Z15
+	VADDPS (CX), Z16, Z16
+	VADDPS 64(CX), Z17, Z17
+	VADDPS (CX), Z18, Z18
+	VADDPS 64(CX), Z19, Z19
+	VADDPS (CX), Z20, Z20
+	VADDPS 64(CX), Z21, Z21
+	VADDPS (CX), Z22, Z22
+	VADDPS 64(CX), Z23, Z23
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z2, (CX)
+	VMOVUPS Z3, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z10, (CX)
+	VMOVUPS Z11, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z12, (CX)
+	VMOVUPS Z13, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z14, (CX)
+	VMOVUPS Z15, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z16, (CX)
+	VMOVUPS Z17, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z18, (CX)
+	VMOVUPS Z19, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z20, (CX)
+	VMOVUPS Z21, 64(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z22, (CX)
+	VMOVUPS Z23, 64(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch1x3AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·batch1x3AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), CX
+	MOVQ   count+40(FP), CX
+
+pair:
+	MOVLQSX (AX), SI
+	IMULQ   aUnit+56(FP), SI
+	SHLQ    $0x02, SI
+	ADDQ    a+0(FP), SI
+	MOVLQSX 4(AX), DI
+	IMULQ   bUnit+64(FP), DI
+	SHLQ    $0x02, DI
+	ADDQ    b+8(FP), DI
+	MOVQ    depth+48(FP), R8
+
+term:
+	PREFETCHT0   (DI)(BX*8)
+	VMOVUPS      (DI), Z3
+	PREFETCHT0   64(DI)(BX*8)
+	VMOVUPS      64(DI), Z4
+	PREFETCHT0   128(DI)(BX*8)
+	VMOVUPS      128(DI), Z5
+	VBROADCASTSS (SI), Z6
+	VFMADD231PS  Z3, Z6, Z0
+	VFMADD231PS  Z4, Z6, Z1
+	VFMADD231PS  Z5, Z6, Z2
+	ADDQ         DX, SI
+	ADDQ         BX, DI
+	SUBQ         $0x01, R8
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, CX
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Z0, Z0
+	VADDPS       64(CX), Z1, Z1
+	VADDPS       128(CX), Z2, Z2
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS 64(CX), Z1, Z1
+	VADDPS 128(CX), Z2, Z2
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch2x3AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·batch2x3AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), SI
+
+pair:
+	MOVLQSX (AX), DI
+	IMULQ   aUnit+56(FP), DI
+	SHLQ    $0x02, DI
+	ADDQ    a+0(FP), DI
+	MOVLQSX 4(AX), R8
+	IMULQ   bUnit+64(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    b+8(FP), R8
+	MOVQ    depth+48(FP), R9
+
+term:
+	PREFETCHT0   (R8)(BX*8)
+	VMOVUPS      (R8), Z6
+	PREFETCHT0   64(R8)(BX*8)
+	VMOVUPS      64(R8), Z7
+	PREFETCHT0   128(R8)(BX*8)
+	VMOVUPS      128(R8), Z8
+	VBROADCASTSS (DI), Z9
+	VFMADD231PS  Z6, Z9, Z0
+	VFMADD231PS  Z7, Z9, Z1
+	VFMADD231PS  Z8, Z9, Z2
+	VBROADCASTSS (DI)(CX*1), Z9
+	VFMADD231PS  Z6, Z9, Z3
+	VFMADD231PS  Z7, Z9, Z4
+	VFMADD231PS  Z8, Z9, Z5
+	ADDQ         DX, DI
+	ADDQ         BX, R8
+	SUBQ         $0x01, R9
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, SI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Z0, Z0
+	VADDPS       64(CX), Z1, Z1
+	VADDPS       128(CX), Z2, Z2
+	ADDQ         AX, CX
+	VADDPS       (CX), Z3, Z3
+	VADDPS       64(CX), Z4, Z4
+	VADDPS       128(CX), Z5, Z5
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS 64(CX), Z1, Z1
+	VADDPS 128(CX), Z2, Z2
+	VADDPS (CX), Z3, Z3
+	VADDPS 64(CX), Z4, Z4
+	VADDPS 128(CX), Z5, Z5
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z5, 128(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch3x3AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·batch3x3AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), SI
+
+pair:
+	MOVLQSX (AX), DI
+	IMULQ   aUnit+56(FP), DI
+	SHLQ    $0x02, DI
+	ADDQ    a+0(FP), DI
+	MOVLQSX 4(AX), R8
+	IMULQ   bUnit+64(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    b+8(FP), R8
+	MOVQ    depth+48(FP), R9
+
+term:
+	PREFETCHT0   (R8)(BX*8)
+	VMOVUPS      (R8), Z9
+	PREFETCHT0   64(R8)(BX*8)
+	VMOVUPS      64(R8), Z10
+	PREFETCHT0   128(R8)(BX*8)
+	VMOVUPS      128(R8), Z11
+	VBROADCASTSS (DI), Z12
+	VFMADD231PS  Z9, Z12, Z0
+	VFMADD231PS  Z10, Z12, Z1
+	VFMADD231PS  Z11, Z12, Z2
+	VBROADCASTSS (DI)(CX*1), Z12
+	VFMADD231PS  Z9, Z12, Z3
+	VFMADD231PS  Z10, Z12, Z4
+	VFMADD231PS  Z11, Z12, Z5
+	VBROADCASTSS (DI)(CX*2), Z12
+	VFMADD231PS  Z9, Z12, Z6
+	VFMADD231PS  Z10, Z12, Z7
+	VFMADD231PS  Z11, Z12, Z8
+	ADDQ         DX, DI
+	ADDQ         BX, R8
+	SUBQ         $0x01, R9
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, SI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Z0, Z0
+	VADDPS       64(CX), Z1, Z1
+	VADDPS       128(CX), Z2, Z2
+	ADDQ         AX, CX
+	VADDPS       (CX), Z3, Z3
+	VADDPS       64(CX), Z4, Z4
+	VADDPS       128(CX), Z5, Z5
+	ADDQ         AX, CX
+	VADDPS       (CX), Z6, Z6
+	VADDPS       64(CX), Z7, Z7
+	VADDPS       128(CX), Z8, Z8
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS 64(CX), Z1, Z1
+	VADDPS 128(CX), Z2, Z2
+	VADDPS (CX), Z3, Z3
+	VADDPS 64(CX), Z4, Z4
+	VADDPS 128(CX), Z5, Z5
+	VADDPS (CX), Z6, Z6
+	VADDPS 64(CX), Z7, Z7
+	VADDPS 128(CX), Z8, Z8
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z5, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z8, 128(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch4x3AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·batch4x3AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	MOVQ    depth+48(FP), R10
+
+term:
+	PREFETCHT0   (R9)(BX*8)
+	VMOVUPS      (R9), Z12
+	PREFETCHT0   64(R9)(BX*8)
+	VMOVUPS      64(R9), Z13
+	PREFETCHT0   128(R9)(BX*8)
+	VMOVUPS      128(R9), Z14
+	VBROADCASTSS (R8), Z15
+	VFMADD231PS  Z12, Z15, Z0
+	VFMADD231PS  Z13, Z15, Z1
+	VFMADD231PS  Z14, Z15, Z2
+	VBROADCASTSS (R8)(CX*1), Z15
+	VFMADD231PS  Z12, Z15, Z3
+	VFMADD231PS  Z13, Z15, Z4
+	VFMADD231PS  Z14, Z15, Z5
+	VBROADCASTSS (R8)(CX*2), Z15
+	VFMADD231PS  Z12, Z15, Z6
+	VFMADD231PS  Z13, Z15, Z7
+	VFMADD231PS  Z14, Z15, Z8
+	VBROADCASTSS (R8)(SI*1), Z15
+	VFMADD231PS  Z12, Z15, Z9
+	VFMADD231PS  Z13, Z15, Z10
+	VFMADD231PS  Z14, Z15, Z11
+	ADDQ         DX, R8
+	ADDQ         BX, R9
+	SUBQ         $0x01, R10
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, DI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Z0, Z0
+	VADDPS       64(CX), Z1, Z1
+	VADDPS       128(CX), Z2, Z2
+	ADDQ         AX, CX
+	VADDPS       (CX), Z3, Z3
+	VADDPS       64(CX), Z4, Z4
+	VADDPS       128(CX), Z5, Z5
+	ADDQ         AX, CX
+	VADDPS       (CX), Z6, Z6
+	VADDPS       64(CX), Z7, Z7
+	VADDPS       128(CX), Z8, Z8
+	ADDQ         AX, CX
+	VADDPS       (CX), Z9, Z9
+	VADDPS       64(CX), Z10, Z10
+	VADDPS       128(CX), Z11, Z11
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS 64(CX), Z1, Z1
+	VADDPS 128(CX), Z2, Z2
+	VADDPS (CX), Z3, Z3
+	VADDPS 64(CX), Z4, Z4
+	VADDPS 128(CX), Z5, Z5
+	VADDPS (CX), Z6, Z6
+	VADDPS 64(CX), Z7, Z7
+	VADDPS 128(CX), Z8, Z8
+	VADDPS (CX), Z9, Z9
+	VADDPS 64(CX), Z10, Z10
+	VADDPS 128(CX), Z11, Z11
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z5, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z8, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z9, (CX)
+	VMOVUPS Z10, 64(CX)
+	VMOVUPS Z11, 128(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch5x3AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·batch5x3AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	MOVQ    depth+48(FP), R11
+
+term:
+	PREFETCHT0   (R9)(BX*8)
+	VMOVUPS      (R9), Z15
+	PREFETCHT0   64(R9)(BX*8)
+	VMOVUPS      64(R9), Z16
+	PREFETCHT0   128(R9)(BX*8)
+	VMOVUPS      128(R9), Z17
+	VBROADCASTSS (R8), Z18
+	VFMADD231PS  Z15, Z18, Z0
+	VFMADD231PS  Z16, Z18, Z1
+	VFMADD231PS  Z17, Z18, Z2
+	VBROADCASTSS (R8)(CX*1), Z18
+	VFMADD231PS  Z15, Z18, Z3
+	VFMADD231PS  Z16, Z18, Z4
+	VFMADD231PS  Z17, Z18, Z5
+	VBROADCASTSS (R8)(CX*2), Z18
+	VFMADD231PS  Z15, Z18, Z6
+	VFMADD231PS  Z16, Z18, Z7
+	VFMADD231PS  Z17, Z18, Z8
+	VBROADCASTSS (R8)(SI*1), Z18
+	VFMADD231PS  Z15, Z18, Z9
+	VFMADD231PS  Z16, Z18, Z10
+	VFMADD231PS  Z17, Z18, Z11
+	VBROADCASTSS (R10), Z18
+	VFMADD231PS  Z15, Z18, Z12
+	VFMADD231PS  Z16, Z18, Z13
+	VFMADD231PS  Z17, Z18, Z14
+	ADDQ         DX, R8
+	ADDQ         DX, R10
+	ADDQ         BX, R9
+	SUBQ         $0x01, R11
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, DI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Z0, Z0
+	VADDPS       64(CX), Z1, Z1
+	VADDPS       128(CX), Z2, Z2
+	ADDQ         AX, CX
+	VADDPS       (CX), Z3, Z3
+	VADDPS       64(CX), Z4, Z4
+	VADDPS       128(CX), Z5, Z5
+	ADDQ         AX, CX
+	VADDPS       (CX), Z6, Z6
+	VADDPS       64(CX), Z7, Z7
+	VADDPS       128(CX), Z8, Z8
+	ADDQ         AX, CX
+	VADDPS       (CX), Z9, Z9
+	VADDPS       64(CX), Z10, Z10
+	VADDPS       128(CX), Z11, Z11
+	ADDQ         AX, CX
+	VADDPS       (CX), Z12, Z12
+	VADDPS       64(CX), Z13, Z13
+	VADDPS       128(CX), Z14, Z14
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS 64(CX), Z1, Z1
+	VADDPS 128(CX), Z2, Z2
+	VADDPS (CX), Z3, Z3
+	VADDPS 64(CX), Z4, Z4
+	VADDPS 128(CX), Z5, Z5
+	VADDPS (CX), Z6, Z6
+	VADDPS 64(CX), Z7, Z7
+	VADDPS 128(CX), Z8, Z8
+	VADDPS (CX), Z9, Z9
+	VADDPS 64(CX), Z10, Z10
+	VADDPS 128(CX), Z11, Z11
+	VADDPS (CX), Z12, Z12
+	VADDPS 64(CX), Z13, Z13
+	VADDPS 128(CX), Z14, Z14
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z5, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z8, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z9, (CX)
+	VMOVUPS Z10, 64(CX)
+	VMOVUPS Z11, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z12, (CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, 128(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch6x3AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·batch6x3AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	MOVQ    depth+48(FP), R11
+
+term:
+	PREFETCHT0   (R9)(BX*8)
+	VMOVUPS      (R9), Z18
+	PREFETCHT0   64(R9)(BX*8)
+	VMOVUPS      64(R9), Z19
+	PREFETCHT0   128(R9)(BX*8)
+	VMOVUPS      128(R9), Z20
+	VBROADCASTSS (R8), Z21
+	VFMADD231PS  Z18, Z21, Z0
+	VFMADD231PS  Z19, Z21, Z1
+	VFMADD231PS  Z20, Z21, Z2
+	VBROADCASTSS (R8)(CX*1), Z21
+	VFMADD231PS  Z18, Z21, Z3
+	VFMADD231PS  Z19, Z21, Z4
+	VFMADD231PS  Z20, Z21, Z5
+	VBROADCASTSS (R8)(CX*2), Z21
+	VFMADD231PS  Z18, Z21, Z6
+	VFMADD231PS  Z19, Z21, Z7
+	VFMADD231PS  Z20, Z21, Z8
+	VBROADCASTSS (R8)(SI*1), Z21
+	VFMADD231PS  Z18, Z21, Z9
+	VFMADD231PS  Z19, Z21, Z10
+	VFMADD231PS  Z20, Z21, Z11
+	VBROADCASTSS (R10), Z21
+	VFMADD231PS  Z18, Z21, Z12
+	VFMADD231PS  Z19, Z21, Z13
+	VFMADD231PS  Z20, Z21, Z14
+	VBROADCASTSS (R10)(CX*1), Z21
+	VFMADD231PS  Z18, Z21, Z15
+	VFMADD231PS  Z19, Z21, Z16
+	VFMADD231PS  Z20, Z21, Z17
+	ADDQ         DX, R8
+	ADDQ         DX, R10
+	ADDQ         BX, R9
+	SUBQ         $0x01, R11
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, DI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Z0, Z0
+	VADDPS       64(CX), Z1, Z1
+	VADDPS       128(CX), Z2, Z2
+	ADDQ         AX, CX
+	VADDPS       (CX), Z3, Z3
+	VADDPS       64(CX), Z4, Z4
+	VADDPS       128(CX), Z5, Z5
+	ADDQ         AX, CX
+	VADDPS       (CX), Z6, Z6
+	VADDPS       64(CX), Z7, Z7
+	VADDPS       128(CX), Z8, Z8
+	ADDQ         AX, CX
+	VADDPS       (CX), Z9, Z9
+	VADDPS       64(CX), Z10, Z10
+	VADDPS       128(CX), Z11, Z11
+	ADDQ         AX, CX
+	VADDPS       (CX), Z12, Z12
+	VADDPS       64(CX), Z13, Z13
+	VADDPS       128(CX), Z14, Z14
+	ADDQ         AX, CX
+	VADDPS       (CX), Z15, Z15
+	VADDPS       64(CX), Z16, Z16
+	VADDPS       128(CX), Z17, Z17
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS 64(CX), Z1, Z1
+	VADDPS 128(CX), Z2, Z2
+	VADDPS (CX), Z3, Z3
+	VADDPS 64(CX), Z4, Z4
+	VADDPS 128(CX), Z5, Z5
+	VADDPS (CX), Z6, Z6
+	VADDPS 64(CX), Z7, Z7
+	VADDPS 128(CX), Z8, Z8
+	VADDPS (CX), Z9, Z9
+	VADDPS 64(CX), Z10, Z10
+	VADDPS 128(CX), Z11, Z11
+	VADDPS (CX), Z12, Z12
+	VADDPS 64(CX), Z13, Z13
+	VADDPS 128(CX), Z14, Z14
+	VADDPS (CX), Z15, Z15
+	VADDPS 64(CX), Z16, Z16
+	VADDPS 128(CX), Z17, Z17
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z5, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z8, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z9, (CX)
+	VMOVUPS Z10, 64(CX)
+	VMOVUPS Z11, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z12, (CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z15, (CX)
+	VMOVUPS Z16, 64(CX)
+	VMOVUPS Z17, 128(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch7x3AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·batch7x3AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	MOVQ    depth+48(FP), R11
+
+term:
+	PREFETCHT0   (R9)(BX*8)
+	VMOVUPS      (R9), Z21
+	PREFETCHT0   64(R9)(BX*8)
+	VMOVUPS      64(R9), Z22
+	PREFETCHT0   128(R9)(BX*8)
+	VMOVUPS      128(R9), Z23
+	VBROADCASTSS (R8), Z24
+	VFMADD231PS  Z21, Z24, Z0
+	VFMADD231PS  Z22, Z24, Z1
+	VFMADD231PS  Z23, Z24, Z2
+	VBROADCASTSS (R8)(CX*1), Z24
+	VFMADD231PS  Z21, Z24, Z3
+	VFMADD231PS  Z22, Z24, Z4
+	VFMADD231PS  Z23, Z24, Z5
+	VBROADCASTSS (R8)(CX*2), Z24
+	VFMADD231PS  Z21, Z24, Z6
+	VFMADD231PS  Z22, Z24, Z7
+	VFMADD231PS  Z23, Z24, Z8
+	VBROADCASTSS (R8)(SI*1), Z24
+	VFMADD231PS  Z21, Z24, Z9
+	VFMADD231PS  Z22, Z24, Z10
+	VFMADD231PS  Z23, Z24, Z11
+	VBROADCASTSS (R10), Z24
+	VFMADD231PS  Z21, Z24, Z12
+	VFMADD231PS  Z22, Z24, Z13
+	VFMADD231PS  Z23, Z24, Z14
+	VBROADCASTSS (R10)(CX*1), Z24
+	VFMADD231PS  Z21, Z24, Z15
+	VFMADD231PS  Z22, Z24, Z16
+	VFMADD231PS  Z23, Z24, Z17
+	VBROADCASTSS (R10)(CX*2), Z24
+	VFMADD231PS  Z21, Z24, Z18
+	VFMADD231PS  Z22, Z24, Z19
+	VFMADD231PS  Z23, Z24, Z20
+	ADDQ         DX, R8
+	ADDQ         DX, R10
+	ADDQ         BX, R9
+	SUBQ         $0x01, R11
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, DI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Z0, Z0
+	VADDPS       64(CX), Z1, Z1
+	VADDPS       128(CX), Z2, Z2
+	ADDQ         AX, CX
+	VADDPS       (CX), Z3, Z3
+	VADDPS       64(CX), Z4, Z4
+	VADDPS       128(CX), Z5, Z5
+	ADDQ         AX, CX
+	VADDPS       (CX), Z6, Z6
+	VADDPS       64(CX), Z7, Z7
+	VADDPS       128(CX), Z8, Z8
+	ADDQ         AX, CX
+	VADDPS       (CX), Z9, Z9
+	VADDPS       64(CX), Z10, Z10
+	VADDPS       128(CX), Z11, Z11
+	ADDQ         AX, CX
+	VADDPS       (CX), Z12, Z12
+	VADDPS       64(CX), Z13, Z13
+	VADDPS       128(CX), Z14, Z14
+	ADDQ         AX, CX
+	VADDPS       (CX), Z15, Z15
+	VADDPS       64(CX), Z16, Z16
+	VADDPS       128(CX), Z17, Z17
+	ADDQ         AX, CX
+	VADDPS       (CX), Z18, Z18
+	VADDPS       64(CX), Z19, Z19
+	VADDPS       128(CX), Z20, Z20
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS 64(CX), Z1, Z1
+	VADDPS 128(CX), Z2, Z2
+	VADDPS (CX), Z3, Z3
+	VADDPS 64(CX), Z4, Z4
+	VADDPS 128(CX), Z5, Z5
+	VADDPS (CX), Z6, Z6
+	VADDPS 64(CX), Z7, Z7
+	VADDPS 128(CX), Z8, Z8
+	VADDPS (CX), Z9, Z9
+	VADDPS 64(CX), Z10, Z10
+	VADDPS 128(CX), Z11, Z11
+	VADDPS (CX), Z12, Z12
+	VADDPS 64(CX), Z13, Z13
+	VADDPS 128(CX), Z14, Z14
+	VADDPS (CX), Z15, Z15
+	VADDPS 64(CX), Z16, Z16
+	VADDPS 128(CX), Z17, Z17
+	VADDPS (CX), Z18, Z18
+	VADDPS 64(CX), Z19, Z19
+	VADDPS 128(CX), Z20, Z20
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z5, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z8, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z9, (CX)
+	VMOVUPS Z10, 64(CX)
+	VMOVUPS Z11, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z12, (CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z15, (CX)
+	VMOVUPS Z16, 64(CX)
+	VMOVUPS Z17, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z18, (CX)
+	VMOVUPS Z19, 64(CX)
+	VMOVUPS Z20, 128(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch8x3AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·batch8x3AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	MOVQ    depth+48(FP), R11
+
+term:
+	PREFETCHT0   (R9)(BX*8)
+	VMOVUPS      (R9), Z24
+	PREFETCHT0   64(R9)(BX*8)
+	VMOVUPS      64(R9), Z25
+	PREFETCHT0   128(R9)(BX*8)
+	VMOVUPS      128(R9), Z26
+	VBROADCASTSS (R8), Z27
+	VFMADD231PS  Z24, Z27, Z0
+	VFMADD231PS  Z25, Z27, Z1
+	VFMADD231PS  Z26, Z27, Z2
+	VBROADCASTSS (R8)(CX*1), Z27
+	VFMADD231PS  Z24, Z27, Z3
+	VFMADD231PS  Z25, Z27, Z4
+	VFMADD231PS  Z26, Z27, Z5
+	VBROADCASTSS (R8)(CX*2), Z27
+	VFMADD231PS  Z24, Z27, Z6
+	VFMADD231PS  Z25, Z27, Z7
+	VFMADD231PS  Z26, Z27, Z8
+	VBROADCASTSS (R8)(SI*1), Z27
+	VFMADD231PS  Z24, Z27, Z9
+	VFMADD231PS  Z25, Z27, Z10
+	VFMADD231PS  Z26, Z27, Z11
+	VBROADCASTSS (R10), Z27
+	VFMADD231PS  Z24, Z27, Z12
+	VFMADD231PS  Z25, Z27, Z13
+	VFMADD231PS  Z26, Z27, Z14
+	VBROADCASTSS (R10)(CX*1), Z27
+	VFMADD231PS  Z24, Z27, Z15
+	VFMADD231PS  Z25, Z27, Z16
+	VFMADD231PS  Z26, Z27, Z17
+	VBROADCASTSS (R10)(CX*2), Z27
+	VFMADD231PS  Z24, Z27, Z18
+	VFMADD231PS  Z25, Z27, Z19
+	VFMADD231PS  Z26, Z27, Z20
+	VBROADCASTSS (R10)(SI*1), Z27
+	VFMADD231PS  Z24, Z27, Z21
+	VFMADD231PS  Z25, Z27, Z22
+	VFMADD231PS  Z26, Z27, Z23
+	ADDQ         DX, R8
+	ADDQ         DX, R10
+	ADDQ         BX, R9
+	SUBQ         $0x01, R11
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, DI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Z0, Z0
+	VADDPS       64(CX), Z1, Z1
+	VADDPS       128(CX), Z2, Z2
+	ADDQ         AX, CX
+	VADDPS       (CX), Z3, Z3
+	VADDPS       64(CX), Z4, Z4
+	VADDPS       128(CX), Z5, Z5
+	ADDQ         AX, CX
+	VADDPS       (CX), Z6, Z6
+	VADDPS       64(CX), Z7, Z7
+	VADDPS       128(CX), Z8, Z8
+	ADDQ         AX, CX
+	VADDPS       (CX), Z9, Z9
+	VADDPS       64(CX), Z10, Z10
+	VADDPS       128(CX), Z11, Z11
+	ADDQ         AX, CX
+	VADDPS       (CX), Z12, Z12
+	VADDPS       64(CX), Z13, Z13
+	VADDPS       128(CX), Z14, Z14
+	ADDQ         AX, CX
+	VADDPS       (CX), Z15, Z15
+	VADDPS       64(CX), Z16, Z16
+	VADDPS       128(CX), Z17, Z17
+	ADDQ         AX, CX
+	VADDPS       (CX), Z18, Z18
+	VADDPS       64(CX), Z19, Z19
+	VADDPS       128(CX), Z20, Z20
+	ADDQ         AX, CX
+	VADDPS       (CX), Z21, Z21
+	VADDPS       64(CX), Z22, Z22
+	VADDPS       128(CX), Z23, Z23
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS 64(CX), Z1, Z1
+	VADDPS 128(CX), Z2, Z2
+	VADDPS (CX), Z3, Z3
+	VADDPS 64(CX), Z4, Z4
+	VADDPS 128(CX), Z5, Z5
+	VADDPS (CX), Z6, Z6
+	VADDPS 64(CX), Z7, Z7
+	VADDPS 128(CX), Z8, Z8
+	VADDPS (CX), Z9, Z9
+	VADDPS 64(CX), Z10, Z10
+	VADDPS 128(CX), Z11, Z11
+	VADDPS (CX), Z12, Z12
+	VADDPS 64(CX), Z13, Z13
+	VADDPS 128(CX), Z14, Z14
+	VADDPS (CX), Z15, Z15
+	VADDPS 64(CX), Z16, Z16
+	VADDPS 128(CX), Z17, Z17
+	VADDPS (CX), Z18, Z18
+	VADDPS 64(CX), Z19, Z19
+	VADDPS 128(CX), Z20, Z20
+	VADDPS (CX), Z21, Z21
+	VADDPS 64(CX), Z22, Z22
+	VADDPS 128(CX), Z23, Z23
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z3, (CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z5, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z6, (CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z8, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z9, (CX)
+	VMOVUPS Z10, 64(CX)
+	VMOVUPS Z11, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z12, (CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z15, (CX)
+	VMOVUPS Z16, 64(CX)
+	VMOVUPS Z17, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z18, (CX)
+	VMOVUPS Z19, 64(CX)
+	VMOVUPS Z20, 128(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z21, (CX)
+	VMOVUPS Z22, 64(CX)
+	VMOVUPS Z23, 128(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch1x4AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·batch1x4AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), CX
+	MOVQ   count+40(FP), CX
+
+pair:
+	MOVLQSX (AX), SI
+	IMULQ   aUnit+56(FP), SI
+	SHLQ    $0x02, SI
+	ADDQ    a+0(FP), SI
+	MOVLQSX 4(AX), DI
+	IMULQ   bUnit+64(FP), DI
+	SHLQ    $0x02, DI
+	ADDQ    b+8(FP), DI
+	MOVQ    depth+48(FP), R8
+
+term:
+	PREFETCHT0   (DI)(BX*8)
+	VMOVUPS      (DI), Z4
+	PREFETCHT0   64(DI)(BX*8)
+	VMOVUPS      64(DI), Z5
+	PREFETCHT0   128(DI)(BX*8)
+	VMOVUPS      128(DI), Z6
+	PREFETCHT0   192(DI)(BX*8)
+	VMOVUPS      192(DI), Z7
+	VBROADCASTSS (SI), Z8
+	VFMADD231PS  Z4, Z8, Z0
+	VFMADD231PS  Z5, Z8, Z1
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+	ADDQ         DX, SI
+	ADDQ         BX, DI
+	SUBQ         $0x01, R8
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, CX
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Z0, Z0
+	VADDPS       64(CX), Z1, Z1
+	VADDPS       128(CX), Z2, Z2
+	VADDPS       192(CX), Z3, Z3
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS 64(CX), Z1, Z1
+	VADDPS 128(CX), Z2, Z2
+	VADDPS 192(CX), Z3, Z3
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch2x4AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·batch2x4AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), SI
+
+pair:
+	MOVLQSX (AX), DI
+	IMULQ   aUnit+56(FP), DI
+	SHLQ    $0x02, DI
+	ADDQ    a+0(FP), DI
+	MOVLQSX 4(AX), R8
+	IMULQ   bUnit+64(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    b+8(FP), R8
+	MOVQ    depth+48(FP), R9
+
+term:
+	PREFETCHT0   (R8)(BX*8)
+	VMOVUPS      (R8), Z8
+	PREFETCHT0   64(R8)(BX*8)
+	VMOVUPS      64(R8), Z9
+	PREFETCHT0   128(R8)(BX*8)
+	VMOVUPS      128(R8), Z10
+	PREFETCHT0   192(R8)(BX*8)
+	VMOVUPS      192(R8), Z11
+	VBROADCASTSS (DI), Z12
+	VFMADD231PS  Z8, Z12, Z0
+	VFMADD231PS  Z9, Z12, Z1
+	VFMADD231PS  Z10, Z12, Z2
+	VFMADD231PS  Z11, Z12, Z3
+	VBROADCASTSS (DI)(CX*1), Z12
+	VFMADD231PS  Z8, Z12, Z4
+	VFMADD231PS  Z9, Z12, Z5
+	VFMADD231PS  Z10, Z12, Z6
+	VFMADD231PS  Z11, Z12, Z7
+	ADDQ         DX, DI
+	ADDQ         BX, R8
+	SUBQ         $0x01, R9
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, SI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Z0, Z0
+	VADDPS       64(CX), Z1, Z1
+	VADDPS       128(CX), Z2, Z2
+	VADDPS       192(CX), Z3, Z3
+	ADDQ         AX, CX
+	VADDPS       (CX), Z4, Z4
+	VADDPS       64(CX), Z5, Z5
+	VADDPS       128(CX), Z6, Z6
+	VADDPS       192(CX), Z7, Z7
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS 64(CX), Z1, Z1
+	VADDPS 128(CX), Z2, Z2
+	VADDPS 192(CX), Z3, Z3
+	VADDPS (CX), Z4, Z4
+	VADDPS 64(CX), Z5, Z5
+	VADDPS 128(CX), Z6, Z6
+	VADDPS 192(CX), Z7, Z7
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z7, 192(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch3x4AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·batch3x4AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), SI
+
+pair:
+	MOVLQSX (AX), DI
+	IMULQ   aUnit+56(FP), DI
+	SHLQ    $0x02, DI
+	ADDQ    a+0(FP), DI
+	MOVLQSX 4(AX), R8
+	IMULQ   bUnit+64(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    b+8(FP), R8
+	MOVQ    depth+48(FP), R9
+
+term:
+	PREFETCHT0   (R8)(BX*8)
+	VMOVUPS      (R8), Z12
+	PREFETCHT0   64(R8)(BX*8)
+	VMOVUPS      64(R8), Z13
+	PREFETCHT0   128(R8)(BX*8)
+	VMOVUPS      128(R8), Z14
+	PREFETCHT0   192(R8)(BX*8)
+	VMOVUPS      192(R8), Z15
+	VBROADCASTSS (DI), Z16
+	VFMADD231PS  Z12, Z16, Z0
+	VFMADD231PS  Z13, Z16, Z1
+	VFMADD231PS  Z14, Z16, Z2
+	VFMADD231PS  Z15, Z16, Z3
+	VBROADCASTSS (DI)(CX*1), Z16
+	VFMADD231PS  Z12, Z16, Z4
+	VFMADD231PS  Z13, Z16, Z5
+	VFMADD231PS  Z14, Z16, Z6
+	VFMADD231PS  Z15, Z16, Z7
+	VBROADCASTSS (DI)(CX*2), Z16
+	VFMADD231PS  Z12, Z16, Z8
+	VFMADD231PS  Z13, Z16, Z9
+	VFMADD231PS  Z14, Z16, Z10
+	VFMADD231PS  Z15, Z16, Z11
+	ADDQ         DX, DI
+	ADDQ         BX, R8
+	SUBQ         $0x01, R9
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, SI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Z0, Z0
+	VADDPS       64(CX), Z1, Z1
+	VADDPS       128(CX), Z2, Z2
+	VADDPS       192(CX), Z3, Z3
+	ADDQ         AX, CX
+	VADDPS       (CX), Z4, Z4
+	VADDPS       64(CX), Z5, Z5
+	VADDPS       128(CX), Z6, Z6
+	VADDPS       192(CX), Z7, Z7
+	ADDQ         AX, CX
+	VADDPS       (CX), Z8, Z8
+	VADDPS       64(CX), Z9, Z9
+	VADDPS       128(CX), Z10, Z10
+	VADDPS       192(CX), Z11, Z11
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS 64(CX), Z1, Z1
+	VADDPS 128(CX), Z2, Z2
+	VADDPS 192(CX), Z3, Z3
+	VADDPS (CX), Z4, Z4
+	VADDPS 64(CX), Z5, Z5
+	VADDPS 128(CX), Z6, Z6
+	VADDPS 192(CX), Z7, Z7
+	VADDPS (CX), Z8, Z8
+	VADDPS 64(CX), Z9, Z9
+	VADDPS 128(CX), Z10, Z10
+	VADDPS 192(CX), Z11, Z11
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z7, 192(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	VMOVUPS Z11, 192(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch4x4AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·batch4x4AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	MOVQ    depth+48(FP), R10
+
+term:
+	PREFETCHT0   (R9)(BX*8)
+	VMOVUPS      (R9), Z16
+	PREFETCHT0   64(R9)(BX*8)
+	VMOVUPS      64(R9), Z17
+	PREFETCHT0   128(R9)(BX*8)
+	VMOVUPS      128(R9), Z18
+	PREFETCHT0   192(R9)(BX*8)
+	VMOVUPS      192(R9), Z19
+	VBROADCASTSS (R8), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VBROADCASTSS (R8)(CX*1), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VBROADCASTSS (R8)(CX*2), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VBROADCASTSS (R8)(SI*1), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	ADDQ         DX, R8
+	ADDQ         BX, R9
+	SUBQ         $0x01, R10
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, DI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Z0, Z0
+	VADDPS       64(CX), Z1, Z1
+	VADDPS       128(CX), Z2, Z2
+	VADDPS       192(CX), Z3, Z3
+	ADDQ         AX, CX
+	VADDPS       (CX), Z4, Z4
+	VADDPS       64(CX), Z5, Z5
+	VADDPS       128(CX), Z6, Z6
+	VADDPS       192(CX), Z7, Z7
+	ADDQ         AX, CX
+	VADDPS       (CX), Z8, Z8
+	VADDPS       64(CX), Z9, Z9
+	VADDPS       128(CX), Z10, Z10
+	VADDPS       192(CX), Z11, Z11
+	ADDQ         AX, CX
+	VADDPS       (CX), Z12, Z12
+	VADDPS       64(CX), Z13, Z13
+	VADDPS       128(CX), Z14, Z14
+	VADDPS       192(CX), Z15, Z15
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS 64(CX), Z1, Z1
+	VADDPS 128(CX), Z2, Z2
+	VADDPS 192(CX), Z3, Z3
+	VADDPS (CX), Z4, Z4
+	VADDPS 64(CX), Z5, Z5
+	VADDPS 128(CX), Z6, Z6
+	VADDPS 192(CX), Z7, Z7
+	VADDPS (CX), Z8, Z8
+	VADDPS 64(CX), Z9, Z9
+	VADDPS 128(CX), Z10, Z10
+	VADDPS 192(CX), Z11, Z11
+	VADDPS (CX), Z12, Z12
+	VADDPS 64(CX), Z13, Z13
+	VADDPS 128(CX), Z14, Z14
+	VADDPS 192(CX), Z15, Z15
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z7, 192(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	VMOVUPS Z11, 192(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z12, (CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, 128(CX)
+	VMOVUPS Z15, 192(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch5x4AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·batch5x4AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	MOVQ    depth+48(FP), R11
+
+term:
+	PREFETCHT0   (R9)(BX*8)
+	VMOVUPS      (R9), Z20
+	PREFETCHT0   64(R9)(BX*8)
+	VMOVUPS      64(R9), Z21
+	PREFETCHT0   128(R9)(BX*8)
+	VMOVUPS      128(R9), Z22
+	PREFETCHT0   192(R9)(BX*8)
+	VMOVUPS      192(R9), Z23
+	VBROADCASTSS (R8), Z24
+	VFMADD231PS  Z20, Z24, Z0
+	VFMADD231PS  Z21, Z24, Z1
+	VFMADD231PS  Z22, Z24, Z2
+	VFMADD231PS  Z23, Z24, Z3
+	VBROADCASTSS (R8)(CX*1), Z24
+	VFMADD231PS  Z20, Z24, Z4
+	VFMADD231PS  Z21, Z24, Z5
+	VFMADD231PS  Z22, Z24, Z6
+	VFMADD231PS  Z23, Z24, Z7
+	VBROADCASTSS (R8)(CX*2), Z24
+	VFMADD231PS  Z20, Z24, Z8
+	VFMADD231PS  Z21, Z24, Z9
+	VFMADD231PS  Z22, Z24, Z10
+	VFMADD231PS  Z23, Z24, Z11
+	VBROADCASTSS (R8)(SI*1), Z24
+	VFMADD231PS  Z20, Z24, Z12
+	VFMADD231PS  Z21, Z24, Z13
+	VFMADD231PS  Z22, Z24, Z14
+	VFMADD231PS  Z23, Z24, Z15
+	VBROADCASTSS (R10), Z24
+	VFMADD231PS  Z20, Z24, Z16
+	VFMADD231PS  Z21, Z24, Z17
+	VFMADD231PS  Z22, Z24, Z18
+	VFMADD231PS  Z23, Z24, Z19
+	ADDQ         DX, R8
+	ADDQ         DX, R10
+	ADDQ         BX, R9
+	SUBQ         $0x01, R11
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, DI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Z0, Z0
+	VADDPS       64(CX), Z1, Z1
+	VADDPS       128(CX), Z2, Z2
+	VADDPS       192(CX), Z3, Z3
+	ADDQ         AX, CX
+	VADDPS       (CX), Z4, Z4
+	VADDPS       64(CX), Z5, Z5
+	VADDPS       128(CX), Z6, Z6
+	VADDPS       192(CX), Z7, Z7
+	ADDQ         AX, CX
+	VADDPS       (CX), Z8, Z8
+	VADDPS       64(CX), Z9, Z9
+	VADDPS       128(CX), Z10, Z10
+	VADDPS       192(CX), Z11, Z11
+	ADDQ         AX, CX
+	VADDPS       (CX), Z12, Z12
+	VADDPS       64(CX), Z13, Z13
+	VADDPS       128(CX), Z14, Z14
+	VADDPS       192(CX), Z15, Z15
+	ADDQ         AX, CX
+	VADDPS       (CX), Z16, Z16
+	VADDPS       64(CX), Z17, Z17
+	VADDPS       128(CX), Z18, Z18
+	VADDPS       192(CX), Z19, Z19
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS 64(CX), Z1, Z1
+	VADDPS 128(CX), Z2, Z2
+	VADDPS 192(CX), Z3, Z3
+	VADDPS (CX), Z4, Z4
+	VADDPS 64(CX), Z5, Z5
+	VADDPS 128(CX), Z6, Z6
+	VADDPS 192(CX), Z7, Z7
+	VADDPS (CX), Z8, Z8
+	VADDPS 64(CX), Z9, Z9
+	VADDPS 128(CX), Z10, Z10
+	VADDPS 192(CX), Z11, Z11
+	VADDPS (CX), Z12, Z12
+	VADDPS 64(CX), Z13, Z13
+	VADDPS 128(CX), Z14, Z14
+	VADDPS 192(CX), Z15, Z15
+	VADDPS (CX), Z16, Z16
+	VADDPS 64(CX), Z17, Z17
+	VADDPS 128(CX), Z18, Z18
+	VADDPS 192(CX), Z19, Z19
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z7, 192(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	VMOVUPS Z11, 192(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z12, (CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, 128(CX)
+	VMOVUPS Z15, 192(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z16, (CX)
+	VMOVUPS Z17, 64(CX)
+	VMOVUPS Z18, 128(CX)
+	VMOVUPS Z19, 192(CX)
+	ADDQ    AX, CX
+	VZEROUPPER
+	RET
+
+// func batch6x4AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·batch6x4AVX512(SB), NOSPLIT, $0-105
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   pairs+32(FP), AX
+	MOVQ   aRow+72(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   aStep+80(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   bRow+88(FP), BX
+	SHLQ   $0x02, BX
+	LEAQ   (CX)(CX*2), SI
+	MOVQ   count+40(FP), DI
+
+pair:
+	MOVLQSX (AX), R8
+	IMULQ   aUnit+56(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    a+0(FP), R8
+	MOVLQSX 4(AX), R9
+	IMULQ   bUnit+64(FP), R9
+	SHLQ    $0x02, R9
+	ADDQ    b+8(FP), R9
+	LEAQ    (R8)(CX*4), R10
+	MOVQ    depth+48(FP), R11
+
+term:
+	PREFETCHT0   (R9)(BX*8)
+	VMOVUPS      (R9), Z24
+	PREFETCHT0   64(R9)(BX*8)
+	VMOVUPS      64(R9), Z25
+	PREFETCHT0   128(R9)(BX*8)
+	VMOVUPS      128(R9), Z26
+	PREFETCHT0   192(R9)(BX*8)
+	VMOVUPS      192(R9), Z27
+	VBROADCASTSS (R8), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS (R8)(CX*1), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VFMADD231PS  Z26, Z28, Z6
+	VFMADD231PS  Z27, Z28, Z7
+	VBROADCASTSS (R8)(CX*2), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VFMADD231PS  Z26, Z28, Z10
+	VFMADD231PS  Z27, Z28, Z11
+	VBROADCASTSS (R8)(SI*1), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VFMADD231PS  Z27, Z28, Z15
+	VBROADCASTSS (R10), Z28
+	VFMADD231PS  Z24, Z28, Z16
+	VFMADD231PS  Z25, Z28, Z17
+	VFMADD231PS  Z26, Z28, Z18
+	VFMADD231PS  Z27, Z28, Z19
+	VBROADCASTSS (R10)(CX*1), Z28
+	VFMADD231PS  Z24, Z28, Z20
+	VFMADD231PS  Z25, Z28, Z21
+	VFMADD231PS  Z26, Z28, Z22
+	VFMADD231PS  Z27, Z28, Z23
+	ADDQ         DX, R8
+	ADDQ         DX, R10
+	ADDQ         BX, R9
+	SUBQ         $0x01, R11
+	JG           term
+	ADDQ         $0x08, AX
+	SUBQ         $0x01, DI
+	JG           pair
+	MOVQ         cRow+96(FP), AX
+	SHLQ         $0x02, AX
+	CMPB         accumulate+104(FP), $0x00
+	JE           bias
+	MOVQ         c+16(FP), CX
+	VADDPS       (CX), Z0, Z0
+	VADDPS       64(CX), Z1, Z1
+	VADDPS       128(CX), Z2, Z2
+	VADDPS       192(CX), Z3, Z3
+	ADDQ         AX, CX
+	VADDPS       (CX), Z4, Z4
+	VADDPS       64(CX), Z5, Z5
+	VADDPS       128(CX), Z6, Z6
+	VADDPS       192(CX), Z7, Z7
+	ADDQ         AX, CX
+	VADDPS       (CX), Z8, Z8
+	VADDPS       64(CX), Z9, Z9
+	VADDPS       128(CX), Z10, Z10
+	VADDPS       192(CX), Z11, Z11
+	ADDQ         AX, CX
+	VADDPS       (CX), Z12, Z12
+	VADDPS       64(CX), Z13, Z13
+	VADDPS       128(CX), Z14, Z14
+	VADDPS       192(CX), Z15, Z15
+	ADDQ         AX, CX
+	VADDPS       (CX), Z16, Z16
+	VADDPS       64(CX), Z17, Z17
+	VADDPS       128(CX), Z18, Z18
+	VADDPS       192(CX), Z19, Z19
+	ADDQ         AX, CX
+	VADDPS       (CX), Z20, Z20
+	VADDPS       64(CX), Z21, Z21
+	VADDPS       128(CX), Z22, Z22
+	VADDPS       192(CX), Z23, Z23
+	ADDQ         AX, CX
+
+bias:
+	MOVQ   bias+24(FP), CX
+	TESTQ  CX, CX
+	JE     store
+	VADDPS (CX), Z0, Z0
+	VADDPS 64(CX), Z1, Z1
+	VADDPS 128(CX), Z2, Z2
+	VADDPS 192(CX), Z3, Z3
+	VADDPS (CX), Z4, Z4
+	VADDPS 64(CX), Z5, Z5
+	VADDPS 128(CX), Z6, Z6
+	VADDPS 192(CX), Z7, Z7
+	VADDPS (CX), Z8, Z8
+	VADDPS 64(CX), Z9, Z9
+	VADDPS 128(CX), Z10, Z10
+	VADDPS 192(CX), Z11, Z11
+	VADDPS (CX), Z12, Z12
+	VADDPS 64(CX), Z13, Z13
+	VADDPS 128(CX), Z14, Z14
+	VADDPS 192(CX), Z15, Z15
+	VADDPS (CX), Z16, Z16
+	VADDPS 64(CX), Z17, Z17
+	VADDPS 128(CX), Z18, Z18
+	VADDPS 192(CX), Z19, Z19
+	VADDPS (CX), Z20, Z20
+	VADDPS 64(CX), Z21, Z21
+	VADDPS 128(CX), Z22, Z22
+	VADDPS 192(CX), Z23, Z23
+
+store:
+	MOVQ    c+16(FP), CX
+	VMOVUPS Z0, (CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z4, (CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z7, 192(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z8, (CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	VMOVUPS Z11, 192(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z12, (CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, 128(CX)
+	VMOVUPS Z15, 192(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z16, (CX)
+	VMOVUPS Z17, 64(CX)
+	VMOVUPS Z18, 128(CX)
+	VMOVUPS Z19, 192(CX)
+	ADDQ    AX, CX
+	VMOVUPS Z20, (CX)
+	VMOVUPS Z21, 64(CX)
+	VMOVUPS Z22, 128(CX)
+	VMOVUPS Z23, 192(CX)
+	ADDQ    AX, CX
 	VZEROUPPER
 	RET
 

@@ -89,7 +89,7 @@ func (w *Scratch) rowMajor(s Set, a Matrix) Matrix {
 		return a
 	}
 	stride := ceilDiv(a.Cols, skew)*skew | skew
-	transposed := Matrix{aligned(&w.a, a.Rows*stride), a.Rows, a.Cols, stride, 1}
+	transposed := Matrix{Aligned(&w.a, a.Rows*stride), a.Rows, a.Cols, stride, 1}
 	s.Copy(transposed, a)
 	return transposed
 }
@@ -138,7 +138,7 @@ func (w *Scratch) panels(s Set, p *Product, t *strip) []float32 {
 // first finiteRows of the whole panels to be free of NaNs and infinities.
 func (w *Scratch) pack(s Set, b *Matrix, bPanel int) (packed []float32, finiteRows int) {
 	lanes, width := s.tileShape()
-	packed = aligned(&w.b, ceilDiv(b.Cols, width)*bPanel)
+	packed = Aligned(&w.b, ceilDiv(b.Cols, width)*bPanel)
 	doneRows, doneCols, finite := vecPack(s, packed, bPanel, b)
 	if finite {
 		finiteRows = doneRows
@@ -182,8 +182,8 @@ func (w *Scratch) narrowTile(s Set, t strip, cols int) {
 	s.Copy(c, edge)
 }
 
-// aligned returns n floats of *buffer, growing it if need be, that start on a cache line.
-func aligned(buffer *[]float32, n int) []float32 {
+// Aligned returns n floats of *buffer, growing it if need be, that start on a cache line.
+func Aligned(buffer *[]float32, n int) []float32 {
 	if len(*buffer) < n+cacheLine {
 		*buffer = make([]float32, n+cacheLine)
 	}

@@ -72,6 +72,25 @@ func vecBand(s Set, t *band, panels int) {
 		t.c.RowStride, len(t.masks), t.first, t.last, t.accumulate, t.relu, t.stream)
 }
 
+func vecBatch(s Set, p *BatchProduct) {
+	var rows, cols int
+	for left := 0; left < p.C.Cols; left += cols {
+		cols = evenStep(p.C.Cols-left, len(batchTiles[s])*group, group)
+		byRows := batchTiles[s][cols/group-1]
+		var bias *float32
+		if p.Bias != nil {
+			bias = &p.Bias[left]
+		}
+		for top := 0; top < p.C.Rows; top += rows {
+			if rows = len(byRows); p.C.Rows-top < 5*rows {
+				rows = evenStep(p.C.Rows-top, rows, 1)
+			}
+			byRows[rows-1](&p.A.Data[top*p.A.RowStride], &p.B.Data[left], &p.C.Data[top*p.C.RowStride+left], bias, &p.Pairs[0].A, len(p.Pairs),
+				p.A.Cols, p.AUnit, p.BUnit, p.A.RowStride, p.A.ColStride, p.B.RowStride, p.C.RowStride, p.Accumulate)
+		}
+	}
+}
+
 // vecCompact lists and marks the nonzeros of a, whose columns are a multiple of eight.
 func vecCompact(terms []float32, masks []uint64, a Matrix) {
 	_, _ = terms[a.Rows*a.Cols-1], masks[a.Rows-1]

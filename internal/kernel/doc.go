@@ -12,7 +12,7 @@
 // be cut anywhere, and a matrix product between any rows or columns. Sums have
 // one fixed order, given with each kernel.
 //
-// Only the matrix product fuses multiplications with additions, and only in
+// Only the matrix products fuse multiplications with additions, and only in
 // assembly. Every other kernel gives the same bits in every set and on every
 // architecture, the sign and payload of a NaN aside. That is why the Go code
 // wraps products in float32(...): it forbids the compiler to fuse them.

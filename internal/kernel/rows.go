@@ -44,9 +44,26 @@ func (s Set) LayerNorm(y, x, gain, bias []float32, eps float32) (mean, scale flo
 // LayerNormGrad sets dx to the gradient of LayerNorm's input x, given the mean
 // and scale that it returned.
 func (s Set) LayerNormGrad(dx, dy, x, gain []float32, mean, scale float32) {
+	s.normGrad(dx, dy, x, gain, mean, scale, s.Dot(dy[:len(dx)], gain)/float32(len(dx)))
+}
+
+// RMSNorm sets y = x*scale*gain, where scale is 1/√(mean square + eps).
+func (s Set) RMSNorm(y, x, gain []float32, eps float32) (scale float32) {
+	scale = 1 / sqrt(s.Dot(x[:len(y)], x)/float32(len(y))+eps)
+	for i := vecRMSNorm(s, y, x, gain, scale); i < len(y); i++ {
+		y[i] = x[i] * scale * gain[i]
+	}
+	return scale
+}
+
+// RMSNormGrad is [Set.LayerNormGrad] for RMSNorm.
+func (s Set) RMSNormGrad(dx, dy, x, gain []float32, scale float32) {
+	s.normGrad(dx, dy, x, gain, 0, scale, 0)
+}
+
+func (s Set) normGrad(dx, dy, x, gain []float32, mean, scale, intercept float32) {
 	n := len(dx)
 	dy = dy[:n]
-	intercept := s.Dot(dy, gain) / float32(n)
 	done, sum := vecLayerNormSlope(s, dy, x, gain, mean)
 	sum = fold(done, sum, n, func(i int) float32 { return dy[i] * gain[i] * (x[i] - mean) })
 	slope := sum / float32(n) * scale * scale

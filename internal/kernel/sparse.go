@@ -73,7 +73,7 @@ func (w *Scratch) sparseBlock(s Set, p *Product) {
 
 // list notes the nonzeros of a row-major A, maskTerms columns at a time.
 func (w *Scratch) list(s Set, a Matrix) {
-	terms := aligned(&w.terms, a.Rows*SumBlock)
+	terms := Aligned(&w.terms, a.Rows*SumBlock)
 	for lo := 0; lo < a.Cols; lo += maskTerms {
 		part := a.Slice(0, a.Rows, lo, min(lo+maskTerms, a.Cols))
 		if part.Cols%8 != 0 {
@@ -86,7 +86,7 @@ func (w *Scratch) list(s Set, a Matrix) {
 // padded returns a copy of a, with zeros up to a multiple of eight columns.
 func (w *Scratch) padded(s Set, a Matrix) Matrix {
 	cols := ceilDiv(a.Cols, 8) * 8
-	wider := Dense(aligned(&w.partials, a.Rows*cols), a.Rows, cols)
+	wider := Dense(Aligned(&w.partials, a.Rows*cols), a.Rows, cols)
 	clear(wider.Data)
 	s.Copy(wider.Slice(0, a.Rows, 0, a.Cols), a)
 	return wider
@@ -99,8 +99,8 @@ func (w *Scratch) bands(s Set, p *Product) bool {
 	rows, depth, panels, bPanel := p.C.Rows, p.A.Cols, p.C.Cols/width, maskTerms*width+skew
 	t := band{c: p.C, bias: p.Bias, accumulate: p.Accumulate, relu: p.ReLU}
 	t.stream = p.Stream && p.C.RowStride%cacheLine == 0 && toLine(p.C.Data) == 0
-	t.partials = aligned(&w.partials, rows*s.bandPanels()*width)
-	terms := aligned(&w.terms, rows*SumBlock)
+	t.partials = Aligned(&w.partials, rows*s.bandPanels()*width)
+	terms := Aligned(&w.terms, rows*SumBlock)
 	for lo := 0; lo < depth; lo += maskTerms {
 		hi := min(lo+maskTerms, depth)
 		b := p.B.Slice(lo, hi, 0, p.B.Cols)

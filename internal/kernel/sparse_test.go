@@ -83,7 +83,7 @@ func TestStreamingKeepsTheBits(t *testing.T) {
 		p := product("TN", rows, cols, depth)
 		thin(p.A.Data, 70)
 		s.MatMul(p, new(Scratch))
-		streamed := Product{C: Dense(aligned(new([]float32), rows*cols), rows, cols), A: p.A, B: p.B, Stream: true}
+		streamed := Product{C: Dense(Aligned(new([]float32), rows*cols), rows, cols), A: p.A, B: p.B, Stream: true}
 		s.MatMul(streamed, new(Scratch))
 		sameBits(t, "C", streamed.C.Data, p.C.Data)
 	})

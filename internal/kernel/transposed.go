@@ -14,7 +14,7 @@ func (w *Scratch) multiplyTransposed(s Set, p *Product) {
 	rows, cols := p.C.Rows, p.C.Cols
 	for left, step := 0, evenStep(cols, blockRows, tileRows); left < cols; left += step {
 		part := p.Slice(0, rows, left, min(left+step, cols))
-		transposed := Dense(aligned(&w.c, part.C.Cols*rows), part.C.Cols, rows)
+		transposed := Dense(Aligned(&w.c, part.C.Cols*rows), part.C.Cols, rows)
 		if p.Accumulate {
 			s.Copy(transposed, part.C.T())
 		}

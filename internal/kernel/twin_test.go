@@ -48,6 +48,18 @@ var elementwise = slices.Concat(roundings(), []call{
 	unary("Sigmoid", Set.Sigmoid), pairwise("SigmoidGrad", Set.SigmoidGrad),
 	unary("Tanh", Set.Tanh), pairwise("TanhGrad", Set.TanhGrad),
 	unary("GELU", Set.GELU), pairwise("GELUGrad", Set.GELUGrad),
+	unary("SiLU", Set.SiLU), pairwise("SiLUGrad", Set.SiLUGrad),
+	unary("ExactGELU", Set.ExactGELU), pairwise("ExactGELUGrad", Set.ExactGELUGrad),
+	unary("HardSwish", Set.HardSwish), pairwise("HardSwishGrad", Set.HardSwishGrad),
+	update("Clip", func(s Set, x *operands) { s.Clip(x[0], x[1], -0.5, 0.25) }),
+	update("ClipGrad", func(s Set, x *operands) { s.ClipGrad(x[0], x[1], x[2], -0.5, 0.25) }),
+	update("MulAdd", func(s Set, x *operands) { s.MulAdd(x[0], x[1], x[2], x[3]) }),
+	update("AddProducts", func(s Set, x *operands) { s.AddProducts(x[0], x[1], x[2], x[3], x[4]) }),
+	update("MaxGrad", func(s Set, x *operands) { s.Max(x[4], x[4], x[3]); s.MaxGrad(x[0], x[2], x[3], x[4]) }),
+	update("Moments", func(s Set, x *operands) { s.Moments(x[1], x[0], x[2], x[3]) }),
+	update("BatchNorm", func(s Set, x *operands) { s.BatchNorm(x[0], x[1], &Affine{x[2], x[3], x[4], 0}) }),
+	update("BatchNormSums", func(s Set, x *operands) { s.BatchNormSums(x[1], x[2], x[0], x[3], &Affine{x[4], x[2], x[1], 0}) }),
+	update("BatchNormGrad", func(s Set, x *operands) { s.BatchNormGrad(x[0], x[1], x[2], x[3], x[4], &Affine{x[4], x[3], x[1], 0}) }),
 	update("Scale", func(s Set, x *operands) { s.Scale(x[0], x[1], 0.3) }),
 	update("DivScalar", func(s Set, x *operands) { s.DivScalar(x[0], x[1], 3) }),
 	update("AddScaled", func(s Set, x *operands) { s.AddScaled(x[0], x[1], x[2], 0.3) }),
@@ -89,6 +101,7 @@ var rowwise = []call{
 		mean, scale := s.LayerNorm(x[0], x[1], x[2], x[3], 1e-5)
 		return mean + scale
 	}),
+	reduction("RMSNorm", func(s Set, x *operands) float32 { return s.RMSNorm(x[0], x[1], x[2], 1e-5) }),
 	update("BlockSquares", func(s Set, x *operands) { s.BlockSquares(x[2], x[1]) }),
 	update("SoftmaxGrad", func(s Set, x *operands) { s.SoftmaxGrad(x[0], x[1], x[2], 0.3) }),
 	update("LayerNormGrad", func(s Set, x *operands) { s.LayerNormGrad(x[0], x[1], x[2], x[3], 0.1, 0.7) }),
@@ -188,7 +201,7 @@ func TestResultsAreTheSameEverywhere(t *testing.T) {
 				}
 			}
 		}
-		if got, want := crc32.ChecksumIEEE(results), uint32(0xa4afcf81); got != want {
+		if got, want := crc32.ChecksumIEEE(results), uint32(0x802ddd16); got != want {
 			t.Errorf("checksum %#x, want %#x", got, want)
 		}
 	})

@@ -239,6 +239,70 @@ func vecAddScaled(s Set, dst []float32, x []float32, y []float32, factor float32
 	return n
 }
 
+func vecMulAdd(s Set, dst []float32, x []float32, y []float32, z []float32) (done int) {
+	n := len(dst) &^ (group - 1)
+	if s == Go || n == 0 {
+		return 0
+	}
+	_ = x[n-1]
+	_ = y[n-1]
+	_ = z[n-1]
+	switch {
+	case n > longestCall:
+		mid := middle(n)
+		vecMulAdd(s, dst[:mid], x[:mid], y[:mid], z[:mid])
+		vecMulAdd(s, dst[mid:n], x[mid:n], y[mid:n], z[mid:n])
+	case s == AVX2:
+		loopMulAddAVX2(n, &dst[0], &x[0], &y[0], &z[0])
+	case s == AVX512:
+		loopMulAddAVX512(n, &dst[0], &x[0], &y[0], &z[0])
+	}
+	return n
+}
+
+func vecAddProducts(s Set, dst []float32, x []float32, y []float32, z []float32, w []float32) (done int) {
+	n := len(dst) &^ (group - 1)
+	if s == Go || n == 0 {
+		return 0
+	}
+	_ = x[n-1]
+	_ = y[n-1]
+	_ = z[n-1]
+	_ = w[n-1]
+	switch {
+	case n > longestCall:
+		mid := middle(n)
+		vecAddProducts(s, dst[:mid], x[:mid], y[:mid], z[:mid], w[:mid])
+		vecAddProducts(s, dst[mid:n], x[mid:n], y[mid:n], z[mid:n], w[mid:n])
+	case s == AVX2:
+		loopAddProductsAVX2(n, &dst[0], &x[0], &y[0], &z[0], &w[0])
+	case s == AVX512:
+		loopAddProductsAVX512(n, &dst[0], &x[0], &y[0], &z[0], &w[0])
+	}
+	return n
+}
+
+func vecMaxGrad(s Set, dx []float32, dy []float32, x []float32, y []float32) (done int) {
+	n := len(dx) &^ (group - 1)
+	if s == Go || n == 0 {
+		return 0
+	}
+	_ = dy[n-1]
+	_ = x[n-1]
+	_ = y[n-1]
+	switch {
+	case n > longestCall:
+		mid := middle(n)
+		vecMaxGrad(s, dx[:mid], dy[:mid], x[:mid], y[:mid])
+		vecMaxGrad(s, dx[mid:n], dy[mid:n], x[mid:n], y[mid:n])
+	case s == AVX2:
+		loopMaxGradAVX2(n, &dx[0], &dy[0], &x[0], &y[0])
+	case s == AVX512:
+		loopMaxGradAVX512(n, &dx[0], &dy[0], &x[0], &y[0])
+	}
+	return n
+}
+
 func vecReLU(s Set, dst []float32, x []float32) (done int) {
 	n := len(dst) &^ (group - 1)
 	if s == Go || n == 0 {
@@ -571,6 +635,26 @@ func vecLayerNorm(s Set, dst []float32, src []float32, gain []float32, bias []fl
 	return n
 }
 
+func vecRMSNorm(s Set, dst []float32, src []float32, gain []float32, scale float32) (done int) {
+	n := len(dst) &^ (group - 1)
+	if s == Go || n == 0 {
+		return 0
+	}
+	_ = src[n-1]
+	_ = gain[n-1]
+	switch {
+	case n > longestCall:
+		mid := middle(n)
+		vecRMSNorm(s, dst[:mid], src[:mid], gain[:mid], scale)
+		vecRMSNorm(s, dst[mid:n], src[mid:n], gain[mid:n], scale)
+	case s == AVX2:
+		loopRMSNormAVX2(n, &dst[0], &src[0], &gain[0], scale)
+	case s == AVX512:
+		loopRMSNormAVX512(n, &dst[0], &src[0], &gain[0], scale)
+	}
+	return n
+}
+
 func vecLayerNormSlope(s Set, dy []float32, src []float32, gain []float32, mean float32) (done int, total float32) {
 	n := len(dy) &^ (group - 1)
 	if s == Go || n == 0 {
@@ -629,6 +713,254 @@ func vecLayerNormGainGrad(s Set, dgain []float32, dy []float32, src []float32, m
 		loopLayerNormGainGradAVX2(n, &dgain[0], &dy[0], &src[0], mean, scale)
 	case s == AVX512:
 		loopLayerNormGainGradAVX512(n, &dgain[0], &dy[0], &src[0], mean, scale)
+	}
+	return n
+}
+
+func vecMoments(s Set, src []float32, sums []float32, squares []float32, mean []float32) (done int) {
+	n := len(src) &^ (group - 1)
+	if s == Go || n == 0 {
+		return 0
+	}
+	_ = sums[n-1]
+	_ = squares[n-1]
+	_ = mean[n-1]
+	switch {
+	case n > longestCall:
+		mid := middle(n)
+		vecMoments(s, src[:mid], sums[:mid], squares[:mid], mean[:mid])
+		vecMoments(s, src[mid:n], sums[mid:n], squares[mid:n], mean[mid:n])
+	case s == AVX2:
+		loopMomentsAVX2(n, &src[0], &sums[0], &squares[0], &mean[0])
+	case s == AVX512:
+		loopMomentsAVX512(n, &src[0], &sums[0], &squares[0], &mean[0])
+	}
+	return n
+}
+
+func vecBatchNorm(s Set, dst []float32, src []float32, mean []float32, scale []float32, bias []float32, floor float32) (done int) {
+	n := len(dst) &^ (group - 1)
+	if s == Go || n == 0 {
+		return 0
+	}
+	_ = src[n-1]
+	_ = mean[n-1]
+	_ = scale[n-1]
+	_ = bias[n-1]
+	switch {
+	case n > longestCall:
+		mid := middle(n)
+		vecBatchNorm(s, dst[:mid], src[:mid], mean[:mid], scale[:mid], bias[:mid], floor)
+		vecBatchNorm(s, dst[mid:n], src[mid:n], mean[mid:n], scale[mid:n], bias[mid:n], floor)
+	case s == AVX2:
+		loopBatchNormAVX2(n, &dst[0], &src[0], &mean[0], &scale[0], &bias[0], floor)
+	case s == AVX512:
+		loopBatchNormAVX512(n, &dst[0], &src[0], &mean[0], &scale[0], &bias[0], floor)
+	}
+	return n
+}
+
+func vecBatchNormSums(s Set, dy []float32, src []float32, sums []float32, products []float32, mean []float32, scale []float32, bias []float32, floor float32) (done int) {
+	n := len(dy) &^ (group - 1)
+	if s == Go || n == 0 {
+		return 0
+	}
+	_ = src[n-1]
+	_ = sums[n-1]
+	_ = products[n-1]
+	_ = mean[n-1]
+	_ = scale[n-1]
+	_ = bias[n-1]
+	switch {
+	case n > longestCall:
+		mid := middle(n)
+		vecBatchNormSums(s, dy[:mid], src[:mid], sums[:mid], products[:mid], mean[:mid], scale[:mid], bias[:mid], floor)
+		vecBatchNormSums(s, dy[mid:n], src[mid:n], sums[mid:n], products[mid:n], mean[mid:n], scale[mid:n], bias[mid:n], floor)
+	case s == AVX2:
+		loopBatchNormSumsAVX2(n, &dy[0], &src[0], &sums[0], &products[0], &mean[0], &scale[0], &bias[0], floor)
+	case s == AVX512:
+		loopBatchNormSumsAVX512(n, &dy[0], &src[0], &sums[0], &products[0], &mean[0], &scale[0], &bias[0], floor)
+	}
+	return n
+}
+
+func vecBatchNormGrad(s Set, dx []float32, dy []float32, src []float32, intercept []float32, slope []float32, mean []float32, scale []float32, bias []float32, floor float32) (done int) {
+	n := len(dx) &^ (group - 1)
+	if s == Go || n == 0 {
+		return 0
+	}
+	_ = dy[n-1]
+	_ = src[n-1]
+	_ = intercept[n-1]
+	_ = slope[n-1]
+	_ = mean[n-1]
+	_ = scale[n-1]
+	_ = bias[n-1]
+	switch {
+	case n > longestCall:
+		mid := middle(n)
+		vecBatchNormGrad(s, dx[:mid], dy[:mid], src[:mid], intercept[:mid], slope[:mid], mean[:mid], scale[:mid], bias[:mid], floor)
+		vecBatchNormGrad(s, dx[mid:n], dy[mid:n], src[mid:n], intercept[mid:n], slope[mid:n], mean[mid:n], scale[mid:n], bias[mid:n], floor)
+	case s == AVX2:
+		loopBatchNormGradAVX2(n, &dx[0], &dy[0], &src[0], &intercept[0], &slope[0], &mean[0], &scale[0], &bias[0], floor)
+	case s == AVX512:
+		loopBatchNormGradAVX512(n, &dx[0], &dy[0], &src[0], &intercept[0], &slope[0], &mean[0], &scale[0], &bias[0], floor)
+	}
+	return n
+}
+
+func vecSiLU(s Set, dst []float32, x []float32) (done int) {
+	n := len(dst) &^ (group - 1)
+	if s == Go || n == 0 {
+		return 0
+	}
+	_ = x[n-1]
+	switch {
+	case n > longestCall:
+		mid := middle(n)
+		vecSiLU(s, dst[:mid], x[:mid])
+		vecSiLU(s, dst[mid:n], x[mid:n])
+	case s == AVX2:
+		loopSiLUAVX2(n, &dst[0], &x[0])
+	case s == AVX512:
+		loopSiLUAVX512(n, &dst[0], &x[0])
+	}
+	return n
+}
+
+func vecSiLUGrad(s Set, dst []float32, x []float32, y []float32) (done int) {
+	n := len(dst) &^ (group - 1)
+	if s == Go || n == 0 {
+		return 0
+	}
+	_ = x[n-1]
+	_ = y[n-1]
+	switch {
+	case n > longestCall:
+		mid := middle(n)
+		vecSiLUGrad(s, dst[:mid], x[:mid], y[:mid])
+		vecSiLUGrad(s, dst[mid:n], x[mid:n], y[mid:n])
+	case s == AVX2:
+		loopSiLUGradAVX2(n, &dst[0], &x[0], &y[0])
+	case s == AVX512:
+		loopSiLUGradAVX512(n, &dst[0], &x[0], &y[0])
+	}
+	return n
+}
+
+func vecExactGELU(s Set, dst []float32, x []float32) (done int) {
+	n := len(dst) &^ (group - 1)
+	if s == Go || n == 0 {
+		return 0
+	}
+	_ = x[n-1]
+	switch {
+	case n > longestCall:
+		mid := middle(n)
+		vecExactGELU(s, dst[:mid], x[:mid])
+		vecExactGELU(s, dst[mid:n], x[mid:n])
+	case s == AVX2:
+		loopExactGELUAVX2(n, &dst[0], &x[0])
+	case s == AVX512:
+		loopExactGELUAVX512(n, &dst[0], &x[0])
+	}
+	return n
+}
+
+func vecExactGELUGrad(s Set, dx []float32, dy []float32, x []float32) (done int) {
+	n := len(dx) &^ (group - 1)
+	if s == Go || n == 0 {
+		return 0
+	}
+	_ = dy[n-1]
+	_ = x[n-1]
+	switch {
+	case n > longestCall:
+		mid := middle(n)
+		vecExactGELUGrad(s, dx[:mid], dy[:mid], x[:mid])
+		vecExactGELUGrad(s, dx[mid:n], dy[mid:n], x[mid:n])
+	case s == AVX2:
+		loopExactGELUGradAVX2(n, &dx[0], &dy[0], &x[0])
+	case s == AVX512:
+		loopExactGELUGradAVX512(n, &dx[0], &dy[0], &x[0])
+	}
+	return n
+}
+
+func vecHardSwish(s Set, dst []float32, x []float32) (done int) {
+	n := len(dst) &^ (group - 1)
+	if s == Go || n == 0 {
+		return 0
+	}
+	_ = x[n-1]
+	switch {
+	case n > longestCall:
+		mid := middle(n)
+		vecHardSwish(s, dst[:mid], x[:mid])
+		vecHardSwish(s, dst[mid:n], x[mid:n])
+	case s == AVX2:
+		loopHardSwishAVX2(n, &dst[0], &x[0])
+	case s == AVX512:
+		loopHardSwishAVX512(n, &dst[0], &x[0])
+	}
+	return n
+}
+
+func vecHardSwishGrad(s Set, dst []float32, x []float32, y []float32) (done int) {
+	n := len(dst) &^ (group - 1)
+	if s == Go || n == 0 {
+		return 0
+	}
+	_ = x[n-1]
+	_ = y[n-1]
+	switch {
+	case n > longestCall:
+		mid := middle(n)
+		vecHardSwishGrad(s, dst[:mid], x[:mid], y[:mid])
+		vecHardSwishGrad(s, dst[mid:n], x[mid:n], y[mid:n])
+	case s == AVX2:
+		loopHardSwishGradAVX2(n, &dst[0], &x[0], &y[0])
+	case s == AVX512:
+		loopHardSwishGradAVX512(n, &dst[0], &x[0], &y[0])
+	}
+	return n
+}
+
+func vecClip(s Set, dst []float32, x []float32, low float32, high float32) (done int) {
+	n := len(dst) &^ (group - 1)
+	if s == Go || n == 0 {
+		return 0
+	}
+	_ = x[n-1]
+	switch {
+	case n > longestCall:
+		mid := middle(n)
+		vecClip(s, dst[:mid], x[:mid], low, high)
+		vecClip(s, dst[mid:n], x[mid:n], low, high)
+	case s == AVX2:
+		loopClipAVX2(n, &dst[0], &x[0], low, high)
+	case s == AVX512:
+		loopClipAVX512(n, &dst[0], &x[0], low, high)
+	}
+	return n
+}
+
+func vecClipGrad(s Set, dx []float32, dy []float32, y []float32, low float32, high float32) (done int) {
+	n := len(dx) &^ (group - 1)
+	if s == Go || n == 0 {
+		return 0
+	}
+	_ = dy[n-1]
+	_ = y[n-1]
+	switch {
+	case n > longestCall:
+		mid := middle(n)
+		vecClipGrad(s, dx[:mid], dy[:mid], y[:mid], low, high)
+		vecClipGrad(s, dx[mid:n], dy[mid:n], y[mid:n], low, high)
+	case s == AVX2:
+		loopClipGradAVX2(n, &dx[0], &dy[0], &y[0], low, high)
+	case s == AVX512:
+		loopClipGradAVX512(n, &dx[0], &dy[0], &y[0], low, high)
 	}
 	return n
 }
@@ -955,6 +1287,18 @@ var tiles = [...][6][]func(a, b, c, bias *float32, aRow, bRow, bPanel, cRow, dep
 var bands = [...][]func(terms, b, c, partials, bias *float32, masks *uint64, cRow, rows int, first, last, accumulate, relu, stream bool){
 	AVX2:   {band1AVX2, band2AVX2, band3AVX2, band4AVX2, band5AVX2, band6AVX2},
 	AVX512: {band1AVX512, band2AVX512},
+}
+
+var batchTiles = [...][][]func(a, b, c, bias *float32, pairs *int32, count, depth, aUnit, bUnit, aRow, aStep, bRow, cRow int, accumulate bool){
+	AVX2: {
+		{batch1x1AVX2, batch2x1AVX2, batch3x1AVX2, batch4x1AVX2, batch5x1AVX2, batch6x1AVX2},
+	},
+	AVX512: {
+		{batch1x1AVX512, batch2x1AVX512, batch3x1AVX512, batch4x1AVX512, batch5x1AVX512, batch6x1AVX512, batch7x1AVX512, batch8x1AVX512, batch9x1AVX512, batch10x1AVX512, batch11x1AVX512, batch12x1AVX512, batch13x1AVX512, batch14x1AVX512, batch15x1AVX512, batch16x1AVX512},
+		{batch1x2AVX512, batch2x2AVX512, batch3x2AVX512, batch4x2AVX512, batch5x2AVX512, batch6x2AVX512, batch7x2AVX512, batch8x2AVX512, batch9x2AVX512, batch10x2AVX512, batch11x2AVX512, batch12x2AVX512},
+		{batch1x3AVX512, batch2x3AVX512, batch3x3AVX512, batch4x3AVX512, batch5x3AVX512, batch6x3AVX512, batch7x3AVX512, batch8x3AVX512},
+		{batch1x4AVX512, batch2x4AVX512, batch3x4AVX512, batch4x4AVX512, batch5x4AVX512, batch6x4AVX512},
+	},
 }
 
 const mostSources = 16

@@ -52,6 +52,18 @@ func vecAddScaled(s Set, dst []float32, x []float32, y []float32, factor float32
 	return 0
 }
 
+func vecMulAdd(s Set, dst []float32, x []float32, y []float32, z []float32) (done int) {
+	return 0
+}
+
+func vecAddProducts(s Set, dst []float32, x []float32, y []float32, z []float32, w []float32) (done int) {
+	return 0
+}
+
+func vecMaxGrad(s Set, dx []float32, dy []float32, x []float32, y []float32) (done int) {
+	return 0
+}
+
 func vecReLU(s Set, dst []float32, x []float32) (done int) {
 	return 0
 }
@@ -120,6 +132,10 @@ func vecLayerNorm(s Set, dst []float32, src []float32, gain []float32, bias []fl
 	return 0
 }
 
+func vecRMSNorm(s Set, dst []float32, src []float32, gain []float32, scale float32) (done int) {
+	return 0
+}
+
 func vecLayerNormSlope(s Set, dy []float32, src []float32, gain []float32, mean float32) (done int, total float32) {
 	return 0, 0
 }
@@ -129,6 +145,54 @@ func vecLayerNormGrad(s Set, dx []float32, dy []float32, src []float32, gain []f
 }
 
 func vecLayerNormGainGrad(s Set, dgain []float32, dy []float32, src []float32, mean float32, scale float32) (done int) {
+	return 0
+}
+
+func vecMoments(s Set, src []float32, sums []float32, squares []float32, mean []float32) (done int) {
+	return 0
+}
+
+func vecBatchNorm(s Set, dst []float32, src []float32, mean []float32, scale []float32, bias []float32, floor float32) (done int) {
+	return 0
+}
+
+func vecBatchNormSums(s Set, dy []float32, src []float32, sums []float32, products []float32, mean []float32, scale []float32, bias []float32, floor float32) (done int) {
+	return 0
+}
+
+func vecBatchNormGrad(s Set, dx []float32, dy []float32, src []float32, intercept []float32, slope []float32, mean []float32, scale []float32, bias []float32, floor float32) (done int) {
+	return 0
+}
+
+func vecSiLU(s Set, dst []float32, x []float32) (done int) {
+	return 0
+}
+
+func vecSiLUGrad(s Set, dst []float32, x []float32, y []float32) (done int) {
+	return 0
+}
+
+func vecExactGELU(s Set, dst []float32, x []float32) (done int) {
+	return 0
+}
+
+func vecExactGELUGrad(s Set, dx []float32, dy []float32, x []float32) (done int) {
+	return 0
+}
+
+func vecHardSwish(s Set, dst []float32, x []float32) (done int) {
+	return 0
+}
+
+func vecHardSwishGrad(s Set, dst []float32, x []float32, y []float32) (done int) {
+	return 0
+}
+
+func vecClip(s Set, dst []float32, x []float32, low float32, high float32) (done int) {
+	return 0
+}
+
+func vecClipGrad(s Set, dx []float32, dy []float32, y []float32, low float32, high float32) (done int) {
 	return 0
 }
 

@@ -40,6 +40,9 @@ var layerNorm = []loop{
 	{name: "LayerNorm", params: "dst src gain bias mean:float32 scale:float32", body: func(b *body) {
 		b.store("dst", b.mulAdd(b.mul(b.centered(), b.scalar("scale")), b.load("gain"), b.load("bias")))
 	}},
+	{name: "RMSNorm", params: "dst src gain scale:float32", body: func(b *body) {
+		b.store("dst", b.mul(b.times("scale", b.load("src")), b.load("gain")))
+	}},
 	{name: "LayerNormSlope", params: "dy src gain mean:float32", fold: sum, body: func(b *body) {
 		b.accumulate(b.mul(b.mul(b.load("dy"), b.load("gain")), b.centered()))
 	}},

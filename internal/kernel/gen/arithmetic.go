@@ -27,6 +27,15 @@ var arithmetic = []loop{
 	{name: "AddScaled", params: "dst x y factor:float32", body: func(b *body) {
 		b.store("dst", b.mulAdd(b.load("y"), b.scalar("factor"), b.load("x")))
 	}},
+	{name: "MulAdd", params: "dst x y z", body: func(b *body) { b.store("dst", b.mulAdd(b.load("x"), b.load("y"), b.load("z"))) }},
+	{name: "AddProducts", params: "dst x y z w", body: func(b *body) {
+		b.store("dst", b.add(b.mul(b.load("x"), b.load("y")), b.mul(b.load("z"), b.load("w"))))
+	}},
+	{name: "MaxGrad", params: "dx dy x y", body: func(b *body) {
+		lost, dy := b.compare(b.load("x"), unequal, b.load("y")), b.load("dy")
+		b.store("dx", b.add(b.load("dx"), b.choose(lost, b.number(0), dy)))
+		b.store("dy", b.keep(lost, dy))
+	}},
 }
 
 var sums = []loop{

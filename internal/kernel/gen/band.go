@@ -89,10 +89,7 @@ func (t *band) emit(name string) {
 
 // resume starts the sums at zero, or where the terms before left them.
 func (t *band) resume() {
-	t.sums = make([][]reg.VecVirtual, 1)
-	for range t.vectors {
-		t.sums[0] = append(t.sums[0], t.zeroed())
-	}
+	t.zeroSums()
 	t.CMPB(t.address("first"), operand.U8(0))
 	t.JNE(operand.LabelRef("resumed"))
 	for j, sum := range t.sums[0] {

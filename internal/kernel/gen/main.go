@@ -42,9 +42,9 @@ type unit struct {
 
 func main() {
 	log.SetFlags(0)
-	loops := slices.Concat(arithmetic, activations, sums, layerNorm, halves, noise, optimizers)
+	loops := slices.Concat(arithmetic, activations, sums, layerNorm, batchNorm, gates, halves, noise, optimizers)
 	errs := []error{
-		writeGo("vector_amd64.go", dispatchers(loops)+tileTable()+bandTable()+treeDispatcher()),
+		writeGo("vector_amd64.go", dispatchers(loops)+tileTable()+bandTable()+batchTable()+treeDispatcher()),
 		writeGo("vector_other.go", "//go:build !amd64\n\n"+fallbacks(loops)),
 	}
 	for _, isa := range isas {
@@ -54,6 +54,7 @@ func main() {
 		}
 		u.products()
 		u.bands()
+		u.batches()
 		u.trees()
 		errs = append(errs, u.write())
 	}

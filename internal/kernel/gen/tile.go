@@ -123,13 +123,17 @@ func (t *tile) nextStrip(aRow, column reg.Register) threes {
 	return t.threes(next, aRow)
 }
 
-func (t *tile) multiply(a threes, b, bRow reg.Register) {
+func (t *tile) zeroSums() {
 	t.sums = make([][]reg.VecVirtual, t.rows)
 	for i := range t.sums {
 		for range t.vectors {
 			t.sums[i] = append(t.sums[i], t.zeroed())
 		}
 	}
+}
+
+func (t *tile) multiply(a threes, b, bRow reg.Register) {
+	t.zeroSums()
 	steps := func(n int) {
 		for k := range n {
 			t.step(a, k, b)

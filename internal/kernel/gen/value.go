@@ -109,12 +109,13 @@ func (u *unit) integer(x value, mode uint8) value {
 	return u.each(func(i int, dst reg.VecVirtual) { u.VROUNDPS(operand.U8(mode), x[i], dst) })
 }
 
-// The predicates of compare. A NaN is unequal to and notBelow everything.
+// The predicates of compare. A NaN is unequal to, notBelow and notAtMost everything.
 const (
 	unordered = 0x03
 	unequal   = 0x04
 	below     = 0x11
 	notBelow  = 0x15
+	notAtMost = 0x16
 )
 
 func (u *unit) compare(a value, predicate uint8, b value) mask {

@@ -64,6 +64,9 @@ func Compile(source *ir.Graph, cfg Config) (*ir.Program, error) {
 	for i := range g.Ops {
 		g.Ops[i].Stage = stageOf[g.Ops[i].Layer]
 	}
+	if err := checkStatistics(g); err != nil {
+		return nil, err
+	}
 	if !recompute(g, cfg.Recomputation) {
 		p.Notices = append(p.Notices, "recomputation found nothing to recompute; it works between the layers that a graph marks")
 	}

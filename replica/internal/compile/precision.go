@@ -8,15 +8,17 @@ import (
 )
 
 // applyPrecision gives a graph built in float32 the types of the chosen precision.
-// It also takes dropout out of a graph that does not train.
+// It also rewrites the ops, such as dropout, that differ in a graph that does not train.
 func applyPrecision(g *ir.Graph, precision string, keepWide []string) {
 	for i := range g.Ops {
-		if op := &g.Ops[i]; op.Kind == ops.Dropout && !g.Training() {
-			op.Code = ir.Code{Kind: ops.Reshape}
+		if rewrite := ops.Of(g.Ops[i].Kind).Inference; rewrite != nil && !g.Training() {
+			rewrite(&g.Ops[i])
 		}
 	}
+	wide := wideOperands(g)
 	kept := func(op *ir.Op) bool {
-		return slices.ContainsFunc(keepWide, func(word string) bool { return g.Matches(op, word) })
+		return slices.ContainsFunc(op.Out, func(v ir.ID) bool { return wide[v] }) ||
+			slices.ContainsFunc(keepWide, func(word string) bool { return g.Matches(op, word) })
 	}
 	if precision == "mixed" {
 		narrowProducts(g, kept)
@@ -25,7 +27,19 @@ func applyPrecision(g *ir.Graph, precision string, keepWide []string) {
 	}
 }
 
-// narrowProducts makes matmuls read and write float16. Each gets casts of its own,
+// wideOperands marks the operands that their operators want in float32, and all that they are computed from.
+func wideOperands(g *ir.Graph) []bool {
+	wide := make([]bool, len(g.Values))
+	for _, op := range slices.Backward(g.Ops) {
+		feeds := slices.ContainsFunc(op.Out, func(v ir.ID) bool { return wide[v] })
+		for i, v := range op.In {
+			wide[v] = wide[v] || g.Values[v].DType.Float() && (feeds || slices.Contains(ops.Of(op.Kind).Wide, i))
+		}
+	}
+	return wide
+}
+
+// narrowProducts makes matmuls and convolutions read and write float16. Each gets casts of its own,
 // so that each use of a weight keeps its own gradient.
 func narrowProducts(g *ir.Graph, kept func(*ir.Op) bool) {
 	before := g.Ops
@@ -35,7 +49,7 @@ func narrowProducts(g *ir.Graph, kept func(*ir.Op) bool) {
 			for i, v := range op.In {
 				if t := g.Values[v].Type; t.DType == ir.Float32 {
 					t.DType = ir.Float16
-					op.In[i] = g.Emit(op.Derive(ops.Cast, op.Name+"/cast_"+"ab"[i:i+1], v), t)[0]
+					op.In[i] = g.Emit(op.Derive(ops.Cast, op.Name+"/cast_"+"abc"[i:i+1], v), t)[0]
 				}
 			}
 			g.Values[op.Out[0]].DType = ir.Float16

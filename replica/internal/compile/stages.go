@@ -79,6 +79,22 @@ func balancedStarts(sizes []int64, stages int) []int {
 	return starts
 }
 
+// checkStatistics refuses running statistics that two stages would move at the same time.
+func checkStatistics(g *ir.Graph) error {
+	stages := map[ir.ID]int{}
+	for _, op := range g.Ops {
+		if op.Kind != ops.TrackStatistics {
+			continue
+		}
+		if stage, seen := stages[op.In[1]]; seen && stage != op.Stage {
+			return ir.Failf(ir.Misuse, op.Source, "pipeline.stages: stages %d and %d both use the batch norm of %s; cut elsewhere",
+				stage, op.Stage, g.Values[op.In[1]].Name)
+		}
+		stages[op.In[1]] = op.Stage
+	}
+	return nil
+}
+
 // cutPhases cuts the ops into each stage's forward and backward phase, and times them.
 // The last stage turns round at once, so F stages of training make 2F-1 phases.
 //

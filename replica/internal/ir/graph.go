@@ -26,6 +26,7 @@ type Role string
 // The roles.
 const (
 	Weight   Role = "weight"   // the optimizer and the host
+	Frozen   Role = "frozen"   // the host and ops; it is saved with the weights
 	Buffer   Role = "buffer"   // the host
 	Constant Role = "constant" // nobody
 )
@@ -48,13 +49,15 @@ const (
 	Normal  Distribution = "normal"  // mean 0, deviation A
 	Uniform Distribution = "uniform" // from A to B
 	Listed  Distribution = "listed"  // Bits
+	Loaded  Distribution = "loaded"  // Values, or zeros in a program that was read from a file
 )
 
 // Initializer describes a variable's first value.
 type Initializer struct {
 	Distribution Distribution
-	A, B         float32  `json:",omitempty"`
-	Bits         []uint32 `json:",omitempty"` // float32 or int32 patterns; JSON has no infinity
+	A, B         float32   `json:",omitempty"`
+	Bits         []uint32  `json:",omitempty"` // float32 or int32 patterns; JSON has no infinity
+	Values       []float32 `json:"-"`
 }
 
 // Accumulator sums the gradient of one use of a weight over micro batches.
@@ -167,4 +170,15 @@ func (g *Graph) Weights() []int {
 		}
 	}
 	return weights
+}
+
+// Saved lists the indexes in Variables of the trained and the frozen ones.
+func (g *Graph) Saved() []int {
+	var saved []int
+	for i, v := range g.Variables {
+		if v.Role == Weight || v.Role == Frozen {
+			saved = append(saved, i)
+		}
+	}
+	return saved
 }

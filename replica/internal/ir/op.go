@@ -5,8 +5,18 @@ type Kind string
 
 // Attrs are an op's compile-time arguments. Each kind reads a few of them.
 type Attrs struct {
-	Factor float32 `json:",omitempty"` // scale; dropout's probability; layer norm's epsilon
+	Factor float32 `json:",omitempty"` // a scale; dropout's probability; a norm's epsilon; an exponent
 	Heads  int     `json:",omitempty"`
+
+	Low, High float32 `json:",omitempty"` // a clip's bounds
+	Causal    bool    `json:",omitempty"`
+	Dropout   float32 `json:",omitempty"` // of an attention's weights
+	// Running makes a batch norm use its running statistics, and not the micro batch's.
+	Running bool `json:",omitempty"`
+
+	Sliding   Sliding `json:",omitzero"`
+	Groups    int     `json:",omitempty"` // of a convolution's channels
+	CountPads bool    `json:",omitempty"` // in an average pool's divisor
 
 	TransA bool `json:",omitempty"`
 	TransB bool `json:",omitempty"`
@@ -19,12 +29,18 @@ type Attrs struct {
 	PieceColumns int `json:",omitempty"`
 
 	Axes      []int `json:",omitempty"` // a window's axes; transpose's permutation; concat's axis
-	Offsets   []int `json:",omitempty"` // a window's start on each of Axes, if fixed
+	Offsets   []int `json:",omitempty"` // a window's start on each of Axes, if fixed; the rows of a gather that get no gradient
 	NoOverlap bool  `json:",omitempty"`
 	Zeroed    bool  `json:",omitempty"`
 
 	Group    Grouping `json:",omitzero"`
 	Function string   `json:",omitempty"` // the id of a host callback or custom op
+}
+
+// Sliding is the geometry of a convolution or a pool, with an entry for each spatial axis. replica.Sliding explains it.
+type Sliding struct {
+	Size, Strides, Dilations, Before, After []int
+	Ceil                                    bool `json:",omitempty"`
 }
 
 // Code is the part of an op that does not depend on where it is used, and that outlining shares.

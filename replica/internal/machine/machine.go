@@ -49,7 +49,8 @@ type Machine struct {
 	ipus     []*ipu
 	weightOf map[int]int // from an index in Variables to the optimizer's
 	// untrained lists the weights that no gradient reaches.
-	untrained []int
+	untrained  []int
+	statistics statistics
 
 	call       Call
 	cpuAtFlow  time.Duration
@@ -73,6 +74,7 @@ func New(ctx context.Context, p *ir.Program, cfg Config, seed uint64) (_ *Machin
 		}
 	}
 	m.placeValues()
+	m.findStatistics()
 	for i := range p.Variables {
 		m.initialize(i, seed)
 	}

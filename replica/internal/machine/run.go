@@ -72,7 +72,9 @@ func (m *Machine) train(ctx context.Context, step int) error {
 		return err
 	}
 	result, err := u.Finish(ctx, m.overflowed.Load())
-	m.findWeights()
+	if m.findWeights(); err == nil {
+		err = m.averageStatistics(ctx)
+	}
 	if err != nil {
 		return ir.Failf(ir.Link, "", "%w", err)
 	}

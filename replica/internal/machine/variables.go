@@ -53,6 +53,8 @@ func (m *Machine) initialize(i int, seed uint64) {
 		stream.FillNormal(data, first, 0, v.Init.A)
 	case ir.Uniform:
 		stream.FillUniform(data, first, v.Init.A, v.Init.B)
+	case ir.Loaded:
+		clear(data[copy(data, v.Init.Values):])
 	case ir.Listed:
 		for n, bits := range v.Init.Bits {
 			data[n] = math.Float32frombits(bits)

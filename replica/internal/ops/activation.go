@@ -16,6 +16,11 @@ const (
 	Exp     ir.Kind = "exp"
 	Log     ir.Kind = "log"
 	Sqrt    ir.Kind = "sqrt"
+
+	ExactGELU ir.Kind = "exact_gelu"
+	SiLU      ir.Kind = "silu"
+	HardSwish ir.Kind = "hard_swish"
+	Clip      ir.Kind = "clip" // to Low and High
 )
 
 func init() {
@@ -23,6 +28,19 @@ func init() {
 	activation(GELU, kernel.Set.GELU, kernel.Set.GELUGrad, operand)
 	activation(Tanh, kernel.Set.Tanh, kernel.Set.TanhGrad, result)
 	activation(Sigmoid, kernel.Set.Sigmoid, kernel.Set.SigmoidGrad, result)
+	activation(ExactGELU, kernel.Set.ExactGELU, kernel.Set.ExactGELUGrad, operand)
+	activation(SiLU, kernel.Set.SiLU, kernel.Set.SiLUGrad, operand)
+	activation(HardSwish, kernel.Set.HardSwish, kernel.Set.HardSwishGrad, operand)
+	define(Clip, Def{
+		Shape: sameType,
+		Kernel: func(x *Exec) Kernel {
+			return x.unary(func(s kernel.Set, y, src []float32) { s.Clip(y, src, x.Low, x.High) })
+		},
+		Gradient: func(b *Backward, dy ir.ID) { b.giveOp(Clip+"_grad", dy, b.In[0]) }, InPlace: []int{0},
+	})
+	define(Clip+"_grad", Def{InPlace: []int{0, 1}, Kernel: func(x *Exec) Kernel {
+		return binaryKernel(func(s kernel.Set, dx, dy, src []float32) { s.ClipGrad(dx, dy, src, x.Low, x.High) })(x)
+	}})
 	define(Exp, unary(kernel.Set.Exp, func(b *Backward, dy ir.ID) { b.giveOp(Mul, dy, b.Out[0]) }))
 	define(Sqrt, unary(kernel.Set.Sqrt, func(b *Backward, dy ir.ID) { b.giveOp(Div, b.scale(dy, 0.5), b.Out[0]) }))
 	log := unary(inFloat64(math.Log), func(b *Backward, dy ir.ID) { b.giveOp(Div, dy, b.In[0]) })

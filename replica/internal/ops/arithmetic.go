@@ -7,7 +7,7 @@ import (
 	"github.com/polaunch/polaunch/replica/internal/ir"
 )
 
-// The arithmetic. Two operands broadcast as in NumPy.
+// The arithmetic. Two operands broadcast as in NumPy, and are both floats or both integers.
 const (
 	Add   ir.Kind = "add"
 	Sub   ir.Kind = "sub"
@@ -17,16 +17,16 @@ const (
 )
 
 func init() {
-	define(Add, binary(kernel.Set.Add, func(b *Backward, dy ir.ID) { b.giveBoth(dy, dy) }))
-	define(Sub, binary(kernel.Set.Sub, func(b *Backward, dy ir.ID) { b.giveBoth(dy, b.scale(dy, -1)) }))
-	define(Mul, binary(kernel.Set.Mul, func(b *Backward, dy ir.ID) {
+	define(Add, binary(kernel.Set.Add, func(a, b int32) int32 { return a + b }, func(b *Backward, dy ir.ID) { b.giveBoth(dy, dy) }))
+	define(Sub, binary(kernel.Set.Sub, func(a, b int32) int32 { return a - b }, func(b *Backward, dy ir.ID) { b.giveBoth(dy, b.scale(dy, -1)) }))
+	define(Mul, binary(kernel.Set.Mul, func(a, b int32) int32 { return a * b }, func(b *Backward, dy ir.ID) {
 		b.giveBoth(b.emit(Mul, b.out(0), dy, b.In[1]), b.emit(Mul, b.out(0), dy, b.In[0]))
 	}))
-	div := binary(kernel.Set.Div, func(b *Backward, dy ir.ID) {
+	div := binary(kernel.Set.Div, quotient, func(b *Backward, dy ir.ID) {
 		dx := b.emit(Div, b.out(0), dy, b.In[1])
 		b.giveBoth(dx, b.scale(b.emit(Mul, b.out(0), dx, b.Out[0]), -1))
 	})
-	div.Traits = Divides
+	div.Traits |= Divides
 	define(Div, div)
 	define(Scale, Def{
 		Shape: sameType,
@@ -39,11 +39,32 @@ func init() {
 
 type binaryFunc = func(s kernel.Set, dst, a, b []float32)
 
-func binary(f binaryFunc, gradient func(b *Backward, dy ir.ID)) Def {
-	return Def{Shape: broadcastShape, Kernel: binaryKernel(f), Gradient: gradient, InPlace: []int{0, 1}}
+func binary(f binaryFunc, onInts func(a, b int32) int32, gradient func(b *Backward, dy ir.ID)) Def {
+	bind := func(x *Exec) Kernel {
+		if x.in(0).DType.Float() {
+			return binaryKernel(f)(x)
+		}
+		return binaryKernel(func(_ kernel.Set, dst, a, b []float32) {
+			for i, results, lefts, rights := 0, Ints(dst), Ints(a), Ints(b); i < len(dst); i++ {
+				results[i] = onInts(lefts[i], rights[i])
+			}
+		})(x)
+	}
+	return Def{Shape: broadcastShape, Kernel: bind, Gradient: gradient, InPlace: []int{0, 1}, Traits: AnyType}
+}
+
+// quotient drops the fraction, and is 0 for a divisor of 0.
+func quotient(a, b int32) int32 {
+	if b == 0 {
+		return 0
+	}
+	return a / b
 }
 
 func broadcastShape(s *Signature) error {
+	if s.in(0).DType.Float() != s.in(1).DType.Float() {
+		return s.needFloats(2)
+	}
 	shape, ok := ir.Broadcast(s.in(0).Shape, s.in(1).Shape)
 	if !ok {
 		return fmt.Errorf("%s: shapes %v and %v do not broadcast", s.Kind, s.in(0).Shape, s.in(1).Shape)

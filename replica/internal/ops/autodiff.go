@@ -227,6 +227,15 @@ func (b *Backward) giveOp(kind ir.Kind, in ...ir.ID) {
 	b.give(b.In[0], b.emitWith(kind, b.Attrs, b.in(0), in...))
 }
 
+// giveProduct gives v the result of an op that can add to its result. A float32 weight's goes straight into its accumulator.
+func (b *Backward) giveProduct(v ir.ID, kind ir.Kind, attrs ir.Attrs, in ...ir.ID) {
+	if _, isWeight := b.weights[v]; isWeight && !b.asked[v] && b.typeOf(v).DType == ir.Float32 {
+		b.accumulate(v, kind, attrs, in...)
+	} else {
+		b.give(v, b.emitWith(kind, attrs, b.typeOf(v), in...))
+	}
+}
+
 // giveSum gives v a term that has to be summed over the axes along which v was broadcast.
 func (b *Backward) giveSum(v, term ir.ID) {
 	if t := b.typeOf(v); t.Shape.Len() != b.typeOf(term).Shape.Len() {

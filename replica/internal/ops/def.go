@@ -20,6 +20,10 @@ type Def struct {
 	Gradient func(b *Backward, dy ir.ID)
 	// Cost estimates one run. The default reads and writes each element once.
 	Cost func(o Op) Cost
+	// Inference rewrites the op for a graph that does not train.
+	Inference func(op *ir.Op)
+	// Wide lists the operands that are computed in float32 at any precision, such as masks with infinities.
+	Wide []int
 
 	// InPlace lists the operands that the first result may overwrite, and
 	// InPlaceAll those that it may overwrite only with patterns: all.

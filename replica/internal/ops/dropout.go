@@ -25,6 +25,9 @@ func init() {
 				t.Dropout(x.Dst[0][lo:hi], x.Src[0][lo:hi], x.Factor, stream, x.FirstElement(n)+uint64(lo))
 			})
 		},
-		Gradient: selfAdjoint, InPlace: []int{0}, Traits: Random,
+		Inference: toIdentity,
+		Gradient:  selfAdjoint, InPlace: []int{0}, Traits: Random,
 	})
 }
+
+func toIdentity(op *ir.Op) { op.Code, op.In = ir.Code{Kind: Reshape}, op.In[:1] }

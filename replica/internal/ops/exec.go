@@ -92,6 +92,12 @@ func (x *Exec) serial(body func(t *thread)) Kernel {
 	}
 }
 
+// accumulates returns a function that tells whether this micro batch adds to the result, or overwrites it.
+func (x *Exec) accumulates() func() bool {
+	carried, _ := x.Machine.Accumulator(x.Op.Op)
+	return func() bool { return carried || x.Adds && x.Micro > 0 }
+}
+
 // InOrder makes one kernel of several.
 func InOrder(kernels ...Kernel) Kernel {
 	return func() error {

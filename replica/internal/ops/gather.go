@@ -1,14 +1,13 @@
 package ops
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/polaunch/polaunch/replica/internal/ir"
 )
 
-// Gather picks rows along the first axis.
+// Gather picks rows along the first axis. Those that Offsets lists get no gradient.
 const (
 	Gather     ir.Kind = "gather"      // table, rows
 	gatherGrad ir.Kind = "gather_grad" // dy, rows
@@ -21,7 +20,7 @@ func init() {
 			if rows.DType != ir.Int32 || len(table.Shape) == 0 {
 				return fmt.Errorf("gather: needs a table and int32 rows, not %v and %v", table, rows)
 			}
-			return cmp.Or(s.needFloats(1), s.returns(s.shaped(slices.Concat(rows.Shape, table.Shape[1:])...)))
+			return s.returns(s.shaped(slices.Concat(rows.Shape, table.Shape[1:])...))
 		},
 		Kernel: func(x *Exec) Kernel {
 			cols := x.in(0).Shape[1:].Len()
@@ -41,6 +40,9 @@ func init() {
 			for i, index := range Ints(x.Src[1]) {
 				sum := row(x.Dst[0], int(index), cols)
 				t.Add(sum, sum, row(x.Src[0], i, cols))
+			}
+			for _, padding := range x.Offsets {
+				clear(row(x.Dst[0], padding, cols))
 			}
 		})
 	}})

@@ -121,13 +121,13 @@ func TestLayerNorm(t *testing.T) {
 }
 
 // both runs the op and its gradient.
-func (a attention) both(t *testing.T, d device, y, dqkv, dy, qkv []float32) {
+func (a attentionSizes) both(t *testing.T, d device, y, dqkv, dy, qkv []float32) {
 	width, attrs := a.heads*a.dim, ir.Attrs{Heads: a.heads}
 	d.runWith(t, CausalAttention, attrs, tensors{of(y, a.batch, a.time, width)}, of(qkv, a.batch, a.time, 3*width))
 	d.runWith(t, causalAttentionGrad, attrs, tensors{of(dqkv)}, of(dy), of(qkv, a.batch, a.time, 3*width))
 }
 
-func (a attention) reference(qkv []float64) []float64 {
+func (a attentionSizes) reference(qkv []float64) []float64 {
 	width := a.heads * a.dim
 	y := make([]float64, a.batch*a.time*width)
 	for token := range a.batch * a.time {
@@ -151,7 +151,7 @@ func (a attention) reference(qkv []float64) []float64 {
 
 func TestAttention(t *testing.T) {
 	for _, size := range [][4]int{{1, 1, 1, 1}, {2, 5, 3, 2}, {1, 9, 1, 16}, {1, queryBlock + 3, 1, 2}} {
-		a := attention{batch: size[0], time: size[1], heads: size[2], dim: size[3]}
+		a := attentionSizes{batch: size[0], time: size[1], heads: size[2], dim: size[3]}
 		n := a.batch * a.time * a.heads * a.dim
 		qkv, dy := numbers(1, 3*n), numbers(2, n)
 		wantY, wantGradient := a.reference(wide(qkv)), gradient(a.reference, qkv, dy)
@@ -165,7 +165,7 @@ func TestAttention(t *testing.T) {
 }
 
 func TestLongAttention(t *testing.T) {
-	a := attention{batch: 1, time: 3*queryBlock + 5, heads: 2, dim: 24}
+	a := attentionSizes{batch: 1, time: 3*queryBlock + 5, heads: 2, dim: 24}
 	n := a.time * a.heads * a.dim
 	qkv, dy, direction := numbers(1, 3*n), numbers(2, n), wide(numbers(3, 3*n))
 	// Differences for every element would be slow, so check the slope in one direction.
@@ -233,3 +233,5 @@ func TestHalfPartialsLoseSmallTerms(t *testing.T) {
 		mustBeClose(t, "half partials", c.data, []float64{2048.25})
 	})
 }
+
+type attentionSizes struct{ batch, time, heads, dim int }

@@ -42,7 +42,6 @@ func matMulShape(s *Signature) error {
 	return s.returns(s.promoted(append(slices.Clone(a[:len(a)-1]), n)...))
 }
 
-// matMulGradient writes a float32 weight's gradient straight into its accumulator.
 func matMulGradient(b *Backward, dy ir.ID) {
 	x, w := b.In[0], b.In[1]
 	left, right := x, dy
@@ -53,11 +52,7 @@ func matMulGradient(b *Backward, dy ir.ID) {
 	if b.TransB {
 		left, right = right, left
 	}
-	if _, isWeight := b.weights[w]; isWeight && !b.asked[w] && b.in(1).DType == ir.Float32 {
-		b.accumulate(w, MatMul, ir.Attrs{TransA: true}, left, right)
-	} else {
-		b.give(w, b.emitWith(MatMul, ir.Attrs{TransA: true}, b.in(1), left, right))
-	}
+	b.giveProduct(w, MatMul, ir.Attrs{TransA: true}, left, right)
 	b.give(x, b.emitWith(MatMul, ir.Attrs{TransB: !b.TransB}, b.in(0), dy, w))
 }
 

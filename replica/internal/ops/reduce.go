@@ -15,6 +15,12 @@ const (
 	equal ir.Kind = "equal" // 1 where the operands are equal, else 0
 )
 
+// CumSum is the running sum along the last axis.
+const (
+	CumSum     ir.Kind = "cumsum"
+	cumSumGrad ir.Kind = "cumsum_grad"
+)
+
 func init() {
 	define(Sum, Def{Shape: asAsked, Kernel: sum, Gradient: func(b *Backward, dy ir.ID) { b.giveOp(Broadcast, dy) }})
 	define(Mean, Def{
@@ -41,6 +47,11 @@ func init() {
 			b.giveOp(Mul, ties, b.emit(Div, b.out(0), dy, count))
 		},
 	})
+	define(CumSum, Def{
+		Shape: sameType, Kernel: func(x *Exec) Kernel { return x.runningSum(false) },
+		Gradient: func(b *Backward, dy ir.ID) { b.giveOp(cumSumGrad, dy) }, Traits: AnyType,
+	})
+	define(cumSumGrad, Def{Kernel: func(x *Exec) Kernel { return x.runningSum(true) }})
 	define(equal, Def{Kernel: binaryKernel(func(_ kernel.Set, dst, a, b []float32) {
 		for i := range dst {
 			if dst[i] = 0; a[i] == b[i] {
@@ -60,6 +71,28 @@ func sum(x *Exec) Kernel {
 		clear(x.Dst[0])
 		s.addInto(t.Set, x.Dst[0], x.Src[0])
 	})
+}
+
+func (x *Exec) runningSum(backwards bool) Kernel {
+	rows, cols := x.in(0).Shape.Matrix()
+	return x.each(rows, cols, func(_ *thread, i int) {
+		sums := row(x.Dst[0], i, cols)
+		if copy(sums, row(x.Src[0], i, cols)); x.in(0).DType == ir.Int32 {
+			scan(Ints(sums), backwards)
+		} else {
+			scan(sums, backwards)
+		}
+	})
+}
+
+func scan[T int32 | float32](x []T, backwards bool) {
+	for i := 1; i < len(x); i++ {
+		if backwards {
+			x[len(x)-1-i] += x[len(x)-i]
+		} else {
+			x[i] += x[i-1]
+		}
+	}
 }
 
 // isTail reports whether whole is part, repeated along leading axes only.

@@ -44,7 +44,23 @@ func threadedUses(batch, time, heads, dim int) []use {
 	x, dy, gain := of(data, tokens, width), of(numbers(2, tokens*width), tokens, width), of(numbers(3, width))
 	stats, weights, qkv := of(numbers(4, 2*tokens)), of(data, width, width), of(data, batch, time, 3*width)
 	labels, same, none := ints(make([]int32, tokens)...), [][]int{{tokens, width}}, ir.Attrs{}
+	image, heads4 := of(data, time, batch, heads, dim), of(data, batch, time, heads, dim)
+	window := ir.Sliding{Size: []int{3, 1}, Strides: []int{1, 1}, Dilations: []int{1, 1}, Before: []int{1, 0}, After: []int{1, 0}}
+	dense, depthwise := ir.Attrs{Sliding: window, Groups: 1}, ir.Attrs{Sliding: window, Groups: dim}
+	masked := ir.Attrs{Factor: 0.1, Dropout: 0.1}
 	return []use{
+		{Conv, dense, [][]int{image.Shape}, tensors{image, of(data, dim, dim, 3, 1), of(data, dim)}},
+		{convInputGrad, dense, [][]int{image.Shape}, tensors{image, of(data, dim, dim, 3, 1)}},
+		{convWeightGrad, dense, [][]int{{dim, dim, 3, 1}}, tensors{image, image}},
+		{Conv, depthwise, [][]int{image.Shape}, tensors{image, of(data, dim, 1, 3, 1)}},
+		{convWeightGrad, depthwise, [][]int{{dim, 1, 3, 1}}, tensors{image, image}},
+		{MaxPool, dense, [][]int{image.Shape}, tensors{image}},
+		{maxPoolGrad, dense, [][]int{image.Shape}, tensors{image, image, image}},
+		{averagePoolGrad, dense, [][]int{image.Shape}, tensors{image}},
+		{BatchNorm, ir.Attrs{ReLU: true}, [][]int{{tokens, width}, {3, width}}, tensors{x, gain, gain, gain, gain}},
+		{batchNormSums, none, [][]int{{width}, {width}}, tensors{x, gain, gain, of(data, 3, width), dy}},
+		{Attention, masked, same, tensors{heads4, heads4, heads4, of(data, time)}},
+		{attentionGrad, masked, [][]int{{tokens, width}, {tokens, width}, {tokens, width}}, tensors{dy, heads4, heads4, heads4}},
 		{MatMul, ir.Attrs{TransB: true, ReLU: true}, same, tensors{x, weights, gain}},
 		{MatMul, ir.Attrs{TransA: true, TransB: true}, [][]int{{width, tokens}}, tensors{weights, x}},
 		{MatMul, ir.Attrs{HalfPartials: true}, same, tensors{x, weights, gain}},

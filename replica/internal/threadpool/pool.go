@@ -71,5 +71,8 @@ func (t *Thread) Buffer(n int) []float32 {
 	return t.floats[:n]
 }
 
+// Aligned is [Thread.Buffer] from the start of a cache line.
+func (t *Thread) Aligned(n int) []float32 { return kernel.Aligned(&t.floats, n) }
+
 // Multiply computes a product on this thread.
 func (t *Thread) Multiply(p kernel.Product) { t.MatMul(p, &t.scratch) }
