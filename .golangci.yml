@@ -60,6 +60,15 @@ linters:
         launcher:
           files: ["${base-path}/launcher/**", "!$test"]
           deny: [*worker, *replica]
+        state-machine:
+          files: ["${base-path}/launcher/internal/{supervisor,failure,plan}/**", "!$test"]
+          deny:
+            - &pure {pkg: os, desc: "this package decides, and has no socket, process or clock"}
+            - {<<: *pure, pkg: net$}
+            - {<<: *pure, pkg: context}
+            - {<<: *pure, pkg: sync}
+            - {<<: *pure, pkg: github.com/polaunch/polaunch/launcher/internal/wire}
+            - {<<: *pure, pkg: github.com/polaunch/polaunch/launcher/internal/bootstrap}
         # The trainer's layers, from the top. Each refuses those above it.
         trainer-evaluate:
           files: ["${base-path}/worker/internal/evaluate/**", "!$test"]

@@ -1,8 +1,12 @@
 package e2e
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/polaunch/polaunch/internal/needs"
 )
 
 // noisyVictims has every instance but the last bury the screen, and fail too, when it is stopped.
@@ -35,5 +39,33 @@ func TestCauseShowsThroughAnOutputFilter(t *testing.T) {
 	everywhere(t, func(_ *testing.T, s site) {
 		s.shell("-n 2 --only-output-from-instance 0", "[ $RANK = 0 ] && exec sleep 600; printf 'no newline' >&2; exit 9").
 			exits(9).endsWith("instance 1", "no newline")
+	})
+}
+
+func TestTheFirstExceptionIsNamedHoweverItIsBuried(t *testing.T) {
+	python := needs.Python(t)
+	script := writeFile(t, "buried.py", `import atexit, os, sys, time
+def until(name):
+    while not os.path.exists(name): time.sleep(0.01)
+if os.environ["RANK"] == "0":
+    until("raised" if sys.argv[1] == "slow" else "never")
+    raise RuntimeError("the other rank is no longer there")
+if sys.argv[1] == "hooks":
+    atexit.register(lambda: sys.stderr.write("flushing\n" * 20))
+if sys.argv[1] == "slow":
+    atexit.register(lambda: (time.sleep(0.3), open("raised", "w"), time.sleep(1.5)))
+raise ValueError("bad shard" + "\ndetail" * 20 * (sys.argv[1] == "long"))`)
+	everyWay(t, func(t *testing.T, s site) {
+		hostname, _ := os.Hostname()
+		if s.cluster != nil {
+			hostname = s.lastHost()
+		}
+		for _, how := range []string{"hooks", "long", "slow"} {
+			j := s.start(launch{}, "-n", "2", "--log-dir", "logs", python, script, how).exits(1)
+			j.endsWith("instance 1 on", hostname, "exited with code 1, after ValueError: bad shard")
+			if reports, _ := filepath.Glob(filepath.Join(j.dir, "logs", "*", "report.txt")); len(reports) != 1 || !strings.Contains(readFile(t, reports[0]), "bad shard") {
+				t.Errorf("%s: the reports are %q", how, reports)
+			}
+		}
 	})
 }

@@ -17,7 +17,7 @@ func TestDoctorOnHealthyHosts(t *testing.T) {
 
 func TestDoctorListsEveryProblem(t *testing.T) {
 	t.Parallel() // it mostly waits
-	s, dir := site{t, newCluster(t, 4)}, subfolder(t, "project")
+	s, dir := site{t: t, cluster: newCluster(t, 4)}, subfolder(t, "project")
 	hosts := s.cluster.Hosts
 	hosts[1].BlockFrom(hosts[0])
 	hosts[2].RefuseKey()

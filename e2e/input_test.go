@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"io"
+	"os"
 	"os/exec"
 	"strings"
 	"syscall"
@@ -21,7 +22,7 @@ func TestStdinGoesToInstanceZeroAlone(t *testing.T) {
 
 // atTerminal starts a job with a terminal for all three streams. What shows there
 // goes to the job's stdout, and what is written to the result is typed.
-func (s site) atTerminal(args ...string) (j *job, keyboard io.Writer) {
+func (s site) atTerminal(l launch, args ...string) (j *job, keyboard *os.File) {
 	s.t.Helper()
 	near, far, err := pty.Open()
 	if err != nil {
@@ -29,10 +30,12 @@ func (s site) atTerminal(args ...string) (j *job, keyboard io.Writer) {
 	}
 	defer far.Close()
 	s.t.Cleanup(func() { _ = near.Close() })
-	j = s.start(launch{adjust: func(cmd *exec.Cmd) {
+	_ = pty.Setsize(near, &pty.Winsize{Cols: 80, Rows: 24})
+	l.adjust = func(cmd *exec.Cmd) {
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = far, far, far
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
-	}}, args...)
+	}
+	j = s.start(l, args...)
 	go func() { _, _ = io.Copy(&j.stdout, near) }()
 	return j, near
 }
@@ -48,7 +51,7 @@ func TestDebuggerAtATerminal(t *testing.T) {
 	python := needs.Python(t)
 	script := writeFile(t, "debug.py", "import os, time\nanswer = 6\nif os.environ['RANK'] == '0':\n    breakpoint()\nprint('waiting')\ntime.sleep(600)\n")
 	everywhere(t, func(_ *testing.T, s site) {
-		j, keyboard := s.atTerminal("-n", "2", python, script)
+		j, keyboard := s.atTerminal(launch{}, "-n", "2", python, script)
 		j.prints(`\(Pdb\) `)
 		j.types(keyboard, "p answer * 7\n")
 		j.prints(`42\r?\n.*\(Pdb\) `)
@@ -56,5 +59,26 @@ func TestDebuggerAtATerminal(t *testing.T) {
 		j.prints(`\W0\W+waiting`) // tagged, since this is a terminal
 		j.types(keyboard, "\x03")
 		j.exits(130)
+	})
+}
+
+func TestInputThatNoInstanceReadsStaysTheShells(t *testing.T) {
+	list := writeFile(t, "list", "a\nb\nc\n")
+	everywhere(t, func(_ *testing.T, s site) {
+		const loop = `while read lr; do "$@" $lr; done`
+		for _, script := range []string{loop + " <" + list, "cat " + list + " | " + loop} {
+			l := launch{prefix: []string{"sh", "-c", script, "sh"}}
+			s.start(l, "-n", "2", "sh", "-c", "echo $0").exits(0).printedLines("a", "a", "b", "b", "c", "c")
+			s.start(l, "-n", "2", "sh", "-c", "[ $0$RANK != a0 ] || read next; echo $0$next").exits(0).printedLines("ab", "a", "c", "c")
+		}
+	})
+}
+
+func TestStdinGoesToTheChosenInstance(t *testing.T) {
+	everyWay(t, func(_ *testing.T, s site) {
+		for choice, want := range map[string][]string{"1": {"0:", "1: typed"}, "none": {"0:", "1:"}} {
+			l := launch{prefix: []string{"sh", "-c", `echo typed | "$@"`, "sh"}}
+			s.start(l, "-n", "2", "--stdin", choice, "sh", "-c", "echo $RANK: $(cat)").exits(0).printedLines(want...)
+		}
 	})
 }

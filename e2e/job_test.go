@@ -34,6 +34,7 @@ type job struct {
 	marker         string // in the environment of every process of the job
 	stdout, stderr transcript
 	done           chan struct{}
+	follower       *job // the other node of a [site], which must end alike
 }
 
 // run runs polaunch in an empty folder and expects success.
@@ -95,6 +96,9 @@ func (j *job) exits(want int) *job {
 	j.t.Helper()
 	if got := j.wait(); got != want {
 		j.t.Fatalf("exit code %d, want %d", got, want)
+	}
+	if j.follower != nil {
+		j.follower.exits(want)
 	}
 	return j
 }

@@ -28,7 +28,7 @@ func TestDescendantsEndWithTheJob(t *testing.T) {
 			{"killed process group", func(j *job) { j.signalGroup(syscall.SIGKILL) }, -1},
 		} {
 			t.Run(c.name, func(t *testing.T) {
-				j := site{t, s.cluster}.shell("-n 2 --grace 200ms", family+"echo ready\n"+gate+
+				j := site{t: t, cluster: s.cluster}.shell("-n 2 --grace 200ms", family+"echo ready\n"+gate+
 					"if [ -e crash ]; then [ $RANK = 0 ] || kill -KILL $$; wait; fi")
 				c.end(j.printsTimes(2, "ready"))
 				// A launcher that exits by itself does so only after everything else has.

@@ -101,3 +101,27 @@ func TestLogDirHasAFileForEachInstanceAndAttempt(t *testing.T) {
 		}
 	})
 }
+
+func TestOneInstancesStreamsKeepTheirOrderInOneFile(t *testing.T) {
+	everyWay(t, func(t *testing.T, s site) {
+		l := launch{prefix: []string{"sh", "-c", `exec "$@" 2>&1`, "sh"}}
+		j := s.start(l, "-n", "2", "sh", "-c", "[ $RANK = 0 ] || for i in $(seq 200); do echo $i; echo $i. >&2; done").exits(0)
+		var want string
+		for i := 1; i <= 200; i++ {
+			want += fmt.Sprintf("%d\n%[1]d.\n", i)
+		}
+		if j.stdout.String() != want {
+			t.Error("the lines are out of order")
+		}
+	})
+}
+
+func TestATagNarrowsTheTerminal(t *testing.T) {
+	everywhere(t, func(t *testing.T, s site) {
+		j, _ := s.atTerminal(launch{env: []string{"COLUMNS=80"}}, "-n", "2", "sh", "-c", "echo $(stty size <&2) $COLUMNS")
+		if m := j.prints(`^(\S+ )24 (\d+) (\d+)`); m[2] != fmt.Sprint(80-len(m[1])) || m[3] != m[2] {
+			t.Errorf("got %q", m[0])
+		}
+		j.exits(0)
+	})
+}

@@ -1,9 +1,13 @@
 package e2e
 
 import (
+	"maps"
+	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/polaunch/polaunch/internal/testhosts"
 )
@@ -46,7 +50,7 @@ func TestRecoversFromAnAgentsFault(t *testing.T) {
 		"frozen":                 {threeLoopbackHosts + "--hang-timeout 2s", agent, syscall.SIGSTOP, []int{1}, "on 3 hosts from step [345]"},
 		"lone host":              {"", agent, syscall.SIGKILL, []int{1}, "on 1 hosts from step 0"},
 		"lone host with a spare": {"--spare-hosts 127.0.0.9", agent, syscall.SIGKILL, []int{1}, "on 1 hosts from step [345]"},
-		"with its buddy":         {threeLoopbackHosts, agent, syscall.SIGKILL, []int{1, 2}, "on 3 hosts from step 0"},
+		"with its backup":        {threeLoopbackHosts, agent, syscall.SIGKILL, []int{1, 2}, "on 3 hosts from step 0"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -80,6 +84,32 @@ if mkdir tried 2>/dev/null; then { read -r a; echo "$a"; read -r b; echo "$b"; }
 	j.prints("starting the agents again")
 }
 
+func TestAKeeperThatIsKilledAtAnyMomentOfTheStartIsReplaced(t *testing.T) {
+	everyWay(t, func(t *testing.T, s site) {
+		for delay := time.Duration(0); delay < 40*time.Millisecond; delay += 5 * time.Millisecond {
+			j, keeper := s.shell("-n 2 --max-restarts 1", gate), 0
+			j.until("an agent", func() bool {
+				pids := j.pids()
+				if s.cluster != nil && !s.nodes {
+					pids = slices.Collect(maps.Keys(s.cluster.Hosts[1].Processes()))
+				}
+				for _, pid := range pids {
+					if args := procStrings(pid, "cmdline"); len(args) == 4 && args[1] == "_agent" {
+						keeper, _ = strconv.Atoi(statFields(pid)[1])
+					}
+				}
+				return keeper > 1
+			})
+			time.Sleep(delay)
+			j.strike(keeper, syscall.SIGKILL)
+			j.prints("again|restarting")
+			if j.openGate().exits(0); strings.Contains(j.stderr.String(), "firewall") {
+				t.Error("a firewall was blamed")
+			}
+		}
+	})
+}
+
 func TestABrokenHostIsRetired(t *testing.T) {
 	t.Parallel()
 	survivors := launch{}.stepper(t, threeLoopbackHosts+"--max-restarts 1", "-do break-host")
@@ -101,7 +131,7 @@ func TestAHostThatIsCutOffAndReturns(t *testing.T) {
 		t.Skip("it builds test hosts")
 	}
 	cluster := testhosts.New(t, 3)
-	j := launch{prefix: cluster.Prefix()}.stepper(t, "--max-restarts 1 --hang-timeout 3s", "-do hold -attempts 2 -stride 2", cluster.Flags(1, 1, 1)...)
+	j := launch{prefix: cluster.Prefix()}.stepper(t, "--max-restarts 1 --hang-timeout 3s", "-do hold -attempts 2 -stride 2", cluster.Flags()...)
 	j.prints("^holding")
 	cluster.Hosts[1].CutOff()
 	j.prints(`^attempt 1 on 2 hosts from step [345]$`)

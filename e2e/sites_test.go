@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"cmp"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,6 +17,7 @@ import (
 type site struct {
 	t       *testing.T
 	cluster *testhosts.Cluster // nil for this machine
+	nodes   bool               // the job is started on each of the cluster's two hosts
 }
 
 // everywhere runs a test on this machine, and again over ssh on two hosts.
@@ -24,7 +27,39 @@ func everywhere(t *testing.T, test func(*testing.T, site)) {
 		needs.Linux(t)
 		test(t, site{t: t})
 	})
-	t.Run("ssh", func(t *testing.T) { test(t, site{t, newCluster(t, 2)}) })
+	t.Run("ssh", func(t *testing.T) { test(t, site{t: t, cluster: newCluster(t, 2)}) })
+}
+
+// everyWay is [everywhere], and once more with a launcher on each of two nodes.
+func everyWay(t *testing.T, test func(*testing.T, site)) {
+	everywhere(t, test)
+	t.Run("nodes", func(t *testing.T) { test(t, site{t: t, cluster: newCluster(t, 2), nodes: true}) })
+}
+
+// startNodes returns node 0, which has the other node's output and processes too.
+func (s site) startNodes(l launch, args ...string) (first *job) {
+	s.t.Helper()
+	l.dir = cmp.Or(l.dir, s.t.TempDir())
+	l.env = append(l.env, "POLAUNCH_TOKEN="+nodeToken)
+	for _, h := range s.cluster.Hosts {
+		node := l
+		node.prefix = slices.Concat(l.prefix, h.Prefix())
+		if first != nil {
+			node.env = append(slices.Clone(l.env), first.marker)
+			node.adjust = func(cmd *exec.Cmd) {
+				if cmd.Stdout = &first.stdout; l.adjust != nil {
+					l.adjust(cmd)
+				}
+			}
+		}
+		j := node.start(s.t, append([]string{"--nnodes", "2", "--rdzv-endpoint", s.cluster.Hosts[0].Address}, args...)...)
+		if first == nil {
+			first = j
+		} else {
+			first.follower = j
+		}
+	}
+	return first
 }
 
 // newCluster starts test hosts, except in a short run.
@@ -38,6 +73,9 @@ func newCluster(t *testing.T, hosts int) *testhosts.Cluster {
 // start starts polaunch on all the site's hosts.
 func (s site) start(l launch, args ...string) *job {
 	s.t.Helper()
+	if s.nodes {
+		return s.startNodes(l, args...)
+	}
 	if s.cluster != nil {
 		l.prefix, args = slices.Concat(l.prefix, s.cluster.Prefix()), slices.Concat(s.cluster.Flags(), args)
 	}

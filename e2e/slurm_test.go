@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os/exec"
+	"slices"
 	"testing"
 
 	"github.com/polaunch/polaunch/internal/needs"
@@ -46,4 +47,14 @@ func TestSrunStartsOnePolaunchOnEachNode(t *testing.T) {
 	l.env = []string{"POLAUNCH_TOKEN=" + nodeToken}
 	l.start(t, "--nnodes", "3", "--nproc-per-node", "2", "--rdzv-endpoint", "node1", build(t, "examples/pi")).
 		exits(0).prints(`^pi is 3.141592654 \(hosts: 3, instances: 6`)
+}
+
+func TestSlurmsVariablesWithoutSrun(t *testing.T) {
+	l := launch{env: []string{"SLURM_JOB_NODELIST=node7", "SLURM_TASKS_PER_NODE=1", "PATH=" + t.TempDir()}}
+	l.start(t, "--nproc-per-node", "2", "/bin/sh", "-c", "echo $RANK").exits(0).printedLines("0", "1")
+}
+
+func TestAgentsGetNeitherATasksLimitsNorTheEnvironmentFromSrun(t *testing.T) {
+	l := inSlurm(t, "salloc", "--nodes", "2", "--ntasks-per-node", "2", "--cpus-per-task", "2", "env", "SRUN_CPUS_PER_TASK=2", "SLURM_GPUS_PER_TASK=1", "KEY=sesame")
+	l.start(t, "sh", "-c", "echo $SLURM_CPUS_ON_NODE $KEY $(grep -c sesame /proc/$PPID/environ)").exits(0).printedLines(slices.Repeat([]string{"4 sesame 0"}, 4)...)
 }

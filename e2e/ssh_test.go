@@ -66,7 +66,7 @@ func TestThreeHostsTrainLikeOne(t *testing.T) {
 }
 
 func TestHostWithoutTheBinaryGetsOneCopy(t *testing.T) {
-	s := site{t, newCluster(t, 2)}
+	s := site{t: t, cluster: newCluster(t, 2)}
 	bare := s.cluster.Hosts[1]
 	bare.Hide(filepath.Dir(binary(t)))
 	copies := func(h *testhosts.Host) (found []fs.FileInfo) {
@@ -105,7 +105,7 @@ func TestFailedStartNamesHostAndCause(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := site{t, newCluster(t, 3)}
+			s := site{t: t, cluster: newCluster(t, 3)}
 			dir, program := subfolder(t, "my-directory"), writeFile(t, "my-program", "#!/bin/sh\necho started\n")
 			c.spoil(s.cluster.Hosts[1], ground{s.cluster.Hosts[0], dir, program})
 			binary(t)
@@ -122,7 +122,7 @@ func TestFailedStartNamesHostAndCause(t *testing.T) {
 
 func TestCutOffHostEndsTheJobAndCleansUp(t *testing.T) {
 	t.Parallel()
-	s := site{t, newCluster(t, 3)}
+	s := site{t: t, cluster: newCluster(t, 3)}
 	j := s.shell("--hang-timeout 4s --grace 1s", family+idle).printsTimes(3, "ready")
 	lost := s.cluster.Hosts[1]
 	lost.CutOff()
@@ -141,4 +141,11 @@ func TestAllHostsDumpOnTheLaunchersMachine(t *testing.T) {
 	if files, _ := filepath.Glob(filepath.Join(dir, "dump", "step-0", "*.safetensors")); len(files) != 2 {
 		t.Errorf("two replicas gave %q", files)
 	}
+}
+
+func TestTheUsersSSHConfigDoesNotBreakAStart(t *testing.T) {
+	cluster := newCluster(t, 2)
+	cluster.AddSSHConfig("Host worker*\n  HostName 10.77.0.2\n  ProxyJump host1\n  RemoteCommand tmux new\n  RequestTTY force")
+	flags := []string{"--ssh-command", cluster.SSHCommand(), "-H", "worker[1-24]", "printenv", "WORLD_SIZE"}
+	launch{prefix: cluster.Prefix()}.start(t, flags...).exits(0).printedLines(slices.Repeat([]string{"24"}, 24)...)
 }

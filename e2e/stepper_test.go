@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/polaunch/polaunch/internal/launch/status"
 	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/launcher"
 )
 
 // stepperInstances is the size of every stepper job.
@@ -88,7 +88,7 @@ func (j *job) strike(pid int, sig syscall.Signal) {
 }
 
 // statusLines runs polaunch status --json with the given temporary folder.
-func statusLines(t *testing.T, tmp string) (lines []status.Instance) {
+func statusLines(t *testing.T, tmp string) (lines []launcher.InstanceStatus) {
 	t.Helper()
 	cmd := exec.Command(binary(t), "status", "--json")
 	cmd.Env = append(cmd.Environ(), "TMPDIR="+tmp, "GORACE=atexit_sleep_ms=0")
@@ -97,7 +97,7 @@ func statusLines(t *testing.T, tmp string) (lines []status.Instance) {
 		t.Fatal(err)
 	}
 	for text := range strings.Lines(string(out)) {
-		var line status.Instance
+		var line launcher.InstanceStatus
 		if err := json.Unmarshal([]byte(text), &line); err != nil {
 			t.Fatalf("%q: %v", text, err)
 		}

@@ -8,12 +8,12 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -111,30 +111,26 @@ func tryWrongSecret(t *testing.T, address netip.AddrPort) {
 	}
 }
 
-func TestWhatCrossesTheNetworkInClear(t *testing.T) {
-	tcpdump, summer := needs.Program(t, "tcpdump"), build(t, "e2e/testdata/summer")
-	hosts := newCluster(t, 2).Hosts
-	for _, flags := range []string{"", "--encrypt", "--encrypt --transport tcp"} {
-		var packets, notes transcript
-		argv := append(hosts[1].Prefix(), tcpdump, "-i", hosts[1].Interface, "-Z", "root", "--immediate-mode", "-U", "-w", "-")
-		capture := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
-		capture.Stdout, capture.Stderr = &packets, &notes
-		if err := capture.Start(); err != nil {
-			t.Fatal(err)
-		}
-		meet := flags + " --nnodes 2 --rdzv-endpoint " + hosts[0].Address
-		first := startNode(t, hosts[0], nodeToken, meet, summer)
-		first.until("the capture", func() bool { return strings.Contains(notes.String(), "listening on") })
-		second := startNode(t, hosts[1], nodeToken, meet, summer)
-		first.printsTimes(2, "ready").openGate().exits(0)
-		second.exits(0)
-		if flags == "" { // this shows that the capture would see a leak
-			first.until("its data in the capture", func() bool { return strings.Contains(packets.String(), "private-gradient") })
-		}
-		_ = capture.Process.Signal(os.Interrupt)
-		_ = capture.Wait()
-		if strings.Contains(packets.String(), nodeToken) || flags != "" && strings.Contains(packets.String(), "private-") {
-			t.Errorf("with %q, something private crossed the network in clear", flags)
+func TestIdleConnectionsDoNotUseUpAJobsFiles(t *testing.T) {
+	needs.Linux(t)
+	l := launch{prefix: []string{"sh", "-c", `ulimit -n 1024; exec "$@"`, "sh"}}
+	j := l.stepper(t, "--max-restarts 1", "-do hold")
+	j.prints("^holding")
+	for _, address := range j.listeners("tcp") {
+		for range 1100 {
+			conn, err := net.DialTimeout("tcp", address.String(), patience)
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer conn.Close()
 		}
 	}
+	j.strike(j.instancePID(0), syscall.SIGKILL) // so that the job needs new files and connections
+	j.prints("restarting")
+	j.releaseHold()
+	j.endsUnbroken()
+}
+
+func TestTooFewFilesAreNamed(t *testing.T) {
+	launch{prefix: []string{"sh", "-c", `ulimit -n 20; exec "$@"`, "sh"}}.start(t, "-n", "2", "true").exits(2).endsWith("ulimit -n is 20")
 }

@@ -35,5 +35,45 @@ func TestPyTorchOnOneHost(t *testing.T) {
 }
 
 func TestPyTorchOnThreeHosts(t *testing.T) {
-	trainsAgain(t, site{t, newCluster(t, 3)}, 3)
+	trainsAgain(t, site{t: t, cluster: newCluster(t, 3)}, 3)
+}
+
+func TestTheStoreOutlivesRankZeroAndIsNewForEachGroup(t *testing.T) {
+	if testing.Short() {
+		t.Skip("imports PyTorch")
+	}
+	script := writeFile(t, "store.py", `import datetime, os, time, torch, torch.distributed as dist
+dist.init_process_group("gloo")
+store, rank = dist.distributed_c10d._get_default_store(), dist.get_rank()
+key = f"key{rank}"
+store.multi_set([key, key + "b"], ["1", ""])
+store.append(key, "2")
+assert store.add(key, -2) == 10 and store.multi_get([key, key + "b"]) == [b"10", b""]
+assert store.compare_set(key, "9", "x") == b"10" and store.compare_set(key, "10", "x") == b"x"
+assert store.delete_key(key) and not store.check([key]) and store.num_keys() > 0
+store.queue_push(key, "item")
+assert store.queue_len(key) == 1 and store.queue_pop(key) == b"item"
+try:
+    store.wait(["never"], datetime.timedelta(milliseconds=10))
+except dist.DistStoreError:
+    print("timed out")
+del store
+dist.barrier()
+dist.destroy_process_group()
+
+dist.init_process_group("gloo")
+dist.barrier()
+if rank == 0:
+    print("leaving", os.getpid(), flush=True)
+    os._exit(0)
+while not os.path.exists("gate"): time.sleep(0.01)
+x = torch.ones(1)
+dist.all_reduce(x, group=dist.new_group([1, 2]))
+print("sum", int(x), flush=True)
+os._exit(0)`)
+	s := site{t: t, cluster: newCluster(t, 2), nodes: true}
+	j := s.start(launch{}, "-n", "3", needs.Python(t), script)
+	j.prints("leaving")
+	j.until("the end of rank 0", func() bool { return len(j.pids("RANK=0")) == 0 })
+	j.openGate().exits(0).printsTimes(2, "sum 2").printsTimes(3, "timed out")
 }

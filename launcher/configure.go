@@ -5,41 +5,51 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/polaunch/polaunch/collective"
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/kernel"
-	"github.com/polaunch/polaunch/internal/launch"
-	"github.com/polaunch/polaunch/internal/launch/hosts"
-	"github.com/polaunch/polaunch/internal/launch/plan"
 	"github.com/polaunch/polaunch/internal/secret"
-	"github.com/polaunch/polaunch/launcher/internal/console"
+	"github.com/polaunch/polaunch/launcher/internal/bootstrap"
 	"github.com/polaunch/polaunch/launcher/internal/control"
-	"github.com/polaunch/polaunch/launcher/internal/reach"
+	"github.com/polaunch/polaunch/launcher/internal/hosts"
+	"github.com/polaunch/polaunch/launcher/internal/remote"
 	"github.com/polaunch/polaunch/launcher/internal/supervisor"
 )
 
 const (
+	defaultGrace             = 10 * time.Second
 	defaultHangTimeout       = 15 * time.Second
 	defaultCollectiveTimeout = 30 * time.Minute
-	jobIDLength              = 8
+	// defaultJoinTimeout allows for a scheduler that starts the nodes minutes apart.
+	defaultJoinTimeout = 10 * time.Minute
+	jobIDLength        = 8
 )
 
+// config is a [Job], divided between what decides and what starts the agents.
+type config struct {
+	machine supervisor.Config
+	agents  bootstrap.Config
+}
+
 // configure checks the job and fills in its defaults. It starts nothing.
-func configure(j launch.Spec) (c supervisor.Config, err error) {
-	if j.Settle != nil {
-		if err := j.Settle(&j); err != nil {
+func (s *session) configure(j *Job) (c config, err error) {
+	if j.Prepare != nil {
+		if err := j.Prepare(j); err != nil {
 			return c, err
 		}
 	}
-	if c.Plan, err = j.Place(); err != nil {
+	c.machine = supervisor.Config{Builtin: j.Builtin, MasterAddr: j.MasterAddr, MasterPort: j.MasterPort, WatchSuspended: j.HangTimeout > 0}
+	if c.machine.Plan, err = j.Plan(); err != nil {
 		return c, err
 	}
-	if c.Settings, err = settings(j); err != nil {
+	if c.machine.Settings, err = j.settings(); err != nil {
 		return c, fault.Mark(fault.Input, err)
 	}
 	if j.Kernels != "" {
@@ -47,61 +57,79 @@ func configure(j launch.Spec) (c supervisor.Config, err error) {
 		if err != nil {
 			return c, fault.Inputf("--kernels: %w", err)
 		}
-		c.Kernels = &set
+		c.machine.Kernels = &set
 	}
-	if c.Program, err = program(j); err != nil {
-		return c, err
+	c.agents = bootstrap.Config{
+		Settings: c.machine.Settings, Open: j.opener(c.machine.Plan), Subnet: j.Subnet, ChosenEncrypt: j.Encrypt,
+		AllowDifferentFiles: j.AllowDifferentFiles, Console: s.console.Serve, Log: s.log,
 	}
-	c.Open, c.Subnet, c.Log = opener(c.Plan, j.SSHCommand), j.Subnet, j.Log
-	c.MasterAddr, c.MasterPort, c.WatchSuspended = j.MasterAddr, j.MasterPort, j.HangTimeout > 0
-	c.Stdin, c.Ended = j.Stdin, func(error) {}
-	c.Console = console.Options{Stdout: j.Stdout, Stderr: j.Stderr, Tag: j.Tag, Show: j.Show}
-	if j.LogDir != "" {
-		c.Console.LogDir = filepath.Join(j.LogDir, c.Job)
-	}
-	return c, nil
+	c.agents.Program, err = j.program()
+	return c, err
 }
 
-func program(j launch.Spec) (control.Program, error) {
-	dir, err := filepath.Abs(j.Dir)
-	return control.Program{Command: j.Command, Builtin: j.Builtin, Dir: dir, Extra: j.Env, InstanceExtra: j.InstanceEnv, NUMA: j.NUMA}, err
+func (j *Job) program() (p control.Program, err error) {
+	p = control.Program{Builtin: j.Builtin, Extra: j.Env, InstanceExtra: j.InstanceEnv, NUMA: j.NUMA, NameNetwork: j.Subnet != ""}
+	if j.Command != nil {
+		p.Commands = []control.Command{{Args: j.Command}}
+	}
+	for _, program := range j.Programs {
+		p.Commands = append(p.Commands, control.Command{Args: program.Command, Env: program.Env, Instances: program.Instances})
+	}
+	p.Dir, err = filepath.Abs(j.Dir)
+	return p, err
 }
 
-func settings(j launch.Spec) (s control.Settings, err error) {
+func (j *Job) settings() (s control.Settings, err error) {
 	s = control.Settings{
 		Job: strings.ToLower(rand.Text()[:jobIDLength]), Secret: secret.New(), Payload: j.Payload,
 		Transport: cmp.Or(j.Transport, string(collective.Auto)), Algorithm: j.Algorithm,
-		NATSURL: j.NATSURL, Encrypt: j.Encrypt, Offline: j.Offline, CachePath: j.CachePath,
-		MaxRestarts: j.MaxRestarts, Grace: j.Grace,
+		Offline: j.Offline, CachePath: j.CachePath, MaxRestarts: j.MaxRestarts,
+		Grace:             cmp.Or(j.Grace, defaultGrace).Truncate(time.Millisecond),
 		HangTimeout:       cmp.Or(j.HangTimeout, defaultHangTimeout),
 		CollectiveTimeout: cmp.Or(j.CollectiveTimeout, defaultCollectiveTimeout),
+		NATSURL:           j.NATSURL,
+		NATSEncrypt:       j.NATSCA+j.NATSCert+j.NATSKey != "" || *cmp.Or(j.Encrypt, new(leavesMachine(j.NATSURL))),
 	}
-	_, s.Terminal[0] = console.Size(j.Stdout)
-	_, s.Terminal[1] = console.Size(j.Stderr)
-	if j.NATSCredentials != "" {
-		if s.NATSCredentials, err = os.ReadFile(j.NATSCredentials); err == nil {
-			_, err = s.ClusterOptions()
+	read := func(flag, path string) (content []byte) {
+		if path != "" && err == nil {
+			if content, err = os.ReadFile(path); err != nil {
+				err = fmt.Errorf("%s: %w", flag, err)
+			}
 		}
-		if err != nil {
-			return s, fmt.Errorf("--nats-creds %s: %w", j.NATSCredentials, err)
-		}
+		return content
 	}
-	return s, nil
+	s.NATSCredentials, s.NATSCA = read("--nats-creds", j.NATSCredentials), read("--nats-ca", j.NATSCA)
+	s.NATSCert, s.NATSKey = read("--nats-cert", j.NATSCert), read("--nats-key", j.NATSKey)
+	if err == nil {
+		_, err = s.ClusterOptions()
+	}
+	return s, err
+}
+
+// leavesMachine reports whether any of a NATS cluster's URLs is of another host than loopback.
+func leavesMachine(urls string) bool {
+	return urls != "" && slices.ContainsFunc(strings.Split(urls, ","), func(text string) bool {
+		if !strings.Contains(text, "://") {
+			text = "nats://" + strings.TrimSpace(text)
+		}
+		u, err := url.Parse(strings.TrimSpace(text))
+		return err != nil || !hosts.Host{Name: u.Hostname()}.Local()
+	})
 }
 
 // opener chooses the way onto each host.
-func opener(p plan.Plan, ssh []string) func(context.Context, hosts.Host) (*reach.Conn, error) {
-	remote := reach.NewRemote()
+func (j *Job) opener(p Plan) func(context.Context, hosts.Host) (*remote.Conn, error) {
+	r, ssh := remote.New(), j.SSHCommand
 	if len(ssh) == 0 {
 		ssh = []string{"ssh"}
 	}
-	return func(ctx context.Context, host hosts.Host) (*reach.Conn, error) {
+	return func(ctx context.Context, host hosts.Host) (*remote.Conn, error) {
 		switch {
 		case p.Slurm:
-			return remote.Srun(ctx, host)
+			return r.Srun(ctx, host)
 		case host.Local():
-			return reach.Local(nil)
+			return remote.Local(nil)
 		}
-		return remote.SSH(ctx, ssh, host)
+		return r.SSH(ctx, ssh, host)
 	}
 }

@@ -15,13 +15,5 @@
 //		os.Exit(code)
 //	}
 //
-// The module's internal/launch places a job. The rest is done in internal packages:
-//
-//	reach, address, fleet   getting an agent onto each host, and connecting to it
-//	agent, proc, memory     one host's processes, snapshots and shared memory
-//	environ, numa           an instance's variables and CPUs
-//	wire, control, gossip   links, their messages, and membership
-//	supervisor, verdict     the event loop, and its decisions as pure functions
-//	console, folder         output, and the run's folder
-//	doctor                  the checks of polaunch doctor
+// docs/architecture.md describes the internal packages.
 package launcher

@@ -1,96 +1,142 @@
 package launcher
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"io"
+	"net/netip"
 	"os"
-	"sync"
 	"time"
 
-	"github.com/polaunch/polaunch/internal/launch"
+	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/launcher/internal/control"
+	"github.com/polaunch/polaunch/launcher/internal/hosts"
 )
 
 // Job describes what to run and where. Only Command is required.
 type Job struct {
 	// Command is the program and its arguments. It must lie at the same path on each host.
 	Command []string
+	// Programs, in place of Command, gives consecutive instances different commands.
+	Programs []Program
+	// Builtin says that Command holds only arguments, for this very binary, of which each
+	// host has a copy. Such a program reports its errors, and uses no device that slots count.
+	Builtin bool
 	// Dir is the working directory on every host; by default, the launcher's.
 	Dir string
 	// Env holds NAME=VALUE settings, which beat those that instances inherit.
-	Env []string
+	// InstanceEnv holds further ones by an instance's index.
+	Env         []string
+	InstanceEnv map[int][]string
 	// Payload reaches every instance that joins through package instance.
 	Payload []byte
+	// AllowDifferentFiles lets the program and its scripts differ between hosts.
+	AllowDifferentFiles bool
+	// Prepare, if set, completes the job once its hosts are known and before anything starts.
+	// Of nodes that meet, only the leader calls it.
+	Prepare func(*Job) error
 
-	// Hosts is a list such as "a:2,user@b:2". By default the hosts are those of
-	// the Slurm allocation, or else this machine.
-	Hosts string
-	// SSHCommand is the program that reaches a host, with any arguments; by default, ssh.
-	SSHCommand []string
+	// Hosts is a list such as "a:2,user@b:2", HostFile the path of a file that holds one, and
+	// RankTable the path of an Ascend rank table. At most one is set. By default the hosts are
+	// those of the Slurm allocation, or else this machine.
+	Hosts, HostFile, RankTable string
+	// SpareHosts is a list of hosts that take over from lost ones.
+	SpareHosts string
+	// Nodes is the number of hosts. With no list of them, 1 means this machine, even under
+	// Slurm, and more means that the user starts the job on each, to meet by Rendezvous.
+	Nodes      int
+	Rendezvous Rendezvous
 	// Instances and Replicas are totals for the job. By default there is an
 	// instance for each slot of the hosts, and a replica for each instance.
 	Instances, Replicas int
+	// InstancesPerHost, if set, takes the place of the hosts' slots.
+	InstancesPerHost int
+	// IPUsPerReplica is how many IPUs one replica spans. LinkDomains divides the instances in the topology.
+	IPUsPerReplica, LinkDomains int
+	// NUMA binds each instance to its share of its host's CPUs and memory.
+	NUMA bool
+
+	// SSHCommand is the program that reaches a host, with any arguments; by default, ssh.
+	SSHCommand []string
+	// Subnet is the network to use, as a CIDR or an interface's name.
+	Subnet string
+	// Encrypt turns TLS on or off. By default it is on for whatever leaves a machine.
+	Encrypt *bool
+	// Transport is auto, nats or tcp, and Algorithm names the collectives' algorithm.
+	Transport, Algorithm string
+	// NATSURL names an existing cluster that carries the collectives' data.
+	NATSURL string
+	// These are files for that cluster, on the launcher's machine: credentials, the
+	// certificates to trust, and a client's certificate with its key.
+	NATSCredentials, NATSCA, NATSCert, NATSKey string
+	// MasterAddr and MasterPort are where PyTorch's store is. By default they are the
+	// address of instance 0's host, and a port that is free in each attempt.
+	MasterAddr string
+	MasterPort int
+
+	// Kernels forces a kernel set. By default the hosts use the best that all have.
+	Kernels string
+	// Offline tells instances to attach no device.
+	Offline bool
+	// CachePath is the folder of the executable cache.
+	CachePath string
 
 	// MaxRestarts is how many attempts may follow a failed one without any progress.
 	MaxRestarts int
-	// Grace is the time from SIGTERM to SIGKILL: 10 seconds by default.
+	// Grace is the time from SIGTERM to SIGKILL: 10 seconds by default. Under a millisecond is none.
 	Grace time.Duration
+	// HangTimeout is how long a host or a joined instance may stay silent: 15 seconds by
+	// default. When set, it also bounds how long any other program may stay stopped by a signal.
+	HangTimeout time.Duration
+	// CollectiveTimeout is how long a collective may wait for a rank: 30 minutes by default.
+	CollectiveTimeout time.Duration
 
-	// Stdin goes to instance 0. Nil gives it end of file, like the others.
-	Stdin *os.File
+	// Stdin goes to the instance StdinInstance. Nil gives that end of file, like the others.
+	Stdin         *os.File
+	StdinInstance int
 	// Stdout and Stderr take the instances' output, and Stderr the launcher's own
 	// messages too. They may be one writer. Nil discards.
 	Stdout, Stderr io.Writer
 	// Tag starts each of the instances' lines with its host and instance.
 	Tag bool
+	// Show reports whether one stream of an instance, 1 or 2, reaches Stdout or Stderr.
+	// It is given the instance's index in the job and on its host. Nil shows all.
+	Show func(instance, local, stream int) bool
+	// LogDir, if set, gets a file for each instance and attempt, and the report of a failure.
+	LogDir string
+	// Verbosity adds to the launcher's own messages, at 1 and at 2.
+	Verbosity int
+
+	hostText []byte // of HostFile or RankTable, which may be a pipe that can be read only once
 }
 
-// Run runs the job to its end and leaves no process behind. While it runs it
-// handles the process's signals, and the end of ctx is like SIGTERM. If the job
-// itself fails, the error is an [*Error].
-func Run(ctx context.Context, job Job) error {
-	switch {
-	case len(job.Command) == 0:
-		return errors.New("the job has no command")
-	case job.MaxRestarts < 0 || job.Grace < 0:
-		return errors.New("the job's MaxRestarts or Grace is negative")
-	case isAgent(os.Args[1:]): // or each agent would start agents of its own, without end
-		return errors.New("a program that calls launcher.Run must call launcher.Agent first")
-	}
-	var writing sync.Mutex
-	stdout, stderr := serialize(job.Stdout, &writing), serialize(job.Stderr, &writing)
-	return Execute(ctx, launch.Spec{
-		Command: job.Command, Dir: job.Dir, Payload: job.Payload,
-		Layout:      launch.Layout{Hosts: job.Hosts, Instances: job.Instances, Replicas: job.Replicas, Env: job.Env},
-		Network:     launch.Network{SSHCommand: job.SSHCommand},
-		Output:      launch.Output{Stdin: job.Stdin, Stdout: stdout, Stderr: stderr, Tag: job.Tag},
-		MaxRestarts: job.MaxRestarts, Grace: cmp.Or(job.Grace, launch.DefaultGrace),
-		Log: launch.NewLogger(stderr, 0),
-	})
+// Program is one of a job's several.
+type Program struct {
+	Command   []string
+	Instances int
+	// Env holds settings for these instances alone.
+	Env []string
 }
 
-// serialize makes a writer safe for several goroutines. A file is so already,
-// and must be seen to be one if it is a terminal.
-func serialize(w io.Writer, mu *sync.Mutex) io.Writer {
-	switch w.(type) {
-	case nil:
-		return io.Discard
-	case *os.File:
-		return w
-	}
-	return lockedWriter{w, mu}
-}
+// Rendezvous is how the nodes of a job meet when the user starts it on each.
+type Rendezvous struct {
+	// Endpoint is the host:port at which this node finds the leader.
+	Endpoint string
+	// Rank is this node's number. Nodes with none are numbered as they arrive.
+	Rank *int
+	// Lead says whether this node leads. By default that is the node of Rank 0, or
+	// else the one that owns Endpoint.
+	Lead *bool
+	// Dynamic makes Rank say nothing of who leads, and count only if no two nodes have the same.
+	Dynamic bool
+	// ID names the job, and Token is its secret. Every node must give the same.
+	ID, Token string
+	// LocalAddr, if set, is the address at which the other nodes reach this one.
+	LocalAddr string
+	// Timeout bounds the wait for the other nodes: 10 minutes by default.
+	Timeout time.Duration
 
-type lockedWriter struct {
-	w  io.Writer
-	mu *sync.Mutex
-}
-
-func (l lockedWriter) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.w.Write(p)
+	addr netip.Addr   // of LocalAddr
+	met  []hosts.Host // once all have come, each with the instances that it asked for
 }
 
 // Error is the failure of a job that was started, or its interruption.
@@ -102,3 +148,20 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.Report }
+
+func errorOf(outcome control.Outcome) error {
+	if outcome.Code == 0 {
+		return nil
+	}
+	return (*Error)(&outcome)
+}
+
+func outcomeOf(err error) control.Outcome {
+	if ended, ok := errors.AsType[*Error](err); ok {
+		return control.Outcome(*ended)
+	}
+	if err == nil {
+		return control.Outcome{}
+	}
+	return control.Outcome{Code: fault.KindOf(err).ExitCode(), Report: err.Error()}
+}

@@ -1,89 +1,83 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
-	"os"
-	"os/signal"
 	"slices"
 	"syscall"
 
+	"github.com/rs/zerolog"
+
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/internal/launch"
-	"github.com/polaunch/polaunch/internal/launch/hosts"
 	"github.com/polaunch/polaunch/internal/secret"
 	"github.com/polaunch/polaunch/internal/version"
 	"github.com/polaunch/polaunch/launcher/internal/address"
 	"github.com/polaunch/polaunch/launcher/internal/control"
-	"github.com/polaunch/polaunch/launcher/internal/reach"
-	"github.com/polaunch/polaunch/launcher/internal/supervisor"
+	"github.com/polaunch/polaunch/launcher/internal/rendezvous"
 )
 
-// runNode runs a job on one of several nodes that the user starts. Until the nodes
-// have met there is nothing to clean up, so signals keep their usual effect.
-func runNode(ctx context.Context, j launch.Spec) error {
-	if err := j.CheckNodes(); err != nil {
+// runNode runs a job on one of several nodes that the user starts.
+func (s *session) runNode(ctx context.Context, j Job) error {
+	if err := j.checkNodes(); err != nil {
 		return err
 	}
 	if j.Rendezvous.Token == "" {
 		return fault.Inputf("--nnodes %d needs the same secret in POLAUNCH_TOKEN on every node; make one with\n"+
 			"  export POLAUNCH_TOKEN=$(openssl rand -hex 32)", j.Nodes)
 	}
-	addr, err := localAddr(ctx, j)
-	if err != nil {
-		return fault.Inputf("--local-addr: %w", err)
+	type meeting struct {
+		nodes    rendezvous.Nodes
+		follower *rendezvous.Follower
 	}
-	r := reach.Rendezvous{
-		Endpoint: j.Rendezvous.Endpoint, Token: secret.Secret(j.Rendezvous.Token), Log: j.Log,
-		Arrival: control.Arrival{Release: version.Release, ID: j.Rendezvous.ID, Nodes: j.Nodes, Instances: j.InstancesPerHost, Rank: -1},
-	}
-	if j.Rendezvous.Rank != nil {
-		r.Arrival.Rank = *j.Rendezvous.Rank
-	}
-	listener, conn, err := r.Meet(ctx)
-	if err != nil {
+	met := make(chan meeting, 1)
+	err := s.interruptible(ctx, func(ctx context.Context) (err error) {
+		var m meeting
+		defer func() { met <- m }()
+		r := j.rendezvous(s.log)
+		if j.Rendezvous.addr, err = s.localAddr(ctx, j.Rendezvous.LocalAddr); err != nil {
+			return fault.Inputf("--local-addr: %w", err)
+		}
+		var listener net.Listener
+		if listener, m.follower, err = r.Meet(ctx); listener != nil {
+			m.nodes, err = r.Gather(ctx, listener)
+		}
+		return err
+	})
+	if len(met) == 0 {
 		return err
 	}
-	if listener == nil {
-		return attend(ctx, j, r, conn, addr)
+	switch m := <-met; {
+	case err != nil:
+		m.nodes.Dismiss(outcomeOf(err))
+		return err
+	case m.follower != nil:
+		return s.follow(ctx, j, m.follower)
+	default:
+		for rank, node := range m.nodes {
+			j.Rendezvous.met = append(j.Rendezvous.met, nodeHost(rank, node.Instances))
+		}
+		return s.lead(ctx, j, m.nodes)
 	}
-	return lead(ctx, j, r, listener, addr)
 }
 
-// lead is the life of node 0, which alone makes the plan.
-func lead(ctx context.Context, j launch.Spec, r reach.Rendezvous, listener net.Listener, addr netip.Addr) error {
-	nodes, err := r.Gather(ctx, listener)
-	dismiss := func(outcome error) { nodes.Dismiss(verdictOf(outcome)) }
-	j.Rendezvous.Met = []hosts.Host{launch.Node(0, j.InstancesPerHost)}
-	conns := map[string]*reach.Conn{}
-	for _, node := range nodes {
-		host := launch.Node(node.Rank, node.Instances)
-		j.Rendezvous.Met, conns[host.Name] = append(j.Rendezvous.Met, host), node.Conn
+func (j *Job) rendezvous(log zerolog.Logger) rendezvous.Rendezvous {
+	given := j.Rendezvous
+	r := rendezvous.Rendezvous{
+		Endpoint: given.Endpoint, Token: secret.Secret(given.Token), Lead: given.Lead, Dynamic: given.Dynamic,
+		Timeout: cmp.Or(given.Timeout, defaultJoinTimeout), Log: log,
+		Arrival: control.Arrival{Release: version.Release, ID: given.ID, Nodes: j.Nodes, Instances: j.InstancesPerHost, Rank: *cmp.Or(given.Rank, new(-1))},
 	}
-	var config supervisor.Config
-	if err == nil {
-		config, err = configure(j)
+	if r.Lead == nil && given.Rank != nil && !given.Dynamic {
+		r.Lead = new(*given.Rank == 0)
 	}
-	if err != nil {
-		dismiss(err)
-		return err
-	}
-	config.Addr, config.Ended = addr, dismiss
-	config.Open = func(_ context.Context, host hosts.Host) (*reach.Conn, error) {
-		if conn := conns[host.Name]; conn != nil {
-			return conn, nil
-		}
-		return reach.Local(nil)
-	}
-	return supervise(ctx, config)
+	return r
 }
 
 // localAddr returns the address that the user has chosen for this node, if any.
-func localAddr(ctx context.Context, j launch.Spec) (none netip.Addr, err error) {
-	name := j.Rendezvous.LocalAddr
+func (s *session) localAddr(ctx context.Context, name string) (none netip.Addr, err error) {
 	if name == "" {
 		return none, nil
 	}
@@ -99,33 +93,42 @@ func localAddr(ctx context.Context, j launch.Spec) (none netip.Addr, err error) 
 		return none, fmt.Errorf("no network interface of this node has the address %s", name)
 	}
 	// Many systems resolve their own name to 127.0.1.1.
-	j.Log.Info().Msgf("--local-addr %s is a loopback address here, so the route to the other nodes decides", name)
+	s.log.Info().Msgf("--local-addr %s is a loopback address here, so the route to the other nodes decides", name)
 	return none, nil
 }
 
-// attend is the life of any other node.
-func attend(ctx context.Context, j launch.Spec, r reach.Rendezvous, conn net.Conn, via netip.Addr) error {
-	own, err := program(j)
-	if err != nil {
-		_ = conn.Close()
+// follow is the life of a node that does not lead.
+func (s *session) follow(ctx context.Context, j Job, f *rendezvous.Follower) (err error) {
+	if f.Program, err = j.program(); err != nil {
 		return err
 	}
-	signals := make(chan os.Signal, 16)
-	defer signal.Stop(signals)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2)
-	verdict, err := r.Attend(ctx, conn, own, via, signals)
-	if err != nil || verdict.Code == 0 {
-		return err
+	f.Console, f.Via = s.console, cmp.Or(j.Rendezvous.addr, f.Via)
+	signals, done := make(chan syscall.Signal, cap(s.signals)), make(chan error, 1)
+	go func() {
+		outcome, err := f.Follow(ctx, signals)
+		done <- cmp.Or(err, errorOf(outcome))
+	}()
+	for {
+		sig := syscall.SIGTERM
+		select {
+		case err := <-done:
+			return err
+		case err := <-s.console.Failed:
+			s.log.Warn().Msgf("cannot keep the job's output: %v", err)
+		case received := <-s.signals:
+			sig = received.(syscall.Signal)
+		}
+		switch s.interrupted = s.interrupted || isEnding(sig); sig {
+		case syscall.SIGWINCH:
+			s.console.Resized()
+		case syscall.SIGTSTP:
+			suspendSelf()
+		case syscall.SIGPIPE:
+		default:
+			select {
+			case signals <- sig:
+			default:
+			}
+		}
 	}
-	return (*Error)(&verdict)
-}
-
-func verdictOf(outcome error) control.Verdict {
-	if outcome == nil {
-		return control.Verdict{}
-	}
-	if ended, ok := errors.AsType[*supervisor.Error](outcome); ok {
-		return control.Verdict(*ended)
-	}
-	return control.Verdict{Code: fault.KindOf(outcome).ExitCode(), Report: outcome.Error()}
 }

@@ -9,10 +9,20 @@ package main
 
 import (
 	"os"
+	"runtime"
 
 	"github.com/polaunch/polaunch/cmd/polaunch/internal/app"
+	"github.com/polaunch/polaunch/launcher"
 )
 
 func main() {
-	os.Exit(app.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+	// An agent's NATS server allocates for each message that it reads in parts. With
+	// a tiny heap, Go would collect every few milliseconds. The ballast is never touched.
+	var ballast []byte
+	if launcher.IsAgent(os.Args[1:]) {
+		ballast = make([]byte, 16<<20)
+	}
+	code := app.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+	runtime.KeepAlive(ballast)
+	os.Exit(code)
 }

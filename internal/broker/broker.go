@@ -7,13 +7,14 @@ package broker
 import (
 	"fmt"
 	"net"
-	"runtime"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 
+	"github.com/polaunch/polaunch/internal/fdlimit"
 	"github.com/polaunch/polaunch/internal/secret"
 )
 
@@ -46,6 +47,7 @@ func Start(o Options) (*Broker, error) {
 		Port:          o.Port,
 		Nkeys:         []*server.NkeyUser{{Nkey: o.Secret.NATSUser()}},
 		NoSigs:        true,
+		MaxConn:       fdlimit.Limit() / 2,
 		AuthTimeout:   handshakeTimeout.Seconds(),
 		WriteDeadline: patience,
 		PingInterval:  patience,
@@ -76,17 +78,26 @@ func Start(o Options) (*Broker, error) {
 		where := net.JoinHostPort(options.Host, strconv.Itoa(o.Port))
 		return nil, fmt.Errorf("start the NATS server on %s: %v", where, log.last.Load())
 	}
-	go holdBallast(s)
+	go evictStrangers(s)
 	return &Broker{s, addr}, nil
 }
 
-// holdBallast keeps untouched memory while a server runs. The server allocates for
-// each message that it reads in parts, and with a tiny heap Go would collect every
-// few milliseconds.
-func holdBallast(s *server.Server) {
-	ballast := make([]byte, 16<<20)
-	s.WaitForShutdown()
-	runtime.KeepAlive(ballast)
+// evictStrangers does for the server, which has no hook for new connections, what
+// [fdlimit.Pending] does for other listeners. It ends with the server.
+func evictStrangers(s *server.Server) {
+	for ; s.Running(); time.Sleep(100 * time.Millisecond) {
+		if s.NumClients() <= 2*fdlimit.Share() {
+			continue
+		}
+		all, err := s.Connz(&server.ConnzOptions{Username: true, Limit: fdlimit.Limit()}) // oldest first
+		if err != nil {
+			continue
+		}
+		strangers := slices.DeleteFunc(all.Conns, func(c *server.ConnInfo) bool { return c.AuthorizedUser != "" })
+		for _, c := range strangers[:max(len(strangers)-fdlimit.Share(), 0)] {
+			_ = s.DisconnectClientByID(c.Cid)
+		}
+	}
 }
 
 // Addr returns the bound address.

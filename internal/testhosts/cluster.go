@@ -87,6 +87,12 @@ func (c *Cluster) Hide(dir string) {
 	}
 }
 
+// AddSSHConfig puts lines before those of the launcher's ssh config.
+func (c *Cluster) AddSSHConfig(lines string) {
+	c.t.Helper()
+	c.write("ssh_config", lines+"\n"+c.read("ssh_config"))
+}
+
 func (c *Cluster) writeSSHConfig() {
 	var config strings.Builder
 	for _, h := range c.Hosts {

@@ -57,7 +57,6 @@ AuthenticationMethods publickey
 PermitRootLogin yes
 StrictModes no
 UsePAM no
-MaxStartups 100
 `, c.path("host_key"), c.path(h.Name+".keys"), h.Home))
 	h.Restore()
 	return h
@@ -126,6 +125,12 @@ func (h *Host) filter(rules string) {
 	h.c.t.Helper()
 	h.c.run(h.network.enter("net"), `table inet firewall { chain input {
 type filter hook input priority 0; iif lo accept; ct state established accept; `+rules+"\n}\n}\n", "nft", "-f", "-")
+}
+
+// Run runs a shell script as a login on the host would, with the host's own mounts.
+func (h *Host) Run(script string) {
+	h.c.t.Helper()
+	h.c.run(h.system.enter("net", "uts", "mount"), "", "sh", "-ec", script)
 }
 
 // RefuseKey makes the host's sshd refuse the launcher's key.

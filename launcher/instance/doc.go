@@ -28,7 +28,7 @@
 //
 // # Signals
 //
-// After Ctrl-C or SIGTERM, each instance gets SIGTERM and has --grace to exit;
+// After Ctrl-C or SIGTERM, each instance gets that signal and has --grace to exit;
 // collectives and folders work meanwhile. SIGUSR1 and SIGUSR2 are passed on.
 //
 // The package links neither the launcher nor the NATS server.

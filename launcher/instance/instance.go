@@ -8,16 +8,15 @@ import (
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/folder"
 	"github.com/polaunch/polaunch/launcher/internal/gossip"
-	"github.com/polaunch/polaunch/launcher/internal/memory"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 
 // Instance is one process of a job. Its methods are safe for concurrent use,
 // except where they say otherwise.
 type Instance struct {
-	job   control.Welcome
-	world atomic.Pointer[collective.World]
-	gauge *memory.Gauge
+	job      control.Welcome
+	world    atomic.Pointer[collective.World]
+	counters *control.Counters
 
 	// With a launcher:
 	agent   *wire.Peer
@@ -83,7 +82,7 @@ func (in *Instance) CachePath() string { return in.job.CachePath }
 // Terminal reports whether standard error ends at the user's terminal, and how
 // wide that is now. With no launcher it looks at standard error itself.
 func (in *Instance) Terminal() (columns int, ok bool) {
-	return int(in.gauge.Columns.Load()), in.job.Terminal[1]
+	return int(in.counters.Columns.Load()), in.job.Terminal[1]
 }
 
 // World returns this instance's membership of the job's collectives.
@@ -106,8 +105,8 @@ func (in *Instance) On(instances []int, f func() error) error {
 // has processed. It shows in polaunch status, and a step beyond those of earlier
 // attempts renews the job's restarts. It costs two stores to memory.
 func (in *Instance) Progress(step, samples int64) {
-	in.gauge.Samples.Store(samples)
-	in.gauge.Step.Store(step)
+	in.counters.Samples.Store(samples)
+	in.counters.Step.Store(step)
 }
 
 // Close leaves the job.

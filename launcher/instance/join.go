@@ -12,12 +12,11 @@ import (
 	"github.com/polaunch/polaunch/collective"
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/kernel"
-	"github.com/polaunch/polaunch/internal/launch/plan"
 	"github.com/polaunch/polaunch/internal/version"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/folder"
 	"github.com/polaunch/polaunch/launcher/internal/gossip"
-	"github.com/polaunch/polaunch/launcher/internal/memory"
+	"github.com/polaunch/polaunch/launcher/internal/plan"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 
@@ -55,11 +54,11 @@ func Join(ctx context.Context, opts ...Option) (*Instance, error) {
 	for _, option := range opts {
 		option.apply(&o)
 	}
-	door, launched := os.LookupEnv(control.DoorVariable)
+	address, launched := os.LookupEnv(control.AgentVariable)
 	if !launched {
 		return alone(o.replicas)
 	}
-	stream, err := wire.Knock(door)
+	stream, err := wire.DialInherited(address)
 	if err != nil {
 		return nil, fmt.Errorf("join the job: %w", err)
 	}
@@ -86,7 +85,7 @@ func alone(replicas int) (*Instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	in := &Instance{gauge: new(memory.Gauge), files: folder.NewService(dir)}
+	in := &Instance{counters: new(control.Counters), files: folder.NewService(dir)}
 	in.job = control.Welcome{
 		Place:     plan.Instance{Host: "localhost", Replicas: replicas},
 		Instances: 1, LocalInstances: 1, Hosts: 1, Replicas: replicas, IPUsPerReplica: 1,
@@ -95,7 +94,7 @@ func alone(replicas int) (*Instance, error) {
 	in.job.Transport = string(collective.Auto)
 	if columns, _, err := term.GetSize(int(os.Stderr.Fd())); err == nil {
 		in.job.Terminal[1] = true
-		in.gauge.Columns.Store(int64(columns))
+		in.counters.Columns.Store(int64(columns))
 	}
 	in.world.Store(world)
 	return in, nil
@@ -106,11 +105,11 @@ func (in *Instance) join(ctx context.Context, prints []control.Fingerprint) erro
 	if err != nil {
 		return err
 	}
-	shared, gauge := reply.Files[0], reply.Files[1]
+	shared, counters := reply.Files[0], reply.Files[1]
 	defer shared.Close()
-	defer gauge.Close()
+	defer counters.Close()
 	in.job = reply.Body.(control.Welcome)
-	if in.gauge, err = memory.MapGauge(gauge); err != nil {
+	if in.counters, err = control.MapCounters(counters); err != nil {
 		return err
 	}
 
@@ -120,7 +119,7 @@ func (in *Instance) join(ctx context.Context, prints []control.Fingerprint) erro
 			return err
 		}
 	}
-	roster, err := in.meet(ctx, prints, listener)
+	roster, err := in.announce(ctx, prints, listener)
 	if err == nil {
 		return in.connect(ctx, roster, shared, listener)
 	}
@@ -130,24 +129,24 @@ func (in *Instance) join(ctx context.Context, prints []control.Fingerprint) erro
 	return err
 }
 
-// meet shows this instance to the launcher, and waits for the roster.
-func (in *Instance) meet(ctx context.Context, prints []control.Fingerprint, listener net.Listener) (roster control.Roster, err error) {
-	card := &gossip.Card{
+// announce shows this instance to the launcher, and waits for the roster.
+func (in *Instance) announce(ctx context.Context, prints []control.Fingerprint, listener net.Listener) (roster control.Roster, err error) {
+	info := &control.MemberInfo{
 		Attempt: in.Attempt(), Instance: in.Index(),
 		Replicas: in.LocalReplicas(),
 		Digest:   control.Digest(prints),
 	}
 	if listener != nil {
-		card.TCP = listener.Addr().String()
+		info.TCP = listener.Addr().String()
 	}
 	name := gossip.InstanceName(in.Attempt(), in.Index())
-	if in.member, err = gossip.Start(in.job.Settings, gossip.Options{Name: name, Addr: in.job.Addr, Card: card}); err != nil {
+	if in.member, err = gossip.Start(in.job.Settings, gossip.Options{Name: name, Addr: in.job.Addr, Info: info}); err != nil {
 		return roster, fault.Mark(fault.Recoverable, err)
 	}
 	if err := in.member.Join(ctx, in.job.Gossip); err != nil {
 		return roster, err
 	}
-	return wire.Ask[control.Roster](ctx, in.agent, control.Meet{Fingerprints: prints})
+	return wire.Ask[control.Roster](ctx, in.agent, control.Barrier{Fingerprints: prints})
 }
 
 // Agree is the check that [Join] makes, for fingerprints that are known only
@@ -160,6 +159,6 @@ func (in *Instance) Agree(ctx context.Context, fingerprints ...Fingerprint) erro
 	for _, f := range fingerprints {
 		f.apply(&o)
 	}
-	_, err := in.agent.Call(ctx, control.Meet{Fingerprints: o.fingerprints})
+	_, err := in.agent.Call(ctx, control.Barrier{Fingerprints: o.fingerprints})
 	return err
 }

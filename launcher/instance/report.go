@@ -46,8 +46,8 @@ func Permanent(err error) error {
 	return fault.Mark(fault.Permanent, err)
 }
 
-func deliver(failure control.Failure) bool {
-	stream, err := wire.Knock(os.Getenv(control.DoorVariable))
+func deliver(f control.Failure) bool {
+	stream, err := wire.DialInherited(os.Getenv(control.AgentVariable))
 	if err != nil {
 		return false
 	}
@@ -55,6 +55,6 @@ func deliver(failure control.Failure) bool {
 	defer agent.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), reportTimeout)
 	defer cancel()
-	_, err = agent.Call(ctx, failure)
+	_, err = agent.Call(ctx, f)
 	return err == nil
 }

@@ -5,10 +5,10 @@ import (
 	"context"
 	"io"
 	"os"
+	"syscall"
 
 	"github.com/polaunch/polaunch/internal/memfile"
 	"github.com/polaunch/polaunch/launcher/internal/control"
-	"github.com/polaunch/polaunch/launcher/internal/memory"
 )
 
 // Shared returns bytes that all instances of a host hold in one copy, such as a
@@ -24,7 +24,7 @@ func (in *Instance) Shared(ctx context.Context, key string, fill func(io.Writer)
 			return nil, err
 		}
 		defer file.Close()
-		return memory.Map(file)
+		return mapAll(file)
 	}
 	reply, err := in.agent.Call(ctx, control.Share{Key: key})
 	if err != nil {
@@ -41,7 +41,7 @@ func (in *Instance) Shared(ctx context.Context, key string, fill func(io.Writer)
 			return nil, err
 		}
 	}
-	return memory.Map(file)
+	return mapAll(file)
 }
 
 // newFilled returns a file in memory with what fill writes.
@@ -63,4 +63,14 @@ func write(file *os.File, fill func(io.Writer) error) error {
 		return err
 	}
 	return buffered.Flush()
+}
+
+// mapAll maps a file for reading. An empty file gives an empty slice.
+func mapAll(f *os.File) ([]byte, error) {
+	info, err := f.Stat()
+	if err != nil || info.Size() == 0 {
+		return nil, err
+	}
+	data, err := syscall.Mmap(int(f.Fd()), 0, int(info.Size()), syscall.PROT_READ, syscall.MAP_SHARED)
+	return data, os.NewSyscallError("mmap", err)
 }

@@ -35,6 +35,7 @@ func (in *Instance) connect(ctx context.Context, roster control.Roster, shared *
 		config.Members = append(config.Members, member)
 	}
 	if job.NATSURL != "" {
+		config.Encrypt = job.Encrypt && in.Transport() == collective.TCP // the options say what the cluster needs
 		var err error
 		if config.NATSOptions, err = job.ClusterOptions(); err != nil {
 			return err

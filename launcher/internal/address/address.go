@@ -6,6 +6,7 @@
 package address
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -23,7 +24,9 @@ var Loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 
 // Observe describes this machine's network.
 func Observe() (control.Greeting, error) {
-	g := control.Greeting{Machine: machine(), PID: os.Getpid()}
+	g := control.Greeting{PID: os.Getpid()}
+	g.Hostname, _ = os.Hostname()
+	g.Machine = g.Hostname + networkNamespace()
 	if fields := strings.Fields(os.Getenv("SSH_CONNECTION")); len(fields) == 4 {
 		g.Via, _ = netip.ParseAddr(fields[2])
 		g.Via = g.Via.Unmap()
@@ -44,12 +47,11 @@ func Observe() (control.Greeting, error) {
 	return g, nil
 }
 
-// machine tells apart kernels, and network namespaces of one kernel.
-func machine() string {
-	name, _ := os.Hostname()
+// networkNamespace tells apart kernels, and network namespaces of one kernel.
+func networkNamespace() string {
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	namespace, _ := os.Readlink("/proc/self/ns/net")
-	return name + string(boot) + namespace
+	return string(boot) + namespace
 }
 
 // InterfaceOf names the interface that has addr, if any does.
@@ -120,4 +122,21 @@ func Toward(remote netip.Addr) (netip.Addr, error) {
 func Of(end net.Addr) netip.Addr {
 	addr, _ := netip.ParseAddrPort(end.String())
 	return addr.Addr().Unmap()
+}
+
+// ForGloo returns the value of GLOO_SOCKET_IFNAME under which Gloo listens where other hosts reach
+// it. Gloo takes an interface's first address, and with no interface that of the host's own name.
+// An error says that neither is addr; the value is then the best that there is.
+func ForGloo(ctx context.Context, g control.Greeting, addr netip.Addr) (string, error) {
+	name := InterfaceOf(g, addr)
+	first := slices.IndexFunc(g.Interfaces, func(i control.Interface) bool { return i.Name == name && i.Prefix.Addr().Is4() == addr.Is4() })
+	if first < 0 || g.Interfaces[first].Prefix.Addr() == addr {
+		return name, nil
+	}
+	named, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", g.Hostname)
+	if _, ok := FirstOwned(g, named...); ok {
+		return "", nil
+	}
+	return name, fmt.Errorf("PyTorch's Gloo cannot listen at %v, which is neither the first address of %s nor that of the name %s; "+
+		"if it fails to connect, add the address to /etc/hosts under that name", addr, name, g.Hostname)
 }

@@ -8,12 +8,14 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/doctor"
 	"github.com/polaunch/polaunch/launcher/internal/gossip"
 	"github.com/polaunch/polaunch/launcher/internal/numa"
 	"github.com/polaunch/polaunch/launcher/internal/proc"
+	"github.com/polaunch/polaunch/launcher/internal/store"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 
@@ -27,7 +29,7 @@ type agent struct {
 	// Set by Boot and Bind, before any link exists.
 	job      control.Settings
 	program  control.Program
-	path     string
+	paths    []string // of each command's program
 	env      []string
 	topology numa.Topology
 	network  control.Greeting
@@ -36,10 +38,15 @@ type agent struct {
 	member   *gossip.Member
 	shards   *shards
 
+	python, joinsStore bool
+	glooInterface      string
+
 	launcherGossip atomic.Pointer[string]
 	links          sync.Map // purpose → *wire.Peer
 	current        atomic.Pointer[attempt]
 	paused         atomic.Bool // by the user's Ctrl-Z
+	store          atomic.Pointer[store.Server]
+	lastWarning    atomic.Pointer[warning]
 }
 
 const linkBoot = "boot"
@@ -50,7 +57,11 @@ func serve(reaper *proc.Reaper, signals <-chan os.Signal, scratch string) error 
 	a := &agent{reaper: reaper, scratch: scratch}
 	a.ctx, a.quit = context.WithCancel(context.Background())
 	defer a.quit()
-	boot := wire.NewPeer(wire.Lines(os.Stdin, os.Stdout), a.answerBoot)
+	stream := wire.Lines(os.Stdin, os.Stdout)
+	if os.Getenv(control.EncryptVariable) != "" {
+		stream, _ = wire.Encrypt(stream, true), os.Unsetenv(control.EncryptVariable)
+	}
+	boot := wire.NewPeer(stream, a.answerBoot)
 	a.links.Store(linkBoot, boot)
 	for {
 		select {
@@ -83,12 +94,30 @@ func (a *agent) abandon() {
 func (a *agent) signalled(sig syscall.Signal) {
 	switch launcher := a.link(control.LinkControl); {
 	case sig == syscall.SIGUSR1 || sig == syscall.SIGUSR2:
-		a.current.Load().signal(sig)
+		a.pass(sig, false)
 	case launcher != nil:
 		launcher.Notify(control.Signal{Signal: sig})
 	default:
 		a.quit()
 	}
+}
+
+// warning is a signal that was passed on to the instances.
+type warning struct {
+	sig          syscall.Signal
+	fromLauncher bool
+	at           time.Time
+}
+
+// pass hands a signal on, unless it has just come by the other way: a scheduler
+// signals the launcher and the agents alike.
+func (a *agent) pass(sig syscall.Signal, fromLauncher bool) {
+	last := a.lastWarning.Swap(&warning{sig, fromLauncher, time.Now()})
+	if last != nil && last.sig == sig && last.fromLauncher != fromLauncher && time.Since(last.at) < time.Second {
+		a.lastWarning.Store(nil)
+		return
+	}
+	a.current.Load().signal(sig)
 }
 
 func (a *agent) link(purpose string) *wire.Peer {
@@ -102,14 +131,22 @@ func (a *agent) attach(purpose string, m wire.Message) {
 	m.Reply(nil, nil)
 }
 
+func (a *agent) answerConsole(m wire.Message) {
+	if size, ok := m.Body.(control.Resize); ok {
+		a.current.Load().resize(size)
+	} else {
+		a.attach(control.LinkOutput, m)
+	}
+}
+
 // answerLauncher serves the control link. Whatever may take long gets a goroutine.
 func (a *agent) answerLauncher(m wire.Message) {
 	t := a.current.Load()
 	switch body := m.Body.(type) {
 	case control.Attach:
 		go a.joinLauncher(m, body.Gossip)
-	case control.FreePort:
-		m.Reply(freePort(body.Port))
+	case control.OpenStore:
+		m.Reply(a.openStore(body))
 	case control.Start:
 		a.shards.keepOnly(body.Snapshot)
 		a.current.Store(a.begin(body))
@@ -119,16 +156,12 @@ func (a *agent) answerLauncher(m wire.Message) {
 		if body.Signal == syscall.SIGSTOP || body.Signal == syscall.SIGCONT {
 			a.paused.Store(body.Signal == syscall.SIGSTOP)
 		}
-		t.signal(body.Signal)
+		a.pass(body.Signal, true)
 		m.Reply(nil, nil)
-	case control.Resize:
-		t.resize(body)
-	case control.Input:
-		go func() { m.Reply(nil, t.input(body.Data)) }()
 	case control.To:
 		go func() { m.Reply(t.ask(body)) }()
-	case control.Buddy:
-		t.setBuddy(body)
+	case control.BackupHost:
+		t.setBackup(body)
 	case control.Keep:
 		a.shards.dropBefore(body.Snapshot)
 	case doctor.Question:
@@ -146,10 +179,12 @@ func (a *agent) joinLauncher(m wire.Message, launcherGossip string) {
 	ctx, cancel := context.WithTimeout(a.ctx, timeout)
 	defer cancel()
 	if err := a.member.Join(ctx, launcherGossip); err != nil {
-		m.Reply(nil, fmt.Errorf("it cannot connect back to the launcher: %w; "+control.PortAdvice, err))
+		if a.ctx.Err() == nil { // or the agent is ending, which is the better explanation
+			m.Reply(nil, fmt.Errorf("it cannot connect back to the launcher: %w; "+control.PortAdvice, err))
+		}
 		return
 	}
 	a.launcherGossip.Store(&launcherGossip)
 	a.attach(control.LinkControl, m)
-	a.pulse(m.Peer(), launcherGossip)
+	a.heartbeat(m.Peer(), launcherGossip)
 }

@@ -1,11 +1,13 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/polaunch/polaunch/internal/memfile"
 	"github.com/polaunch/polaunch/launcher/internal/control"
@@ -20,7 +22,9 @@ type attempt struct {
 	control.Start
 	agent    *agent
 	launcher *wire.Peer
+	console  *wire.Peer
 	output   *forwarder
+	streams  control.Streams // once startAll has asked the console
 
 	ctx       context.Context // ends with the attempt's processes
 	cancel    context.CancelFunc
@@ -33,33 +37,43 @@ type attempt struct {
 	memory    *os.File // for the collectives
 	instances []*instance
 	stopping  bool
-	buddy     buddy
+	backup    backup
 }
 
 func (a *agent) begin(start control.Start) *attempt {
 	t := &attempt{
 		Start: start, agent: a,
 		launcher:  a.link(control.LinkControl),
+		console:   a.link(control.LinkOutput),
 		output:    newForwarder(a.ctx, a.link(control.LinkOutput), start.Attempt),
 		fileCalls: make(chan struct{}, folder.HostWindow),
 		started:   make(chan struct{}),
 		gone:      make(chan struct{}),
 	}
 	t.ctx, t.cancel = context.WithCancel(a.ctx)
-	t.setBuddy(start.Buddy)
+	t.setBackup(start.BackupHost)
 	go t.startAll()
 	return t
 }
 
 func (t *attempt) startAll() {
 	defer close(t.started)
-	indexes := t.Plan.Hosts[t.Host].Instances
+	open := control.OpenStreams{Attempt: t.Attempt}
+	for _, index := range t.Plan.Hosts[t.Host].Instances {
+		open.Instances = append(open.Instances, t.Plan.Instances[index])
+	}
+	var err error
+	if t.streams, err = wire.Ask[control.Streams](t.agent.ctx, t.console, open); err != nil {
+		first := &instance{Instance: open.Instances[0], attempt: t}
+		first.failedToStart(err)
+		return
+	}
 	var bindings []numa.Binding
 	if t.agent.program.NUMA {
-		bindings = t.agent.topology.Spread(len(indexes))
+		bindings = t.agent.topology.Spread(len(open.Instances))
 	}
-	for local, index := range indexes {
-		in := &instance{Instance: t.Plan.Instances[index], attempt: t}
+	for local, place := range open.Instances {
+		in := &instance{Instance: place, attempt: t, connect: t.streams.Instances[local]}
 		if bindings != nil {
 			in.binding = &bindings[local]
 		}
@@ -101,18 +115,27 @@ func (t *attempt) stop(stop control.Stop) {
 		t.stopping = true
 		go t.finish()
 	}
+	var pids []int
 	for _, in := range t.instances {
-		in.stop(stop)
+		if in.stop(stop) {
+			pids = append(pids, in.pid)
+		}
 	}
+	sig := cmp.Or(stop.Signal, syscall.SIGTERM)
+	if t.agent.program.Builtin && sig != syscall.SIGINT { // it saves on these two alone
+		sig = syscall.SIGTERM
+	}
+	go t.agent.reaper.Terminate(t.ctx, pids, sig, stop.Grace/2)
 }
 
 // finish waits out the grace time, sweeps up, and tells the launcher last.
 func (t *attempt) finish() {
 	<-t.started
-	ctx, cancel := context.WithTimeout(context.Background(), t.agent.job.Grace)
+	ctx, cancel := context.WithTimeout(context.Background(), t.agent.job.Grace+t.exitTime())
 	defer cancel()
 	t.agent.reaper.AwaitGroups(ctx)
 	killAll(t.agent.reaper)
+	t.agent.store.Swap(nil).Close()
 	t.cancel()
 	close(t.gone)
 
@@ -134,6 +157,16 @@ func (t *attempt) finish() {
 	t.launcher.Notify(stopped)
 }
 
+// exitTime is what [instance.stop] has added to the grace time.
+func (t *attempt) exitTime() (extra time.Duration) {
+	t.each(func(in *instance) {
+		if in.raising.Load() {
+			extra = t.agent.job.Grace
+		}
+	})
+	return extra
+}
+
 func (t *attempt) each(do func(*instance)) {
 	if t == nil {
 		return
@@ -146,8 +179,9 @@ func (t *attempt) each(do func(*instance)) {
 }
 
 // signal stops and continues whole groups, as a shell does. A warning goes to the
-// instance alone, because it would kill helpers that do not expect it.
+// program alone, because it would kill helpers that do not expect it.
 func (t *attempt) signal(sig syscall.Signal) {
+	var pids []int
 	t.each(func(in *instance) {
 		switch {
 		case sig == syscall.SIGSTOP || sig == syscall.SIGCONT:
@@ -155,28 +189,16 @@ func (t *attempt) signal(sig syscall.Signal) {
 		case in.link != nil:
 			_ = syscall.Kill(in.joinedPID, sig)
 		case !t.agent.program.Builtin: // which is ready for signals only once it has joined
-			t.agent.reaper.Signal(in.pid, sig)
+			pids = append(pids, in.pid)
 		}
 	})
+	if pids != nil {
+		t.agent.reaper.Warn(pids, sig)
+	}
 }
 
 func (t *attempt) resize(size control.Resize) {
 	t.each(func(in *instance) { in.resize(size) })
-}
-
-func (t *attempt) input(data []byte) error {
-	<-t.started
-	var stdin *os.File
-	t.each(func(in *instance) {
-		if in.stdin != nil {
-			stdin = in.stdin
-		}
-	})
-	if len(data) == 0 {
-		return stdin.Close()
-	}
-	_, err := stdin.Write(data)
-	return err
 }
 
 func (t *attempt) ask(to control.To) (any, error) {

@@ -5,21 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/polaunch/polaunch/internal/broker"
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/fdlimit"
 	"github.com/polaunch/polaunch/internal/kernel"
 	"github.com/polaunch/polaunch/launcher/internal/address"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/environ"
 	"github.com/polaunch/polaunch/launcher/internal/gossip"
 	"github.com/polaunch/polaunch/launcher/internal/numa"
+	"github.com/polaunch/polaunch/launcher/internal/program"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 
@@ -41,73 +40,69 @@ func (a *agent) boot(boot control.Boot) (_ control.Greeting, err error) {
 		a.env = environ.Inherit(boot.Env, a.env)
 	}
 	a.env = slices.DeleteFunc(a.env, func(entry string) bool { return strings.HasPrefix(entry, "POLAUNCH_TOKEN=") })
+	if err := CheckFileLimit(); err != nil {
+		return a.network, err
+	}
 	if a.topology, err = numa.Inherited(); err != nil {
 		return a.network, err
 	}
-	if len(boot.Command) > 0 { // the doctor has none
-		if err := a.findProgram(); err != nil {
-			return a.network, fault.Mark(fault.Input, err)
-		}
+	if a.network, err = address.Observe(); err != nil {
+		return a.network, err
 	}
-	a.network, err = address.Observe()
 	a.network.Kernels = kernel.Best()
 	if a.reaper.Limited != nil {
 		a.network.Warning = fmt.Sprintf("processes that leave their process group may outlive the job (%v)", a.reaper.Limited)
 	}
-	return a.network, err
+	if len(boot.Commands) > 0 {
+		err = a.findPrograms(boot.ListFiles)
+	}
+	return a.network, fault.Mark(fault.Input, err)
 }
 
-// findProgram enters the working directory and looks the program up as an
-// instance's own shell would.
-func (a *agent) findProgram() (err error) {
+// minFiles leaves room for [listenerFD].
+const minFiles = 128
+
+// CheckFileLimit refuses a limit of open files under which no job could start.
+func CheckFileLimit() error {
+	if limit := fdlimit.Limit(); limit < minFiles {
+		return fault.Inputf("too many open files: ulimit -n is %d, and polaunch needs at least %d", limit, minFiles)
+	}
+	return nil
+}
+
+// findPrograms enters the working directory and looks at each command as its instances would.
+func (a *agent) findPrograms(listFiles bool) error {
 	if err := os.Chdir(a.program.Dir); err != nil {
 		return fmt.Errorf("the working directory %s must exist on every host: %w", a.program.Dir, errors.Unwrap(err))
 	}
 	if a.program.Builtin {
-		a.path, err = os.Executable()
-		a.program.Command = append([]string{a.path}, a.program.Command...)
+		self, err := os.Executable()
+		a.paths, a.program.Commands[0].Args = []string{self}, append([]string{self}, a.program.Commands[0].Args...)
 		return err
 	}
-	for _, entry := range slices.Concat(a.env, a.program.Extra) {
-		if path, ok := strings.CutPrefix(entry, "PATH="); ok {
-			_ = os.Setenv("PATH", path)
+	a.joinsStore = true
+	for _, command := range a.program.Commands {
+		for _, entry := range slices.Concat(a.env, a.program.Extra, command.Env) {
+			if path, ok := strings.CutPrefix(entry, "PATH="); ok {
+				_ = os.Setenv("PATH", path)
+			}
 		}
-	}
-	name := a.program.Command[0]
-	a.path, err = exec.LookPath(name)
-	switch {
-	case err == nil || errors.Is(err, exec.ErrDot):
-		return findScript(a.program.Command)
-	case errors.Is(err, exec.ErrNotFound):
-		if info, err := os.Stat(name); err == nil && !info.IsDir() {
-			return fmt.Errorf("the program %s is not on PATH; for the file in the working directory, write ./%[1]s", name)
+		path, err := program.Find(command.Args)
+		if err != nil {
+			return err
 		}
-		return fmt.Errorf("the program %s is not on PATH", name)
-	case errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("the program %s does not exist", name)
-	}
-	return fmt.Errorf("the program %s cannot be run: %w", name, errors.Unwrap(err))
-}
-
-// findScript looks for the file that Python is to run, which is the program to the user.
-func findScript(command []string) error {
-	args := command[1:]
-	if len(args) > 0 && args[0] == "-u" {
-		args = args[1:]
-	}
-	if !strings.HasPrefix(filepath.Base(command[0]), "python") || len(args) == 0 ||
-		strings.HasPrefix(args[0], "-") || !strings.HasSuffix(args[0], ".py") {
-		return nil
-	}
-	if _, err := os.Stat(args[0]); err != nil {
-		return fmt.Errorf("the script %s must exist on every host: %w", args[0], errors.Unwrap(err))
+		known := program.Read(slices.Concat(command.Args, a.program.Extra, command.Env))
+		a.paths, a.python, a.joinsStore = append(a.paths, path), a.python || known.Python(), a.joinsStore && known.JoinsStore()
+		if listFiles {
+			a.network.Files = append(a.network.Files, program.Read(command.Args).Files()...)
+		}
 	}
 	return nil
 }
 
 // bind opens the agent's listeners. They last as long as its process.
 func (a *agent) bind(bind control.Bind) (control.Bound, error) {
-	a.addr = bind.Addr
+	a.addr, a.job.Encrypt = bind.Addr, bind.Encrypt
 	server, err := broker.Start(broker.Options{Host: a.addr.String(), Secret: a.job.Secret, TLS: a.job.Encrypt})
 	if err != nil {
 		return control.Bound{}, err
@@ -119,7 +114,7 @@ func (a *agent) bind(bind control.Bind) (control.Bound, error) {
 	}
 	handlers := map[string]func(wire.Message){
 		control.LinkControl:   a.answerLauncher,
-		control.LinkOutput:    func(m wire.Message) { a.attach(control.LinkOutput, m) },
+		control.LinkOutput:    a.answerConsole,
 		control.LinkFiles:     func(m wire.Message) { a.attach(control.LinkFiles, m) },
 		control.LinkSnapshots: a.shards.answer,
 	}
@@ -129,5 +124,9 @@ func (a *agent) bind(bind control.Bind) (control.Bound, error) {
 			return control.Bound{}, err
 		}
 	}
-	return control.Bound{NATS: a.nats, Gossip: a.member.Addr()}, nil
+	bound := control.Bound{NATS: a.nats, Gossip: a.member.Addr()}
+	if a.glooInterface, err = address.ForGloo(a.ctx, a.network, a.addr); err != nil && a.python && os.Getenv("GLOO_SOCKET_IFNAME") == "" {
+		bound.Warning = err.Error()
+	}
+	return bound, nil
 }

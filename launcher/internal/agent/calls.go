@@ -8,10 +8,10 @@ import (
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 
-// admit serves the links that the instance opens, until its door is closed.
+// admit serves the links that the instance opens, until its listener is closed.
 func (in *instance) admit() {
 	for {
-		stream, err := in.door.Accept()
+		stream, err := in.listener.Accept()
 		if err != nil {
 			return
 		}
@@ -24,7 +24,7 @@ func (in *instance) answer(m wire.Message) {
 	switch body := m.Body.(type) {
 	case control.Hello:
 		in.welcome(m, body)
-	case control.Meet:
+	case control.Barrier:
 		go func() { m.Reply(in.relay(t.launcher, body)) }()
 	case control.Failure:
 		// The notice precedes that of the exit on one link, so it needs no answer of its own.
@@ -85,9 +85,9 @@ func (in *instance) welcome(m wire.Message, hello control.Hello) {
 		in.link = nil
 	}()
 	m.Reply(control.Welcome{
-		Settings: a.job, Place: in.Instance, Attempt: t.Attempt, Kernels: t.Kernels,
+		Settings: a.job, Place: in.Instance, Attempt: t.Attempt, Kernels: t.Kernels, Terminal: t.streams.Terminal,
 		Instances: len(t.Plan.Instances), LocalInstances: len(t.Plan.Hosts[t.Host].Instances), Hosts: len(t.Plan.Hosts),
 		Replicas: t.Plan.Replicas, IPUsPerReplica: t.Plan.IPUsPerReplica,
 		Addr: a.addr.String(), Gossip: *a.launcherGossip.Load(),
-	}, nil, t.memory, in.gaugeFile)
+	}, nil, t.memory, in.countersFile)
 }

@@ -11,6 +11,6 @@
 // nothing but end whatever an agent leaves.
 //
 // The agent decides nothing. It reports what it sees, embeds the host's NATS
-// server, passes on its instances' calls and output, and holds what must outlast
+// server and PyTorch's store, passes on its instances' calls and output, and holds what must outlast
 // an attempt: snapshots and shared bytes.
 package agent

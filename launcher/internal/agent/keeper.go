@@ -31,7 +31,7 @@ func Main(args []string) (exitCode int) {
 	// Catching SIGPIPE, unlike ignoring it, is not inherited by instances.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGUSR1, syscall.SIGUSR2)
+	signal.Notify(signals, append(proc.EndingSignals(), syscall.SIGUSR1, syscall.SIGUSR2)...)
 	var err error
 	if len(args) == 0 {
 		err = keep(reaper, signals)

@@ -19,7 +19,7 @@ const (
 	batchSize = 256 << 10
 )
 
-// forwarder sends an attempt's output to the launcher, one call at a time. So a
+// forwarder sends an attempt's output to the console, one call at a time. So a
 // slow reader there slows the instances down, as a pipe would, and nothing is lost.
 type forwarder struct {
 	attempt int
@@ -36,20 +36,22 @@ type piece struct {
 type stream struct {
 	file      *os.File
 	terminal  bool
-	delivered chan struct{} // closed when the launcher has all of it
+	tail      *tail         // of the stream that holds the standard error
+	ended     chan struct{} // closed when the agent has read all of it
+	delivered chan struct{} // closed when the console has all of it
 	closing   atomic.Bool
 }
 
-func newForwarder(ctx context.Context, launcher *wire.Peer, attempt int) *forwarder {
+func newForwarder(ctx context.Context, console *wire.Peer, attempt int) *forwarder {
 	f := &forwarder{attempt: attempt, pieces: make(chan piece, 16)}
-	go f.send(ctx, launcher)
+	go f.send(ctx, console)
 	return f
 }
 
 // open returns a new stream and the end that the instance writes to. That is a
 // terminal if the user's is, so that programs do not hold their lines back.
-func (f *forwarder) open(instance, fd int, terminal bool) (s *stream, far *os.File, err error) {
-	s = &stream{delivered: make(chan struct{})}
+func (f *forwarder) open(instance, fd int, terminal bool, tail *tail) (s *stream, far *os.File, err error) {
+	s = &stream{tail: tail, ended: make(chan struct{}), delivered: make(chan struct{})}
 	if terminal {
 		if s.file, far, err = pty.Open(); err == nil {
 			s.terminal = true
@@ -83,9 +85,13 @@ func (f *forwarder) read(s *stream, end control.Chunk) {
 		if n > 0 {
 			chunk := end
 			chunk.Data = bytes.Clone(buffer[:n])
+			if s.tail != nil {
+				s.tail.add(chunk.Data)
+			}
 			f.pieces <- piece{Chunk: chunk}
 		}
 		if err != nil {
+			close(s.ended)
 			f.pieces <- piece{end, s.delivered}
 			return
 		}
@@ -96,7 +102,7 @@ func (f *forwarder) read(s *stream, end control.Chunk) {
 // killed: one that is out of the agent's reach holds it.
 func (s *stream) hurry() { _ = s.file.SetReadDeadline(time.Now().Add(orphanGrace)) }
 
-func (f *forwarder) send(ctx context.Context, launcher *wire.Peer) {
+func (f *forwarder) send(ctx context.Context, console *wire.Peer) {
 	for first := range f.pieces {
 		batch, size := []piece{first}, len(first.Data)
 		for size < batchSize && len(f.pieces) > 0 {
@@ -107,7 +113,7 @@ func (f *forwarder) send(ctx context.Context, launcher *wire.Peer) {
 		for _, p := range batch {
 			output.Chunks = append(output.Chunks, p.Chunk)
 		}
-		_, _ = launcher.Call(ctx, output)
+		_, _ = console.Call(ctx, output)
 		for _, p := range batch {
 			if p.delivered != nil {
 				close(p.delivered)
@@ -116,7 +122,7 @@ func (f *forwarder) send(ctx context.Context, launcher *wire.Peer) {
 	}
 }
 
-// drain returns when the launcher has all output. No stream may be opened after it.
+// drain returns when the console has all output. No stream may be opened after it.
 func (f *forwarder) drain() {
 	for _, s := range f.streams {
 		s.closing.Store(true)

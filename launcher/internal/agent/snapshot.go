@@ -11,39 +11,39 @@ import (
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 
-// buddy is the agent that takes copies of an attempt's shards.
-type buddy struct {
-	control.Buddy
+// backup is the agent that takes copies of an attempt's shards.
+type backup struct {
+	control.BackupHost
 	ctx    context.Context // ends when the launcher gives it up
 	cancel context.CancelFunc
 }
 
-// setBuddy also ends the copies to the one before, which would hold up every instance.
-func (t *attempt) setBuddy(next control.Buddy) {
+// setBackup also ends the copies to the one before, which would hold up every instance.
+func (t *attempt) setBackup(next control.BackupHost) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.buddy.cancel != nil {
-		t.buddy.cancel()
+	if t.backup.cancel != nil {
+		t.backup.cancel()
 	}
-	t.buddy.Buddy = next
-	t.buddy.ctx, t.buddy.cancel = context.WithCancel(t.ctx)
+	t.backup.BackupHost = next
+	t.backup.ctx, t.backup.cancel = context.WithCancel(t.ctx)
 }
 
-// save keeps a shard, copies it to the buddy, and waits for all other instances' shards.
+// save keeps a shard, copies it to the backup, and waits for all other instances' shards.
 func (in *instance) save(save control.Save, file *os.File) (any, error) {
 	t, shards := in.attempt, in.attempt.agent.shards
 	shard := control.Shard{SnapshotID: control.SnapshotID{Attempt: t.Attempt, Step: save.Step}, Instance: in.Index}
 	shards.hold(shard, file)
 	t.mu.Lock()
-	to := t.buddy
+	to := t.backup
 	t.mu.Unlock()
 	if to.NATS != "" {
 		began := time.Now()
 		switch err := shards.copyTo(to.ctx, to.NATS, shard); {
 		case err == nil:
-			save.CopiedTo = to.Buddy
+			save.CopiedTo = to.BackupHost
 			save.Cost += time.Since(began)
-		case to.ctx.Err() == nil: // the wait for a buddy that is given up will not recur
+		case to.ctx.Err() == nil: // the wait for a backup that is given up will not recur
 			save.CopyError = err.Error()
 			save.Cost += time.Since(began)
 		}

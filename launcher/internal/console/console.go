@@ -1,4 +1,5 @@
-// Package console puts the instances' output on the user's screen and in log files.
+// Package console is the user's end of the instances' standard streams: the screen,
+// the log files and the input. Each node that the user starts has its own.
 //
 // Nothing waits for a line to end, so prompts and progress bars show at once.
 // Lines still stay whole: a stream that has begun one holds the screen until it
@@ -7,60 +8,77 @@
 package console
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"sync"
 
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
-	"github.com/polaunch/polaunch/internal/launch/plan"
 	"github.com/polaunch/polaunch/launcher/internal/control"
+	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 
-// Options say where output goes.
+// Options say where the streams lead.
 type Options struct {
 	Stdout, Stderr io.Writer
 	Tag            bool
 	// Show filters what reaches Stdout and Stderr; nil shows all.
 	Show func(instance, local, stream int) bool
-	// LogDir, if set, gets attempt-A/instance-I.log with both streams of each instance.
+	// LogDir, if set, gets a folder for the job: see [Console.OpenLogs].
 	LogDir string
-	// Failed is told of the first error in writing to each destination.
-	Failed func(error)
+	// Stdin, if not nil, goes to the instance StdinInstance.
+	Stdin         *os.File
+	StdinInstance int
 }
 
 // Console takes the output of one attempt after another. It is safe for concurrent use.
 type Console struct {
 	Options
-	screens [2]*screen // the same, if both streams lead to one file
+	// Failed delivers the first error in writing the output.
+	Failed chan error
+
+	screens  [2]*screen // the same, if both streams lead to one file
+	messages *messages
+	input    *input
+	logs     string // the job's folder in LogDir
 
 	mu        sync.Mutex
-	attempt   int
-	instances []*instance
+	instances map[int]*instance
+	agents    map[*wire.Peer]bool
 }
 
 type instance struct {
-	plan.Instance
+	attempt int
+	shown   [2]bool
 	sources [2]*source
 	log     *os.File
-	tail    []byte
 }
 
-// New returns a console that waits for [Console.Begin].
+// New returns a console that waits for agents to call [Console.Serve].
 func New(o Options) *Console {
-	c := &Console{Options: o}
-	c.screens[0] = newScreen(o.Stdout, o.Failed)
+	c := &Console{Options: o, Failed: make(chan error, 1), instances: map[int]*instance{}, agents: map[*wire.Peer]bool{}}
+	c.screens[0] = newScreen(o.Stdout, c.fail)
 	c.screens[1] = c.screens[0]
 	if !sameFile(o.Stdout, o.Stderr) {
-		c.screens[1] = newScreen(o.Stderr, o.Failed)
+		c.screens[1] = newScreen(o.Stderr, c.fail)
 	}
+	c.messages, c.input = newMessages(c.screens[1]), newInput(o.Stdin)
 	return c
 }
 
-// Size returns the size of the terminal that w is, if it is one.
-func Size(w io.Writer) (size control.Resize, ok bool) {
+func (c *Console) fail(err error) {
+	select {
+	case c.Failed <- err:
+	default:
+	}
+}
+
+// terminalSize returns the size of the terminal that w is, if it is one.
+func terminalSize(w io.Writer) (size control.Resize, ok bool) {
 	f, ok := w.(*os.File)
 	if !ok {
 		return size, false
@@ -69,13 +87,22 @@ func Size(w io.Writer) (size control.Resize, ok bool) {
 	return control.Resize{Columns: columns, Rows: rows}, err == nil
 }
 
-// Window returns the size of the user's terminal, or zero.
-func (c *Console) Window() control.Resize {
-	size, ok := Size(c.Stderr)
+// window returns the size of the user's terminal, or zero.
+func (c *Console) window() control.Resize {
+	size, ok := terminalSize(c.Stderr)
 	if !ok {
-		size, _ = Size(c.Stdout)
+		size, _ = terminalSize(c.Stdout)
 	}
 	return size
+}
+
+// Resized tells the agents the terminal's new size.
+func (c *Console) Resized() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for agent := range c.agents {
+		agent.Notify(c.window())
+	}
 }
 
 func sameFile(a, b io.Writer) bool {
@@ -87,93 +114,116 @@ func sameFile(a, b io.Writer) bool {
 	return os.SameFile(stat(a), stat(b))
 }
 
-// Begin starts an attempt. Output of any other is dropped from now on.
-func (c *Console) Begin(attempt int, p plan.Plan) (err error) {
-	c.End()
+// Serve answers an agent's output link. It blocks while the user's side does.
+func (c *Console) Serve(m wire.Message) {
+	switch body := m.Body.(type) {
+	case control.OpenStreams:
+		m.Reply(c.open(m.Peer(), body))
+	case control.Output:
+		for _, chunk := range body.Chunks {
+			c.write(chunk)
+		}
+		m.Reply(nil, nil)
+	case control.PeekInput:
+		go func() {
+			data := c.input.peek()
+			if c.input.typed && bytes.HasSuffix(data, []byte("\n")) {
+				c.screens[0].entered()
+				c.screens[1].entered()
+			}
+			m.Reply(control.PeekInput{Data: data}, nil)
+		}()
+	case control.ConsumeInput:
+		c.input.consume(body.Bytes)
+		m.Reply(nil, nil)
+	default:
+		m.Refuse()
+	}
+}
+
+// open begins an attempt of some instances. Their output of any other is dropped from now on.
+func (c *Console) open(agent *wire.Peer, o control.OpenStreams) (streams control.Streams, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.attempt, c.instances = attempt, nil
-	for _, place := range p.Instances {
-		in := &instance{Instance: place}
-		tag := ""
+	c.agents[agent] = true
+	streams.Terminal, streams.Window = [2]bool{c.screens[0].terminal, c.screens[1].terminal}, c.window()
+	for _, place := range o.Instances {
+		in, tag := &instance{attempt: o.Attempt}, ""
 		if c.Tag {
 			tag = fmt.Sprintf("[%s:%d] ", place.Host, place.Index)
 		}
-		in.sources = [2]*source{{tag: tag}, {tag: tag}}
-		if !c.Tag && len(p.Instances) == 1 && c.screens[0] == c.screens[1] {
-			in.sources[1] = in.sources[0] // a lone instance may interrupt itself, as it would with no launcher
+		for i := range in.sources {
+			in.sources[i], in.shown[i] = &source{tag: tag}, c.Show == nil || c.Show(place.Index, place.LocalIndex, i+1)
 		}
-		c.instances = append(c.instances, in)
-		if c.LogDir != "" {
-			if in.log, err = createLog(c.LogDir, attempt, place.Index); err != nil {
-				return fmt.Errorf("--log-dir: %w", err)
-			}
+		if in.log, err = c.createLog(o.Attempt, place.Index); err != nil {
+			return streams, err
 		}
+		if old := c.instances[place.Index]; old != nil {
+			_ = old.log.Close()
+		}
+		c.instances[place.Index] = in
+		streams.Instances = append(streams.Instances, control.InstanceStreams{
+			Merged:   c.screens[0] == c.screens[1] && in.shown[0] == in.shown[1],
+			TagWidth: len(tag),
+			Stdin:    c.Stdin != nil && place.Index == c.StdinInstance,
+		})
 	}
-	return nil
+	return streams, nil
 }
 
-func createLog(dir string, attempt, instance int) (*os.File, error) {
-	dir = filepath.Join(dir, fmt.Sprint("attempt-", attempt))
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return nil, err
-	}
-	return os.Create(filepath.Join(dir, fmt.Sprintf("instance-%d.log", instance)))
-}
-
-// Write takes a piece of output. It blocks while the user's side does.
-func (c *Console) Write(chunk control.Chunk) {
-	in := c.record(chunk)
-	if in != nil && (c.Show == nil || c.Show(in.Index, in.LocalIndex, chunk.Stream)) {
-		c.screens[chunk.Stream-1].write(in.sources[chunk.Stream-1], chunk.Data)
+func (c *Console) write(chunk control.Chunk) {
+	if in, i := c.record(chunk), chunk.Stream-1; in != nil && in.shown[i] {
+		c.screens[i].write(in.sources[i], chunk.Data)
 	}
 }
 
 func (c *Console) record(chunk control.Chunk) *instance {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if chunk.Attempt != c.attempt || c.instances == nil {
-		return nil
-	}
 	in := c.instances[chunk.Instance]
-	if chunk.Stream == 2 {
-		in.tail = keepTail(in.tail, chunk.Data)
+	if in == nil || in.attempt != chunk.Attempt {
+		return nil
 	}
 	if in.log != nil {
 		if _, err := in.log.Write(chunk.Data); err != nil {
 			_, in.log = in.log.Close(), nil
-			c.Failed(err)
+			c.fail(err)
 		}
 	}
 	return in
 }
 
-// Tail returns the last lines of an instance's standard error, shown or not.
-func (c *Console) Tail(instance int) []string {
+// Messages returns the writer for polaunch's own messages. It never blocks for long.
+func (c *Console) Messages() io.Writer { return c.messages }
+
+// Close writes all that is queued, keeps the report of a failed job with the logs, and leaves
+// room for it on the screen. It returns when the reader of Stderr could take the report.
+func (c *Console) Close(report string) {
+	c.input.close()
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	return lastLines(c.instances[instance].tail)
-}
-
-// MakeRoom ends an unfinished line on standard error, for a message of the launcher's own.
-func (c *Console) MakeRoom() { c.screens[1].makeRoom() }
-
-// Entered says that the user has ended a line at the terminal. Its echo has moved
-// the cursor, so a prompt that was unfinished is so no longer.
-func (c *Console) Entered() {
-	for _, s := range c.screens {
-		s.entered()
-	}
-}
-
-// End writes all that is queued and closes the attempt's log files.
-func (c *Console) End() {
-	for _, s := range c.screens {
-		s.flush()
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	for _, in := range c.instances {
 		_, in.log = in.log.Close(), nil
+	}
+	c.mu.Unlock()
+	c.keepReport(report)
+	c.messages.close()
+	c.screens[0].flush()
+	c.screens[1].flush()
+	if report == "" {
+		return
+	}
+	c.screens[1].interject(nil)
+	if f, ok := c.Stderr.(*os.File); ok {
+		await(f, unix.POLLOUT, -1)
+	}
+}
+
+// await reports whether a file gets ready, or fails, within the milliseconds.
+func await(f *os.File, events int16, milliseconds int) bool {
+	for {
+		n, err := unix.Poll([]unix.PollFd{{Fd: int32(f.Fd()), Events: events}}, milliseconds)
+		if !errors.Is(err, unix.EINTR) {
+			return n != 0
+		}
 	}
 }

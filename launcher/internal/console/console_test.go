@@ -11,28 +11,32 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/rs/zerolog"
 	"pgregory.net/rapid"
 
-	"github.com/polaunch/polaunch/internal/launch/plan"
 	"github.com/polaunch/polaunch/launcher/internal/control"
+	"github.com/polaunch/polaunch/launcher/internal/plan"
 )
 
 func begin(o Options, instances int) (*Console, *bytes.Buffer) {
 	var out bytes.Buffer
-	var p plan.Plan
+	var p control.OpenStreams
 	for i := range instances {
 		p.Instances = append(p.Instances, plan.Instance{Index: i, Host: "h"})
 	}
 	o.Stdout = &out
 	c := New(o)
-	if err := c.Begin(0, p); err != nil {
+	if err := c.OpenLogs("job", zerolog.Nop()); err != nil {
+		panic(err)
+	}
+	if _, err := c.open(nil, p); err != nil {
 		panic(err)
 	}
 	return c, &out
 }
 
 func say(c *Console, instance int, text string) {
-	c.Write(control.Chunk{Instance: instance, Stream: 1, Data: []byte(text)})
+	c.write(control.Chunk{Instance: instance, Stream: 1, Data: []byte(text)})
 }
 
 func TestLinesStayWholeAndInOrder(t *testing.T) {
@@ -78,24 +82,19 @@ func TestOneInstancesBytesPassUnchanged(t *testing.T) {
 	})
 }
 
-// The two streams come through two pipes, so a line's last piece may be overtaken.
-func TestErrorsDoNotSplitALineOfOutput(t *testing.T) {
-	c, out := begin(Options{}, 2)
-	c.screens[1], c.screens[0].patience = c.screens[0], time.Hour
-	if err := c.Begin(0, plan.Plan{Instances: make([]plan.Instance, 2)}); err != nil {
-		t.Fatal(err)
-	}
-	say(c, 0, "loss")
-	c.Write(control.Chunk{Stream: 2, Data: []byte("Traceback\n")})
-	say(c, 0, " 0.5\n")
-	if want := "loss 0.5\nTraceback\n"; out.String() != want {
-		t.Errorf("got %q, want %q", out, want)
+func TestStreamsThatEndInOnePlaceShareAPipe(t *testing.T) {
+	c, _ := begin(Options{Show: func(instance, _, stream int) bool { return instance == 0 || stream == 1 }}, 0)
+	c.screens[1] = c.screens[0]
+	streams, err := c.open(nil, control.OpenStreams{Instances: []plan.Instance{{Index: 0}, {Index: 1}}})
+	if err != nil || !streams.Instances[0].Merged || streams.Instances[1].Merged {
+		t.Errorf("got %+v, %v", streams, err)
 	}
 }
 
 func TestAPromptShowsAtOnceAndYieldsInTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, out := begin(Options{Tag: true}, 2)
+		defer c.Close("")
 		shown := func() string {
 			c.screens[0].mu.Lock()
 			defer c.screens[0].mu.Unlock()
@@ -134,22 +133,15 @@ func TestCarriageReturns(t *testing.T) {
 	}
 }
 
-func TestHiddenOutputStillReachesLogAndTail(t *testing.T) {
+func TestHiddenOutputStillReachesTheLog(t *testing.T) {
 	dir := t.TempDir()
 	c, out := begin(Options{LogDir: dir, Show: func(instance, _, _ int) bool { return instance == 0 }}, 2)
 	say(c, 1, "result\n")
-	c.Write(control.Chunk{Instance: 1, Stream: 2, Data: []byte("1%\r2%\nerror\n")})
-	c.Write(control.Chunk{Attempt: 7, Instance: 0, Stream: 1, Data: []byte("of another attempt\n")})
-	c.End()
-	log, _ := os.ReadFile(filepath.Join(dir, "attempt-0", "instance-1.log"))
-	if out.Len() > 0 || string(log) != "result\n1%\r2%\nerror\n" || !slices.Equal(c.Tail(1), []string{"2%", "error"}) {
-		t.Errorf("screen %q, log %q, tail %q", out, log, c.Tail(1))
-	}
-}
-
-func TestTailOfAPanicIsItsStart(t *testing.T) {
-	lines := lastLines([]byte("working\npanic: oops\n" + strings.Repeat("\tframe\n", 40)))
-	if len(lines) != tailLines || lines[0] != "panic: oops" {
-		t.Errorf("got %q", lines)
+	c.write(control.Chunk{Instance: 1, Stream: 2, Data: []byte("1%\r2%\nerror\n")})
+	c.write(control.Chunk{Attempt: 7, Instance: 0, Stream: 1, Data: []byte("of another attempt\n")})
+	c.Close("")
+	log, _ := os.ReadFile(filepath.Join(dir, "job", "attempt-0", "instance-1.log"))
+	if out.Len() > 0 || string(log) != "result\n1%\r2%\nerror\n" {
+		t.Errorf("screen %q, log %q", out, log)
 	}
 }

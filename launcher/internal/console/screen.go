@@ -46,7 +46,7 @@ type screen struct {
 
 func newScreen(w io.Writer, failed func(error)) *screen {
 	s := &screen{w: w, failed: failed, patience: filePatience}
-	if _, s.terminal = Size(w); s.terminal {
+	if _, s.terminal = terminalSize(w); s.terminal {
 		s.patience = terminalPatience
 	}
 	return s
@@ -155,7 +155,10 @@ func (s *screen) commit() {
 	if s.w != nil && len(s.out) > 0 {
 		if _, err := s.w.Write(s.out); err != nil {
 			s.w = nil
-			s.failed(err)
+			// A job that was disowned goes on when its terminal is closed. Any other gets SIGHUP.
+			if !s.terminal {
+				s.failed(err)
+			}
 		}
 	}
 	s.out = s.out[:0]
@@ -191,15 +194,17 @@ func (s *screen) flush() {
 	}
 }
 
-// makeRoom gives way if the screen is in use, since its writer may be blocked.
-func (s *screen) makeRoom() {
-	if s.mu.TryLock() {
-		defer s.mu.Unlock()
-		s.breakLine()
-		s.advance(false)
-	}
+// interject ends an unfinished line, and writes a line of the launcher's own.
+func (s *screen) interject(line []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.breakLine()
+	s.out = append(s.out, line...)
+	s.advance(false)
 }
 
+// entered says that the user has ended a line at the terminal. Its echo has moved
+// the cursor, so a prompt that was unfinished is so no longer.
 func (s *screen) entered() {
 	if s.terminal && s.mu.TryLock() {
 		defer s.mu.Unlock()

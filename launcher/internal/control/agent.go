@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/polaunch/polaunch/internal/kernel"
-	"github.com/polaunch/polaunch/internal/launch/plan"
+	"github.com/polaunch/polaunch/launcher/internal/plan"
 )
 
 // The purposes of links to an agent. Each has its own connection, so that a Stop
@@ -23,10 +23,15 @@ type Attach struct {
 	Gossip string
 }
 
-// FreePort asks an agent to check that a TCP port is free, or for 0 to find one.
-// The reply is a FreePort too.
-type FreePort struct {
-	Port int
+// OpenStore asks the agent of instance 0 for the port of PyTorch's store in the next attempt.
+// The reply is an OpenStore too.
+type OpenStore struct {
+	Port      int // 0 for any
+	Instances int
+	// Public says that the instances may look for the store at any address of the host.
+	Public bool
+	// Served says in the reply that the agent serves the store. If not, the port is merely free.
+	Served bool
 }
 
 // Start begins an attempt.
@@ -36,25 +41,26 @@ type Start struct {
 	Host       int // the agent's, in Plan.Hosts
 	Kernels    kernel.Set
 	MasterAddr string
-	MasterPort int
-	Window     Resize
+	Store      OpenStore
 	// Snapshot is the newest complete one, if its Sources is not empty. For each
 	// instance, that holds the NATS address of an agent that has its shard.
-	Snapshot SnapshotID
-	Sources  []string
-	Buddy    Buddy
+	Snapshot   SnapshotID
+	Sources    []string
+	BackupHost BackupHost
 }
 
-// Buddy names the agent that takes copies of new shards. During an attempt, it
+// BackupHost names the agent that takes copies of new shards. During an attempt, it
 // says that the one before is lost.
-type Buddy struct {
+type BackupHost struct {
 	NATS string // empty for none
 }
 
 // Stop ends an attempt. The agent answers with [Stopped], once every process is
 // gone and all their output has been delivered.
 type Stop struct {
-	// Grace is the time from SIGTERM to SIGKILL.
+	// Signal asks the instances to end: SIGTERM, unless another came to the launcher.
+	Signal syscall.Signal
+	// Grace is the time from that to SIGKILL.
 	Grace time.Duration
 	// Abort says that the attempt has failed, so joined instances must stop waiting
 	// for each other. They get JoinedGrace instead of Grace.
@@ -66,16 +72,6 @@ type Stop struct {
 // an agent, it tells of one that asks the whole job to end.
 type Signal struct {
 	Signal syscall.Signal
-}
-
-// Resize gives the size of the user's terminal.
-type Resize struct {
-	Columns, Rows int
-}
-
-// Input is a call with standard input for instance 0. No data means end of file.
-type Input struct {
-	Data []byte
 }
 
 // From is something that concerns one instance: a call of its own, or the
@@ -103,10 +99,18 @@ type Exited struct {
 	// Asked says that the agent had told it to end.
 	Asked bool
 	Step  int64
-	// Recorded is the exception that a PyTorch program left in its error file.
-	Recorded string
-	// Age is how long the agent held the news back, for the last output to go first.
+	// Age is how long ago it failed, which may be well before its process ended.
 	Age time.Duration
+	Stderr
+}
+
+// Stderr is what the end of an instance's standard error says of its failure.
+type Stderr struct {
+	Lines []string
+	// Exception is the first line of the exception that ended the program, if one is known.
+	Exception string
+	// Echo says that the error is about another rank's going.
+	Echo bool
 }
 
 // Stopped says that nothing of an attempt is left on a host.
@@ -116,14 +120,16 @@ type Stopped struct {
 	Stuck []int
 }
 
-// Pulse is the call with which an agent shows, every tick, that it is alive.
-type Pulse struct {
+// Heartbeat is the call with which an agent shows, every tick, that it is alive.
+type Heartbeat struct {
 	Attempt   int
-	Instances []Vitals
+	Instances []InstanceProgress
+	// Gone says that no process of the attempt is left, though its output may be.
+	Gone bool
 }
 
-// Vitals are what an agent sees of a running instance.
-type Vitals struct {
+// InstanceProgress is what an agent sees of a running instance.
+type InstanceProgress struct {
 	Instance      int
 	Step, Samples int64
 	Joined        bool
@@ -133,18 +139,6 @@ type Vitals struct {
 	// run, or how long any other has been suspended.
 	Silent time.Duration
 	Ranks  []Rank
-}
-
-// Output is a call with what instances have written.
-type Output struct {
-	Chunks []Chunk
-}
-
-// Chunk is a piece of one stream. It has no data if the stream has ended.
-type Chunk struct {
-	Attempt, Instance int
-	Stream            int // 1 or 2
-	Data              []byte
 }
 
 // SnapshotID names a snapshot. A step may be reached in several attempts.

@@ -8,8 +8,12 @@ import (
 	"github.com/polaunch/polaunch/internal/secret"
 )
 
-// AgentCommand is the first argument that makes the launcher's binary an agent.
-const AgentCommand = "_agent"
+const (
+	// AgentCommand is the first argument that makes the launcher's binary an agent.
+	AgentCommand = "_agent"
+	// EncryptVariable tells an agent that its standard streams carry TLS.
+	EncryptVariable = "POLAUNCH_AGENT_TLS"
+)
 
 const (
 	// ReachTimeout bounds connecting to a host that is known to be up.
@@ -28,18 +32,19 @@ type Settings struct {
 	Payload []byte
 
 	Transport, Algorithm string
-	NATSURL              string
-	NATSCredentials      []byte
-	Encrypt              bool
+	// Encrypt is for the job's own listeners. It is known from [Bind] on.
+	Encrypt bool
+
+	// NATSURL names the user's own cluster. The rest are for that, with the files' contents.
+	NATSURL                                    string
+	NATSEncrypt                                bool
+	NATSCredentials, NATSCA, NATSCert, NATSKey []byte
 
 	Offline   bool
 	CachePath string
 
 	MaxRestarts                           int
 	Grace, HangTimeout, CollectiveTimeout time.Duration
-
-	// Terminal says whether the user's standard output and error are terminals.
-	Terminal [2]bool
 }
 
 // Tick is how often agents and instances are heard from. Silence is counted in
@@ -51,15 +56,32 @@ func (s Settings) Tick() time.Duration {
 
 // Program is what an agent runs.
 type Program struct {
-	Command []string
-	Builtin bool
-	Dir     string
+	// Commands has several if the job is made of several programs, and none for the doctor.
+	Commands []Command
+	Builtin  bool
+	Dir      string
 	// Env is the launcher's environment, or nil for an agent that has inherited it.
 	Env []string
 	// Extra holds the user's settings for all instances, and InstanceExtra by index.
 	Extra         []string
 	InstanceExtra map[int][]string
 	NUMA          bool
+	// NameNetwork says that the user has chosen the network, so NCCL is told of it too.
+	NameNetwork bool
+}
+
+// Command is what some consecutive instances run. The last of a job takes all that remain.
+type Command struct {
+	Args, Env []string
+	Instances int
+}
+
+// CommandOf returns the place in Commands of an instance's command.
+func (p Program) CommandOf(instance int) (i int) {
+	for ; i < len(p.Commands)-1 && instance >= p.Commands[i].Instances; i++ {
+		instance -= p.Commands[i].Instances
+	}
+	return i
 }
 
 // Boot is the first call to an agent. The reply is a [Greeting], or what is
@@ -67,19 +89,32 @@ type Program struct {
 type Boot struct {
 	Settings
 	Program
+	// ListFiles asks for [Greeting.Files].
+	ListFiles bool
 }
 
 // Greeting describes an agent's host.
 type Greeting struct {
 	// Machine is the same for processes that share a loopback interface.
-	Machine string
-	PID     int
+	Machine  string
+	Hostname string
+	PID      int
 	// Via is the address at which the connection that started the agent ended, if known.
 	Via        netip.Addr
 	Interfaces []Interface
 	Kernels    kernel.Set
+	Files      []File
 	// Warning is for the user, if the host cannot keep a promise.
 	Warning string
+}
+
+// File is a program, or a word of its arguments that may name a file.
+type File struct {
+	Name string
+	// Digest sums up the content. It is empty if the host has no such file.
+	Digest string
+	// Code says that the file decides what the job does, unlike its data.
+	Code bool
 }
 
 // Interface is one address of a network interface that is up.
@@ -90,12 +125,14 @@ type Interface struct {
 
 // Bind tells an agent where to listen. The reply is a [Bound].
 type Bind struct {
-	Addr netip.Addr
+	Addr    netip.Addr
+	Encrypt bool
 }
 
 // Bound gives an agent's listeners.
 type Bound struct {
 	NATS, Gossip string
+	Warning      string
 }
 
 // Arrival is how a node that the user started introduces itself to node 0.
@@ -103,10 +140,19 @@ type Arrival struct {
 	Release, ID      string
 	Nodes, Instances int
 	Rank             int // negative for any
+	// Leads is set by a node that takes itself for node 0, to a value of its own.
+	Leads string
 }
 
-// Verdict tells such a node how the job ended.
-type Verdict struct {
+// EndAgent is a call that asks such a node to end its agent. The node makes the same call
+// when its agent has ended. Agents are counted by the [Boot] calls that start them.
+type EndAgent struct {
+	Number int
+	Why    string
+}
+
+// Outcome tells such a node how the job ended.
+type Outcome struct {
 	Code   int
 	Report string
 }

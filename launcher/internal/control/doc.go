@@ -10,7 +10,8 @@
 // and runs attempts:
 //
 //	launcher → agent   Start, Signal, Stop, ...
-//	agent → launcher   Started, Exited, Pulse, Stopped, Output
+//	agent → launcher   Started, Exited, Heartbeat, Stopped
+//	agent → console    OpenStreams, Output, PeekInput
 //
 // An instance talks only to its agent. What is meant for the launcher, the agent
 // passes on in a [From], stamped with the attempt, so that an instance cannot

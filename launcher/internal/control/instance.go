@@ -7,18 +7,18 @@ import (
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/kernel"
-	"github.com/polaunch/polaunch/internal/launch/plan"
+	"github.com/polaunch/polaunch/launcher/internal/plan"
 )
 
 const (
 	// Protocol is the version of the messages in this file.
 	Protocol = 1
-	// DoorVariable is the environment variable that holds the address of an instance's wire.Door.
-	DoorVariable = "POLAUNCH_AGENT"
+	// AgentVariable is the environment variable that holds the address of an instance's wire.Listener.
+	AgentVariable = "POLAUNCH_AGENT"
 )
 
 // Hello is the call with which an instance joins. The reply is a [Welcome] with
-// two files: the host's shared memory and the instance's gauge.
+// two files: the host's shared memory and the instance's counters.
 type Hello struct {
 	Protocol int
 	PID      int
@@ -32,6 +32,8 @@ type Welcome struct {
 	Instances, LocalInstances, Hosts int
 	Replicas, IPUsPerReplica         int
 	Kernels                          kernel.Set
+	// Terminal says whether the user's standard output and error are terminals.
+	Terminal [2]bool
 	// Addr is where the instance may listen, and Gossip where the launcher does.
 	Addr, Gossip string
 }
@@ -50,10 +52,20 @@ func Digest(prints []Fingerprint) string {
 	return fmt.Sprintf("%x", hash.Sum(nil)[:16])
 }
 
-// Meet is a call that the launcher answers once every instance has made it. The
+// Barrier is a call that the launcher answers once every instance has made it. The
 // reply to the first is the [Roster].
-type Meet struct {
+type Barrier struct {
 	Fingerprints []Fingerprint
+}
+
+// MemberInfo is an instance's metadata in the gossip.
+type MemberInfo struct {
+	Attempt, Instance int
+	Replicas          int
+	// TCP is where the instance takes direct connections, if it does.
+	TCP string
+	// Digest sums up its fingerprints.
+	Digest string
 }
 
 // Roster lists an attempt's instances.
@@ -123,8 +135,8 @@ type Save struct {
 	// Cost is how long the shard took to write and, once the agent passes the call
 	// on, to copy. Pace is the time that a step has taken since the last snapshot.
 	Cost, Pace time.Duration
-	// The agent adds the buddy that holds the shard too, or why the copy failed.
-	CopiedTo  Buddy
+	// The agent adds the backup host that holds the shard too, or why the copy failed.
+	CopiedTo  BackupHost
 	CopyError string
 }
 

@@ -8,13 +8,16 @@ import (
 
 func init() {
 	for _, message := range []any{
-		Boot{}, Greeting{}, Bind{}, Bound{}, Arrival{}, Verdict{},
-		Attach{}, FreePort{}, Start{}, Stop{}, Signal{}, Resize{}, Input{}, Keep{}, Buddy{},
-		Started{}, Exited{}, Stopped{}, Pulse{}, Output{}, From{}, To{}, Put{}, Get{},
-		Hello{}, Welcome{}, Meet{}, Roster{}, Failure{}, Probe{}, Activity{}, Abort{},
+		Boot{}, Greeting{}, Bind{}, Bound{}, Arrival{}, EndAgent{}, Outcome{},
+		Attach{}, OpenStore{}, Start{}, Stop{}, Signal{}, Keep{}, BackupHost{},
+		Started{}, Exited{}, Stopped{}, Heartbeat{}, From{}, To{}, Put{}, Get{},
+		OpenStreams{}, Streams{}, Resize{}, Output{}, PeekInput{}, ConsumeInput{},
+		Hello{}, Welcome{}, Roster{}, Failure{}, Probe{}, Activity{}, Abort{},
 		Share{}, Filled{}, Save{}, Load{},
 		folder.Request{}, folder.Response{},
 	} {
 		gob.Register(message)
 	}
+	// The names on the wire are part of [Protocol].
+	gob.RegisterName("github.com/polaunch/polaunch/launcher/internal/control.Meet", Barrier{})
 }

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/polaunch/polaunch/internal/launch/plan"
+	"github.com/polaunch/polaunch/launcher/internal/plan"
 )
 
 // Params is what an instance's environment depends on.
@@ -20,17 +20,21 @@ type Params struct {
 	Attempt     int
 	MaxRestarts int
 
-	// MasterAddr and MasterPort are where instance 0 serves PyTorch's store in this attempt.
+	// MasterAddr and MasterPort are where PyTorch's store is in this attempt. AgentStore says
+	// that an agent serves it, and not instance 0.
 	MasterAddr string
 	MasterPort int
+	AgentStore bool
 	// ErrorFile is where a PyTorch program may record why it failed.
 	ErrorFile string
 
-	// Interface is this host's interface that reaches the other hosts.
-	Interface string
+	// The interfaces, if set, are where those libraries are to listen.
+	GlooInterface, NCCLInterface string
 	// Cores is how many cores the host's instances share.
 	Cores int
 
+	// TagWidth is how many columns of each line the console's tag takes.
+	TagWidth int
 	// Extra holds the user's own NAME=VALUE settings.
 	Extra []string
 }
@@ -40,6 +44,9 @@ type Params struct {
 func Build(base []string, p Params) []string {
 	env := p.defaults()
 	insert(env, base)
+	if columns, err := strconv.Atoi(env["COLUMNS"]); err == nil && columns > p.TagWidth {
+		env["COLUMNS"] = strconv.Itoa(columns - p.TagWidth)
+	}
 	maps.Copy(env, p.torch())
 	maps.Copy(env, p.popdist())
 	maps.Copy(env, p.ascend())
@@ -73,10 +80,8 @@ func (p Params) defaults() map[string]string {
 		// Python holds output back when it goes to a pipe.
 		"PYTHONUNBUFFERED": "1",
 	}
-	if p.Interface != "" {
-		env["GLOO_SOCKET_IFNAME"] = p.Interface
-		env["NCCL_SOCKET_IFNAME"] = p.Interface
-	}
+	env["GLOO_SOCKET_IFNAME"], env["NCCL_SOCKET_IFNAME"] = p.GlooInterface, p.NCCLInterface
+	maps.DeleteFunc(env, func(_, value string) bool { return value == "" })
 	return env
 }
 
@@ -97,12 +102,11 @@ func (p Params) torch() map[string]string {
 		"MASTER_ADDR":      p.MasterAddr,
 		"MASTER_PORT":      strconv.Itoa(p.MasterPort),
 
-		"TORCHELASTIC_RUN_ID":        p.JobID,
-		"TORCHELASTIC_RESTART_COUNT": strconv.Itoa(p.Attempt),
-		"TORCHELASTIC_MAX_RESTARTS":  strconv.Itoa(p.MaxRestarts),
-		"TORCHELASTIC_ERROR_FILE":    p.ErrorFile,
-		// Rank 0 serves a new store in each attempt, so none meets the last one's keys.
-		"TORCHELASTIC_USE_AGENT_STORE": "False",
+		"TORCHELASTIC_RUN_ID":          p.JobID,
+		"TORCHELASTIC_RESTART_COUNT":   strconv.Itoa(p.Attempt),
+		"TORCHELASTIC_MAX_RESTARTS":    strconv.Itoa(p.MaxRestarts),
+		"TORCHELASTIC_ERROR_FILE":      p.ErrorFile,
+		"TORCHELASTIC_USE_AGENT_STORE": map[bool]string{true: "True", false: "False"}[p.AgentStore],
 	}
 }
 

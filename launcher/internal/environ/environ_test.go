@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/polaunch/polaunch/internal/launch/hosts"
-	"github.com/polaunch/polaunch/internal/launch/plan"
+	"github.com/polaunch/polaunch/launcher/internal/hosts"
+	"github.com/polaunch/polaunch/launcher/internal/plan"
 )
 
 func params(t *testing.T) Params {
@@ -19,13 +19,13 @@ func params(t *testing.T) Params {
 	}
 	return Params{
 		Plan: p, Instance: 3, JobID: "j", Attempt: 1, MaxRestarts: 5,
-		MasterAddr: "fd00::1", MasterPort: 1234, ErrorFile: "/e.json", Interface: "ib0", Cores: 16,
+		MasterAddr: "fd00::1", MasterPort: 1234, ErrorFile: "/e.json", GlooInterface: "ib0", Cores: 16,
 	}
 }
 
 func TestBuild(t *testing.T) {
 	want := strings.Fields(`GLOO_SOCKET_IFNAME=ib0 GROUP_RANK=1 GROUP_WORLD_SIZE=2 LOCAL_RANK=2 LOCAL_WORLD_SIZE=3
-		MASTER_ADDR=fd00::1 MASTER_PORT=1234 NCCL_SOCKET_IFNAME=ib0 NODE_RANK=1 OMP_NUM_THREADS=5
+		MASTER_ADDR=fd00::1 MASTER_PORT=1234 NODE_RANK=1 OMP_NUM_THREADS=5
 		POPDIST_LOCAL_INSTANCE_INDEX=2 POPDIST_NUM_IPUS_PER_REPLICA=4 POPDIST_NUM_LOCAL_REPLICAS=2
 		POPDIST_NUM_TOTAL_REPLICAS=8 POPDIST_REPLICA_INDEX_OFFSET=6 POPDIST_UNIFORM_REPLICAS_PER_INSTANCE=1
 		PYTHONUNBUFFERED=1 RANK=3 ROLE_NAME=default ROLE_RANK=3 ROLE_WORLD_SIZE=4

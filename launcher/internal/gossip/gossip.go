@@ -7,10 +7,10 @@
 // suspicion: a starved process looks the same, so the launcher alone decides who
 // is lost.
 //
-// Instances are guests. They show their [Card] and answer pings, but neither probe
-// nor keep a list. With hundreds of full members on a few cores, late answers
-// breed suspicions and refutations until nothing else runs; with guests, the cost
-// of joining is the same for the last instance as for the first.
+// Instances are passive members. They show their metadata and answer pings, but neither
+// probe nor keep a list. With hundreds of full members on a few cores, late answers breed
+// suspicions and refutations until nothing else runs; with passive ones, the cost of
+// joining is the same for the last instance as for the first.
 package gossip
 
 import (
@@ -27,30 +27,20 @@ import (
 	"github.com/polaunch/polaunch/launcher/internal/control"
 )
 
-// Card is an instance's metadata.
-type Card struct {
-	Attempt, Instance int
-	Replicas          int
-	// TCP is where the instance takes direct connections, if it does.
-	TCP string
-	// Digest sums up its fingerprints.
-	Digest string
-}
-
 // Event says that a member has appeared, or has stopped answering.
 type Event struct {
 	Name  string
 	Alive bool
-	// An instance has a card, and an address for [Member.Answers].
-	Card *Card
+	// An instance has metadata, and an address for [Member.Answers].
+	Info *control.MemberInfo
 	Addr string
 }
 
 // Options describe a member.
 type Options struct {
 	Name string
-	Addr string // an IP address; the port is chosen freely
-	Card *Card  // makes it a guest
+	Addr string              // an IP address; the port is chosen freely
+	Info *control.MemberInfo // makes it passive
 	// Notify gets events under gossip's lock, so it must not block.
 	Notify func(Event)
 }
@@ -71,7 +61,7 @@ type Member struct {
 // Start returns a member that knows no other.
 func Start(s control.Settings, o Options) (*Member, error) {
 	c := memberlist.DefaultLANConfig()
-	c.Name, c.BindAddr, c.AdvertiseAddr, c.BindPort = o.Name, o.Addr, o.Addr, 0
+	c.Name, c.AdvertiseAddr = o.Name, o.Addr
 	c.SecretKey, c.Label = s.Secret.Key("gossip"), "polaunch"
 	c.LogOutput = io.Discard
 	c.EnableCompression = false
@@ -81,10 +71,10 @@ func Start(s control.Settings, o Options) (*Member, error) {
 	c.GossipInterval = c.ProbeInterval / 2
 	c.SuspicionMult, c.RetransmitMult, c.AwarenessMaxMultiplier = 2, 2, 2
 	hooks := &hooks{Options: o}
-	if o.Card != nil {
+	if o.Info != nil {
 		c.ProbeInterval, c.GossipInterval, c.PushPullInterval = 0, 0, 0
 		var err error
-		if hooks.meta, err = json.Marshal(o.Card); err != nil {
+		if hooks.meta, err = json.Marshal(o.Info); err != nil {
 			return nil, err
 		}
 	}
@@ -92,8 +82,14 @@ func Start(s control.Settings, o Options) (*Member, error) {
 	if o.Notify != nil {
 		c.Events = hooks
 	}
+	t, err := listen(o.Addr)
+	if err != nil {
+		return nil, fmt.Errorf("start gossip on %s: %w", o.Addr, err)
+	}
+	c.Transport, c.AdvertisePort = t, t.GetAutoBindPort()
 	list, err := memberlist.Create(c)
 	if err != nil {
+		_ = t.Shutdown()
 		return nil, fmt.Errorf("start gossip on %s: %w", o.Addr, err)
 	}
 	return &Member{list}, nil
@@ -127,11 +123,11 @@ func (m *Member) Join(ctx context.Context, addr string) error {
 	return fmt.Errorf("join the gossip at %s: %w", addr, err)
 }
 
-// Answers pings a guest.
-func (m *Member) Answers(guest Event) bool {
-	addr, err := net.ResolveUDPAddr("udp", guest.Addr)
+// Answers pings a passive member.
+func (m *Member) Answers(name, address string) bool {
+	addr, err := net.ResolveUDPAddr("udp", address)
 	if err == nil {
-		_, err = m.list.Ping(guest.Name, addr)
+		_, err = m.list.Ping(name, addr)
 	}
 	return err == nil
 }
@@ -144,17 +140,17 @@ type hooks struct {
 	meta []byte
 }
 
-var errGuest = errors.New("guests are not listed")
+var errPassive = errors.New("passive members are not listed")
 
-// NotifyAlive keeps guests off every list, and everyone else off theirs.
+// NotifyAlive keeps passive members off every list, and everyone else off theirs.
 func (h *hooks) NotifyAlive(n *memberlist.Node) error {
-	if n.Name == h.Name || h.Card == nil && len(n.Meta) == 0 {
+	if n.Name == h.Name || h.Info == nil && len(n.Meta) == 0 {
 		return nil
 	}
-	if card := new(Card); h.Notify != nil && json.Unmarshal(n.Meta, card) == nil {
-		h.Notify(Event{Name: n.Name, Addr: n.Address(), Alive: true, Card: card})
+	if info := new(control.MemberInfo); h.Notify != nil && json.Unmarshal(n.Meta, info) == nil {
+		h.Notify(Event{Name: n.Name, Addr: n.Address(), Alive: true, Info: info})
 	}
-	return errGuest
+	return errPassive
 }
 
 func (h *hooks) NotifyJoin(n *memberlist.Node)  { h.Notify(Event{Name: n.Name, Alive: true}) }

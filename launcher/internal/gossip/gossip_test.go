@@ -20,29 +20,29 @@ func start(t *testing.T, s control.Settings, o Options) *Member {
 	return m
 }
 
-func TestGuestsAndMembersAreSeenAndThenMissed(t *testing.T) {
+func TestInstancesAndAgentsAreSeenAndThenMissed(t *testing.T) {
 	job := control.Settings{Secret: secret.New(), HangTimeout: time.Second}
 	events := make(chan Event, 100)
 	launcher := start(t, job, Options{Name: "launcher", Notify: func(e Event) { events <- e }})
 	<-events // itself
 
-	card := Card{Attempt: 2, Instance: 5, Replicas: 3, TCP: "[::1]:9", Digest: "abc"}
-	guest := start(t, job, Options{Name: InstanceName(2, 5), Card: &card})
-	if err := guest.Join(t.Context(), launcher.Addr()); err != nil {
+	info := control.MemberInfo{Attempt: 2, Instance: 5, Replicas: 3, TCP: "[::1]:9", Digest: "abc"}
+	instance := start(t, job, Options{Name: InstanceName(2, 5), Info: &info})
+	if err := instance.Join(t.Context(), launcher.Addr()); err != nil {
 		t.Fatal(err)
 	}
 	seen := <-events
-	if seen.Card == nil || *seen.Card != card || launcher.list.NumMembers() != 1 || guest.list.NumMembers() != 1 {
-		t.Errorf("got %+v, and lists of %d and %d", seen, launcher.list.NumMembers(), guest.list.NumMembers())
+	if seen.Info == nil || *seen.Info != info || launcher.list.NumMembers() != 1 || instance.list.NumMembers() != 1 {
+		t.Errorf("got %+v, and lists of %d and %d", seen, launcher.list.NumMembers(), instance.list.NumMembers())
 	}
-	for try := 0; !launcher.Answers(seen); try++ {
+	for try := 0; !launcher.Answers(seen.Name, seen.Addr); try++ {
 		if try == 1000 {
-			t.Fatal("the guest answers no ping")
+			t.Fatal("the instance answers no ping")
 		}
 	}
-	guest.Close()
-	if launcher.Answers(seen) {
-		t.Error("a guest that has gone answers")
+	instance.Close()
+	if launcher.Answers(seen.Name, seen.Addr) {
+		t.Error("an instance that has gone answers")
 	}
 
 	agent := start(t, job, Options{Name: "agent"})

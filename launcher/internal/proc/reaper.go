@@ -170,8 +170,10 @@ func (r *Reaper) KillAll(ctx context.Context) {
 		for group := range r.groups {
 			_ = syscall.Kill(-group, syscall.SIGKILL)
 		}
-		for _, pid := range children() {
-			_ = syscall.Kill(pid, syscall.SIGKILL)
+		for _, p := range processes() {
+			if p.parent == os.Getpid() {
+				_ = syscall.Kill(p.pid, syscall.SIGKILL)
+			}
 		}
 		return false
 	})

@@ -26,19 +26,26 @@ func stat(dir string) []string {
 	return strings.Fields(string(text[bytes.LastIndexByte(text, ')')+1:]))
 }
 
-func children() (pids []int) {
-	self := strconv.Itoa(os.Getpid())
+// processes lists those that have not ended.
+func processes() (all []process) {
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
 		pid, err := strconv.Atoi(entry.Name())
 		if err != nil {
 			continue
 		}
-		if fields := stat("/proc/" + entry.Name()); len(fields) > 1 && fields[1] == self {
-			pids = append(pids, pid)
+		// A first thread that has ended shows as a zombie, while the others run.
+		if fields := stat("/proc/" + entry.Name()); len(fields) > 31 && (fields[0] != "Z" || fields[17] != "1") {
+			number := func(i int) int { n, _ := strconv.Atoi(fields[i]); return n }
+			all = append(all, process{pid: pid, parent: number(1), group: number(2), ignored: signalSet(number(30)), caught: signalSet(number(31))})
 		}
 	}
-	return pids
+	return all
+}
+
+func programName(pid int) string {
+	path, _ := os.Readlink("/proc/" + strconv.Itoa(pid) + "/exe")
+	return filepath.Base(path)
 }
 
 // Busy reports whether a process has an excuse for not answering: one of its
@@ -52,3 +59,6 @@ func Busy(pid int) bool {
 	}
 	return false
 }
+
+// UnreadBytes is the ioctl FIONREAD.
+const UnreadBytes = unix.TIOCINQ

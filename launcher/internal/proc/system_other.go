@@ -9,7 +9,9 @@ func adoptOrphans() error { return nil }
 // Tie makes the process that attr starts die with this one. Only Linux can.
 func Tie(*syscall.SysProcAttr) {}
 
-func children() []int { return nil }
+func processes() []process { return nil }
+
+func programName(int) string { return "" }
 
 // Busy reports whether a process has an excuse for not answering. Only Linux tells.
 func Busy(int) bool { return false }
@@ -18,3 +20,6 @@ func Busy(int) bool { return false }
 func (*Reaper) Batch() {}
 
 func leaveBatch() (rejoin func()) { return func() {} }
+
+// UnreadBytes is the ioctl FIONREAD.
+const UnreadBytes = 0x4004667f

@@ -1,40 +1,39 @@
 package supervisor
 
 import (
-	"cmp"
-	"context"
 	"fmt"
-	"slices"
+	"net/netip"
 	"time"
 
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/internal/launch/plan"
-	"github.com/polaunch/polaunch/launcher/internal/console"
+	"github.com/polaunch/polaunch/internal/phrase"
 	"github.com/polaunch/polaunch/launcher/internal/control"
-	"github.com/polaunch/polaunch/launcher/internal/gossip"
-	"github.com/polaunch/polaunch/launcher/internal/verdict"
-	"github.com/polaunch/polaunch/launcher/internal/wire"
+	"github.com/polaunch/polaunch/launcher/internal/failure"
+	"github.com/polaunch/polaunch/launcher/internal/hosts"
+	"github.com/polaunch/polaunch/launcher/internal/plan"
 )
 
 // attempt is one start of all instances.
 type attempt struct {
 	number    int
-	plan      plan.Plan
+	hosts     []*host
 	instances []*instance
-	pending   map[*host]bool // hosts on which something of it may be left
+	pending   int  // hosts on which something of it may be left
+	closing   bool // none is, and the run's folder is being closed to it
 
-	started, cards, exited int
-	met                    bool // the roster is out
-	meeting, saving        meeting
-	lastCost               time.Duration // of a snapshot
-	uncopied               bool          // a shard has been, and the user has been told
+	started, seen, exited int
+	met                   bool // the roster is out
+	joining, saving       barrier
+	lastCost              time.Duration // of a snapshot
+	uncopied              bool          // a shard has been, and the user has been told
 
-	failures          []verdict.Failure
-	settling          time.Duration // for which only echoes have been heard
-	late              []verdict.Late
-	stopping, aborted bool
+	failures []failure.Failure
+	settling time.Duration // for which only echoes have been heard
+	probes   int           // that are unanswered
+	late     []failure.Late
+	aborted  bool
 
-	pace      verdict.Pace
+	pace      pace
 	paceTicks int
 }
 
@@ -43,108 +42,153 @@ type instance struct {
 	plan.Instance
 	host *host
 
-	pid    int
-	guest  gossip.Event
-	mute   bool // it has not answered the last ping
-	vitals control.Vitals
-	speed  speedometer
-	slow   bool // and the user has been told
+	pid      int
+	member   *InstanceSeen
+	mute     bool // it has not answered the last ping
+	progress control.InstanceProgress
+	speed    speedometer
+	slow     bool // and the user has been told
 
 	reported   *control.Failure
 	reportedAt time.Time
 	exit       *control.Exited
 }
 
-// runAttempt returns when nothing of the attempt is left. Its error is one that
-// prevented the start.
-func (s *supervisor) runAttempt(number int) error {
-	a := &attempt{number: number, plan: s.Plan, pending: map[*host]bool{}}
-	for _, place := range a.plan.Instances {
-		a.instances = append(a.instances, &instance{Instance: place, host: s.hosts[place.Host]})
+// begin makes the next attempt, and asks for its store.
+func (m *Machine) begin() {
+	a := &attempt{}
+	if m.attempt != nil {
+		a.number = m.attempt.number + 1
 	}
-	start, err := s.prepare(a)
-	if err != nil || s.interruption != nil {
-		return err
+	for _, place := range m.Plan.Hosts {
+		a.hosts = append(a.hosts, m.hosts[place.Name])
 	}
-	s.attempt = a
-	for _, place := range a.plan.Hosts {
-		if h := s.hosts[place.Name]; h.lost != "" {
-			a.failures = append(a.failures, h.failure())
+	for _, place := range m.Plan.Instances {
+		a.instances = append(a.instances, &instance{Instance: place, host: a.hosts[place.HostIndex]})
+	}
+	m.phase, m.attempt = Starting, a
+	if master := a.hosts[0]; master.lost == "" {
+		open := control.OpenStore{Port: m.MasterPort, Instances: len(a.instances), Public: m.masterAddr() != master.Addr}
+		m.do(Ask{master.Host.Name, a.number, open})
+	}
+}
+
+// masterAddr is the user's, unless that would lead each host to itself.
+func (m *Machine) masterAddr() string {
+	own := m.attempt.hosts[0].Addr
+	addr, _ := netip.ParseAddr(m.MasterAddr)
+	if m.MasterAddr == "" || addr.IsUnspecified() || (addr.IsLoopback() || m.MasterAddr == "localhost") && !(hosts.Host{Name: own}).Local() {
+		return own
+	}
+	return m.MasterAddr
+}
+
+func (m *Machine) answered(e Answer) {
+	_, store := e.Body.(control.OpenStore)
+	switch {
+	case e.Attempt != m.attempt.number:
+	case !store:
+		m.probed(e)
+	case m.phase != Starting || fault.KindOf(e.Err) == fault.Peer: // a host that does not answer is soon lost
+	case e.Err != nil:
+		m.end(End{Err: fmt.Errorf("host %s: %w", e.Host, e.Err)})
+	default:
+		m.start(e.Reply.(control.OpenStore))
+	}
+}
+
+func (m *Machine) start(store control.OpenStore) {
+	a := m.attempt
+	start := control.Start{Attempt: a.number, Plan: m.Plan, Kernels: m.kernels, MasterAddr: m.masterAddr(), Store: store}
+	if start.Sources = m.snapshotSources(); start.Sources != nil {
+		start.Snapshot = m.snapshot.SnapshotID
+	}
+	m.phase, a.pending = Running, len(a.hosts)
+	m.logf(Debug, "job %s, attempt %d: %s", m.Job, a.number, m.Plan.Reason)
+	m.do(OpenFiles{a.number})
+	for i, h := range a.hosts {
+		h.pending, h.gone, h.backup = true, false, m.backupOf(i)
+		start.Host, start.BackupHost = i, h.backup.asBackup()
+		m.do(Send{h.Host.Name, start})
+	}
+	m.do(Publish{})
+}
+
+func (m *Machine) stop(stop control.Stop) {
+	m.phase = Stopping
+	for _, h := range m.attempt.hosts {
+		if h.pending {
+			m.do(Send{h.Host.Name, stop})
 		}
 	}
-	if len(a.failures) > 0 {
-		return nil
-	}
-
-	s.Log.Debug().Msgf("job %s, attempt %d: %s", s.Job, number, a.plan.Reason)
-	for i, place := range a.plan.Hosts {
-		h := s.hosts[place.Name]
-		h.buddy = s.buddyOf(i)
-		start.Host, start.Buddy = i, h.buddy.asBuddy()
-		a.pending[h] = true
-		h.Control.Notify(start)
-	}
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	s.feedInput(ctx, a.instances[0].host.Control)
-	s.publish()
-	s.until(a.over)
-	s.fenceFiles()
-	s.unlessOverdue(s.console.End)
-	return nil
 }
 
-func (s *supervisor) prepare(a *attempt) (control.Start, error) {
-	master := a.instances[0].host
-	start := control.Start{
-		Attempt: a.number, Plan: a.plan, Kernels: s.kernels, Window: s.console.Window(),
-		MasterAddr: cmp.Or(s.MasterAddr, master.Addr.String()),
+// conclude decides what follows an attempt of which nothing is left.
+func (m *Machine) conclude() {
+	a := m.attempt
+	switch {
+	case m.interruption != nil:
+		m.endInterrupted()
+	case len(a.failures) == 0:
+		m.end(End{})
+	default:
+		var decision failure.Decision
+		if decision, m.policy = m.policy.Decide(a.cause(), a.reached()); decision.Restart {
+			m.replaceHosts()
+		} else {
+			m.giveUp(decision.Reason)
+		}
 	}
-	// A host that does not answer is soon lost, which ends the call.
-	err := s.await(func() error {
-		free, err := wire.Ask[control.FreePort](s.ctx, master.Control, control.FreePort{Port: s.MasterPort})
-		start.MasterPort = free.Port
-		return err
-	})
-	if fault.KindOf(err) == fault.Peer {
-		s.until(func() bool { return master.lost != "" })
-	} else if err != nil {
-		return start, fmt.Errorf("host %s: %w", master.Host.Name, err)
-	}
-	if start.Sources = s.snapshotSources(); start.Sources != nil {
-		start.Snapshot = s.snapshot.SnapshotID
-	}
-	s.files.Admit(a.number)
-	return start, fault.Mark(fault.Input, s.console.Begin(a.number, a.plan))
 }
 
-func (a *attempt) over() bool { return len(a.pending) == 0 }
+func (m *Machine) giveUp(reason string) {
+	a := m.attempt
+	cause := a.cause()
+	if cause.Detail != "" {
+		m.do(Log{Warning, cause.Detail})
+	}
+	if reason != "" {
+		m.logf(Warning, "giving up: %s", reason)
+	}
+	m.end(End{Outcome: control.Outcome{Code: cause.Code, Report: failure.Report(cause, a.victims(cause), len(a.hosts))}})
+}
+
+// restart says why the last attempt failed and what has moved, and begins the next.
+func (m *Machine) restart(moved string) {
+	cause := m.attempt.cause()
+	lines := []string{cause.Detail, cause.Headline() + cause.Machine()}
+	for _, f := range m.attempt.failures {
+		if f.Instance == failure.NoInstance && f.Host != "" && f.Headline() != cause.Headline() {
+			lines = append(lines, f.Headline()) // a host that was lost meanwhile
+		}
+	}
+	for _, line := range append(lines, moved) {
+		if line != "" {
+			m.do(Log{Warning, line})
+		}
+	}
+	from := ""
+	if m.snapshotSources() != nil {
+		from = fmt.Sprint(", from the snapshot of step ", m.snapshot.Step)
+	}
+	m.logf(Warning, "restarting all instances (restart %d)%s", m.attempt.number+1, from)
+	m.begin()
+}
 
 func (a *attempt) reached() (step int64) {
 	for _, in := range a.instances {
-		step = max(step, in.vitals.Step)
+		step = max(step, in.progress.Step)
 	}
 	return step
 }
 
-// cause is the root cause, with last lines that are complete once the attempt is over.
-func (a *attempt) cause(c *console.Console) verdict.Failure {
-	cause := verdict.RootCause(a.failures)
-	if cause.Instance != verdict.NoInstance && cause.Message == "" {
-		cause.Tail = c.Tail(cause.Instance)
+func (a *attempt) instanceOf(rank int) *instance { return a.instances[rank/a.instances[0].Replicas] }
+
+func indexes(instances []*instance) (list []int) {
+	for _, in := range instances {
+		list = append(list, in.Index)
 	}
-	if cause.Kind == fault.Peer {
-		return verdict.Hang(cause, a.late)
-	}
-	return cause
+	return list
 }
 
-func (a *attempt) victims(cause verdict.Failure) (indexes []int) {
-	for _, in := range a.instances {
-		late := slices.ContainsFunc(a.late, func(l verdict.Late) bool { return l.Index == in.Index })
-		if in.Index != cause.Instance && !late && (in.exit == nil || in.exit.Code != 0 || in.exit.Asked) {
-			indexes = append(indexes, in.Index)
-		}
-	}
-	return indexes
-}
+func named(instances []*instance) string { return phrase.Numbered("instance", indexes(instances)) }

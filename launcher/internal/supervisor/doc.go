@@ -1,12 +1,16 @@
-// Package supervisor runs a job's attempts, one after another, until one succeeds
-// or the restart policy says no.
+// Package supervisor decides everything about a job: when an attempt starts and stops, who
+// is lost, which failure came first, and whether to try again.
 //
-// All state belongs to one goroutine. Links, gossip and background work post
-// closures to its mailbox, and it runs them inside until, which is the only place
-// where it waits. So the life of a job reads top to bottom in [Run], while signals,
-// pulses and losses are handled at every point of it. The loop never blocks on a
-// host, and what it decides, it asks of package verdict.
+// It is a state machine with no socket, process or clock. [Machine.Step] takes an [Event] and
+// the time, and returns the [Action] values that its caller must carry out. What comes of an
+// action returns as another event.
 //
-// Output and file requests bypass the loop, so a slow disk or a paused pager
-// does not keep an attempt from being stopped.
+//	Connecting ──► Starting ──► Running ──► Stopping ──► Ended
+//	                  ▲                        │
+//	                  └──── WaitingForHosts ◄──┘
+//
+// Silence is counted in [Tick] events, never by the time. So a launcher that was itself
+// stopped or starved accuses nobody.
+//
+// The files in testdata are transcripts of events and the actions that they must give.
 package supervisor

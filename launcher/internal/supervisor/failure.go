@@ -1,21 +1,18 @@
 package supervisor
 
 import (
-	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/launcher/internal/control"
-	"github.com/polaunch/polaunch/launcher/internal/verdict"
-	"github.com/polaunch/polaunch/launcher/internal/wire"
+	"github.com/polaunch/polaunch/launcher/internal/failure"
 )
 
 const (
-	// settleTime is how long a first cause gets to show itself after its echo. A
-	// Python process closes its sockets well before it has exited.
-	settleTime = 3 * time.Second
+	// A first cause gets settleTime to show itself after its echo. A Python process closes its
+	// sockets long before it has exited. A program that reports to us gets settleTimeJoined.
+	settleTime, settleTimeJoined = 10 * time.Second, 3 * time.Second
 	// briefGrace is for processes that have nothing to save: what a successful job
 	// leaves running, and a built-in command whose collectives have failed.
 	briefGrace = 2 * time.Second
@@ -23,110 +20,128 @@ const (
 	probeTimeout = 5 * time.Second
 )
 
-func (s *supervisor) exited(in *instance, exit control.Exited, now time.Time) {
-	a := s.attempt
-	in.exit, in.vitals.Step = &exit, exit.Step
+func (m *Machine) exited(in *instance, exit control.Exited) {
+	a := m.attempt
+	in.exit, in.progress.Step = &exit, exit.Step
 	a.exited++
-	s.Log.Trace().Msgf("instance %d on %s has ended with code %d", in.Index, in.Host, exit.Code)
-	if exit.Code != 0 {
-		f, failed := verdict.OfExit(exit, in.reported, s.console.Tail(in.Index))
-		f.Instance, f.Host, f.At = in.Index, in.Host, now.Add(-exit.Age)
+	m.logf(Trace, "instance %d on %s has ended with code %d", in.Index, in.Host, exit.Code)
+	if f, failed := failure.OfExit(exit, in.reported); failed {
+		f.Instance, f.Host, f.Hostname, f.At = in.Index, in.Host, in.host.Hostname, m.now.Add(-exit.Age)
 		if in.reported != nil {
 			f.At = in.reportedAt
 		}
-		if failed {
-			s.fail(f)
-		}
+		m.fail(f)
 	}
 	switch {
 	case a.exited == len(a.instances):
-		if !a.stopping {
-			s.stop(control.Stop{Grace: min(s.Grace, briefGrace)})
+		if m.phase == Running {
+			m.stop(control.Stop{Grace: min(m.Grace, briefGrace)})
 		}
-	case s.interruption != nil && exit.Code != 0 && in.reported == nil:
-		s.abort()
+	case m.interruption != nil && exit.Code != 0 && in.reported == nil:
+		m.abort()
 	}
-	s.checkAbsent(&a.meeting)
-	s.checkAbsent(&a.saving)
+	m.checkAbsent(&a.joining)
+	m.checkAbsent(&a.saving)
 }
 
 // fail records a failure, and ends the attempt unless it is only an echo. After an
-// interruption, one instance's farewell must not cut the others' last save short.
-func (s *supervisor) fail(f verdict.Failure) {
-	s.attempt.failures = append(s.attempt.failures, f)
-	s.Log.Debug().Msg(f.Headline())
-	if f.Kind != fault.Peer && (s.interruption == nil || f.What != "") {
-		s.abort()
+// interruption, one instance's last words must not cut the others' last save short.
+func (m *Machine) fail(f failure.Failure) {
+	m.attempt.failures = append(m.attempt.failures, f)
+	m.do(Log{Debug, f.Headline()})
+	if f.Kind != fault.Peer && (m.interruption == nil || f.What != "") {
+		m.abort()
 	}
 }
 
 // failJob records a failure that belongs to no one instance.
-func (s *supervisor) failJob(err error) {
+func (m *Machine) failJob(err error) {
 	kind := fault.KindOf(err)
-	s.fail(verdict.Failure{Instance: verdict.NoInstance, At: time.Now(), Kind: kind, Message: err.Error(), Code: kind.ExitCode()})
+	m.fail(failure.Failure{Instance: failure.NoInstance, At: m.now, Kind: kind, Message: err.Error(), Code: kind.ExitCode()})
 }
 
 // abort ends an attempt that has failed. If another will follow, joined instances
 // are killed at once: they go on from a snapshot, not from what they could save now.
-func (s *supervisor) abort() {
-	a := s.attempt
+func (m *Machine) abort() {
+	a := m.attempt
 	if a.aborted {
 		return
 	}
 	a.aborted = true
-	stop := control.Stop{Grace: s.Grace, Abort: true, JoinedGrace: s.Grace}
-	if s.interruption == nil {
-		if decision, _ := s.policy.Decide(verdict.RootCause(a.failures), a.reached()); decision.Restart {
+	stop := control.Stop{Grace: m.Grace, Abort: true, JoinedGrace: m.Grace}
+	if m.interruption == nil {
+		if decision, _ := m.policy.Decide(a.cause(), a.reached()); decision.Restart {
 			stop.JoinedGrace = 0
-		} else if s.Program.Builtin {
-			stop.JoinedGrace = min(s.Grace, briefGrace)
+		} else if m.Builtin {
+			stop.JoinedGrace = min(m.Grace, briefGrace)
 		}
 	}
-	s.stop(stop)
-	a.meeting.dismiss()
-	a.saving.dismiss()
-}
-
-func (s *supervisor) stop(stop control.Stop) {
-	s.attempt.stopping = true
-	for h := range s.attempt.pending {
-		h.Control.Notify(stop)
-	}
+	m.stop(stop)
+	m.release(&a.joining, nil, errAttemptOver)
+	m.release(&a.saving, nil, errAttemptOver)
 }
 
 // watchSettling ends an attempt in which echoes have had no cause. Then those who
 // failed were waiting, and those who are still there are what they waited for.
-func (s *supervisor) watchSettling() {
-	a := s.attempt
-	if len(a.failures) == 0 || a.stopping || a.settling >= settleTime {
+func (m *Machine) watchSettling() {
+	a, limit := m.attempt, settleTimeJoined
+	if len(a.failures) == 0 || m.phase != Running {
 		return
 	}
-	if a.settling += s.Tick(); a.settling >= settleTime {
-		s.diagnose(slices.DeleteFunc(slices.Clone(a.instances), func(in *instance) bool { return in.exit != nil }))
+	if a.failures[0].Message == "" {
+		limit = settleTime
+	}
+	switch a.settling += m.Tick(); {
+	case a.settling >= limit+probeTimeout:
+		m.abort()
+	case a.settling >= limit:
+		m.diagnose(slices.DeleteFunc(slices.Clone(a.instances), func(in *instance) bool { return in.exit != nil }))
 	}
 }
 
-// diagnose asks the late instances what they are doing, and then ends the attempt.
-func (s *supervisor) diagnose(instances []*instance) {
-	a := s.attempt
-	late := make([]verdict.Late, len(instances))
-	ctx, cancel := context.WithTimeout(s.ctx, probeTimeout)
-	var wg sync.WaitGroup
-	for i, in := range instances {
-		late[i].Instance = in.Instance
-		wg.Go(func() {
-			probe := control.To{Instance: in.Index, Body: control.Probe{Stacks: true}}
-			late[i].Activity, _ = wire.Ask[control.Activity](ctx, in.host.Control, probe)
-		})
+// diagnose asks the late instances what they are doing. The last answer ends the attempt.
+func (m *Machine) diagnose(late []*instance) {
+	a := m.attempt
+	if a.probes > 0 {
+		return
 	}
-	go func() {
-		wg.Wait()
-		cancel()
-		late = slices.DeleteFunc(late, func(l verdict.Late) bool { return l.Stacks == "" })
-		s.mailbox.post(func() {
-			if a.late = late; s.attempt == a {
-				s.abort()
-			}
-		})
-	}()
+	for _, in := range late {
+		if in.host.lost == "" {
+			a.probes++
+			m.do(Ask{in.Host, a.number, control.To{Instance: in.Index, Body: control.Probe{Stacks: true}}})
+		}
+	}
+}
+
+func (m *Machine) probed(e Answer) {
+	a := m.attempt
+	if !m.underWay() {
+		return
+	}
+	if activity, _ := e.Reply.(control.Activity); activity.Stacks != "" {
+		a.late = append(a.late, failure.Late{Instance: a.instances[e.Body.(control.To).Instance].Instance, Activity: activity})
+	}
+	if a.probes--; a.probes == 0 {
+		m.abort()
+	}
+}
+
+// cause is the root cause of an attempt that has failures.
+func (a *attempt) cause() failure.Failure {
+	cause := failure.RootCause(a.failures)
+	if cause.Kind != fault.Peer {
+		return cause
+	}
+	slices.SortFunc(a.late, func(a, b failure.Late) int { return a.Index - b.Index })
+	return failure.Hang(cause, a.late)
+}
+
+func (a *attempt) victims(cause failure.Failure) (indexes []int) {
+	for _, in := range a.instances {
+		late := slices.ContainsFunc(a.late, func(l failure.Late) bool { return l.Index == in.Index })
+		if in.Index != cause.Instance && !late && (in.exit == nil || in.exit.Code != 0 || in.exit.Asked) {
+			indexes = append(indexes, in.Index)
+		}
+	}
+	return indexes
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/launcher/internal/control"
-	"github.com/polaunch/polaunch/launcher/internal/verdict"
 )
 
 // snapshot is one of which every shard was held.
@@ -15,39 +14,39 @@ type snapshot struct {
 	holders [][]*host // by instance
 }
 
-// buddyOf returns the host that takes copies of the shards of the plan's i'th: the
+// backupOf returns the host that takes copies of the shards of the plan's i'th: the
 // next in a ring, or for a lone host its first spare.
-func (s *supervisor) buddyOf(i int) *host {
-	switch p := s.Plan; {
+func (m *Machine) backupOf(i int) *host {
+	switch p := m.Plan; {
 	case len(p.Hosts) > 1:
-		return s.hosts[p.Hosts[(i+1)%len(p.Hosts)].Name]
+		return m.hosts[p.Hosts[(i+1)%len(p.Hosts)].Name]
 	case len(p.Spares) > 0:
-		return s.hosts[p.Spares[0].Name]
+		return m.hosts[p.Spares[0].Name]
 	}
 	return nil
 }
 
-func (h *host) asBuddy() control.Buddy {
+func (h *host) asBackup() control.BackupHost {
 	if h == nil {
-		return control.Buddy{}
+		return control.BackupHost{}
 	}
-	return control.Buddy{NATS: h.NATS}
+	return control.BackupHost{NATS: h.NATS}
 }
 
-// replaceBuddy has a lone host stop waiting for a spare that is lost, and use the next.
-func (s *supervisor) replaceBuddy(spare *host) {
-	if !s.running() {
+// replaceBackup has a lone host stop waiting for a spare that is lost, and use the next.
+func (m *Machine) replaceBackup(spare *host) {
+	if !m.underWay() {
 		return
 	}
-	if lone := s.attempt.instances[0].host; lone.buddy == spare {
-		lone.buddy = s.buddyOf(0)
-		lone.Control.Notify(lone.buddy.asBuddy())
+	if lone := m.attempt.instances[0].host; lone.backup == spare && lone.lost == "" {
+		lone.backup = m.backupOf(0)
+		m.do(Send{lone.Host.Name, lone.backup.asBackup()})
 	}
 }
 
 // concludeSnapshot is a snapshot's commit point.
-func (s *supervisor) concludeSnapshot() {
-	a := s.attempt
+func (m *Machine) concludeSnapshot() {
+	a := m.attempt
 	if len(a.saving.calls) < len(a.instances) {
 		return
 	}
@@ -57,53 +56,68 @@ func (s *supervisor) concludeSnapshot() {
 	for _, in := range a.instances {
 		save := a.saving.calls[in.Index].Body.(control.Save)
 		if save.Step != first.Step {
-			s.failJob(fault.Errorf(fault.Permanent, "instance 0 saved a snapshot of step %d, but instance %d one of step %d", first.Step, in.Index, save.Step))
+			m.failJob(fault.Errorf(fault.Permanent, "instance 0 saved a snapshot of step %d, but instance %d one of step %d", first.Step, in.Index, save.Step))
 			return
 		}
 		holders := []*host{in.host}
-		switch buddy := in.host.buddy; {
-		case buddy == nil:
-		case save.CopiedTo == buddy.asBuddy():
-			holders = append(holders, buddy)
+		switch backup := in.host.backup; {
+		case backup == nil:
+		case save.CopiedTo == backup.asBackup():
+			holders = append(holders, backup)
 		case save.CopyError != "" && !a.uncopied:
 			a.uncopied = true
-			s.Log.Warn().Msgf("the snapshot of step %d would not outlive %s, which cannot copy it to %s: %s", save.Step, in.Host, buddy.Host.Name, save.CopyError)
+			m.logf(Warning, "the snapshot of step %d would not outlive %s, which cannot copy it to %s: %s", save.Step, in.Host, backup.Host.Name, save.CopyError)
 		}
 		complete.holders, cost = append(complete.holders, holders), max(cost, save.Cost)
 	}
-	s.snapshot = complete
-	for _, h := range s.hosts {
-		h.Control.Notify(control.Keep{Snapshot: complete.SnapshotID})
+	m.snapshot = complete
+	for _, h := range m.liveHosts() {
+		m.do(Send{h.Host.Name, control.Keep{Snapshot: complete.SnapshotID}})
 	}
 
 	// The first to finish has also waited for the last. Going by the previous
 	// cost too keeps one hiccup, or a Ctrl-Z, from putting the next snapshot far off.
-	cost += time.Since(a.saving.opened)
+	cost += m.now.Sub(a.saving.opened)
 	typical := cost / 2 // the first is the dearest
 	if a.lastCost > 0 {
 		typical = min(cost, 2*a.lastCost)
 	}
 	a.lastCost = cost
-	next := first.Step + verdict.SnapshotInterval(typical, first.Pace)
-	s.Log.Debug().Msgf("the snapshot of step %d took %v; the next is due at step %d", first.Step, cost.Round(time.Microsecond), next)
-	a.saving.answer(control.Save{Step: next})
+	next := first.Step + snapshotInterval(typical, first.Pace)
+	m.logf(Debug, "the snapshot of step %d took %v; the next is due at step %d", first.Step, cost.Round(time.Microsecond), next)
+	m.release(&a.saving, control.Save{Step: next}, nil)
 }
 
 // snapshotSources says where each instance finds its shard. If one has gone with
 // its holders, the snapshot is forgotten.
-func (s *supervisor) snapshotSources() (sources []string) {
-	if s.snapshot == nil {
+func (m *Machine) snapshotSources() (sources []string) {
+	if m.snapshot == nil {
 		return nil
 	}
-	for i, holders := range s.snapshot.holders {
+	for i, holders := range m.snapshot.holders {
 		holders = slices.DeleteFunc(slices.Clone(holders), func(h *host) bool { return h.lost != "" })
 		if len(holders) == 0 {
-			s.Log.Warn().Msgf("the snapshot of step %d has gone with the agents that held it", s.snapshot.Step)
-			s.snapshot = nil
+			m.logf(Warning, "the snapshot of step %d has gone with the agents that held it", m.snapshot.Step)
+			m.snapshot = nil
 			return nil
 		}
-		near := slices.Index(holders, s.hosts[s.Plan.Instances[i].Host])
+		near := slices.Index(holders, m.hosts[m.Plan.Instances[i].Host])
 		sources = append(sources, holders[max(near, 0)].NATS)
 	}
 	return sources
+}
+
+const (
+	// Steps get this many times as long as a snapshot took, which keeps snapshots at 2.5% of the time.
+	workPerCost = 40
+	minInterval = 250 * time.Millisecond
+)
+
+// snapshotInterval returns how many steps to let pass after a snapshot, given what
+// one costs and how long a step takes. A pace of zero is unknown.
+func snapshotInterval(cost, pace time.Duration) int64 {
+	if pace <= 0 {
+		return 1
+	}
+	return int64((max(workPerCost*cost, minInterval) + pace - 1) / pace)
 }

@@ -1,12 +1,10 @@
 package supervisor
 
 import (
-	"os"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/polaunch/polaunch/internal/launch/status"
+	"github.com/polaunch/polaunch/launcher/internal/jobs"
 )
 
 const (
@@ -22,48 +20,43 @@ type speedometer struct {
 	rate    float64
 }
 
-func (m *speedometer) observe(samples int64, now time.Time) {
-	elapsed := now.Sub(m.at)
+func (s *speedometer) observe(samples int64, now time.Time) {
+	elapsed := now.Sub(s.at)
 	switch {
-	case m.samples == 0: // the first count includes earlier attempts' samples
-	case elapsed >= speedWindow || m.rate == 0 && samples > m.samples:
-		m.rate = float64(samples-m.samples) / elapsed.Seconds()
+	case s.samples == 0: // the first count includes earlier attempts' samples
+	case elapsed >= speedWindow || s.rate == 0 && samples > s.samples:
+		s.rate = float64(samples-s.samples) / elapsed.Seconds()
 	default:
 		return
 	}
-	m.samples, m.at = samples, now
+	s.samples, s.at = samples, now
 }
 
-func (s *supervisor) publish() {
-	job := status.Job{ID: s.Job, Command: s.Program.Command, Dir: s.Program.Dir, PID: os.Getpid(), Started: s.began}
-	if s.Program.Builtin {
-		// A URL among the arguments may hold a password.
-		args := slices.DeleteFunc(slices.Clone(os.Args[1:]), func(arg string) bool { return strings.Contains(arg, "://") })
-		job.Command = append([]string{"polaunch"}, args...)
+// Status fills in what the machine knows of a job's description.
+func (m *Machine) Status(job jobs.Job) jobs.Job {
+	if m.snapshot != nil {
+		job.Snapshot = m.snapshot.Step
 	}
-	if s.snapshot != nil {
-		job.Snapshot = s.snapshot.Step
-	}
-	if a := s.attempt; a != nil {
+	if a := m.attempt; a != nil {
 		job.Restarts = a.number
 		for _, in := range a.instances {
-			job.Instances = append(job.Instances, s.describe(in))
+			job.Instances = append(job.Instances, m.describe(in))
 		}
 	}
-	s.status.Publish(job)
+	return job
 }
 
-func (s *supervisor) describe(in *instance) status.Instance {
-	a := s.attempt
-	d := status.Instance{Job: s.Job, Instance: in.Index, Host: in.Host, PID: in.pid, Step: in.vitals.Step, SamplesPerSecond: in.speed.rate}
+func (m *Machine) describe(in *instance) jobs.Instance {
+	a := m.attempt
+	d := jobs.Instance{Job: m.Job, Instance: in.Index, Host: in.Host, PID: in.pid, Step: in.progress.Step, SamplesPerSecond: in.speed.rate}
 	switch {
 	case in.exit != nil:
 		d.State = "exited"
-	case a.stopping:
+	case m.phase == Stopping:
 		d.State = "stopping"
-	case in.vitals.Suspended:
+	case in.progress.Suspended:
 		d.State = "suspended"
-	case max(in.vitals.Silent, in.host.silent) > max(longWait, 2*s.Tick()):
+	case max(in.progress.Silent, in.host.silent) > max(longWait, 2*m.Tick()):
 		d.State = "silent"
 	case in.pid == 0:
 		d.State = "starting"
@@ -79,12 +72,12 @@ func (s *supervisor) describe(in *instance) status.Instance {
 
 // waitOf returns what an instance has long been waiting in, and for which others.
 func (a *attempt) waitOf(in *instance) (operation string, others []int) {
-	for _, m := range []*meeting{&a.meeting, &a.saving} {
-		if _, came := m.calls[in.Index]; came && m.waited >= longWait {
-			return a.purpose(m), indexes(a.absent(m))
+	for _, b := range []*barrier{&a.joining, &a.saving} {
+		if _, came := b.calls[in.Index]; came && b.waited >= longWait {
+			return a.purpose(b), indexes(a.absent(b))
 		}
 	}
-	for _, r := range in.vitals.Ranks {
+	for _, r := range in.progress.Ranks {
 		if r.Active && r.Elapsed >= longWait {
 			operation = r.Op
 			for _, rank := range r.Waiting {

@@ -3,8 +3,12 @@ package wire
 import (
 	"bufio"
 	"bytes"
+	"crypto/tls"
 	"encoding/base64"
 	"io"
+	"net"
+
+	"github.com/polaunch/polaunch/internal/secret"
 )
 
 const linePrefix = "polaunch-data "
@@ -47,3 +51,29 @@ func (l *lines) Read(p []byte) (int, error) {
 	l.pending = l.pending[n:]
 	return n, nil
 }
+
+// Encrypt adds TLS, under a key that is made for it alone, to a stream between two ends
+// that share no secret yet. What carries the stream has vouched for the other end.
+func Encrypt(stream io.ReadWriteCloser, server bool) io.ReadWriteCloser {
+	var conn *tls.Conn
+	if server {
+		config := secret.New().TLS()
+		config.ClientAuth, config.SessionTicketsDisabled = tls.NoClientCert, true
+		conn = tls.Server(streamConn{stream: stream}, config)
+	} else {
+		conn = tls.Client(streamConn{stream: stream}, &tls.Config{InsecureSkipVerify: true, MinVersion: tls.VersionTLS13})
+	}
+	return struct {
+		io.ReadWriter
+		io.Closer
+	}{conn, stream}
+}
+
+// streamConn has as much of a connection as TLS uses, short of closing it.
+type streamConn struct {
+	net.Conn
+	stream io.ReadWriter
+}
+
+func (c streamConn) Read(p []byte) (int, error)  { return c.stream.Read(p) }
+func (c streamConn) Write(p []byte) (int, error) { return c.stream.Write(p) }

@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// PID returns the process that opened this link through a [Door], as this process numbers it.
+// PID returns the process that opened this link through a [Listener], as this process numbers it.
 // The number that it claims is another process's if a container has given it a pid namespace.
 func (p *Peer) PID(claimed int) int {
 	s, ok := p.stream.(*socket)

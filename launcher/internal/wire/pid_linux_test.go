@@ -11,15 +11,15 @@ import (
 func TestALinkNamesTheProcessThatKnocked(t *testing.T) {
 	const variable = "POLAUNCH_TEST_DOOR"
 	if address := os.Getenv(variable); address != "" {
-		<-NewPeer(must.Get(Knock(address)), nil).Done()
+		<-NewPeer(must.Get(DialInherited(address)), nil).Done()
 		return
 	}
-	door := must.Get(NewDoor())
+	door := must.Get(NewListener())
 	defer door.Close()
 	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
-	child.Env, child.ExtraFiles = append(os.Environ(), variable+"="+door.Address(3)), []*os.File{door.Outside}
+	child.Env, child.ExtraFiles = append(os.Environ(), variable+"="+door.Address(3)), []*os.File{door.Child}
 	must.Do(t, child.Start())
-	must.Do(t, door.Outside.Close())
+	must.Do(t, door.Child.Close())
 	stream := must.Get(door.Accept())
 	if pid := NewPeer(stream, nil).PID(1); pid != child.Process.Pid {
 		t.Errorf("got process %d, want %d", pid, child.Process.Pid)

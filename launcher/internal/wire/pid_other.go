@@ -2,5 +2,5 @@
 
 package wire
 
-// PID returns the process that opened this link through a [Door]. With no pid namespaces, it is what it claims.
+// PID returns the process that opened this link through a [Listener]. With no pid namespaces, it is what it claims.
 func (*Peer) PID(claimed int) int { return claimed }

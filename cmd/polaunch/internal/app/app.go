@@ -6,14 +6,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
-	"github.com/rs/zerolog"
 	"github.com/urfave/cli/v2"
 
 	"github.com/polaunch/polaunch/cmd/polaunch/internal/bench"
 	"github.com/polaunch/polaunch/cmd/polaunch/internal/options"
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/internal/launch"
 	"github.com/polaunch/polaunch/launcher"
 	"github.com/polaunch/polaunch/launcher/instance"
 )
@@ -28,11 +27,12 @@ const (
 type app struct {
 	stdin          *os.File
 	stdout, stderr io.Writer
-	log            zerolog.Logger
 
 	// settings are the launch flags in the order of the command line, and launch is their meaning.
 	settings []options.Setting
 	launch   *options.Launch
+	// further are the programs after the first, on a line that has several.
+	further []segment
 }
 
 // Main runs polaunch with the arguments after the program's name, and returns its exit code.
@@ -49,14 +49,14 @@ func Main(args []string, stdin *os.File, stdout, stderr io.Writer) int {
 			return instance.Report(bench.Run(ctx, stdout))
 		}
 	}
-	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, log: launch.NewLogger(stderr, 0)}
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
 	return a.exitCode(a.run(ctx, args))
 }
 
 func (a *app) run(ctx context.Context, args []string) error {
 	table, commands := options.All(), a.commands()
-	args, err := arrange(args, table, commands)
-	if err != nil {
+	var err error
+	if args, a.further, err = arrange(args, table, commands); err != nil {
 		return fault.Mark(fault.Input, err)
 	}
 	root := &cli.App{
@@ -102,19 +102,22 @@ func (r recorder) Set(value string) error {
 	return nil
 }
 
-func (a *app) readLaunchFlags(*cli.Context) (err error) {
-	if a.launch, err = options.Resolve(a.settings); err != nil {
+func (a *app) readLaunchFlags(c *cli.Context) (err error) {
+	launches := slices.Contains([]string{"", "train", "infer", "compile", "bench", runCommand, "doctor"}, c.Args().First())
+	if a.launch, err = options.Resolve(a.settings, launches && (c.NArg() > 0 || len(a.settings) > 0)); err != nil {
 		return err
 	}
-	a.log = launch.NewLogger(a.stderr, a.launch.Verbosity)
 	for _, notice := range a.launch.Notices {
-		a.log.Info().Msg(notice)
+		a.notice(notice)
 	}
 	if a.launch.ExportPath != "" {
 		return a.launch.Export()
 	}
 	return nil
 }
+
+// notice prints a message of polaunch's own, set apart from the program's.
+func (a *app) notice(text string) { fmt.Fprintln(a.stderr, "polaunch:", text) }
 
 // errDiffer is the result of a comparison that has already printed what differs.
 var errDiffer = errors.New("they differ")
@@ -125,7 +128,7 @@ func (a *app) exitCode(err error) int {
 		return 0
 	}
 	if message := err.Error(); message != "" && !errors.Is(err, errDiffer) {
-		fmt.Fprintln(a.stderr, launch.Prefix, message)
+		a.notice(message)
 	}
 	if failed, ok := errors.AsType[*launcher.Error](err); ok {
 		return failed.Code

@@ -27,6 +27,8 @@ type arrangement struct {
 	command  *cli.Command
 	own      []string
 	operands []string
+	// after is what follows the colon that ends a program's arguments.
+	after []string
 }
 
 // arrange rewrites a command line into the one order that urfave/cli reads:
@@ -35,24 +37,31 @@ type arrangement struct {
 //
 // People also put launch flags after a built-in command, and flags after its
 // operands; poprun's switches take a separate value; torchrun's flags have
-// underscores. Everything after a program's name is the program's, untouched.
-func arrange(args []string, table options.Table, commands []*cli.Command) ([]string, error) {
+// underscores. Everything after a program's name is the program's, untouched,
+// up to a colon that begins a further program.
+func arrange(args []string, table options.Table, commands []*cli.Command) (arranged []string, further []segment, err error) {
 	a := arrangement{table: table, commands: commands, rest: args}
-	for len(a.rest) > 0 {
-		if err := a.next(); err != nil {
-			return nil, err
-		}
+	if err := a.sort(); err != nil {
+		return nil, nil, err
 	}
 	if version := "--" + versionFlag + "=true"; slices.Contains(a.launch, version) {
-		return []string{version}, nil
+		return []string{version}, nil, nil
 	}
 	if a.command == nil {
-		return slices.Concat(a.launch, a.own), nil
+		return slices.Concat(a.launch, a.own), nil, nil
 	}
 	if slices.Contains(a.own, "--"+helpFlag) {
-		return []string{a.command.Name, "--" + helpFlag}, nil
+		return []string{a.command.Name, "--" + helpFlag}, nil, nil
 	}
-	return slices.Concat(a.launch, []string{a.command.Name}, a.own, []string{"--"}, a.operands), nil
+	further, err = a.furtherPrograms()
+	return slices.Concat(a.launch, []string{a.command.Name}, a.own, []string{"--"}, a.operands), further, err
+}
+
+func (a *arrangement) sort() (err error) {
+	for len(a.rest) > 0 && err == nil {
+		err = a.next()
+	}
+	return err
 }
 
 func (a *arrangement) take() string {
@@ -78,6 +87,7 @@ func (a *arrangement) next() error {
 			return nil
 		}
 		a.operands = append(a.operands, word)
+		a.cutAtColon()
 		a.endFlags()
 		return a.checkProgram(word)
 	default:

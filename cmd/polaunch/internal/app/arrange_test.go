@@ -9,13 +9,17 @@ import (
 )
 
 func arranged(args []string) ([]string, error) {
-	return arrange(args, options.All(), new(app).commands())
+	args, _, err := arrange(args, options.All(), new(app).commands())
+	return args, err
 }
 
 func TestArrange(t *testing.T) {
 	for line, want := range map[string]string{
 		"-n 2 prog -n 3 --help -- x":          "--num-instances=2 run -- prog -n 3 --help -- x",
 		"-n4 -np 5 prog":                      "--num-instances=4 --num-instances=5 run -- prog",
+		"-n 1 a x : -n 2 b":                   "--num-instances=1 run -- a x",
+		"cut -d : -f 1":                       "run -- cut -d : -f 1",
+		"run a : -n 2 b":                      "run -- a : -n 2 b",
 		"-- train":                            "run -- train",
 		"run -n 2 train --resume":             "--num-instances=2 run -- train --resume",
 		"train --out -n -n 2 --resume":        "--num-instances=2 train --out=-n --resume=true --",

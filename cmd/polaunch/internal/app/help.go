@@ -13,7 +13,7 @@ const helpHead = `polaunch starts a training job on one host or many.
 
 Usage:
   polaunch [launch flags] COMMAND [flags]
-  polaunch [launch flags] PROGRAM [ARGS...]
+  polaunch [launch flags] PROGRAM [ARGS...] [: -n N PROGRAM [ARGS...]]...
 
 Examples:
   polaunch -n 16 train

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/term"
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/polaunch/polaunch/internal/launch"
-	"github.com/polaunch/polaunch/internal/launch/plan"
+	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/phrase"
 	"github.com/polaunch/polaunch/launcher"
 )
 
@@ -35,9 +35,7 @@ func (a *app) doctorCommand() *cli.Command {
 		Description: "Give it the job's host flags. It exits with 1 if a job could not run. " + seeLaunchFlags,
 		Before:      operands(0, 0),
 		Action: func(c *cli.Context) error {
-			job := a.launch.Job(true)
-			job.Doctor = true
-			return a.start(c.Context, job, nil)
+			return a.start(c.Context, a.launch.Job(true), nil)
 		},
 	}
 }
@@ -47,14 +45,23 @@ func (a *app) runProgram(c *cli.Context) (err error) {
 	if job.Command, err = a.launch.Command(c.Args().Slice()); err != nil {
 		return err
 	}
+	if a.further != nil {
+		if err := a.addPrograms(&job); err != nil {
+			return fault.Mark(fault.Input, err)
+		}
+	}
 	return a.start(c.Context, job, nil)
 }
 
-// start runs a job, or in a dry run describes it. Prepare, unless it is nil, adds
-// whatever depends on the number of instances.
-func (a *app) start(ctx context.Context, job launch.Spec, prepare func(*launch.Spec) error) error {
-	job.Stdin, job.Stdout, job.Stderr, job.Log = a.stdin, a.stdout, a.stderr, a.log
-	job.Settle = func(job *launch.Spec) error {
+// start runs a job, or in a dry run describes it. A job with no command is the doctor's.
+// Prepare, unless it is nil, adds whatever depends on the number of instances.
+func (a *app) start(ctx context.Context, job launcher.Job, prepare func(*launcher.Job) error) error {
+	job.Stdout, job.Stderr = a.stdout, a.stderr
+	if !a.launch.NoStdin {
+		job.Stdin = a.stdin
+	}
+	job.Tag = !job.Builtin && a.launch.Tag(job.Nodes, isTerminal(a.stdout)) // for a node that does not lead
+	job.Prepare = func(job *launcher.Job) error {
 		if prepare != nil {
 			if err := prepare(job); err != nil {
 				return err
@@ -62,15 +69,18 @@ func (a *app) start(ctx context.Context, job launch.Spec, prepare func(*launch.S
 		}
 		return a.settle(job)
 	}
-	if a.launch.DryRun {
-		return job.Settle(&job)
+	switch {
+	case a.launch.DryRun:
+		return job.Prepare(&job)
+	case job.Command == nil && job.Programs == nil:
+		return launcher.Doctor(ctx, job)
 	}
-	return launcher.Execute(ctx, job)
+	return launcher.Run(ctx, job)
 }
 
 // settle does what the flags ask for once the job's size is known.
-func (a *app) settle(job *launch.Spec) error {
-	p, err := job.Place()
+func (a *app) settle(job *launcher.Job) error {
+	p, err := job.Plan()
 	if err != nil {
 		return err
 	}
@@ -79,13 +89,13 @@ func (a *app) settle(job *launch.Spec) error {
 		return err
 	}
 	if notice := a.launch.Idle(job); notice != "" {
-		a.log.Info().Msg(notice)
+		a.notice(notice)
 	}
 	if len(p.Spares) > 0 && job.MaxRestarts == 0 {
-		a.log.Info().Msg("--spare-hosts has no effect without restarts; give --max-restarts")
+		a.notice("--spare-hosts has no effect without restarts; give --max-restarts")
 	}
 	if !job.Builtin && p.Replicas != instances {
-		a.log.Info().Msgf("WORLD_SIZE is %d, the number of instances; the %d replicas are in POPDIST_NUM_TOTAL_REPLICAS", instances, p.Replicas)
+		a.notice(fmt.Sprintf("WORLD_SIZE is %d, the number of instances; the %d replicas are in POPDIST_NUM_TOTAL_REPLICAS", instances, p.Replicas))
 	}
 	job.Tag = !job.Builtin && a.launch.Tag(instances, isTerminal(a.stdout))
 	if a.launch.DryRun {
@@ -97,13 +107,16 @@ func (a *app) settle(job *launch.Spec) error {
 	return nil
 }
 
-func (a *app) describe(job *launch.Spec, p plan.Plan) error {
+func (a *app) describe(job *launcher.Job, p launcher.Plan) error {
 	text := p.Describe()
 	if a.launch.PrintTopology {
 		text += "\n" + p.Topology()
 	}
 	if !job.Builtin && job.Command != nil {
 		text += "\nEach instance runs: " + quote(job.Command) + "\n"
+	}
+	for _, program := range job.Programs {
+		text += fmt.Sprintf("\nFor %s: %s\n", phrase.Count(program.Instances, "instance"), quote(program.Command))
 	}
 	_, err := io.WriteString(a.stdout, text)
 	return err

@@ -12,7 +12,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/internal/launch/status"
+	"github.com/polaunch/polaunch/launcher"
 )
 
 func (a *app) statusCommand() *cli.Command {
@@ -24,7 +24,7 @@ func (a *app) statusCommand() *cli.Command {
 		Flags:       []cli.Flag{jsonFlag("instance")},
 		Before:      a.local(0, 1),
 		Action: func(c *cli.Context) error {
-			jobs, err := status.List()
+			jobs, err := launcher.Status()
 			if err != nil {
 				return err
 			}
@@ -33,9 +33,9 @@ func (a *app) statusCommand() *cli.Command {
 	}
 }
 
-func (a *app) printStatus(jobs []status.Job, id string, asJSON bool) error {
+func (a *app) printStatus(jobs []launcher.JobStatus, id string, asJSON bool) error {
 	if id != "" {
-		jobs = slices.DeleteFunc(jobs, func(job status.Job) bool { return !strings.HasPrefix(job.ID, id) })
+		jobs = slices.DeleteFunc(jobs, func(job launcher.JobStatus) bool { return !strings.HasPrefix(job.ID, id) })
 		if len(jobs) != 1 {
 			return fault.Inputf("%d running jobs have an id that starts with %q; polaunch status lists them all", len(jobs), id)
 		}
@@ -46,7 +46,7 @@ func (a *app) printStatus(jobs []status.Job, id string, asJSON bool) error {
 	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
 	switch {
 	case len(jobs) == 0:
-		a.log.Info().Msg("no job is running")
+		a.notice("no job is running")
 	case id == "":
 		printJobs(table, jobs)
 	default:
@@ -57,7 +57,7 @@ func (a *app) printStatus(jobs []status.Job, id string, asJSON bool) error {
 	return table.Flush()
 }
 
-func printInstancesJSON(w io.Writer, jobs []status.Job) error {
+func printInstancesJSON(w io.Writer, jobs []launcher.JobStatus) error {
 	encoder := json.NewEncoder(w)
 	for _, job := range jobs {
 		for _, in := range job.Instances {
@@ -69,7 +69,7 @@ func printInstancesJSON(w io.Writer, jobs []status.Job) error {
 	return nil
 }
 
-func printJobs(table io.Writer, jobs []status.Job) {
+func printJobs(table io.Writer, jobs []launcher.JobStatus) {
 	fmt.Fprintln(table, "JOB\tPID\tAGE\tINSTANCES\tRESTARTS\tSTEP\tSNAPSHOT\tDIRECTORY\tCOMMAND")
 	for _, job := range jobs {
 		step := job.Snapshot // which may be newer than the last word from the instances
@@ -81,7 +81,7 @@ func printJobs(table io.Writer, jobs []status.Job) {
 	}
 }
 
-func printInstances(table io.Writer, job status.Job) {
+func printInstances(table io.Writer, job launcher.JobStatus) {
 	fmt.Fprintln(table, "INSTANCE\tHOST\tPID\tSTEP\tSAMPLES/S\tSTATE")
 	for _, in := range job.Instances {
 		state := in.State

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/polaunch/polaunch/internal/launch/status"
+	"github.com/polaunch/polaunch/launcher"
 )
 
 func TestPrintStatus(t *testing.T) {
@@ -18,9 +18,9 @@ func TestPrintStatus(t *testing.T) {
 		{"a", false, []string{"0 left 8 41 100 waiting in allreduce for instance 1", "1 right 9 40 0 running"}},
 		{"abc", true, []string{`{"job":"abc","instance":1,"host":"right","pid":9,"state":"running","step":40,`}},
 	} {
-		jobs := []status.Job{{ID: "xyz"}, {
+		jobs := []launcher.JobStatus{{ID: "xyz"}, {
 			ID: "abc", PID: 7, Snapshot: 30, Dir: "/run", Command: []string{"sh", "-c", "a b"}, Started: time.Now().Add(-time.Hour),
-			Instances: []status.Instance{
+			Instances: []launcher.InstanceStatus{
 				{Job: "abc", Host: "left", PID: 8, State: "waiting", Step: 41, SamplesPerSecond: 99.7, Operation: "allreduce", WaitsFor: []int{1}},
 				{Job: "abc", Instance: 1, Host: "right", PID: 9, State: "running", Step: 40},
 			},

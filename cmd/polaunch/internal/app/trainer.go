@@ -9,7 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/internal/launch"
+	"github.com/polaunch/polaunch/launcher"
 	"github.com/polaunch/polaunch/worker"
 )
 
@@ -92,13 +92,13 @@ func (a *app) compileCommand() *cli.Command {
 }
 
 // newRequest gathers the flags of train, infer or compile. Those that a command lacks read as zero.
-func newRequest(c *cli.Context, job *launch.Spec) (worker.Request, error) {
+func newRequest(c *cli.Context, job *launcher.Job) (worker.Request, error) {
 	for _, name := range c.LocalFlagNames() {
 		if c.Value(name) == "" {
 			return worker.Request{}, fault.Inputf("--%s: the value is empty", name)
 		}
 	}
-	p, err := job.Place()
+	p, err := job.Plan()
 	return worker.Request{
 		Command: c.Command.Name,
 		Config:  c.String("config"), Sets: c.StringSlice("set"),
@@ -114,7 +114,7 @@ func newRequest(c *cli.Context, job *launch.Spec) (worker.Request, error) {
 func (a *app) launchWorkers(c *cli.Context) error {
 	job := a.launch.Job(true)
 	job.Command = []string{workerRole}
-	return a.start(c.Context, job, func(job *launch.Spec) error {
+	return a.start(c.Context, job, func(job *launcher.Job) error {
 		request, err := newRequest(c, job)
 		if err != nil {
 			return err

@@ -1,4 +1,4 @@
-// Package options defines the launch flags, and turns their values into a [launch.Spec].
+// Package options defines the launch flags, and turns their values into a [launcher.Job].
 //
 // Each flag is one row of a table, from which the help, the shell completion and
 // the files of --import-config and --export-config all derive. A command line is

@@ -94,5 +94,5 @@ type Setting struct {
 	Flag  *Flag
 	Value string
 
-	origin string // the file and line, if it was imported
+	origin string // the file and line if it was imported, or the variable
 }

@@ -3,7 +3,6 @@ package options
 import (
 	"cmp"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,9 +10,8 @@ import (
 	"strings"
 
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/internal/launch"
-	"github.com/polaunch/polaunch/internal/launch/plan"
 	"github.com/polaunch/polaunch/internal/suggest"
+	"github.com/polaunch/polaunch/launcher"
 )
 
 const (
@@ -27,13 +25,15 @@ const (
 type Launch struct {
 	DryRun        bool
 	PrintTopology bool
-	Verbosity     int
+	NoStdin       bool
+	// OwnEnv is the part of the job's Env that -x has given.
+	OwnEnv []string
 	// ExportPath is where [Launch.Export] writes, if anywhere.
 	ExportPath string
 	// Notices are for the user to read before the job starts.
 	Notices []string
 
-	job         launch.Spec
+	job         launcher.Job
 	maxRestarts *int
 	tag         *bool
 
@@ -41,6 +41,7 @@ type Launch struct {
 	redirects, tee           streams
 
 	standalone, module, noPython, runPath bool
+	backend                               string
 
 	importPath string
 	overwrite  bool
@@ -48,26 +49,37 @@ type Launch struct {
 	ignored    []string
 }
 
-// Resolve reads a command line's launch flags, after those of any file that it
-// imports. Its errors are of kind [fault.Input].
-func Resolve(settings []Setting) (*Launch, error) {
-	l, err := resolve(settings)
+// Resolve reads a command line's launch flags, after those of any file that it imports and,
+// if asked, torchrun's PET_ variables. Its errors are of kind [fault.Input].
+func Resolve(settings []Setting, variables bool) (*Launch, error) {
+	l, err := resolve(settings, variables)
 	return l, fault.Mark(fault.Input, err)
 }
 
-func resolve(settings []Setting) (*Launch, error) {
+func resolve(settings []Setting, variables bool) (*Launch, error) {
 	l, err := read(settings)
-	if err == nil && l.importPath != "" {
-		var imported []Setting
-		if imported, err = importFile(l.importPath); err == nil {
-			l, err = read(merge(imported, settings))
-		}
-	}
 	if err != nil {
 		return nil, err
 	}
-	if l.job.NATSCredentials != "" && l.job.NATSURL == "" {
-		return nil, errors.New("--nats-creds needs --nats-url")
+	if l.importPath != "" {
+		imported, err := importFile(l.importPath)
+		if err != nil {
+			return nil, err
+		}
+		settings = merge(imported, settings)
+	}
+	all := settings
+	if variables {
+		all = merge(fromVariables(settings), settings)
+	}
+	if l, err = read(all); err != nil {
+		return nil, err
+	}
+	l.settings = settings
+	for _, name := range []string{"nats-creds", "nats-ca", "nats-cert", "nats-key"} {
+		if l.given(name) && l.job.NATSURL == "" {
+			return nil, fmt.Errorf("--%s needs --nats-url", name)
+		}
 	}
 	if err := l.settleNodes(); err != nil {
 		return nil, err
@@ -75,7 +87,6 @@ func resolve(settings []Setting) (*Launch, error) {
 	if l.job.LogDir == "" && (l.redirects.any() || l.tee.any()) {
 		l.job.LogDir = filepath.Join(os.TempDir(), "polaunch-logs-"+strings.ToLower(rand.Text()))
 	}
-	l.noteUnreadVariables()
 	if l.ignored != nil {
 		l.noticef("accepted, but of no effect here: %s", strings.Join(l.ignored, ", "))
 	}
@@ -83,8 +94,8 @@ func resolve(settings []Setting) (*Launch, error) {
 }
 
 func read(settings []Setting) (*Launch, error) {
-	l := &Launch{settings: settings}
-	l.job.Grace, l.job.NATSURL = launch.DefaultGrace, os.Getenv(natsURLVariable)
+	l := &Launch{}
+	l.job.NATSURL = os.Getenv(natsURLVariable)
 	for _, s := range settings {
 		if err := l.apply(s.Flag, s.Value); err != nil {
 			return nil, fmt.Errorf("%s: %w", cmp.Or(s.origin, Dashed(s.Flag.Name)), err)
@@ -118,7 +129,7 @@ func (l *Launch) ignore(what string) {
 }
 
 // Job returns the job that the flags describe, as yet without a command or streams.
-func (l *Launch) Job(builtin bool) launch.Spec {
+func (l *Launch) Job(builtin bool) launcher.Job {
 	job := l.job
 	job.Builtin, job.Show = builtin, l.shows
 	if l.maxRestarts != nil {
@@ -139,12 +150,12 @@ func (l *Launch) Tag(instances int, terminal bool) bool {
 
 // Idle words a notice about the given flags that mean nothing to this kind of job, if there are any.
 // Of other programs than Python, nobody knows whether they will join.
-func (l *Launch) Idle(job *launch.Spec) (notice string) {
+func (l *Launch) Idle(job *launcher.Job) (notice string) {
 	var kind string
 	var idle, given []string
 	switch {
 	case job.Builtin:
-		kind, idle = "a built-in command", []string{"module", "no-python", "run-path", "tag-output"}
+		kind, idle = "a built-in command", []string{"module", "no-python", "run-path", "tag-output", "stdin"}
 	case job.Command != nil && strings.HasPrefix(filepath.Base(job.Command[0]), "python"):
 		kind, idle = "a Python program", []string{"transport", "algo", "kernels", "nats-url", "nats-creds", "collective-timeout", "offline-mode"}
 	}
@@ -164,14 +175,17 @@ func (l *Launch) given(name string) bool {
 }
 
 // CheckFilters refuses an output filter that names an instance outside the job, or that would hide all.
-func (l *Launch) CheckFilters(p plan.Plan) error {
+func (l *Launch) CheckFilters(p launcher.Plan) error {
 	for _, i := range l.onlyInstances {
 		if i >= len(p.Instances) {
 			return fault.Inputf("--only-output-from-instance names instance %d, but the last is %d", i, len(p.Instances)-1)
 		}
 	}
-	named := func(in plan.Instance) bool { return slices.Contains(l.onlyLocal, in.LocalIndex) }
-	if l.onlyLocal != nil && !slices.ContainsFunc(p.Instances, named) {
+	most := 0
+	for _, h := range p.Hosts {
+		most = max(most, len(h.Instances))
+	}
+	if l.onlyLocal != nil && slices.Min(l.onlyLocal) >= most {
 		return fault.Inputf("--local-ranks-filter names no local rank of this job; they count from 0")
 	}
 	return nil

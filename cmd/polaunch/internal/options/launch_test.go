@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/polaunch/polaunch/internal/launch"
+	"github.com/polaunch/polaunch/launcher"
 )
 
 // resolved reads flags given as name=value.
@@ -21,14 +21,14 @@ func resolved(t *testing.T, flags ...string) *Launch {
 		name, value, _ := strings.Cut(flag, "=")
 		settings = append(settings, Setting{Flag: All().Find(name), Value: value})
 	}
-	l, err := Resolve(settings)
+	l, err := Resolve(settings, true)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return l
 }
 
-func wantJob(t *testing.T, l *Launch, want launch.Spec) {
+func wantJob(t *testing.T, l *Launch, want launcher.Job) {
 	t.Helper()
 	got := l.Job(false)
 	got.Show = nil
@@ -52,13 +52,11 @@ func TestOwnFlags(t *testing.T) {
 	l := resolved(t, "n=2", "num-replicas=4", "ipus-per-replica=8", "H=a", "H=b", "spare-hosts=c",
 		`ssh-command=ssh -i "my key"`, "host-subnet=ib0", "transport=TCP", "algo=pairwise", "nats-url=nats://n", "nats-creds=n.creds",
 		"encrypt=true", "max-restarts=5", "grace=0", "hang-timeout=2.5", "collective-timeout=1m", "kernels=go", "log-dir=logs")
-	wantJob(t, l, launch.Spec{
-		Layout: launch.Layout{Instances: 2, Replicas: 4, IPUsPerReplica: 8, Hosts: "a,b", SpareHosts: "c"},
-		Network: launch.Network{
-			SSHCommand: []string{"ssh", "-i", "my key"}, Subnet: "ib0", Transport: "tcp", Algorithm: "pairwise",
-			NATSURL: "nats://n", NATSCredentials: "n.creds", Encrypt: true,
-		},
-		Output:  launch.Output{LogDir: "logs"},
+	wantJob(t, l, launcher.Job{
+		Instances: 2, Replicas: 4, IPUsPerReplica: 8, Hosts: "a,b", SpareHosts: "c",
+		SSHCommand: []string{"ssh", "-i", "my key"}, Subnet: "ib0", Transport: "tcp", Algorithm: "pairwise",
+		NATSURL: "nats://n", NATSCredentials: "n.creds", Encrypt: new(true), Grace: time.Nanosecond,
+		LogDir:  "logs",
 		Kernels: "go", MaxRestarts: 5, HangTimeout: 2500 * time.Millisecond, CollectiveTimeout: time.Minute,
 	})
 }
@@ -76,15 +74,13 @@ func TestPoprunFlags(t *testing.T) {
 	l := resolved(t, "process-placement=spreadnuma", "offline-mode=yes", "executable-cache-path=cache", "vipu-partition=p",
 		`mpi-global-args=-x MINE -x 'B=two words' --output-filename=out --mca btl_tcp_if_include 10.0.0.0/8 --tag-output --mca pml ob1`,
 		"instance-mpi-local-args=1:-x C=1", "instance-mpi-local-args=1:-x D=$MINE", "sync-type=x")
-	wantJob(t, l, launch.Spec{
-		Layout: launch.Layout{
-			NUMA:        true,
-			Env:         []string{"POPDIST_EXECUTABLE_CACHE_PATH=cache", "IPUOF_VIPU_API_PARTITION_ID=p", "MINE=here", "B=two words"},
-			InstanceEnv: map[int][]string{1: {"C=1", "D=here"}},
-		},
-		Network: launch.Network{Subnet: "10.0.0.0/8"},
-		Output:  launch.Output{LogDir: "out"},
-		Offline: true, CachePath: "cache", Grace: launch.DefaultGrace,
+	wantJob(t, l, launcher.Job{
+		NUMA:        true,
+		Env:         []string{"POPDIST_EXECUTABLE_CACHE_PATH=cache", "IPUOF_VIPU_API_PARTITION_ID=p", "MINE=here", "B=two words"},
+		InstanceEnv: map[int][]string{1: {"C=1", "D=here"}},
+		Subnet:      "10.0.0.0/8",
+		LogDir:      "out",
+		Offline:     true, CachePath: "cache",
 	})
 	if want := "accepted, but of no effect here: --mca pml ob1, --sync-type"; !slices.Equal(l.Notices, []string{want}) || !l.Tag(1, false) {
 		t.Errorf("notices %q, tag %t", l.Notices, l.Tag(1, false))
@@ -137,9 +133,40 @@ func TestShow(t *testing.T) {
 }
 
 func TestImportFormat1(t *testing.T) {
-	wantJob(t, resolved(t, "num-replicas=16", "import-config=testdata/format1.yaml"), launch.Spec{
-		Layout: launch.Layout{Instances: 4, Replicas: 16, Hosts: "a:2,b:2", Env: []string{"A=1"}, NUMA: true},
-		Output: launch.Output{LogDir: filepath.Join("testdata", "logs")},
+	wantJob(t, resolved(t, "num-replicas=16", "import-config=testdata/format1.yaml"), launcher.Job{
+		Instances: 4, Replicas: 16, Hosts: "a:2,b:2", Env: []string{"A=1"}, NUMA: true,
+		LogDir: filepath.Join("testdata", "logs"),
 		Grace:  30 * time.Second,
 	})
+}
+
+func TestPETVariablesAreDefaults(t *testing.T) {
+	for name, value := range map[string]string{
+		"NNODES": "2:2", "NODE_RANK": "1", "NPROC_PER_NODE": "4", "MASTER_ADDR": "m", "MASTER_PORT": "7", "MAX_RESTARTS": "3", "RDZV_CONF": "join_timeout=90",
+	} {
+		t.Setenv("PET_"+name, value)
+	}
+	t.Setenv(tokenVariable, "")
+	wantJob(t, resolved(t, "nproc-per-node=8"), launcher.Job{
+		Nodes: 2, InstancesPerHost: 8, MaxRestarts: 3, Rendezvous: launcher.Rendezvous{Endpoint: "m:7", Rank: new(1), Timeout: 90 * time.Second},
+	})
+	if job := resolved(t, "standalone=true").Job(false); job.Meets() {
+		t.Errorf("--standalone gave %+v", job)
+	}
+	t.Setenv("PET_NNODES", "many")
+	if _, err := Resolve(nil, true); err == nil || !strings.Contains(err.Error(), "PET_NNODES") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestVisibleGPUs(t *testing.T) {
+	const list = "GPU 0: A100 (UUID: GPU-aa1)\nGPU 1: A100 (UUID: GPU-ab2)\nGPU 2: A100 (UUID: GPU-cc3)\n  MIG 1g.5gb Device 0: (UUID: MIG-dd4)\n"
+	for visible, want := range map[string]int{
+		"": 0, "-1": 0, "none": 0, "2,0": 2, "0, 1": 2, "0,1,2,3,4": 3, "0,7,1": 1, "1,-1,2": 1, "0,0": 0, "0,1,": 2, "1gpu2,2ampere": 2,
+		"GPU-aa1,GPU-c": 2, "GPU-a": 0, "GPU-aa1,GPU-ff": 1, "MIG-dd4": 1,
+	} {
+		if got := visibleGPUs(list, visible); got != want {
+			t.Errorf("CUDA_VISIBLE_DEVICES=%s gives %d GPUs, want %d", visible, got, want)
+		}
+	}
 }

@@ -70,9 +70,21 @@ func networkFlags() []*Flag {
 		Usage: "a credentials file for that cluster",
 		set:   into(text, func(l *Launch) *string { return &l.job.NATSCredentials }),
 	}, {
+		Name: "nats-ca", Value: "FILE", isPath: true,
+		Usage: "the certificates that its TLS is checked against",
+		set:   into(text, func(l *Launch) *string { return &l.job.NATSCA }),
+	}, {
+		Name: "nats-cert", Value: "FILE", isPath: true,
+		Usage: "a client's certificate for that cluster",
+		set:   into(text, func(l *Launch) *string { return &l.job.NATSCert }),
+	}, {
+		Name: "nats-key", Value: "FILE", isPath: true,
+		Usage: "that certificate's key",
+		set:   into(text, func(l *Launch) *string { return &l.job.NATSKey }),
+	}, {
 		Name:  "encrypt",
-		Usage: "add TLS to all of polaunch's traffic between hosts",
-		set:   into(ParseSwitch, func(l *Launch) *bool { return &l.job.Encrypt }),
+		Usage: "use TLS (default: for what leaves a machine); --encrypt=false turns it off",
+		set:   into(optional(ParseSwitch), func(l *Launch) **bool { return &l.job.Encrypt }),
 	}}
 }
 
@@ -88,7 +100,7 @@ func failureFlags() []*Flag {
 	}, {
 		Name: "grace", Value: "TIME",
 		Usage: "from SIGTERM to SIGKILL (default: 10s)",
-		set:   into(duration, func(l *Launch) *time.Duration { return &l.job.Grace }),
+		set:   into(grace, func(l *Launch) *time.Duration { return &l.job.Grace }),
 	}, {
 		Name: "hang-timeout", Value: "TIME",
 		Usage: "how long a host or an instance may be frozen (default: 15s)",
@@ -116,7 +128,21 @@ func outputFlags() []*Flag {
 	}, {
 		Name: "env", Aliases: []string{"x"}, Value: "NAME[=VALUE]", repeats: true,
 		Usage: "set a variable in every instance",
-		set:   func(l *Launch, value string) error { return l.appendEnv(&l.job.Env, value) },
+		set: func(l *Launch, value string) error {
+			before := len(l.OwnEnv)
+			err := l.appendEnv(&l.OwnEnv, value)
+			l.job.Env = append(l.job.Env, l.OwnEnv[before:]...)
+			return err
+		},
+	}, {
+		Name: "stdin", Value: "I|none",
+		Usage: "the instance that gets the input (default: 0)",
+		set: func(l *Launch, value string) (err error) {
+			if l.NoStdin = strings.EqualFold(value, "none"); !l.NoStdin {
+				l.job.StdinInstance, err = index(value)
+			}
+			return err
+		},
 	}, {
 		Name: "verbose", Aliases: []string{"v"}, repeats: true,
 		Usage: "say what the launcher does; -vv says more",
@@ -133,6 +159,10 @@ func otherFlags() []*Flag {
 		Name: "print-topology", TakesWord: true,
 		Usage: "draw the hosts, instances and replicas as a grid",
 		set:   into(ParseSwitch, func(l *Launch) *bool { return &l.PrintTopology }),
+	}, {
+		Name:  "allow-different-files",
+		Usage: "run even if the program or its script differs between hosts",
+		set:   into(ParseSwitch, func(l *Launch) *bool { return &l.job.AllowDifferentFiles }),
 	}, {
 		Name: "kernels", Value: "NAME", Choices: []string{"avx512", "avx2", "go"},
 		Usage: "force a kernel set",
@@ -214,7 +244,7 @@ func louder(by int) setter {
 	return func(l *Launch, value string) error {
 		on, err := ParseSwitch(value)
 		if on {
-			l.Verbosity += by
+			l.job.Verbosity += by
 		}
 		return err
 	}

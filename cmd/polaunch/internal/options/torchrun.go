@@ -2,30 +2,12 @@ package options
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
-	"net"
 	"os"
-	"os/exec"
-	"runtime"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/polaunch/polaunch/internal/fault"
-)
-
-// tokenVariable holds the secret of a job whose nodes the user starts one by one.
-const tokenVariable = "POLAUNCH_TOKEN"
-
-const shortToken = 16
-
-// torchrun's default ports, which firewall rules and manifests already name.
-const (
-	rendezvousPort = 29400
-	masterPort     = 29500
 )
 
 func torchrunFlags() []*Flag {
@@ -45,6 +27,14 @@ func torchrunFlags() []*Flag {
 		Name: "rdzv-endpoint", Value: "HOST[:PORT]",
 		Usage: "where node 0 waits for the others",
 		set:   func(l *Launch, value string) error { l.job.Rendezvous.Endpoint = value; return nil },
+	}, {
+		Name: "rdzv-backend", Value: "NAME", Choices: []string{"static", "c10d", "etcd", "etcd-v2"},
+		Usage: "how nodes meet, of which etcd is refused",
+		set:   into(text, func(l *Launch) *string { return &l.backend }),
+	}, {
+		Name: "rdzv-conf", Value: "KEY=VALUE,...",
+		Usage: "join_timeout in seconds, and is_host for the node that leads",
+		set:   (*Launch).readRendezvousConf,
 	}, {
 		Name: "rdzv-id", Value: "NAME",
 		Usage: "the job's name, the same on every node",
@@ -99,8 +89,6 @@ func torchrunFlags() []*Flag {
 	},
 		{Name: "role", Value: "NAME", Usage: "sets ROLE_NAME", set: exported("ROLE_NAME")},
 
-		{Name: "rdzv-backend", Value: "NAME"},
-		{Name: "rdzv-conf", Value: "LIST"},
 		{Name: "monitor-interval", Value: "N"},
 		{Name: "start-method", Value: "NAME"},
 		{Name: "signals-to-handle", Value: "LIST"},
@@ -111,126 +99,27 @@ func torchrunFlags() []*Flag {
 	}
 }
 
+// fromVariables returns the flags that torchrun would take from PET_ variables, as Kubeflow sets them.
+// A command line that names its hosts itself has no use for those that place this node.
+func fromVariables(given []Setting) (settings []Setting) {
+	placed := slices.ContainsFunc(given, func(s Setting) bool {
+		return slices.Contains([]string{"standalone", "host", "hostfile", "rank-table"}, s.Flag.Name)
+	})
+	for _, f := range append(torchrunFlags(), All().Find("max-restarts"), All().Find("log-dir")) {
+		name := "PET_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		if value := os.Getenv(name); value != "" && (!placed || f.Name != "nnodes" && f.Name != "node-rank") {
+			settings = append(settings, Setting{f, value, name})
+		}
+	}
+	return settings
+}
+
 func nodeCount(value string) (int, error) {
 	least, most, isRange := strings.Cut(value, ":")
 	if isRange && least != most {
 		return 0, fmt.Errorf("an elastic range such as %s is not supported; give one number, and --max-restarts to survive failures", value)
 	}
 	return count(least)
-}
-
-// processesPerNode counts on this machine, as torchrun does.
-func processesPerNode(value string) (int, error) {
-	switch value {
-	case "cpu":
-		return runtime.NumCPU(), nil
-	case "auto":
-		return cmp.Or(countGPUs(), runtime.NumCPU()), nil
-	case "gpu":
-		if n := countGPUs(); n > 0 {
-			return n, nil
-		}
-		return 0, errors.New("no GPU shows in CUDA_VISIBLE_DEVICES or nvidia-smi; give a number")
-	}
-	return count(value)
-}
-
-func countGPUs() int {
-	if visible, isSet := os.LookupEnv("CUDA_VISIBLE_DEVICES"); isSet {
-		// CUDA reads the list up to its first invalid entry, which by custom is -1.
-		visible, _, _ = strings.Cut(","+visible, ",-")
-		return len(strings.FieldsFunc(visible, func(r rune) bool { return r == ',' }))
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
-	defer cancel()
-	list, _ := exec.CommandContext(ctx, "nvidia-smi", "-L").Output() // without the tool there is no GPU
-	return strings.Count("\n"+string(list), "\nGPU ")
-}
-
-// settleNodes reads torchrun's flags for the nodes together, since each changes the others' meaning.
-func (l *Launch) settleNodes() error {
-	job, meet := &l.job, &l.job.Rendezvous
-	if l.standalone {
-		if job.Nodes > 1 {
-			return fmt.Errorf("--standalone means one node, but --nnodes is %d", job.Nodes)
-		}
-		job.Nodes = 1
-	}
-	if meet.Rank != nil && *meet.Rank >= max(job.Nodes, 1) {
-		return fmt.Errorf("--node-rank is %d, but --nnodes is %d and nodes count from 0", *meet.Rank, max(job.Nodes, 1))
-	}
-	if !job.Meets() {
-		return l.settleWithoutMeeting()
-	}
-	var err error
-	switch {
-	case meet.Endpoint != "":
-		meet.Endpoint, err = withPort(meet.Endpoint)
-	case job.MasterAddr != "":
-		meet.Endpoint = net.JoinHostPort(strings.Trim(job.MasterAddr, "[]"), strconv.Itoa(cmp.Or(job.MasterPort, masterPort)))
-	default:
-		err = fmt.Errorf("--nnodes %d needs the address of node 0 in --rdzv-endpoint or --master-addr, or the hosts in -H", job.Nodes)
-	}
-	if err != nil {
-		return err
-	}
-	if strings.HasSuffix(meet.Endpoint, ":"+strconv.Itoa(job.MasterPort)) {
-		job.MasterPort = 0 // the nodes meet on it, so PyTorch's store needs another
-	}
-	l.readToken()
-	return nil
-}
-
-// settleWithoutMeeting is for a job that this polaunch starts on all of its hosts.
-func (l *Launch) settleWithoutMeeting() error {
-	job, meet := &l.job, &l.job.Rendezvous
-	if meet.Rank != nil && *meet.Rank > 0 {
-		return errors.New("with a host list, each node's polaunch would start the whole job; leave out the list, or --node-rank")
-	}
-	if meet.Endpoint != "" {
-		l.ignore("--rdzv-endpoint")
-	}
-	if !job.Listed() && job.MasterAddr == "" {
-		job.MasterAddr = meet.LocalAddr
-	} else if meet.LocalAddr != "" {
-		l.ignore("--local-addr")
-	}
-	return nil
-}
-
-// noteUnreadVariables warns of the PET_ variables, from which torchrun takes flags that
-// its command line lacks. Kubeflow sets them, and without them each pod would train alone.
-func (l *Launch) noteUnreadVariables() {
-	var flags []string
-	for _, f := range torchrunFlags() {
-		name := "PET_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
-		if os.Getenv(name) != "" && f.HasEffect() && !l.given(f.Name) {
-			flags = append(flags, Dashed(f.Name)+"=$"+name)
-		}
-	}
-	if flags != nil {
-		l.noticef("torchrun's PET_ variables are not read; to use them, add %s", strings.Join(flags, " "))
-	}
-}
-
-func (l *Launch) readToken() {
-	// A token that was kept in a file often ends in a line feed on some nodes only.
-	token := strings.TrimSpace(os.Getenv(tokenVariable))
-	if token != "" && len(token) < shortToken {
-		l.noticef("%s is short enough to guess; make one with: openssl rand -hex 32", tokenVariable)
-	}
-	l.job.Rendezvous.Token = token
-}
-
-func withPort(endpoint string) (string, error) {
-	host, number, err := net.SplitHostPort(endpoint)
-	if err != nil {
-		return net.JoinHostPort(strings.Trim(endpoint, "[]"), strconv.Itoa(rendezvousPort)), nil
-	}
-	if n, err := port(number); err != nil || n == 0 || host == "" {
-		return "", fmt.Errorf("--rdzv-endpoint: %q needs a host, and a port from 1 to 65535 that every node knows", endpoint)
-	}
-	return endpoint, nil
 }
 
 // Command returns what each instance runs for a program and its arguments.

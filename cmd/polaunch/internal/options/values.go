@@ -80,6 +80,12 @@ func duration(value string) (time.Duration, error) {
 	return d, nil
 }
 
+// grace keeps a zero from meaning the default.
+func grace(value string) (time.Duration, error) {
+	d, err := duration(value)
+	return max(d, time.Nanosecond), err
+}
+
 func timeout(value string) (time.Duration, error) {
 	d, err := duration(value)
 	if err == nil && d == 0 {

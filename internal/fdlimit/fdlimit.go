@@ -1,0 +1,44 @@
+// Package fdlimit keeps a process within its limit of open files, whoever connects to it.
+//
+// It imports only the standard library.
+package fdlimit
+
+import (
+	"container/list"
+	"io"
+	"sync"
+	"syscall"
+)
+
+// Limit returns how many files this process may have open.
+func Limit() int {
+	limit := syscall.Rlimit{Cur: 1024}
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
+	return int(min(limit.Cur, 1<<20))
+}
+
+// Share is how many connections that have not logged in one listener keeps.
+func Share() int { return Limit() / 8 }
+
+// Pending holds a listener's connections until they have logged in. Beyond [Share] it closes
+// the oldest, so that idle ones can neither use up the files nor keep a member of the job out.
+// The zero value is ready.
+type Pending struct {
+	mu    sync.Mutex
+	conns list.List
+}
+
+// Add holds a connection until done is called.
+func (p *Pending) Add(conn io.Closer) (done func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.conns.Len() >= Share() {
+		_ = p.conns.Remove(p.conns.Front()).(io.Closer).Close()
+	}
+	held := p.conns.PushBack(conn)
+	return func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.conns.Remove(held)
+	}
+}

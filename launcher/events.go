@@ -1,0 +1,129 @@
+package launcher
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/polaunch/polaunch/launcher/internal/bootstrap"
+	"github.com/polaunch/polaunch/launcher/internal/control"
+	"github.com/polaunch/polaunch/launcher/internal/folder"
+	"github.com/polaunch/polaunch/launcher/internal/gossip"
+	"github.com/polaunch/polaunch/launcher/internal/supervisor"
+	"github.com/polaunch/polaunch/launcher/internal/wire"
+)
+
+// postFrom drops the events of an agent that has been retired meanwhile.
+func (l *loop) postFrom(a *bootstrap.Agent, event supervisor.Event) {
+	l.postFunc(func() supervisor.Event {
+		if l.live[a.Host.Name] != a {
+			return nil
+		}
+		return event
+	})
+}
+
+// receive runs on a link's goroutine.
+func (l *loop) receive(a *bootstrap.Agent, m wire.Message) {
+	event := supervisor.Message{Host: a.Host.Name, Body: m.Body, Call: m}
+	switch body := m.Body.(type) {
+	case control.Signal: // which may come while other agents are still starting
+		l.postFunc(func() supervisor.Event { l.interrupted = true; return event })
+		return
+	case control.Heartbeat:
+		m.Reply(nil, nil)
+	case control.From:
+		if request, ok := body.Body.(folder.Request); ok {
+			go l.serveFile(m, body.Attempt, request)
+			return
+		}
+	}
+	l.postFrom(a, event)
+}
+
+// serveFile tells the user, once, of a file system that stalls. That is no fault of
+// an instance, and a restart would not cure it.
+func (l *loop) serveFile(m wire.Message, attempt int, r folder.Request) {
+	timeout, path := l.config.machine.HangTimeout, filepath.Join(r.Folder, r.Name)
+	notice := time.AfterFunc(timeout, func() {
+		l.slowFiles.Do(func() { l.log.Warn().Msgf("still waiting, after %v, for the file system that holds %s", timeout, path) })
+	})
+	defer notice.Stop()
+	response, err := l.files.Do(attempt, r)
+	m.Reply(response, err)
+	wire.Recycle(r)
+	wire.Recycle(response)
+}
+
+// overhear runs under gossip's lock.
+func (l *loop) overhear(e gossip.Event) {
+	if e.Info != nil {
+		l.post(supervisor.InstanceSeen{MemberInfo: *e.Info, Addr: e.Addr})
+		return
+	}
+	l.postFunc(func() supervisor.Event {
+		for host, a := range l.live {
+			if gossip.AgentName(a.NATS) == e.Name {
+				return supervisor.Suspected{Host: host, Missing: !e.Alive}
+			}
+		}
+		return nil
+	})
+}
+
+func (l *loop) interrupt(e supervisor.Interrupted) {
+	l.interrupted = true
+	l.step(e)
+}
+
+// outputFailed ends the job quietly if its reader has gone, as SIGPIPE would.
+func (l *loop) outputFailed(err error) {
+	outcome := control.Outcome{Code: 1, Report: "cannot keep the job's output: " + err.Error()}
+	if errors.Is(err, syscall.EPIPE) {
+		outcome = control.Outcome{Code: 128 + int(syscall.SIGPIPE)}
+	}
+	l.interrupt(supervisor.Interrupted{Outcome: outcome})
+}
+
+func (l *loop) signalled(sig syscall.Signal) {
+	switch {
+	case isEnding(sig):
+		l.interrupt(supervisor.Interrupted{Signal: sig})
+	case sig == syscall.SIGUSR1 || sig == syscall.SIGUSR2:
+		l.broadcast(sig)
+	case sig == syscall.SIGWINCH:
+		l.console.Resized()
+	case sig == syscall.SIGTSTP:
+		l.suspend()
+	}
+}
+
+func (l *loop) broadcast(sig syscall.Signal) {
+	for _, a := range l.live {
+		a.Control.Notify(control.Signal{Signal: sig})
+	}
+}
+
+// suspend is Ctrl-Z: it stops the instances, then this process, and goes on after fg or bg.
+func (l *loop) suspend() {
+	ctx, cancel := context.WithTimeout(l.ctx, time.Second)
+	defer cancel()
+	var wg sync.WaitGroup
+	for _, a := range l.live {
+		wg.Go(func() { _, _ = a.Control.Call(ctx, control.Signal{Signal: syscall.SIGSTOP}) })
+	}
+	wg.Wait()
+	status := l.machine.Status(l.about)
+	for i, in := range status.Instances {
+		if in.State != "exited" {
+			status.Instances[i].State = "suspended"
+		}
+	}
+	l.status.Publish(status)
+	l.status.Flush()
+	suspendSelf()
+	l.broadcast(syscall.SIGCONT)
+}

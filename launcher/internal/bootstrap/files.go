@@ -1,0 +1,58 @@
+package bootstrap
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/launcher/internal/control"
+)
+
+// maxListed bounds the files, and the versions of each, that a message names.
+const maxListed = 8
+
+// compareFiles refuses hosts that would run different code. Data may differ on purpose, as
+// each host's own shard does, and so only gets a warning.
+func (b *Agents) compareFiles(agents []*Agent) error {
+	var files []control.File
+	holders := map[string]map[string][]string{} // of each file, the hosts by digest
+	for _, a := range agents {
+		for _, f := range a.Files {
+			if holders[f.Name] == nil {
+				files, holders[f.Name] = append(files, f), map[string][]string{}
+			}
+			if with := holders[f.Name][f.Digest]; len(with) == 0 || with[len(with)-1] != a.Host.Name {
+				holders[f.Name][f.Digest] = append(with, a.Host.Name)
+			}
+		}
+	}
+	warnings := 0
+	for _, f := range files {
+		versions := holders[f.Name]
+		if len(versions) == 1 {
+			continue
+		}
+		text := fmt.Sprintf("%s differs between hosts:%s", f.Name, describeVersions(versions))
+		if _, missing := versions[""]; f.Code && !missing && !b.AllowDifferentFiles {
+			return fault.Inputf("%s\n  copy one version to all hosts, or add --allow-different-files", text)
+		}
+		if warnings++; warnings <= maxListed {
+			b.Log.Warn().Msg(text)
+		}
+	}
+	return nil
+}
+
+func describeVersions(versions map[string][]string) (text string) {
+	var lines []string
+	for digest, names := range versions {
+		if more := len(names) - maxListed; more > 0 {
+			names = append(names[:maxListed], fmt.Sprintf("and %d more", more))
+		}
+		lines = append(lines, fmt.Sprintf("\n  %s: %s", strings.Join(names, ", "), cmp.Or(digest, "no such file")))
+	}
+	slices.Sort(lines)
+	return strings.Join(lines[:min(len(lines), maxListed)], "")
+}

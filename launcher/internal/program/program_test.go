@@ -1,0 +1,43 @@
+package program
+
+import (
+	"os"
+	"strings"
+	"testing"
+)
+
+func write(t *testing.T, files map[string]string) {
+	for name, text := range files {
+		if err := os.WriteFile(name, []byte(text), 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestWhoJoinsTheAgentsStore(t *testing.T) {
+	t.Chdir(t.TempDir())
+	write(t, map[string]string{
+		"plain.py": "import torch; print(os.environ['MASTER_PORT'] == '1')", "sets.py": "import torch; os.environ['MASTER_PORT'] = '1'",
+		"binds.py": "s.bind(('', int(os.environ['MASTER_PORT'])))", "tcp.py": "init_process_group(init_method='tcp://a:1')",
+		"plain.sh": "exec python plain.py", "sets.sh": "cd .; $PYTHON \"sets.py\"", "tool": "#!/usr/bin/env python3\nmain()", "other": "#!/bin/sh\n./serve",
+	})
+	for command, want := range map[string]bool{
+		"python3 plain.py": true, "python3.12 -m pkg": true, "sh plain.sh": true, "./tool": true,
+		"python3 sets.py": false, "python3 binds.py": false, "python3 tcp.py": false, "sh sets.sh": false, "./other": false, "env MASTER_PORT=1 python3 plain.py": false,
+	} {
+		if got := Read(strings.Fields(command)).JoinsStore(); got != want {
+			t.Errorf("%s: got %t", command, got)
+		}
+	}
+}
+
+func TestALargeFileIsSampledToItsEnds(t *testing.T) {
+	t.Chdir(t.TempDir())
+	large := strings.Repeat("x", 2*wholeSize)
+	write(t, map[string]string{"a": "a" + large + "a", "same": "a" + large + "a", "start": "b" + large + "a", "end": "a" + large + "b", "longer": "ax" + large + "a"})
+	for _, name := range []string{"same", "start", "end", "longer"} {
+		if equal := digest(name) == digest("a"); equal != (name == "same") {
+			t.Errorf("%s has the digest %s, and a has %s", name, digest(name), digest("a"))
+		}
+	}
+}

@@ -1,0 +1,44 @@
+package remote
+
+import (
+	"context"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/polaunch/polaunch/launcher/internal/hosts"
+)
+
+const (
+	// sshTimeout bounds the wait for a host's first word.
+	sshTimeout = 17 * time.Second
+	// maxLogins is below sshd's default MaxStartups, beyond which it drops connections at random.
+	maxLogins  = 8
+	maxRetries = 6
+)
+
+// dropped matches what ssh says when a server has hung up before its first word.
+var dropped = regexp.MustCompile(`(kex|ssh)_exchange_identification|MaxStartups|Connection (closed|reset) by \S+ port`)
+
+func isSSH(program string) bool { return filepath.Base(program) == "ssh" }
+
+// SSH starts an agent through the given ssh command. All hosts are tried at once. Those that
+// a jump host has dropped for that try again, a few at a time.
+func (r *Remote) SSH(ctx context.Context, ssh []string, host hosts.Host) (*Conn, error) {
+	args := slices.Clone(ssh[1:])
+	if isSSH(ssh[0]) { // the user's config is for logins, and a terminal would garble the binary
+		args = append(args, "-T", "-o", "RemoteCommand=none", "-o", "ClearAllForwardings=yes")
+	}
+	args = append(args, host.Target(), "exec sh -c '"+script(ssh[0])+"'")
+	conn, err := r.open(ctx, exec.Command(ssh[0], args...), true, sshTimeout)
+	for try := 0; try < maxRetries && err != nil && dropped.MatchString(err.Error()) && !strings.Contains(err.Error(), "open failed"); try++ {
+		r.retries <- struct{}{}
+		time.Sleep(time.Duration(try) * 200 * time.Millisecond)
+		conn, err = r.open(ctx, exec.Command(ssh[0], args...), true, sshTimeout)
+		<-r.retries
+	}
+	return conn, err
+}

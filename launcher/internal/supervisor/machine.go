@@ -1,0 +1,159 @@
+package supervisor
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/polaunch/polaunch/internal/kernel"
+	"github.com/polaunch/polaunch/launcher/internal/control"
+	"github.com/polaunch/polaunch/launcher/internal/failure"
+	"github.com/polaunch/polaunch/launcher/internal/plan"
+)
+
+// Phase is where a job stands.
+type Phase int
+
+// The phases, in the order of a job's life.
+const (
+	// Connecting waits for the first agents.
+	Connecting Phase = iota
+	// Starting waits for the port of the attempt's store.
+	Starting
+	// Running lasts until the instances are told to stop.
+	Running
+	// Stopping waits until nothing of the attempt is left.
+	Stopping
+	// WaitingForHosts waits for agents to take the place of lost ones.
+	WaitingForHosts
+	// Ended takes no more events.
+	Ended
+)
+
+func (p Phase) String() string {
+	return [...]string{"connecting", "starting", "running", "stopping", "waiting for hosts", "ended"}[p]
+}
+
+// Config is a job whose plan is made.
+type Config struct {
+	control.Settings
+	Plan    plan.Plan
+	Builtin bool
+	// Kernels, if not nil, is the set that the user forces.
+	Kernels    *kernel.Set
+	MasterAddr string
+	MasterPort int
+	// WatchSuspended makes it a fault for any program to stay stopped by a signal.
+	WatchSuspended bool
+}
+
+// Machine is one job's state.
+type Machine struct {
+	Config
+	phase   Phase
+	now     time.Time
+	actions []Action
+
+	hosts    map[string]*host // spares too
+	kernels  kernel.Set
+	policy   failure.Policy
+	snapshot *snapshot
+	attempt  *attempt
+	retired  []string // hosts that the next plan must do without
+
+	interruption *interruption
+}
+
+// New returns a job that is connecting, and the action that it waits on.
+func New(c Config) (*Machine, []Action) {
+	m := &Machine{Config: c, hosts: map[string]*host{}, policy: failure.Policy{MaxRestarts: c.MaxRestarts, Builtin: c.Builtin}}
+	return m, []Action{StartAgents{c.Plan.AllHosts(), len(c.Plan.Hosts)}}
+}
+
+// Phase returns where the job stands.
+func (m *Machine) Phase() Phase { return m.phase }
+
+// Step takes an event that happened at a time.
+func (m *Machine) Step(event Event, now time.Time) []Action {
+	m.now, m.actions = now, nil
+	if m.phase != Ended {
+		m.apply(event)
+		m.advance()
+	}
+	return m.actions
+}
+
+func (m *Machine) apply(event Event) {
+	switch e := event.(type) {
+	case Tick:
+		m.tick()
+	case Interrupted:
+		m.interrupt("", e)
+	case AgentsStarted:
+		m.agentsStarted(e)
+	case AgentGone:
+		m.lose(m.hosts[e.Host], e.Why, e.At, true)
+	case Suspected:
+		if h := m.hosts[e.Host]; h != nil {
+			h.suspected = e.Missing
+		}
+	case HostBusy:
+		if h := m.hosts[e.Host]; h != nil {
+			h.silent = 0
+		}
+	case Message:
+		m.fromHost(e)
+	case Answer:
+		m.answered(e)
+	case InstanceSeen:
+		m.instanceSeen(e)
+	case PingAnswered:
+		if m.isCurrent(e.Attempt) {
+			m.attempt.instances[e.Instance].mute = !e.Answered
+		}
+	case FilesClosed:
+		m.conclude()
+	}
+}
+
+// advance leaves a phase that has nothing more to wait for, whichever event has brought that about.
+func (m *Machine) advance() {
+	switch a := m.attempt; {
+	case m.phase == Ended:
+	case m.interruption != nil && (!m.underWay() || m.interruption.left <= 0):
+		m.endInterrupted()
+	case m.phase == Starting && m.failLostHosts():
+		m.conclude()
+	case m.underWay() && a.pending == 0 && !a.closing:
+		m.phase, a.closing = Stopping, true
+		m.do(CloseFiles{})
+	}
+}
+
+func (m *Machine) tick() {
+	m.watchHosts()
+	if m.underWay() {
+		m.watchSettling()
+		m.watchBarriers()
+		m.watchPace()
+	}
+	if m.interruption != nil {
+		m.interruption.left -= m.Tick()
+	}
+	m.do(Publish{})
+}
+
+// underWay reports whether an attempt may have processes.
+func (m *Machine) underWay() bool { return m.phase == Running || m.phase == Stopping }
+
+func (m *Machine) isCurrent(attempt int) bool { return m.underWay() && m.attempt.number == attempt }
+
+func (m *Machine) do(a Action) { m.actions = append(m.actions, a) }
+
+func (m *Machine) logf(level Level, format string, args ...any) {
+	m.do(Log{level, fmt.Sprintf(format, args...)})
+}
+
+func (m *Machine) end(e End) {
+	m.phase = Ended
+	m.do(e)
+}
