@@ -38,19 +38,28 @@ def create(options: Any, _: Any) -> Group:
 
 
 def operation(method: Callable[..., Work]) -> Callable[..., Any]:
-    """Leave an operation on another device's tensors to that device's backend, if the group has one."""
+    """Leave an operation on another device's tensors to that device's backend, if the group has one.
+
+    Show any other to the profiler.
+    """
 
     @functools.wraps(method)
     def dispatch(self: Group, *args: Any, **named: Any) -> Any:
         if self.other_devices is not None and not _on_cpu([*args, *named.values()]):
             return _torch.method(self.other_devices, method.__name__)(*args, **named)
+        if _torch.profiling():
+            with torch.profiler.record_function(f"polaunch:{method.__name__}"):
+                return method(self, *args, **named)
         return method(self, *args, **named)
 
     return dispatch
 
 
 def _on_cpu(value: Any) -> bool:
-    return all(map(_on_cpu, value)) if isinstance(value, (list, tuple)) else getattr(value, "is_cpu", True)
+    """Look at tensors, and at a barrier's options."""
+    if isinstance(value, (list, tuple)):
+        return all(map(_on_cpu, value))
+    return getattr(getattr(value, "device", None), "type", "cpu") == "cpu"
 
 
 # A group's methods also take a bare tensor for a list of one, and a root or a reduction for the options.
@@ -82,6 +91,7 @@ def _spreading(*pairs: tuple[Tensor, Sequence[Tensor]]) -> Then:
     return then
 
 
+@_torch.uncompiled
 class Group(_torch.ProcessGroup):
     def __init__(self, store: dist.Store, rank: int, size: int, queue: Queue) -> None:
         super().__init__(store, rank, size)
@@ -301,9 +311,8 @@ class Group(_torch.ProcessGroup):
         dst = empty(sum(counts[self._size :]), inputs[0])
         return self._run(_queue.ALL_TO_ALL, opts, join(inputs), dst, outputs, counts=counts)
 
-    def barrier(self, opts: Any = None) -> Any:
-        if self.other_devices is not None and getattr(getattr(opts, "device", None), "type", "cpu") != "cpu":
-            return self.other_devices.barrier(opts)
+    @operation
+    def barrier(self, opts: Any = None) -> Work:
         return self._run(_queue.BARRIER, opts, None, None, [])
 
     def _other(self, name: str, rank: int) -> int:

@@ -23,7 +23,9 @@ from torch.distributed import DistBackendError
 from ._stacks import inherited
 
 SLICE_MS = 50  # the longest that one call waits
-INPUT = 1  # fault.Input
+PERMANENT = 2  # fault.Permanent
+
+_TIMEOUT_HINT = "; if that is no fault, raise the timeout of the process group, or --collective-timeout"
 
 new_id = itertools.count(1).__next__
 # What each unfinished operation reads or writes, which must outlive an interrupted caller.
@@ -99,7 +101,8 @@ def finish(operation: int, size: int) -> bytes:
     status = library().polaunch_finish(operation, result, size)
     in_use.pop(operation, None)
     if status:
-        raise DistBackendError(failure(result.raw.decode(errors="replace"), status - 1))
+        text = failure(result.raw.decode(errors="replace"), status - 1)
+        raise DistBackendError(text + _TIMEOUT_HINT * (" timed out after " in text))
     return result.raw
 
 

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from . import _native, _torch
 from ._tensors import TYPES
-from ._work import Work
+from ._work import Work, forget_done
 
 # Numbered as in bridge/collective.go.
 ALL_REDUCE, REDUCE, BROADCAST, ALL_GATHER, REDUCE_SCATTER, GATHER = range(6)
@@ -76,7 +76,8 @@ class Queue:
         """Return the handle of a collective, having waited for it if the caller is about to."""
         work = Work(operations, outputs, then)
         if operations or self._collectives:
-            self._collectives.append(work)
+            work.backlog = self._collectives
+            work.backlog.append(work)
             try:
                 if blocking or not operations:
                     work.settle()
@@ -85,7 +86,7 @@ class Queue:
             except BaseException:
                 self._interrupted = True
                 raise
-            _forget_done(self._collectives)
+            forget_done(self._collectives)
         else:
             work.settle()
         return work
@@ -94,7 +95,7 @@ class Queue:
         """Keep a send or a receive until it is done, even if the caller does not."""
         works = self._sends if op == SEND else self._receives
         works.rotate(-1)  # so that one that is never matched does not keep all later ones
-        _forget_done(works)
+        forget_done(works)
         works.append(work)
         return work
 
@@ -118,14 +119,6 @@ class Queue:
             pass  # the operations that failed have raised it
         for work in [*self._collectives, *self._sends, *self._receives]:
             work.settle(0)
-
-
-def _forget_done(works: deque[Work]) -> None:
-    try:
-        while (oldest := works[0]).settle(0):
-            works.remove(oldest)
-    except (IndexError, ValueError):
-        pass  # it is empty, or another thread is at it
 
 
 def _drain_all() -> None:

@@ -29,7 +29,7 @@ def require_same(**values: Any) -> None:
         everyone: list[Any] = [None] * dist.get_world_size()
         dist.all_gather_object(everyone, own)
         if differences := _differences(everyone):
-            raise ValueError(_native.failure(differences, _native.INPUT))
+            raise ValueError(_native.failure(differences, _native.PERMANENT))
     elif _native.launched():
         _native.control("join")
         _native.control("agree", fingerprints=[{"name": name, "value": value} for name, value in sorted(own.items())])

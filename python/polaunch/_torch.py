@@ -6,7 +6,7 @@ import functools
 import inspect
 import os
 import sys
-from typing import Any, Callable
+from typing import Any, Callable, TypeVar
 
 import torch
 import torch.distributed as dist
@@ -28,6 +28,22 @@ _OLDER_NAMES = {
     "gather_single": "gather_into_tensor",
     "set_timeout": "_set_default_timeout",
 }
+
+
+Class = TypeVar("Class", bound=type)
+
+
+def uncompiled(cls: Class) -> Class:
+    """Keep torch.compile out of a class's methods, which C++ calls from inside compiled functions.
+
+    torch.compiler.disable would do, but importing the compiler takes a second.
+    """
+    frames = torch._C._dynamo.eval_frame
+    skip = frames._FrameExecStrategy(frames._FrameAction.SKIP, frames._FrameAction.SKIP)
+    for function in filter(inspect.isfunction, vars(cls).values()):
+        frames.set_code_exec_strategy(function.__code__, skip)
+        vars(function)["_torchdynamo_disable"] = True
+    return cls
 
 
 def add_older_names(group: type) -> None:
@@ -179,6 +195,9 @@ def _adopt(group: ProcessGroup, others: dist.ProcessGroup, backends: dict[str, s
         device = torch.device(name)
         group._register_backend(device, dist.Backend.backend_type_map[backend], others._get_backend(device))
         c10d._world.pg_backend_config[group] += f",{name}:{backend}"
+
+
+profiling = torch._C._autograd._profiler_enabled
 
 
 def in_backward() -> bool:

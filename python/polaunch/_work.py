@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
+from collections import deque
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any, Callable
@@ -12,11 +13,12 @@ import torch.distributed as dist
 from torch import Tensor
 from torch.futures import Future
 
-from . import _native
+from . import _native, _torch
 
 _waiters: set[threading.Thread] = set()
 
 
+@_torch.uncompiled
 class Work(dist.Work):
     """Operations of the library, and what is left for Python to do once they are done.
 
@@ -33,6 +35,8 @@ class Work(dist.Work):
         self._reply = b""
         self._error: Exception | None = None
         self._future: Future[list[Tensor]] | None = None
+        # The group's collectives that are not known to be done. Those before this one end with it.
+        self.backlog: deque[Work] | None = None
 
     def settle(self, seconds: float = math.inf) -> bool:
         """Wait for so long at most, and report whether the work is done, in success or failure."""
@@ -60,6 +64,8 @@ class Work(dist.Work):
     def wait(self, timeout: timedelta | None = None) -> bool:
         if not self._done and not self.settle(timeout.total_seconds() if timeout else math.inf):
             raise dist.DistBackendError(f"Operation timed out: it is still under way after {timeout}")
+        if self.backlog:
+            forget_done(self.backlog)
         if self._error:
             raise self._error
         return True
@@ -111,6 +117,14 @@ class Work(dist.Work):
         _waiters.add(waiter)
         waiter.start()
         return future
+
+
+def forget_done(works: deque[Work]) -> None:
+    try:
+        while (oldest := works[0]).settle(0):
+            works.remove(oldest)
+    except (IndexError, ValueError):
+        pass  # it is empty, or another thread is at it
 
 
 def _join_waiters() -> None:

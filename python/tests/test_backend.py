@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from jobs import TORCHRUN, Jobs
@@ -10,3 +12,16 @@ PYTEST = "-m pytest -q -x -p no:cacheprovider -c /dev/null"
 )
 def test_operations(jobs: Jobs, launcher: str) -> None:
     assert jobs.run(f"{launcher} {PYTEST} @operations.py").count(" passed") == 3
+
+
+def test_parallelism_agrees_with_gloo(jobs: Jobs) -> None:
+    assert jobs.run(f"polaunch -n 4 {PYTEST} @parallel.py").count(" passed") == 4
+
+
+def test_frameworks_agree_with_gloo(jobs: Jobs) -> None:
+    pytest.importorskip("accelerate"), pytest.importorskip("lightning")
+    gloo, ours = (
+        re.findall(r"result (\w+) gloo (\w+) (.*)", jobs.run("polaunch -n 2 @frameworks.py", POLAUNCH_TORCH_BACKEND=b))
+        for b in ("", "polaunch")
+    )
+    assert len(gloo) == 2 and ours == [(framework, "polaunch", weights) for framework, _, weights in gloo]
