@@ -19,11 +19,13 @@ from ._place import (
 )
 
 if TYPE_CHECKING:
+    from ._export import export
     from ._same import require_same
     from ._state import State
 
 __all__ = [
     "State",
+    "export",
     "instance_count",
     "instance_index",
     "ipus_per_replica",
@@ -36,7 +38,7 @@ __all__ = [
 ]
 
 # The names that need PyTorch, and their modules.
-_LAZY = {"State": "._state", "require_same": "._same"}
+_LAZY = {"State": "._state", "export": "._export", "require_same": "._same"}
 
 
 def __getattr__(name: str) -> Any:
