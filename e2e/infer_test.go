@@ -70,8 +70,8 @@ func TestInferKeepsTheInputOrderOnAnyLayout(t *testing.T) {
 			t.Errorf("%s: got %+v after training gave %+v", c.flags, got, trained)
 		}
 	}
-	bad := at.start(t, "-n", "4", "infer", "--from", "out", "--data", writeFile(t, "bad.csv", "x,y\n1,2\n3,\n")).exits(2)
-	if n := strings.Count(bad.stderr.String(), `bad.csv:3: column "y": the cell is empty`); n != 1 {
+	bad := at.start(t, "-n", "4", "infer", "--from", "out", "--data", writeFile(t, "bad.csv", "x,y\n1,2\n3,four\n")).exits(2)
+	if n := strings.Count(bad.stderr.String(), `bad.csv:3: column "y": "four" is not a number`); n != 1 {
 		t.Errorf("the cause stands %d times", n)
 	}
 }

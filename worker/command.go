@@ -16,6 +16,7 @@ import (
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/launcher/instance"
+	"github.com/polaunch/polaunch/worker/internal/checkpoint"
 	"github.com/polaunch/polaunch/worker/internal/compare"
 	"github.com/polaunch/polaunch/worker/internal/config"
 	"github.com/polaunch/polaunch/worker/internal/evaluate"
@@ -24,6 +25,7 @@ import (
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 	"github.com/polaunch/polaunch/worker/internal/session"
 	"github.com/polaunch/polaunch/worker/internal/train"
+	"github.com/polaunch/polaunch/worker/internal/trained"
 )
 
 // Request is a command line of polaunch train, infer or compile. A zero field is a flag that was not given.
@@ -94,7 +96,11 @@ func serve(ctx context.Context, in *instance.Instance, payload []byte, signals *
 	if t.Mode == config.Inference {
 		return evaluate.Infer(ctx, s, share)
 	}
-	model, err := models.Load(s.Config, share)
+	stored, err := s.StoredSchema(ctx)
+	if err != nil {
+		return err
+	}
+	model, err := models.Load(s.Config, stored, share)
 	if err != nil {
 		return err
 	}
@@ -125,7 +131,9 @@ func newTask(r Request) (session.Task, error) {
 	if t.Source, err = config.NewSource(file, r.Sets); err != nil {
 		return t, err
 	}
-	t.Source.Recorded = recorded
+	if t.Source.Recorded = recorded; r.Resume && !recorded && record.Has(r.Out, checkpoint.Root) {
+		t.Source.Previous, _ = os.ReadFile(filepath.Join(r.Out, record.ConfigFile)) // The checkpoint refuses a config that differs.
+	}
 	t.Source.Instances, t.Source.InstancesSource, t.Source.Replicas = r.Instances, r.InstancesSource, r.Replicas
 	t.Source.IPUsPerReplica, t.Source.CacheDir = r.IPUsPerReplica, r.CacheDir
 	if r.Command == "infer" {
@@ -156,13 +164,8 @@ func checkInfer(r Request) error {
 		return fault.Inputf("infer needs --from RUN_DIR and --data FILE")
 	case strings.EqualFold(filepath.Ext(r.Out), ".csv"):
 		return fault.Inputf("--out %s: name a folder, in which infer will write %s", r.Out, record.PredictionsFile)
-	case record.Unfinished(r.From):
-		return fault.Inputf("--from %s: that run is going on, or stopped before its end, so its final weights do not exist yet; "+
-			"to finish a stopped run, use train --resume --out %[1]s", r.From)
-	case !record.Has(r.From, record.WeightsFile):
-		return fault.Inputf("--from must name the folder of a finished run, and there is no %s", filepath.Join(r.From, record.WeightsFile))
 	}
-	return nil
+	return trained.CheckFinished(r.From)
 }
 
 var (

@@ -9,7 +9,9 @@
 // Started as polaunch -n 4 ./program, that gets the config, data order, evaluation,
 // checkpoints, snapshots, signals and reports of the built-in models, which are a [Model] too.
 //
-// [Prepare], [Serve], [Compile], [Inspect] and [Compare] are the trainer's commands, as cmd/polaunch calls them.
+// [Load] opens a finished run, so that a program can predict with it.
+//
+// [Prepare], [Serve], [Compile], [Generate], [Inspect] and [Compare] are the trainer's commands, as cmd/polaunch calls them.
 //
 // The package imports launcher/instance, replica and collective, and never the launcher itself.
 package worker

@@ -2,6 +2,8 @@ package worker_test
 
 import (
 	"context"
+	"fmt"
+	"log"
 	"os"
 
 	"github.com/polaunch/polaunch/launcher/instance"
@@ -33,4 +35,20 @@ func ExampleTrain() {
 		Test:  squares(77),
 	}
 	os.Exit(instance.Report(worker.Train(context.Background(), model, os.Args[1:])))
+}
+
+// A program predicts with a finished run, and needs no launcher.
+func ExampleLoad() {
+	ctx := context.Background()
+	model, err := worker.Load(ctx, "testdata/run-format-1")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer model.Close()
+	predictions, err := model.Predict(ctx, map[string]string{"a": "4.5", "b": "-2", "c": "", "d": "0", "e": "7", "f": "1"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("%s of %s, by %.2f\n", predictions[0].Class, model.Classes(), predictions[0].Probabilities)
+	// Output: 2 of [0 1 2], by [0.33 0.32 0.34]
 }

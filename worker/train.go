@@ -118,7 +118,7 @@ func adopt(ctx context.Context, in *instance.Instance, t *session.Task) error {
 		t.Out = cmp.Or(t.Out, filepath.Join(runsFolder, in.Job())) // the same for every instance and attempt
 	}
 	t.Out = cmp.Or(t.Out, newRunName())
-	if !t.Resume || source.File != programConfig {
+	if !t.Resume {
 		return nil
 	}
 	folder, err := in.OpenFolder(ctx, t.Out)
@@ -129,6 +129,10 @@ func adopt(ctx context.Context, in *instance.Instance, t *session.Task) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	source.File, source.Text, source.Recorded = filepath.Join(t.Out, record.ConfigFile), text, true
+	if source.File == programConfig {
+		source.File, source.Text, source.Recorded = filepath.Join(t.Out, record.ConfigFile), text, true
+	} else {
+		source.Previous = text
+	}
 	return err
 }

@@ -44,6 +44,14 @@ type Progress struct {
 	Updates    int     `json:"updates"`
 	LossScale  float64 `json:"loss_scale,omitempty"`
 	CleanSteps int     `json:"clean_steps,omitempty"`
+	Selection
+}
+
+// Selection is what the validation data has shown so far.
+type Selection struct {
+	Validated int     `json:"validated,omitempty"` // the last step that was
+	BestStep  int     `json:"best_step,omitempty"`
+	BestLoss  float64 `json:"best_loss,omitempty"`
 }
 
 // Stretch is a number of steps, and how long they took.

@@ -64,8 +64,9 @@ func (c *Config) resolveBatch(s Source, mode Mode) error {
 	factors := fmt.Sprintf("%s x gradient_accumulation %d (%s)",
 		c.describeReplicas(s), c.GradientAccumulation, c.Origin("gradient_accumulation"))
 	switch {
+	case c.GlobalBatch == 0 && c.MicroBatch == 0:
+		c.chooseBatch(defaultBatch)
 	case c.GlobalBatch == 0:
-		c.MicroBatch = cmp.Or(c.MicroBatch, defaultMicroBatch)
 	case mode == Inference:
 		c.MicroBatch = cmp.Or(c.MicroBatch, (c.GlobalBatch+parts-1)/parts)
 	case c.MicroBatch != 0 && c.MicroBatch*parts != c.GlobalBatch:

@@ -27,15 +27,16 @@ type Config struct {
 	Optimizer optimizer.Config  `yaml:"optimizer"`
 	Embedding embedding.Options `yaml:"embedding,omitempty"`
 
-	// After Load, both batch sizes are set, and exactly one of Steps and Epochs.
+	// After Load, both batch sizes are set, and at most one of Steps and Epochs.
 	GlobalBatch int `yaml:"global_batch"`
 	MicroBatch  int `yaml:"micro_batch,omitempty"`
 	Steps       int `yaml:"steps,omitempty"`
 	Epochs      int `yaml:"epochs,omitempty"`
 
-	Checkpoint Checkpoint `yaml:"checkpoint"`
-	Evaluation Evaluation `yaml:"evaluation"`
-	Prefetch   bool       `yaml:"prefetch"`
+	Checkpoint    Checkpoint    `yaml:"checkpoint"`
+	Evaluation    Evaluation    `yaml:"evaluation"`
+	EarlyStopping EarlyStopping `yaml:"early_stopping,omitempty"`
+	Prefetch      bool          `yaml:"prefetch"`
 
 	replica.Options `yaml:",inline"`
 
@@ -45,14 +46,15 @@ type Config struct {
 
 // Model chooses a built-in model and its size.
 type Model struct {
-	Type    string  `yaml:"type"`
-	Hidden  Sizes   `yaml:"hidden,omitempty"`
-	Layers  int     `yaml:"layers,omitempty"`
-	Width   int     `yaml:"width,omitempty"`
-	Heads   int     `yaml:"heads,omitempty"`
-	Context int     `yaml:"context,omitempty"`
-	Dropout float64 `yaml:"dropout,omitempty"`
-	Init    string  `yaml:"init,omitempty"`
+	Type       string  `yaml:"type"`
+	Hidden     Sizes   `yaml:"hidden,omitempty"`
+	Layers     int     `yaml:"layers,omitempty"`
+	Width      int     `yaml:"width,omitempty"`
+	Heads      int     `yaml:"heads,omitempty"`
+	Context    int     `yaml:"context,omitempty"`
+	Vocabulary int     `yaml:"vocabulary,omitempty"`
+	Dropout    float64 `yaml:"dropout,omitempty"`
+	Init       string  `yaml:"init,omitempty"`
 
 	Tables map[string]Table `yaml:"tables,omitempty"` // in the order of [Config.Tables]
 }
@@ -85,11 +87,13 @@ type Evaluation struct {
 	EverySteps int `yaml:"every_steps"`
 }
 
-const (
-	// With the built-in digits, this leaves a whole batch for up to 180 replicas.
-	defaultMicroBatch = 8
-	defaultSteps      = 1000
-)
+// EarlyStopping says how the validation data chooses the weights, and when it ends the run.
+type EarlyStopping struct {
+	EverySteps int     `yaml:"every_steps,omitempty"`
+	Averaging  float64 `yaml:"averaging,omitempty"`
+	Patience   int     `yaml:"patience,omitempty"`
+	MaxSteps   int     `yaml:"max_steps,omitempty"`
+}
 
 // defaults returns the values of the keys that do not depend on other keys.
 func defaults(modelType string) *Config {
@@ -103,18 +107,21 @@ func defaults(modelType string) *Config {
 	switch modelType {
 	case MLP:
 		c.Model.Hidden = Sizes{128, 64}
-		c.Data.Normalize, c.Data.Task = data.Standard, data.Classification
+		c.Data.Normalize, c.Data.Task = data.Standard, data.Auto
 	case Recommender:
 		c.Model.Hidden, c.Data.Normalize = Sizes{128, 64}, data.Standard
 		c.Embedding = embedding.Options{CacheMode: "hbm", Optimizer: optimizer.Config{Type: optimizer.LazyAdam}}
 	case GPT2:
 		c.Model.Layers, c.Model.Width, c.Model.Heads, c.Model.Context = 4, 256, 4, 128
+		c.Data.Task = data.Auto
 	}
 	return c
 }
 
-// StepsFor returns the length of the run, given the steps in one pass over the data.
-func (c *Config) StepsFor(stepsPerEpoch int) int { return c.Steps + c.Epochs*stepsPerEpoch }
+// StepsFor returns the most steps of the run, given the steps in one pass over the data.
+func (c *Config) StepsFor(stepsPerEpoch int) int {
+	return cmp.Or(c.Steps+c.Epochs*stepsPerEpoch, c.EarlyStopping.MaxSteps)
+}
 
 // Stages returns the number of pipeline stages.
 func (c *Config) Stages() int { return max(c.Pipeline.Stages.Count, len(c.Pipeline.Stages.Starts)+1) }

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/worker/internal/data"
 )
 
 func source(text string, sets ...string) Source {
@@ -63,7 +62,11 @@ func TestBatchAndLength(t *testing.T) {
 		mode   Mode
 		want   string // global batch, micro batch, replicas, and steps if an epoch has 10
 	}{
-		{launched(source(""), 128, 0), Training, "1024 8 128 1000"},
+		{launched(source(""), 128, 0), Training, "128 1 128 1000"},
+		{launched(source(""), 1, 0), Training, "128 128 1 1000"},
+		{launched(source(""), 3, 0), Training, "129 43 3 1000"},
+		{launched(source("gradient_accumulation: 3"), 16, 0), Training, "144 3 16 1000"},
+		{launched(source(""), 300, 0), Training, "300 1 300 1000"},
 		{launched(source("{global_batch: 48, gradient_accumulation: 2, epochs: 3}"), 2, 4), Training, "48 6 4 30"},
 		{launched(source("{replication_factor: 6, micro_batch: 2}"), 3, 0), Training, "12 2 6 1000"},
 		{launched(source("{global_batch: 48, epochs: 3}", "micro_batch=5", "steps=7"), 2, 0), Training, "10 5 2 7"},
@@ -74,14 +77,6 @@ func TestBatchAndLength(t *testing.T) {
 		if text := fmt.Sprint(got.GlobalBatch, got.MicroBatch, got.ReplicationFactor, got.StepsFor(10)); text != c.want {
 			t.Errorf("%s %v: got %s, want %s", c.source.Text, c.source.Sets, text, c.want)
 		}
-	}
-}
-
-func TestDefaultsFitTheBuiltInData(t *testing.T) {
-	c := load(t, launched(source(""), 128, 0), Training)
-	train, _, err := data.Load(c.Data.Spec, 0, nil)
-	if err != nil || train.Len() < c.GlobalBatch {
-		t.Errorf("%v, or too few samples for a batch of %d", err, c.GlobalBatch)
 	}
 }
 
@@ -105,10 +100,13 @@ func TestErrorsGiveValuesAndTheirOrigins(t *testing.T) {
 		{source("", "steps"), []string{"expected KEY=VALUE"}},
 		{source("training: 3"), []string{"c.yaml:1", "must be a section"}},
 		{source("\nsteps: 0"), []string{"c.yaml:2", "steps: 0 must be from 1"}},
+		{source("", "data.validation=10"), []string{"--set data.validation=10", "such as 0.1"}},
+		{source("", "early_stopping.patience=3"), []string{"needs data.validation"}},
+		{source("{steps: 5, data: {validation: 0.1}, early_stopping: {patience: 3}}"), []string{"whose length steps or epochs gives"}},
 		{source("model: {type: gtp2}"), []string{"did you mean gpt2"}},
 		{source("model: {layers: 2}"), []string{"c.yaml:1", "model.layers does not apply to model.type mlp"}},
 		{source("", "model.type=gpt2"), []string{"needs a file in data.train"}},
-		{source("", "data.task=regress"), []string{"--set data.task=regress", "must be classification or regression"}},
+		{source("", "data.task=regress"), []string{"--set data.task=regress", "must be auto, classification or regression"}},
 		{source("", "optimizer.momentum=0.9"), []string{"--set optimizer.momentum=0.9", "adamw"}},
 		{source("", "optimizer.schedule={type: step, step_size: 5, gamma: 0}"), []string{"optimizer.schedule.gamma is 0"}},
 		{source("optimizer: {type: sgd, velocity_scaling: 0}"), []string{"c.yaml:1", "optimizer.velocity_scaling is 0"}},

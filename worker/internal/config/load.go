@@ -120,8 +120,8 @@ func (c *Config) Origin(key string) string {
 func (c *Config) SetForTraining() (flags []string) {
 	for _, key := range c.given.Leaves() {
 		section, _, _ := strings.Cut(key, ".")
-		unread := key == "model.init" || key == "model.dropout" || slices.Contains([]string{
-			"data", "optimizer", "shard_optimizer", "steps", "epochs", "checkpoint", "evaluation", "prefetch", "stochastic_rounding",
+		unread := key == "model.init" || key == "model.dropout" || key != "data.header" && key != "data.tokens" && slices.Contains([]string{
+			"data", "early_stopping", "optimizer", "shard_optimizer", "steps", "epochs", "checkpoint", "evaluation", "prefetch", "stochastic_rounding",
 		}, section)
 		if origin := c.Origin(key); unread && strings.HasPrefix(origin, setFlag) && !slices.Contains(flags, origin) {
 			flags = append(flags, origin)
@@ -143,6 +143,8 @@ func (c *Config) checkRanges() error {
 		{"replication_factor", c.ReplicationFactor, 1, 1 << 16},
 		{"checkpoint.every_steps", c.Checkpoint.EverySteps, 0, mostSteps}, {"checkpoint.keep", c.Checkpoint.Keep, 1, mostSteps},
 		{"evaluation.every_steps", c.Evaluation.EverySteps, 0, mostSteps},
+		{"early_stopping.every_steps", c.EarlyStopping.EverySteps, 1, mostSteps}, {"early_stopping.patience", c.EarlyStopping.Patience, 1, mostSteps},
+		{"early_stopping.max_steps", c.EarlyStopping.MaxSteps, 1, mostSteps}, {"model.vocabulary", c.Model.Vocabulary, 1, data.MaxVocabulary},
 		{"model.layers", c.Model.Layers, 1, 1024}, {"model.width", c.Model.Width, 1, widest},
 		{"model.heads", c.Model.Heads, 1, widest}, {"model.context", c.Model.Context, 1, widest},
 	}
@@ -150,12 +152,15 @@ func (c *Config) checkRanges() error {
 		bounds = append(bounds, bound{"model.hidden", width, 1, widest})
 	}
 	for _, b := range bounds {
-		if c.given.Get(b.key) != nil && (b.value < b.low || b.value > b.high) {
+		if c.Given(b.key) && (b.value < b.low || b.value > b.high) {
 			return c.errorf("%s: %d must be from %d to %d", b.key, b.value, b.low, b.high)
 		}
 	}
 	if c.Model.Dropout < 0 || c.Model.Dropout >= 1 {
 		return c.errorf("model.dropout: %v must be at least 0 and below 1", c.Model.Dropout)
+	}
+	if a := c.EarlyStopping.Averaging; a < 0 || a >= 1 {
+		return c.errorf("early_stopping.averaging: %v must be at least 0 and below 1", a)
 	}
 	return c.checkZeros()
 }
@@ -191,12 +196,14 @@ func keysOf(modelType string) []string {
 	all := []string{"model.type", "model.init", "data.shuffle"}
 	switch modelType {
 	case MLP:
-		return append(all, "model.hidden", "model.dropout", "data.train", "data.test", "data.label", "data.ignore", "data.normalize", "data.task")
+		return append(all, "model.hidden", "model.dropout", "data.train", "data.test", "data.validation",
+			"data.label", "data.ignore", "data.categorical", "data.header", "data.normalize", "data.task")
 	case Recommender:
 		return append(all, "model.hidden", "model.dropout", "model.tables",
 			"data.train", "data.test", "data.label", "data.normalize", "data.numeric", "data.time", "data.generate")
 	case GPT2:
-		return append(all, "model.layers", "model.width", "model.heads", "model.context", "model.dropout", "data.train", "data.test")
+		return append(all, "model.layers", "model.width", "model.heads", "model.context", "model.vocabulary", "model.dropout",
+			"data.train", "data.test", "data.validation", "data.task", "data.tokens")
 	}
 	return all
 }
@@ -233,15 +240,5 @@ func (c *Config) checkModel() error {
 	if c.Evaluation.EverySteps > 0 && c.Data.Test == "" {
 		return c.errorf("evaluation.every_steps needs a file in data.test")
 	}
-	return c.Explain(c.Data.Check())
-}
-
-func (c *Config) resolveLength() error {
-	if c.Steps > 0 && c.Epochs > 0 {
-		return fault.Inputf("steps (%s) and epochs (%s) both set the length of the run; give one", c.Origin("steps"), c.Origin("epochs"))
-	}
-	if c.Epochs == 0 {
-		c.Steps = cmp.Or(c.Steps, defaultSteps)
-	}
-	return nil
+	return c.Explain(c.Data.Check(m.Type == GPT2))
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/worker/internal/data"
 	"github.com/polaunch/polaunch/worker/internal/yamltree"
 )
 
@@ -29,6 +30,17 @@ func (c *Config) Record() ([]byte, error) {
 		tree.Take(key)
 	}
 	c.orderTables(tree)
+	// A share is no string, and a 0 that is left out would come back as another default.
+	for _, key := range []string{"data.validation", "model.dropout", "early_stopping.averaging"} {
+		text := "0"
+		if n := tree.Get(key); n != nil {
+			text = n.Text()
+		}
+		if _, isNumber := data.ValidationShare(text); isNumber && c.Validates() {
+			n, _ := yamltree.ParseValue(key, text)
+			tree.Put(key, n)
+		}
+	}
 	if timeout := tree.Get("op_timeout"); !c.Given("op_timeout") {
 		tree.Take("op_timeout")
 	} else if timeout.Text() == unsetTimeout {
@@ -62,6 +74,9 @@ func Changes(saved, now []byte) ([]string, error) {
 	conflicts := tableConflicts(before, after)
 	for _, key := range before.Diff(after).Leaves() {
 		text := fmt.Sprintf("%s was %s and is now %s", key, before.Get(key), after.Get(key))
+		if key == "data.task" && before.Get(key) == nil { // The first release recorded none for gpt2.
+			continue
+		}
 		if definesRun(key) {
 			conflicts = append(conflicts, text)
 		} else {
@@ -84,5 +99,6 @@ func definesRun(key string) bool {
 	}
 	return slices.Contains([]string{
 		"optimizer.type", "optimizer.velocity_scaling", "optimizer.combined_accumulator", "precision", "global_batch", "random_seed", "data.shuffle",
+		"early_stopping.every_steps", "early_stopping.averaging",
 	}, key)
 }

@@ -56,7 +56,7 @@ func TestReferenceHasTheDefaults(t *testing.T) {
 		plain := record(t, load(t, source(file), Training))
 		resolved, _ := yamltree.ParseFile("resolved", plain)
 		given, _ := yamltree.ParseFile("given", []byte(file))
-		for _, key := range append(resolved.Leaves(), "micro_batch") {
+		for _, key := range resolved.Leaves() {
 			if given.Get(key) != nil || slices.Contains([]string{"global_batch", "replication_factor"}, key) {
 				continue
 			}

@@ -3,6 +3,7 @@ package config
 import (
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/polaunch/polaunch/internal/fault"
@@ -32,6 +33,8 @@ type Source struct {
 	Text []byte
 	// Recorded marks a run's own config.yaml, whose replica count gives way to --num-replicas.
 	Recorded bool
+	// Previous is the config.yaml of a run that is resumed with another file.
+	Previous []byte
 	// inferring is set while a config is loaded for inference, and not only checked for it.
 	inferring bool
 	Sets      []string
@@ -98,7 +101,31 @@ func (s Source) tree(mode Mode) (*yamltree.Node, error) {
 			return nil, err
 		}
 	}
+	if s.Previous != nil {
+		return tree, s.inherit(tree)
+	}
 	return tree, nil
+}
+
+// inherit keeps a resumed run's batch and rows, unless the config names others: today's defaults may not be those that it had.
+func (s Source) inherit(tree *yamltree.Node) error {
+	previous, err := yamltree.ParseFile("the run's config.yaml", s.Previous)
+	if err != nil {
+		return err
+	}
+	if batch := previous.Get("global_batch"); batch != nil && tree.Get("global_batch") == nil && tree.Get("micro_batch") == nil {
+		tree.Put("global_batch", batch)
+	}
+	switch held := previous.Get("data.validation"); {
+	case tree.Get("data.validation") != nil:
+	case held != nil:
+		tree.Put("data.validation", held)
+	case tree.Get("steps") == nil && tree.Get("epochs") == nil:
+		steps, err := yamltree.ParseValue("the default", strconv.Itoa(defaultSteps))
+		tree.Put("steps", steps)
+		return err
+	}
+	return nil
 }
 
 func (s Source) applySet(tree *yamltree.Node, set string, mode Mode) error {
@@ -136,11 +163,20 @@ func clearRivals(tree, layer *yamltree.Node) {
 			tree.Take(rival)
 		}
 	}
+	if layer.Get("steps") != nil || layer.Get("epochs") != nil {
+		tree.Take("early_stopping.patience")
+		tree.Take("early_stopping.max_steps")
+	}
 }
 
 func (s Source) resolvePaths(tree *yamltree.Node, dir string) {
 	for _, key := range []string{"data.train", "data.test", "model.init", "executable_cache_dir", "dump.path", "embedding.disk_dir"} {
 		if n := tree.Get(key); n != nil && n.Text() != "" {
+			n.SetText(s.resolve(dir, n.Text()))
+		}
+	}
+	if n := tree.Get("data.validation"); n != nil {
+		if _, isShare := data.ValidationShare(n.Text()); !isShare {
 			n.SetText(s.resolve(dir, n.Text()))
 		}
 	}

@@ -2,25 +2,27 @@ package data
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"hash"
 	"io"
-	"math"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/phrase"
 	"github.com/polaunch/polaunch/internal/safetensors"
-	"github.com/polaunch/polaunch/worker/internal/data/input"
+	"github.com/polaunch/polaunch/worker/internal/data/csvfile"
 )
 
 // decode writes the source's blob. It holds one sample and the labels in memory, never the features.
 func (src source) decode(w io.Writer) error {
 	out := &blobWriter{w: bufio.NewWriterSize(w, 256<<10), sum: sha256.New()}
 	decode := src.decodeTable
-	if src.Schema.Context > 0 {
-		decode = src.decodeText
+	if src.Context > 0 {
+		decode = src.decodeTokens
 	}
 	about, err := decode(out)
 	if err != nil {
@@ -30,115 +32,121 @@ func (src source) decode(w io.Writer) error {
 	return out.finish(about)
 }
 
-func (src source) decodeText(out *blobWriter) (description, error) {
-	file, err := openFile(src.Path)
+func (src source) decodeTable(out *blobWriter) (about description, err error) {
+	t, err := src.open()
 	if err != nil {
-		return description{}, err
+		return about, err
 	}
-	defer file.Close()
-	if _, err := io.Copy(out, file); err != nil {
-		return description{}, input.ReadError(src.Path, err)
+	defer t.Close()
+	if src.Schema == nil {
+		if about.Schema, about.Notes, err = src.learn(); err != nil {
+			return about, err
+		}
+		src.Schema = &about.Schema
 	}
-	context := src.Schema.Context
-	if out.size <= context {
-		return description{}, fault.Inputf("%s has %d bytes, and one sample with a context of %d needs %d", src.Path, out.size, context, context+1)
-	}
-	return description{Schema: Schema{Context: context}, Samples: (out.size - 1) / context, Labelled: true, Bytes: true}, nil
-}
-
-func (src source) decodeTable(out *blobWriter) (description, error) {
-	t, shape, err := openTable(src)
+	about.Schema = *src.Schema
+	columns := about.Schema.Inputs()
+	at, label, err := src.match(t, columns)
 	if err != nil {
-		return description{}, err
+		return about, err
 	}
-	defer t.close()
-	schema, err := src.schemaFor(shape)
-	if err != nil {
-		return description{}, err
-	}
-	about := description{Labelled: shape.labelled, Bytes: shape.pixels && schema.Pixels}
-	labels := newLabels(schema)
-	features, row := make([]float64, shape.features), make([]float32, shape.features)
-	for ; t.next(); about.Samples++ {
-		if about.Bytes {
-			out.write(t.pixels())
-		} else {
-			err = t.features(features)
-			schema.normalize(row, features)
+	a, isArray := t.(*arrayTable)
+	about.Bytes, about.ID = isArray && a.isPixels() && about.Schema.Pixels, findID(t, columns, at, label)
+	features, labels := newEncoder(about.Schema, columns, at), &labelColumn{labelEncoder: newLabelEncoder(about.Schema), at: label}
+	for t.Next() {
+		keep, err := labels.add(t, src)
+		var row []float32
+		switch {
+		case err != nil || !keep:
+		case about.Bytes:
+			out.write(a.x.Bytes())
+		default:
+			row, err = features.encode(t)
 			out.write(safetensors.Bytes(row))
 		}
-		if err == nil && shape.labelled {
-			err = labels.add(t)
-		}
 		if err != nil {
-			return description{}, err
+			return about, err
+		} else if keep {
+			about.Samples++
 		}
 	}
-	if err := t.err(); err != nil {
-		return description{}, err
+	if err := t.Err(); err != nil {
+		return about, err
 	}
-	if csv, ok := t.(*csvTable); ok {
+	if csv, ok := t.(*csvfile.Reader); ok {
 		about.EmptyLine = csv.EmptyLine()
 	}
-	if src.Role == training && !schema.Regression {
-		if schema.Classes, err = labels.number(src.Path); err != nil {
-			return description{}, err
-		}
+	if features.gap != nil {
+		about.Notes = append(about.Notes, features.gap.Error())
 	}
 	out.write(make([]byte, -out.size&3))
+	err = labels.finish(&about, src)
 	out.write(safetensors.Bytes(labels.values))
-	about.Schema = schema
-	return about, nil
+	return about, err
 }
 
-// schemaFor returns the schema that a table is decoded to, less a training set's classes.
-func (src source) schemaFor(shape tableShape) (Schema, error) {
-	if src.Role != training {
-		if shape.features != src.Schema.Features {
-			return Schema{}, fault.Inputf("%s has %d features in a sample, and the training data has %d", src.Path, shape.features, src.Schema.Features)
-		}
-		return src.Schema, nil
-	}
-	if shape.features == 0 && !src.Schema.Chosen {
-		return Schema{}, fault.Inputf("%s has a single column, but needs features and a label; separate columns with commas, semicolons or tabs", src.Path)
-	}
-	schema := Schema{
-		Features: shape.features, Pixels: shape.pixels, Regression: src.Schema.Regression,
-		Columns: shape.columns, Label: shape.label, LabelAt: shape.labelAt, Chosen: src.Schema.Chosen,
-	}
-	var err error
-	if src.Standardize && !shape.pixels && shape.features > 0 {
-		schema.Mean, schema.Deviation, err = src.moments()
-	}
-	return schema, err
+// labelColumn collects a table's labels, and counts the rows that have none that the model could give.
+type labelColumn struct {
+	*labelEncoder
+	at               int
+	values           []uint32
+	missing, unknown int
+	firstMissing     error
+	firstUnknown     error
 }
 
-// moments reads the source once for each feature's mean and population deviation, by
-// Welford's method, which gives exactly 0 for a constant column.
-func (src source) moments() (mean, deviation []float64, err error) {
-	t, shape, err := openTable(src)
-	if err != nil {
-		return nil, nil, err
+// add takes the current row's label, and says whether the row is a sample. Inference predicts every row.
+func (l *labelColumn) add(t table, src source) (keep bool, err error) {
+	if l.at == noColumn {
+		return true, nil
 	}
-	defer t.close()
-	mean, squares := make([]float64, shape.features), make([]float64, shape.features)
-	features := make([]float64, shape.features)
-	var n float64
-	for t.next() {
-		if err := t.features(features); err != nil {
-			return nil, nil, err
+	bits, state, err := l.encode(t, l.at)
+	switch state {
+	case noLabel:
+		if l.missing++; l.missing == 1 {
+			l.firstMissing = t.Errorf(l.at, "the label is missing")
 		}
-		n++
-		for i, x := range features {
-			delta := x - mean[i]
-			mean[i] += delta / n
-			squares[i] += float64(delta * (x - mean[i])) // the conversion forbids a fused multiply-add, so all CPUs agree
+		if src.Role != inference && l.schema.Chosen { // The recommender reads the keys of every row.
+			return false, fmt.Errorf("%w; fill it in or remove the row", l.firstMissing)
+		} else if src.Role != inference {
+			return false, err
+		}
+	case unknownClass:
+		if l.unknown++; l.unknown == 1 {
+			l.firstUnknown = t.Errorf(l.at, "the label %s is not among the model's classes, such as %s", csvfile.Quote(t.Cell(l.at)), csvfile.Quote(l.schema.Classes[0]))
+		}
+		if src.Role == training || l.schema.Chosen {
+			return false, l.firstUnknown
 		}
 	}
-	for i := range squares {
-		squares[i] = math.Sqrt(squares[i] / n)
+	l.values = append(l.values, bits)
+	return true, err
+}
+
+func (l *labelColumn) finish(about *description, src source) error {
+	known := len(l.values) - l.unknown
+	if src.Role == inference {
+		known -= l.missing
+	} else if known == 0 {
+		return cmp.Or(l.firstUnknown, fault.Inputf("%s: no row has a label", src.Path))
 	}
-	return mean, squares, t.err()
+	if about.Labelled = known > 0; !about.Labelled {
+		l.values = nil
+	}
+	if l.missing > 0 && about.Labelled {
+		fate := map[bool]string{false: "leaving out", true: "not scoring"}[src.Role == inference]
+		about.Notes = append(about.Notes, fmt.Sprintf("%v; %s %s without one", l.firstMissing, fate, phrase.Count(l.missing, "row")))
+	}
+	if l.unknown > 0 {
+		about.Notes = append(about.Notes, fmt.Sprintf("%v; %s with such a label can only be predicted wrongly", l.firstUnknown, phrase.Count(l.unknown, "row")))
+	}
+	if src.Role == training {
+		for i := range l.totals {
+			l.totals[i] /= float64(known)
+		}
+		about.Schema.Baseline = l.totals
+	}
+	return nil
 }
 
 // blobWriter hashes what it writes. A failed write is reported by finish, and so

@@ -2,7 +2,10 @@ package data
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,132 +14,148 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/worker/internal/data/cell"
+	"github.com/polaunch/polaunch/worker/internal/data/csvfile"
 )
 
 const (
 	maxClasses = 1 << 16
-	// Past this many classes, labels with fractions are taken for a forgotten task: regression.
+	// Past this many classes, labels with fractions are measurements whatever the config says.
 	maxFractions = 32
+	// Up to this many whole numbers are classes however their rows are shared.
+	fewClasses = 10
 )
+
+// missingLabel spares the words that name a class as often as a gap, as None does among disorders.
+func missingLabel(text string) bool {
+	return cell.Missing(text) && !slices.Contains([]string{"none", "nil", "-"}, strings.ToLower(text))
+}
 
 // class is one label, and how it was met.
 type class struct {
 	name    string
-	value   float64 // NaN unless the name is a number
-	index   uint32  // in order of appearance
+	value   float64 // NaN unless it is a number
 	place   string  // of its first sample
 	samples int
 }
 
-// labels collects a table's labels: class indexes, or the bits of float32 targets.
-type labels struct {
-	values     []uint32
-	regression bool
-	closed     bool // the classes are those of the training data
-	classes    []*class
-	byName     map[string]*class
+// labelProfile sums up the training table's labels.
+type labelProfile struct {
+	byText  map[string]*class // the first maxClasses and one more
+	numbers moments
+	rows    int
 }
 
-func newLabels(schema Schema) *labels {
-	l := &labels{regression: schema.Regression, closed: schema.Classes != nil, byName: map[string]*class{}}
-	for _, name := range schema.Classes {
-		l.insert(&class{name: name})
+func (p *labelProfile) add(t table, at int) error {
+	value, err := t.Number(at)
+	if p.rows++; math.Abs(value) <= math.MaxFloat32 {
+		p.numbers.add(value)
 	}
-	return l
+	if c := p.byText[t.Cell(at)]; c != nil {
+		c.samples++
+	} else if err == nil && len(p.byText) <= maxClasses {
+		var text string
+		text, err = t.Text(at)
+		place := strings.TrimSuffix(t.Errorf(at, "").Error(), ": ")
+		p.byText[strings.Clone(t.Cell(at))] = &class{strings.Clone(canonical(text)), value, place, 1}
+	}
+	return err
 }
 
-func (l *labels) insert(c *class) {
-	c.index = uint32(len(l.classes))
-	l.classes = append(l.classes, c)
-	l.byName[c.name] = c
-}
-
-// add takes the label of the table's current sample.
-func (l *labels) add(t table) error {
-	if l.regression {
-		target, err := t.target()
-		l.values = append(l.values, math.Float32bits(float32(target)))
-		return err
-	}
-	text, err := t.class()
-	if err != nil {
-		return err
-	}
-	name, value := canonical(text)
-	c := l.byName[name]
-	if c == nil {
-		switch {
-		case name == "":
-			return fault.Inputf("%s: the label is empty; fill it in or remove the row", t.place())
-		case l.closed:
-			return fault.Inputf("%s: the label %.40q is not among the training data's classes, such as %.40q", t.place(), text, l.nearest(name))
-		case len(l.classes) == maxClasses:
-			return fault.Inputf("%s: more than %d different labels; to predict a number, set data.task to regression", t.place(), maxClasses)
+// classes returns them in sorted order, numbers by value and before text. So the labels 0 to k-1 keep their numbers.
+func (p *labelProfile) classes() (classes []class) {
+	for _, c := range slices.SortedFunc(maps.Values(p.byText), func(a, b *class) int {
+		return cmp.Or(cmp.Compare(-b.value, -a.value), cmp.Compare(a.name, b.name), cmp.Compare(a.place, b.place)) // negated to put NaN last
+	}) {
+		if last := len(classes) - 1; last >= 0 && classes[last].name == c.name {
+			classes[last].samples += c.samples
+		} else {
+			classes = append(classes, *c)
 		}
-		c = &class{name: strings.Clone(name), value: value, place: t.place()}
-		l.insert(c)
 	}
-	c.samples++
-	l.values = append(l.values, c.index)
-	return nil
+	return classes
 }
 
-// nearest returns a class that name may have been meant as, or else the first.
-func (l *labels) nearest(name string) string {
-	at := slices.IndexFunc(l.classes, func(c *class) bool { return loosely(c.name) == loosely(name) })
-	return l.classes[max(at, 0)].name
+// decide sets the schema's task and classes. If the task was its own choice among numbers, it says why.
+func (p *labelProfile) decide(s *Schema, path, task string) (note string, err error) {
+	classes := p.classes()
+	switch {
+	case len(classes) == 0:
+		return "", fault.Inputf("%s: no row has a label; check data.label", path)
+	case len(classes) == 1 && task != Regression:
+		return "", fault.Inputf("%s: every sample has the label %.40q; check data.label", path, classes[0].name)
+	}
+	if s.Regression = task == Regression; task != Classification && !s.Regression {
+		var reason string
+		if s.Regression, reason = p.chooseTask(classes, s.Label, s.Pixels); s.Regression {
+			note = fmt.Sprintf("predicting a number, since %s; for classes, set data.task to classification", reason)
+		} else if reason != "" && !IsBuiltin(path) {
+			note = fmt.Sprintf("predicting one of %d classes, since %s; for a number, set data.task to regression", len(classes), reason)
+		}
+	}
+	if s.Regression {
+		return note, nil
+	}
+	for _, c := range classes {
+		s.Classes = append(s.Classes, c.name)
+	}
+	return note, cmp.Or(checkNumbers(classes), checkSpelling(classes))
 }
 
-// number puts a training set's classes in sorted order, numbers by value and before
-// text, and returns their names. So the labels 0 to k-1 keep their numbers.
-func (l *labels) number(path string) ([]string, error) {
-	if len(l.classes) == 1 {
-		return nil, fault.Inputf("%s: every sample has the label %.40q; check data.label", path, l.classes[0].name)
+var className = regexp.MustCompile(`(?i)(^|[^\pL])(label|class|category|digit|id)(e?s)?$`)
+
+// chooseTask tells measurements from the numbers of classes. It is pure. It gives no reason where there is no doubt.
+func (p *labelProfile) chooseTask(classes []class, name string, images bool) (regression bool, reason string) {
+	classes = slices.DeleteFunc(slices.Clone(classes), func(c class) bool { return math.IsNaN(c.value) })
+	n := len(classes)
+	if n <= 2 || 10*p.numbers.n < 9*p.rows {
+		return false, ""
 	}
-	if err := cmp.Or(l.checkNumbers(), l.checkSpelling()); err != nil {
-		return nil, err
+	bySamples := func(a, b class) int { return a.samples - b.samples }
+	balanced := 4*slices.MinFunc(classes, bySamples).samples >= slices.MaxFunc(classes, bySamples).samples
+	numbered := (p.numbers.low == 0 || p.numbers.low == 1) && p.numbers.high-p.numbers.low == float64(n-1)
+	repeat := 2*n <= p.rows
+	switch {
+	case slices.ContainsFunc(classes, func(c class) bool { return c.value != math.Trunc(c.value) }):
+		return true, "the labels have fractions"
+	case n > maxClasses:
+	case (repeat || numbered) && (images || className.MatchString(name)) && p.numbers.high-p.numbers.low < float64(max(4*n, 100)):
+		return false, ""
+	case n <= fewClasses && (repeat || numbered):
+		return false, "the labels are a few whole numbers"
+	case repeat && numbered && balanced:
+		return false, "the labels count up, with about as many rows each"
 	}
-	slices.SortFunc(l.classes, func(a, b *class) int {
-		return cmp.Or(cmp.Compare(-b.value, -a.value), cmp.Compare(a.name, b.name)) // negated to put NaN last
-	})
-	names, renumber := make([]string, len(l.classes)), make([]uint32, len(l.classes))
-	for i, c := range l.classes {
-		names[i], renumber[c.index] = c.name, uint32(i)
-	}
-	for i, index := range l.values {
-		l.values[i] = renumber[index]
-	}
-	return names, nil
+	return true, "the labels are many different numbers"
 }
 
-// checkNumbers refuses a gap or a stray word among numeric labels, and measurements.
-func (l *labels) checkNumbers() error {
-	var words []*class
-	for _, c := range l.classes {
+// checkNumbers refuses too many classes, a gap or a stray word among numeric ones, and measurements.
+func checkNumbers(classes []class) error {
+	var words []class
+	for _, c := range classes {
 		if math.IsNaN(c.value) {
 			words = append(words, c)
-		} else if c.value != math.Trunc(c.value) && len(l.classes) > maxFractions {
-			return fault.Inputf("%s: the label %s is one of %d different numbers; to predict a number, set data.task to regression", c.place, c.name, len(l.classes))
+		} else if c.value != math.Trunc(c.value) && len(classes) > maxFractions {
+			return fault.Inputf("%s: the label %s is one of %d different numbers; to predict a number, set data.task to regression", c.place, c.name, len(classes))
 		}
 	}
-	if len(words) == len(l.classes) {
-		return nil
+	if len(classes) > maxClasses {
+		return fault.Inputf("%s: more than %d different labels; check data.label", classes[maxClasses].place, maxClasses)
 	}
-	missing := []string{"na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "inf"}
 	for _, c := range words {
-		if slices.Contains(missing, strings.ToLower(c.name)) || len(words) == 1 && c.samples == 1 {
-			return fault.Inputf("%s: the label %.40q is not a number, as other labels are; correct it or remove the row", c.place, c.name)
+		if len(words) < len(classes) && (cell.Missing(c.name) || len(words) == 1 && c.samples == 1) {
+			return fault.Inputf("%s: the label %.40q is not a number, as other labels are; correct it, or leave the cell empty", c.place, c.name)
 		}
 	}
 	return nil
 }
 
 // checkSpelling refuses two classes that look like one, typed in two ways.
-func (l *labels) checkSpelling() error {
-	seen := map[string]*class{}
-	for _, c := range l.classes {
+func checkSpelling(classes []class) error {
+	seen := map[string]class{}
+	for _, c := range classes {
 		key := loosely(c.name)
-		if first := seen[key]; first != nil {
+		if first, ok := seen[key]; ok {
 			return fault.Inputf("%s: the label %.40q is spelled %.40q at %s; spell one class alike, or two classes further apart", c.place, c.name, first.name, first.place)
 		}
 		seen[key] = c
@@ -144,10 +163,10 @@ func (l *labels) checkSpelling() error {
 	return nil
 }
 
-// loosely drops letter case, width, stray control characters and a final period. A single character keeps
+// loosely drops quotes, letter case, width, stray control characters and a final period. A single character keeps
 // them, since a and A are two classes of handwriting.
 func loosely(name string) string {
-	if len([]rune(name)) == 1 {
+	if name = canonical(csvfile.Unquote(name)); len([]rune(name)) == 1 {
 		return name
 	}
 	name = strings.TrimFunc(norm.NFKC.String(name), unicode.IsControl)
@@ -155,15 +174,60 @@ func loosely(name string) string {
 }
 
 // canonical gives 1, 1.0 and 1e0 one name. Whole numbers too long for a float64 keep their digits.
-func canonical(text string) (name string, value float64) {
-	value, err := strconv.ParseFloat(text, 64)
-	switch {
-	case err != nil || math.IsNaN(value) || math.IsInf(value, 0):
-		return text, math.NaN()
-	case math.Abs(value) >= 1<<53:
-		return text, value
-	case value == 0:
-		return "0", 0
+func canonical(text string) string {
+	if value, err := strconv.ParseFloat(text, 64); err == nil && math.Abs(value) < 1<<53 {
+		return strconv.FormatFloat(value+0, 'f', -1, 64)
 	}
-	return strconv.FormatFloat(value, 'f', -1, 64), value
+	return text
+}
+
+// What a blob holds in place of a class's index. A regression's missing label is NaN.
+const (
+	noLabel      = -1
+	unknownClass = -2 // one that training never saw
+)
+
+// labelEncoder turns labels into class indexes, or the bits of scaled float32 targets.
+type labelEncoder struct {
+	schema  Schema
+	indexes map[string]int32 // by loose name
+	byText  map[string]int32
+	totals  []float64 // of the targets, or each class's rows
+}
+
+func newLabelEncoder(s Schema) *labelEncoder {
+	e := &labelEncoder{schema: s, indexes: map[string]int32{}, byText: map[string]int32{}, totals: make([]float64, s.Outputs())}
+	for i, name := range s.Classes {
+		e.indexes[loosely(name)] = int32(i)
+	}
+	return e
+}
+
+// encode returns the current row's label, and noLabel, unknownClass or else 0.
+func (e *labelEncoder) encode(t table, at int) (bits uint32, state int32, err error) {
+	if e.schema.Regression {
+		x, err := (&Column{Kind: kindNumber}).number(t, at)
+		if math.IsNaN(x) {
+			return math.Float32bits(float32(x)), noLabel, err
+		}
+		e.totals[0] += x
+		return math.Float32bits(float32(e.schema.Scale.Apply(x))), 0, err
+	}
+	index, seen := e.byText[t.Cell(at)]
+	if !seen {
+		var text string
+		text, err = t.Text(at)
+		if index, seen = e.indexes[loosely(text)]; !seen && cell.Missing(text) {
+			index = noLabel
+		} else if !seen {
+			index = unknownClass
+		}
+		if len(e.byText) < maxTracked {
+			e.byText[strings.Clone(t.Cell(at))] = index
+		}
+	}
+	if index >= 0 {
+		e.totals[index]++
+	}
+	return uint32(index), min(index, 0), err
 }

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
+	"strconv"
 
 	"github.com/polaunch/polaunch/internal/fault"
 )
@@ -14,29 +16,48 @@ import (
 const (
 	Standard       = "standard"
 	None           = "none"
+	Auto           = "auto"
 	Classification = "classification"
 	Regression     = "regression"
+	NextToken      = "next_token"
 )
 
-// Spec is the part of a config's data section that says what to read.
+// Spec is the part of a config's data section that says what to read. docs/config.md describes each key.
 type Spec struct {
-	Train     string   `yaml:"train"`
-	Test      string   `yaml:"test,omitempty"`
-	Label     string   `yaml:"label,omitempty"`       // a CSV column or an array of an .npz
-	Ignore    []string `yaml:"ignore,omitempty,flow"` // CSV columns that are not features
-	Normalize string   `yaml:"normalize"`             // Standard if empty
-	Task      string   `yaml:"task"`                  // Classification if empty
+	Train       string   `yaml:"train"`
+	Test        string   `yaml:"test,omitempty"`
+	Validation  string   `yaml:"validation,omitempty"` // a share of the training rows, or a file
+	Label       string   `yaml:"label,omitempty"`      // a CSV column or an array of an .npz
+	Ignore      []string `yaml:"ignore,omitempty,flow"`
+	Categorical []string `yaml:"categorical,omitempty,flow"`
+	Header      *bool    `yaml:"header,omitempty"`
+	Tokens      string   `yaml:"tokens,omitempty"`
+	Normalize   string   `yaml:"normalize"` // Standard if empty
+	Task        string   `yaml:"task"`      // Auto if empty
+}
+
+// ValidationShare reads a value of Spec.Validation that is no file's name.
+func ValidationShare(text string) (share float64, ok bool) {
+	share, err := strconv.ParseFloat(text, 64)
+	return share, err == nil || text == ""
 }
 
 // Check refuses values that mean nothing, without opening a file.
-func (s Spec) Check() error {
+func (s Spec) Check(languageModel bool) error {
+	share, isShare := ValidationShare(s.Validation)
 	switch {
 	case s.Train == "":
 		return fault.Inputf("data.train must name a file")
-	case s.Normalize != "" && s.Normalize != Standard && s.Normalize != None:
+	case !slices.Contains([]string{"", Standard, None}, s.Normalize):
 		return fault.Inputf("data.normalize is %q; it must be %s or %s", s.Normalize, Standard, None)
-	case s.Task != "" && s.Task != Classification && s.Task != Regression:
-		return fault.Inputf("data.task is %q; it must be %s or %s", s.Task, Classification, Regression)
+	case languageModel && !slices.Contains([]string{"", Auto, NextToken}, s.Task):
+		return fault.Inputf("data.task is %q; for a language model it must be %s or %s", s.Task, Auto, NextToken)
+	case !languageModel && !slices.Contains([]string{"", Auto, Classification, Regression}, s.Task):
+		return fault.Inputf("data.task is %q; it must be %s, %s or %s, or for gpt2 %s", s.Task, Auto, Classification, Regression, NextToken)
+	case s.Tokens != "" && tokenWidths[s.Tokens] == 0:
+		return fault.Inputf("data.tokens is %q; it must be bytes, uint16 or uint32", s.Tokens)
+	case isShare && !(share >= 0 && share < 1):
+		return fault.Inputf("data.validation is %s; it must be a file, or a share of the training rows, such as 0.1", s.Validation)
 	}
 	return nil
 }
@@ -54,58 +75,91 @@ const (
 	inference // the labels may be absent
 )
 
+// Needs is what the model asks of its data.
+type Needs struct {
+	// Schema is that of the weights that training starts from. If it is nil, the training set decides.
+	Schema *Schema
+	// Resumed says that the Schema was learnt from this same training file.
+	Resumed bool
+	// Foreign says that the weights come with no schema, and so expect each column of numbers as one input, and the label unscaled.
+	Foreign bool
+	// AsIs is Foreign for the features alone.
+	AsIs bool
+	// Chosen lists the only features to read, possibly none, unless it is nil.
+	Chosen []string
+	// Context above 0 reads the files as tokens, in samples of that many. A Vocabulary of 0 is what the files need.
+	Context, Vocabulary int
+}
+
 // source is everything that decides a blob.
 type source struct {
-	Path        string
-	Role        role
-	Label       string
-	Ignore      []string
-	Standardize bool
-	// Schema must be matched. For training it holds only what the config says.
-	Schema Schema
+	Needs
+	Path                string
+	Role                role
+	Label, Task, Tokens string
+	Ignore, Categorical []string
+	Header              *bool
+	Standardize         bool
+	content             []byte // in place of the file, if not nil
 }
 
-// Load reads the training set, and the test set or nil. A context above 0 reads
-// the files as text, in samples of that many bytes.
-func Load(spec Spec, context int, share Share) (train, test *Set, err error) {
-	return spec.load(Schema{Context: context}, share)
+// Sets are a run's data. All but Train may be nil.
+type Sets struct {
+	Train, Validation, Test *Set
 }
 
-// LoadColumns is Load for CSV files of which only the label and the named features,
-// possibly none, are to be read.
-func LoadColumns(spec Spec, features []string, share Share) (train, test *Set, err error) {
-	return spec.load(Schema{Chosen: true, Columns: features}, share)
-}
-
-func (s Spec) load(known Schema, share Share) (train, test *Set, err error) {
-	if err := s.Check(); err != nil {
-		return nil, nil, err
+// Load reads the files of a spec. [Set.Split] holds out a share of the rows.
+func Load(s Spec, needs Needs, share Share) (sets Sets, err error) {
+	if needs.Schema != nil {
+		if err := s.agree(*needs.Schema); err != nil {
+			return sets, err
+		}
+		needs.Vocabulary = needs.Schema.Vocabulary
 	}
-	known.Regression = s.Task == Regression
-	train, err = load(source{
-		Path: s.Train, Role: training, Label: s.Label, Ignore: s.Ignore, Standardize: s.Normalize != None, Schema: known,
-	}, share)
-	if err != nil || s.Test == "" {
-		return train, nil, err
+	needs.AsIs = needs.AsIs || IsBuiltin(s.Train) // The digits are images.
+	src := source{
+		Needs: needs, Path: s.Train, Label: s.Label, Task: s.Task, Tokens: s.Tokens,
+		Ignore: s.Ignore, Categorical: s.Categorical, Header: s.Header, Standardize: s.Normalize != None,
 	}
-	test, err = load(source{Path: s.Test, Role: evaluation, Schema: train.Schema()}, share)
-	return train, test, err
+	if sets.Train, err = src.load(share); err != nil {
+		return sets, err
+	}
+	schema := sets.Train.Schema()
+	if _, isShare := ValidationShare(s.Validation); isShare {
+		s.Validation = ""
+	}
+	vocabulary := max(schema.Vocabulary, needs.Vocabulary)
+	for _, other := range []struct {
+		path string
+		set  **Set
+	}{{s.Validation, &sets.Validation}, {s.Test, &sets.Test}} {
+		if src.Path, src.Role, src.Schema, src.Resumed = other.path, evaluation, &schema, needs.Resumed && needs.Context > 0; other.path == "" {
+			continue
+		}
+		if *other.set, err = src.load(share); err != nil {
+			return sets, err
+		}
+		vocabulary = max(vocabulary, (*other.set).Schema().Vocabulary)
+	}
+	if sets.Train.about.Schema.Vocabulary = vocabulary; needs.Context > 0 && needs.Vocabulary > 0 && vocabulary > needs.Vocabulary {
+		err = fault.Inputf("model.vocabulary is %d, and the bytes of a text need %d", needs.Vocabulary, byteVocabulary)
+	}
+	return sets, err
 }
 
 // LoadInference reads a file, with or without labels, for a model that was trained on schema.
-func LoadInference(path string, schema Schema, share Share) (*Set, error) {
-	if err := schema.check(); err != nil {
-		return nil, fault.Inputf("the run's description of its data %w", err)
-	}
-	return load(source{Path: path, Role: inference, Schema: schema}, share)
+// Of the spec, only what describes a file's form counts. If content is not nil, it stands for the file.
+func LoadInference(path string, content []byte, s Spec, schema Schema, share Share) (*Set, error) {
+	needs := Needs{Schema: &schema, Context: schema.Context, Vocabulary: schema.Vocabulary}
+	return source{Needs: needs, Path: path, Role: inference, Header: s.Header, Tokens: s.Tokens, content: content}.load(share)
 }
 
-func load(src source, share Share) (*Set, error) {
+func (src source) load(share Share) (*Set, error) {
 	blob, err := share.Blob(src, src.decode)
 	if err != nil {
 		return nil, err
 	}
-	return openSet(src.Path, blob)
+	return openSet(src, blob)
 }
 
 // Blob returns what fill writes. Its recipe is everything that decides those bytes.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/must"
 )
 
 // write saves files, given as name then content, in one folder, and returns the first one's path.
@@ -45,11 +47,15 @@ func sample(t testing.TB, name string) string {
 
 func mustLoad(t testing.TB, spec Spec) (train, test *Set) {
 	t.Helper()
-	train, test, err := Load(spec, 0, nil)
+	sets, err := Load(spec, Needs{}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return train, test
+	return sets.Train, sets.Test
+}
+
+func infer(path string, schema Schema) (*Set, error) {
+	return LoadInference(path, nil, Spec{}, schema, nil)
 }
 
 func everySample(s *Set) []int {
@@ -62,17 +68,14 @@ func everySample(s *Set) []int {
 
 // show returns a whole set's features and labels.
 func show(s *Set) string {
-	features, classes, targets := make([]float32, s.Len()*s.Schema().Features), make([]int32, s.Len()), make([]float32, s.Len())
-	s.Features(features, everySample(s))
-	switch {
-	case !s.Labelled():
+	features, labels := make([]float32, s.Len()*s.Schema().Features), make([]float32, s.Len())
+	if s.Features(features, everySample(s)); !s.Labelled() {
 		return fmt.Sprintf("%.4g", features)
-	case s.Schema().Regression:
-		s.Targets(targets, everySample(s))
-		return fmt.Sprintf("%.4g %v", features, targets)
 	}
-	s.Classes(classes, everySample(s))
-	return fmt.Sprintf("%.4g %v", features, classes)
+	for i := range labels {
+		labels[i] = s.Label(i)
+	}
+	return fmt.Sprintf("%.4g %v", features, labels)
 }
 
 func wantError(t *testing.T, err error, want string) {
@@ -113,7 +116,7 @@ func TestStandardizationComesFromTheTrainingSet(t *testing.T) {
 		Test:  write(t, "test.csv", "id,FIXED,y,time\nfirst,9,3,1700000005\n"),
 		Label: "y", Task: Regression,
 	})
-	if got := show(train) + show(test); got != "[-1 0 1 0] [0.5 -2][3 0] [3]" || train.Schema().Outputs() != 1 {
+	if got := show(train) + show(test); got != "[-1 1] [1 -1][3] [3]" || train.Schema().Outputs() != 1 {
 		t.Errorf("got %s", got)
 	}
 }
@@ -125,13 +128,12 @@ func TestIgnoredColumns(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 	for want, spec := range map[string]Spec{
-		"set data.label; to leave it out, list it in data.ignore": {Train: path, Label: "kind"},
-		"lists the label":      {Train: path, Label: "kind", Ignore: []string{"kind"}},
-		"did you mean note?":   {Train: path, Ignore: []string{"notes"}},
-		"has no header":        {Train: write(t, "t.csv", "5,6,a\n"), Ignore: []string{"1"}},
-		"has no named columns": {Train: "testdata/table.npy", Ignore: []string{"1"}},
+		"lists the label":    {Train: path, Label: "kind", Ignore: []string{"kind"}},
+		"did you mean note?": {Train: path, Ignore: []string{"notes"}},
+		"has no header":      {Train: write(t, "t.csv", "5,6,a\n"), Ignore: []string{"id"}},
+		"numbered 1 to 4":    {Train: "testdata/table.npy", Ignore: []string{"5"}},
 	} {
-		_, _, err := Load(spec, 0, nil)
+		_, err := Load(spec, Needs{}, nil)
 		wantError(t, err, want)
 	}
 }
@@ -148,7 +150,7 @@ func TestImagesAreDividedBy255(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 	for _, path := range []string{write(t, "new-images", idxImages), write(t, "new.csv", "0,0,0,0,0,0,0,51,255\n102,0,0,0,0,0,0,0,0\n")} {
-		if set, err := LoadInference(path, train.Schema(), nil); err != nil || show(set) != pixels {
+		if set, err := infer(path, train.Schema()); err != nil || show(set) != pixels {
 			t.Errorf("%s: %v, or other pixels", path, err)
 		}
 	}
@@ -162,11 +164,11 @@ func TestClassesAreNumberedInSortedOrder(t *testing.T) {
 	for labels, want := range map[string]string{
 		"10 2 0 1 3 4 5 6 7 8 9": "[0 1 2 3 4 5 6 7 8 9 10]",
 		"1 -1 1.0 +1":            "[-1 1]",
-		"dog cat NA":             "[NA cat dog]",
+		"dog cat None NA":        "[None cat dog]",
 		"a A":                    "[A a]",
 		"K 10 2 A":               "[2 10 A K]",
 	} {
-		train, _ := mustLoad(t, Spec{Train: write(t, "t.csv", "x,y\n0,"+strings.ReplaceAll(labels, " ", "\n0,"))})
+		train, _ := mustLoad(t, Spec{Train: write(t, "t.csv", "x,y\n0,"+strings.ReplaceAll(labels, " ", "\n0,")), Task: Classification})
 		if got := fmt.Sprint(train.Schema().Classes); got != want {
 			t.Errorf("%s: got %s, want %s", labels, got, want)
 		}
@@ -178,24 +180,24 @@ func TestInferenceWithAStoredSchema(t *testing.T) {
 	if err := json.Unmarshal([]byte(sample(t, "schema-1.json")), &schema); err != nil {
 		t.Fatal(err)
 	}
-	for content, want := range map[string]string{"b,a\n1,3\n": "[2 0]", "a,kind,b\n1,dog,3\n": "[-2 0] [1]", "3,1\n": "[2 0]", "3,1,dog\n": "[2 0] [1]"} {
-		set, err := LoadInference(write(t, "new.csv", content), schema, nil)
+	for content, want := range map[string]string{"b,a\n1,3\n": "[2 0]", "a,kind,b\n1,dog,3\n": "[-2 0] [1]", "3,1\n": "[2 0]", "3,1,dog\n": "[2 0] [1]",
+		"a,b,kind\n,1,Dog\n3,1,\n3,1,cow\n": "[0 0 2 0 2 0] [1 NaN -2]", "a,b,kind\n3,1,?\n": "[2 0]"} {
+		set, err := infer(write(t, "new.csv", content), schema)
 		if err != nil || show(set) != want {
 			t.Errorf("%q: %v, or not %s", content, err, want)
 		}
 	}
-	for content, want := range map[string]string{"a,c\n1,3\n": `no column "b"`, "1,2,3,4\n": "has 4 columns", "a,b,kind\n1,2,Dog\n": `:2: the label "Dog" is not among the training data's classes, such as "dog"`} {
-		_, err := LoadInference(write(t, "new.csv", content), schema, nil)
+	for content, want := range map[string]string{"a,c\n1,3\n": `no column "b"`, "1,2,3,4\n": "has 4 columns", "a,b\n1,2\nbig,3\n": `:3: column "a": "big" is not a number`} {
+		_, err := infer(write(t, "new.csv", content), schema)
 		wantError(t, err, want)
 	}
-	_, err := LoadInference("testdata/X_train.npy", schema, nil)
-	wantError(t, err, "has 3 features in a sample, and the training data has 2")
-	schema.Mean = schema.Mean[:1]
-	_, err = LoadInference(DigitsTest, schema, nil)
-	wantError(t, err, "is damaged")
-	schema.Format++
-	_, err = LoadInference(DigitsTest, schema, nil)
-	wantError(t, err, "has format 2")
+	_, err := infer("testdata/X_train.npy", schema)
+	wantError(t, err, "has 4 columns, and the training data has 2")
+	for edit, want := range map[[2]string]string{{"[2,7]", "[2]"}: "damaged", {`"format":1`, `"format":3`}: "has format 3"} {
+		if err := json.Unmarshal([]byte(strings.Replace(sample(t, "schema-1.json"), edit[0], edit[1], 1)), &schema); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
 }
 
 func TestBadTrainingData(t *testing.T) {
@@ -205,51 +207,37 @@ func TestBadTrainingData(t *testing.T) {
 		prices += fmt.Sprintf("1,%d.5\n", i)
 	}
 	for want, spec := range map[string]Spec{
-		"cannot read missing.csv: no such file":    {Train: "missing.csv"},
-		"is a folder":                              {Train: "testdata"},
-		"the built-in sets are":                    {Train: "builtin:iris"},
-		`data.task is "regress"`:                   {Train: DigitsTrain, Task: "regress"},
-		`data.normalize is "minmax"`:               {Train: DigitsTrain, Normalize: "minmax"},
-		"did you mean label?":                      {Train: DigitsTrain, Label: "lable"},
-		`t.csv:3: column "x": the cell is empty`:   csv("x,y\n1,a\n,b\n"),
-		"t.csv:3: the label is empty":              csv("x,y\n1,a\n2,\n3,b\n"),
-		`t.csv:3: the label "NA" is not a number`:  csv("x,y\n1,0\n2,NA\n3,NA\n4,1\n"),
-		`t.csv:1: the label "y" is not a number`:   csv("2019,2020,y\n1,2,0\n3,4,1\n"),
-		`t.csv:3: the label "Cat" is spelled "cat`: csv("x,y\n1,cat\n2,Cat\n3,dog\n"),
-		"set data.task to regression":              csv(prices),
-		"every sample has the label":               csv("x,y\n1,a\n2,a\n"),
-		"has a single column":                      csv("x y\n1 2\n"),
-		"column 2 has no name":                     csv("x,,y\n1,2,a\n"),
-		`more than one column named "x"`:           csv("x,x,y\n1,2,a\n"),
-		"train-labels-idx1-ubyte":                  {Train: write(t, "train-images-idx3-ubyte", idxImages)},
-		"name the file of images":                  {Train: write(t, "train-labels-idx1-ubyte", idxLabels)},
-		"y_train.npy":                              {Train: write(t, "X_train.npy", sample(t, "X_train.npy"))},
-		"has 2 labels":                             {Train: write(t, "x", sample(t, "X_train.npy"), "y", idxLabels)},
-		"row 0, element 0 (both from 0) is NaN":    {Train: write(t, "x", strings.Replace(sample(t, "X_train.npy"), "\x80\x3f", "\xc0\x7f", 1), "y", sample(t, "y_train.npy"))},
-		"has no named columns":                     {Train: "testdata/table.npy", Label: "y"},
-		"but the arrays in":                        {Train: "testdata/words.npz", Label: "y"},
-		"targets of a regression must be numbers":  {Train: "testdata/words.npz", Task: Regression},
-		"pickled.npz[y] holds pickled":             {Train: "testdata/pickled.npz"},
-		"use argmax":                               {Train: "testdata/one_hot.npz"},
+		"cannot read missing.csv: no such file":                {Train: "missing.csv"},
+		"is a folder":                                          {Train: "testdata"},
+		"the built-in sets are":                                {Train: "builtin:iris"},
+		"did you mean label?":                                  {Train: DigitsTrain, Label: "lable"},
+		`t.csv:3: column "x": "1O" is not a number`:            csv("x,y\n1,a\n1O,b\n3,a\n"),
+		`t.csv:3: column "x": "1e39" is too large`:             csv("x,y\n1,a\n1e39,b\n"),
+		`t.csv:3: column "y": the label "l" is not a number`:   csv("x,y\n1,0\n2,l\n3,1\n4,1\n"),
+		`t.csv:42: column "price": "free" is not a number`:     csv(prices + "2,free\n"),
+		`t.csv:2: column "y": the label "cat" is spelled "Cat`: csv("x,y\n1,cat\n2,Cat\n3,dog\n"),
+		`"01/02/2024" may have the day or the month first`:     csv("at,y\n01/02/2024,a\n03/02/2024,b\n"),
+		"save the file as UTF-8":                               csv("x,y\nn\xe9,a\nn\xe9,b\nno,a\n"),
+		"no row has a label":                                   csv("x,y\n1,\n2,?\n"),
+		"set data.task to regression":                          {Train: write(t, "t.csv", prices), Task: Classification},
+		"every sample has the label":                           csv("x,y\n1,a\n2,a\n"),
+		"has no column to learn from":                          csv("y\n1\n2\n"),
+		"column 2 has no name":                                 csv("x,,y\n1,2,a\n"),
+		`more than one column named "x"`:                       csv("x,x,y\n1,2,a\n"),
+		"train-labels-idx1-ubyte":                              {Train: write(t, "train-images-idx3-ubyte", idxImages)},
+		"name the file of images":                              {Train: write(t, "train-labels-idx1-ubyte", idxLabels)},
+		"y_train.npy":                                          {Train: write(t, "X_train.npy", sample(t, "X_train.npy"))},
+		"has 2 labels":                                         {Train: write(t, "x", sample(t, "X_train.npy"), "y", idxLabels)},
+		`row 0, element 0 (both from 0): "+Inf"`:               {Train: write(t, "x", strings.Replace(sample(t, "X_train.npy"), "\x80\x3f", "\x80\x7f", 1), "y", sample(t, "y_train.npy"))},
+		"has no named columns":                                 {Train: "testdata/table.npy", Label: "y"},
+		"but the arrays in":                                    {Train: "testdata/words.npz", Label: "y"},
+		"is not a number, as the column":                       {Train: "testdata/words.npz", Task: Regression},
+		"pickled.npz[y] holds pickled":                         {Train: "testdata/pickled.npz"},
+		"use argmax":                                           {Train: "testdata/one_hot.npz"},
 	} {
-		_, _, err := Load(spec, 0, nil)
+		_, err := Load(spec, Needs{}, nil)
 		wantError(t, err, want)
 	}
-}
-
-func TestText(t *testing.T) {
-	path := write(t, "t.txt.gz", "abcdefghi")
-	train, _, err := Load(Spec{Train: path}, 3, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	inputs, targets := make([]int32, 6), make([]int32, 6)
-	train.Tokens(inputs, targets, []int{1, 0})
-	if train.Len() != 2 || string(inputs) != "defabc" || string(targets) != "efgbcd" {
-		t.Errorf("got %d samples, %q and %q", train.Len(), string(inputs), string(targets))
-	}
-	_, _, err = Load(Spec{Train: path}, 9, nil)
-	wantError(t, err, "has 9 bytes, and one sample with a context of 9 needs 10")
 }
 
 func TestInstancesShareOneDecodedCopy(t *testing.T) {
@@ -261,9 +249,10 @@ func TestInstancesShareOneDecodedCopy(t *testing.T) {
 		return blobs[key], err
 	}
 	spec := Spec{Train: DigitsTrain, Test: DigitsTest}
-	first, _, _ := Load(spec, 0, share)
-	train, test, err := Load(spec, 0, share)
-	if err != nil || len(blobs) != 2 || &first.features[0] != &train.features[0] {
+	first := must.Get(Load(spec, Needs{}, share))
+	second, err := Load(spec, Needs{}, share)
+	train, test := second.Train, second.Test
+	if err != nil || len(blobs) != 2 || &first.Train.features[0] != &train.features[0] {
 		t.Fatalf("got %d blobs, %v, or a copy", len(blobs), err)
 	}
 	if schema := train.Schema(); train.Len() != 1442 || test.Len() != 355 || schema.Features != 64 || schema.Outputs() != 10 {
@@ -271,26 +260,33 @@ func TestInstancesShareOneDecodedCopy(t *testing.T) {
 	}
 }
 
-func TestPredictionsAreLabelsAndStayText(t *testing.T) {
-	var out strings.Builder
-	_ = WritePredictions(&out, Schema{Classes: []string{"-1", "a, b", "=1+1", "+"}}, []float32{3, 2, 1, 0})
-	_ = WritePredictions(&out, Schema{Regression: true}, []float32{0.1})
-	if want := "prediction\n+\n'=1+1\n\"a, b\"\n-1\nprediction\n0.1\n"; out.String() != want {
-		t.Errorf("got %q", &out)
+func TestPredictionsHaveProbabilitiesAndIDsAndStayText(t *testing.T) {
+	for training, want := range map[string]string{
+		"x,y\n1,-1\n2,\"a, b\"\n3,=1+1\n4,=1+1\n":     "prediction,probability_-1,probability_=1+1,\"probability_a, b\",row_id\n'=1+1,0,0.5,0.5,'@7\n",
+		"x,y\n1,100.5\n2,300.5\n3,100.25\n4,300.75\n": "prediction,row_id\n-99824.45,'@7\n",
+	} {
+		train, _ := mustLoad(t, Spec{Train: write(t, "t.csv", training)})
+		var out strings.Builder
+		p := must.Get(must.Get(infer(write(t, "new.csv", "row_id,x\n@7,1\n"), train.Schema())).NewPredictions(&out))
+		must.Do(t, errors.Join(p.Write([]float32{-999, 2, 2}), p.Close()))
+		if out.String() != want {
+			t.Errorf("got %q", &out)
+		}
 	}
 }
 
 func FuzzLoad(f *testing.F) {
 	f.Add("a,b,label\n1,2,x\n3,4,y\n", "b,a\n5,6\n")
 	f.Add(",a,b\n0,1,2\n1,3,4\n", sample(f, "table.npy"))
+	f.Add("id,at,to,w,ok,y\n1,2024-01-01 10:00,13/01/2024,a,yes,1.5\n2,,14/02/2025,b,no,2\n3,2024-03-01,,a,,7\n", "w,ok,at,to\nc,1,,\n")
 	f.Add(sample(f, "by_column.npy"), "1,2,3\n")
 	f.Fuzz(func(t *testing.T, training, other string) {
-		set, _, err := Load(Spec{Train: write(t, "train", training)}, 0, nil)
-		if err == nil {
+		sets, err := Load(Spec{Train: write(t, "train", training)}, Needs{}, nil)
+		if set := sets.Train; err == nil {
 			if text := show(set); strings.Contains(text, "NaN") || strings.Contains(text, "Inf") {
 				t.Errorf("got %s", text)
 			}
-			if set, err = LoadInference(write(t, "other", other), set.Schema(), nil); err == nil {
+			if set, err = infer(write(t, "other", other), set.Schema()); err == nil {
 				show(set)
 			}
 		}

@@ -1,7 +1,6 @@
 package data
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -61,7 +60,10 @@ func labelsBeside(path string) (string, bool) {
 // chooseArrays picks the features and the labels, if any, among the names in an archive.
 func chooseArrays(names []string, src source) (x, y string, err error) {
 	names = arraysFor(names, src.Role)
-	if y = cmp.Or(src.Label, src.Schema.Label); !slices.Contains(names, y) {
+	if y = src.Label; y == "" && src.Schema != nil {
+		y = src.Schema.Label
+	}
+	if !slices.Contains(names, y) {
 		if src.Label != "" {
 			return "", "", fault.Inputf("data.label is %q, but the arrays in %s are %q", src.Label, src.Path, names)
 		}

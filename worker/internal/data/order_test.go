@@ -58,7 +58,7 @@ func assembler(set *Set, batch int) func() {
 	return func() {
 		order.Fill(samples, step, 0)
 		set.Features(features, samples)
-		set.Classes(classes, samples)
+		set.Labels(classes, nil, samples)
 		step++
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
+	"math"
 	"runtime"
 
 	"github.com/polaunch/polaunch/internal/kernel"
@@ -17,7 +18,9 @@ type description struct {
 	Schema      Schema
 	Samples     int
 	Labelled    bool
-	Bytes       bool // the features are bytes: pixels or text. Otherwise they are float32.
+	Bytes       bool // the features are bytes: pixels or text. Otherwise they are float32, or int32 tokens.
+	ID          int  // the file's column of ids, or noColumn
+	Notes       []string
 	Fingerprint string
 	EmptyLine   int
 }
@@ -26,13 +29,15 @@ type description struct {
 // Its methods for batches take sample indexes, and allocate nothing.
 type Set struct {
 	about    description
-	path     string
+	source   source
+	layout   layout
+	rows     []int32 // the blob's samples that are this set's, or nil for all
 	features []byte
 	labels   []byte
 }
 
-func openSet(path string, blob []byte) (*Set, error) {
-	s := &Set{path: path}
+func openSet(src source, blob []byte) (*Set, error) {
+	s, path := &Set{source: src}, src.Path
 	end := len(blob) - 4
 	if end < 0 || int(binary.LittleEndian.Uint32(blob[end:])) > end {
 		return nil, fmt.Errorf("the decoded copy of %s is incomplete", path)
@@ -41,7 +46,7 @@ func openSet(path string, blob []byte) (*Set, error) {
 	if err := json.Unmarshal(blob[start:end], &s.about); err != nil {
 		return nil, fmt.Errorf("the decoded copy of %s is damaged: %w", path, err)
 	}
-	s.features = blob[:start]
+	s.features, s.layout = blob[:start], newLayout(s.about.Schema)
 	if s.about.Labelled && s.about.Schema.Context == 0 {
 		split := start - 4*s.about.Samples
 		s.features, s.labels = blob[:split], blob[split:start]
@@ -50,10 +55,25 @@ func openSet(path string, blob []byte) (*Set, error) {
 }
 
 // Path returns where the set came from.
-func (s *Set) Path() string { return s.path }
+func (s *Set) Path() string { return s.source.Path }
 
 // Len returns the number of samples.
-func (s *Set) Len() int { return s.about.Samples }
+func (s *Set) Len() int {
+	if s.rows != nil {
+		return len(s.rows)
+	}
+	return s.about.Samples
+}
+
+func (s *Set) row(sample int) int {
+	if s.rows != nil {
+		return int(s.rows[sample])
+	}
+	return sample
+}
+
+// Notes returns what the user should know of how the file was read, a line each.
+func (s *Set) Notes() []string { return s.about.Notes }
 
 // Labelled reports whether the samples have labels. Text always has.
 func (s *Set) Labelled() bool { return s.about.Labelled }
@@ -76,9 +96,15 @@ func (s *Set) Features(dst []float32, samples []int) {
 	for i, sample := range samples {
 		row := dst[i*width:][:width]
 		if s.about.Bytes {
-			kernels.DivBytes(row, s.features[sample*width:][:width], 255)
-		} else {
-			copy(row, safetensors.View[float32](s.features)[sample*width:])
+			kernels.DivBytes(row, s.features[s.row(sample)*width:][:width], 255)
+			continue
+		}
+		stored := safetensors.View[float32](s.features)[s.row(sample)*s.layout.stored():]
+		clear(row[copy(row, stored[:s.layout.numbers]):])
+		for j, first := range s.layout.firstWord {
+			if index := int(stored[s.layout.numbers+j]); index >= 0 {
+				row[first+index] = 1
+			}
 		}
 	}
 }
@@ -88,7 +114,7 @@ func (s *Set) touch(samples []int, width int) {
 	const cacheLine = 64
 	var sum byte
 	for _, sample := range samples {
-		row := s.features[sample*width:][:width]
+		row := s.features[s.row(sample)*width:][:width]
 		for i := 0; i < len(row); i += cacheLine {
 			sum += row[i]
 		}
@@ -96,27 +122,47 @@ func (s *Set) touch(samples []int, width int) {
 	runtime.KeepAlive(sum)
 }
 
-// Classes fills dst with the class index of each of the samples.
-func (s *Set) Classes(dst []int32, samples []int) { gather(dst, s.labels, samples) }
+// Label returns a sample's class index, which is negative for a class that the model lacks, or else its scaled target. A missing one is NaN.
+func (s *Set) Label(sample int) float32 {
+	switch {
+	case !s.about.Labelled:
+	case s.about.Schema.Regression:
+		return safetensors.View[float32](s.labels)[s.row(sample)]
+	case safetensors.View[int32](s.labels)[s.row(sample)] != noLabel:
+		return float32(safetensors.View[int32](s.labels)[s.row(sample)])
+	}
+	return float32(math.NaN())
+}
 
-// Targets fills dst with the regression target of each of the samples.
-func (s *Set) Targets(dst []float32, samples []int) { gather(dst, s.labels, samples) }
-
-func gather[T int32 | float32](dst []T, labels []byte, samples []int) {
-	values := safetensors.View[T](labels)
+// Labels fills one of classes and targets, the other being nil. A sample with no label that the model could give gets 0.
+func (s *Set) Labels(classes []int32, targets []float32, samples []int) {
 	for i, sample := range samples {
-		dst[i] = values[sample]
+		label := s.Label(sample)
+		if math.IsNaN(float64(label)) || label < 0 && !s.about.Schema.Regression {
+			label = 0
+		}
+		if classes != nil {
+			classes[i] = int32(label)
+		} else {
+			targets[i] = label
+		}
 	}
 }
 
-// Tokens fills inputs with Schema().Context bytes of text for each of the samples,
-// and targets with the bytes one later.
+// Tokens fills inputs with Schema().Context tokens for each of the samples, and targets with the tokens one later.
 func (s *Set) Tokens(inputs, targets []int32, samples []int) {
 	context := s.about.Schema.Context
 	for i, sample := range samples {
-		text := s.features[sample*context:][:context+1]
-		for j := range context {
-			inputs[i*context+j], targets[i*context+j] = int32(text[j]), int32(text[j+1])
+		if first := s.row(sample) * context; s.about.Bytes {
+			shift(inputs[i*context:], targets[i*context:], s.features[first:][:context+1])
+		} else {
+			shift(inputs[i*context:], targets[i*context:], safetensors.View[int32](s.features)[first:][:context+1])
 		}
+	}
+}
+
+func shift[T byte | int32](inputs, targets []int32, tokens []T) {
+	for j := range len(tokens) - 1 {
+		inputs[j], targets[j] = int32(tokens[j]), int32(tokens[j+1])
 	}
 }

@@ -1,65 +1,83 @@
 package data
 
 import (
-	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/worker/internal/data/array"
+	"github.com/polaunch/polaunch/worker/internal/data/csvfile"
 	"github.com/polaunch/polaunch/worker/internal/data/input"
 )
 
-// table is a file's samples, in order, whatever its format.
+// table is a file's rows, in order, whatever its format. [csvfile.Reader] documents the methods.
 type table interface {
-	// next moves to the next sample. After it returns false, check err.
-	next() bool
-	err() error
-	close()
+	Next() bool
+	Err() error
+	Close()
 
-	features(dst []float64) error
-	pixels() []byte // only if the shape says so
-	class() (string, error)
-	target() (float64, error)
-	// place says where the current sample's label is, for messages.
-	place() string
+	HasHeader() bool
+	Columns() []string
+	Has(name string) bool
+	Column(name string) (int, error)
+
+	Cell(column int) string
+	Text(column int) (string, error)
+	Number(column int) (float64, error)
+	Errorf(column int, format string, args ...any) error
 }
 
-// tableShape is what a table's header says.
-type tableShape struct {
-	features int
-	pixels   bool
-	labelled bool
-	// As in Schema.
-	columns []string
-	label   string
-	labelAt int
-}
-
-// openTable opens the source in the format that its first bytes show.
-func openTable(src source) (table, tableShape, error) {
-	file, err := openFile(src.Path)
+// open opens the source in the format that its first bytes show. A new format is a case here.
+func (src source) open() (t table, err error) {
+	file, err := src.openFile()
 	if err != nil {
-		return nil, tableShape{}, err
+		return nil, err
 	}
-	t, shape, err := openFormat(file, src)
+	switch {
+	case array.IsNPZ(file):
+		t, err = openArchive(file, src)
+	case array.IsNPY(file) || array.IsIDX(file):
+		t, err = openArrays(file, src)
+	default:
+		t, err = csvfile.New(file, src.csvOptions())
+	}
 	if err != nil {
 		file.Close()
 	}
-	return t, shape, err
+	return t, err
 }
 
-func openFormat(file *input.File, src source) (table, tableShape, error) {
+func (src source) openFile() (*input.File, error) {
 	switch {
-	case !array.IsNPZ(file) && !array.IsNPY(file) && !array.IsIDX(file):
-		return openCSV(file, src)
-	case len(src.Ignore) > 0:
-		return nil, tableShape{}, fault.Inputf("data.ignore is set, but %s has no named columns; remove the key", src.Path)
-	case array.IsNPZ(file):
-		return openArchive(file, src)
+	case src.content != nil:
+		return input.FromBytes(src.Path, src.content)
+	case IsBuiltin(src.Path):
+		return openBuiltin(src.Path)
 	}
-	return openArrays(file, src)
+	return input.Open(src.Path)
 }
 
-func openFile(path string) (*input.File, error) {
-	if IsBuiltin(path) {
-		return openBuiltin(path)
+// csvOptions passes on what the config and the training data say of the file's first row.
+func (src source) csvOptions() csvfile.Options {
+	o := csvfile.Options{Header: src.Header, Names: src.Chosen, Plain: src.Chosen != nil || src.content != nil}
+	if src.Label != "" && src.Schema == nil {
+		o.Names = append([]string{src.Label}, o.Names...)
 	}
-	return input.Open(path)
+	if s := src.Schema; s != nil {
+		o.Plain, o.NoHeaderBefore, o.Words = o.Plain || s.Chosen, !s.Header, map[string]bool{}
+		for _, c := range s.Columns {
+			if s.Header && !c.LeftOut {
+				o.Names = append(o.Names, c.Name)
+			}
+			for _, word := range c.Words {
+				o.Words[word] = true
+			}
+		}
+		for _, class := range s.Classes {
+			o.Words[word(class)] = true
+		}
+		if src.Resumed && o.Header == nil && !s.Pixels {
+			o.Header = &s.Header
+		}
+	}
+	if src.Chosen != nil || src.Schema != nil && src.Schema.Chosen {
+		o.Header = new(true)
+	}
+	return o
 }

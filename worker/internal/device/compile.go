@@ -24,7 +24,8 @@ const (
 type Device struct {
 	*replica.Executable
 	Classifies bool // its outputs give an accuracy
-	Ranks      bool // and an AUC
+	// Outputs is the number of a sample's scores, if they stand for one label or for none, and otherwise 0.
+	Outputs int
 }
 
 // CompileTraining compiles the graph that takes steps.
@@ -50,8 +51,8 @@ func CompileTraining(cfg *config.Config, model models.Model) (Device, error) {
 // KeepsOutputs reports whether the config asks for outputs.safetensors.
 func KeepsOutputs(cfg *config.Config) bool { return len(cfg.Outputs) > 0 || cfg.OutputMode != "" }
 
-// CompileForward compiles the graph that scores samples, and returns the micro batches in a call of it.
-func CompileForward(cfg *config.Config, model models.Model, mode config.Mode) (d Device, microBatches int, err error) {
+// CompileForward compiles the graph that scores up to so many samples, and returns the micro batches in a call of it.
+func CompileForward(cfg *config.Config, model models.Model, mode config.Mode, samples int) (d Device, microBatches int, err error) {
 	g, out, err := build(model, cfg.MicroBatch)
 	if err != nil {
 		return d, 0, err
@@ -70,14 +71,16 @@ func CompileForward(cfg *config.Config, model models.Model, mode config.Mode) (d
 	o.Outputs, o.OutputMode, o.OutputEvery, o.GradientAccumulation = nil, "all", 0, 1
 	o.StochasticRounding = false // It would make a score depend on where the sample fell in a batch.
 	// A call is padded to its full length, so take no more than the data fills, or a pipeline needs.
-	filled := (model.Test.Len()-1)/(cfg.MicroBatch*cfg.ReplicationFactor) + 1
+	filled := (samples-1)/(cfg.MicroBatch*cfg.ReplicationFactor) + 1
 	o.BatchesPerStep = max(min(o.BatchesPerStep, filled), cfg.Stages())
 	if mode == config.Training {
 		o.Dump = replica.Dump{} // Its files are those of the training steps.
 	}
 	d, err = compile(cfg, g, o)
 	d.Classifies = out.Labels != unset
-	d.Ranks = d.Classifies && Elements(out.Scores.Shape()) == cfg.MicroBatch
+	if out.Scores != unset && (!d.Classifies || Elements(out.Labels.Shape()) == cfg.MicroBatch) {
+		d.Outputs = Elements(out.Scores.Shape()) / cfg.MicroBatch
+	}
 	return d, o.BatchesPerStep, err
 }
 

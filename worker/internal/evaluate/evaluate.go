@@ -9,7 +9,10 @@ import (
 	"syscall"
 
 	"github.com/polaunch/polaunch/collective"
+	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/kernel"
+	"github.com/polaunch/polaunch/worker/internal/config"
+	"github.com/polaunch/polaunch/worker/internal/data"
 	"github.com/polaunch/polaunch/worker/internal/device"
 	"github.com/polaunch/polaunch/worker/internal/models"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
@@ -20,76 +23,110 @@ import (
 type Evaluator struct {
 	*session.Session
 	Device device.Device
+	schema data.Schema
 	inputs *device.Inputs
 }
 
-// New compiles the forward graph of a model that has a Test.
+// New compiles the forward graph of a model that has a Test or a Validation.
 func New(s *session.Session, model models.Model) (*Evaluator, error) {
-	d, microBatches, err := device.CompileForward(s.Config, model, s.Mode)
+	samples := 0
+	for _, set := range []models.Dataset{model.Test, model.Validation} {
+		if set != nil {
+			samples = max(samples, set.Len())
+		}
+	}
+	d, microBatches, err := device.CompileForward(s.Config, model, s.Mode, samples)
 	if err != nil {
 		return nil, err
 	}
-	return &Evaluator{s, d, d.NewInputs(microBatches*s.In.LocalReplicas(), s.Config.MicroBatch)}, nil
+	return &Evaluator{s, d, model.Schema, d.NewInputs(microBatches*s.In.LocalReplicas(), s.Config.MicroBatch)}, nil
 }
 
-// What each sample comes to.
-const (
-	sampleLoss       = iota
-	sampleAccuracy   // the share of its labels that were predicted
-	samplePrediction // the last class predicted, or else its only score
-	sampleLabel      // the first, kept for the AUC
-	sampleFields
-)
+// Loss gives every instance the mean loss of a set.
+func (e *Evaluator) Loss(ctx context.Context, set models.Dataset) (loss float64, stop syscall.Signal, err error) {
+	sum := tally{schema: e.schema}
+	stop, err = e.run(ctx, set, 0, func(s sample) error {
+		sum.add(s)
+		return nil
+	})
+	return *sum.scores().TestLoss, stop, err
+}
 
-// Run scores every sample exactly once, and passes the predictions, in order, to predicted
-// if that is not nil. It ends early, on all instances, if a signal has asked one to stop.
+// Score gives the leader a set's scores, and passes its predictions, in order, to the leader's out if that is not nil.
+func (e *Evaluator) Score(ctx context.Context, set models.Dataset, out models.Predictions) (result record.Result, stop syscall.Signal, err error) {
+	outputs := e.Device.Outputs
+	if outputs > mostRanked && e.Mode != config.Inference {
+		outputs = 0
+	}
+	sum := tally{schema: e.schema, classifies: e.Device.Classifies, single: e.Device.Outputs > 0}
+	baseline, n := sum, 0
+	var guess func(sample) sample
+	if e.schema.Baseline != nil {
+		guess = guesser(e.schema)
+	}
+	stop, err = e.run(ctx, set, outputs, func(s sample) error {
+		if n++; !e.Leader() {
+			return nil
+		}
+		if sum.add(s); guess != nil {
+			baseline.add(guess(s))
+		}
+		switch {
+		case out == nil:
+			return nil
+		case math.IsNaN(float64(s.prediction)):
+			return fault.Inputf("%s: sample %d gives scores that are not finite; look for a value far outside the training data's range", e.Data, n)
+		case outputs == 0:
+			return out.Write([]float32{s.prediction})
+		}
+		return out.Write(s.outputs)
+	})
+	if sum.n > 0 {
+		result.Scores = sum.scores()
+	}
+	if baseline.n > 0 {
+		result.Baseline = baseline.scores()
+	}
+	return result, stop, err
+}
+
+// sampleFields is the number of a sample's fields that travel before its outputs.
+const sampleFields = 4
+
+// run passes every sample to use exactly once, with so many of its outputs. It ends early, on all instances, if a signal has asked one to stop.
 //
 // Each call to the device takes the next samples, cut evenly between the instances. All gather the
-// results and add them in the samples' order, so the scores do not depend on the layout.
-func (e *Evaluator) Run(ctx context.Context, set models.Dataset, predicted func(float32)) (scores record.Scores, stop syscall.Signal, err error) {
-	each := len(e.inputs.Samples)
-	width := 1 + each*sampleFields // an instance's signal to stop, and its results
+// results and see them in the samples' order, so the scores do not depend on the layout.
+func (e *Evaluator) run(ctx context.Context, set models.Dataset, outputs int, use func(sample) error) (syscall.Signal, error) {
+	each, size := len(e.inputs.Samples), sampleFields+outputs
+	width := 1 + each*size // an instance's signal to stop, and its results
 	results := make([]float32, width*e.In.Count())
-	var loss, accuracy float64
-	var logits, labels []float32
 	for first := 0; first < set.Len(); first += each * e.In.Count() {
 		mine := device.Nth(results, e.In.Index(), e.In.Count())
-		if err := e.score(ctx, set, first+e.In.Index()*each, mine[1:]); err != nil {
-			return scores, 0, err
+		if err := e.call(ctx, set, first+e.In.Index()*each, mine[1:]); err != nil {
+			return 0, err
 		}
 		mine[0] = float32(e.Signals.Stop.Load())
 		if err := collective.AllGather(ctx, e.Peers, results, nil); err != nil {
-			return scores, 0, err
+			return 0, err
 		}
 		for theirs := range slices.Chunk(results, width) {
 			if theirs[0] != 0 {
-				return scores, syscall.Signal(theirs[0]), nil
+				return syscall.Signal(theirs[0]), nil
 			}
 		}
 		for i := range min(each*e.In.Count(), set.Len()-first) {
-			sample := results[i/each*width+1+i%each*sampleFields:]
-			loss += float64(sample[sampleLoss])
-			accuracy += float64(sample[sampleAccuracy])
-			if e.Device.Ranks && e.Leader() {
-				logits, labels = append(logits, sample[samplePrediction]), append(labels, sample[sampleLabel])
-			}
-			if predicted != nil {
-				predicted(sample[samplePrediction])
+			r := results[i/each*width+1+i%each*size:][:size]
+			if err := use(sample{r[0], r[1], r[2], r[3], r[sampleFields:]}); err != nil {
+				return 0, err
 			}
 		}
 	}
-	scores.TestLoss = new(loss / float64(set.Len()))
-	if e.Device.Classifies {
-		scores.TestAccuracy = new(accuracy / float64(set.Len()))
-	}
-	if area, ok := AUC(logits, labels); ok {
-		scores.TestAUC = &area
-	}
-	return scores, 0, nil
+	return 0, nil
 }
 
-// score runs one call on the samples from first on. Past the end of the set it repeats the last one.
-func (e *Evaluator) score(ctx context.Context, set models.Dataset, first int, results []float32) error {
+// call runs the device once, on the samples from first on. Past the end of the set it repeats the last one.
+func (e *Evaluator) call(ctx context.Context, set models.Dataset, first int, results []float32) error {
 	samples := e.inputs.Samples
 	for i := range samples {
 		samples[i] = min(first+i, set.Len()-1)
@@ -105,44 +142,38 @@ func (e *Evaluator) score(ctx context.Context, set models.Dataset, first int, re
 		return err
 	}
 	losses, scores, labels := out.Outputs[device.LossOutput].Float32, out.Outputs[device.ScoresOutput].Float32, out.Outputs[device.LabelsOutput].Int32
-	n := len(samples)
-	for i := range n {
-		result := results[i*sampleFields:]
-		result[sampleLoss] = mean(device.Nth(losses, i, n))
-		result[sampleAccuracy], result[samplePrediction] = judge(device.Nth(scores, i, n), device.Nth(labels, i, n))
-		if e.Device.Ranks {
-			result[sampleLabel] = float32(labels[i])
+	file, isFile := set.(models.FileData)
+	for i, n := 0, len(samples); i < n; i++ {
+		s := judge(device.Nth(scores, i, n), device.Nth(labels, i, n))
+		if isFile && e.schema.Context == 0 { // A table knows of labels that the device cannot take.
+			if s.label = file.Label(samples[i]); !(s.label >= 0) {
+				s.accuracy = 0
+			}
 		}
+		result := device.Nth(results, i, n)
+		result[0], result[1], result[2], result[3] = float32(mean(device.Nth(losses, i, n))), s.accuracy, s.prediction, s.label
+		copy(result[sampleFields:], device.Nth(scores, i, n))
 	}
 	return nil
 }
 
 // judge holds one sample's scores to its labels. Either may be empty. Scores that are not finite predict NaN.
-func judge(scores []float32, labels []int32) (accuracy, prediction float32) {
-	if !kernel.Best().Finite(scores) {
-		return 0, float32(math.NaN())
-	}
-	if len(labels) == 0 {
-		return 0, mean(scores)
-	}
-	if len(scores) == 1 {
-		return Bit((scores[0] > 0) == (labels[0] == 1)), scores[0]
-	}
-	hits, class := 0, 0
+func judge(scores []float32, labels []int32) (s sample) {
 	for i, label := range labels {
-		if class = argmax(device.Nth(scores, i, len(labels))); class == int(label) {
-			hits++
+		class := argmax(device.Nth(scores, i, len(labels)))
+		if len(scores) == 1 {
+			class = int(Bit(scores[0] > 0))
 		}
+		s.accuracy += Bit(class == int(label))
+		s.prediction, s.label = float32(class), float32(label)
 	}
-	return float32(hits) / float32(len(labels)), float32(class)
-}
-
-func mean(values []float32) float32 {
-	sum := 0.0
-	for _, v := range values {
-		sum += float64(v)
+	if s.accuracy /= float32(max(len(labels), 1)); len(labels) == 0 {
+		s.prediction = float32(mean(scores))
 	}
-	return float32(sum / float64(len(values)))
+	if !kernel.Best().Finite(scores) {
+		s.accuracy, s.prediction = 0, float32(math.NaN())
+	}
+	return s
 }
 
 func argmax(values []float32) (best int) {

@@ -7,20 +7,16 @@ import (
 	"encoding/hex"
 	"errors"
 	"io"
-	"math"
 	"path/filepath"
-	"slices"
+	"syscall"
 	"time"
 
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/launcher/instance"
 	"github.com/polaunch/polaunch/worker/internal/data"
 	"github.com/polaunch/polaunch/worker/internal/models"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 	"github.com/polaunch/polaunch/worker/internal/session"
 )
-
-const maxSchemaBytes = 256 << 20
 
 // Infer predicts every sample of --data with the weights of --from.
 func Infer(ctx context.Context, s *session.Session, share data.Share) error {
@@ -30,27 +26,18 @@ func Infer(ctx context.Context, s *session.Session, share data.Share) error {
 	for _, flag := range s.Config.SetForTraining() {
 		s.Notef("%s applies to train alone, and has no effect here", flag)
 	}
-	var from *instance.Folder // the leader's alone
-	schema, err := session.Decide(ctx, s, func() (text []byte, err error) {
-		if from, err = s.In.ReadFolder(ctx, s.From); err != nil {
-			return nil, err
-		}
-		if text, err = session.ReadFile(from, record.SchemaFile, maxSchemaBytes); err != nil {
-			err = fault.Inputf("%s: %w", filepath.Join(s.From, record.SchemaFile), err)
-		}
-		return text, err
-	})
+	stored, err := s.StoredSchema(ctx)
 	if err != nil {
 		return err
 	}
-	inference, err := models.LoadInference(s.Config, s.From, schema, s.Data, share)
+	inference, err := models.LoadInference(s.Config, stored, s.Data, share)
 	if err != nil {
 		return err
 	}
 	if inference.EmptyLine > 0 {
 		s.Notef("%s:%d: empty rows such as this one get no prediction, so later rows move up in %s", s.Data, inference.EmptyLine, record.PredictionsFile)
 	}
-	if err := s.AgreeOnData(ctx, nil, inference.Test); err != nil {
+	if err := s.AgreeOnData(ctx, inference.Model); err != nil {
 		return err
 	}
 	e, err := New(s, inference.Model)
@@ -65,7 +52,7 @@ func Infer(ctx context.Context, s *session.Session, share data.Share) error {
 		return err
 	}
 	defer s.Tables.Close()
-	hash, err := e.loadTrained(ctx, from)
+	hash, err := e.loadTrained(ctx)
 	if err != nil {
 		return err
 	}
@@ -73,10 +60,14 @@ func Infer(ctx context.Context, s *session.Session, share data.Share) error {
 }
 
 // loadTrained loads a run's model.safetensors, and gives the leader that file's SHA-256.
-func (e *Evaluator) loadTrained(ctx context.Context, from *instance.Folder) (hash string, err error) {
+func (e *Evaluator) loadTrained(ctx context.Context) (hash string, err error) {
 	var file *io.SectionReader
 	sum := sha256.New()
 	if e.Leader() {
+		from, err := e.In.ReadFolder(ctx, e.From)
+		if err != nil {
+			return "", err
+		}
 		r, err := from.Open(record.WeightsFile)
 		if err != nil {
 			return "", err
@@ -100,36 +91,39 @@ func (e *Evaluator) predict(ctx context.Context, inference models.Inference, wei
 	if err != nil {
 		return err
 	}
-	var predictions []float32
-	var collect func(float32)
-	if e.Leader() {
-		collect = func(p float32) { predictions = append(predictions, p) }
+	var result record.Result
+	score := func(out models.Predictions) (err error) {
+		var stop syscall.Signal
+		if result, stop, err = e.Score(ctx, set, out); stop != 0 {
+			return &fault.Stopped{Signal: stop, Err: errors.New("stopped before the last sample; nothing was written")}
+		}
+		return err
 	}
 	began := time.Now()
-	scores, stop, err := e.Run(ctx, set, collect)
-	elapsed := time.Since(began)
-	switch {
-	case err != nil:
-		return err
-	case stop != 0:
-		return &fault.Stopped{Signal: stop, Err: errors.New("stopped before the last sample; nothing was written")}
-	case !inference.Labelled:
-		scores = record.Scores{}
+	if e.Leader() {
+		err = folder.Replace(record.PredictionsFile, func(w io.Writer) error {
+			out, err := inference.Start(w)
+			if err != nil {
+				return err
+			}
+			return cmp.Or(score(out), out.Close())
+		})
+	} else {
+		err = score(nil)
 	}
-	summary, err := e.Summarize(ctx, e.Device, e.In.Kernels(), scores)
+	if err != nil {
+		return err
+	} else if !inference.Labelled {
+		result = record.Result{}
+	}
+	speed := float64(set.Len()) / time.Since(began).Seconds()
+	summary, err := e.Summarize(ctx, e.Device, e.In.Kernels(), result)
 	if err != nil {
 		return err
 	}
+	summary.Samples, summary.SamplesPerSecond, summary.WeightsSHA256 = set.Len(), speed, weightsHash
 	return e.Lead(ctx, func() error {
-		if i := slices.IndexFunc(predictions, func(p float32) bool { return math.IsNaN(float64(p)) }); i >= 0 {
-			return fault.Inputf("%s: sample %d gives scores that are not finite; look for a value far outside the training data's range", e.Data, i+1)
-		}
-		summary.Samples, summary.SamplesPerSecond = set.Len(), float64(set.Len())/elapsed.Seconds()
-		summary.WeightsSHA256 = weightsHash
-		err := folder.Replace(record.PredictionsFile, func(w io.Writer) error { return inference.Write(w, predictions) })
-		if err == nil {
-			err = folder.Replace(record.SummaryFile, summary.Write)
-		}
+		err := folder.Replace(record.SummaryFile, summary.Write)
 		if err == nil {
 			e.PrintResults(summary)
 		}

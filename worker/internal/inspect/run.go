@@ -60,6 +60,7 @@ func (s printer) summary(r record.Summary) {
 	s.field("model", r.Model)
 	s.field("parameters", count(r.Parameters))
 	s.field("steps", count(r.Steps))
+	s.field("best step", count(r.BestStep))
 	s.field("samples", count(r.Samples))
 	s.field("global batch", count(r.GlobalBatch))
 	s.row("layout", r.Layout())

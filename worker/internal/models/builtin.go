@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"path/filepath"
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/replica"
@@ -21,21 +20,85 @@ const (
 	labelsInput   = "labels"
 )
 
-// Load reads the config's data, and returns the config's model.
-func Load(cfg *config.Config, share data.Share) (Model, error) {
-	if cfg.Model.Type == config.Recommender {
-		return loadRecommender(cfg, share)
+// Stored is the schema.json of the weights that a job starts from. The zero value is none.
+type Stored struct {
+	Path    string
+	Text    []byte
+	Resumed bool // it is this run's own
+	// Hidden has the widths of an mlp's layers, if the weights are those of model.init.
+	Hidden []int
+}
+
+func (s Stored) parse(schema any) error {
+	if err := json.Unmarshal(s.Text, schema); err != nil {
+		return fault.Inputf("%s: %w", s.Path, err)
 	}
-	train, test, err := data.Load(cfg.Data.Spec, cfg.Model.Context, share)
+	return nil
+}
+
+// Schema returns the schema of an mlp or a gpt2.
+func (s Stored) Schema(cfg *config.Config) (schema data.Schema, err error) {
+	if err = s.parse(&schema); err == nil && (schema.Context > 0) != (cfg.Model.Type == config.GPT2) {
+		err = fault.Inputf("%s is not that of a model of type %s", s.Path, cfg.Model.Type)
+	}
+	return schema, err
+}
+
+// Load reads the config's data, completes the config from it, and returns the config's model.
+func Load(cfg *config.Config, stored Stored, share data.Share) (Model, error) {
+	needs := data.Needs{
+		Resumed: stored.Resumed, Foreign: cfg.Model.Init != "" && stored.Text == nil,
+		Context: cfg.Model.Context, Vocabulary: cfg.Model.Vocabulary,
+	}
+	if cfg.Model.Type == config.Recommender {
+		return loadRecommender(cfg, stored, needs, share)
+	}
+	if stored.Text != nil {
+		schema, err := stored.Schema(cfg)
+		if err != nil {
+			return Model{}, err
+		}
+		needs.Schema = &schema
+	}
+	sets, err := data.Load(cfg.Data.Spec, needs, share)
 	if err != nil {
 		return Model{}, err
 	}
-	model := builtin(cfg.Model, train.Schema(), train, test)
+	schema := sets.Train.Schema()
+	if cfg.FitSchema(schema, sets.Train.Len()); stored.Hidden != nil && cfg.Model.Type == config.MLP && !cfg.Given("model.hidden") {
+		cfg.Model.Hidden = stored.Hidden
+	}
+	model := Builtin(&cfg.Model, schema)
+	if needs.Foreign && schema.Context == 0 {
+		model.Notes = []string{"model.init has no schema.json beside it, so its weights are taken to expect this file's columns in order, and an unscaled label"}
+	}
+	model.Train, model.Validation, model.Test = model.dataset(sets.Train), model.dataset(sets.Validation), model.dataset(sets.Test)
+	if held, _ := data.ValidationShare(cfg.Data.Validation); held > 0 {
+		train, validation, err := sets.Train.Split(held, cfg.RandomSeed, share)
+		if err != nil {
+			return Model{}, cfg.Explain(err)
+		}
+		model.Train, model.Validation = FileData{train}, FileData{validation}
+	}
 	model.Files = map[string][]byte{}
-	if model.Files[record.SchemaFile], err = json.Marshal(train.Schema()); err == nil && cfg.Model.Type == config.GPT2 {
-		model.Files[record.TransformersFile], err = TransformersConfig(cfg.Model)
+	if model.Files[record.SchemaFile], err = marshal(schema); err == nil && cfg.Model.Type == config.GPT2 {
+		model.Files[record.TransformersFile], err = transformersConfig(cfg.Model, schema.Vocabulary)
 	}
 	return model, err
+}
+
+func marshal(value any) ([]byte, error) {
+	text, err := json.MarshalIndent(value, "", "  ")
+	return append(text, '\n'), err
+}
+
+// dataset takes in a set, which may be nil, and its notes.
+func (m *Model) dataset(set *data.Set) Dataset {
+	if set == nil {
+		return nil
+	}
+	m.Notes = append(m.Notes, set.Notes()...)
+	return FileData{set}
 }
 
 // Inference is a model whose Test is the data to predict.
@@ -43,79 +106,74 @@ type Inference struct {
 	Model
 	Labelled  bool
 	EmptyLine int // of the first empty row, or 0
-	Write     func(w io.Writer, predictions []float32) error
+	// Start begins predictions.csv.
+	Start func(w io.Writer) (Predictions, error)
 }
 
-// LoadInference reads the file at path as the text of a run's schema.json describes it.
-func LoadInference(cfg *config.Config, from string, schemaText []byte, path string, share data.Share) (Inference, error) {
-	var schema data.Schema
-	var keys keyed.Schema
-	var into any = &schema
+// Predictions takes each sample's outputs, in order.
+type Predictions interface {
+	Write(outputs []float32) error
+	Close() error
+}
+
+// LoadInference reads the file at path as a run's schema describes it.
+func LoadInference(cfg *config.Config, stored Stored, path string, share data.Share) (Inference, error) {
 	if cfg.Model.Type == config.Recommender {
-		into = &keys
+		var schema keyed.Schema
+		if err := stored.parse(&schema); err != nil {
+			return Inference{}, err
+		}
+		return inferRecommender(cfg, schema, path, share)
 	}
-	if err := json.Unmarshal(schemaText, into); err != nil {
-		return Inference{}, fault.Inputf("%s: %w", filepath.Join(from, record.SchemaFile), err)
-	}
-	if cfg.Model.Type == config.Recommender {
-		return inferRecommender(cfg, keys, path, share)
-	}
-	set, err := data.LoadInference(path, schema, share)
+	schema, err := stored.Schema(cfg)
 	if err != nil {
 		return Inference{}, err
 	}
-	write := func(w io.Writer, predictions []float32) error { return data.WritePredictions(w, schema, predictions) }
-	return Inference{builtin(cfg.Model, schema, nil, set), set.Labelled(), set.EmptyLine(), write}, nil
+	set, err := data.LoadInference(path, nil, cfg.Data.Spec, schema, share)
+	if err != nil {
+		return Inference{}, err
+	}
+	model := Builtin(&cfg.Model, schema)
+	model.Test = model.dataset(set)
+	return Inference{model, set.Labelled(), set.EmptyLine(), func(w io.Writer) (Predictions, error) { return set.NewPredictions(w) }}, nil
 }
 
-// builtin returns the config's model, shaped for data of the given schema. Either set may be nil.
-func builtin(m config.Model, schema data.Schema, train, test *data.Set) Model {
-	model := Model{Build: func(g *replica.Graph, batch int) Outputs {
+// Builtin returns the config's model, shaped for data of the given schema. It reads m when it builds, by when the config is complete.
+func Builtin(m *config.Model, schema data.Schema) Model {
+	return Model{Schema: schema, Build: func(g *replica.Graph, batch int) Outputs {
 		if m.Type == config.GPT2 {
-			logits := GPT2(m, g.Input(tokensInput, replica.Int32, batch, m.Context))
+			logits := gpt2(*m, schema.Vocabulary, g.Input(tokensInput, replica.Int32, batch, m.Context))
 			return classify(logits, g.Input(labelsInput, replica.Int32, batch, m.Context))
 		}
-		y := MLP(m, g.Input(featuresInput, replica.Float32, batch, schema.Features), schema.Outputs())
+		y := mlp(*m, g.Input(featuresInput, replica.Float32, batch, schema.Features), schema.Outputs())
 		if schema.Regression {
 			return Outputs{Loss: y.SquaredError(g.Input(labelsInput, replica.Float32, batch, 1)), Scores: y}
 		}
 		return classify(y, g.Input(labelsInput, replica.Int32, batch))
 	}}
-	if train != nil {
-		model.Train = fileData{train}
-	}
-	if test != nil {
-		model.Test = fileData{test}
-	}
-	return model
 }
 
 func classify(logits, labels replica.Tensor) Outputs {
 	return Outputs{Loss: logits.CrossEntropy(labels), Scores: logits, Labels: labels}
 }
 
-// fileData feeds a decoded file to the built-in models.
-type fileData struct{ *data.Set }
+// FileData feeds a decoded file to the built-in models.
+type FileData struct{ *data.Set }
 
-func (d fileData) Fill(batch replica.Arrays, samples []int) error {
+func (d FileData) Fill(batch replica.Arrays, samples []int) error {
 	labels := batch[labelsInput]
 	if tokens, isText := batch[tokensInput]; isText {
 		d.Tokens(tokens.Int32, labels.Int32, samples)
 		return nil
 	}
-	d.Features(batch[featuresInput].Float32, samples)
-	switch {
-	case !d.Labelled(): // The labels stay 0, and the loss is not used.
-	case labels.Int32 != nil:
-		d.Classes(labels.Int32, samples)
-	default:
-		d.Targets(labels.Float32, samples)
+	if d.Features(batch[featuresInput].Float32, samples); d.Labelled() { // Otherwise the labels stay 0, and the loss is not used.
+		d.Labels(labels.Int32, labels.Float32, samples)
 	}
 	return nil
 }
 
-// MLP maps x, of shape [batch, features], to [batch, outputs] through m's hidden layers.
-func MLP(m config.Model, x replica.Tensor, outputs int) replica.Tensor {
+// mlp maps x, of shape [batch, features], to [batch, outputs] through m's hidden layers.
+func mlp(m config.Model, x replica.Tensor, outputs int) replica.Tensor {
 	linear := func(i, width int) replica.Tensor {
 		name := fmt.Sprint("layers.", i)
 		x.Graph().Layer(name)

@@ -1,19 +1,15 @@
 package models
 
 import (
-	"encoding/json"
 	"fmt"
 
 	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/worker/internal/config"
 )
 
-// vocabulary is the number of tokens: the model reads bytes.
-const vocabulary = 256
-
-// GPT2 maps tokens, of shape [batch, context], to the next byte's logits, of shape
-// [batch, context, 256]. The output layer shares the token table.
-func GPT2(m config.Model, tokens replica.Tensor) replica.Tensor {
+// gpt2 maps tokens, of shape [batch, context], to the next token's logits, of shape
+// [batch, context, vocabulary]. The output layer shares the token table.
+func gpt2(m config.Model, vocabulary int, tokens replica.Tensor) replica.Tensor {
 	g, dropout := tokens.Graph(), float32(m.Dropout)
 
 	g.Layer("transformer.wte")
@@ -34,9 +30,9 @@ func GPT2(m config.Model, tokens replica.Tensor) replica.Tensor {
 	return x.LayerNorm("transformer.ln_f").MatMulT(table)
 }
 
-// TransformersConfig returns the config.json with which Hugging Face Transformers loads GPT2's weights.
-func TransformersConfig(m config.Model) ([]byte, error) {
-	text, err := json.MarshalIndent(map[string]any{
+// transformersConfig returns the config.json with which Hugging Face Transformers loads gpt2's weights.
+func transformersConfig(m config.Model, vocabulary int) ([]byte, error) {
+	return marshal(map[string]any{
 		"model_type":          "gpt2",
 		"architectures":       []string{"GPT2LMHeadModel"},
 		"vocab_size":          vocabulary,
@@ -52,6 +48,5 @@ func TransformersConfig(m config.Model) ([]byte, error) {
 		"tie_word_embeddings": true,
 		"bos_token_id":        nil,
 		"eos_token_id":        nil,
-	}, "", "  ")
-	return append(text, '\n'), err
+	})
 }

@@ -3,6 +3,7 @@ package models
 import (
 	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/worker/embedding"
+	"github.com/polaunch/polaunch/worker/internal/data"
 )
 
 // The graph's ends of the embedding tables: the pooled rows, and their gradient.
@@ -15,7 +16,12 @@ const (
 type Model struct {
 	Build       func(g *replica.Graph, batch int) Outputs
 	Train, Test Dataset
+	Validation  Dataset
 	Tables      []embedding.Table
+	// Schema is zero for a program's model.
+	Schema data.Schema
+	// Notes tell the user how the data was read.
+	Notes []string
 	// Files go into the run's folder, for the programs that use the weights.
 	Files map[string][]byte
 }

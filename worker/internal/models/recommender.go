@@ -1,9 +1,7 @@
 package models
 
 import (
-	"encoding/json"
 	"io"
-	"math"
 
 	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/worker/embedding"
@@ -14,8 +12,15 @@ import (
 )
 
 // loadRecommender is Load for the recommender.
-func loadRecommender(cfg *config.Config, share data.Share) (Model, error) {
-	train, test, err := keyedSets(cfg, share)
+func loadRecommender(cfg *config.Config, stored Stored, needs data.Needs, share data.Share) (Model, error) {
+	if stored.Text != nil && cfg.Data.Generate == nil {
+		var schema keyed.Schema
+		if err := stored.parse(&schema); err != nil {
+			return Model{}, err
+		}
+		needs.Schema = &schema.Dense
+	}
+	train, test, err := keyedSets(cfg, needs, share)
 	if err != nil {
 		return Model{}, err
 	}
@@ -26,15 +31,15 @@ func loadRecommender(cfg *config.Config, share data.Share) (Model, error) {
 		model.Test, sets = keyedData{test}, append(sets, test)
 	}
 	countKeys(model.Tables, sets)
-	schema, err := json.Marshal(train.Schema())
+	schema, err := marshal(train.Schema())
 	model.Files = map[string][]byte{record.SchemaFile: schema}
 	return model, err
 }
 
 // keyedSets reads or generates the columns that the config's tables look up.
-func keyedSets(cfg *config.Config, share data.Share) (train, test keyed.Set, err error) {
+func keyedSets(cfg *config.Config, needs data.Needs, share data.Share) (train, test keyed.Set, err error) {
 	d := cfg.Data
-	spec := keyed.Spec{Train: d.Train, Test: d.Test, Label: d.Label, Normalize: d.Normalize, Time: d.Time, Numeric: d.Numeric}
+	spec := keyed.Spec{Train: d.Train, Test: d.Test, Label: d.Label, Normalize: d.Normalize, Time: d.Time, Numeric: d.Numeric, Needs: needs}
 	var generated []keyed.Generated
 	for _, t := range cfg.Tables() {
 		for _, column := range t.Columns {
@@ -75,24 +80,21 @@ func inferRecommender(cfg *config.Config, schema keyed.Schema, path string, shar
 	}
 	model := recommender(cfg, schema)
 	model.Test = keyedData{set}
-	return Inference{model, set.Labelled(), set.EmptyLine(), func(w io.Writer, logits []float32) error {
-		for i, logit := range logits {
-			logits[i] = float32(1 / (1 + math.Exp(-float64(logit))))
-		}
-		return keyed.WritePredictions(w, schema, logits)
+	return Inference{model, set.Labelled(), set.EmptyLine(), func(w io.Writer) (Predictions, error) {
+		return keyed.NewPredictions(w, schema), nil
 	}}, nil
 }
 
 // recommender returns an MLP from the pooled rows and the numeric columns to one logit.
 func recommender(cfg *config.Config, schema keyed.Schema) Model {
 	tables := cfg.Tables()
-	return Model{Tables: tables, Build: func(g *replica.Graph, batch int) Outputs {
+	return Model{Tables: tables, Schema: schema.Dense, Build: func(g *replica.Graph, batch int) Outputs {
 		rows := Rows(g, batch, tables)
 		x := rows
 		if n := schema.Dense.Features; n > 0 {
 			x = x.Concat(1, g.Input(featuresInput, replica.Float32, batch, n))
 		}
-		logit, labels := MLP(cfg.Model, x, 1), g.Input(labelsInput, replica.Float32, batch, 1)
+		logit, labels := mlp(cfg.Model, x, 1), g.Input(labelsInput, replica.Float32, batch, 1)
 		return Outputs{Loss: logit.BinaryCrossEntropy(labels), Scores: logit, Labels: labels.Cast(replica.Int32).Reshape(batch), Rows: rows}
 	}}
 }

@@ -21,14 +21,14 @@ type entry struct {
 
 // journal writes the files that grow during a run.
 type journal struct {
-	folder    *instance.Folder
-	done      int
-	events    string // this attempt's TensorBoard file; empty before the first write
-	evaluated int    // the step of the last evaluation on record
+	folder               *instance.Folder
+	done                 int
+	events               string // this attempt's TensorBoard file; empty before the first write
+	evaluated, validated int    // the step of the last of each on record
 }
 
 func (j *journal) write(entries []entry) error {
-	var steps, evaluations, events []byte
+	var steps, evaluations, validations, events []byte
 	if j.events == "" {
 		if err := j.rewind(); err != nil {
 			return err
@@ -41,7 +41,10 @@ func (j *journal) write(entries []entry) error {
 		switch {
 		case e.scores == nil:
 			steps = e.step.AppendLine(steps)
-		case e.step.Step > j.evaluated:
+		case e.scores.ValidationLoss != nil && e.step.Step > j.validated:
+			j.validated = e.step.Step
+			validations = record.Evaluation{Step: e.step.Step, Scores: *e.scores}.AppendLine(validations)
+		case e.scores.ValidationLoss == nil && e.step.Step > j.evaluated:
 			j.evaluated = e.step.Step
 			evaluations = record.Evaluation{Step: e.step.Step, Scores: *e.scores}.AppendLine(evaluations)
 		default:
@@ -52,6 +55,7 @@ func (j *journal) write(entries []entry) error {
 	return cmp.Or(
 		appendTo(j.folder, record.MetricsFile, steps),
 		appendTo(j.folder, record.EvaluationsFile, evaluations),
+		appendTo(j.folder, record.ValidationFile, validations),
 		appendTo(j.folder, j.events, events),
 	)
 }
@@ -81,6 +85,9 @@ func (j *journal) rewind() error {
 	_, err := j.cut(record.MetricsFile)
 	if err == nil {
 		j.evaluated, err = j.cut(record.EvaluationsFile)
+	}
+	if _, absent := j.folder.Stat(record.ValidationFile); err == nil && absent == nil {
+		j.validated, err = j.cut(record.ValidationFile)
 	}
 	return err
 }

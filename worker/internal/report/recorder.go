@@ -7,11 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/polaunch/polaunch/worker/internal/report/page"
-	"github.com/polaunch/polaunch/worker/internal/report/trace"
-
 	"github.com/polaunch/polaunch/launcher/instance"
+	"github.com/polaunch/polaunch/worker/internal/report/page"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
+	"github.com/polaunch/polaunch/worker/internal/report/trace"
 )
 
 const (
@@ -96,6 +95,11 @@ func (r *Recorder) Evaluation(step int, scores record.Scores) error {
 	return r.queue(entry{at: time.Now(), step: record.Step{Step: step}, scores: &scores})
 }
 
+// Validation is Evaluation for the validation loss, which is too frequent to announce.
+func (r *Recorder) Validation(step int, loss float64) error {
+	return r.queue(entry{at: time.Now(), step: record.Step{Step: step}, scores: &record.Scores{ValidationLoss: &loss}})
+}
+
 func (r *Recorder) queue(e entry) error {
 	r.mu.Lock()
 	r.pending = append(r.pending, e)
@@ -167,8 +171,10 @@ func (r *Recorder) Finish(result Result) error {
 	if err := readLines(folder, record.MetricsFile, record.Steps, report.AddStep); err != nil {
 		return err
 	}
-	if err := readLines(folder, record.EvaluationsFile, record.Evaluations, report.AddEvaluation); err != nil {
-		return err
+	for _, name := range []string{record.EvaluationsFile, record.ValidationFile} {
+		if err := readLines(folder, name, record.Evaluations, report.AddEvaluation); err != nil {
+			return err
+		}
 	}
 	if err := folder.Replace(record.PageFile, report.Write); err != nil {
 		return err

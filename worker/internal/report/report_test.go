@@ -100,7 +100,7 @@ print({tag: [(e.step, e.value) for e in events.Scalars(tag)] for tag in ("loss",
 
 func TestFinish(t *testing.T) {
 	folder, r := restarted(t)
-	summary := record.Summary{Steps: 4, Replicas: 2, FinalLoss: new(3.0), Scores: record.Scores{TestAUC: new(math.NaN())}}
+	summary := record.Summary{Steps: 4, Replicas: 2, FinalLoss: new(3.0), Result: record.Result{Scores: record.Scores{TestAUC: new(math.NaN())}}}
 	must.Do(t, r.Finish(Result{Name: "run", Summary: summary, Config: []byte("steps: 4")}))
 	var got map[string]any
 	must.Do(t, json.Unmarshal([]byte(read(t, folder, record.SummaryFile)), &got))

@@ -94,9 +94,12 @@ func (s *Session) LoadWeights(ctx context.Context, d device.Device, path string,
 	return d.SetWeights(weights)
 }
 
-// AgreeOnData stops a job whose instances have read different data.
-func (s *Session) AgreeOnData(ctx context.Context, train, test models.Dataset) error {
-	return s.In.Agree(ctx, Fingerprint("the training data", train), Fingerprint("the test data", test))
+// AgreeOnData says how the data was read, and stops a job whose instances have read different data.
+func (s *Session) AgreeOnData(ctx context.Context, m models.Model) error {
+	for _, note := range m.Notes {
+		s.Note(note)
+	}
+	return s.In.Agree(ctx, Fingerprint("the training data", m.Train), Fingerprint("the test data", m.Test), Fingerprint("the validation data", m.Validation))
 }
 
 // Fingerprint identifies a data set, which may be nil.

@@ -17,7 +17,7 @@ import (
 )
 
 // Summarize fills in what the summaries of training and inference have in common.
-func (s *Session) Summarize(ctx context.Context, d device.Device, kernels string, scores record.Scores) (record.Summary, error) {
+func (s *Session) Summarize(ctx context.Context, d device.Device, kernels string, result record.Result) (record.Summary, error) {
 	sent, err := s.Sent(ctx)
 	if err != nil {
 		return record.Summary{}, err
@@ -27,7 +27,7 @@ func (s *Session) Summarize(ctx context.Context, d device.Device, kernels string
 	return record.Summary{
 		Version: version.Release, Model: s.Config.Model.Type, Parameters: int64(d.Parameters()),
 		Hosts: s.In.Hosts(), Instances: s.In.Count(), Replicas: s.In.Replicas(), Restarts: s.In.Attempt(),
-		Scores: scores, Transport: string(s.In.Transport()), Kernels: kernels,
+		Result: result, Transport: string(s.In.Transport()), Kernels: kernels,
 		BytesSent: sent, OptimizerStateBytesPerReplica: stateBytes[0],
 	}, err
 }
@@ -35,20 +35,30 @@ func (s *Session) Summarize(ctx context.Context, d device.Device, kernels string
 // PrintResults prints a run's last lines.
 func (s *Session) PrintResults(summary record.Summary) {
 	var text strings.Builder
+	width := len("test accuracy ")
+	if summary.TestLoss == nil && summary.ValidationLoss != nil {
+		width = len("validation accuracy ")
+	}
 	line := func(label, format string, args ...any) {
-		fmt.Fprintf(&text, "%-14s %s\n", label, fmt.Sprintf(format, args...))
+		fmt.Fprintf(&text, "%-*s %s\n", width, label, fmt.Sprintf(format, args...))
 	}
 	if summary.FinalLoss != nil {
 		line("final loss", "%.4g", *summary.FinalLoss)
 	}
-	if summary.TestLoss != nil {
-		line("test loss", "%.4g", *summary.TestLoss)
+	if summary.BestStep > 0 {
+		line("best step", "%d of %d", summary.BestStep, summary.Steps)
 	}
-	if summary.TestAccuracy != nil {
-		line("test accuracy", "%.2f%%", 100**summary.TestAccuracy)
+	var baseline []string
+	for _, f := range summary.Figures() {
+		if _, measure, _ := strings.Cut(f.Label, " "); f.Baseline != "" {
+			baseline = append(baseline, measure+" "+f.Baseline)
+		}
 	}
-	if summary.TestAUC != nil {
-		line("test AUC", "%.4f", *summary.TestAUC)
+	if baseline != nil {
+		line("baseline", "%s", strings.Join(baseline, ", "))
+	}
+	for _, f := range summary.Figures() {
+		line(f.Label, "%s", f.Value)
 	}
 	var rows int64
 	for _, table := range summary.Tables {

@@ -26,7 +26,7 @@ import (
 // start brings the trainer to the point before its next step. Whatever can be wrong
 // with the model or the data shows before anything in the run's folder changes.
 func (t *trainer) start(ctx context.Context) (err error) {
-	if err := t.AgreeOnData(ctx, t.model.Train, t.model.Test); err != nil {
+	if err := t.AgreeOnData(ctx, t.model); err != nil {
 		return err
 	}
 	if err := t.compile(); err != nil {
@@ -40,9 +40,11 @@ func (t *trainer) start(ctx context.Context) (err error) {
 		return err
 	}
 	t.store = &checkpoint.Store{Folder: t.folder}
+	t.selection = t.newSelection()
 	if err := t.restore(ctx); err != nil {
 		return err
 	}
+	t.stopIfStale()
 	t.feed, t.clock = newFeed(t), newClock(t.Session)
 	if err := t.Lead(ctx, t.openRecords); err != nil {
 		return err
@@ -52,42 +54,55 @@ func (t *trainer) start(ctx context.Context) (err error) {
 	return err
 }
 
-// plan fixes the order of the samples and the length of the run, and fits the config's schedule to it.
-func plan(cfg *config.Config, train models.Dataset) (order data.Order, steps int, err error) {
-	if order, err = data.NewOrder(train.Len(), cfg.GlobalBatch, cfg.RandomSeed, cfg.Data.Shuffle); err != nil {
-		return order, 0, err
+// plan is the order of the samples, the most steps of the run, and its config.yaml.
+type plan struct {
+	order    data.Order
+	steps    int
+	recorded string
+}
+
+// newPlan also fits the config to the data.
+func newPlan(cfg *config.Config, train models.Dataset) (p plan, err error) {
+	cfg.FitRows(train.Len())
+	if p.order, err = data.NewOrder(train.Len(), cfg.GlobalBatch, cfg.RandomSeed, cfg.Data.Shuffle); err != nil {
+		return p, err
 	}
-	steps = cfg.StepsFor(order.StepsPerEpoch())
+	// Recorded first, so that a schedule with no length of its own stretches with a resumed run.
+	recorded, err := cfg.Record()
+	p.steps, p.recorded = cfg.StepsFor(p.order.StepsPerEpoch()), string(recorded)
 	for _, schedule := range []*optimizer.Schedule{&cfg.Optimizer.Schedule, &cfg.Embedding.Optimizer.Schedule} {
 		if schedule.NeedsLength() {
-			schedule.TotalSteps = steps
+			schedule.TotalSteps = p.steps
 		}
 	}
-	return order, steps, nil
+	return p, err
 }
 
 func (t *trainer) compile() error {
-	// Recorded before plan, so that a schedule with no length of its own stretches with a resumed run.
-	recorded, err := t.Config.Record()
+	p, err := newPlan(t.Config, t.model.Train)
 	if err != nil {
 		return err
 	}
-	if t.order, t.steps, err = plan(t.Config, t.model.Train); err != nil {
-		return err
-	}
+	t.order, t.steps = p.order, p.steps
 	t.baseRate = *t.Config.Optimizer.ValuesFor("").LR
 	if t.device, err = device.CompileTraining(t.Config, t.model); err != nil {
 		return err
 	}
 	t.identity = checkpoint.Run{
-		Release: version.Release, Replicas: t.In.Replicas(), Config: string(recorded),
+		Release: version.Release, Replicas: t.In.Replicas(), Config: p.recorded,
 		Data: session.Fingerprint("", t.model.Train).Value, Weights: device.DescribeWeights(t.device.LocalWeights(0)),
 	}
+	if t.model.Validation != nil {
+		t.identity.Data += ", with validation on " + session.Fingerprint("", t.model.Validation).Value
+	}
+	if t.model.Test != nil && t.model.Test.Len() == 0 {
+		t.model.Test = nil
+	}
 	switch {
-	case t.model.Test != nil && t.model.Test.Len() > 0:
-		t.evaluator, err = evaluate.New(t.Session, t.model)
-	case t.Config.Evaluation.EverySteps > 0:
+	case t.model.Test == nil && t.Config.Evaluation.EverySteps > 0:
 		err = t.Config.Explain(errors.New("evaluation.every_steps needs test data, and the program has none"))
+	case t.model.Test != nil || t.model.Validation != nil:
+		t.evaluator, err = evaluate.New(t.Session, t.model)
 	}
 	return err
 }
@@ -111,10 +126,17 @@ func (t *trainer) openRecords() (err error) {
 	if err := t.archiveFinished(); err != nil {
 		return err
 	}
+	length := phrase.Count(t.steps, "step")
+	if t.Config.StopsEarly() {
+		length = "up to " + length
+	}
 	t.Notef("training %s (%s) on %s: %s of %s, %s in %s, %s kernels",
 		t.Config.Model.Type, phrase.Count(t.device.Parameters(), "parameter"), describeData(t.model.Train),
-		phrase.Count(t.steps, "step"), phrase.Count(t.Config.GlobalBatch, "sample"),
+		length, phrase.Count(t.Config.GlobalBatch, "sample"),
 		phrase.Count(t.In.Replicas(), "replica"), phrase.Count(t.In.Count(), "instance"), t.identity.Kernels)
+	if t.model.Validation != nil {
+		t.Notef("keeping the weights that do best on %s held out", phrase.Count(t.model.Validation.Len(), "sample"))
+	}
 	columns, _ := t.In.Terminal()
 	t.recorder, err = report.Start(report.Options{
 		Folder: t.folder, Done: t.step, Steps: t.steps, GlobalBatch: t.Config.GlobalBatch, Restarts: t.In.Attempt(),
@@ -153,15 +175,16 @@ func Compile(t session.Task, w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	recorded, err := cfg.Record()
+	stored, err := session.InitSchema(cfg)
 	if err != nil {
 		return err
 	}
-	model, err := models.Load(cfg, nil)
+	model, err := models.Load(cfg, stored, nil)
 	if err != nil {
 		return err
 	}
-	if _, _, err := plan(cfg, model.Train); err != nil {
+	p, err := newPlan(cfg, model.Train)
+	if err != nil {
 		return err
 	}
 	d, err := device.CompileTraining(cfg, model)
@@ -175,7 +198,7 @@ func Compile(t session.Task, w io.Writer) error {
 		text += fmt.Sprintf("compiled into the executable cache, %s\n", dir)
 	}
 	if t.Out != "" {
-		if err := d.Save(t.Out, map[string]string{"config": string(recorded)}); err != nil {
+		if err := d.Save(t.Out, map[string]string{"config": p.recorded}); err != nil {
 			return err
 		}
 		text += fmt.Sprintf("saved to %s\n", t.Out)

@@ -31,10 +31,14 @@ func (t *trainer) shareSizes(total int) []int {
 	return sizes
 }
 
+func (t *trainer) shareRange() (from, to int) {
+	total, instances := t.device.Parameters(), t.In.Count()
+	return total * t.In.Index() / instances, total * (t.In.Index() + 1) / instances
+}
+
 // share returns views of this instance's share of the weights.
 func (t *trainer) share(weights []replica.Weight) (pieces []checkpoint.Piece) {
-	total, instances := t.device.Parameters(), t.In.Count()
-	from, to := total*t.In.Index()/instances, total*(t.In.Index()+1)/instances
+	from, to := t.shareRange()
 	for _, w := range weights {
 		if first, end := max(from, 0), min(to, len(w.Float32)); first < end {
 			pieces = append(pieces, checkpoint.Piece{Name: w.Name, Offset: first, Values: w.Float32[first:end]})
@@ -46,12 +50,13 @@ func (t *trainer) share(weights []replica.Weight) (pieces []checkpoint.Piece) {
 
 // state is one instance's part of a run's tensors. Over all instances, each element appears once.
 type state struct {
-	share     []checkpoint.Piece
+	share     []checkpoint.Piece // of the weights and of the selection
 	optimizer replica.OptimizerState
 
 	// While loading, share is a view of these.
-	flat    []float32
-	weights []replica.Weight
+	flat      []float32
+	weights   []replica.Weight
+	selection selection
 }
 
 func (s *state) pieces() []checkpoint.Piece {
@@ -77,17 +82,17 @@ func (t *trainer) capture(ctx context.Context) ([]checkpoint.Piece, checkpoint.P
 	for i, p := range s.share {
 		s.share[i].Values = slices.Clone(p.Values)
 	}
-	return s.pieces(), checkpoint.Progress{
-		Step: t.step, Loss: t.loss, Timed: t.speed.timed, Sent: sent,
+	return append(s.pieces(), t.selectionPieces(t.selection)...), checkpoint.Progress{
+		Step: t.step, Loss: t.loss, Timed: t.speed.timed, Sent: sent, Selection: t.selection.Selection,
 		Updates: optimizer.Updates, LossScale: optimizer.LossScale, CleanSteps: optimizer.CleanSteps,
 	}, err
 }
 
 // emptyState returns room for what capture would give.
 func (t *trainer) emptyState() (s *state, err error) {
-	s = &state{}
+	s = &state{selection: t.newSelection()}
 	s.flat, s.weights = t.device.EmptyWeights()
-	s.share = t.share(s.weights)
+	s.share = append(t.share(s.weights), t.selectionPieces(s.selection)...)
 	s.optimizer, err = t.device.OptimizerState()
 	return s, err
 }
@@ -107,6 +112,8 @@ func (t *trainer) install(ctx context.Context, s *state, progress checkpoint.Pro
 	}
 	s.optimizer.Updates, s.optimizer.LossScale, s.optimizer.CleanSteps = progress.Updates, progress.LossScale, progress.CleanSteps
 	t.step, t.loss, t.speed.timed, t.SentBefore = progress.Step, progress.Loss, progress.Timed, progress.Sent
+	t.selection = s.selection
+	t.selection.Selection = progress.Selection
 	t.device.SetStep(t.step)
 	_, err = t.device.SetOptimizerState(s.optimizer)
 	return err

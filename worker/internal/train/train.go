@@ -34,7 +34,7 @@ type trainer struct {
 	baseRate float64 // the learning rate before its schedule
 
 	device    device.Device
-	evaluator *evaluate.Evaluator // nil without test data
+	evaluator *evaluate.Evaluator // nil without test or validation data
 	feed      *feed
 	results   *replica.Results // of the last call
 
@@ -44,6 +44,7 @@ type trainer struct {
 	recorder *report.Recorder // the leader's alone
 	saver    saver
 
+	selection   selection
 	step        int     // steps done
 	firstStep   int     // those done before this attempt
 	loss        float64 // of the last one
@@ -94,13 +95,16 @@ func (t *trainer) advance(ctx context.Context) error {
 	return t.protect(ctx, agreed)
 }
 
-// review makes the evaluation that falls due after a step other than the last, and stops if a signal asks.
+// review makes the validation and the evaluation that fall due after a step other than the last, and stops if a signal asks.
 func (t *trainer) review(ctx context.Context, stop syscall.Signal) (err error) {
-	if t.step == t.steps {
-		return nil
+	if t.step < t.steps && stop == 0 && due(t.step, t.Config.EarlyStopping.EverySteps) {
+		stop, err = t.validate(ctx)
 	}
-	if due(t.step, t.Config.Evaluation.EverySteps) && stop == 0 {
-		_, stop, err = t.evaluate(ctx)
+	if t.step == t.steps {
+		return err
+	}
+	if err == nil && stop == 0 && due(t.step, t.Config.Evaluation.EverySteps) {
+		_, stop, err = t.evaluate(ctx, t.device.LocalWeights(0))
 	}
 	if err == nil && stop != 0 {
 		return t.stop(ctx, stop)
@@ -138,7 +142,7 @@ func (t *trainer) callLength(step int) int {
 	if t.Tables != nil {
 		return min(n, 1) // A step's lookup needs the rows that the step before has updated.
 	}
-	for _, every := range []int{t.Config.Checkpoint.EverySteps, t.Config.Evaluation.EverySteps} {
+	for _, every := range []int{t.Config.Checkpoint.EverySteps, t.Config.Evaluation.EverySteps, t.Config.EarlyStopping.EverySteps} {
 		if every > 0 {
 			n = min(n, every-step%every)
 		}
@@ -183,24 +187,29 @@ func (t *trainer) runWithTables(ctx context.Context, batch replica.Arrays) (err 
 	return t.Tables.Dump(t.Dumps, t.Config.Dump, t.step, t.results.Loss)
 }
 
-// evaluate scores the test set. A request to stop cuts it short.
-func (t *trainer) evaluate(ctx context.Context) (scores record.Scores, stop syscall.Signal, err error) {
-	if t.evaluator == nil {
-		return scores, 0, nil
+// evaluate scores weights on the test set, if there is one, and records that. A request to stop cuts it short.
+func (t *trainer) evaluate(ctx context.Context, weights []replica.Weight) (result record.Result, stop syscall.Signal, err error) {
+	if t.model.Test == nil {
+		return result, 0, nil
 	}
-	began := time.Now()
-	if err := t.evaluator.Device.SetWeights(t.device.LocalWeights(0)); err != nil {
-		return scores, 0, err
+	if result, stop, err = t.score(ctx, weights, t.model.Test); err == nil && stop == 0 && t.Leader() {
+		err = t.recorder.Evaluation(t.step, result.Scores)
 	}
-	if scores, stop, err = t.evaluator.Run(ctx, t.model.Test, nil); err != nil || stop != 0 {
-		return scores, stop, err
+	return result, stop, err
+}
+
+func (t *trainer) score(ctx context.Context, weights []replica.Weight, set models.Dataset) (record.Result, syscall.Signal, error) {
+	defer t.pause(time.Now())
+	if err := t.evaluator.Device.SetWeights(weights); err != nil {
+		return record.Result{}, 0, err
 	}
+	return t.evaluator.Score(ctx, set, nil)
+}
+
+// pause charges the time since began to evaluation, and leaves it out of the speed.
+func (t *trainer) pause(began time.Time) {
 	t.speed.exclude(time.Since(began))
 	t.clock.spent(trace.Evaluation, t.step, began)
-	if t.Leader() {
-		err = t.recorder.Evaluation(t.step, scores)
-	}
-	return scores, 0, err
 }
 
 // stop saves, and returns the error that ends an interrupted run. Exiting with 0 would call it complete.

@@ -95,11 +95,10 @@ func (t *trainer) initWeights(ctx context.Context) error {
 
 // writeWeights writes model.safetensors and gives the leader its SHA-256. The file says nothing of
 // the run, so equal weights give equal hashes. Transformers wants the format entry.
-func (t *trainer) writeWeights(ctx context.Context) (string, error) {
+func (t *trainer) writeWeights(ctx context.Context, weights []replica.Weight) (string, error) {
 	if !t.Leader() {
 		return "", t.Tables.Export(ctx, nil, nil, nil)
 	}
-	weights := t.device.LocalWeights(0)
 	tensors := make([]safetensors.Tensor, len(weights))
 	for i, w := range weights {
 		tensors[i] = safetensors.Float32(w.Name, w.Shape, w.Float32)

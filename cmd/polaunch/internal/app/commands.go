@@ -17,6 +17,7 @@ func (a *app) commands() []*cli.Command {
 	return []*cli.Command{
 		a.trainCommand(),
 		a.inferCommand(),
+		a.generateCommand(),
 		a.compileCommand(),
 		a.benchCommand(),
 		a.programCommand(),

@@ -1,108 +1,162 @@
 package csvfile
 
 import (
+	"errors"
+	"math"
 	"slices"
 	"strconv"
-	"strings"
 
-	"golang.org/x/text/unicode/norm"
-
-	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/internal/suggest"
+	"github.com/polaunch/polaunch/worker/internal/data/cell"
 )
 
-// readHeader skips the titles and notes above the table, which are narrower than it.
-func (r *Reader) readHeader(width int) error {
-	var skipped error // a narrow row that may have been the header
-	for {
-		if !r.readRow() {
-			if r.err == nil {
-				r.err = fault.Inputf("%s is empty", r.file.Name)
-			}
-			return r.err
-		}
-		if len(r.cells) >= width {
-			break
-		}
-		if len(r.cells) > 1 || looksNumeric(r.cells[0]) {
-			skipped = r.widthError(width)
-		}
-	}
-	r.hasHeader = isHeader(r.cells)
-	if !r.hasHeader && skipped != nil {
-		return skipped
-	}
-	if r.hasHeader || len(r.cells) > 1 {
-		r.emptyLine = 0 // It lay above the table.
-	}
-	r.pending = !r.hasHeader
-	r.byName = make(map[string]int, len(r.cells))
-	for i, name := range r.cells {
-		if !r.hasHeader {
-			name = strconv.Itoa(i + 1)
-		}
-		r.names = append(r.names, strings.ToValidUTF8(name, "?"))
-		key := fold(r.names[i])
-		if _, taken := r.byName[key]; taken {
-			i = -1
-		}
-		r.byName[key] = i
-	}
-	return nil
+var errHeader = errors.New("this row may be a header or data; set data.header to true or false")
+
+// evidence counts the columns by how their first cell compares with those beneath it.
+type evidence struct {
+	wordAboveNumbers int // or above times or truth values
+	newWord          int // above words that repeat
+	repeatedWord     int
+	numbers          int
+	near, far        int  // numbers, by whether those beneath reach them
+	rising           bool // the numbers are two or more, in order, as years and wavelengths are
 }
 
-// isHeader tells column names from a first row of data, which is at least half
-// numbers. The names 0, 1, 2, ... that pandas gives to columns are a header too,
-// and so are years or wavelengths beside a usual name for the label.
-func isHeader(cells []string) bool {
+// isHeader decides whether first names the columns of the rows in body.
+func isHeader(first []string, body []row, o Options) (bool, error) {
+	if o.Header != nil {
+		return *o.Header, nil
+	}
+	if hasKnownNames(first, o) {
+		return true, nil
+	}
+	e := weigh(first, body)
+	switch {
+	case e.wordAboveNumbers > 0 && !e.rising && e.near > e.wordAboveNumbers+e.far:
+		return false, errHeader // or a slip of the hand in the first row of data
+	case e.wordAboveNumbers > 0:
+		return true, nil
+	case slices.ContainsFunc(first, func(text string) bool { return o.Words[cell.Word(text)] }):
+		return false, nil
+	case e.numbers == 0:
+		return e.repeatedWord <= e.newWord, nil
+	case e.repeatedWord > 0 || !e.rising:
+		return false, nil
+	case e.far == e.numbers && (e.newWord > 0 || e.numbers > 2), e.newWord > 0 && evenlySpaced(first):
+		return true, nil
+	case e.newWord > 0 && e.numbers > 2:
+		return false, errHeader
+	}
+	return false, nil
+}
+
+// hasKnownNames is true of a row with most of the expected names, with a usual name
+// for the label, or with the names 0, 1, 2, ... that pandas gives to columns.
+func hasKnownNames(cells []string, o Options) bool {
+	names := map[string]bool{}
 	numbers, counting := 0, 0
-	for _, cell := range cells {
-		if slices.Contains([]string{"label", "class", "target"}, fold(cell)) {
-			return true
-		}
-		if looksNumeric(cell) {
+	for _, text := range cells {
+		if names[fold(text)] = true; isNumber(text) {
 			numbers++
 		}
-		if cell == strconv.Itoa(counting) {
+		if text == strconv.Itoa(counting) {
 			counting++
 		}
 	}
-	return 2*numbers < len(cells) || numbers == counting && counting >= max(3, len(cells)-2)
-}
-
-func looksNumeric(cell string) bool {
-	_, err := strconv.ParseFloat(strings.Replace(cell, ",", ".", 1), 64)
-	return err == nil
-}
-
-// HasHeader reports whether the file names its columns.
-func (r *Reader) HasHeader() bool { return r.hasHeader }
-
-// Columns returns the names of the columns: "1", "2", ... if the file has no header.
-func (r *Reader) Columns() []string { return r.names }
-
-// Has reports whether any column has the name, in any letter case.
-func (r *Reader) Has(name string) bool {
-	_, ok := r.byName[fold(name)]
-	return ok
-}
-
-// Column returns the index of the one column with the name, in any letter case.
-func (r *Reader) Column(name string) (int, error) {
-	i, ok := r.byName[fold(name)]
-	switch {
-	case !ok && !r.hasHeader:
-		return 0, fault.Inputf("%s has no header, so no column %q; its columns are numbered 1 to %d", r.file.Name, name, len(r.names))
-	case !ok:
-		return 0, fault.Inputf("%s has no column %q among %s%s", r.file.Name, name, list(r.names), suggest.Hint(name, r.names))
-	case i >= 0:
-		return i, nil
+	found, words := 0, 0
+	for _, name := range o.Names {
+		if names[fold(name)] {
+			if found++; !isNumber(name) {
+				words++
+			}
+		}
 	}
-	// Letter case may still tell them apart, as in x and X.
-	if i = slices.Index(r.names, name); i >= 0 && !slices.Contains(r.names[i+1:], name) {
-		return i, nil
-	}
-	return 0, fault.Inputf("%s has more than one column named %q", r.file.Name, name)
+	return words > 0 && 2*found >= len(o.Names) || found > 2 && found >= len(o.Names)-1 && len(cells) <= len(o.Names)+1 && risingNumbers(cells) ||
+		names["label"] || names["class"] || names["target"] || numbers == counting && counting >= max(3, len(cells)-2)
 }
 
-func fold(name string) string { return strings.ToLower(norm.NFC.String(strings.TrimSpace(name))) }
+func weigh(first []string, body []row) evidence {
+	e := evidence{rising: risingNumbers(first)}
+	for i, text := range first {
+		if cell.Missing(text) {
+			continue
+		}
+		below := summarize(body, i)
+		switch value, isNumber := anyNumber(text); {
+		case isNumber:
+			e.numbers++
+			if reach := 2 * (below.high - below.low); below.typed >= 3 && (value < below.low-reach || value > below.high+reach) {
+				e.far++
+			} else if below.typed > 0 {
+				e.near++
+			}
+		case isTyped(text) && below.typed > 0, below.words[cell.Word(text)] > 0:
+			e.repeatedWord++
+		case below.typed > 9*below.wordCells:
+			e.wordAboveNumbers++
+		case below.wordCells >= 2*len(below.words) && below.wordCells > 0:
+			e.newWord++
+		}
+	}
+	return e
+}
+
+// sample is the cells at the top of one column.
+type sample struct {
+	typed, wordCells int
+	low, high        float64
+	words            map[string]int
+}
+
+func summarize(body []row, column int) sample {
+	s := sample{low: math.Inf(1), high: math.Inf(-1), words: map[string]int{}}
+	for _, r := range body {
+		if column >= len(r.cells) || cell.Missing(r.cells[column]) {
+			continue
+		}
+		text := r.cells[column]
+		if value, ok := anyNumber(text); ok {
+			s.typed, s.low, s.high = s.typed+1, min(s.low, value), max(s.high, value)
+		} else if isTyped(text) {
+			s.typed++
+		} else {
+			s.words[cell.Word(text)]++
+			s.wordCells++
+		}
+	}
+	return s
+}
+
+// isTyped is true of a truth value and of a time.
+func isTyped(text string) bool {
+	if _, ok := cell.Boolean(text); ok {
+		return true
+	}
+	_, dayFirst := cell.Time(text, true)
+	_, monthFirst := cell.Time(text, false)
+	return dayFirst || monthFirst
+}
+
+// gaps returns the differences between a row's consecutive numbers.
+func gaps(cells []string) (differences []float64) {
+	last := math.NaN()
+	for _, text := range cells {
+		if value, ok := anyNumber(text); ok {
+			if !math.IsNaN(last) {
+				differences = append(differences, value-last)
+			}
+			last = value
+		}
+	}
+	return differences
+}
+
+// risingNumbers also takes falling ones, which wavenumbers are.
+func risingNumbers(cells []string) bool {
+	g := gaps(cells)
+	return len(g) > 0 && (slices.Min(g) > 0 || len(g) > 2 && slices.Max(g) < 0)
+}
+
+func evenlySpaced(cells []string) bool {
+	g := gaps(cells)
+	return len(g) > 1 && slices.Max(g)-slices.Min(g) <= math.Abs(g[0])/100
+}

@@ -2,108 +2,115 @@ package csvfile
 
 import (
 	"bytes"
-	"encoding/csv"
-	"errors"
-	"io"
+	"slices"
 	"strings"
+
+	"github.com/polaunch/polaunch/worker/internal/data/cell"
 )
 
+// How a file is written is judged from at most this much of its top.
 const (
-	// The layout is judged from at most this much of the top of the file.
 	headBytes = 1 << 20
-	headRows  = 64
+	headRows  = 256
 )
 
-// layout is how a file's table is written.
-type layout struct {
-	separator rune
-	width     int // the usual number of cells in a row, without empty ones at its end
-}
-
-// findLayout picks the separator that cuts the most rows of head alike. Commas come
-// last, because they also occur inside the numbers of files with other separators.
-func findLayout(head []byte) layout {
-	best, bestRows := layout{',', 1}, 0
-	for _, separator := range "\t;," {
-		if width, rows := usualWidth(head, separator); rows > bestRows {
-			best, bestRows = layout{separator, width}, rows
+// findDialect picks the separator that cuts the most rows of head alike, and among equals the
+// one that leaves more numbers. Commas also occur inside numbers, and spaces inside words.
+func findDialect(head []byte, o Options) dialect {
+	best := dialect{separator: ",", lineEnd: '\n', singleQuotes: !o.Plain}
+	if bytes.Count(head, []byte("\r")) > 2*bytes.Count(head, []byte("\n")) {
+		best.lineEnd = '\r'
+	}
+	separators := []string{"\t", ";", ",", "|", aligned, spaces}
+	first, _, _ := bytes.Cut(head, []byte{best.lineEnd})
+	if o.Plain || slices.ContainsFunc(o.Names, func(name string) bool { return fold(name) == fold(string(first)) }) {
+		separators = separators[:3] // The others lie inside the cells of a table with one column.
+	}
+	var most fit
+	for i, separator := range separators {
+		d := dialect{separator, best.lineEnd, best.singleQuotes}
+		f := d.fit(head)
+		if (i < 3 || 2*f.alike > f.rows) && (f.alike > most.alike || f.alike == most.alike && f.numbers > most.numbers) {
+			best, most = d, f
 		}
 	}
 	return best
 }
 
-// usualWidth returns the most common width above 1, and how many rows have it.
-func usualWidth(head []byte, separator rune) (width, rows int) {
-	parser := newParser(bytes.NewReader(head), separator)
-	parser.LazyQuotes = true
-	counts := map[int]int{}
-	for range headRows {
-		cells, err := parser.Read()
-		if err != nil {
+// fit is how well a dialect reads the top of a file.
+type fit struct {
+	rows    int
+	alike   int     // the rows of the commonest width above 1
+	numbers float64 // the share of cells that are numbers
+}
+
+func (d dialect) fit(head []byte) (f fit) {
+	s := newScanner(bytes.NewReader(head), d)
+	widths, cells := map[int]int{}, 0
+	for f.rows < headRows {
+		err := s.scan()
+		if len(s.row.cells) == MaxColumns {
+			return fit{headRows, headRows + 1, 0} // The reader will refuse it.
+		} else if err != nil {
 			break
 		}
-		if n := len(trim(cells)); n > 1 {
-			counts[n]++
-			if counts[n] >= rows {
-				width, rows = n, counts[n]
+		if s.row.filled() == 0 || s.row.isComment() || s.row.isRule() {
+			continue
+		}
+		if f.rows++; len(s.row.cells) > 1 {
+			widths[len(s.row.cells)]++
+			f.alike = max(f.alike, widths[len(s.row.cells)])
+		}
+		for _, text := range s.row.cells[:min(len(s.row.cells), 64)] {
+			if cells++; isNumber(text) {
+				f.numbers++
 			}
 		}
 	}
-	return width, rows
+	f.numbers /= float64(max(cells, 1))
+	return f
 }
 
-func newParser(r io.Reader, separator rune) *csv.Reader {
-	parser := csv.NewReader(r)
-	parser.Comma = separator
-	parser.FieldsPerRecord = -1
-	parser.ReuseRecord = true
-	parser.TrimLeadingSpace = separator != '\t'
-	return parser
+func anyNumber(text string) (float64, bool) {
+	if value, ok := cell.Number(text, false); ok {
+		return value, true
+	}
+	return cell.Number(text, true)
 }
 
-// trim removes the spaces around each cell, and the empty cells at the end.
-func trim(cells []string) []string {
-	n := 0
-	for i, cell := range cells {
-		if cells[i] = strings.TrimSpace(cell); cells[i] != "" {
-			n = i + 1
+// isNumber leaves out groups of digits with spaces between them, which may as well be several numbers.
+func isNumber(text string) bool {
+	_, ok := anyNumber(text)
+	return ok && !strings.Contains(text, " ")
+}
+
+// usualWidth returns the commonest number of filled cells above 1, or else 1.
+func usualWidth(rows []row) int {
+	counts, width := map[int]int{}, 1
+	for _, r := range rows {
+		if n := r.filled(); n > 1 && !r.isComment() {
+			if counts[n]++; counts[n] >= counts[width] {
+				width = n
+			}
 		}
 	}
-	return cells[:n]
+	return width
 }
 
-// maxRow keeps a file without line ends, or with an open quote, from filling memory.
-const maxRow = 32 << 20
-
-var errLongRow = errors.New("a row is longer than the limit of 32 MiB; look for a quote that is never closed")
-
-// lines feeds the parser.
-type lines struct {
-	r       io.Reader
-	returns bool // lines end in a carriage return alone, which encoding/csv does not know
-	inRow   int  // bytes read since the last row ended
-}
-
-func (l *lines) Read(p []byte) (int, error) {
-	if l.inRow > maxRow {
-		return 0, errLongRow
-	}
-	n, err := l.r.Read(p)
-	l.inRow += n
-	if l.returns {
-		returnsToNewlines(p[:n])
-	}
-	return n, err
-}
-
-func endsInReturns(head []byte) bool {
-	return bytes.Count(head, []byte("\r")) > 2*bytes.Count(head, []byte("\n"))
-}
-
-func returnsToNewlines(text []byte) {
-	for i, b := range text {
-		if b == '\r' {
-			text[i] = '\n'
+// hasDecimalCommas reports whether a comma in a number is its decimal mark, or separates thousands.
+func hasDecimalCommas(rows []row, separator string) bool {
+	var commas, points bool
+	for _, r := range rows {
+		for _, text := range r.cells {
+			if strings.ContainsAny(text, ",.") {
+				_, withPoint := cell.Number(text, false)
+				_, withComma := cell.Number(text, true)
+				commas, points = commas || withComma && !withPoint, points || withPoint && strings.Contains(text, ".")
+			}
 		}
 	}
+	if separator == "," {
+		return commas && !points // Otherwise "1,2" is more likely a list.
+	}
+	return commas || separator == ";" && !points
 }

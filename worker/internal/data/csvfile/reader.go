@@ -2,55 +2,59 @@ package csvfile
 
 import (
 	"bytes"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
+	"math"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/textfile"
+	"github.com/polaunch/polaunch/worker/internal/data/cell"
 	"github.com/polaunch/polaunch/worker/internal/data/input"
 )
 
+// Options are what is known of a file before it is read.
+type Options struct {
+	Header *bool           // nil to judge from the first rows
+	Names  []string        // that a header would have
+	Words  map[string]bool // that a row of data may have, as cell.Word gives them
+	// NoHeaderBefore says that the training data had none, which settles a doubt.
+	NoHeaderBefore bool
+	// Plain is for the recommender's keys, of which bars, spaces and single quotes may be a part.
+	Plain bool
+}
+
 // Reader reads a table's rows in order.
 type Reader struct {
-	file   *input.File
-	lines  *lines
-	parser *csv.Reader
+	file    *input.File
+	scanner *scanner
+	ahead   []row // read to judge the file, and not yet handed out
+	end     error // what ended the scanner
 
 	names     []string
 	byName    map[string]int // by folded name; -1 if two columns share it
 	hasHeader bool
+	comments  bool // the file starts with some
 
-	cells   []string
-	line    int
-	pending bool // cells is the first row of a file with no header, not yet handed out
-	rows    int
-	err     error
+	row  row
+	rows int
+	err  error
 
 	nextLine  int // where the next row would start if no empty one came first
 	emptyLine int // the first empty row that a row of data follows
 
+	decimalComma         bool
 	pointLine, commaLine int // where each decimal mark was last seen
 }
 
-// Open opens a file and reads its header.
-func Open(path string) (*Reader, error) {
-	file, err := input.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	r, err := New(file)
-	if err != nil {
-		file.Close()
-	}
-	return r, err
-}
-
-// New reads the header of a file that is already open.
-func New(file *input.File) (*Reader, error) {
+// New reads the top of a file, and finds its columns.
+func New(file *input.File, o Options) (*Reader, error) {
 	text := textfile.NewReader(file)
 	head, err := io.ReadAll(io.LimitReader(text, headBytes))
 	if err != nil {
@@ -59,16 +63,36 @@ func New(file *input.File) (*Reader, error) {
 	if first, _, _ := bytes.Cut(head, []byte("\n")); bytes.IndexByte(first, 0) >= 0 {
 		return nil, fault.Inputf("%s is not text; save it as CSV in UTF-8", file.Name)
 	}
-	source := &lines{r: io.MultiReader(bytes.NewReader(head), text), returns: endsInReturns(head)}
-	if source.returns {
-		returnsToNewlines(head)
+	r := &Reader{nextLine: 1, file: file, scanner: newScanner(io.MultiReader(bytes.NewReader(head), text), findDialect(head, o))}
+	for size := 0; len(r.ahead) < headRows && (size < headBytes || len(r.ahead) < 4) && r.scan(); size += r.scanner.size {
+		at := r.scanner.row
+		at.cells = slices.Clone(at.cells)
+		r.ahead = append(r.ahead, at)
 	}
-	table := findLayout(head)
-	r := &Reader{nextLine: 1, file: file, lines: source, parser: newParser(source, table.separator)}
-	if err := r.readHeader(table.width); err != nil {
-		return nil, err
+	if len(r.ahead) == 0 && !errors.Is(r.end, io.EOF) {
+		return nil, r.end
 	}
-	return r, nil
+	r.decimalComma = hasDecimalCommas(r.ahead, r.scanner.separator)
+	return r, r.findColumns(o)
+}
+
+// scan moves the scanner to the next row that is not empty.
+func (r *Reader) scan() bool {
+	for r.end == nil {
+		err := r.scanner.scan()
+		switch at := r.scanner.row; {
+		case errors.Is(err, io.EOF):
+			r.end = err
+		case errors.As(err, new(syntaxError)):
+			r.end = fault.Inputf("%s:%d: %w", r.file.Name, at.line, err)
+		case err != nil:
+			r.end = input.ReadError(r.file.Name, err)
+		// In a table of one column, writers spell an empty cell "", to tell it from an empty line.
+		case at.filled() > 0 && !at.isRule(), at.text == `""`:
+			return true
+		}
+	}
+	return false
 }
 
 // Name returns the file's name.
@@ -76,109 +100,118 @@ func (r *Reader) Name() string { return r.file.Name }
 
 // Next moves to the next row. After it returns false, check Err.
 func (r *Reader) Next() bool {
-	if !r.pending && !r.readRow() {
-		if r.err == nil && r.rows == 0 {
+	width := len(r.names)
+	if r.err != nil || !r.advance() {
+		if r.err == nil && !errors.Is(r.end, io.EOF) {
+			r.err = r.end
+		} else if r.err == nil && r.rows == 0 {
 			r.err = fault.Inputf("%s has a header but no rows", r.file.Name)
 		}
 		return false
 	}
-	r.pending = false
-	if width := len(r.names); len(r.cells) > width {
-		r.err = r.widthError(width)
-		return false
-	}
-	if r.emptyLine > 0 && len(r.names) == 1 {
+	switch {
+	case len(r.row.cells) < width || r.row.filled() > width:
+		r.err = r.widthError(r.row, width)
+	case r.emptyLine > 0 && width == 1:
 		r.err = fault.Inputf("%s:%d: the line is empty, which in a table of one column may be a missing value; fill it in or remove it", r.file.Name, r.emptyLine)
-		return false
 	}
 	r.rows++
-	return true
+	return r.err == nil
 }
 
-// readRow reads the next row that is not empty. It keeps the empty cells that
-// lie within the table's width, so that a row with too few cells can be told.
-func (r *Reader) readRow() bool {
-	for r.err == nil {
-		cells, err := r.parser.Read()
-		r.lines.inRow = 0
-		if errors.Is(err, io.EOF) {
-			break
+// advance moves to the next row that is no comment.
+func (r *Reader) advance() bool {
+	for {
+		if len(r.ahead) > 0 {
+			r.row, r.ahead = r.ahead[0], r.ahead[1:]
+		} else if r.scan() {
+			r.row = r.scanner.row
+		} else {
+			return false
 		}
-		if err != nil {
-			r.err = r.parseError(err)
-			break
-		}
-		line, column := r.parser.FieldPos(0)
-		lastLine, _ := r.parser.FieldPos(len(cells) - 1)
-		lastLine += strings.Count(cells[len(cells)-1], "\n")
-		// In a table of one column, writers spell an empty cell "", to tell it from an empty line.
-		spelled := len(r.names) == 1 && len(cells) == 1 && cells[0] == "" && column == 1
-		if r.cells = trim(cells); len(r.cells) == 0 && !spelled {
-			continue
-		}
-		if line > r.nextLine && r.emptyLine == 0 {
+		if r.row.line > r.nextLine && r.emptyLine == 0 {
 			r.emptyLine = r.nextLine
 		}
-		r.line, r.nextLine = line, lastLine+1
-		if len(cells) < len(r.names) {
-			r.err = r.widthError(len(r.names))
-			break
+		r.nextLine = r.row.last + 1
+		if !r.row.isComment() || !r.comments && len(r.row.cells) == len(r.names) && !r.scanner.bySpaces() {
+			return true
 		}
-		r.cells = cells[:max(len(r.cells), len(r.names))]
-		return true
 	}
-	return false
 }
 
 // Err returns what stopped Next, or nil at the end of a table with at least one row.
 func (r *Reader) Err() error { return r.err }
 
 // Line returns the line on which the current row starts.
-func (r *Reader) Line() int { return r.line }
+func (r *Reader) Line() int { return r.row.line }
 
 // EmptyLine returns the line of the first empty row that Next has passed over, or 0.
 func (r *Reader) EmptyLine() int { return r.emptyLine }
+
+// Cell returns a cell of the current row, without quotes and the spaces around it.
+// It shares memory with the whole row: clone what is kept.
+func (r *Reader) Cell(column int) string { return r.row.cells[column] }
+
+// Text is Cell for text that must be valid, with its accents in one form.
+func (r *Reader) Text(column int) (string, error) {
+	text := r.Cell(column)
+	if !utf8.ValidString(text) {
+		return "", r.Errorf(column, "%s is not UTF-8; save the file as UTF-8", Quote(text))
+	}
+	return norm.NFC.String(text), nil
+}
+
+// Number returns a cell of the current row as a number, which may be infinite, or NaN if it is none.
+func (r *Reader) Number(column int) (float64, error) {
+	text := r.Cell(column)
+	comma := r.decimalComma && strings.Contains(text, ",")
+	value, ok := cell.Number(text, comma)
+	switch {
+	case !ok:
+		return math.NaN(), nil
+	case comma:
+		r.commaLine = r.Line()
+	case r.decimalComma && strings.Contains(text, "."):
+		r.pointLine = r.Line()
+	}
+	if r.pointLine > 0 && r.commaLine > 0 {
+		return 0, r.Errorf(column, "%s: numbers have a comma on line %d and a point on line %d; use one decimal mark and no thousands separators",
+			Quote(text), r.commaLine, r.pointLine)
+	}
+	return value, nil
+}
 
 // Errorf returns an error about a cell of the current row.
 func (r *Reader) Errorf(column int, format string, args ...any) error {
 	name := strconv.Itoa(column + 1)
 	if r.hasHeader && r.names[column] != "" {
-		name = quote(r.names[column])
+		name = Quote(r.names[column])
 	}
-	return fault.Inputf("%s:%d: column %s: %s", r.file.Name, r.line, name, fmt.Sprintf(format, args...))
+	return fault.Inputf("%s:%d: column %s: %s", r.file.Name, r.Line(), name, fmt.Sprintf(format, args...))
 }
 
 // Close releases the file.
 func (r *Reader) Close() { r.file.Close() }
 
-func (r *Reader) widthError(want int) error {
-	return fault.Inputf("%s:%d: the table has %d columns, but this row has %d: %s", r.file.Name, r.line, want, len(r.cells), list(r.cells))
+func (r *Reader) widthError(at row, want int) error {
+	cells := at.cells[:max(at.filled(), min(len(at.cells), want))]
+	return fault.Inputf("%s:%d: the table has %d columns, but this row has %d: %s", r.file.Name, at.line, want, len(cells), list(cells))
 }
 
-func (r *Reader) parseError(err error) error {
-	if bad, ok := errors.AsType[*csv.ParseError](err); ok {
-		return fault.Inputf("%s:%d: %w", r.file.Name, bad.StartLine, bad.Err)
-	}
-	if errors.Is(err, errLongRow) {
-		return fault.Inputf("%s:%d: %w", r.file.Name, r.line+1, err)
-	}
-	return input.ReadError(r.file.Name, err)
-}
-
-// quote and list keep a message short whatever the file holds.
-func quote(cell string) string {
+// Quote keeps a message short whatever the file holds.
+func Quote(text string) string {
 	const longest = 40
-	if len(cell) > longest {
-		return fmt.Sprintf("%.*q...", longest, cell)
+	if len(text) > longest {
+		return fmt.Sprintf("%.*q...", longest, text)
 	}
-	return strconv.Quote(cell)
+	return strconv.Quote(text)
 }
 
 func list(cells []string) string {
 	const most = 8
 	var quoted []string
-	for _, cell := range cells[:min(len(cells), most)] {
-		quoted = append(quoted, quote(cell))
+	for _, text := range cells[:min(len(cells), most)] {
+		quoted = append(quoted, Quote(text))
 	}
 	if len(cells) > most {
 		quoted = append(quoted, "...")

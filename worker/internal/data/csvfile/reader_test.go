@@ -23,7 +23,7 @@ func read(content string, names ...string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	r, err := New(file)
+	r, err := New(file, Options{})
 	if err != nil {
 		return "", err
 	}
@@ -36,7 +36,7 @@ func read(content string, names ...string) (string, error) {
 			column, err := r.Column(name)
 			var cell any
 			if err == nil && i < 2 {
-				cell, err = r.Float(column)
+				cell, err = r.Number(column)
 			} else if err == nil {
 				cell, err = r.Text(column)
 			}
@@ -61,24 +61,31 @@ func forms() map[string]string {
 	swap := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(swap(",", "\t", "\n", "\r\n"))
 	return map[string]string{
-		"clean":              clean,
-		"gzip":               gzipped(clean),
-		"byte order mark":    "\ufeff" + clean,
-		"UTF-16 with tabs":   utf16,
-		"CRLF":               swap("\n", "\r\n"),
-		"CR":                 swap("\n", "\r"),
-		"no final newline":   strings.TrimSpace(clean),
-		"semicolons":         swap(",", ";"),
-		"decimal comma":      swap(",", ";", ".", ","),
-		"spaces":             swap(",", " , "),
-		"quotes":             `"a", "b", "name"` + "\n" + `"1.5","-2","x"` + "\n" + `"3e1","+4.0","né"`,
-		"empty rows":         swap("\n", "\n,,\n  \n\n"),
-		"empty last columns": swap("\n", ",,\n"),
-		"letter case":        swap("a,b,name", "A,B,Name"),
-		"title":              "Results, final,\n,,\n" + clean,
-		"sep line":           "sep=;\n" + swap(",", ";"),
-		"split accents":      swap("é", "e\u0301"),
-		"other columns":      "name,note,b,a\nx,\"two\nlines\",-2,1.5\nné,,4,30\n",
+		"clean":               clean,
+		"gzip":                gzipped(clean),
+		"byte order mark":     "\ufeff" + clean,
+		"UTF-16 with tabs":    utf16,
+		"CRLF":                swap("\n", "\r\n"),
+		"CR":                  swap("\n", "\r"),
+		"no final newline":    strings.TrimSpace(clean),
+		"semicolons":          swap(",", ";"),
+		"decimal comma":       swap(",", ";", ".", ","),
+		"spaces":              swap(",", " , "),
+		"quotes":              `"a", "b", "name"` + "\n" + `"1.5","-2","x"` + "\n" + `"3e1","+4.0","né"`,
+		"empty rows":          swap("\n", "\n,,\n  \n\n"),
+		"empty last columns":  swap("\n", ",,\n"),
+		"letter case":         swap("a,b,name", "A,B,Name"),
+		"title":               "Results, final,\n,,\n" + clean,
+		"sep line":            "sep=;\n" + swap(",", ";"),
+		"split accents":       swap("é", "e\u0301"),
+		"single quotes":       "'a','b','name'\n1.5,-2,'x'\n'30',4,'né'\n",
+		"single spaces":       swap(",", " "),
+		"aligned":             "   a    b  name\n 1.5   -2     x\n30.0    4    né\n",
+		"ruled":               "a   | b  | name\n----|----|-----\n1.5 | -2 | x\n30  | 4  | né\n",
+		"savetxt":             "# a b name\n1.500e+00 -2.000e+00 x\n3.000e+01 4.000e+00 né\n# the end\n",
+		"savetxt with commas": "# " + clean,
+		"R's write.table":     `"a" "b" "name"` + "\n" + `"1" 1.5 -2 "x"` + "\n" + `"2" 30 4 "né"`,
+		"other columns":       "name,note,b,a\nx,\"two\nlines\",-2,1.5\nné,,4,30\n",
 	}
 }
 
@@ -111,17 +118,11 @@ func TestErrorsGiveThePlaceAndCause(t *testing.T) {
 	for content, want := range map[string]string{
 		"":                              "t.csv is empty",
 		"a,b,name\n":                    "t.csv has a header but no rows",
-		clean + "\n1,,x\n":              `t.csv:5: column "b": the cell is empty`,
-		clean + "1,n/a,x\n":             `t.csv:4: column "b": "n/a" is not a number`,
-		clean + "NaN,1,x\n":             `t.csv:4: column "a": "NaN" is not a number`,
-		clean + "1e39,1,x\n":            "too large for float32",
-		clean + "-inf,1,x\n":            "too large for float32",
-		clean + "\"1,234\",1,x\n":       "no thousands separators",
 		"a;b;name\n1.234;1;x\n2,5;1;x":  "a comma on line 3 and a point on line 2",
 		clean + "1,2\n":                 "t.csv:4: the table has 3 columns, but this row has 2",
 		clean + "1,2,x,y\n":             "t.csv:4: the table has 3 columns, but this row has 4",
 		"a,b\n1,2,3\n4,5,6\n":           "t.csv:1: the table has 3 columns, but this row has 2",
-		clean + "1,2,\"x\n3,4,y\n":      `t.csv:4: extraneous or missing " in quoted-field`,
+		clean + "1,2,\"x\n3,4,y\n":      `t.csv:4: a quote is never closed`,
 		clean + "1,2,n\xe9\n":           "save the file as UTF-8",
 		"a,b,nane\n1,2,x\n":             "did you mean nane?",
 		"a,b,name,b\n1,2,x,3\n":         `more than one column named "b"`,
@@ -133,6 +134,31 @@ func TestErrorsGiveThePlaceAndCause(t *testing.T) {
 		if _, err := read(content); fault.KindOf(err) != fault.Input || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", content, err, want)
 		}
+	}
+}
+
+func TestFirstRow(t *testing.T) {
+	for content, want := range map[string]string{
+		"400,410,420,kind\n" + strings.Repeat("0.1,0.5,0.3,oak\n0.2,0.4,0.1,ash\n", 3): "header",
+		"400,410,420,kind\n" + strings.Repeat("90,500,300,oak\n700,40,610,ash\n", 3):   "header",
+		"2019,2020,y\n1,2,0\n3,4,1\n":                                       "header",
+		"colour,size\nred,big\nred,small\nblue,big\nblue,small\n":           "header",
+		"A11,6,A34,A43,A65,1\nA12,48,A32,A43,A61,2\nA11,12,A34,A46,A61,1\n": "data",
+		"red,big\nred,small\nblue,big\nblue,small\n":                        "data",
+		"5,3,elm\n" + strings.Repeat("4,2,oak\n6,1,ash\n", 3):               "data",
+		"3,?,alfa,gas\n1,164,audi,gas\n2,158,audi,diesel\n":                 "data",
+		"1,2,9,elm\n" + strings.Repeat("1,3,8,oak\n2,1,10,ash\n", 3):        "set data.header",
+	} {
+		r, err := New(must.Get(input.FromBytes("t.csv", []byte(content))), Options{})
+		if got := fmt.Sprint(map[bool]string{true: "header", false: "data"}[r.HasHeader()], err); err == nil && got != want+"<nil>" || err != nil && !strings.Contains(err.Error(), "; "+want) {
+			t.Errorf("%q: got %s, want %s", content, got, want)
+		}
+	}
+}
+
+func TestTooWideIsRefused(t *testing.T) {
+	if _, err := read(gzipped(strings.Repeat(strings.Repeat("0,", 7_500_000)+"1\n", 2))); err == nil || !strings.Contains(err.Error(), "t.csv:1: the row has more than the limit of 262144 columns") {
+		t.Errorf("got %.200v", err)
 	}
 }
 
@@ -151,12 +177,11 @@ func FuzzReader(f *testing.F) {
 		if err != nil {
 			return
 		}
-		r, err := New(file)
+		r, err := New(file, Options{})
 		for err == nil && r.Next() {
 			for column := range r.Columns() {
-				text, _ := r.Text(column)
-				if x, err := r.Float(column); err == nil && (!strings.ContainsAny(text, "0123456789") || !(math.Abs(x) <= math.MaxFloat32)) {
-					t.Errorf("%q was read as %v", text, x)
+				if x, err := r.Number(column); err == nil && math.Abs(x) <= math.MaxFloat64 && !strings.ContainsAny(r.Cell(column), "0123456789") {
+					t.Errorf("%q was read as %v", r.Cell(column), x)
 				}
 			}
 		}
@@ -180,7 +205,7 @@ func TestEmptyRows(t *testing.T) {
 		"Title\n\nx,y\n1,2\n,\n":    "[1] 0 <nil>",
 		"x,y\n1,2\n,\n3,4\n\n5,6\n": "[1 3 5] 3 <nil>",
 	} {
-		r := must.Get(New(must.Get(input.FromBytes("t.csv", []byte(content)))))
+		r := must.Get(New(must.Get(input.FromBytes("t.csv", []byte(content))), Options{}))
 		var cells []string
 		for r.Next() {
 			cells = append(cells, must.Get(r.Text(0)))

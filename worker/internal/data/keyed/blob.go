@@ -11,6 +11,7 @@ import (
 	"github.com/polaunch/polaunch/worker/embedding"
 	"github.com/polaunch/polaunch/worker/internal/data"
 	"github.com/polaunch/polaunch/worker/internal/data/csvfile"
+	"github.com/polaunch/polaunch/worker/internal/data/input"
 )
 
 // source is everything that decides a keyBlob.
@@ -105,8 +106,13 @@ type rows struct {
 }
 
 func (src source) open() (*rows, error) {
-	reader, err := csvfile.Open(src.Path)
+	file, err := input.Open(src.Path)
 	if err != nil {
+		return nil, err
+	}
+	reader, err := csvfile.New(file, csvfile.Options{Names: src.Columns, Plain: true})
+	if err != nil {
+		file.Close()
 		return nil, err
 	}
 	r := &rows{Reader: reader, most: make([]int64, len(src.Columns))}

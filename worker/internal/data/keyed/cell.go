@@ -70,9 +70,9 @@ func parseTime(r *csvfile.Reader, column int) (int64, error) {
 			}
 		}
 	}
-	seconds, err := r.Float(column)
+	seconds, err := r.Number(column)
 	switch {
-	case err != nil:
+	case err != nil || math.IsNaN(seconds):
 		return 0, r.Errorf(column, "%.40q is not a time; give seconds, or a date like 2024-03-01 14:30:00", cell)
 	case math.Abs(seconds) > latestTime:
 		return 0, r.Errorf(column, "%s is too large for seconds; divide milliseconds by 1000", cell)

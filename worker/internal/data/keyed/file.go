@@ -18,6 +18,7 @@ type Spec struct {
 	Time             string   // a column of the training file, or empty
 	Columns          []string // of keys; a name may repeat
 	Numeric          []string
+	Needs            data.Needs // of the label and the numeric columns
 }
 
 // Load reads the training set, and the test set or nil.
@@ -26,10 +27,15 @@ func Load(spec Spec, share data.Share) (train, test Set, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	dense, denseTest, err := data.LoadColumns(data.Spec{Train: spec.Train, Test: spec.Test, Label: spec.Label, Normalize: spec.Normalize}, spec.Numeric, share)
+	spec.Needs.Chosen = append([]string{}, spec.Numeric...)
+	if s := spec.Needs.Schema; s != nil && (len(s.Columns) != len(spec.Numeric) || slices.ContainsFunc(s.Columns, spec.lacks)) {
+		return nil, nil, fault.Inputf("data.numeric is %q, and the weights were trained on other columns; leave it as it was, or train from the start", spec.Numeric)
+	}
+	sets, err := data.Load(data.Spec{Train: spec.Train, Test: spec.Test, Label: spec.Label, Normalize: spec.Normalize, Task: data.Classification}, spec.Needs, share)
 	if err != nil {
 		return nil, nil, err
 	}
+	dense, denseTest := sets.Train, sets.Test
 	if err := spec.checkLabel(dense.Schema()); err != nil {
 		return nil, nil, err
 	}
@@ -41,6 +47,10 @@ func Load(spec Spec, share data.Share) (train, test Set, err error) {
 	}
 	test, err = join(denseTest, keys)
 	return train, test, err
+}
+
+func (spec Spec) lacks(c data.Column) bool {
+	return !slices.ContainsFunc(spec.Numeric, func(name string) bool { return strings.EqualFold(c.Name, name) })
 }
 
 func (spec Spec) checkLabel(dense data.Schema) error {
@@ -61,7 +71,7 @@ func LoadInference(path string, schema Schema, share data.Share) (Set, error) {
 		return nil, fault.Inputf("the run's description of its data is damaged, or has a format other than %d", schemaFormat)
 	}
 	keys, errKeys := loadKeys(source{Path: path, Columns: schema.Columns}, share)
-	dense, errDense := data.LoadInference(path, schema.Dense, share)
+	dense, errDense := data.LoadInference(path, nil, data.Spec{}, schema.Dense, share)
 	if err := cmp.Or(errKeys, errDense); err != nil {
 		return nil, err
 	}
@@ -93,13 +103,4 @@ func (f file) MostKeys(column int) int                { return int(f.keys.most[c
 func (f file) Keys(b *embedding.Batch, samples []int) { f.keys.fill(b, samples) }
 func (f file) Numeric(dst []float32, samples []int)   { f.Features(dst, samples) }
 
-func (f file) Labels(dst []float32, samples []int) {
-	var classes [64]int32
-	for some := range slices.Chunk(samples, len(classes)) {
-		f.Classes(classes[:len(some)], some)
-		for i := range some {
-			dst[i] = float32(classes[i])
-		}
-		dst = dst[len(some):]
-	}
-}
+func (f file) Labels(dst []float32, samples []int) { f.Set.Labels(nil, dst, samples) }

@@ -3,6 +3,7 @@ package keyed
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -63,19 +64,16 @@ func TestLoad(t *testing.T) {
 
 func TestInferenceWithAStoredSchema(t *testing.T) {
 	const stored = `{"format":1,"columns":["item"],"dense":{"format":1,"label":"label","chosen":true,"classes":["no","yes"]}}`
-	train, test, err := Load(Spec{Train: write(t, "label,item\nno,1\nyes,2\n"), Columns: []string{"item"}}, nil)
-	if err != nil || test != nil {
-		t.Fatal(test, err)
-	}
 	var schema Schema
-	if text, _ := json.Marshal(train.Schema()); string(text) != stored || json.Unmarshal(text, &schema) != nil {
-		t.Errorf("got %s", text)
+	if err := json.Unmarshal([]byte(stored), &schema); err != nil {
+		t.Fatal(err)
 	}
 	if set, err := LoadInference(write(t, "item\n5\n"), schema, nil); err != nil || show(set, 0) != "{[{[5] [0 1]}] []} []" {
 		t.Errorf("%v, or other samples", err)
 	}
 	var out strings.Builder
-	if err := WritePredictions(&out, schema, []float32{0.25, 0.9}); err != nil || out.String() != "prediction,probability\nno,0.25\nyes,0.9\n" {
+	p := NewPredictions(&out, schema)
+	if err := errors.Join(p.Write([]float32{0}), p.Write([]float32{99}), p.Close()); err != nil || out.String() != "prediction,probability\nno,0.5\nyes,1\n" {
 		t.Errorf("got %q, %v", &out, err)
 	}
 }
@@ -99,7 +97,7 @@ func TestKeysKeepTheirValues(t *testing.T) {
 func TestBadFiles(t *testing.T) {
 	for row, want := range map[string]string{
 		"1.2E+18,,,1,5,no":         `t.csv:4: column "user": the key "1.2E+18" was rounded`,
-		"1,,,,5,no":                `t.csv:4: column "price": the cell is empty`,
+		"1,,,x,5,no":               `t.csv:4: column "price": "x" is not a number`,
 		"1,,,1,,no":                "is not a time",
 		"1,,,1,01/02/2024,no":      "is not a time",
 		"1,,,1,1700000000000,no":   "divide milliseconds",

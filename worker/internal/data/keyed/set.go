@@ -3,6 +3,7 @@ package keyed
 import (
 	"encoding/csv"
 	"io"
+	"math"
 	"strconv"
 
 	"github.com/polaunch/polaunch/worker/embedding"
@@ -51,20 +52,30 @@ func reset(b *embedding.Batch, columns int) {
 	b.Times = b.Times[:0]
 }
 
-// WritePredictions writes predictions.csv from each sample's probability of the second
-// class: the likelier class's label, and that probability.
-func WritePredictions(w io.Writer, schema Schema, probabilities []float32) error {
+// Predictions writes predictions.csv: the likelier class's label, and the probability of the second class.
+type Predictions struct {
+	out    *csv.Writer
+	schema Schema
+}
+
+// NewPredictions starts the file. Close it.
+func NewPredictions(w io.Writer, schema Schema) Predictions {
 	out := csv.NewWriter(w)
-	row := []string{"prediction", "probability"}
-	_ = out.Write(row) // Error returns any failure
-	labels := [2]string{schema.Dense.Cell(0), schema.Dense.Cell(1)}
-	for _, p := range probabilities {
-		if row[0] = labels[0]; p > 0.5 {
-			row[0] = labels[1]
-		}
-		row[1] = strconv.FormatFloat(float64(p), 'g', -1, 32)
-		_ = out.Write(row)
+	_ = out.Write([]string{"prediction", "probability"}) // Close returns any failure
+	return Predictions{out, schema}
+}
+
+// Write adds the next sample's row, from its one logit.
+func (p Predictions) Write(logit []float32) error {
+	class, probability := 0, float32(1/(1+math.Exp(-float64(logit[0]))))
+	if probability > 0.5 {
+		class = 1
 	}
-	out.Flush()
-	return out.Error()
+	return p.out.Write([]string{data.AsText(p.schema.Dense.Classes[class]), strconv.FormatFloat(float64(probability), 'g', -1, 32)})
+}
+
+// Close writes what is left.
+func (p Predictions) Close() error {
+	p.out.Flush()
+	return p.out.Error()
 }

@@ -13,19 +13,19 @@ import (
 
 type figure struct{ Label, Value string }
 
-func headlines(s record.Summary) []figure {
-	var figures []figure
-	add := func(label string, value *float64) {
-		if value != nil {
-			figures = append(figures, figure{label, fmt.Sprintf("%#.4g", *value)})
+func headlines(s record.Summary) (figures []figure) {
+	for _, f := range s.Figures() {
+		if f.Label = strings.ToUpper(f.Label[:1]) + f.Label[1:]; f.Baseline != "" {
+			f.Label += " (baseline " + f.Baseline + ")"
 		}
+		figures = append(figures, figure{f.Label, f.Value})
 	}
-	if s.TestAccuracy != nil {
-		figures = append(figures, figure{"Test accuracy", percent(s.TestAccuracy)})
+	if s.FinalLoss != nil {
+		figures = append(figures, figure{"Final loss", fmt.Sprintf("%#.4g", *s.FinalLoss)})
 	}
-	add("Test AUC", s.TestAUC)
-	add("Test loss", s.TestLoss)
-	add("Final loss", s.FinalLoss)
+	if s.BestStep > 0 {
+		figures = append(figures, figure{"Best step", humanize.Comma(int64(s.BestStep))})
+	}
 	figures = append(figures, figure{"Steps", humanize.Comma(int64(s.Steps))})
 	if s.SamplesPerSecond > 0 {
 		figures = append(figures, figure{"Samples per second", record.Speed(s.SamplesPerSecond)})

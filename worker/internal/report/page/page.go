@@ -41,7 +41,9 @@ func New(name string, summary record.Summary, config string, timelines []*trace.
 	return &Page{
 		name: name, config: config, summary: summary, timelines: timelines,
 		loss: newCurve(steps), lr: newCurve(steps), gradNorm: newCurve(steps), lossScale: newCurve(steps),
-		scores: map[string]*curve{"test_loss": newCurve(steps), "test_accuracy": newCurve(steps), "test_auc": newCurve(steps)},
+		scores: map[string]*curve{
+			"test_loss": newCurve(steps), "test_accuracy": newCurve(steps), "test_auc": newCurve(steps), "test_r2": newCurve(steps), "validation_loss": newCurve(steps),
+		},
 	}
 }
 
@@ -57,10 +59,12 @@ func (p *Page) AddStep(s record.Step) {
 	}
 }
 
-// AddEvaluation adds a line of evaluations.jsonl.
+// AddEvaluation adds a line of evaluations.jsonl or validation.jsonl.
 func (p *Page) AddEvaluation(e record.Evaluation) {
 	for name, value := range e.All() {
-		p.scores[name].add(e.Step, value)
+		if curve := p.scores[name]; curve != nil {
+			curve.add(e.Step, value)
+		}
 	}
 }
 
@@ -82,7 +86,8 @@ func (p *Page) Write(w io.Writer) error {
 func (p *Page) charts() []chart {
 	var charts []chart
 	if loss := p.loss.points(); len(loss) > 0 {
-		charts = append(charts, newChart("Loss", p.summary.Steps, series{"training", loss}, series{"test", p.scores["test_loss"].points()}))
+		charts = append(charts, newChart("Loss", p.summary.Steps,
+			series{"training", loss}, series{"validation", p.scores["validation_loss"].points()}, series{"test", p.scores["test_loss"].points()}))
 	}
 	for _, c := range []struct {
 		title, name string
@@ -90,6 +95,7 @@ func (p *Page) charts() []chart {
 	}{
 		{"Test accuracy", "test", p.scores["test_accuracy"]},
 		{"Test AUC", "test", p.scores["test_auc"]},
+		{"Test R²", "test", p.scores["test_r2"]},
 		{learningRate, "training", p.lr},
 		{"Gradient norm", "training", p.gradNorm},
 		{"Loss scale", "training", p.lossScale},

@@ -25,7 +25,7 @@ func render(t *testing.T, p *Page) string {
 func TestPage(t *testing.T) {
 	const steps, markup = 200_000, "<script>alert(1)</script>"
 	summary := record.Summary{
-		Steps: steps, Hosts: 2, Scores: record.Scores{TestAccuracy: new(0.975)},
+		Steps: steps, Hosts: 2, Result: record.Result{Scores: record.Scores{TestAccuracy: new(0.975)}},
 		Tables: []record.Table{{Name: markup, Rows: 12345, DeviceHitRate: new(0.5)}},
 	}
 	p := New(markup, summary, "label: "+markup, []*trace.Timeline{

@@ -9,6 +9,7 @@ import (
 const (
 	MetricsFile      = "metrics.jsonl"
 	EvaluationsFile  = "evaluations.jsonl"
+	ValidationFile   = "validation.jsonl"
 	SummaryFile      = "summary.json"
 	WeightsFile      = "model.safetensors"
 	ConfigFile       = "config.yaml"

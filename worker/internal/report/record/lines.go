@@ -44,29 +44,6 @@ func appendNumber(line []byte, key string, x float64) []byte {
 	return strconv.AppendFloat(line, x, 'g', -1, 64)
 }
 
-// Scores are the figures of one pass over the test data. Nil is a figure that does not apply.
-type Scores struct {
-	TestLoss     *float64 `json:"test_loss,omitempty"`
-	TestAccuracy *float64 `json:"test_accuracy,omitempty"` // from 0 to 1
-	TestAUC      *float64 `json:"test_auc,omitempty"`
-}
-
-// All yields the figures that are present, by their JSON names.
-func (s Scores) All() iter.Seq2[string, float64] {
-	return func(yield func(string, float64) bool) {
-		names := []string{"test_loss", "test_accuracy", "test_auc"}
-		for i, value := range []*float64{s.TestLoss, s.TestAccuracy, s.TestAUC} {
-			if value != nil && !yield(names[i], *value) {
-				return
-			}
-		}
-	}
-}
-
-func (s Scores) finite() Scores {
-	return Scores{finite(s.TestLoss), finite(s.TestAccuracy), finite(s.TestAUC)}
-}
-
 // finite drops what JSON cannot spell.
 func finite(x *float64) *float64 {
 	if x == nil || math.IsNaN(*x) || math.IsInf(*x, 0) {
@@ -75,7 +52,7 @@ func finite(x *float64) *float64 {
 	return x
 }
 
-// Evaluation is a line of evaluations.jsonl: the scores of the weights after a step.
+// Evaluation is a line of evaluations.jsonl or validation.jsonl: the scores of the weights after a step.
 type Evaluation struct {
 	Step int `json:"step"`
 	Scores

@@ -24,14 +24,15 @@ type Summary struct {
 	Parameters int64  `json:"parameters,omitempty"`
 
 	Steps       int `json:"steps,omitempty"`
-	Samples     int `json:"samples,omitempty"` // predicted by an inference
+	BestStep    int `json:"best_step,omitempty"` // of the weights that were kept, in a run with validation data
+	Samples     int `json:"samples,omitempty"`   // predicted by an inference
 	Hosts       int `json:"hosts"`
 	Instances   int `json:"instances"`
 	Replicas    int `json:"replicas"`
 	GlobalBatch int `json:"global_batch,omitempty"`
 
 	FinalLoss *float64 `json:"final_loss,omitempty"`
-	Scores
+	Result
 	SamplesPerSecond float64 `json:"samples_per_second"`
 	WeightsSHA256    string  `json:"weights_sha256,omitempty"`
 	Restarts         int     `json:"restarts"`
@@ -71,7 +72,7 @@ func (s Summary) Layout() string {
 
 // Write writes the summary as JSON, without the scores that are not finite.
 func (s Summary) Write(w io.Writer) error {
-	s.Format, s.FinalLoss, s.Scores = summaryFormat, finite(s.FinalLoss), s.finite()
+	s.Format, s.FinalLoss, s.Result = summaryFormat, finite(s.FinalLoss), Result{s.finite(), s.Baseline.finite()}
 	if finite(&s.SamplesPerSecond) == nil {
 		s.SamplesPerSecond = 0
 	}

@@ -20,7 +20,7 @@ func TestCountsPairs(t *testing.T) {
 				}
 			}
 		}
-		if got, ok := AUC(scores, labels); ok != (pairs > 0) || ok && got != wins/pairs {
+		if got, ok := auc(scores, labels, 1); ok != (pairs > 0) || ok && got != wins/pairs {
 			t.Fatalf("got %v, %v; want %v of %v", got, ok, wins, pairs)
 		}
 	})
