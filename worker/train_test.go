@@ -162,9 +162,10 @@ func TestReadyConfigsCompile(t *testing.T) {
 	if len(files) < 2 {
 		t.Fatalf("found %v", files)
 	}
-	for _, file := range files {
+	text := writeFile(t, "text", strings.Repeat("0123456789", 7000))
+	for _, file := range append(files, "") { // and gpt2 with no config
 		var report strings.Builder
-		must.Do(t, Compile(Request{Config: file, Sets: []string{"data.train=../go.sum"}}, &report))
+		must.Do(t, Compile(Request{Config: file, Sets: []string{"model.type=gpt2", "data.train=" + text}}, &report))
 		if !strings.Contains(report.String(), "cycles") {
 			t.Errorf("%s: %s", file, &report)
 		}

@@ -54,6 +54,9 @@ func (c *Config) StopsEarly() bool { return c.Steps+c.Epochs == 0 }
 func (c *Config) FitRows(rows int) {
 	if !c.Given("global_batch") && !c.Given("micro_batch") {
 		c.chooseBatch(min(defaultBatch, rows/4))
+		if c.Model.Type == GPT2 && !c.Given("gradient_accumulation") && c.AccumulationReduction == "mean" {
+			c.accumulate()
+		}
 	}
 	if !c.Validates() {
 		return
@@ -90,6 +93,16 @@ func (c *Config) regularize(rows int) {
 		o.LR = cmp.Or(o.LR, new(0.003))
 		o.WeightDecay = cmp.Or(o.WeightDecay, new(math.Ceil(min(1, 500/float64(rows))*1000)/1000))
 	}
+}
+
+// accumulate cuts a replica's part of the batch into micro batches whose activations fit the device.
+func (c *Config) accumulate() {
+	const most = 8
+	size := most
+	for c.MicroBatch%size != 0 {
+		size--
+	}
+	c.MicroBatch, c.GradientAccumulation = size, c.GradientAccumulation*c.MicroBatch/size
 }
 
 // chooseBatch takes the multiple of the replicas' micro batches that is nearest to a size.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -115,6 +116,9 @@ func (s Source) inherit(tree *yamltree.Node) error {
 	}
 	if batch := previous.Get("global_batch"); batch != nil && tree.Get("global_batch") == nil && tree.Get("micro_batch") == nil {
 		tree.Put("global_batch", batch)
+		if n := cmp.Or(tree.Get("gradient_accumulation"), previous.Get("gradient_accumulation")); n != nil {
+			tree.Put("gradient_accumulation", n)
+		}
 	}
 	switch held := previous.Get("data.validation"); {
 	case tree.Get("data.validation") != nil:

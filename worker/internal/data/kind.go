@@ -122,6 +122,17 @@ func (p *profile) words() map[string]int {
 	return words
 }
 
+// unit returns the one that follows a number in every text, or "".
+func (p *profile) unit() (shared string) {
+	for text := range p.texts {
+		_, unit, ok := cell.Quantity(text)
+		if shared = cmp.Or(shared, unit); !ok || unit != shared {
+			return ""
+		}
+	}
+	return shared
+}
+
 var (
 	idName = regexp.MustCompile(`(?i:(^|[^\pL])(id|uuid|guid)$|^id[^\pL])|\p{Ll}I[dD]$`)
 	// counterName is an id's only if no number repeats, and measureName is none even if the numbers count up.
@@ -129,7 +140,7 @@ var (
 	measureName = regexp.MustCompile(`(?i)(^|[^\pL])(year|month|week|day|date|hour|time|age|x|t)s?($|[^\pL])`)
 )
 
-// decide says what kind a column is, and why. It is pure. A category has no Words yet, and a time no Scale.
+// decide says what kind a column is, and why. It is pure. A category has no Words yet, and a time or a number with a unit no Scale.
 func (p *profile) decide(name string) Column {
 	c := Column{Name: name, Kind: kindNumber, Reason: "it holds numbers", Scale: p.numbers.scale(), MissingFlag: p.missing > 0}
 	category := func(reason string) Column { return Column{Name: name, Kind: kindCategory, Reason: reason} }
@@ -139,6 +150,9 @@ func (p *profile) decide(name string) Column {
 	switch {
 	case p.missing == p.rows:
 		return leftOut(name, kindConstant, "every value is missing")
+	case typed == 0 && len(words) > fewValues && p.unit() != "":
+		c.Unit, c.Reason = p.unit(), "it holds numbers with a unit"
+		return c
 	case typed == 0, strays > 0 && p.truths > 0, markers && p.times.n == 0 && len(p.distinct) <= fewValues:
 		return category("it holds words")
 	case markers:

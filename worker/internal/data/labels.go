@@ -9,9 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
-
-	"golang.org/x/text/unicode/norm"
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/worker/internal/data/cell"
@@ -163,15 +160,8 @@ func checkSpelling(classes []class) error {
 	return nil
 }
 
-// loosely drops quotes, letter case, width, stray control characters and a final period. A single character keeps
-// them, since a and A are two classes of handwriting.
-func loosely(name string) string {
-	if name = canonical(csvfile.Unquote(name)); len([]rune(name)) == 1 {
-		return name
-	}
-	name = strings.TrimFunc(norm.NFKC.String(name), unicode.IsControl)
-	return strings.TrimSuffix(strings.ToLower(name), ".") + " " // the space keeps "A." apart from "a"
-}
+// loosely is the form in which two spellings of a class are one. The first release kept a label's single quotes.
+func loosely(name string) string { return cell.Word(canonical(csvfile.Unquote(name))) }
 
 // canonical gives 1, 1.0 and 1e0 one name. Whole numbers too long for a float64 keep their digits.
 func canonical(text string) string {
@@ -198,7 +188,7 @@ type labelEncoder struct {
 func newLabelEncoder(s Schema) *labelEncoder {
 	e := &labelEncoder{schema: s, indexes: map[string]int32{}, byText: map[string]int32{}, totals: make([]float64, s.Outputs())}
 	for i, name := range s.Classes {
-		e.indexes[loosely(name)] = int32(i)
+		e.indexes[loosely(name)], e.byText[name] = int32(i), int32(i)
 	}
 	return e
 }

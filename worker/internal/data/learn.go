@@ -91,7 +91,7 @@ func (l *learner) decideColumns() error {
 		if l.Chosen != nil || (l.AsIs || l.Foreign) && p.numbers.n > 0 && p.textCells == 0 && c.Kind != kindIgnored {
 			c = Column{Name: c.Name, Kind: kindNumber, Scale: p.numbers.scale(), MissingFlag: l.Chosen != nil && p.missing > 0}
 		}
-		if columns[i] = c; c.Kind == kindTime || c.Kind == kindCategory && (l.asked[i] || p.textCells+p.missing < p.rows) {
+		if columns[i] = c; c.Kind == kindTime || c.Unit != "" || c.Kind == kindCategory && (l.asked[i] || p.textCells+p.missing < p.rows) {
 			again = append(again, i)
 		}
 	}
@@ -115,7 +115,7 @@ func (l *learner) decideColumns() error {
 	return nil
 }
 
-// secondPass counts every cell of some categories as a word, and measures the times.
+// secondPass counts every cell of some categories as a word, and measures the times and the numbers with units.
 func (l *learner) secondPass(chosen []int) error {
 	if chosen == nil {
 		return nil
@@ -132,10 +132,20 @@ func (l *learner) secondPass(chosen []int) error {
 	err = l.scan(t, func() error {
 		origin := math.Inf(1)
 		for k, i := range chosen {
-			if c := &l.schema.Columns[i]; c.Kind == kindCategory {
-				l.profiles[i].rows++
-				l.profiles[i].addText(t.Cell(l.at[i]))
-			} else if err := times[k].add(c, t, l.at[i], &origin); err != nil {
+			var err error
+			switch c, p := &l.schema.Columns[i], &l.profiles[i]; c.Kind {
+			case kindCategory:
+				p.rows++
+				p.addText(t.Cell(l.at[i]))
+			case kindTime:
+				err = times[k].add(c, t, l.at[i], &origin)
+			default:
+				var x float64
+				if x, err = c.number(t, l.at[i]); !math.IsNaN(x) {
+					p.numbers.add(x)
+				}
+			}
+			if err != nil {
 				return err
 			}
 		}
@@ -144,6 +154,8 @@ func (l *learner) secondPass(chosen []int) error {
 	for k, i := range chosen {
 		if c := l.schema.Columns[i]; c.Kind == kindTime {
 			l.schema.Columns[i] = times[k].complete(c)
+		} else if c.Unit != "" {
+			l.schema.Columns[i].Scale = l.profiles[i].numbers.scale()
 		}
 	}
 	return err

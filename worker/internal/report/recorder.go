@@ -2,6 +2,7 @@ package report
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"sync"
@@ -98,6 +99,14 @@ func (r *Recorder) Evaluation(step int, scores record.Scores) error {
 // Validation is Evaluation for the validation loss, which is too frequent to announce.
 func (r *Recorder) Validation(step int, loss float64) error {
 	return r.queue(entry{at: time.Now(), step: record.Step{Step: step}, scores: &record.Scores{ValidationLoss: &loss}})
+}
+
+// EndEarly says that the run ends after this step, and not after the most that it was allowed.
+func (r *Recorder) EndEarly(step int) {
+	r.status.mu.Lock()
+	r.status.options.Steps = step
+	r.status.mu.Unlock()
+	r.Note(fmt.Sprintf("stopping after step %d, since the validation loss no longer improves", step))
 }
 
 func (r *Recorder) queue(e entry) error {

@@ -71,7 +71,9 @@ func (t *trainer) validate(ctx context.Context) (stop syscall.Signal, err error)
 	if s.average, s.Validated = average, t.step; s.BestStep == 0 || loss < s.BestLoss {
 		s.best, s.BestStep, s.BestLoss = average, t.step, loss
 	}
-	t.stopIfStale()
+	if t.stopIfStale() && t.Leader() {
+		t.recorder.EndEarly(t.step)
+	}
 	if t.Leader() {
 		err = t.recorder.Validation(t.step, loss)
 	}
@@ -79,10 +81,11 @@ func (t *trainer) validate(ctx context.Context) (stop syscall.Signal, err error)
 }
 
 // stopIfStale ends the run here if it has no length of its own, and the validation loss has stopped improving.
-func (t *trainer) stopIfStale() {
+func (t *trainer) stopIfStale() (stopped bool) {
 	if s, e := t.selection, t.Config.EarlyStopping; t.Config.StopsEarly() && s.Validated-s.BestStep >= e.Patience*e.EverySteps {
-		t.steps = t.step
+		t.steps, stopped = t.step, true
 	}
+	return stopped
 }
 
 // joinShares returns the whole weights, of which each instance gives its share.

@@ -3,10 +3,12 @@
 package cell
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
@@ -36,10 +38,11 @@ func Boolean(text string) (value float64, ok bool) {
 	return 0, false
 }
 
-// Word is the form in which two spellings of a category are one. A single character
-// keeps its case, since codes such as a and A are often two things.
+// Word is the form in which two spellings of a category are one, whatever their case, width or final period.
+// A single character keeps its case, since codes such as a and A are often two things.
 func Word(text string) string {
-	if text = norm.NFC.String(text); utf8.RuneCountInString(text) == 1 {
+	text = strings.TrimFunc(norm.NFKC.String(text), unicode.IsControl)
+	if text = cmp.Or(strings.TrimSuffix(text, "."), text); utf8.RuneCountInString(text) == 1 {
 		return text
 	}
 	return strings.ToLower(strings.Join(strings.Fields(text), " "))
@@ -87,6 +90,16 @@ func Number(text string, decimalComma bool) (value float64, ok bool) {
 	}
 	value, ok = plain(whole)
 	return sign * value / divisor, ok
+}
+
+// Quantity reads a number with a unit after it, such as 12.5 kg.
+func Quantity(text string) (value float64, unit string, ok bool) {
+	end := strings.IndexFunc(text, func(r rune) bool { return unicode.IsLetter(r) || r == '°' })
+	if end <= 0 {
+		return 0, "", false
+	}
+	value, ok = Number(strings.TrimSpace(text[:end]), false)
+	return value, Word(text[end:]), ok
 }
 
 // digits is the fast path for pixels and counts.

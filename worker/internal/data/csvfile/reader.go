@@ -44,7 +44,9 @@ type Reader struct {
 
 	row  row
 	rows int
-	err  error
+	// totals counts the rows that start with such a word as Total, and totalAt is the last of them.
+	totals, totalAt int
+	err             error
 
 	nextLine  int // where the next row would start if no empty one came first
 	emptyLine int // the first empty row that a row of data follows
@@ -106,6 +108,8 @@ func (r *Reader) Next() bool {
 			r.err = r.end
 		} else if r.err == nil && r.rows == 0 {
 			r.err = fault.Inputf("%s has a header but no rows", r.file.Name)
+		} else if r.err == nil && r.totals == 1 && r.totalAt == r.rows && r.rows > 2 {
+			r.err = fault.Inputf("%s:%d: the last row holds totals, and is no sample; remove it", r.file.Name, r.nextLine-1)
 		}
 		return false
 	}
@@ -115,8 +119,16 @@ func (r *Reader) Next() bool {
 	case r.emptyLine > 0 && width == 1:
 		r.err = fault.Inputf("%s:%d: the line is empty, which in a table of one column may be a missing value; fill it in or remove it", r.file.Name, r.emptyLine)
 	}
-	r.rows++
+	if r.rows++; isTotal(r.row.cells[0]) {
+		r.totals, r.totalAt = r.totals+1, r.rows
+	}
 	return r.err == nil
+}
+
+func isTotal(text string) bool {
+	return slices.ContainsFunc([]string{"total", "totals", "grand total", "sum"}, func(word string) bool {
+		return strings.EqualFold(word, strings.TrimSuffix(text, ":"))
+	})
 }
 
 // advance moves to the next row that is no comment.

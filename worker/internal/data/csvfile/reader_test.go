@@ -119,6 +119,7 @@ func TestErrorsGiveThePlaceAndCause(t *testing.T) {
 		"":                              "t.csv is empty",
 		"a,b,name\n":                    "t.csv has a header but no rows",
 		"a;b;name\n1.234;1;x\n2,5;1;x":  "a comma on line 3 and a point on line 2",
+		clean + "Total,2,\n":            "t.csv:4: the last row holds totals",
 		clean + "1,2\n":                 "t.csv:4: the table has 3 columns, but this row has 2",
 		clean + "1,2,x,y\n":             "t.csv:4: the table has 3 columns, but this row has 4",
 		"a,b\n1,2,3\n4,5,6\n":           "t.csv:1: the table has 3 columns, but this row has 2",
