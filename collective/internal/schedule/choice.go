@@ -1,12 +1,16 @@
 package schedule
 
-import "fmt"
+import (
+	"fmt"
+	"math/bits"
+)
 
 type shape uint8
 
 const (
 	leaderBased shape = iota
 	stripes
+	halving
 	exchange
 )
 
@@ -60,16 +64,23 @@ func (l *Layout) choose(c *Call) choice {
 		return choice{shape: leaderBased, staged: true}
 	case len(l.Ranks) > 1 && c.Op.Rooted() && bytes <= smallRooted && bytes*l.partialsHeld(2) <= leaderMemory:
 		return choice{shape: leaderBased, staged: true, radix: 2}
-	case len(l.Ranks) == 1 || c.Op.Rooted() || !mesh(levels[0]) || !mesh(levels[1]) || bytes > largestLeaderBased:
+	case len(l.Ranks) == 1 || c.Op.Rooted() || !mesh(levels[0]) || !mesh(levels[1]):
 		return choice{shape: stripes, levels: levels}
 	}
 	return l.cheapest(c.Op, bytes, levels)
 }
 
 // cheapest compares stripes, a leader-based schedule of one round and, unless fullmesh was
-// asked for by name, those with trees.
+// asked for by name, halving and those with trees.
 func (l *Layout) cheapest(op Op, bytes int, levels Levels) choice {
-	best, lowest := choice{shape: stripes, levels: levels}, l.stripesCost(op, float64(bytes))
+	chunk := float64(min(bytes, l.chunkBytes()))
+	best, lowest := choice{shape: stripes, levels: levels}, l.stripesCost(op, chunk)
+	if cost := l.halvingCost(chunk); op == AllReduce && levels[1] == Auto && l.consecutive && cost+l.round() < lowest {
+		best.shape, lowest = halving, cost
+	}
+	if bytes > largestLeaderBased {
+		return best
+	}
 	try := func(radix int) {
 		cost := l.leaderCost(op, float64(bytes), radix)
 		if op == Barrier && best.shape == stripes || cost <= lowest && bytes*l.partialsHeld(radix) <= leaderMemory {
@@ -116,6 +127,19 @@ func (l *Layout) stripesCost(op Op, bytes float64) (cost float64) {
 	return cost
 }
 
+// halvingCost is that of the last node, which has the most partners.
+func (l *Layout) halvingCost(bytes float64) float64 {
+	nodes, partners := len(l.Ranks), 0
+	for distance := 1; distance < nodes; distance *= 2 {
+		if last := nodes - 1; last&distance != 0 {
+			partners += distance >> bits.OnesCount(uint(last%distance))
+		}
+	}
+	sent := bytes * (l.copies(AllReduce) + 1) * float64(nodes-1) / float64(nodes)
+	rounds, messages := float64(2*l.height(2)), float64(2*max(partners, l.height(2))*l.widest)
+	return rounds*l.round() + float64(l.NodesPerHost)*(messages*messageCost+sent*wireByteCost)
+}
+
 func (l *Layout) leaderCost(op Op, bytes float64, radix int) float64 {
 	local := float64(l.widest-1) * bytes * localByteCost
 	if radix == 0 {
@@ -151,6 +175,8 @@ func (c choice) name(l *Layout) string {
 	switch {
 	case c.radix > 0:
 		return fmt.Sprintf("tree-%d", c.radix)
+	case c.shape == halving:
+		return "halving"
 	case c.shape == leaderBased:
 		return "fullmesh-whole"
 	case len(l.Ranks) == 1:

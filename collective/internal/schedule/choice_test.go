@@ -19,6 +19,8 @@ func TestAutoChoosesBySizeAndLayout(t *testing.T) {
 		{8, 4, false, ReduceScatter, 1 << 10, "fullmesh-whole"},
 		{8, 4, false, AllReduce, 16 << 20, "fullmesh"},
 		{256, 8, false, AllReduce, 1 << 10, "tree-16"},
+		{16, 8, false, AllReduce, 16 << 20, "halving"},
+		{1000, 6, false, AllReduce, 16 << 20, "halving"},
 		{256, 8, false, Barrier, 0, "tree-16"},
 		{16, 1, true, AllReduce, 1 << 10, "tree-4"},
 		{8, 4, false, Broadcast, 1 << 10, "tree-2"},
@@ -47,7 +49,7 @@ func TestAutoSendsALargeChunkToSomeNodesAtATime(t *testing.T) {
 		{3, 4 << 20, Auto, 2},
 		{8, 2 << 20, Auto, 7},
 		{8, 4 << 20, Auto, 4},
-		{256, 4 << 20, Auto, 128},
+		{256, 4 << 20, Auto, 1},
 		{8, 4 << 20, FullMesh, 7},
 		{8, 4 << 20, Pairwise, 1},
 	} {

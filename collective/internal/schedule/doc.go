@@ -6,13 +6,15 @@
 // apart. Between nodes there are Send and Recv steps. A Send never waits for
 // its Recv.
 //
-// Every call takes one of three shapes:
+// Every call takes one of four shapes:
 //
 //   - A leader-based schedule (leader.go) serves small buffers in few rounds. A node's first
 //     rank works for the whole node, so a node sends once.
 //   - Stripes (stripes.go) serve large ones. The buffer goes in chunks, each cut
 //     into one span for each rank, and every span has one owner in every node.
 //     Owners reduce inside their node, then across nodes, then hand out results.
+//   - Halving (halving.go) serves a large all-reduce among many nodes, in a logarithmic
+//     number of rounds and messages.
 //   - An exchange (exchange.go) carries all-to-all, gather and scatter straight
 //     from rank to rank.
 //

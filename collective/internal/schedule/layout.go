@@ -1,5 +1,7 @@
 package schedule
 
+import "slices"
+
 // A Layout says which ranks of a group share memory. A node's ranks need not
 // be consecutive.
 type Layout struct {
@@ -12,6 +14,8 @@ type Layout struct {
 
 	widest int // ranks in the largest node
 	hosts  int
+	// consecutive says that each node is one run of ranks.
+	consecutive bool
 	// byRank holds the subtrees of the canonical sum that lie inside one node.
 	// byNode takes whole nodes as the leaves, for sums made in another order.
 	byRank, byNode partition
@@ -34,7 +38,7 @@ func NewLayout(nodes, hosts []int) *Layout {
 		l.Ranks[node] = append(l.Ranks[node], rank)
 		l.widest = max(l.widest, len(l.Ranks[node]))
 	}
-	l.hosts = len(perHost)
+	l.hosts, l.consecutive = len(perHost), slices.IsSorted(l.Node)
 	each := make([]int, len(l.Ranks))
 	for node := range each {
 		each[node] = node

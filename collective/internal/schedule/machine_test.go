@@ -42,6 +42,7 @@ type job struct {
 	Call
 	sharing Sharing
 	radix   int                    // if not negative, forces a leader-based schedule with this radix
+	halves  bool                   // forces halving
 	pair    func(from, to int) int // the lengths of a varying all-to-all
 }
 

@@ -45,6 +45,7 @@ type Planner struct {
 	programs [depth]program
 	spans    []span
 	trees    [][]subtree // by column
+	summed   []span      // by column: what its trees are sums of, in halving
 }
 
 // A span is a run of the caller's buffer, and its position in a chunk's scratch.
@@ -55,7 +56,8 @@ func NewPlanner(l *Layout, rank int) *Planner {
 	node := l.Node[rank]
 	return &Planner{
 		layout: l, rank: rank, node: node, place: l.Place[rank], local: len(l.Ranks[node]), nodes: len(l.Ranks),
-		offsets: make([]int, len(l.Node)+1), spans: make([]span, len(l.Node)), trees: make([][]subtree, l.widest),
+		offsets: make([]int, len(l.Node)+1), spans: make([]span, len(l.Node)),
+		trees: make([][]subtree, l.widest), summed: make([]span, l.widest),
 	}
 }
 
@@ -169,6 +171,8 @@ func (p *Planner) build(chunk int, b *program) {
 		p.leaderBased()
 	case stripes:
 		p.stripes(chunk)
+	case halving:
+		p.halving(chunk)
 	case exchange:
 		p.exchange(chunk)
 	}

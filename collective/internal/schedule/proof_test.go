@@ -55,6 +55,9 @@ func (m *machine) begin(r *runner) {
 	if j.radix >= 0 {
 		r.choice, r.entering = choice{shape: leaderBased, staged: true, radix: j.radix}, false
 	}
+	if j.halves {
+		r.choice, r.entering = choice{shape: halving}, r.local > 1
+	}
 	r.running, r.compared, r.heard, r.batch, r.next = true, false, 1<<r.rank, Batch{}, 0
 }
 
@@ -201,6 +204,19 @@ func TestEveryAlgorithmUpTo64Ranks(t *testing.T) {
 			}
 		}
 		prove(t, r, l, jobs)
+	})
+}
+
+func TestHalvingKeepsTheCanonicalSumOnAnyLayout(t *testing.T) {
+	forRanks(t, 40, func(t *testing.T, r *rand.Rand, l *Layout) {
+		var jobs []job
+		for i := 0; i < 6 && len(l.Ranks) > 1; i++ {
+			jobs = append(jobs, newJob(r, l, AllReduce, Levels{}, []int{0, 1, 5}[i%3]), newJob(r, l, Op(i), Levels{}, 1))
+			jobs[2*i].halves = true
+		}
+		if m := prove(t, r, l, jobs); m.lead > depth {
+			t.Errorf("nodes %v: a sender was %d chunks ahead", l.Node, m.lead)
+		}
 	})
 }
 
