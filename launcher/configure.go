@@ -75,7 +75,9 @@ func (j *Job) program() (p control.Program, err error) {
 	for _, program := range j.Programs {
 		p.Commands = append(p.Commands, control.Command{Args: program.Command, Env: program.Env, Instances: program.Instances})
 	}
-	p.Dir, err = filepath.Abs(j.Dir)
+	if p.Dir, err = filepath.Abs(j.Dir); err == nil {
+		err = j.configurePython(&p)
+	}
 	return p, err
 }
 

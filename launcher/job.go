@@ -73,6 +73,12 @@ type Job struct {
 	MasterAddr string
 	MasterPort int
 
+	// TorchBackend, if "polaunch", gives that backend to a script that asks for Gloo.
+	// Preload lists Python modules that each host imports once, to fork its instances from
+	// that process. Both need the Python package on every host.
+	TorchBackend string
+	Preload      []string
+
 	// Kernels forces a kernel set. By default the hosts use the best that all have.
 	Kernels string
 	// Offline tells instances to attach no device.

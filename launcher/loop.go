@@ -83,6 +83,8 @@ func (l *loop) open() {
 	var err error
 	if l.status, err = jobs.NewPublisher(c.Job); err != nil {
 		l.log.Debug().Msgf("polaunch status will not show this job: %v", err)
+	} else if err := l.status.Serve(l.answer); err != nil {
+		l.log.Debug().Msgf("polaunch stacks will not reach this job: %v", err)
 	}
 }
 

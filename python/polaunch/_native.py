@@ -23,7 +23,7 @@ from torch.distributed import DistBackendError
 from ._stacks import inherited
 
 SLICE_MS = 50  # the longest that one call waits
-PERMANENT = 2  # fault.Permanent
+PERMANENT, PEER = 2, 5  # as in fault.Kind
 
 _TIMEOUT_HINT = "; if that is no fault, raise the timeout of the process group, or --collective-timeout"
 
@@ -79,6 +79,8 @@ def _load() -> None:
         os.register_at_fork(after_in_child=_disown)
         atexit.register(_exit)
         _library = loaded
+        if launched():
+            control("agent", text=os.environ["POLAUNCH_AGENT"])
 
 
 def _disown() -> None:
@@ -138,7 +140,7 @@ def _exit() -> None:
         return
     # PyTorch's C++ passes an error on as text, in an exception of its own.
     text = str(uncaught() or "")
-    if cause := next((known for known in _failures if known in text), None):
+    if launched() and (cause := next((known for known in _failures if known in text), None)):
         control("report", text=cause, kind=_failures[cause])
     try:
         for call in before_exit:

@@ -2,7 +2,7 @@
 
 usage: python -m polaunch._preload MODULES (SCRIPT | -m MODULE) [ARGS]
 
-The other half, and the protocol, are in launcher/internal/preload.
+The other half, and the protocol, are in launcher/internal/python/preload.go.
 """
 
 from __future__ import annotations
@@ -127,8 +127,6 @@ def _become_instance(channel: int, *files: int) -> None:
 def _preload(names: list[str]) -> None:
     """Return in each instance."""
     agent = socket.socket(fileno=_AGENT_FD)
-    if "torch" in names and os.environ.get("TORCHELASTIC_MAX_RESTARTS", "0") != "0":
-        names.append("torch._dynamo")  # which the first optimizer imports, in as much time as torch takes
     gc.disable()
     try:
         agent.sendall(json.dumps({"reads": _import_all(names)}).encode() + b"\n")
@@ -142,6 +140,17 @@ def _preload(names: list[str]) -> None:
     gc.enable()
 
 
+def _hide_own_frames(hook: Any) -> Any:
+    def show(kind: type[BaseException], error: BaseException, frames: types.TracebackType | None) -> None:
+        own = frames
+        while own and own.tb_frame.f_globals is not globals():
+            own = own.tb_next
+        frames = own.tb_next if own else frames
+        hook(kind, error.with_traceback(frames), frames)
+
+    return show
+
+
 _INITIAL = dict(os.environb)
 
 if __name__ == "__main__":
@@ -153,6 +162,7 @@ if __name__ == "__main__":
     vars(main).update(__builtins__=builtins, __annotations__={})
     own_module, sys.modules["__main__"] = sys.modules["__main__"], main
     _preload(modules.split(","))
+    sys.excepthook = _hide_own_frames(sys.excepthook)
     if program == "-m":
         runpy._run_module_as_main(arguments[0])  # type: ignore[attr-defined]  # as python -m does
     else:

@@ -42,9 +42,10 @@ def connect(group: int, store: dist.Store, rank: int, size: int, seconds: float)
 
 def _await_keys(store: dist.Store, keys: list[str], seconds: float) -> None:
     """Poll, since the store's own wait neither returns for Ctrl-C nor says who is missing."""
-    start = time.monotonic()
+    start, seconds = time.monotonic(), min(seconds, float(os.environ.get("POLAUNCH_COLLECTIVE_TIMEOUT", "inf")))
     while not store.check(keys):
         waited = time.monotonic() - start
         if waited > seconds and (missing := [rank for rank, key in enumerate(keys) if not store.check([key])]):
-            raise dist.DistStoreError(f"timed out after {seconds:g}s: ranks {missing} have not joined the group")
+            why = f"making a process group timed out after {seconds:g}s: ranks {missing} did not arrive"
+            raise dist.DistStoreError(_native.failure(why, _native.PEER))
         time.sleep(min(0.001 + waited / 50, 0.1))

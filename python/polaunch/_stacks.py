@@ -1,21 +1,18 @@
 """Tells the agent where this process's threads are, for polaunch stacks and the diagnosis of a hang.
 
-The other half, and the protocol, are in launcher/internal/agent/stacks.go.
+The other half, and the protocol, are in launcher/internal/python/stacks.go.
 """
 
 from __future__ import annotations
 
+import contextlib
 import faulthandler
 import os
+import select
 import signal
-import sys
 import threading
-import traceback
 
 _VARIABLE = "POLAUNCH_STACKS"
-_THREAD = "polaunch-stacks"
-# Few programs use the real-time signals. macOS has none.
-_SIGNAL = getattr(signal, "SIGRTMAX", signal.SIGPROF + 3) - 3
 
 
 def inherited(variable: str) -> int | None:
@@ -29,36 +26,21 @@ def inherited(variable: str) -> int | None:
 
 def serve() -> None:
     """Answer the agent from now on, if there is one."""
-    fd = inherited(_VARIABLE)
+    fd = inherited(_VARIABLE) if _VARIABLE in list(os.environ) else None  # a lookup would count for --preload
     if fd is None:
         return
     del os.environ[_VARIABLE]  # children are not the instance
     os.set_inheritable(fd, False)
-    # A thread cannot answer while C code holds the GIL. The agent then sends the signal.
-    faulthandler.register(_SIGNAL, fd)
+    os.set_blocking(fd, False)  # the agent reads only when it has asked
+    faulthandler.register(signal.SIGWINCH, fd, chain=callable(signal.getsignal(signal.SIGWINCH)))
     before = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-    threading.Thread(target=_answer, args=(fd,), name=_THREAD, daemon=True).start()
+    threading.Thread(target=_answer, args=(fd,), name="polaunch-stacks", daemon=True).start()
     signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _answer(fd: int) -> None:
-    try:
-        with open(fd, "wb", closefd=False) as agent:
-            agent.write(b"%d %d\n" % (os.getpid(), _SIGNAL))
-            agent.flush()
-            while os.read(fd, 64):
-                agent.write(_describe().encode(errors="replace") + b"\0")
-                agent.flush()
-    except OSError:
-        pass  # the agent has gone
-
-
-def _describe() -> str:
-    frames, threads = sys._current_frames(), []
-    for thread in threading.enumerate():
-        if thread.ident in frames and not thread.name.startswith("polaunch-"):
-            stack = traceback.extract_stack(frames[thread.ident])
-            own = [frame for frame in stack if os.path.dirname(frame.filename) != os.path.dirname(__file__)]
-            lines = [f'  File "{f.filename}", line {f.lineno}, in {f.name}\n    {f.line}'.rstrip() for f in own]
-            threads.append("\n".join([f"{thread.name} (most recent call last):", *lines]))
-    return "\n".join(threads)
+    with contextlib.suppress(OSError):  # the agent has gone
+        os.write(fd, b"%d\n" % os.getpid())
+        while select.select([fd], [], []) and os.read(fd, 64):
+            faulthandler.dump_traceback(fd)
+            os.write(fd, b"\0")

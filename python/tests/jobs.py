@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import shlex
 import signal
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 PROGRAMS = Path(__file__).parent / "programs"
+EXAMPLE = Path(__file__).parents[2] / "examples/pytorch/fit.py"
 TORCHRUN = "python -m torch.distributed.run --master-addr 127.0.0.1 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0"
 TWO_HOSTS = "-H 127.0.0.2,127.0.0.3"
+PRELOAD = "--preload torch"  # most tests have it for its speed
 DEADLINE = 240  # seconds
 
 
@@ -41,14 +46,15 @@ class Job:
 class Jobs:
     def __init__(self, environment: Path, folder: Path) -> None:
         self.folder, self._count = folder, 0
+        self._temporary = tempfile.TemporaryDirectory()
         self._env = {
             **{name: value for name, value in os.environ.items() if not name.startswith(("PYTEST_", "PYTHON"))},
             "PATH": f"{environment}/bin:{os.defpath}",
             "XDG_STATE_HOME": str(folder),
+            "TMPDIR": self._temporary.name,  # where polaunch status finds jobs
             "GLOO_SOCKET_IFNAME": "lo",
             "OMP_NUM_THREADS": "1",
         }
-        self._shared_memory = set(os.listdir("/dev/shm"))
 
     def start(self, command: str, **env: str) -> Job:
         """Start a command line, in which @ stands for the folder of the test programs."""
@@ -64,6 +70,10 @@ class Jobs:
     def run(self, command: str, code: int = 0, **env: str) -> str:
         return self.start(command, **env).end(code)
 
+    def instances(self) -> list[dict[str, Any]]:
+        """Return what polaunch status says of the instances of the job that is running."""
+        return [json.loads(line) for line in self.run("polaunch status --json").splitlines()]
+
     def _processes(self) -> Iterator[int]:
         for environ in Path("/proc").glob("[0-9]*/environ"):
             with contextlib.suppress(OSError):
@@ -76,5 +86,5 @@ class Jobs:
             time.sleep(0.05)
         for pid in left:
             os.kill(pid, signal.SIGKILL)
-        assert not left
-        assert not [name for name in set(os.listdir("/dev/shm")) - self._shared_memory if "polaunch" in name]
+        with self._temporary:
+            assert not left and not list(Path(self._temporary.name).glob("polaunch*/*"))

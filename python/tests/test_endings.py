@@ -3,11 +3,11 @@ import re
 import signal
 import time
 
-from jobs import TORCHRUN, Jobs
+from jobs import PRELOAD, TORCHRUN, Jobs
 
 
 def test_a_fork_signals_and_an_exit_with_no_destroy(jobs: Jobs) -> None:
-    output = jobs.run("polaunch -n 2 @endings.py fork signals no_destroy", PYTHONWARNINGS="ignore")
+    output = jobs.run(f"polaunch -n 2 {PRELOAD} @endings.py fork signals no_destroy", PYTHONWARNINGS="ignore")
     assert len(output.splitlines()) == output.count("forked from one that uses it") == 2, output
 
 
@@ -16,7 +16,7 @@ def test_spawn(jobs: Jobs) -> None:
 
 
 def test_an_exception_in_one_rank_is_the_cause(jobs: Jobs) -> None:
-    output = jobs.run("polaunch -n 2 @endings.py exception", 1)
+    output = jobs.run(f"polaunch -n 2 {PRELOAD} @endings.py exception", 1)
     assert re.search(r"(?s)polaunch: instance 1 .*KeyError: 'a bad batch'", output), output
 
 
@@ -30,13 +30,13 @@ def test_a_waiting_collective_returns_for_ctrl_c(jobs: Jobs) -> None:
 
 
 def test_a_disagreement_is_not_retried(jobs: Jobs) -> None:
-    output = jobs.run("polaunch -n 2 --max-restarts 3 @endings.py disagreement", 1)
+    output = jobs.run(f"polaunch -n 2 {PRELOAD} --max-restarts 3 @endings.py disagreement", 1)
     assert re.search(r"polaunch: .*rank 0 .*called broadcast .*rank 1 .*called allreduce", output), output
     assert "restart" not in output.replace("not restarting", "")
 
 
 def test_require_same(jobs: Jobs) -> None:
-    output = jobs.run("polaunch -n 2 @endings.py difference", 1)
+    output = jobs.run(f"polaunch -n 2 {PRELOAD} @endings.py difference", 1)
     assert output.count("ValueError: the ranks differ: config.lr is 0.1 on rank 0, but 1.1 on rank 1; words is") == 2
-    output = jobs.run("polaunch -n 2 @endings.py --no-group difference", 2)
+    output = jobs.run(f"polaunch -n 2 {PRELOAD} @endings.py --no-group difference", 2)
     assert re.search(r"polaunch: .*config\.lr", output) and "config.seed" not in output, output

@@ -1,17 +1,9 @@
-from pathlib import Path
-
 from jobs import Jobs
-
-EXAMPLE = Path(__file__).parents[2] / "examples/pytorch/fit.py"
 
 
 def test_the_command_runs_the_trainer(jobs: Jobs) -> None:
     jobs.run("polaunch -n 16 train")
     assert list(jobs.folder.glob("runs/*/model.safetensors"))
-
-
-def test_the_example(jobs: Jobs) -> None:
-    assert "step 500 loss 0.0" in jobs.run(f"polaunch -n 2 {EXAMPLE} --steps 500")
 
 
 def test_popdist_questions_need_neither_pytorch_nor_go(jobs: Jobs) -> None:

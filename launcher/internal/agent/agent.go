@@ -15,6 +15,7 @@ import (
 	"github.com/polaunch/polaunch/launcher/internal/gossip"
 	"github.com/polaunch/polaunch/launcher/internal/numa"
 	"github.com/polaunch/polaunch/launcher/internal/proc"
+	"github.com/polaunch/polaunch/launcher/internal/python"
 	"github.com/polaunch/polaunch/launcher/internal/store"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
@@ -40,6 +41,7 @@ type agent struct {
 
 	python, joinsStore bool
 	glooInterface      string
+	forkServers        map[int]*python.ForkServer // by command; only the attempt that is starting uses it
 
 	launcherGossip atomic.Pointer[string]
 	links          sync.Map // purpose → *wire.Peer
@@ -54,7 +56,7 @@ const linkBoot = "boot"
 func serve(reaper *proc.Reaper, signals <-chan os.Signal, scratch string) error {
 	defer clean(reaper, scratch)
 	reaper.Batch() // for the NATS server
-	a := &agent{reaper: reaper, scratch: scratch}
+	a := &agent{reaper: reaper, scratch: scratch, forkServers: map[int]*python.ForkServer{}}
 	a.ctx, a.quit = context.WithCancel(context.Background())
 	defer a.quit()
 	stream := wire.Lines(os.Stdin, os.Stdout)
@@ -159,7 +161,7 @@ func (a *agent) answerLauncher(m wire.Message) {
 		a.pass(body.Signal, true)
 		m.Reply(nil, nil)
 	case control.To:
-		go func() { m.Reply(t.ask(body)) }()
+		go func() { m.Reply(t.probe(body.Instance, body.Body.(control.Probe))) }()
 	case control.BackupHost:
 		t.setBackup(body)
 	case control.Keep:

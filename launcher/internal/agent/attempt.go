@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"sync"
 	"syscall"
@@ -30,6 +29,7 @@ type attempt struct {
 	cancel    context.CancelFunc
 	fileCalls chan struct{} // bounds the bytes on their way to the run's folder
 	started   chan struct{} // closed when no more instances will start
+	stopped   chan struct{} // closed when stopping is set
 	gone      chan struct{} // closed when no process is left
 	reports   sync.WaitGroup
 
@@ -48,6 +48,7 @@ func (a *agent) begin(start control.Start) *attempt {
 		output:    newForwarder(a.ctx, a.link(control.LinkOutput), start.Attempt),
 		fileCalls: make(chan struct{}, folder.HostWindow),
 		started:   make(chan struct{}),
+		stopped:   make(chan struct{}),
 		gone:      make(chan struct{}),
 	}
 	t.ctx, t.cancel = context.WithCancel(a.ctx)
@@ -84,13 +85,13 @@ func (t *attempt) startAll() {
 }
 
 func (t *attempt) startOne(in *instance) bool {
+	err := in.awaitForkServer()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.stopping {
 		return false
 	}
-	var err error
-	if t.memory == nil {
+	if t.memory == nil && err == nil {
 		t.memory, err = memfile.New("collective")
 	}
 	if err == nil {
@@ -113,6 +114,7 @@ func (t *attempt) stop(stop control.Stop) {
 	defer t.mu.Unlock()
 	if !t.stopping {
 		t.stopping = true
+		close(t.stopped)
 		go t.finish()
 	}
 	var pids []int
@@ -134,7 +136,7 @@ func (t *attempt) finish() {
 	ctx, cancel := context.WithTimeout(context.Background(), t.agent.job.Grace+t.exitTime())
 	defer cancel()
 	t.agent.reaper.AwaitGroups(ctx)
-	killAll(t.agent.reaper)
+	inKillTime(t.agent.reaper.Sweep)
 	t.agent.store.Swap(nil).Close()
 	t.cancel()
 	close(t.gone)
@@ -199,18 +201,4 @@ func (t *attempt) signal(sig syscall.Signal) {
 
 func (t *attempt) resize(size control.Resize) {
 	t.each(func(in *instance) { in.resize(size) })
-}
-
-func (t *attempt) ask(to control.To) (any, error) {
-	var link *wire.Peer
-	t.each(func(in *instance) {
-		if in.Index == to.Instance {
-			link = in.link
-		}
-	})
-	if link == nil {
-		return nil, errors.New("it is not in the job")
-	}
-	reply, err := link.Call(t.ctx, to.Body)
-	return reply.Body, err
 }

@@ -97,7 +97,7 @@ func (a *agent) findPrograms(listFiles bool) error {
 			a.network.Files = append(a.network.Files, program.Read(command.Args).Files()...)
 		}
 	}
-	return nil
+	return a.checkPython()
 }
 
 // bind opens the agent's listeners. They last as long as its process.

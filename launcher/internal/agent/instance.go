@@ -20,20 +20,23 @@ import (
 	"github.com/polaunch/polaunch/launcher/internal/numa"
 	"github.com/polaunch/polaunch/launcher/internal/plan"
 	"github.com/polaunch/polaunch/launcher/internal/proc"
+	"github.com/polaunch/polaunch/launcher/internal/python"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 
-// listenerFD lies above the descriptors that shell scripts take for themselves.
-const listenerFD = 100
+// These lie above the descriptors that shell scripts take for themselves.
+const listenerFD, stacksFD = 100, 101
 
 // instance is one process of the user's program.
 type instance struct {
 	plan.Instance
 	attempt *attempt
 	binding *numa.Binding
+	server  *python.ForkServer // with --preload
 
 	pid          int
 	listener     *wire.Listener
+	stacks       *python.StackReader // for a program that runs Python
 	countersFile *os.File
 	counters     *control.Counters
 	connect      control.InstanceStreams
@@ -57,7 +60,7 @@ type instance struct {
 // start is called with the attempt's lock held.
 func (in *instance) start() (err error) {
 	t, a := in.attempt, in.attempt.agent
-	files := make([]*os.File, listenerFD+1)
+	files := make([]*os.File, stacksFD+1)
 	defer func() {
 		for _, f := range files {
 			_ = f.Close()
@@ -76,9 +79,12 @@ func (in *instance) start() (err error) {
 		return err
 	}
 	t.reports.Add(1)
-	if in.binding != nil {
+	switch {
+	case in.server != nil:
+		in.pid, err = in.server.Fork(command, in.changed, in.bind)
+	case in.binding != nil:
 		err = in.binding.Do(start)
-	} else {
+	default:
 		err = start()
 	}
 	if err != nil {
@@ -97,6 +103,12 @@ func (in *instance) open(files []*os.File) (err error) {
 		return err
 	}
 	files[listenerFD] = in.listener.Child
+	if a.python {
+		if in.stacks, err = python.NewStackReader(); err != nil {
+			return err
+		}
+		files[stacksFD] = in.stacks.Child
+	}
 	if in.countersFile, err = memfile.New("counters"); err != nil {
 		return err
 	}
@@ -139,6 +151,15 @@ func (in *instance) openInput() (*os.File, error) {
 }
 
 func (in *instance) environment() []string {
+	p := in.params()
+	p.Extra = append(p.Extra, control.AgentVariable+"="+in.listener.Address(listenerFD))
+	if in.stacks != nil {
+		p.Extra = append(p.Extra, python.StacksVariable+"="+wire.AddressOf(in.stacks.Child, stacksFD))
+	}
+	return environ.Build(in.attempt.agent.env, p)
+}
+
+func (in *instance) params() environ.Params {
 	t, a := in.attempt, in.attempt.agent
 	p := environ.Params{
 		Plan: t.Plan, Instance: in.Index, JobID: a.job.Job, Attempt: t.Attempt, MaxRestarts: a.job.MaxRestarts,
@@ -146,11 +167,10 @@ func (in *instance) environment() []string {
 		GlooInterface: a.glooInterface, Cores: a.topology.Usable(), TagWidth: in.connect.TagWidth,
 		Extra: slices.Concat(a.program.Extra, a.program.Commands[a.program.CommandOf(in.Index)].Env, a.program.InstanceExtra[in.Index]),
 	}
-	p.Extra = append(p.Extra, control.AgentVariable+"="+in.listener.Address(listenerFD))
 	if a.program.NameNetwork {
 		p.NCCLInterface = address.InterfaceOf(a.network, a.addr)
 	}
-	return environ.Build(a.env, p)
+	return p
 }
 
 // errorFile is where PyTorch's @record leaves the exception that ended the program.
@@ -171,6 +191,8 @@ func (in *instance) failedToStart(err error) {
 	a := in.attempt.agent
 	f := control.Failure{Kind: fault.KindOf(err), Message: fmt.Sprintf("cannot start %s: %v", a.paths[a.program.CommandOf(in.Index)], err)}
 	switch {
+	case in.server != nil:
+		f.Message = err.Error()
 	case errors.Is(err, syscall.ENOEXEC):
 		f.Kind, f.Message = fault.Input, f.Message+"; a script needs a #! line"
 	case errors.Is(err, syscall.ENOENT):
@@ -199,6 +221,9 @@ func (in *instance) release() {
 	}
 	if in.listener != nil {
 		in.listener.Close()
+	}
+	if in.stacks != nil {
+		in.stacks.Close()
 	}
 	if in.counters != nil && (in.pid == 0 || in.ended.Load()) {
 		in.counters.Unmap()

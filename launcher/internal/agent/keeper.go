@@ -93,14 +93,14 @@ func keep(reaper *proc.Reaper, signals <-chan os.Signal) error {
 	}
 }
 
-func killAll(reaper *proc.Reaper) {
+func inKillTime(kill func(context.Context)) {
 	ctx, cancel := context.WithTimeout(context.Background(), killTimeout)
 	defer cancel()
-	reaper.KillAll(ctx)
+	kill(ctx)
 }
 
 func clean(reaper *proc.Reaper, scratch string) {
-	killAll(reaper)
+	inKillTime(reaper.KillAll)
 	if scratch == "" { // or the pattern would match in the working directory
 		return
 	}

@@ -68,6 +68,10 @@ type Program struct {
 	NUMA          bool
 	// NameNetwork says that the user has chosen the network, so NCCL is told of it too.
 	NameNetwork bool
+	// Preload lists the modules of the process from which Python instances are forked.
+	Preload []string
+	// NeedsPackage names a flag that would do nothing without the Python package, if one was given.
+	NeedsPackage string
 }
 
 // Command is what some consecutive instances run. The last of a job takes all that remain.

@@ -98,6 +98,9 @@ type Probe struct {
 type Activity struct {
 	Ranks  []Rank
 	Stacks string
+	// The agent adds these. Line is where the main thread of a Python program is.
+	Line      string
+	Suspended bool
 }
 
 // Rank is what one replica is doing in collectives, or last did.

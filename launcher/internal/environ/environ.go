@@ -42,16 +42,33 @@ type Params struct {
 // Build returns the instance's environment, sorted by name. Each of these beats
 // the ones before it: our defaults, base, the instance's place in the job, p.Extra.
 func Build(base []string, p Params) []string {
+	return p.build(base, p.torch(), p.popdist(), p.ascend())
+}
+
+// Common is Build without the instance's place in the job.
+func Common(base []string, p Params) []string { return p.build(base) }
+
+// Merge joins lists of settings, of which later ones beat earlier ones.
+func Merge(lists ...[]string) []string {
+	env := map[string]string{}
+	insert(env, slices.Concat(lists...))
+	return sorted(env)
+}
+
+func (p Params) build(base []string, place ...map[string]string) []string {
 	env := p.defaults()
 	insert(env, base)
 	if columns, err := strconv.Atoi(env["COLUMNS"]); err == nil && columns > p.TagWidth {
 		env["COLUMNS"] = strconv.Itoa(columns - p.TagWidth)
 	}
-	maps.Copy(env, p.torch())
-	maps.Copy(env, p.popdist())
-	maps.Copy(env, p.ascend())
+	for _, variables := range place {
+		maps.Copy(env, variables)
+	}
 	insert(env, p.Extra)
+	return sorted(env)
+}
 
+func sorted(env map[string]string) []string {
 	list := make([]string, 0, len(env))
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		list = append(list, name+"="+env[name])

@@ -32,12 +32,19 @@ func Hang(waited Failure, late []Late) Failure {
 		for _, r := range in.Ranks {
 			fmt.Fprintf(&text, "\n    rank %d %s", r.Rank, lastDid(r))
 		}
+		if in.Line != "" {
+			fmt.Fprintf(&text, "\n    it is at %s", in.Line)
+		}
 	}
 	if more := len(late) - maxLate; more > 0 {
 		fmt.Fprintf(&text, "\n  nor have %d more", more)
 	}
 	waited.Message += text.String()
-	waited.Detail = fmt.Sprintf("the goroutines of instance %d, which has not arrived:\n%s", late[0].Index, withoutPlumbing(late[0].Stacks))
+	threads := "goroutines"
+	if late[0].Line != "" {
+		threads = "threads"
+	}
+	waited.Detail = fmt.Sprintf("the %s of instance %d, which has not arrived:\n%s", threads, late[0].Index, withoutPlumbing(late[0].Stacks))
 	return waited
 }
 

@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"encoding/json"
+	"net"
 	"os"
 	"path/filepath"
 	"sync"
@@ -11,10 +12,11 @@ import (
 // Publisher keeps one job's file up to date, off its caller's goroutine. It is
 // for one goroutine, and a nil one does nothing.
 type Publisher struct {
-	base    string
-	lock    *os.File
-	latest  chan Job
-	pending sync.WaitGroup
+	base     string
+	lock     *os.File
+	listener net.Listener // or nil
+	latest   chan Job
+	pending  sync.WaitGroup
 }
 
 // NewPublisher claims the job's place in the user's folder.
@@ -71,6 +73,9 @@ func (p *Publisher) Close() {
 	if p != nil {
 		p.Flush()
 		close(p.latest)
+		if p.listener != nil {
+			_ = p.listener.Close()
+		}
 		remove(p.base)
 		_ = p.lock.Close()
 	}

@@ -1,8 +1,8 @@
 // Package jobs lets one user's running jobs be seen from another terminal.
 //
 // A launcher keeps JOB.json up to date in a folder that only its user can enter,
-// and holds a lock on JOB.lock. It needs no listener, and a job whose lock is free
-// is over: readers remove what a killed launcher has left.
+// and holds a lock on JOB.lock. A job whose lock is free is over: readers remove
+// what a killed launcher has left. The launcher takes questions at the socket JOB.sock.
 package jobs
 
 import (
@@ -110,7 +110,7 @@ func running(dir string) (bases []string) {
 }
 
 func remove(base string) {
-	for _, extension := range []string{".json", ".new", ".lock"} {
+	for _, extension := range []string{".json", ".new", ".sock", ".lock"} {
 		_ = os.Remove(base + extension)
 	}
 }

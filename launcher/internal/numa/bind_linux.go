@@ -32,15 +32,12 @@ func (b Binding) Do(start func() error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 
-	var before, cpus unix.CPUSet
+	var before unix.CPUSet
 	if err := unix.SchedGetaffinity(0, &before); err != nil {
 		return fmt.Errorf("read the CPU set: %w", err)
 	}
-	for _, cpu := range b.CPUs {
-		cpus.Set(cpu)
-	}
-	if err := unix.SchedSetaffinity(0, &cpus); err != nil {
-		return fmt.Errorf("bind to CPUs %v: %w", b.CPUs, err)
+	if err := b.Move(0); err != nil {
+		return err
 	}
 	defer func() { _ = unix.SchedSetaffinity(0, &before) }() // it held a moment ago
 
@@ -50,6 +47,18 @@ func (b Binding) Do(start func() error) error {
 	}
 	defer restore()
 	return start()
+}
+
+// Move binds a process that has one thread. Its new memory then comes from the node of the CPU that first touches it.
+func (b Binding) Move(pid int) error {
+	var cpus unix.CPUSet
+	for _, cpu := range b.CPUs {
+		cpus.Set(cpu)
+	}
+	if err := unix.SchedSetaffinity(pid, &cpus); err != nil {
+		return fmt.Errorf("bind to CPUs %v: %w", b.CPUs, err)
+	}
+	return nil
 }
 
 // memoryPolicy is a thread's NUMA policy, as set_mempolicy(2) takes it.

@@ -21,3 +21,6 @@ func Inherited() (Topology, error) {
 func (Binding) Do(func() error) error {
 	return fmt.Errorf("%s cannot bind a process to CPUs; leave --numa-aware out", runtime.GOOS)
 }
+
+// Move fails as Do does.
+func (b Binding) Move(int) error { return b.Do(nil) }

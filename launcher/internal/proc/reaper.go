@@ -20,13 +20,14 @@ type Reaper struct {
 	mu       sync.Mutex
 	watchers map[int]func(syscall.WaitStatus)
 	groups   map[int]bool  // those that may still have a member
+	lasting  map[int]bool  // see Command.Lasting
 	changed  chan struct{} // closed and replaced after each round of reaping
 	batch    bool          // since Batch
 }
 
 // NewReaper starts reaping, for the life of the process.
 func NewReaper() *Reaper {
-	r := &Reaper{watchers: map[int]func(syscall.WaitStatus){}, groups: map[int]bool{}, changed: make(chan struct{})}
+	r := &Reaper{watchers: map[int]func(syscall.WaitStatus){}, groups: map[int]bool{}, lasting: map[int]bool{}, changed: make(chan struct{})}
 	deaths := make(chan os.Signal, 1)
 	signal.Notify(deaths, syscall.SIGCHLD)
 	go func() {
@@ -46,6 +47,8 @@ type Command struct {
 	Files []*os.File
 	// Tied makes it die with this process, where the system can do that.
 	Tied bool
+	// Lasting exempts it from AwaitGroups and Sweep, though not from KillAll.
+	Lasting bool
 }
 
 // Start starts a process as the leader of a new group. Watch is told each time it
@@ -66,8 +69,23 @@ func (r *Reaper) Start(c Command, watch func(syscall.WaitStatus)) (pid int, err 
 	if pid, err = syscall.ForkExec(c.Path, c.Args, attr); err != nil {
 		return 0, err
 	}
-	r.watchers[pid], r.groups[pid] = watch, true
+	if r.watchers[pid] = watch; c.Lasting {
+		r.lasting[pid] = true
+	} else {
+		r.groups[pid] = true
+	}
 	return pid, nil
+}
+
+// Adopt is Start for the leader of a new group that a descendant forks, and leaves an orphan.
+// Nobody is reaped while fork runs, so its end cannot be missed.
+func (r *Reaper) Adopt(fork func() (int, error), watch func(syscall.WaitStatus)) (pid int, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if pid, err = fork(); err == nil {
+		r.watchers[pid], r.groups[pid] = watch, true
+	}
+	return pid, err
 }
 
 // reap reports whether any child is left.
@@ -91,6 +109,7 @@ func (r *Reaper) reap() bool {
 		if watch := r.watchers[pid]; watch != nil {
 			if Ended(status) {
 				delete(r.watchers, pid)
+				delete(r.lasting, pid)
 			}
 			watch(status)
 		}
@@ -160,6 +179,14 @@ func (r *Reaper) AwaitGroups(ctx context.Context) {
 
 // KillAll kills every descendant, and returns when they are gone or ctx ends.
 func (r *Reaper) KillAll(ctx context.Context) {
+	r.mu.Lock()
+	clear(r.lasting)
+	r.mu.Unlock()
+	r.Sweep(ctx)
+}
+
+// Sweep is KillAll for all but the lasting processes.
+func (r *Reaper) Sweep(ctx context.Context) {
 	r.await(ctx, func() bool {
 		if !r.reap() {
 			return true
@@ -170,11 +197,12 @@ func (r *Reaper) KillAll(ctx context.Context) {
 		for group := range r.groups {
 			_ = syscall.Kill(-group, syscall.SIGKILL)
 		}
+		swept := len(r.lasting) > 0 && len(r.watchers) == len(r.lasting)
 		for _, p := range processes() {
-			if p.parent == os.Getpid() {
-				_ = syscall.Kill(p.pid, syscall.SIGKILL)
+			if p.parent == os.Getpid() && !r.lasting[p.pid] {
+				_, swept = syscall.Kill(p.pid, syscall.SIGKILL), false
 			}
 		}
-		return false
+		return swept
 	})
 }

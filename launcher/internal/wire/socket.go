@@ -2,6 +2,7 @@ package wire
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -33,6 +34,23 @@ func socketPair() (a, b *os.File, err error) {
 	unix.CloseOnExec(fds[1])
 	return os.NewFile(uintptr(fds[0]), "socket"), os.NewFile(uintptr(fds[1]), "socket"), nil
 }
+
+// Pair returns a new Unix stream for a protocol of the caller's: one end to keep, and one to hand on.
+func Pair() (near *net.UnixConn, far *os.File, err error) {
+	end, far, err := socketPair()
+	if err != nil {
+		return nil, nil, err
+	}
+	s, err := newSocket(end)
+	if err != nil {
+		_ = far.Close()
+		return nil, nil, err
+	}
+	return s.UnixConn, far, nil
+}
+
+// AddressOf tells a child that has a socket as descriptor fd how to recognise it.
+func AddressOf(end *os.File, fd int) string { return fmt.Sprintf("%d:%d", fd, inode(int(end.Fd()))) }
 
 // newSocket takes over one end of a [socketPair].
 func newSocket(end *os.File) (*socket, error) {

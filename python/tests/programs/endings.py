@@ -101,6 +101,12 @@ def late_with_the_gil() -> None:
     dist.barrier()
 
 
+def late_to_join() -> None:
+    if polaunch.instance_index() == 1:
+        time.sleep(600)  # the line to be found
+    dist.init_process_group("polaunch")
+
+
 def spawned(rank: int, ending: Callable[[], None]) -> None:
     dist.init_process_group("polaunch", f"file://{os.getcwd()}/store", rank=rank, world_size=2)
     ending()
@@ -113,5 +119,5 @@ if __name__ == "__main__":
     else:
         if sys.argv[1] != "--no-group":
             dist.init_process_group("polaunch")
-        for name in sys.argv[1:]:
-            globals().get(name, int)()
+        for name in sys.argv[1 + (sys.argv[1] == "--no-group") :]:
+            globals()[name]()

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/polaunch/polaunch/collective"
@@ -46,6 +47,9 @@ func (b *Bridge) Control(id int64, request []byte) {
 
 func (b *Bridge) control(c *command) (any, error) {
 	switch c.Name {
+	case "agent":
+		// Go sees the environment with which the process began, and --preload forks it later.
+		return nil, os.Setenv("POLAUNCH_AGENT", c.Text)
 	case "join":
 		return nil, b.join()
 	case "agree":

@@ -23,6 +23,7 @@ func (a *app) commands() []*cli.Command {
 		a.programCommand(),
 		a.doctorCommand(),
 		a.statusCommand(),
+		a.stacksCommand(),
 		a.inspectCommand(),
 		a.compareCommand(),
 		a.completionCommand(),

@@ -4,14 +4,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/launcher"
 )
 
@@ -35,10 +33,11 @@ func (a *app) statusCommand() *cli.Command {
 
 func (a *app) printStatus(jobs []launcher.JobStatus, id string, asJSON bool) error {
 	if id != "" {
-		jobs = slices.DeleteFunc(jobs, func(job launcher.JobStatus) bool { return !strings.HasPrefix(job.ID, id) })
-		if len(jobs) != 1 {
-			return fault.Inputf("%d running jobs have an id that starts with %q; polaunch status lists them all", len(jobs), id)
+		job, err := findJob(jobs, id)
+		if err != nil {
+			return err
 		}
+		jobs = []launcher.JobStatus{job}
 	}
 	if asJSON {
 		return printInstancesJSON(a.stdout, jobs)

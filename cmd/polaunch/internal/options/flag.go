@@ -39,6 +39,7 @@ func Groups() []Group {
 		{"Size and hosts", layoutFlags()},
 		{"Network", networkFlags()},
 		{"Failures", failureFlags()},
+		{"PyTorch", pythonFlags()},
 		{"Output and environment", outputFlags()},
 		{"Other launch flags", otherFlags()},
 		{"For torchrun's command lines", torchrunFlags()},

@@ -112,6 +112,23 @@ func failureFlags() []*Flag {
 	}}
 }
 
+func pythonFlags() []*Flag {
+	return []*Flag{{
+		Name: "torch-backend", Value: "polaunch", Choices: []string{"polaunch"},
+		Usage: "give our backend to a script that asks for gloo, or for none",
+		set:   into(text, func(l *Launch) *string { return &l.job.TorchBackend }),
+	}, {
+		Name: "preload", Value: "MODULES", repeats: true,
+		Usage: "import these, such as torch, once on each host, and fork the instances",
+		set: func(l *Launch, value string) error {
+			for name := range strings.SplitSeq(value, ",") {
+				l.job.Preload = append(l.job.Preload, strings.TrimSpace(name))
+			}
+			return nil
+		},
+	}}
+}
+
 func outputFlags() []*Flag {
 	return []*Flag{{
 		Name: "tag-output", TakesWord: true,

@@ -1,0 +1,66 @@
+package failure
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/polaunch/polaunch/internal/phrase"
+)
+
+// particular matches what differs between goroutines that are at the same place: their
+// numbers, how long they have waited, their arguments, and offsets in code.
+var particular = regexp.MustCompile(`(?m)( in goroutine \d+| \+0x[0-9a-f]+|\([{0_.][^()]*\))$|, \d+ minutes|(^goroutine) \d+`)
+
+// Stacks shows where instances are, and equal stacks once. The rarest come last, since one
+// instance that is elsewhere is what the others wait for.
+func Stacks(instances []Late) string {
+	var texts []string
+	sharing := map[string][]Late{}
+	for _, in := range instances {
+		text := canonicalStacks(in)
+		if sharing[text] == nil {
+			texts = append(texts, text)
+		}
+		sharing[text] = append(sharing[text], in)
+	}
+	awaited := func(text string) bool { return !slices.ContainsFunc(sharing[text], isWaiting) }
+	slices.SortStableFunc(texts, func(a, b string) int {
+		if awaited(a) != awaited(b) {
+			return map[bool]int{true: 1, false: -1}[awaited(a)]
+		}
+		return len(sharing[b]) - len(sharing[a])
+	})
+	for i, text := range texts {
+		var indexes []int
+		for _, in := range sharing[text] {
+			indexes = append(indexes, in.Index)
+		}
+		first, title := sharing[text][0], phrase.Numbered("instance", indexes)
+		if !slices.ContainsFunc(sharing[text], func(in Late) bool { return in.Host != first.Host }) {
+			title += " on " + first.Host
+		}
+		if len(first.Ranks) > 0 {
+			title += fmt.Sprintf(" (rank %d %s)", first.Ranks[0].Rank, lastDid(first.Ranks[0]))
+		}
+		texts[i] = title + ":\n" + strings.TrimSpace(text) + "\n"
+	}
+	return strings.Join(texts, "\n")
+}
+
+func isWaiting(in Late) bool { return len(in.Ranks) > 0 && in.Ranks[0].Active }
+
+func canonicalStacks(in Late) string {
+	switch {
+	case in.Suspended:
+		return "stopped by a signal"
+	case in.Stacks == "":
+		return "no stacks: those come from a running Go program that has joined the job, or a Python that has imported PyTorch and has the polaunch package"
+	case in.Line != "":
+		return in.Stacks
+	}
+	goroutines := strings.Split(particular.ReplaceAllString(withoutPlumbing(in.Stacks), "$2"), "\n\n")
+	slices.Sort(goroutines)
+	return strings.Join(slices.Compact(goroutines), "\n\n")
+}
