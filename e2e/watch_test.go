@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -103,6 +104,13 @@ func TestStatusShowsWhoWaitsForWhom(t *testing.T) {
 	late := statusLines(t, tmp)[1]
 	if late.State != "running" || late.Step != 5 || late.Host != "localhost" || late.PID != j.instancePID(1) || late.Job == "" {
 		t.Errorf("the late instance shows as %+v", late)
+	}
+	ask := exec.Command(binary(t), "stacks", late.Job)
+	ask.Env = append(ask.Environ(), "TMPDIR="+tmp)
+	out, _ := ask.CombinedOutput()
+	stacks := string(out)
+	if _, own, _ := strings.Cut(stacks, "\ninstance 1 on localhost"); !strings.Contains(own, "main.") || strings.Contains(own, "collective.AllReduce") {
+		t.Errorf("the late instance's stack should come last:\n%s", stacks)
 	}
 	j.signal(syscall.SIGKILL)
 	j.wait()

@@ -8,6 +8,7 @@ The other half, and the protocol, are in launcher/internal/python/preload.go.
 from __future__ import annotations
 
 import builtins
+import contextlib
 import ctypes
 import gc
 import importlib
@@ -22,7 +23,7 @@ import threading
 import time
 import traceback
 import types
-from typing import Any
+from typing import Any, NoReturn
 
 from . import _stacks
 
@@ -67,7 +68,7 @@ def _check_forkable(name: str) -> None:
     # Some thread pools, as OpenBLAS's, stop for a fork. So it is the threads after one that count.
     if len(os.listdir("/proc/self/task")) > 1 and threading.active_count() == 1:
         if (child := os.fork()) == 0:
-            os._exit(0)
+            _vanish()
         os.waitpid(child, 0)
     for _ in range(20):  # a thread that has been joined is listed a moment longer
         if len(os.listdir("/proc/self/task")) == 1:
@@ -76,23 +77,28 @@ def _check_forkable(name: str) -> None:
     raise Refusal(f"{name} leaves threads running on import, which a forked process would lack")
 
 
+def _vanish() -> NoReturn:
+    """Exit at once. LLVM's OpenMP makes a file for each fork, which only a slow exit would remove."""
+    with contextlib.suppress(OSError):
+        os.unlink(f"/dev/shm/__KMP_REGISTERED_LIB_{os.getpid()}_{os.getuid()}")
+    os._exit(0)
+
+
 def _serve(agent: socket.socket) -> list[int]:
     """Fork for each request. Return, in the new instance alone, the descriptors that it was sent."""
     while True:
         request, fds, _, _ = socket.recv_fds(agent, 1, 16)
         if not request:
-            os._exit(0)
+            _vanish()
         # The process in between exits at once, so that the agent becomes the instance's parent.
         if (between := os.fork()) == 0:
             between = os.getpid()
-            if (instance := os.fork()) == 0:
+            if os.fork() == 0:
                 agent.close()
                 while os.getppid() == between:
                     time.sleep(0.0005)
                 return fds
-            os.setpgid(instance, instance)
-            os.write(fds[0], b"%d\n" % instance)
-            os._exit(0)
+            _vanish()
         for fd in fds:
             os.close(fd)
         os.waitpid(between, 0)
@@ -100,6 +106,8 @@ def _serve(agent: socket.socket) -> list[int]:
 
 def _become_instance(channel: int, *files: int) -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    os.setpgid(0, 0)
+    os.write(channel, b"%d\n" % os.getpid())
     with open(channel, "rb") as agent:
         numbers, *entries = agent.read().split(b"\0")
     if not entries:

@@ -26,7 +26,7 @@ def test_frameworks_agree_with_gloo(jobs: Jobs) -> None:
     pytest.importorskip("accelerate"), pytest.importorskip("lightning")
     gloo, ours = (
         re.findall(
-            r"result (\w+) gloo (\w+) (.*)", jobs.run(f"polaunch -n 2 {PRELOAD},lightning {flags} @frameworks.py")
+            r"result (\w+) gloo (\w+) (.*)", jobs.run(f"polaunch -n 2 {PRELOAD},torch._dynamo {flags} @frameworks.py")
         )
         for flags in ("", "--torch-backend polaunch")
     )

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"errors"
+	"os"
 	"slices"
 
 	"github.com/polaunch/polaunch/internal/fault"
@@ -43,7 +44,7 @@ func (in *instance) awaitForkServer() (err error) {
 		}
 		c := a.program.Commands[which]
 		p.Extra = slices.Concat(a.program.Extra, c.Env)
-		command := proc.Command{Path: a.paths[which], Args: c.Args, Env: environ.Common(a.env, p), Tied: true}
+		command := proc.Command{Path: a.paths[which], Args: c.Args, Env: environ.Common(a.env, p), Files: make([]*os.File, stacksFD+1), Tied: true}
 		if in.server, err = python.StartForkServer(a.reaper, command, modules); err != nil {
 			return err
 		}

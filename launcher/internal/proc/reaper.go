@@ -3,6 +3,7 @@ package proc
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"sync"
@@ -110,10 +111,16 @@ func (r *Reaper) reap() bool {
 			if Ended(status) {
 				delete(r.watchers, pid)
 				delete(r.lasting, pid)
+				removeOpenMPFile(pid)
 			}
 			watch(status)
 		}
 	}
+}
+
+// removeOpenMPFile removes the shared memory that LLVM's OpenMP, and so PyTorch, leaves when it is killed.
+func removeOpenMPFile(pid int) {
+	_ = os.Remove(fmt.Sprintf("/dev/shm/__KMP_REGISTERED_LIB_%d_%d", pid, os.Getuid()))
 }
 
 // forgetEmptyGroups keeps a recycled number from being taken for one of our groups.

@@ -49,7 +49,8 @@ type ForkServer struct {
 	err error
 }
 
-// StartForkServer starts the server for a command that [Split] accepts.
+// StartForkServer starts the server for a command that [Split] accepts. Its Files
+// are all nil, and as many as an instance has, so that the same descriptors are closed.
 func StartForkServer(reaper *proc.Reaper, c proc.Command, modules []string) (s *ForkServer, err error) {
 	if reaper.Limited != nil {
 		return nil, fault.Inputf("--preload: %w", reaper.Limited)
@@ -70,7 +71,8 @@ func StartForkServer(reaper *proc.Reaper, c proc.Command, modules []string) (s *
 	defer null.Close()
 	interpreter, rest, _ := Split(c.Args)
 	c.Args = slices.Concat(interpreter, []string{"-m", "polaunch._preload", strings.Join(modules, ",")}, rest)
-	c.Files, c.Lasting = []*os.File{null, s.output, s.output, far}, true
+	copy(c.Files, []*os.File{null, s.output, s.output, far})
+	c.Lasting = true
 	if s.pid, err = reaper.Start(c, func(status syscall.WaitStatus) { s.ended.Store(proc.Ended(status)) }); err != nil {
 		return nil, err
 	}
