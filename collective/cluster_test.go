@@ -28,16 +28,18 @@ type tester interface {
 type setup struct {
 	transport Transport
 	hosts     [][]int
+	direct    bool // with Auto, members listen too
 	adjust    func(*Config)
 }
 
-func (s setup) String() string { return fmt.Sprint(s.transport, s.hosts) }
+func (s setup) String() string { return fmt.Sprint(s.transport, s.hosts, s.direct) }
 
 // setups has a world of six ranks for each way that data can move.
 var setups = []setup{
 	{transport: Auto, hosts: [][]int{{6}}},
 	{transport: Auto, hosts: [][]int{{1, 2, 1, 2}}},
 	{transport: Auto, hosts: [][]int{{1}, {2, 1}, {1, 1}}},
+	{transport: Auto, direct: true, hosts: [][]int{{2}, {2}, {1, 1}}},
 	{transport: NATS, hosts: [][]int{{1, 2, 1, 1, 1}}},
 	{transport: TCP, hosts: [][]int{{1, 2}, {1}, {1, 1}}},
 }
@@ -75,10 +77,11 @@ func (s setup) configs(t tester) []Config {
 				c.NATSOptions = append(c.NATSOptions, nats.Secure(key.TLS()))
 			}
 			m := Member{Host: fmt.Sprint("host", h), Ranks: ranks}
-			if s.transport == TCP {
+			if s.transport == TCP || s.direct {
 				c.Listener = must.Get(net.Listen("tcp", "127.0.0.1:0"))
 				m.TCPAddr = c.Listener.Addr().String()
-			} else if url == "" && (s.transport == NATS || len(s.hosts) > 1) {
+			}
+			if url == "" && (s.transport == NATS || s.transport != TCP && len(s.hosts) > 1) {
 				server := must.Get(broker.Start(broker.Options{Secret: key, TLS: c.Encrypt}))
 				t.Cleanup(server.Close)
 				url = server.URL()

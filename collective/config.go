@@ -18,7 +18,7 @@ type Transport string
 
 // The transports.
 const (
-	Auto Transport = "auto" // shared memory in a host, NATS between hosts
+	Auto Transport = "auto" // shared memory in a host; between hosts NATS, and direct TCP for long messages
 	NATS Transport = "nats" // NATS between all processes
 	TCP  Transport = "tcp"  // shared memory in a host, direct TCP between hosts
 )
@@ -29,7 +29,7 @@ type Member struct {
 	Host    string // members with one name share memory
 	Ranks   int
 	NATSURL string // the server, or comma-separated cluster, where it listens
-	TCPAddr string // the address of its Config.Listener
+	TCPAddr string // the address of its Config.Listener; Auto uses TCP only if all have one
 }
 
 // Config describes a world and one process's place in it. Every process gives

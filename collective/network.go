@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -21,8 +22,8 @@ func (s *topology) checkAddresses(c *Config) error {
 		return nil
 	case len(c.Secret) == 0:
 		return fault.Inputf("members that talk over a network need Config.Secret")
-	case c.Transport == TCP && c.Listener == nil:
-		return fault.Inputf("the tcp transport needs Config.Listener")
+	case c.usesTCP() && c.Listener == nil:
+		return fault.Inputf("members that connect over TCP need Config.Listener")
 	}
 	for i, m := range c.Members {
 		if c.Transport == TCP && m.TCPAddr == "" {
@@ -35,33 +36,48 @@ func (s *topology) checkAddresses(c *Config) error {
 	return nil
 }
 
+// usesTCP reports whether members connect to each other, for all messages or for the long ones.
+func (c *Config) usesTCP() bool {
+	return c.Transport == TCP || c.Transport == Auto && !slices.ContainsFunc(c.Members, func(m Member) bool { return m.TCPAddr == "" })
+}
+
 func (w *World) openMesh() {
 	c := &w.config
-	if c.Listener != nil && (w.oneNode() || c.Transport != TCP) {
+	if c.Listener != nil && (w.oneNode() || !c.usesTCP()) {
 		c.Listener.Close()
 	}
 	if w.oneNode() {
 		return
 	}
-	w.mesh = mesh.New(mesh.Config{
-		Self: c.Index, Members: len(c.Members), Transport: w.newTransport(c),
+	config := mesh.Config{
+		Self: c.Index, Members: len(c.Members),
 		Answer: w.answer, Notified: w.notified, Aborted: w.adopt, Broken: w.meshBroken,
-	})
+	}
+	if c.Transport == TCP {
+		config.Transport = newTCP(c)
+	} else {
+		transport := w.newNATS(c)
+		if config.Transport, config.SpareCredit = transport, transport.SpareCredit(); c.usesTCP() {
+			config.Direct = newTCP(c)
+		}
+	}
+	w.mesh = mesh.New(config)
 }
 
-func (s *topology) newTransport(c *Config) mesh.Transport {
+func newTCP(c *Config) *mesh.TCP {
 	key := secret.Secret(c.Secret)
-	addresses := make([]string, len(c.Members))
-	if c.Transport == TCP {
-		for i, m := range c.Members {
-			addresses[i] = m.TCPAddr
-		}
-		tcp := &mesh.TCP{Self: c.Index, Addresses: addresses, Listener: c.Listener, Key: key.Key("collective tcp " + c.Job)}
-		if c.Encrypt {
-			tcp.TLS = key.TLS()
-		}
-		return tcp
+	tcp := &mesh.TCP{Self: c.Index, Listener: c.Listener, Key: key.Key("collective tcp " + c.Job)}
+	for _, m := range c.Members {
+		tcp.Addresses = append(tcp.Addresses, m.TCPAddr)
 	}
+	if c.Encrypt {
+		tcp.TLS = key.TLS()
+	}
+	return tcp
+}
+
+func (s *topology) newNATS(c *Config) *mesh.NATS {
+	key, addresses := secret.Secret(c.Secret), make([]string, len(c.Members))
 	for i, m := range c.Members {
 		addresses[i] = m.NATSURL
 	}

@@ -141,5 +141,9 @@ func (w *World) BytesSent() (t Traffic) {
 		t.SharedMemory += g.sharedBytes.Load()
 		*network += g.networkBytes.Load()
 	}
+	if w.mesh != nil && w.config.Transport != TCP {
+		t.TCP = min(w.mesh.DirectBytes(), t.NATS)
+		t.NATS -= t.TCP
+	}
 	return t
 }

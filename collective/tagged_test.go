@@ -87,7 +87,7 @@ func TestATaggedReceiveNamesWhatWentWrong(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			pairs := []setup{{Auto, [][]int{{1, 1}}, nil}, {Auto, [][]int{{1}, {1}}, nil}, {TCP, [][]int{{1}, {1}}, nil}}
+			pairs := []setup{{transport: Auto, hosts: [][]int{{1, 1}}}, {transport: Auto, hosts: [][]int{{1}, {1}}}, {transport: TCP, hosts: [][]int{{1}, {1}}}}
 			together(t, pairs, func(t *testing.T, s setup) {
 				errs := s.start(t).errors(func(g *Group) error {
 					if g.Rank() == 1 {

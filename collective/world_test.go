@@ -91,7 +91,7 @@ func TestInstancesOnOneServerShareItsMemory(t *testing.T) {
 	for n := 2; n <= 16; n++ {
 		c := Config{Secret: secret.New(), Transport: NATS, Members: slices.Repeat([]Member{{Host: "a", Ranks: 1}}, n)}
 		s := newTopology(&c)
-		if held := n * (n - 1) * s.newTransport(&c).Window(); held > 32<<20 {
+		if held := n * (n - 1) * s.newNATS(&c).Window(); held > 32<<20 {
 			t.Errorf("%d instances may leave %d MiB with their server", n, held>>20)
 		}
 	}

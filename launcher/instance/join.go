@@ -114,7 +114,8 @@ func (in *Instance) join(ctx context.Context, prints []control.Fingerprint) erro
 	}
 
 	var listener net.Listener
-	if in.Transport() == collective.TCP && in.Hosts() > 1 {
+	direct := in.Transport() == collective.Auto && in.job.NATSURL == "" // the user's own cluster carries everything
+	if (direct || in.Transport() == collective.TCP) && in.Hosts() > 1 {
 		if listener, err = net.Listen("tcp", net.JoinHostPort(in.job.Addr, "0")); err != nil {
 			return err
 		}

@@ -169,6 +169,9 @@ func newNodes(t *testing.T, carriers []Transport) (nodes []node) {
 			Aborted: func(reason []byte) { n.aborts <- string(reason) },
 			Broken:  func(_ int, err error) { n.broken <- err },
 		})
+		if transport, ok := c.(*NATS); ok {
+			n.SpareCredit = transport.SpareCredit()
+		}
 		if i != 1 {
 			n.AllowPolling()
 		}

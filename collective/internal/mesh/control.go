@@ -30,6 +30,8 @@ func (m *Mesh) handleControl(p *peer, h header, payload []byte) {
 		}
 	case notice:
 		m.Notified(payload)
+	case route:
+		p.learnRoute(h.value == 1)
 	case abort:
 		m.Aborted(payload)
 	case goodbye:
@@ -104,11 +106,18 @@ func (m *Mesh) Abort(reason []byte, members []int) {
 
 // Close tells the members that this one has sent to that it is leaving.
 func (m *Mesh) Close() {
-	m.shutdown(header{kind: goodbye}, nil, func(p *peer) bool { return p.link.Load() != nil })
+	m.shutdown(header{kind: goodbye}, nil, (*peer).linked)
 }
+
+func (p *peer) linked() bool { return p.link.Load() != nil }
 
 func (m *Mesh) shutdown(h header, payload []byte, wanted func(*peer) bool) {
 	m.closing.Store(true)
+	if m.direct != nil {
+		var closing sync.WaitGroup
+		defer closing.Wait()
+		closing.Go(func() { m.direct.shutdown(h, payload, (*peer).linked) })
+	}
 	ctx, cancel := context.WithTimeout(m.ctx, closeTimeout)
 	defer cancel()
 	var telling sync.WaitGroup

@@ -6,7 +6,9 @@
 // number to every frame, so that a loss is an error and never a wrong sum, and
 // credits, so that a broker never holds more than it tolerates.
 //
-// Credits return as frames arrive, not as ranks consume them. One group's
+// A mesh over NATS can have a second transport, for long messages (direct.go).
+//
+// Credits (credit.go) return as frames arrive, not as ranks consume them. One group's
 // unread messages therefore cannot block another group's. What bounds unread
 // messages is the schedules, in which no sender gets far ahead of its receiver.
 // They also bound how long a control frame lies behind frames that are held back

@@ -9,10 +9,11 @@ type kind uint8
 
 const (
 	data     kind = iota
-	credit        // Value is the bytes that have arrived since the last credit
+	credit        // Value is the further bytes that may be sent
 	question      // Value pairs it with its answer
 	answer
 	notice
+	route // Value is 1 if long messages will come directly
 	abort
 	goodbye
 )

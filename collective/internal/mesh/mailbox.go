@@ -46,6 +46,9 @@ func (m *Mesh) mailbox(s Stream) *mailbox {
 
 // Forget drops the mailboxes of a rank that has closed a group.
 func (m *Mesh) Forget(group uint64, rank int) {
+	if m.direct != nil {
+		m.direct.Forget(group, rank)
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	maps.DeleteFunc(m.boxes, func(s Stream, _ *mailbox) bool { return s.Group == group && s.To == uint32(rank) })

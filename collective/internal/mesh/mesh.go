@@ -11,6 +11,10 @@ import (
 type Config struct {
 	Self, Members int
 	Transport     Transport
+	// SpareCredit is the bytes by which the windows of all who send to this member may grow together.
+	SpareCredit int
+	// Direct, if set on every member, carries long messages between those that it can connect.
+	Direct Transport
 	// Answer replies to another member's Ask.
 	Answer func(question []byte) []byte
 	// Notified takes what another member gave to Notify. It must not block.
@@ -30,6 +34,11 @@ type Mesh struct {
 	polls           atomic.Bool
 	peers           []atomic.Pointer[peer]
 	pacer           pacer
+	pool            creditPool
+
+	direct      *Mesh // over Config.Direct
+	directBytes atomic.Int64
+	firewalled  atomic.Bool
 
 	ctx    context.Context // of control frames
 	cancel context.CancelFunc
@@ -56,6 +65,10 @@ func New(c Config) *Mesh {
 		pacer: pacer{wake: make(chan struct{}, 1)}, boxes: map[Stream]*mailbox{}, questions: map[uint64]chan []byte{},
 	}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
+	if c.Direct != nil {
+		c.Transport, c.Direct = c.Direct, nil
+		m.direct = New(c)
+	}
 	return m
 }
 
@@ -64,19 +77,34 @@ func New(c Config) *Mesh {
 func (m *Mesh) paced() bool { return m.window >= 4*burst }
 
 // Listen starts receiving.
-func (m *Mesh) Listen(ctx context.Context) error { return m.Transport.Listen(ctx, receiver{m}) }
+func (m *Mesh) Listen(ctx context.Context) error {
+	if m.direct != nil {
+		if err := m.direct.Listen(ctx); err != nil {
+			return err
+		}
+	}
+	return m.Transport.Listen(ctx, receiver{m})
+}
 
 // Joined says that every member has been listening, so that from now on one
 // that is absent is dead and not late.
 func (m *Mesh) Joined() { m.joined.Store(true) }
 
 // AllowPolling lets a rank keep its core busy for a moment while it waits.
-func (m *Mesh) AllowPolling() { m.polls.Store(true) }
+func (m *Mesh) AllowPolling() {
+	if m.polls.Store(true); m.direct != nil {
+		m.direct.AllowPolling()
+	}
+}
 
 // Send sends the joined parts as one message, which may be empty. It does not
 // wait for Recv, and may change the list, though not the bytes.
 func (m *Mesh) Send(ctx context.Context, member int, s Stream, signature uint64, parts [][]byte) error {
 	p := m.peer(member)
+	if m.isLong(parts) && p.sendsDirectly(ctx) {
+		m.directBytes.Add(int64(total(parts)))
+		return m.direct.Send(ctx, member, s, signature, parts)
+	}
 	for {
 		var err error
 		if parts, err = p.sendData(ctx, header{kind: data, stream: s, value: signature}, parts); err != nil || len(parts) == 0 {

@@ -16,11 +16,12 @@ import (
 )
 
 const (
-	// brokerBacklog is the most that all senders together may have on the way to
-	// one member. A NATS server drops a client for which it holds 64 MiB.
-	brokerBacklog = 32 << 20
-	minWindow     = 4 << 10
-	maxWindow     = 16 << 20
+	// Together these are the most that all senders may have on the way to one member.
+	// A NATS server drops a client for which it holds 64 MiB.
+	brokerBacklog, spareBacklog = 32 << 20, 15 << 20
+
+	minWindow = 4 << 10
+	maxWindow = 16 << 20
 	// minSharedWindow is the least that sharing a server leaves. Less would only cost credit frames.
 	minSharedWindow = 64 << 10
 	// helloTimeout is how long to wait before repeating a hello. In a cluster, the
@@ -59,6 +60,14 @@ func (n *NATS) Window() int {
 	share := brokerBacklog / max(len(n.URLs)-1, 1)
 	share = min(share, max(share/max(n.NodesPerHost, 1), minSharedWindow))
 	return min(max(share, minWindow), maxWindow)
+}
+
+// SpareCredit is what the server can hold beyond that, for a member whose senders start with short windows.
+func (n *NATS) SpareCredit() int {
+	if n.Window() >= burst {
+		return 0
+	}
+	return spareBacklog / max(n.NodesPerHost, 1)
 }
 
 func (n *NATS) subject(member int) string { return n.Subject + "." + strconv.Itoa(member) }

@@ -3,6 +3,7 @@ package mesh
 import (
 	"context"
 	"errors"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -29,9 +30,10 @@ type peer struct {
 	front []byte
 	parts [][]byte
 
-	inbound    atomic.Pointer[inbound]
-	received   atomic.Uint64 // frames
-	unreturned int           // bytes of credit; only the delivering goroutine uses it
+	inbound  atomic.Pointer[inbound]
+	received atomic.Uint64 // frames
+	line     creditLine
+	routes   routes
 
 	present context.Context // its cause says why the member will send no more
 	end     context.CancelCauseFunc
@@ -41,7 +43,9 @@ func (m *Mesh) peer(member int) *peer {
 	if p := m.peers[member].Load(); p != nil {
 		return p
 	}
-	p := &peer{mesh: m, member: member, credits: semaphore.NewWeighted(int64(m.window)), turn: semaphore.NewWeighted(1)}
+	p := &peer{mesh: m, member: member, credits: semaphore.NewWeighted(math.MaxInt64), turn: semaphore.NewWeighted(1)}
+	p.credits.TryAcquire(math.MaxInt64 - int64(m.window)) // the receiver may raise it
+	p.routes.inKnown = make(chan struct{})
 	p.present, p.end = context.WithCancelCause(context.Background())
 	m.peers[member].CompareAndSwap(nil, p)
 	return m.peers[member].Load()
@@ -89,29 +93,12 @@ func (p *peer) sendData(ctx context.Context, h header, parts [][]byte) ([][]byte
 	}
 	room := link.MaxFrame() - headerSize
 	size := min(total(parts), burst)
-	if window := p.mesh.window; window > 0 {
-		// Under a quarter of the window may be owed, so a half and its headers always fit.
-		size = min(size, window/2)
-		if err := p.awaitCredit(ctx, size+headerSize*max((size+room-1)/room, 1)); err != nil {
+	if p.mesh.window > 0 {
+		if size, err = p.takeCredit(ctx, size, room); err != nil {
 			return nil, err
 		}
 	}
 	return p.write(ctx, link, h, parts, size)
-}
-
-func (p *peer) awaitCredit(ctx context.Context, size int) error {
-	if p.credits.TryAcquire(int64(size)) {
-		return nil
-	}
-	p.mesh.pacer.begin()
-	defer p.mesh.pacer.end()
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(p.present, func() { cancel(context.Cause(p.present)) })()
-	if p.credits.Acquire(ctx, int64(size)) != nil {
-		return context.Cause(ctx)
-	}
-	return nil
 }
 
 // write sends the first n bytes of parts in as few frames as hold them, and returns the rest.

@@ -41,7 +41,11 @@ func (r *request) fill(signature uint64, n int, read func([]byte) error) error {
 // Unless filled is nil, it calls that after each part, before it writes to the
 // next, and perhaps on another goroutine. What a member sent before it went still counts.
 func (m *Mesh) Recv(ctx context.Context, member int, s Stream, signature uint64, parts [][]byte, filled func()) error {
-	box, p := m.mailbox(s), m.peer(member)
+	p := m.peer(member)
+	if m.isLong(parts) && p.receivesDirectly(ctx) {
+		return m.direct.Recv(ctx, member, s, signature, parts, filled)
+	}
+	box := m.mailbox(s)
 	r := &request{stream: s, signature: signature, parts: parts, filled: filled}
 	for !r.done {
 		var turn chan struct{}
@@ -95,9 +99,8 @@ func (r receiver) Deliver(frame []byte, pooled *buffer) {
 	if h.kind != data {
 		return
 	}
-	if p.unreturned += len(frame); p.unreturned >= r.window/4 {
-		go p.sendControl(r.ctx, header{kind: credit, value: uint64(p.unreturned)}, nil)
-		p.unreturned = 0
+	if due := r.arrived(&p.line, len(frame)); due > 0 {
+		go p.sendControl(r.ctx, header{kind: credit, value: uint64(due)}, nil)
 	}
 }
 

@@ -34,6 +34,10 @@ const (
 	largestBurst = 2 << 20
 )
 
+// mostPeers is the most nodes among which auto lets all talk to all, where it has a choice.
+// Connections cost memory, and time that the model leaves out.
+const mostPeers = 16
+
 // The cost model, in microseconds. It decides speed only, never bits.
 //
 // The link is a slow one on purpose. On a faster link, sparing bytes costs a call
@@ -75,7 +79,8 @@ func (l *Layout) choose(c *Call) choice {
 func (l *Layout) cheapest(op Op, bytes int, levels Levels) choice {
 	chunk := float64(min(bytes, l.chunkBytes()))
 	best, lowest := choice{shape: stripes, levels: levels}, l.stripesCost(op, chunk)
-	if cost := l.halvingCost(chunk); op == AllReduce && levels[1] == Auto && l.consecutive && cost+l.round() < lowest {
+	many := levels[1] == Auto && len(l.Ranks) > mostPeers
+	if cost := l.halvingCost(chunk); op == AllReduce && levels[1] == Auto && l.consecutive && (many || cost+l.round() < lowest) {
 		best.shape, lowest = halving, cost
 	}
 	if bytes > largestLeaderBased {
@@ -87,10 +92,10 @@ func (l *Layout) cheapest(op Op, bytes int, levels Levels) choice {
 			best, lowest = choice{shape: leaderBased, staged: true, radix: radix}, cost
 		}
 	}
-	if bytes <= largestWhole {
+	if bytes <= largestWhole && !many {
 		try(0)
 	}
-	for radix := 2; levels[1] == Auto && radix < 2*len(l.Ranks); radix *= 2 {
+	for radix := 2; levels[1] == Auto && radix < 2*len(l.Ranks) && radix <= mostPeers; radix *= 2 {
 		try(radix)
 	}
 	return best

@@ -20,6 +20,8 @@ func TestAutoChoosesBySizeAndLayout(t *testing.T) {
 		{8, 4, false, AllReduce, 16 << 20, "fullmesh"},
 		{256, 8, false, AllReduce, 1 << 10, "tree-16"},
 		{16, 8, false, AllReduce, 16 << 20, "halving"},
+		{17, 1, false, AllReduce, 1 << 20, "halving"},
+		{64, 1, false, Barrier, 0, "tree-8"},
 		{1000, 6, false, AllReduce, 16 << 20, "halving"},
 		{256, 8, false, Barrier, 0, "tree-16"},
 		{16, 1, true, AllReduce, 1 << 10, "tree-4"},

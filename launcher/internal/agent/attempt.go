@@ -33,6 +33,9 @@ type attempt struct {
 	gone      chan struct{} // closed when no process is left
 	reports   sync.WaitGroup
 
+	roster      control.Roster
+	rosterKnown chan struct{}
+
 	mu        sync.Mutex
 	memory    *os.File // for the collectives
 	instances []*instance
@@ -50,6 +53,8 @@ func (a *agent) begin(start control.Start) *attempt {
 		started:   make(chan struct{}),
 		stopped:   make(chan struct{}),
 		gone:      make(chan struct{}),
+
+		rosterKnown: make(chan struct{}),
 	}
 	t.ctx, t.cancel = context.WithCancel(a.ctx)
 	t.setBackup(start.BackupHost)

@@ -25,7 +25,7 @@ func (in *instance) answer(m wire.Message) {
 	case control.Hello:
 		in.welcome(m, body)
 	case control.Barrier:
-		go func() { m.Reply(in.relay(t.launcher, body)) }()
+		go func() { m.Reply(in.meet(body)) }()
 	case control.Failure:
 		// The notice precedes that of the exit on one link, so it needs no answer of its own.
 		in.tell(body)
@@ -59,6 +59,25 @@ func (in *instance) relay(launcher *wire.Peer, body any) (any, error) {
 		return nil, wire.ErrClosed
 	}
 	return reply.Body, err
+}
+
+// meet relays a barrier, and shares the host's one copy of the roster.
+func (in *instance) meet(barrier control.Barrier) (any, error) {
+	t := in.attempt
+	reply, err := in.relay(t.launcher, barrier)
+	switch roster, _ := reply.(control.Roster); {
+	case roster.Members != nil:
+		t.roster = roster
+		close(t.rosterKnown)
+	case roster.Elsewhere:
+		select {
+		case <-t.rosterKnown:
+			return t.roster, nil
+		case <-t.ctx.Done():
+			return nil, wire.ErrClosed
+		}
+	}
+	return reply, err
 }
 
 func (in *instance) welcome(m wire.Message, hello control.Hello) {

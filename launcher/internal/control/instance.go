@@ -71,6 +71,8 @@ type MemberInfo struct {
 // Roster lists an attempt's instances.
 type Roster struct {
 	Members []Member
+	// Elsewhere says that Members went to another instance of the host, whose agent passes them on.
+	Elsewhere bool
 }
 
 // Member is how an instance is reached.

@@ -81,6 +81,12 @@ func (m *Machine) concludeJoining() {
 		for _, in := range a.instances {
 			roster.Members = append(roster.Members, control.Member{Host: in.Host, Replicas: in.member.Replicas, NATS: in.host.NATS, TCP: in.member.TCP})
 		}
+		for _, in := range a.instances {
+			if in.LocalIndex > 0 { // a host gets the roster once
+				m.do(Reply{Call: a.joining.calls[in.Index].Call, Body: control.Roster{Elsewhere: true}})
+				delete(a.joining.calls, in.Index)
+			}
+		}
 		a.met = true
 		m.logf(Debug, "%d instances have joined, with the %v kernels", len(a.instances), m.kernels)
 	}
