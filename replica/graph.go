@@ -214,6 +214,14 @@ func (g *Graph) float(what string, t Tensor) bool {
 	return g.err == nil
 }
 
+// Fail records a mistake of the caller's own, such as a bad file, unless the graph has one already. It returns a tensor with which building can run to its end.
+func (g *Graph) Fail(err error) Tensor {
+	if g.err == nil {
+		g.err = misuse(g.location, "%w", err)
+	}
+	return g.invalid()
+}
+
 func (g *Graph) failf(format string, args ...any) Tensor {
 	if g.err == nil {
 		g.err = misuse(g.source(), format, args...)

@@ -65,6 +65,9 @@ func Prepare(r Request) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
+	if _, err := t.FindModule(cfg); err != nil {
+		return nil, err
+	}
 	t.Out = cmp.Or(t.Out, newRunName())
 	payload, err := json.Marshal(t)
 	return &Job{Replicas: cfg.ReplicationFactor, IPUsPerReplica: cfg.IPUs(), Payload: payload, Tables: len(cfg.Tables()) > 0}, err
@@ -93,14 +96,18 @@ func serve(ctx context.Context, in *instance.Instance, payload []byte, signals *
 		return err
 	}
 	share := func(key string, fill func(io.Writer) error) ([]byte, error) { return in.Shared(ctx, key, fill) }
+	module, err := s.Module(ctx)
+	if err != nil {
+		return err
+	}
 	if t.Mode == config.Inference {
-		return evaluate.Infer(ctx, s, share)
+		return evaluate.Infer(ctx, s, module, share)
 	}
 	stored, err := s.StoredSchema(ctx)
 	if err != nil {
 		return err
 	}
-	model, err := models.Load(s.Config, stored, share)
+	model, err := models.Load(s.Config, module, stored, share)
 	if err != nil {
 		return err
 	}

@@ -17,6 +17,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--environment", type=Path, help="test the package that is installed there, and build none")
     parser.addoption("--faults", type=int, default=3, help="how many the chaos test makes")
     parser.addoption("--seed", type=int, default=1, help="decides the chaos test's layouts and faults")
+    parser.addoption("--zoo", action="store_true", help="train every model of zoo.py through ONNX; it takes minutes")
 
 
 @pytest.fixture(scope="session")

@@ -74,7 +74,7 @@ func loadNodeTest(t *testing.T, folder string) (c nodeTest, claimed bool) {
 func (c nodeTest) run(t *testing.T, onDevice int) error {
 	g, arrays := replica.NewGraph(), replica.Arrays{}
 	var computed []*format.Tensor // The device holds no empty tensor, so of those only the shape is checked.
-	tr := &translator{Model: c.Model, b: &expr.Builder{}, rules: rules(), values: map[string]*value{}, declared: map[*variable]*value{}, sequences: map[string][]*value{}}
+	tr := c.newTranslator()
 	err := expr.Catch(func() {
 		for i, in := range c.inputs {
 			name := c.file.Graph.Inputs[i].Name

@@ -3,7 +3,6 @@ package onnx
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -22,21 +21,15 @@ const (
 // The versions of ONNX's operator set that can be read.
 const oldestOpset, newestOpset = 7, 25
 
-// Open reads the model at path, and the files of weights that it names, which must lie in its folder.
+// Open reads the model at path, and the files of weights that it names, which must lie in its folder. No link may lead out of that.
 func Open(path string) (*Model, error) {
 	return Read(path, func(name string, limit int64) ([]byte, error) {
-		var f *os.File
-		var err error
-		if name == filepath.Base(path) {
-			f, err = os.Open(path)
-		} else {
-			f, err = os.OpenInRoot(filepath.Dir(path), name)
-		}
+		root, err := os.OpenRoot(filepath.Dir(path))
 		if err != nil {
 			return nil, err
 		}
-		defer f.Close()
-		info, err := f.Stat()
+		defer root.Close()
+		info, err := root.Stat(name)
 		switch {
 		case err != nil:
 			return nil, err
@@ -45,9 +38,7 @@ func Open(path string) (*Model, error) {
 		case info.Size() > limit:
 			return nil, fmt.Errorf("%s has %s, and may have at most %s", name, humanize.IBytes(uint64(info.Size())), humanize.IBytes(uint64(limit)))
 		}
-		data := make([]byte, info.Size())
-		_, err = io.ReadFull(f, data)
-		return data, err
+		return root.ReadFile(name)
 	})
 }
 
@@ -62,6 +53,9 @@ func Read(path string, read ReadFile) (*Model, error) {
 	}
 	return m, nil
 }
+
+// Path returns the one that the model was read from.
+func (m *Model) Path() string { return m.path }
 
 // Files returns the content of the model's file and of its files of weights, by their names in its folder.
 func (m *Model) Files() map[string][]byte { return m.files }

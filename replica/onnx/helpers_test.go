@@ -94,6 +94,6 @@ func build(content []byte) (m *onnx.Model, y replica.Tensor, err error) {
 	for _, extent := range m.Input().Sample {
 		shape = append(shape, max(extent, 1))
 	}
-	y, err = m.Build(replica.NewGraph().Input("x", m.Input().DType, shape...))
-	return m, y, err
+	y = m.Build(replica.NewGraph().Input("x", m.Input().DType, shape...))
+	return m, y, y.Graph().Err()
 }

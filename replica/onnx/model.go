@@ -101,41 +101,22 @@ func (m *Model) Notices() []string {
 
 // Build adds the forward pass of x to x's graph, with the file's weights, and returns the file's first output.
 // x's first axis is the batch, and may have any size, also if the file was exported for one size.
-func (m *Model) Build(x replica.Tensor) (replica.Tensor, error) {
-	if err := x.Graph().Err(); err != nil {
-		return x, err
-	}
-	in, shape := m.Input(), x.Shape()
+// As with any op, a mistake becomes the graph's [replica.Graph.Err].
+func (m *Model) Build(x replica.Tensor) replica.Tensor {
+	g, in, shape := x.Graph(), m.Input(), x.Shape()
 	fits := func(want, got int) bool { return want == 0 || want == got }
-	if x.DType() != in.DType || len(shape) == 0 || in.Sample != nil && !slices.EqualFunc(in.Sample, shape[1:], fits) {
-		return x, fmt.Errorf("%s: the input takes samples of %s%v, where 0 is any size, and is given %v", m.path, in.DType, in.Sample, x)
+	if g.Err() != nil || x.DType() != in.DType || len(shape) == 0 || in.Sample != nil && !slices.EqualFunc(in.Sample, shape[1:], fits) {
+		return g.Fail(fmt.Errorf("%s takes samples of %s%v, where 0 is any size, and is given %v", m.path, in.DType, in.Sample, x))
 	}
-	batch := m.fixedBatch()
-	if batch == 0 {
-		batch = shape[0]
+	t := m.newTranslator()
+	var outputs []replica.Tensor
+	if err := expr.Catch(func() {
+		t.values[in.Name] = t.b.Input(x, typeOf(m.inputs[0].Type), cmp.Or(m.fixedBatch(), shape[0]))
+		outputs = t.b.Emit(g, t.graph(m.file.Graph)...)
+	}); err != nil || g.Err() != nil {
+		return g.Fail(fmt.Errorf("%s: %w", t.b.At.Location, err))
 	}
-	outputs, err := m.build(x.Graph(), func(b *expr.Builder) map[string]*expr.Value {
-		return map[string]*expr.Value{in.Name: b.Input(x, typeOf(m.inputs[0].Type), batch)}
-	})
-	if err != nil {
-		return x, err
-	}
-	return outputs[0], nil
-}
-
-func (m *Model) build(g *replica.Graph, inputs func(*expr.Builder) map[string]*expr.Value) (tensors []replica.Tensor, err error) {
-	t := &translator{Model: m, b: &expr.Builder{}, rules: rules(), declared: map[*variable]*expr.Value{}, sequences: map[string][]*expr.Value{}}
-	err = expr.Catch(func() {
-		t.values = inputs(t.b)
-		tensors = t.b.Emit(g, t.graph(m.file.Graph)...)
-	})
-	if err != nil {
-		return nil, fmt.Errorf("%s: %s: %w", m.path, cmp.Or(t.b.At.Location, "the input"), err)
-	}
-	if g.Err() != nil {
-		return nil, fmt.Errorf("%s: %w", m.path, g.Err())
-	}
-	return tensors, nil
+	return outputs[0]
 }
 
 // Tensor is an entry of a state_dict. One of Float32 and Int64 is set.

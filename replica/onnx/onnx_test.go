@@ -121,8 +121,7 @@ func TestWithoutMetadataTensorsOfSeveralFloatsAreTrained(t *testing.T) {
 	}
 	must.Do(t, m.Freeze("conv.*"))
 	before := m.StateDict(nil, 0)
-	y, err := m.Build(replica.NewGraph().Input("x", replica.Float32, 2, 2, 6, 6))
-	must.Do(t, err)
+	y := m.Build(replica.NewGraph().Input("x", replica.Float32, 2, 2, 6, 6))
 	var changed []string
 	for i, after := range m.StateDict(step(t, y), 1) {
 		if !slices.Equal(after.Float32, before[i].Float32) {

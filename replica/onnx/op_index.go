@@ -9,8 +9,11 @@ import (
 func indexRules() map[string]func(*call) *value {
 	return map[string]func(*call) *value{
 		"Gather": func(n *call) *value {
-			x, axis := n.in(0), n.int("axis", 0)
-			return x.Gather(axis, n.in(1).Wrap(x.Dim(axis)), paddingOf(n.Node))
+			x, axis, indexes := n.in(0), n.int("axis", 0), n.in(1)
+			if !calls(n.Node, "embedding") { // A negative token is a mistake, and stops the run.
+				indexes = indexes.Wrap(x.Dim(axis))
+			}
+			return x.Gather(axis, indexes, paddingOf(n.Node))
 		},
 		"GatherElements": gatherElements,
 		"GatherND": func(n *call) *value {

@@ -86,8 +86,8 @@ func layerOf(module string) string {
 
 // paddingOf returns the padding_idx of an embedding. ONNX has no word for it, but the exporter records the call.
 func paddingOf(n *format.Node) int {
-	if call := n.Metadata[callKey]; strings.Contains(call, "aten.embedding.") {
-		if match := regexp.MustCompile(`args = \(%\w+, %\w+, (\d+)`).FindStringSubmatch(call); match != nil {
+	if calls(n, "embedding") {
+		if match := regexp.MustCompile(`args = \(%\w+, %\w+, (\d+)`).FindStringSubmatch(n.Metadata[callKey]); match != nil {
 			if row, err := strconv.Atoi(match[1]); err == nil {
 				return row
 			}
@@ -96,4 +96,7 @@ func paddingOf(n *format.Node) int {
 	return expr.NoPadding
 }
 
-func isLinear(n *format.Node) bool { return strings.Contains(n.Metadata[callKey], "aten.linear.") }
+// calls reports whether a node is part of the given function of PyTorch.
+func calls(n *format.Node, function string) bool {
+	return strings.Contains(n.Metadata[callKey], "aten."+function+".")
+}

@@ -179,7 +179,7 @@ func (r roles) unfold(t *format.Tensor) {
 	if v.role != parameter || from == nil {
 		return
 	}
-	if len(from) == 1 && len(t.Shape) == 2 && len(uses) > 0 && uses[0].Op == "MatMul" && uses[0].index == 1 && isLinear(uses[0].Node) {
+	if len(from) == 1 && len(t.Shape) == 2 && len(uses) > 0 && uses[0].Op == "MatMul" && uses[0].index == 1 && calls(uses[0].Node, "linear") {
 		original := transpose(t, from[0])
 		if r.named[original.Name] == nil {
 			r.add(&variable{Tensor: original, role: parameter, saved: true})

@@ -3,6 +3,7 @@ package onnx
 import (
 	"cmp"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -47,9 +48,14 @@ type translator struct {
 	declared  map[*variable]*value
 }
 
+func (m *Model) newTranslator() *translator {
+	b := &expr.Builder{At: expr.Place{Location: filepath.Base(m.path)}}
+	return &translator{m, b, rules(), map[string]*value{}, map[string][]*value{}, map[*variable]*value{}}
+}
+
 func (t *translator) graph(g *format.Graph) (outputs []*value) {
 	for _, node := range g.Nodes {
-		t.b.At.Location = describe(node)
+		t.b.At.Location = filepath.Base(t.path) + ": " + describe(node)
 		n := &call{Node: node, translator: t}
 		t.markLayer(n)
 		results := t.rules[node.Op](n)

@@ -17,6 +17,7 @@ const (
 	MLP         = "mlp"
 	GPT2        = "gpt2"
 	Recommender = "recommender"
+	ONNX        = "onnx"
 	Custom      = "custom"
 )
 
@@ -55,6 +56,9 @@ type Model struct {
 	Vocabulary int     `yaml:"vocabulary,omitempty"`
 	Dropout    float64 `yaml:"dropout,omitempty"`
 	Init       string  `yaml:"init,omitempty"`
+
+	File   string                    `yaml:"file,omitempty"`
+	Frozen replica.OneOrEach[string] `yaml:"frozen,omitempty,flow"`
 
 	Tables map[string]Table `yaml:"tables,omitempty"` // in the order of [Config.Tables]
 }
@@ -111,6 +115,8 @@ func defaults(modelType string) *Config {
 	case Recommender:
 		c.Model.Hidden, c.Data.Normalize = Sizes{128, 64}, data.Standard
 		c.Embedding = embedding.Options{CacheMode: "hbm", Optimizer: optimizer.Config{Type: optimizer.LazyAdam}}
+	case ONNX:
+		c.Data.Normalize, c.Data.Task = data.None, data.Auto
 	case GPT2:
 		c.Model.Layers, c.Model.Width, c.Model.Heads, c.Model.Context = 4, 256, 4, 128
 		c.Data.Task = data.Auto

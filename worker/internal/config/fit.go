@@ -24,7 +24,7 @@ const (
 func (c *Config) FitSchema(s data.Schema, rows int) {
 	switch {
 	case s.Context > 0:
-		if c.Data.Task = data.NextToken; s.TokenIDs {
+		if c.Data.Task = data.NextToken; s.TokenIDs && c.Model.Type == GPT2 {
 			c.Model.Vocabulary = s.Vocabulary
 		}
 	case s.Regression:
@@ -54,7 +54,7 @@ func (c *Config) StopsEarly() bool { return c.Steps+c.Epochs == 0 }
 func (c *Config) FitRows(rows int) {
 	if !c.Given("global_batch") && !c.Given("micro_batch") {
 		c.chooseBatch(min(defaultBatch, rows/4))
-		if c.Model.Type == GPT2 && !c.Given("gradient_accumulation") && c.AccumulationReduction == "mean" {
+		if c.Data.Task == data.NextToken && !c.Given("gradient_accumulation") && c.AccumulationReduction == "mean" {
 			c.accumulate()
 		}
 	}

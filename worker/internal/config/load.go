@@ -66,7 +66,7 @@ func decode(s Source, mode Mode) (*Config, error) {
 }
 
 func chooseModel(tree *yamltree.Node, custom bool) (string, error) {
-	valid := []string{MLP, GPT2, Recommender}
+	valid := []string{MLP, GPT2, Recommender, ONNX}
 	if custom {
 		valid = []string{Custom}
 	}
@@ -120,7 +120,7 @@ func (c *Config) Origin(key string) string {
 func (c *Config) SetForTraining() (flags []string) {
 	for _, key := range c.given.Leaves() {
 		section, _, _ := strings.Cut(key, ".")
-		unread := key == "model.init" || key == "model.dropout" || key != "data.header" && key != "data.tokens" && slices.Contains([]string{
+		unread := key == "model.init" || key == "model.dropout" || key == "model.frozen" || key != "data.header" && key != "data.tokens" && slices.Contains([]string{
 			"data", "early_stopping", "optimizer", "shard_optimizer", "steps", "epochs", "checkpoint", "evaluation", "prefetch", "stochastic_rounding",
 		}, section)
 		if origin := c.Origin(key); unread && strings.HasPrefix(origin, setFlag) && !slices.Contains(flags, origin) {
@@ -201,6 +201,9 @@ func keysOf(modelType string) []string {
 	case Recommender:
 		return append(all, "model.hidden", "model.dropout", "model.tables",
 			"data.train", "data.test", "data.label", "data.normalize", "data.numeric", "data.time", "data.generate")
+	case ONNX:
+		return append(all, "model.file", "model.frozen", "model.context", "data.train", "data.test", "data.validation",
+			"data.label", "data.ignore", "data.categorical", "data.header", "data.normalize", "data.task", "data.tokens")
 	case GPT2:
 		return append(all, "model.layers", "model.width", "model.heads", "model.context", "model.vocabulary", "model.dropout",
 			"data.train", "data.test", "data.validation", "data.task", "data.tokens")
@@ -230,7 +233,9 @@ func (c *Config) checkModel() error {
 	switch {
 	case m.Type == Custom, c.Data.Generate != nil:
 		return nil
-	case m.Type == MLP && c.Data.Train == "":
+	case m.Type == ONNX && m.File == "":
+		return c.errorf("model.type onnx needs a file in model.file")
+	case (m.Type == MLP || m.Type == ONNX) && c.Data.Train == "":
 		c.Data.Train, c.Data.Test = data.DigitsTrain, cmp.Or(c.Data.Test, data.DigitsTest)
 	case c.Data.Train == "":
 		return c.errorf("model.type %s needs a file in data.train", m.Type)
@@ -240,5 +245,5 @@ func (c *Config) checkModel() error {
 	if c.Evaluation.EverySteps > 0 && c.Data.Test == "" {
 		return c.errorf("evaluation.every_steps needs a file in data.test")
 	}
-	return c.Explain(c.Data.Check(m.Type == GPT2))
+	return c.Explain(c.Data.Check(m.Type == GPT2 || m.Type == ONNX && c.Data.Task == data.NextToken))
 }

@@ -174,7 +174,7 @@ func clearRivals(tree, layer *yamltree.Node) {
 }
 
 func (s Source) resolvePaths(tree *yamltree.Node, dir string) {
-	for _, key := range []string{"data.train", "data.test", "model.init", "executable_cache_dir", "dump.path", "embedding.disk_dir"} {
+	for _, key := range []string{"data.train", "data.test", "model.init", "model.file", "executable_cache_dir", "dump.path", "embedding.disk_dir"} {
 		if n := tree.Get(key); n != nil && n.Text() != "" {
 			n.SetText(s.resolve(dir, n.Text()))
 		}

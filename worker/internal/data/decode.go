@@ -28,7 +28,9 @@ func (src source) decode(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	about.Schema.Format = schemaFormat
+	if about.Schema.Format = schemaFormat; src.Module != nil {
+		about.Schema.Module, about.Schema.Integers = true, src.Module.Integers
+	}
 	return out.finish(about)
 }
 
@@ -47,7 +49,7 @@ func (src source) decodeTable(out *blobWriter) (about description, err error) {
 	about.Schema = *src.Schema
 	columns := about.Schema.Inputs()
 	at, label, err := src.match(t, columns)
-	if err != nil {
+	if err = cmp.Or(src.checkShape(t), err); err != nil {
 		return about, err
 	}
 	a, isArray := t.(*arrayTable)
@@ -62,6 +64,7 @@ func (src source) decodeTable(out *blobWriter) (about description, err error) {
 			out.write(a.x.Bytes())
 		default:
 			row, err = features.encode(t)
+			err = cmp.Or(err, src.Module.checkIntegers(t, row))
 			out.write(safetensors.Bytes(row))
 		}
 		if err != nil {

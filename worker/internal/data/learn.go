@@ -35,14 +35,19 @@ func (src source) learn() (Schema, []string, error) {
 		return Schema{}, nil, err
 	}
 	if a, ok := t.(*arrayTable); ok {
-		l.AsIs, a.skipFeatures = l.AsIs || len(a.x.Shape) > 2, l.schema.Pixels
+		l.AsIs, a.skipFeatures = l.AsIs || len(a.x.Shape) > 2, l.schema.Pixels || l.schema.Shape != nil
 	}
 	labels := &labelProfile{byText: map[string]*class{}}
 	l.profiles = make([]profile, len(l.at))
 	if err := l.scan(t, func() error { return l.firstPass(t, labels) }); err != nil {
 		return Schema{}, nil, err
 	}
-	reason, err := labels.decide(&l.schema, l.Path, l.Task)
+	var reason string
+	if l.Module != nil {
+		err = l.Module.decide(labels, &l.schema, l.Path, l.Task)
+	} else {
+		reason, err = labels.decide(&l.schema, l.Path, l.Task)
+	}
 	if err != nil {
 		return Schema{}, nil, err
 	} else if reason != "" {

@@ -53,7 +53,7 @@ func (s Spec) Check(languageModel bool) error {
 	case languageModel && !slices.Contains([]string{"", Auto, NextToken}, s.Task):
 		return fault.Inputf("data.task is %q; for a language model it must be %s or %s", s.Task, Auto, NextToken)
 	case !languageModel && !slices.Contains([]string{"", Auto, Classification, Regression}, s.Task):
-		return fault.Inputf("data.task is %q; it must be %s, %s or %s, or for gpt2 %s", s.Task, Auto, Classification, Regression, NextToken)
+		return fault.Inputf("data.task is %q; it must be %s, %s or %s, or for a language model %s", s.Task, Auto, Classification, Regression, NextToken)
 	case s.Tokens != "" && tokenWidths[s.Tokens] == 0:
 		return fault.Inputf("data.tokens is %q; it must be bytes, uint16 or uint32", s.Tokens)
 	case isShare && !(share >= 0 && share < 1):
@@ -89,6 +89,8 @@ type Needs struct {
 	Chosen []string
 	// Context above 0 reads the files as tokens, in samples of that many. A Vocabulary of 0 is what the files need.
 	Context, Vocabulary int
+	// Module is nil for a built-in model.
+	Module *Module
 }
 
 // source is everything that decides a blob.
@@ -151,6 +153,9 @@ func Load(s Spec, needs Needs, share Share) (sets Sets, err error) {
 // Of the spec, only what describes a file's form counts. If content is not nil, it stands for the file.
 func LoadInference(path string, content []byte, s Spec, schema Schema, share Share) (*Set, error) {
 	needs := Needs{Schema: &schema, Context: schema.Context, Vocabulary: schema.Vocabulary}
+	if schema.Module {
+		needs.Module = &Module{Integers: schema.Integers}
+	}
 	return source{Needs: needs, Path: path, Role: inference, Header: s.Header, Tokens: s.Tokens, content: content}.load(share)
 }
 

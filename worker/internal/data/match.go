@@ -44,14 +44,16 @@ func (l *learner) chooseColumns(t table) (err error) {
 	}
 	s := Schema{Format: schemaFormat, Header: t.HasHeader(), Chosen: l.Chosen != nil, LabelAt: slices.Index(all, l.label)}
 	if a, isArray := t.(*arrayTable); isArray {
-		s.Label, s.Pixels = l.Label, a.isPixels()
+		if s.Label, s.Pixels = l.Label, a.isPixels(); l.Module != nil {
+			l.keepShape(&s, a)
+		}
 	} else if s.Header {
 		s.Label = names[l.label]
 	}
 	switch {
 	case slices.Contains(ignored, l.label) || slices.Contains(categories, l.label):
 		return fault.Inputf("%s: data.ignore or data.categorical lists the label %q; remove it there, or set data.label", l.Path, names[l.label])
-	case s.Pixels:
+	case s.Pixels || s.Shape != nil:
 		s.Features = len(all) - 1
 	case s.Chosen:
 		s.LabelAt = 0

@@ -15,6 +15,10 @@ const schemaFormat = 2
 type Schema struct {
 	Format int `json:"format"`
 
+	// Module says that the user brought the model, and Integers that it takes those.
+	Module   bool `json:"module,omitempty"`
+	Integers bool `json:"integers,omitempty"`
+
 	// Context is the length of a sample of tokens. If it is set, nothing after Vocabulary is.
 	Context    int  `json:"context,omitempty"`
 	TokenIDs   bool `json:"token_ids,omitempty"` // and not the bytes of a text
@@ -31,6 +35,8 @@ type Schema struct {
 
 	Features int  `json:"features,omitempty"` // the model's inputs
 	Pixels   bool `json:"pixels,omitempty"`   // they are bytes, divided by 255, and no Columns describe them
+	// Shape is that of a sample that goes to a module as an array. No Columns describe its elements.
+	Shape []int `json:"shape,omitempty"`
 	// Header says that the Columns have names. Otherwise other files are matched by position.
 	Header bool `json:"header,omitempty"`
 	// Chosen says that the config listed the Columns, and so may have listed none.
@@ -78,6 +84,8 @@ func (s Schema) Outputs() int {
 func (s Schema) Inputs() []Column {
 	if s.Pixels {
 		return numbered(s.Features, &Scale{Deviation: 255})
+	} else if s.Shape != nil {
+		return numbered(s.Features, nil)
 	}
 	return s.Columns
 }
@@ -145,7 +153,7 @@ func (s Schema) sound() bool {
 		return s.Vocabulary > 0 && s.Vocabulary <= MaxVocabulary
 	}
 	return (s.Features > 0 || s.Chosen) && s.Outputs() > 0 && s.LabelAt >= 0 && s.LabelAt <= max(s.Features, len(s.Columns)) &&
-		(s.Pixels || s.Features == newLayout(s).features) && (s.Baseline == nil || len(s.Baseline) == s.Outputs()) &&
+		(s.Shape == nil || SameLayout(s.Shape, []int{s.Features})) && (s.Pixels || s.Features == newLayout(s).features) && (s.Baseline == nil || len(s.Baseline) == s.Outputs()) &&
 		!slices.ContainsFunc(s.Columns, func(c Column) bool { return !c.sound() })
 }
 
@@ -157,7 +165,7 @@ type layout struct {
 }
 
 func newLayout(s Schema) layout {
-	if s.Pixels {
+	if s.Pixels || s.Shape != nil {
 		return layout{numbers: s.Features, features: s.Features}
 	}
 	var l layout

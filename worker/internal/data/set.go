@@ -19,6 +19,7 @@ type description struct {
 	Samples     int
 	Labelled    bool
 	Bytes       bool // the features are bytes: pixels or text. Otherwise they are float32, or int32 tokens.
+	Rows        bool // each sample of tokens ends in a target of its own, and not in the next one's first token
 	ID          int  // the file's column of ids, or noColumn
 	Notes       []string
 	Fingerprint string
@@ -151,9 +152,12 @@ func (s *Set) Labels(classes []int32, targets []float32, samples []int) {
 
 // Tokens fills inputs with Schema().Context tokens for each of the samples, and targets with the tokens one later.
 func (s *Set) Tokens(inputs, targets []int32, samples []int) {
-	context := s.about.Schema.Context
+	context, stride := s.about.Schema.Context, s.about.Schema.Context
+	if s.about.Rows {
+		stride++
+	}
 	for i, sample := range samples {
-		if first := s.row(sample) * context; s.about.Bytes {
+		if first := s.row(sample) * stride; s.about.Bytes {
 			shift(inputs[i*context:], targets[i*context:], s.features[first:][:context+1])
 		} else {
 			shift(inputs[i*context:], targets[i*context:], safetensors.View[int32](s.features)[first:][:context+1])

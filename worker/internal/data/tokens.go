@@ -31,7 +31,7 @@ func (src source) decodeTokens(out *blobWriter) (about description, err error) {
 	defer file.Close()
 	s := &about.Schema
 	s.Context, s.Vocabulary = src.Context, byteVocabulary
-	next, err := src.openTokens(file)
+	next, width, err := src.openTokens(file)
 	if err != nil {
 		return about, err
 	}
@@ -52,6 +52,9 @@ func (src source) decodeTokens(out *blobWriter) (about description, err error) {
 		err = fault.Inputf("%s has %d tokens, and one sample with a context of %d needs %d", src.Path, tokens, s.Context, s.Context+1)
 	}
 	about.Samples, about.Labelled, about.Bytes = (tokens-1)/s.Context, true, !s.TokenIDs
+	if src.Module != nil && width == s.Context+1 {
+		about.Samples, about.Rows = tokens/width, true
+	}
 	return about, err
 }
 
@@ -87,14 +90,29 @@ const (
 )
 
 // openTokens returns a reader of the file's token ids, which ends in io.EOF, or nil if the file is text.
-func (src source) openTokens(file *input.File) (func() (float64, error), error) {
+// An array also has the width of its rows.
+func (src source) openTokens(file *input.File) (next func() (float64, error), row int, err error) {
+	switch {
+	case tokenWidths[src.Tokens] == 1 || src.Resumed && !src.Schema.TokenIDs:
+		return nil, 0, nil
+	case array.IsNPZ(file):
+		return src.archiveTokens(file)
+	case array.IsNPY(file):
+		a, err := array.NPY(file)
+		if err != nil {
+			return nil, 0, err
+		}
+		next, err = elements(a)
+		return next, a.Width, err
+	}
+	next, err = src.binaryTokens(file)
+	return next, 0, err
+}
+
+func (src source) binaryTokens(file *input.File) (func() (float64, error), error) {
 	head, _ := file.Peek(file.Size()) // A failed read fails again.
 	width, count := tokenWidths[src.Tokens], -1
 	switch {
-	case width == 1 || src.Resumed && !src.Schema.TokenIDs:
-		return nil, nil
-	case array.IsNPY(file):
-		return arrayTokens(file)
 	case len(head) >= llmcHeader && (binary.LittleEndian.Uint32(head) == llmcMagic16 || binary.LittleEndian.Uint32(head) == llmcMagic32):
 		if width, count = 2, int(binary.LittleEndian.Uint32(head[8:])); binary.LittleEndian.Uint32(head) == llmcMagic32 {
 			width = 4
@@ -131,12 +149,9 @@ func isText(head []byte) bool {
 	return controlsLimit*controls <= len(head)
 }
 
-// arrayTokens reads the rows of an .npy file one after another.
-func arrayTokens(file *input.File) (func() (float64, error), error) {
-	a, err := array.NPY(file)
-	if err != nil {
-		return nil, err
-	} else if a.IsText() {
+// elements reads the rows of an array one after another.
+func elements(a *array.Array) (func() (float64, error), error) {
+	if a.IsText() {
 		return nil, fault.Inputf("%s holds strings; save token ids, or the text itself", a.Name)
 	}
 	i := -1

@@ -26,6 +26,7 @@ type Device struct {
 	Classifies bool // its outputs give an accuracy
 	// Outputs is the number of a sample's scores, if they stand for one label or for none, and otherwise 0.
 	Outputs int
+	module  *models.Module
 }
 
 // CompileTraining compiles the graph that takes steps.
@@ -45,7 +46,7 @@ func CompileTraining(cfg *config.Config, model models.Model) (Device, error) {
 	if KeepsOutputs(cfg) {
 		g.Output(LossOutput, out.Loss)
 	}
-	return compile(cfg, g, cfg.Options)
+	return compile(cfg, model, g, cfg.Options)
 }
 
 // KeepsOutputs reports whether the config asks for outputs.safetensors.
@@ -76,7 +77,7 @@ func CompileForward(cfg *config.Config, model models.Model, mode config.Mode, sa
 	if mode == config.Training {
 		o.Dump = replica.Dump{} // Its files are those of the training steps.
 	}
-	d, err = compile(cfg, g, o)
+	d, err = compile(cfg, model, g, o)
 	d.Classifies = out.Labels != unset
 	if out.Scores != unset && (!d.Classifies || Elements(out.Labels.Shape()) == cfg.MicroBatch) {
 		d.Outputs = Elements(out.Scores.Shape()) / cfg.MicroBatch
@@ -109,7 +110,7 @@ func build(model models.Model, batch int) (*replica.Graph, models.Outputs, error
 
 func batched(shape []int, batch int) bool { return len(shape) > 0 && shape[0] == batch }
 
-func compile(cfg *config.Config, g *replica.Graph, o replica.Options) (Device, error) {
+func compile(cfg *config.Config, model models.Model, g *replica.Graph, o replica.Options) (Device, error) {
 	exe, err := replica.Compile(g, o)
 	if err != nil {
 		return Device{}, cfg.Explain(err)
@@ -125,7 +126,7 @@ func compile(cfg *config.Config, g *replica.Graph, o replica.Options) (Device, e
 				"train per-replica weights with package replica itself", w.Name)
 		}
 	}
-	return Device{Executable: exe}, nil
+	return Device{Executable: exe, module: model.Module}, nil
 }
 
 // TablesConfig describes a model's tables under a config.

@@ -21,7 +21,18 @@ func Elements(shape []int) int {
 	return n
 }
 
+// Parameters counts the elements of the weights that are trained.
 func (d Device) Parameters() (n int) {
+	for _, w := range d.LocalWeights(0) {
+		if !w.Frozen {
+			n += Elements(w.Shape)
+		}
+	}
+	return n
+}
+
+// Size counts those of the frozen ones too.
+func (d Device) Size() (n int) {
 	for _, w := range d.LocalWeights(0) {
 		n += Elements(w.Shape)
 	}
@@ -30,7 +41,7 @@ func (d Device) Parameters() (n int) {
 
 // EmptyWeights returns room for all the weights, both end to end and by name.
 func (d Device) EmptyWeights() (flat []float32, weights []replica.Weight) {
-	flat, weights = make([]float32, d.Parameters()), d.LocalWeights(0)
+	flat, weights = make([]float32, d.Size()), d.LocalWeights(0)
 	rest := flat
 	for i, w := range weights {
 		weights[i].Float32, rest = rest[:Elements(w.Shape)], rest[Elements(w.Shape):]
@@ -83,16 +94,25 @@ func CompareTensors(stored, model []checkpoint.Tensor) string {
 }
 
 // ReadWeights fills weights from a file's entries, which must be the same tensors, in any floating-point type.
-func ReadWeights(path string, f *safetensors.File, entries []safetensors.Entry, weights []replica.Weight) error {
+// A module's state_dict may have more: tied weights under any of their names, and what the device does not hold.
+func (d Device) ReadWeights(path string, f *safetensors.File, entries []safetensors.Entry, weights []replica.Weight) error {
 	var stored []checkpoint.Tensor
+	storedAs := map[string]string{}
 	for _, entry := range entries {
-		stored = append(stored, checkpoint.Tensor{Name: entry.Name, Shape: entry.Shape})
+		name, known := entry.Name, false
+		if d.module != nil {
+			name, known = d.module.WeightName(name)
+		}
+		if known && (storedAs[name] != "" || !slices.ContainsFunc(weights, func(w replica.Weight) bool { return w.Name == name })) {
+			continue
+		}
+		stored, storedAs[name] = append(stored, checkpoint.Tensor{Name: name, Shape: entry.Shape}), entry.Name
 	}
 	if difference := CompareTensors(stored, DescribeWeights(weights)); difference != "" {
 		return fault.Inputf("%s does not fit the model: %s", path, difference)
 	}
 	for _, w := range weights {
-		tensor, err := f.Read(w.Name)
+		tensor, err := f.Read(storedAs[w.Name])
 		if err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}

@@ -19,7 +19,7 @@ import (
 )
 
 // Infer predicts every sample of --data with the weights of --from.
-func Infer(ctx context.Context, s *session.Session, share data.Share) error {
+func Infer(ctx context.Context, s *session.Session, module *models.Module, share data.Share) error {
 	if mode := s.Config.OutputMode; len(s.Config.Outputs) > 0 || mode != "" && mode != "all" {
 		s.Note("outputs and output_mode apply to train alone; infer writes a prediction for every sample")
 	}
@@ -30,7 +30,7 @@ func Infer(ctx context.Context, s *session.Session, share data.Share) error {
 	if err != nil {
 		return err
 	}
-	inference, err := models.LoadInference(s.Config, stored, s.Data, share)
+	inference, err := models.LoadInference(s.Config, module, stored, s.Data, share)
 	if err != nil {
 		return err
 	}

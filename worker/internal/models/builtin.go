@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/polaunch/polaunch/internal/cast"
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/worker/internal/config"
@@ -36,22 +37,27 @@ func (s Stored) parse(schema any) error {
 	return nil
 }
 
-// Schema returns the schema of an mlp or a gpt2.
+// Schema returns the schema of any model but the recommender.
 func (s Stored) Schema(cfg *config.Config) (schema data.Schema, err error) {
-	if err = s.parse(&schema); err == nil && (schema.Context > 0) != (cfg.Model.Type == config.GPT2) {
+	if err = s.parse(&schema); err == nil && (schema.Module != (cfg.Model.Type == config.ONNX) || !schema.Module && (schema.Context > 0) != (cfg.Model.Type == config.GPT2)) {
 		err = fault.Inputf("%s is not that of a model of type %s", s.Path, cfg.Model.Type)
 	}
 	return schema, err
 }
 
-// Load reads the config's data, completes the config from it, and returns the config's model.
-func Load(cfg *config.Config, stored Stored, share data.Share) (Model, error) {
+// Load reads the config's data, completes the config from it, and returns the config's model. module is nil for a built-in one.
+func Load(cfg *config.Config, module *Module, stored Stored, share data.Share) (Model, error) {
 	needs := data.Needs{
 		Resumed: stored.Resumed, Foreign: cfg.Model.Init != "" && stored.Text == nil,
 		Context: cfg.Model.Context, Vocabulary: cfg.Model.Vocabulary,
 	}
 	if cfg.Model.Type == config.Recommender {
 		return loadRecommender(cfg, stored, needs, share)
+	}
+	if module != nil {
+		if err := module.describe(cfg, &needs); err != nil {
+			return Model{}, err
+		}
 	}
 	if stored.Text != nil {
 		schema, err := stored.Schema(cfg)
@@ -69,7 +75,9 @@ func Load(cfg *config.Config, stored Stored, share data.Share) (Model, error) {
 		cfg.Model.Hidden = stored.Hidden
 	}
 	model := Builtin(&cfg.Model, schema)
-	if needs.Foreign && schema.Context == 0 {
+	if module != nil {
+		model = module.model(schema)
+	} else if needs.Foreign && schema.Context == 0 {
 		model.Notes = []string{"model.init has no schema.json beside it, so its weights are taken to expect this file's columns in order, and an unscaled label"}
 	}
 	model.Train, model.Validation, model.Test = model.dataset(sets.Train), model.dataset(sets.Validation), model.dataset(sets.Test)
@@ -80,7 +88,7 @@ func Load(cfg *config.Config, stored Stored, share data.Share) (Model, error) {
 		}
 		model.Train, model.Validation = FileData{train}, FileData{validation}
 	}
-	model.Files = map[string][]byte{}
+	model.Files = module.files()
 	if model.Files[record.SchemaFile], err = marshal(schema); err == nil && cfg.Model.Type == config.GPT2 {
 		model.Files[record.TransformersFile], err = transformersConfig(cfg.Model, schema.Vocabulary)
 	}
@@ -117,7 +125,7 @@ type Predictions interface {
 }
 
 // LoadInference reads the file at path as a run's schema describes it.
-func LoadInference(cfg *config.Config, stored Stored, path string, share data.Share) (Inference, error) {
+func LoadInference(cfg *config.Config, module *Module, stored Stored, path string, share data.Share) (Inference, error) {
 	if cfg.Model.Type == config.Recommender {
 		var schema keyed.Schema
 		if err := stored.parse(&schema); err != nil {
@@ -134,6 +142,10 @@ func LoadInference(cfg *config.Config, stored Stored, path string, share data.Sh
 		return Inference{}, err
 	}
 	model := Builtin(&cfg.Model, schema)
+	if module != nil {
+		model = module.model(schema)
+		model.Notes = nil
+	}
 	model.Test = model.dataset(set)
 	return Inference{model, set.Labelled(), set.EmptyLine(), func(w io.Writer) (Predictions, error) { return set.NewPredictions(w) }}, nil
 }
@@ -166,7 +178,16 @@ func (d FileData) Fill(batch replica.Arrays, samples []int) error {
 		d.Tokens(tokens.Int32, labels.Int32, samples)
 		return nil
 	}
-	if d.Features(batch[featuresInput].Float32, samples); d.Labelled() { // Otherwise the labels stay 0, and the loss is not used.
+	features := batch[featuresInput].Float32
+	integers := batch[featuresInput].Int32
+	if integers != nil {
+		features = cast.Slice[float32](integers)
+	}
+	d.Features(features, samples)
+	for i := range integers {
+		integers[i] = int32(features[i])
+	}
+	if d.Labelled() { // Otherwise the labels stay 0, and the loss is not used.
 		d.Labels(labels.Int32, labels.Float32, samples)
 	}
 	return nil

@@ -20,6 +20,8 @@ type Model struct {
 	Tables      []embedding.Table
 	// Schema is zero for a program's model.
 	Schema data.Schema
+	// Module is nil unless the model is an ONNX file.
+	Module *Module
 	// Notes tell the user how the data was read.
 	Notes []string
 	// Files go into the run's folder, for the programs that use the weights.

@@ -78,7 +78,7 @@ func (s *Session) LoadWeights(ctx context.Context, d device.Device, path string,
 			return fault.Inputf("%s: %w", path, err)
 		}
 		dense := slices.DeleteFunc(slices.Clone(f.Tensors), func(e safetensors.Entry) bool { return s.Tables.Holds(e.Name) })
-		if err := device.ReadWeights(path, f, dense, weights); err != nil {
+		if err := d.ReadWeights(path, f, dense, weights); err != nil {
 			return err
 		}
 		if len(dense) == len(f.Tensors) {

@@ -26,6 +26,7 @@ type Task struct {
 	From, Data  string
 	Trace       string
 	MetricsAddr string
+	ModuleFile  string // an ONNX model's, on the launcher's machine
 }
 
 // Session is one instance's part in one attempt.

@@ -41,8 +41,11 @@ func (t *trainer) archiveFinished() error {
 	for _, part := range parts {
 		names = append(names, path.Join(checkpoint.Dir(summary.Steps), part.Name()))
 	}
+	for name := range t.model.Files {
+		names = append(names, name)
+	}
 	// The weights come last, and so mark a complete copy.
-	for _, name := range append(names, record.ConfigFile, record.SchemaFile, record.TransformersFile, record.MetricsFile,
+	for _, name := range append(names, record.ConfigFile, record.MetricsFile,
 		record.EvaluationsFile, record.ValidationFile, record.PageFile, record.SummaryFile, record.WeightsFile) {
 		r, err := t.folder.Open(name)
 		if err == nil {

@@ -179,7 +179,11 @@ func Compile(t session.Task, w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	model, err := models.Load(cfg, stored, nil)
+	module, err := t.FindModule(cfg)
+	if err != nil {
+		return err
+	}
+	model, err := models.Load(cfg, module, stored, nil)
 	if err != nil {
 		return err
 	}

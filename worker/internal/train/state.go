@@ -32,7 +32,7 @@ func (t *trainer) shareSizes(total int) []int {
 }
 
 func (t *trainer) shareRange() (from, to int) {
-	total, instances := t.device.Parameters(), t.In.Count()
+	total, instances := t.device.Size(), t.In.Count()
 	return total * t.In.Index() / instances, total * (t.In.Index() + 1) / instances
 }
 

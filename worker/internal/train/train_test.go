@@ -38,7 +38,7 @@ func started(t *testing.T, out string, replicas int, sets ...string) *trainer {
 	t.Cleanup(func() { in.Close() })
 	task := session.Task{Mode: config.Training, Source: config.Source{Sets: sets, Replicas: replicas}, Out: out, Resume: true}
 	s := must.Get(session.New(in, task, &session.Signals{}))
-	tr := &trainer{Session: s, model: must.Get(models.Load(s.Config, models.Stored{}, nil))}
+	tr := &trainer{Session: s, model: must.Get(models.Load(s.Config, nil, models.Stored{}, nil))}
 	t.Cleanup(tr.close)
 	must.Do(t, tr.start(t.Context()))
 	return tr

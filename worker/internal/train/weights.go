@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -99,10 +100,7 @@ func (t *trainer) writeWeights(ctx context.Context, weights []replica.Weight) (s
 	if !t.Leader() {
 		return "", t.Tables.Export(ctx, nil, nil, nil)
 	}
-	tensors := make([]safetensors.Tensor, len(weights))
-	for i, w := range weights {
-		tensors[i] = safetensors.Float32(w.Name, w.Shape, w.Float32)
-	}
+	tensors := t.model.Tensors(weights, cmp.Or(t.selection.BestStep, t.step)*t.Config.GradientAccumulation)
 	sum := sha256.New()
 	err := t.folder.Replace(record.WeightsFile, func(w io.Writer) error {
 		return t.Tables.Export(ctx, io.MultiWriter(w, sum), tensors, map[string]string{"format": "pt"})

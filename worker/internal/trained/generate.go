@@ -105,7 +105,7 @@ func (r run) newDecoder() (*decoder, error) {
 	for _, w := range weights {
 		d.weights[w.Name] = w.Float32
 	}
-	return d, r.readWeights(weights)
+	return d, r.readWeights(graph, weights)
 }
 
 // draw returns the token on which a uniform number from 0 to 1 falls, or at a temperature of 0 the likeliest.

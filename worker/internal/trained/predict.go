@@ -34,7 +34,7 @@ func LoadMLP(ctx context.Context, dir string) (*MLP, error) {
 		return nil, err
 	}
 	_, weights := d.EmptyWeights()
-	if err := cmp.Or(r.readWeights(weights), d.Attach(ctx, replica.Device{}), d.SetWeights(weights)); err != nil {
+	if err := cmp.Or(r.readWeights(d, weights), d.Attach(ctx, replica.Device{}), d.SetWeights(weights)); err != nil {
 		d.Close()
 		return nil, err
 	}

@@ -62,7 +62,7 @@ func open(dir, modelType string) (r run, err error) {
 }
 
 // readWeights fills weights from the run's, unless those have changed since it ended.
-func (r run) readWeights(weights []replica.Weight) error {
+func (r run) readWeights(d device.Device, weights []replica.Weight) error {
 	var summary record.Summary
 	if file, err := os.Open(filepath.Join(r.dir, record.SummaryFile)); err == nil {
 		defer file.Close()
@@ -84,5 +84,5 @@ func (r run) readWeights(weights []replica.Weight) error {
 	if err != nil {
 		return fault.Inputf("%s: %w", file.Name(), err)
 	}
-	return device.ReadWeights(file.Name(), f, f.Tensors, weights)
+	return d.ReadWeights(file.Name(), f, f.Tensors, weights)
 }

@@ -19,6 +19,8 @@ const (
 	TransformersFile = "config.json"
 	PredictionsFile  = "predictions.csv"
 	PageFile         = "report.html"
+	// ModuleFolder holds a copy of an ONNX model's files, which infer and a resume read.
+	ModuleFolder = "model-file"
 	// FinishedFolder holds a copy of the run for each end that it has been resumed from.
 	FinishedFolder = "finished"
 )

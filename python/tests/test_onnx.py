@@ -1,0 +1,173 @@
+"""Exports modules, trains them with the installed command, and holds the result to PyTorch's."""
+
+import copy
+import json
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from safetensors.torch import load_file
+from torch import nn
+
+import polaunch
+import zoo
+from jobs import TWO_HOSTS, Jobs
+
+REPLICAS, MICRO_BATCH, STEPS, RATE = 3, 5, 4, 0.02
+BATCH = REPLICAS * MICRO_BATCH
+SGD = f"--set 'optimizer={{type: sgd, lr: {RATE}, momentum: 0.5}}' --set data.shuffle=false"
+
+pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
+
+
+@pytest.fixture(autouse=True)
+def one_thread_and_one_seed() -> Iterator[None]:
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    yield
+    torch.set_num_threads(threads)
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "model" in metafunc.fixturenames:
+        chosen = zoo.FAMILIES | (zoo.OTHERS if metafunc.config.getoption("--zoo") else {})
+        metafunc.parametrize("model", chosen.values(), ids=chosen.keys())
+
+
+def save_data(model: zoo.Model, folder: Path) -> tuple[torch.Tensor, torch.Tensor]:
+    n = STEPS * BATCH
+    if model.task == "next_token":
+        tokens = torch.randint(zoo.VOCABULARY, (n * zoo.CONTEXT + 1,))
+        np.savez(folder / "data.npz", tokens=tokens)
+        return tokens[:-1].view(n, -1), tokens[1:].view(n, -1)
+    x = torch.randn(n, *model.sample) if model.task == "images" else torch.randint(zoo.VOCABULARY, (n, *model.sample))
+    y = torch.randint(zoo.CLASSES, (n,))
+    np.savez(folder / "data.npz", x=x, y=y)
+    return x, y
+
+
+def loss_of(module: nn.Module, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    output = module(x)
+    return F.cross_entropy(getattr(output, "logits", output).flatten(0, -2), y.flatten())
+
+
+def train_in_pytorch(module: nn.Module, x: torch.Tensor, y: torch.Tensor) -> list[float]:
+    """Each replica has the batch statistics of its own samples, and the running ones are averaged."""
+    optimizer, losses = torch.optim.SGD(module.parameters(), RATE, momentum=0.5), []
+    for inputs, labels in zip(x.split(BATCH), y.split(BATCH), strict=True):
+        optimizer.zero_grad()
+        buffers = [buffer for name, buffer in module.named_buffers() if "running" in name or "tracked" in name]
+        before, after, total = [buffer.clone() for buffer in buffers], [], 0.0
+        for part in zip(inputs.chunk(REPLICAS), labels.chunk(REPLICAS), strict=True):
+            for buffer, old in zip(buffers, before, strict=True):
+                buffer.copy_(old)
+            loss = loss_of(module, *part) / REPLICAS
+            loss.backward()
+            total += loss.item()
+            after.append([buffer.clone() for buffer in buffers])
+        for buffer, *each in zip(buffers, *after, strict=True):
+            buffer.copy_(sum(each) / REPLICAS)
+        optimizer.step()
+        losses.append(total)
+    return losses
+
+
+def train(jobs: Jobs, out: str, flags: str = f"-n 1 --num-replicas {REPLICAS}", sets: str = "") -> str:
+    """Return the hash of the weights."""
+    model = "--set model.type=onnx --set model.file=net.onnx --set data.train=data.npz --set data.test=data.npz"
+    jobs.run(f"polaunch {flags} train {model} {SGD} --set global_batch={BATCH} --set steps={STEPS} {sets} --out {out}")
+    return summary(jobs, out)["weights_sha256"]
+
+
+def summary(jobs: Jobs, out: str) -> dict:
+    return json.loads((jobs.folder / out / "summary.json").read_text())
+
+
+def losses(jobs: Jobs, out: str) -> list[float]:
+    return [json.loads(line)["loss"] for line in (jobs.folder / out / "metrics.jsonl").read_text().splitlines()]
+
+
+def assert_trained_alike(jobs: Jobs, out: str, module: nn.Module, x: torch.Tensor, y: torch.Tensor) -> None:
+    theirs, ours = module, copy.deepcopy(module)
+    assert losses(jobs, out) == pytest.approx(train_in_pytorch(theirs, x, y), abs=2e-3)
+    ours.load_state_dict(load_file(jobs.folder / out / "model.safetensors"))
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=2e-3, rtol=0)
+    assert summary(jobs, out)["test_loss"] == pytest.approx(loss_of(ours.eval(), x, y).item(), rel=1e-4)
+
+
+def test_a_model_trains_as_in_pytorch_and_alike_on_any_layout(jobs: Jobs, model: zoo.Model) -> None:
+    module, (x, y) = zoo.stirred(model.build()), save_data(model, jobs.folder)
+    polaunch.export(module, x[:1], jobs.folder / "net.onnx")
+    assert train(jobs, "one") == train(jobs, "three", f"-n {REPLICAS}")
+    assert_trained_alike(jobs, "one", module, x, y)
+
+
+@pytest.mark.parametrize(
+    ("family", "settings"),
+    [
+        ("densenet", {"dynamo": True, "optimize": False}),
+        ("densenet", {"dynamo": False, "do_constant_folding": False, "opset_version": 11}),
+        ("llama", {"dynamo": True, "optimize": True}),
+        ("llama", {"dynamo": True, "optimize": False, "opset_version": 23}),
+    ],
+)
+def test_a_plain_export_for_a_batch_of_two_trains_on_five(jobs: Jobs, family: str, settings: dict) -> None:
+    model = zoo.FAMILIES[family]
+    module, (x, y) = model.build(), save_data(model, jobs.folder)
+    if family == "llama":
+        zoo.stirred(module).config.use_cache = False
+    torch.onnx.export(module.eval(), (x[:2],), jobs.folder / "net.onnx", verbose=False, **settings)
+    train(jobs, "run")
+    state = load_file(jobs.folder / "run/model.safetensors")
+    assert losses(jobs, "run") == pytest.approx(train_in_pytorch(module.train(), x, y), abs=2e-3)
+    expected = {name: value for name, value in module.state_dict().items() if name in state or "tracked" not in name}
+    torch.testing.assert_close(state, expected, atol=2e-3, rtol=0)
+
+
+def test_a_file_with_folded_batch_norms_trains_as_the_model_that_it_is(jobs: Jobs) -> None:
+    model = zoo.FAMILIES["densenet"]
+    module, (x, y) = model.build().eval(), save_data(model, jobs.folder)
+    torch.onnx.export(module, (x[:1],), jobs.folder / "net.onnx", dynamo=True, verbose=False)
+    sets = "--set model.type=onnx --set model.file=net.onnx --set data.train=data.npz --set steps=60"
+    assert "has folded or dropped" in jobs.run(f"polaunch train {sets} --set optimizer.lr=0.01 --out run")
+    assert losses(jobs, "run")[-1] < losses(jobs, "run")[0] / 2
+
+
+def test_the_options_of_the_device_and_the_trainer_apply(jobs: Jobs) -> None:
+    layers = [nn.Conv2d(3, 6, 3), nn.BatchNorm2d(6), nn.ReLU(), nn.Dropout2d(0.2), nn.Conv2d(6, 6, 3), nn.BatchNorm2d(6)]
+    block = nn.TransformerEncoderLayer(16, 2, 8, dropout=0.2, batch_first=True)
+    module = nn.Sequential(*layers, nn.Flatten(2), block, nn.Flatten(), nn.Linear(96, zoo.CLASSES)).eval()
+    x, y = save_data(zoo.Model(nn.Identity, (3, 8, 8)), jobs.folder)
+    polaunch.export(module, x, jobs.folder / "net.onnx")
+    assert not module.training
+
+    def run(out: str, sets: str = "", flags: str = "-n 1 --num-replicas 2") -> str:
+        return train(jobs, out, flags, f"--set gradient_accumulation=3 --set global_batch=12 {sets}")
+
+    weights: Callable[[str], dict] = lambda out: load_file(jobs.folder / out / "model.safetensors")  # noqa: E731
+    plain = run("plain")
+    assert run("seed", "--set random_seed=1") != plain  # only dropout draws numbers
+    assert run("pipeline", "--set 'pipeline.stages=[4]' --set recomputation=standard --set patterns=all") == plain
+    assert run("hosts", "--set executable_cache_dir=cache --set shard_optimizer=false", f"-n 2 {TWO_HOSTS}") == plain
+    assert run("cached", "--set executable_cache_dir=cache --set shard_optimizer=false") == plain
+    for precision in "mixed", "float16", "bfloat16":
+        assert run(precision, f"--set precision={precision} --set fp_exceptions=true") != plain
+        assert losses(jobs, precision) == pytest.approx(losses(jobs, "plain"), abs=0.03)
+
+    run("frozen", "--set model.init=plain/model.safetensors --set 'model.frozen=[0.*, 1.*]'")
+    kept = [name for name, value in weights("frozen").items() if value.equal(weights("plain")[name])]
+    assert {"0.weight", "1.bias", "1.running_var"} <= set(kept) and not {"4.weight", "5.running_var"} & set(kept)
+
+    run("resumed", "--set steps=2")
+    assert "conv" in jobs.run("polaunch compile --config plain/config.yaml --set tiles_per_ipu=1 --set micro_batch=999", 2)
+    (jobs.folder / "net.onnx").unlink()  # The run has its own copy.
+    jobs.run(f"polaunch -n 2 train --resume --out resumed --set steps={STEPS}")
+    assert summary(jobs, "resumed")["weights_sha256"] == plain
+    jobs.run("polaunch -n 3 infer --from plain --data data.npz --out predicted")
+    module.load_state_dict(weights("plain"))
+    predicted = np.loadtxt(jobs.folder / "predicted/predictions.csv", delimiter=",", skiprows=1)
+    np.testing.assert_allclose(predicted[:, 1:], module(x).softmax(1).detach(), atol=1e-5)
