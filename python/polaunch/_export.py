@@ -29,6 +29,7 @@ def export(module: torch.nn.Module, example_input: torch.Tensor, path: str | os.
     frozen = _frozen(module)
     with _as_in_training(module), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Exporting a model while it is in training mode")
+        warnings.filterwarnings("ignore", category=FutureWarning)  # PyTorch's, about its own calls
         program = torch.onnx.export(
             module,
             (example_input[[0, -1]],),  # A batch of one would be taken for a constant.

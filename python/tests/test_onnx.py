@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from safetensors.torch import load_file
 from torch import nn
+from torch.nn.utils import parameters_to_vector
 
 import polaunch
 import zoo
@@ -55,9 +56,9 @@ def loss_of(module: nn.Module, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor
     return F.cross_entropy(getattr(output, "logits", output).flatten(0, -2), y.flatten())
 
 
-def train_in_pytorch(module: nn.Module, x: torch.Tensor, y: torch.Tensor) -> list[float]:
+def train_in_pytorch(module: nn.Module, x: torch.Tensor, y: torch.Tensor, rate: float = RATE) -> list[float]:
     """Each replica has the batch statistics of its own samples, and the running ones are averaged."""
-    optimizer, losses = torch.optim.SGD(module.parameters(), RATE, momentum=0.5), []
+    optimizer, losses = torch.optim.SGD(module.parameters(), rate, momentum=0.5), []
     for inputs, labels in zip(x.split(BATCH), y.split(BATCH), strict=True):
         optimizer.zero_grad()
         buffers = [buffer for name, buffer in module.named_buffers() if "running" in name or "tracked" in name]
@@ -91,19 +92,20 @@ def losses(jobs: Jobs, out: str) -> list[float]:
     return [json.loads(line)["loss"] for line in (jobs.folder / out / "metrics.jsonl").read_text().splitlines()]
 
 
-def assert_trained_alike(jobs: Jobs, out: str, module: nn.Module, x: torch.Tensor, y: torch.Tensor) -> None:
-    theirs, ours = module, copy.deepcopy(module)
-    assert losses(jobs, out) == pytest.approx(train_in_pytorch(theirs, x, y), abs=2e-3)
-    ours.load_state_dict(load_file(jobs.folder / out / "model.safetensors"))
-    torch.testing.assert_close(ours.state_dict(), theirs.state_dict(), atol=2e-3, rtol=0)
-    assert summary(jobs, out)["test_loss"] == pytest.approx(loss_of(ours.eval(), x, y).item(), rel=1e-4)
-
-
 def test_a_model_trains_as_in_pytorch_and_alike_on_any_layout(jobs: Jobs, model: zoo.Model) -> None:
     module, (x, y) = zoo.stirred(model.build()), save_data(model, jobs.folder)
     polaunch.export(module, x[:1], jobs.folder / "net.onnx")
-    assert train(jobs, "one") == train(jobs, "three", f"-n {REPLICAS}")
-    assert_trained_alike(jobs, "one", module, x, y)
+    rate = f"--set optimizer.lr={model.rate}"
+    assert train(jobs, "one", sets=rate) == train(jobs, "three", f"-n {REPLICAS}", rate)
+
+    ours, start = copy.deepcopy(module), parameters_to_vector(module.parameters())
+    assert losses(jobs, "one") == pytest.approx(train_in_pytorch(module, x, y, model.rate), abs=2e-3)
+    ours.load_state_dict(load_file(jobs.folder / "one/model.safetensors"))
+    torch.testing.assert_close(ours.state_dict(), module.state_dict(), atol=2e-3, rtol=0)
+    # That tolerance alone would pass weights that had hardly moved.
+    end = parameters_to_vector(module.parameters())
+    assert (parameters_to_vector(ours.parameters()) - end).norm() < 0.05 * (end - start).norm()
+    assert summary(jobs, "one")["test_loss"] == pytest.approx(loss_of(ours.eval(), x, y).item(), rel=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -130,7 +132,7 @@ def test_a_plain_export_for_a_batch_of_two_trains_on_five(jobs: Jobs, family: st
 
 def test_a_file_with_folded_batch_norms_trains_as_the_model_that_it_is(jobs: Jobs) -> None:
     model = zoo.FAMILIES["densenet"]
-    module, (x, y) = model.build().eval(), save_data(model, jobs.folder)
+    module, (x, _) = model.build().eval(), save_data(model, jobs.folder)
     torch.onnx.export(module, (x[:1],), jobs.folder / "net.onnx", dynamo=True, verbose=False)
     sets = "--set model.type=onnx --set model.file=net.onnx --set data.train=data.npz --set steps=60"
     assert "has folded or dropped" in jobs.run(f"polaunch train {sets} --set optimizer.lr=0.01 --out run")
@@ -138,7 +140,14 @@ def test_a_file_with_folded_batch_norms_trains_as_the_model_that_it_is(jobs: Job
 
 
 def test_the_options_of_the_device_and_the_trainer_apply(jobs: Jobs) -> None:
-    layers = [nn.Conv2d(3, 6, 3), nn.BatchNorm2d(6), nn.ReLU(), nn.Dropout2d(0.2), nn.Conv2d(6, 6, 3), nn.BatchNorm2d(6)]
+    layers = [
+        nn.Conv2d(3, 6, 3),
+        nn.BatchNorm2d(6),
+        nn.ReLU(),
+        nn.Dropout2d(0.2),
+        nn.Conv2d(6, 6, 3),
+        nn.BatchNorm2d(6),
+    ]
     block = nn.TransformerEncoderLayer(16, 2, 8, dropout=0.2, batch_first=True)
     module = nn.Sequential(*layers, nn.Flatten(2), block, nn.Flatten(), nn.Linear(96, zoo.CLASSES)).eval()
     x, y = save_data(zoo.Model(nn.Identity, (3, 8, 8)), jobs.folder)
@@ -148,7 +157,9 @@ def test_the_options_of_the_device_and_the_trainer_apply(jobs: Jobs) -> None:
     def run(out: str, sets: str = "", flags: str = "-n 1 --num-replicas 2") -> str:
         return train(jobs, out, flags, f"--set gradient_accumulation=3 --set global_batch=12 {sets}")
 
-    weights: Callable[[str], dict] = lambda out: load_file(jobs.folder / out / "model.safetensors")  # noqa: E731
+    def weights(out: str) -> dict[str, torch.Tensor]:
+        return load_file(jobs.folder / out / "model.safetensors")
+
     plain = run("plain")
     assert run("seed", "--set random_seed=1") != plain  # only dropout draws numbers
     assert run("pipeline", "--set 'pipeline.stages=[4]' --set recomputation=standard --set patterns=all") == plain
@@ -163,7 +174,7 @@ def test_the_options_of_the_device_and_the_trainer_apply(jobs: Jobs) -> None:
     assert {"0.weight", "1.bias", "1.running_var"} <= set(kept) and not {"4.weight", "5.running_var"} & set(kept)
 
     run("resumed", "--set steps=2")
-    assert "conv" in jobs.run("polaunch compile --config plain/config.yaml --set tiles_per_ipu=1 --set micro_batch=999", 2)
+    assert "features float32[2,3,8,8]" in jobs.run("polaunch compile --config plain/config.yaml")
     (jobs.folder / "net.onnx").unlink()  # The run has its own copy.
     jobs.run(f"polaunch -n 2 train --resume --out resumed --set steps={STEPS}")
     assert summary(jobs, "resumed")["weights_sha256"] == plain

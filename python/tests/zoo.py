@@ -10,12 +10,15 @@ from torch import nn
 from torchvision import models
 
 CLASSES, VOCABULARY, CONTEXT = 5, 61, 12
+# The rate for many batch norms on few samples. At the usual one, PyTorch's own float32 strays 0.07 from its float64.
+GENTLE = 0.0005
 
 
 class Model(NamedTuple):
     build: Callable[[], nn.Module]
     sample: tuple[int, ...] = (3, 32, 32)
     task: str = "images"  # or "tokens", which has a label for each row, or "next_token"
+    rate: float = 0.02
 
 
 def language(name: str, task: str = "next_token", **settings: Any) -> Model:
@@ -51,6 +54,7 @@ class Odd(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
+        # The exporter gives the result of a mean() the same name.
         self.register_buffer("mean", torch.tensor([0.1, 0.2, 0.3]).view(3, 1, 1))
         self.convs = nn.Sequential(
             nn.Conv2d(3, 8, (3, 2), stride=(2, 1), padding=2, dilation=2, padding_mode="reflect"),
@@ -68,6 +72,7 @@ class Odd(nn.Module):
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         x = self.line(self.convs(x - self.mean).flatten(2))
+        x = F.adaptive_avg_pool2d(x.mT.contiguous().mT.unsqueeze(2), 1).squeeze(2) + x  # exported as a Loop
         first, second = torch.einsum("bct,cd->btd", x, self.mix).chunk(2, dim=-1)
         x = torch.cat([F.leaky_relu(first).roll(1, 1), F.softplus(second).flip(1)], -1)
         return F.log_softmax(self.out(F.normalize(x.amax(1) + x.std(1))) * self.temperature, -1)
@@ -97,9 +102,9 @@ def resnet(block: Any = models.resnet.BasicBlock, **settings: Any) -> nn.Module:
 
 
 FAMILIES = {
-    "resnet": Model(resnet, (3, 64, 64)),
+    "resnet": Model(resnet, (3, 64, 64), rate=GENTLE),
     "densenet": Model(lambda: models.DenseNet(6, (2, 2), 12, 2, num_classes=CLASSES)),
-    "mobilenet": Model(mobilenet_v2),
+    "mobilenet": Model(mobilenet_v2, rate=GENTLE),
     "vit": Model(lambda: models.VisionTransformer(32, 8, 2, 2, 24, 40, num_classes=CLASSES)),
     "bert": language("BertForSequenceClassification", "tokens"),
     "llama": language("LlamaForCausalLM", num_key_value_heads=2, tie_word_embeddings=True),
@@ -109,28 +114,39 @@ FAMILIES = {
 _VIT = {"hidden_size": 24, "num_hidden_layers": 2, "num_attention_heads": 2, "image_size": 32, "patch_size": 8}
 _SWIN = {"embed_dim": 8, "depths": [2, 2], "num_heads": [2, 2], "window_size": [4, 4], "stochastic_depth_prob": 0}
 _CONVNEXT = [models.convnext.CNBlockConfig(8, 16, 1), models.convnext.CNBlockConfig(16, None, 1)]
-_EFFICIENT = [models.efficientnet.FusedMBConvConfig(1, 3, 1, 8, 8, 1), models.efficientnet.MBConvConfig(4, 5, 2, 8, 16, 2)]
+_EFFICIENT = [
+    models.efficientnet.FusedMBConvConfig(1, 3, 1, 8, 8, 1),
+    models.efficientnet.MBConvConfig(4, 5, 2, 8, 16, 2),
+]
 
 OTHERS = {
-    "resnext": Model(lambda: resnet(models.resnet.Bottleneck, groups=8, width_per_group=4), (3, 64, 64)),
-    "dilated": Model(lambda: resnet(models.resnet.Bottleneck, replace_stride_with_dilation=[False, True, True])),
+    "resnext": Model(lambda: resnet(models.resnet.Bottleneck, groups=8, width_per_group=4), (3, 64, 64), rate=GENTLE),
+    "dilated": Model(
+        lambda: resnet(models.resnet.Bottleneck, replace_stride_with_dilation=[False, True, True]), rate=GENTLE
+    ),
     "mobilenet_v3": Model(lambda: models.mobilenet_v3_small(num_classes=CLASSES, dropout=0), (3, 64, 64)),
     "squeezenet": Model(lambda: models.squeezenet1_1(num_classes=CLASSES, dropout=0), (3, 48, 48)),
     "shufflenet": Model(lambda: models.ShuffleNetV2([1, 2, 1], [8, 16, 24, 32, 48], CLASSES), (3, 64, 64)),
     "efficientnet": Model(lambda: models.EfficientNet(_EFFICIENT, 0, 0, CLASSES)),
     "convnext": Model(lambda: models.ConvNeXt(_CONVNEXT, num_classes=CLASSES)),
     "swin": Model(lambda: models.SwinTransformer([2, 2], num_classes=CLASSES, **_SWIN)),
-    "vgg": Model(lambda: nn.Sequential(nn.Conv2d(3, 4, 3), nn.AdaptiveAvgPool2d(7), nn.Flatten(), nn.Linear(196, CLASSES))),
+    "vgg": Model(
+        lambda: nn.Sequential(nn.Conv2d(3, 4, 3), nn.AdaptiveAvgPool2d(7), nn.Flatten(), nn.Linear(196, CLASSES))
+    ),
     "hf_vit": vision("ViTForImageClassification", intermediate_size=40, **_VIT),
     "hf_dinov2": vision("Dinov2ForImageClassification", **_VIT),
     "hf_resnet": vision("ResNetForImageClassification", embedding_size=8, hidden_sizes=[16, 32], depths=[1, 2]),
-    "hf_mobilenet": vision("MobileNetV1ForImageClassification", depth_multiplier=0.25, output_stride=8, classifier_dropout_prob=0.0),
+    "hf_mobilenet": vision(
+        "MobileNetV1ForImageClassification", depth_multiplier=0.25, output_stride=8, classifier_dropout_prob=0.0
+    )._replace(rate=GENTLE / 100),
     "encoder": Model(Encoder, (CONTEXT,), "tokens"),
     "bert_eager": language("BertForMaskedLM", attn_implementation="eager"),
     "roberta": language("RobertaForSequenceClassification", "tokens"),
     "distilbert": language("DistilBertForSequenceClassification", "tokens", hidden_dim=48),
     "albert": language("AlbertForSequenceClassification", "tokens", embedding_size=16),
-    "llama_eager": language("LlamaForCausalLM", num_key_value_heads=1, attn_implementation="eager", attention_bias=True),
+    "llama_eager": language(
+        "LlamaForCausalLM", num_key_value_heads=1, attn_implementation="eager", attention_bias=True
+    ),
     "llama_classes": language("LlamaForSequenceClassification", "tokens"),
     "mistral": language("MistralForCausalLM", num_key_value_heads=2, sliding_window=5),
     "qwen3": language("Qwen3ForCausalLM", num_key_value_heads=2, head_dim=16),

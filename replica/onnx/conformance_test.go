@@ -167,8 +167,8 @@ func TestONNXsOwnOperatorTests(t *testing.T) {
 		}
 	}
 	t.Logf("%d tests passed", passed)
-	// ONNX tests these only with random numbers, or with a sequence as the result. The tests with PyTorch have them.
-	for _, op := range []string{"RandomUniformLike", "SequenceAt", "SplitToSequence"} {
+	// ONNX tests these only with random numbers, or with a sequence as an input or a result. The tests with PyTorch have them.
+	for _, op := range []string{"RandomUniformLike", "ConcatFromSequence", "SequenceAt", "SequenceEmpty", "SequenceInsert", "SplitToSequence"} {
 		delete(untested, op)
 	}
 	for op := range untested {

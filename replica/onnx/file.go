@@ -114,6 +114,7 @@ func formatHint(data []byte) string {
 
 // prepare does what needs no sizes: the cheap checks come before any weight is read.
 func (m *Model) prepare(read ReadFile) error {
+	separateNames(m.file.Graph)
 	if err := arrange(m.file.Graph); err != nil {
 		return err
 	}

@@ -49,6 +49,20 @@ func allTensors(g *format.Graph) []*format.Tensor {
 	return tensors
 }
 
+// locals lists the names that a branch or a loop's body defines. The exporter may use them outside too, for other tensors.
+func locals(g *format.Graph) (names []string) {
+	for _, in := range g.Inputs {
+		names = append(names, in.Name)
+	}
+	for _, t := range g.Initializers {
+		names = append(names, t.Name)
+	}
+	for _, n := range g.Nodes {
+		names = append(names, n.Outputs...)
+	}
+	return names
+}
+
 // reads lists the tensors that a node needs, those that its branches use included.
 func reads(n *format.Node) []string {
 	names := slices.Clone(n.Inputs)
@@ -56,19 +70,23 @@ func reads(n *format.Node) []string {
 		if a.Graph == nil {
 			continue
 		}
+		var inside []string
 		for _, inner := range a.Graph.Nodes {
-			names = append(names, reads(inner)...)
+			inside = append(inside, reads(inner)...)
 		}
 		for _, out := range a.Graph.Outputs {
-			names = append(names, out.Name)
+			inside = append(inside, out.Name)
 		}
+		isLocal := set(locals(a.Graph))
+		names = append(names, slices.DeleteFunc(inside, func(name string) bool { return isLocal[name] })...)
 	}
 	return names
 }
 
+const mostNodes = 1 << 18
+
 // arrange keeps the nodes that the outputs need, each after those that it reads, and otherwise in the file's order.
 func arrange(g *format.Graph) error {
-	const mostNodes = 1 << 18
 	if len(g.Nodes) > mostNodes {
 		return fmt.Errorf("the graph has %d nodes, and may have at most %d", len(g.Nodes), mostNodes)
 	}

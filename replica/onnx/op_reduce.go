@@ -26,9 +26,24 @@ func reductionRules() map[string]func(*call) *value {
 			}
 			return x.Times(-1).Max(axes...).Times(-1)
 		}),
-		"ReduceSum": reduction((*value).Sum),
-		"Softmax":   alongAxis((*value).Softmax),
+		"ReduceProd": reduction(product),
+		"ReduceSum":  reduction((*value).Sum),
+		"Softmax":    alongAxis((*value).Softmax),
 	}
+}
+
+// product multiplies halves until one element is left.
+func product(x *value, axes ...int) *value {
+	for _, axis := range axes {
+		for n := x.Dim(axis); n != 1; n = x.Dim(axis) {
+			if x.Len() == 0 {
+				x = x.Sum(axis).Plus(1)
+			} else {
+				x = expr.Concat(axis, x.Slice(axis, 0, n/2, 1).Mul(x.Slice(axis, n/2, n/2, 1)), x.Slice(axis, n-n%2, n%2, 1))
+			}
+		}
+	}
+	return x
 }
 
 // norm has a gradient of 0 at 0, as in PyTorch, and not a NaN.

@@ -48,11 +48,6 @@ func shapeRules() map[string]func(*call) *value {
 		},
 		"Pad":     pad,
 		"Reshape": reshape,
-		"SequenceAt": func(n *call) *value {
-			at := n.number(1)
-			items := n.sequences[n.Inputs[0]]
-			return items[expr.Axis(int(at), len(items))]
-		},
 		"Slice":   slice,
 		"Squeeze": squeeze,
 		"Tile":    tile,
@@ -179,21 +174,6 @@ func pieces(x *value, axis int, sizes []int, each int) (parts []*value) {
 func split(n *call) []*value {
 	x, axis, count := n.in(0), n.int("axis", 0), max(len(n.Outputs), 1)
 	return pieces(x, axis, n.list(1, "split"), (x.Dim(axis)+count-1)/count)
-}
-
-func splitToSequence(n *call) []*value {
-	axis, sizes, each := n.int("axis", 0), n.list(1, ""), 1
-	if n.has(1) && n.in(1).Rank() == 0 {
-		sizes, each = nil, sizes[0]
-	}
-	parts := pieces(n.in(0), axis, sizes, each)
-	for i := 0; !n.has(1) && n.int("keepdims", 1) == 0 && i < len(parts); i++ {
-		parts[i] = parts[i].Squeeze(axis)
-	}
-	for _, name := range n.Outputs {
-		n.sequences[name] = parts
-	}
-	return nil
 }
 
 func tile(n *call) *value {

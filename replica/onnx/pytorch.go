@@ -96,6 +96,37 @@ func paddingOf(n *format.Node) int {
 	return expr.NoPadding
 }
 
+// separateNames mends a fault of the exporter, which may give a node's result the name of a buffer, such as "mean".
+// A later node means the result, unless its call names the buffer or the parameter, as %b_mean or %p_mean.
+func separateNames(g *format.Graph) {
+	isInitializer, shadowed := map[string]bool{}, map[string]bool{}
+	for _, t := range g.Initializers {
+		isInitializer[t.Name] = true
+	}
+	const suffix = "#result"
+	for _, n := range g.Nodes {
+		for i, name := range n.Inputs {
+			if !shadowed[name] {
+				continue
+			}
+			words := strings.FieldsFunc(n.Metadata[callKey], func(r rune) bool { return strings.ContainsRune(" ,()[]", r) })
+			if !slices.Contains(words, "%b_"+name) && !slices.Contains(words, "%p_"+name) {
+				n.Inputs[i] += suffix
+			}
+		}
+		for i, name := range n.Outputs {
+			if isInitializer[name] {
+				shadowed[name], n.Outputs[i] = true, name+suffix
+			}
+		}
+	}
+	for _, out := range g.Outputs {
+		if shadowed[out.Name] {
+			out.Name += suffix
+		}
+	}
+}
+
 // calls reports whether a node is part of the given function of PyTorch.
 func calls(n *format.Node, function string) bool {
 	return strings.Contains(n.Metadata[callKey], "aten."+function+".")

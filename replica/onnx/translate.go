@@ -22,7 +22,7 @@ func single(f func(n *call) *value) rule { return func(n *call) []*value { retur
 func rules() map[string]rule {
 	all := map[string]rule{}
 	for _, table := range []map[string]func(*call) *value{
-		functionRules(), arithmeticRules(), constantRules(), shapeRules(), indexRules(), reductionRules(), layerRules(),
+		functionRules(), arithmeticRules(), constantRules(), shapeRules(), indexRules(), reductionRules(), layerRules(), sequenceRules(),
 	} {
 		for op, f := range table {
 			all[op] = single(f)
@@ -30,7 +30,7 @@ func rules() map[string]rule {
 	}
 	maps.Copy(all, map[string]rule{
 		"Attention": attention, "BatchNormalization": batchNorm, "Dropout": dropout, "If": branch,
-		"LayerNormalization": layerNorm, "Split": split, "SplitToSequence": splitToSequence,
+		"LayerNormalization": layerNorm, "Loop": loop, "Split": split,
 	})
 	return all
 }
@@ -41,21 +41,23 @@ func Operators() []string { return slices.Sorted(maps.Keys(rules())) }
 // translator is one use of a model's graph.
 type translator struct {
 	*Model
-	b         *expr.Builder
-	rules     map[string]rule
-	values    map[string]*value
-	sequences map[string][]*value
-	declared  map[*variable]*value
+	b        *expr.Builder
+	rules    map[string]rule
+	values   map[string]*value
+	declared map[*variable]*value
+	nodes    int // so far, with loops unrolled
 }
 
 func (m *Model) newTranslator() *translator {
 	b := &expr.Builder{At: expr.Place{Location: filepath.Base(m.path)}}
-	return &translator{m, b, rules(), map[string]*value{}, map[string][]*value{}, map[*variable]*value{}}
+	return &translator{m, b, rules(), map[string]*value{}, map[*variable]*value{}, 0}
 }
 
 func (t *translator) graph(g *format.Graph) (outputs []*value) {
 	for _, node := range g.Nodes {
 		t.b.At.Location = filepath.Base(t.path) + ": " + describe(node)
+		t.nodes++
+		expr.Require(t.nodes <= mostNodes, "with its loops unrolled, the graph has more than %d nodes", mostNodes)
 		n := &call{Node: node, translator: t}
 		t.markLayer(n)
 		results := t.rules[node.Op](n)
@@ -122,20 +124,6 @@ func typeOf(t format.DataType) expr.Type {
 		return expr.Bool
 	}
 	return expr.Int
-}
-
-// branch takes the side that a constant condition chooses.
-func branch(n *call) []*value {
-	side := "else_branch"
-	if n.number(0) != 0 {
-		side = "then_branch"
-	}
-	g := n.attribute(side).Graph
-	expr.Require(g != nil, "has no %s", side)
-	for _, t := range g.Initializers {
-		n.values[t.Name] = n.constant(t)
-	}
-	return n.graph(g)
 }
 
 // call is a node that is being translated.

@@ -206,6 +206,8 @@ func (v *Value) Gather(axis int, indexes *Value, padding int) *Value {
 			return v.b.Constant(v.Type, shape, func(i int) float64 {
 				return numbers[(i/inner/len(rows)*v.Shape[axis]+rows[i/inner%len(rows)])*inner+i%inner]
 			})
+		case len(rows) == v.Shape[axis] && slices.Equal(rows, Count(len(rows))) && padding == NoPadding:
+			return v.Reshape(shape...)
 		case len(rows) == 1 && padding == NoPadding:
 			return v.Slice(axis, rows[0], 1, 1).Reshape(shape...)
 		}

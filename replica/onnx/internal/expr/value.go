@@ -35,6 +35,7 @@ type Value struct {
 	op       string
 	in       []*Value
 	axes     []int
+	items    []*Value
 	number   float64
 	withReLU func() *Value // if the operation can end in one
 
@@ -175,6 +176,21 @@ func (b *Builder) Weight(name string, shape []int, values []float32, trained boo
 		}
 		return inOrder(e.g.FrozenWeight(name, replica.Loaded(values), shape...), 1, shape)
 	}})
+}
+
+// Sequence holds values that the file keeps in a list. It is no tensor, and never reaches the device.
+func (b *Builder) Sequence(items []*Value) *Value {
+	b.spend(len(items))
+	return b.add(Value{op: "sequence", items: items, emit: func(*emitter, []placed) placed {
+		Require(false, "a sequence is used as a tensor")
+		return placed{}
+	}})
+}
+
+// Items returns those of a sequence.
+func (v *Value) Items() []*Value {
+	Require(v.op == "sequence", "needs a sequence, not %v", v)
+	return slices.Clone(v.items)
 }
 
 // Count returns 0, 1 and so on up to n.
