@@ -270,6 +270,84 @@ func packAVX512(dst *float32, src *float32, dstPanel int, stride int, rows int, 
 func packTransposedAVX512(dst *float32, src *float32, dstPanel int, stride int, rows int, panels int) uint32
 
 //go:noescape
+func pairTile1x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+
+//go:noescape
+func pairTile1x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+
+//go:noescape
+func pairTile1x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+
+//go:noescape
+func pairTile1x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+
+//go:noescape
+func pairTile2x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+
+//go:noescape
+func pairTile2x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+
+//go:noescape
+func pairTile2x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+
+//go:noescape
+func pairTile2x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+
+//go:noescape
+func pairTile3x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+
+//go:noescape
+func pairTile3x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+
+//go:noescape
+func pairTile3x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+
+//go:noescape
+func pairTile3x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+
+//go:noescape
+func pairTile4x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+
+//go:noescape
+func pairTile4x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+
+//go:noescape
+func pairTile4x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+
+//go:noescape
+func pairTile4x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+
+//go:noescape
+func pairTile5x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+
+//go:noescape
+func pairTile5x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+
+//go:noescape
+func pairTile5x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+
+//go:noescape
+func pairTile5x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+
+//go:noescape
+func pairTile6x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+
+//go:noescape
+func pairTile6x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+
+//go:noescape
+func pairTile6x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+
+//go:noescape
+func pairTile6x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+
+//go:noescape
+func pairRowsAVX512(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int) uint32
+
+//go:noescape
+func pairColumnsAVX512(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int) uint32
+
+//go:noescape
 func band1AVX512(terms *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 
 //go:noescape

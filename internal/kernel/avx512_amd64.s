@@ -8419,6 +8419,6810 @@ transposed:
 	VZEROUPPER
 	RET
 
+// func pairTile1x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·pairTile1x1AVX512(SB), NOSPLIT, $0-82
+	MOVQ b+8(FP), AX
+	MOVQ aRow+32(FP), CX
+	SHLQ $0x02, CX
+	MOVQ bRow+40(FP), DX
+	SHLQ $0x02, DX
+	MOVQ cRow+56(FP), BX
+	SHLQ $0x02, BX
+	XORQ SI, SI
+	MOVQ panels+72(FP), DI
+
+panel:
+	MOVQ       c+16(FP), R8
+	ADDQ       SI, R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	PREFETCHT0 63(R8)
+	IMUL3Q     $0x01, CX, R9
+	ADDQ       a+0(FP), R9
+	ADDQ       SI, R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	PREFETCHT1 63(R9)
+	MOVQ       a+0(FP), R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	MOVQ       AX, R11
+	VXORPS     Z0, Z0, Z0
+	MOVQ       depth+64(FP), R12
+	SUBQ       $0x03, R12
+	JLE        rest
+
+unrolled:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z1
+	VBROADCASTSS (R9), Z2
+	LONG         $0x486ef262
+	WORD         $0xc152
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z1
+	VBROADCASTSS 4(R9), Z2
+	LONG         $0x486ef262
+	WORD         $0xc152
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z1
+	VBROADCASTSS 8(R9), Z2
+	LONG         $0x486ef262
+	WORD         $0xc152
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z1
+	VBROADCASTSS 12(R9), Z2
+	LONG         $0x486ef262
+	WORD         $0xc152
+	ADDQ         DX, R11
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R12
+	JG           unrolled
+
+rest:
+	ADDQ $0x03, R12
+	JLE  summed
+
+single:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z1
+	VBROADCASTSS (R9), Z2
+	LONG         $0x486ef262
+	WORD         $0xc152
+	ADDQ         DX, R11
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, R10
+	SUBQ         $0x01, R12
+	JG           single
+
+summed:
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+	VXORPS Z1, Z1, Z1
+	VADDPS Z1, Z0, Z0
+	CMPB   accumulate+80(FP), $0x00
+	JE     bias
+	VADDPS (R8), Z0, Z0
+
+bias:
+	MOVQ   bias+24(FP), R9
+	TESTQ  R9, R9
+	JE     relu
+	VADDPS (R9)(SI*1), Z0, Z0
+
+relu:
+	CMPB   relu+81(FP), $0x00
+	JE     finished
+	VMAXPS Z0, Z1, Z0
+
+finished:
+	VMOVUPS Z0, (R8)
+	MOVQ    bPanel+48(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    R8, AX
+	ADDQ    $0x00000040, SI
+	SUBQ    $0x01, DI
+	JG      panel
+	VZEROUPPER
+	RET
+
+// func pairTile1x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·pairTile1x2AVX512(SB), NOSPLIT, $0-82
+	MOVQ b+8(FP), AX
+	MOVQ aRow+32(FP), CX
+	SHLQ $0x02, CX
+	MOVQ bRow+40(FP), DX
+	SHLQ $0x02, DX
+	MOVQ cRow+56(FP), BX
+	SHLQ $0x02, BX
+	XORQ SI, SI
+	MOVQ panels+72(FP), DI
+
+panel:
+	MOVQ       c+16(FP), R8
+	ADDQ       SI, R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	IMUL3Q     $0x01, CX, R9
+	ADDQ       a+0(FP), R9
+	ADDQ       SI, R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	PREFETCHT1 127(R9)
+	PREFETCHT1 63(R9)
+	MOVQ       a+0(FP), R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	MOVQ       AX, R11
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	MOVQ       depth+64(FP), R12
+	SUBQ       $0x03, R12
+	JLE        rest
+
+unrolled:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z2
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z3
+	VBROADCASTSS (R9), Z4
+	LONG         $0x485ef262
+	WORD         $0xc252
+	LONG         $0x485ef262
+	WORD         $0xcb52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z2
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z3
+	VBROADCASTSS 4(R9), Z4
+	LONG         $0x485ef262
+	WORD         $0xc252
+	LONG         $0x485ef262
+	WORD         $0xcb52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z2
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z3
+	VBROADCASTSS 8(R9), Z4
+	LONG         $0x485ef262
+	WORD         $0xc252
+	LONG         $0x485ef262
+	WORD         $0xcb52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z2
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z3
+	VBROADCASTSS 12(R9), Z4
+	LONG         $0x485ef262
+	WORD         $0xc252
+	LONG         $0x485ef262
+	WORD         $0xcb52
+	ADDQ         DX, R11
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R12
+	JG           unrolled
+
+rest:
+	ADDQ $0x03, R12
+	JLE  summed
+
+single:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z2
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z3
+	VBROADCASTSS (R9), Z4
+	LONG         $0x485ef262
+	WORD         $0xc252
+	LONG         $0x485ef262
+	WORD         $0xcb52
+	ADDQ         DX, R11
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, R10
+	SUBQ         $0x01, R12
+	JG           single
+
+summed:
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+	VXORPS Z2, Z2, Z2
+	VADDPS Z2, Z0, Z0
+	VADDPS Z2, Z1, Z1
+	CMPB   accumulate+80(FP), $0x00
+	JE     bias
+	VADDPS (R8), Z0, Z0
+	VADDPS 64(R8), Z1, Z1
+
+bias:
+	MOVQ   bias+24(FP), R9
+	TESTQ  R9, R9
+	JE     relu
+	VADDPS (R9)(SI*1), Z0, Z0
+	VADDPS 64(R9)(SI*1), Z1, Z1
+
+relu:
+	CMPB   relu+81(FP), $0x00
+	JE     finished
+	VMAXPS Z0, Z2, Z0
+	VMAXPS Z1, Z2, Z1
+
+finished:
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	MOVQ    bPanel+48(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    R8, AX
+	ADDQ    $0x00000080, SI
+	SUBQ    $0x01, DI
+	JG      panel
+	VZEROUPPER
+	RET
+
+// func pairTile1x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·pairTile1x3AVX512(SB), NOSPLIT, $0-82
+	MOVQ b+8(FP), AX
+	MOVQ aRow+32(FP), CX
+	SHLQ $0x02, CX
+	MOVQ bRow+40(FP), DX
+	SHLQ $0x02, DX
+	MOVQ cRow+56(FP), BX
+	SHLQ $0x02, BX
+	XORQ SI, SI
+	MOVQ panels+72(FP), DI
+
+panel:
+	MOVQ       c+16(FP), R8
+	ADDQ       SI, R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	IMUL3Q     $0x01, CX, R9
+	ADDQ       a+0(FP), R9
+	ADDQ       SI, R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	PREFETCHT1 191(R9)
+	PREFETCHT1 127(R9)
+	PREFETCHT1 63(R9)
+	MOVQ       a+0(FP), R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	MOVQ       AX, R11
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	MOVQ       depth+64(FP), R12
+	SUBQ       $0x03, R12
+	JLE        rest
+
+unrolled:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z3
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z4
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z5
+	VBROADCASTSS (R9), Z6
+	LONG         $0x484ef262
+	WORD         $0xc352
+	LONG         $0x484ef262
+	WORD         $0xcc52
+	LONG         $0x484ef262
+	WORD         $0xd552
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z3
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z4
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z5
+	VBROADCASTSS 4(R9), Z6
+	LONG         $0x484ef262
+	WORD         $0xc352
+	LONG         $0x484ef262
+	WORD         $0xcc52
+	LONG         $0x484ef262
+	WORD         $0xd552
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z3
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z4
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z5
+	VBROADCASTSS 8(R9), Z6
+	LONG         $0x484ef262
+	WORD         $0xc352
+	LONG         $0x484ef262
+	WORD         $0xcc52
+	LONG         $0x484ef262
+	WORD         $0xd552
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z3
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z4
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z5
+	VBROADCASTSS 12(R9), Z6
+	LONG         $0x484ef262
+	WORD         $0xc352
+	LONG         $0x484ef262
+	WORD         $0xcc52
+	LONG         $0x484ef262
+	WORD         $0xd552
+	ADDQ         DX, R11
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R12
+	JG           unrolled
+
+rest:
+	ADDQ $0x03, R12
+	JLE  summed
+
+single:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z3
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z4
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z5
+	VBROADCASTSS (R9), Z6
+	LONG         $0x484ef262
+	WORD         $0xc352
+	LONG         $0x484ef262
+	WORD         $0xcc52
+	LONG         $0x484ef262
+	WORD         $0xd552
+	ADDQ         DX, R11
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, R10
+	SUBQ         $0x01, R12
+	JG           single
+
+summed:
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+	VXORPS Z3, Z3, Z3
+	VADDPS Z3, Z0, Z0
+	VADDPS Z3, Z1, Z1
+	VADDPS Z3, Z2, Z2
+	CMPB   accumulate+80(FP), $0x00
+	JE     bias
+	VADDPS (R8), Z0, Z0
+	VADDPS 64(R8), Z1, Z1
+	VADDPS 128(R8), Z2, Z2
+
+bias:
+	MOVQ   bias+24(FP), R9
+	TESTQ  R9, R9
+	JE     relu
+	VADDPS (R9)(SI*1), Z0, Z0
+	VADDPS 64(R9)(SI*1), Z1, Z1
+	VADDPS 128(R9)(SI*1), Z2, Z2
+
+relu:
+	CMPB   relu+81(FP), $0x00
+	JE     finished
+	VMAXPS Z0, Z3, Z0
+	VMAXPS Z1, Z3, Z1
+	VMAXPS Z2, Z3, Z2
+
+finished:
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	MOVQ    bPanel+48(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    R8, AX
+	ADDQ    $0x000000c0, SI
+	SUBQ    $0x01, DI
+	JG      panel
+	VZEROUPPER
+	RET
+
+// func pairTile1x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·pairTile1x4AVX512(SB), NOSPLIT, $0-82
+	MOVQ b+8(FP), AX
+	MOVQ aRow+32(FP), CX
+	SHLQ $0x02, CX
+	MOVQ bRow+40(FP), DX
+	SHLQ $0x02, DX
+	MOVQ cRow+56(FP), BX
+	SHLQ $0x02, BX
+	XORQ SI, SI
+	MOVQ panels+72(FP), DI
+
+panel:
+	MOVQ       c+16(FP), R8
+	ADDQ       SI, R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	PREFETCHT0 255(R8)
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	IMUL3Q     $0x01, CX, R9
+	ADDQ       a+0(FP), R9
+	ADDQ       SI, R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	PREFETCHT1 255(R9)
+	PREFETCHT1 191(R9)
+	PREFETCHT1 127(R9)
+	PREFETCHT1 63(R9)
+	MOVQ       a+0(FP), R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	MOVQ       AX, R11
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	MOVQ       depth+64(FP), R12
+	SUBQ       $0x03, R12
+	JLE        rest
+
+unrolled:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z4
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z5
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z6
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z7
+	VBROADCASTSS (R9), Z8
+	LONG         $0x483ef262
+	WORD         $0xc452
+	LONG         $0x483ef262
+	WORD         $0xcd52
+	LONG         $0x483ef262
+	WORD         $0xd652
+	LONG         $0x483ef262
+	WORD         $0xdf52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z4
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z5
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z6
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z7
+	VBROADCASTSS 4(R9), Z8
+	LONG         $0x483ef262
+	WORD         $0xc452
+	LONG         $0x483ef262
+	WORD         $0xcd52
+	LONG         $0x483ef262
+	WORD         $0xd652
+	LONG         $0x483ef262
+	WORD         $0xdf52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z4
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z5
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z6
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z7
+	VBROADCASTSS 8(R9), Z8
+	LONG         $0x483ef262
+	WORD         $0xc452
+	LONG         $0x483ef262
+	WORD         $0xcd52
+	LONG         $0x483ef262
+	WORD         $0xd652
+	LONG         $0x483ef262
+	WORD         $0xdf52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z4
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z5
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z6
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z7
+	VBROADCASTSS 12(R9), Z8
+	LONG         $0x483ef262
+	WORD         $0xc452
+	LONG         $0x483ef262
+	WORD         $0xcd52
+	LONG         $0x483ef262
+	WORD         $0xd652
+	LONG         $0x483ef262
+	WORD         $0xdf52
+	ADDQ         DX, R11
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R12
+	JG           unrolled
+
+rest:
+	ADDQ $0x03, R12
+	JLE  summed
+
+single:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z4
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z5
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z6
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z7
+	VBROADCASTSS (R9), Z8
+	LONG         $0x483ef262
+	WORD         $0xc452
+	LONG         $0x483ef262
+	WORD         $0xcd52
+	LONG         $0x483ef262
+	WORD         $0xd652
+	LONG         $0x483ef262
+	WORD         $0xdf52
+	ADDQ         DX, R11
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, R10
+	SUBQ         $0x01, R12
+	JG           single
+
+summed:
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+	VXORPS Z4, Z4, Z4
+	VADDPS Z4, Z0, Z0
+	VADDPS Z4, Z1, Z1
+	VADDPS Z4, Z2, Z2
+	VADDPS Z4, Z3, Z3
+	CMPB   accumulate+80(FP), $0x00
+	JE     bias
+	VADDPS (R8), Z0, Z0
+	VADDPS 64(R8), Z1, Z1
+	VADDPS 128(R8), Z2, Z2
+	VADDPS 192(R8), Z3, Z3
+
+bias:
+	MOVQ   bias+24(FP), R9
+	TESTQ  R9, R9
+	JE     relu
+	VADDPS (R9)(SI*1), Z0, Z0
+	VADDPS 64(R9)(SI*1), Z1, Z1
+	VADDPS 128(R9)(SI*1), Z2, Z2
+	VADDPS 192(R9)(SI*1), Z3, Z3
+
+relu:
+	CMPB   relu+81(FP), $0x00
+	JE     finished
+	VMAXPS Z0, Z4, Z0
+	VMAXPS Z1, Z4, Z1
+	VMAXPS Z2, Z4, Z2
+	VMAXPS Z3, Z4, Z3
+
+finished:
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	MOVQ    bPanel+48(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    R8, AX
+	ADDQ    $0x00000100, SI
+	SUBQ    $0x01, DI
+	JG      panel
+	VZEROUPPER
+	RET
+
+// func pairTile2x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·pairTile2x1AVX512(SB), NOSPLIT, $0-82
+	MOVQ b+8(FP), AX
+	MOVQ aRow+32(FP), CX
+	SHLQ $0x02, CX
+	MOVQ bRow+40(FP), DX
+	SHLQ $0x02, DX
+	MOVQ cRow+56(FP), BX
+	SHLQ $0x02, BX
+	XORQ SI, SI
+	MOVQ panels+72(FP), DI
+
+panel:
+	MOVQ       c+16(FP), R8
+	ADDQ       SI, R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	PREFETCHT0 63(R8)
+	PREFETCHT0 63(R8)(BX*1)
+	IMUL3Q     $0x02, CX, R9
+	ADDQ       a+0(FP), R9
+	ADDQ       SI, R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	PREFETCHT1 63(R9)
+	PREFETCHT1 63(R9)(CX*1)
+	MOVQ       a+0(FP), R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	MOVQ       AX, R11
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	MOVQ       depth+64(FP), R12
+	SUBQ       $0x03, R12
+	JLE        rest
+
+unrolled:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z2
+	VBROADCASTSS (R9), Z3
+	LONG         $0x4866f262
+	WORD         $0xc252
+	VBROADCASTSS (R9)(CX*1), Z3
+	LONG         $0x4866f262
+	WORD         $0xca52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z2
+	VBROADCASTSS 4(R9), Z3
+	LONG         $0x4866f262
+	WORD         $0xc252
+	VBROADCASTSS 4(R9)(CX*1), Z3
+	LONG         $0x4866f262
+	WORD         $0xca52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z2
+	VBROADCASTSS 8(R9), Z3
+	LONG         $0x4866f262
+	WORD         $0xc252
+	VBROADCASTSS 8(R9)(CX*1), Z3
+	LONG         $0x4866f262
+	WORD         $0xca52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z2
+	VBROADCASTSS 12(R9), Z3
+	LONG         $0x4866f262
+	WORD         $0xc252
+	VBROADCASTSS 12(R9)(CX*1), Z3
+	LONG         $0x4866f262
+	WORD         $0xca52
+	ADDQ         DX, R11
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R12
+	JG           unrolled
+
+rest:
+	ADDQ $0x03, R12
+	JLE  summed
+
+single:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z2
+	VBROADCASTSS (R9), Z3
+	LONG         $0x4866f262
+	WORD         $0xc252
+	VBROADCASTSS (R9)(CX*1), Z3
+	LONG         $0x4866f262
+	WORD         $0xca52
+	ADDQ         DX, R11
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, R10
+	SUBQ         $0x01, R12
+	JG           single
+
+summed:
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+	VXORPS Z2, Z2, Z2
+	VADDPS Z2, Z0, Z0
+	VADDPS Z2, Z1, Z1
+	CMPB   accumulate+80(FP), $0x00
+	JE     bias
+	VADDPS (R8), Z0, Z0
+	VADDPS (R8)(BX*1), Z1, Z1
+
+bias:
+	MOVQ   bias+24(FP), R9
+	TESTQ  R9, R9
+	JE     relu
+	VADDPS (R9)(SI*1), Z0, Z0
+	VADDPS (R9)(SI*1), Z1, Z1
+
+relu:
+	CMPB   relu+81(FP), $0x00
+	JE     finished
+	VMAXPS Z0, Z2, Z0
+	VMAXPS Z1, Z2, Z1
+
+finished:
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, (R8)(BX*1)
+	MOVQ    bPanel+48(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    R8, AX
+	ADDQ    $0x00000040, SI
+	SUBQ    $0x01, DI
+	JG      panel
+	VZEROUPPER
+	RET
+
+// func pairTile2x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·pairTile2x2AVX512(SB), NOSPLIT, $0-82
+	MOVQ b+8(FP), AX
+	MOVQ aRow+32(FP), CX
+	SHLQ $0x02, CX
+	MOVQ bRow+40(FP), DX
+	SHLQ $0x02, DX
+	MOVQ cRow+56(FP), BX
+	SHLQ $0x02, BX
+	XORQ SI, SI
+	MOVQ panels+72(FP), DI
+
+panel:
+	MOVQ       c+16(FP), R8
+	ADDQ       SI, R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 127(R8)(BX*1)
+	PREFETCHT0 63(R8)(BX*1)
+	IMUL3Q     $0x02, CX, R9
+	ADDQ       a+0(FP), R9
+	ADDQ       SI, R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	PREFETCHT1 127(R9)
+	PREFETCHT1 63(R9)
+	PREFETCHT1 127(R9)(CX*1)
+	PREFETCHT1 63(R9)(CX*1)
+	MOVQ       a+0(FP), R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	MOVQ       AX, R11
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	MOVQ       depth+64(FP), R12
+	SUBQ       $0x03, R12
+	JLE        rest
+
+unrolled:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z4
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z5
+	VBROADCASTSS (R9), Z6
+	LONG         $0x484ef262
+	WORD         $0xc452
+	LONG         $0x484ef262
+	WORD         $0xcd52
+	VBROADCASTSS (R9)(CX*1), Z6
+	LONG         $0x484ef262
+	WORD         $0xd452
+	LONG         $0x484ef262
+	WORD         $0xdd52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z4
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z5
+	VBROADCASTSS 4(R9), Z6
+	LONG         $0x484ef262
+	WORD         $0xc452
+	LONG         $0x484ef262
+	WORD         $0xcd52
+	VBROADCASTSS 4(R9)(CX*1), Z6
+	LONG         $0x484ef262
+	WORD         $0xd452
+	LONG         $0x484ef262
+	WORD         $0xdd52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z4
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z5
+	VBROADCASTSS 8(R9), Z6
+	LONG         $0x484ef262
+	WORD         $0xc452
+	LONG         $0x484ef262
+	WORD         $0xcd52
+	VBROADCASTSS 8(R9)(CX*1), Z6
+	LONG         $0x484ef262
+	WORD         $0xd452
+	LONG         $0x484ef262
+	WORD         $0xdd52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z4
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z5
+	VBROADCASTSS 12(R9), Z6
+	LONG         $0x484ef262
+	WORD         $0xc452
+	LONG         $0x484ef262
+	WORD         $0xcd52
+	VBROADCASTSS 12(R9)(CX*1), Z6
+	LONG         $0x484ef262
+	WORD         $0xd452
+	LONG         $0x484ef262
+	WORD         $0xdd52
+	ADDQ         DX, R11
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R12
+	JG           unrolled
+
+rest:
+	ADDQ $0x03, R12
+	JLE  summed
+
+single:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z4
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z5
+	VBROADCASTSS (R9), Z6
+	LONG         $0x484ef262
+	WORD         $0xc452
+	LONG         $0x484ef262
+	WORD         $0xcd52
+	VBROADCASTSS (R9)(CX*1), Z6
+	LONG         $0x484ef262
+	WORD         $0xd452
+	LONG         $0x484ef262
+	WORD         $0xdd52
+	ADDQ         DX, R11
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, R10
+	SUBQ         $0x01, R12
+	JG           single
+
+summed:
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+	VXORPS Z4, Z4, Z4
+	VADDPS Z4, Z0, Z0
+	VADDPS Z4, Z1, Z1
+	VADDPS Z4, Z2, Z2
+	VADDPS Z4, Z3, Z3
+	CMPB   accumulate+80(FP), $0x00
+	JE     bias
+	VADDPS (R8), Z0, Z0
+	VADDPS 64(R8), Z1, Z1
+	VADDPS (R8)(BX*1), Z2, Z2
+	VADDPS 64(R8)(BX*1), Z3, Z3
+
+bias:
+	MOVQ   bias+24(FP), R9
+	TESTQ  R9, R9
+	JE     relu
+	VADDPS (R9)(SI*1), Z0, Z0
+	VADDPS 64(R9)(SI*1), Z1, Z1
+	VADDPS (R9)(SI*1), Z2, Z2
+	VADDPS 64(R9)(SI*1), Z3, Z3
+
+relu:
+	CMPB   relu+81(FP), $0x00
+	JE     finished
+	VMAXPS Z0, Z4, Z0
+	VMAXPS Z1, Z4, Z1
+	VMAXPS Z2, Z4, Z2
+	VMAXPS Z3, Z4, Z3
+
+finished:
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, (R8)(BX*1)
+	VMOVUPS Z3, 64(R8)(BX*1)
+	MOVQ    bPanel+48(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    R8, AX
+	ADDQ    $0x00000080, SI
+	SUBQ    $0x01, DI
+	JG      panel
+	VZEROUPPER
+	RET
+
+// func pairTile2x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·pairTile2x3AVX512(SB), NOSPLIT, $0-82
+	MOVQ b+8(FP), AX
+	MOVQ aRow+32(FP), CX
+	SHLQ $0x02, CX
+	MOVQ bRow+40(FP), DX
+	SHLQ $0x02, DX
+	MOVQ cRow+56(FP), BX
+	SHLQ $0x02, BX
+	XORQ SI, SI
+	MOVQ panels+72(FP), DI
+
+panel:
+	MOVQ       c+16(FP), R8
+	ADDQ       SI, R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 191(R8)(BX*1)
+	PREFETCHT0 127(R8)(BX*1)
+	PREFETCHT0 63(R8)(BX*1)
+	IMUL3Q     $0x02, CX, R9
+	ADDQ       a+0(FP), R9
+	ADDQ       SI, R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	PREFETCHT1 191(R9)
+	PREFETCHT1 127(R9)
+	PREFETCHT1 63(R9)
+	PREFETCHT1 191(R9)(CX*1)
+	PREFETCHT1 127(R9)(CX*1)
+	PREFETCHT1 63(R9)(CX*1)
+	MOVQ       a+0(FP), R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	MOVQ       AX, R11
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	MOVQ       depth+64(FP), R12
+	SUBQ       $0x03, R12
+	JLE        rest
+
+unrolled:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z6
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z7
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z8
+	VBROADCASTSS (R9), Z9
+	LONG         $0x4836f262
+	WORD         $0xc652
+	LONG         $0x4836f262
+	WORD         $0xcf52
+	LONG         $0x4836d262
+	WORD         $0xd052
+	VBROADCASTSS (R9)(CX*1), Z9
+	LONG         $0x4836f262
+	WORD         $0xde52
+	LONG         $0x4836f262
+	WORD         $0xe752
+	LONG         $0x4836d262
+	WORD         $0xe852
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z6
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z7
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z8
+	VBROADCASTSS 4(R9), Z9
+	LONG         $0x4836f262
+	WORD         $0xc652
+	LONG         $0x4836f262
+	WORD         $0xcf52
+	LONG         $0x4836d262
+	WORD         $0xd052
+	VBROADCASTSS 4(R9)(CX*1), Z9
+	LONG         $0x4836f262
+	WORD         $0xde52
+	LONG         $0x4836f262
+	WORD         $0xe752
+	LONG         $0x4836d262
+	WORD         $0xe852
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z6
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z7
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z8
+	VBROADCASTSS 8(R9), Z9
+	LONG         $0x4836f262
+	WORD         $0xc652
+	LONG         $0x4836f262
+	WORD         $0xcf52
+	LONG         $0x4836d262
+	WORD         $0xd052
+	VBROADCASTSS 8(R9)(CX*1), Z9
+	LONG         $0x4836f262
+	WORD         $0xde52
+	LONG         $0x4836f262
+	WORD         $0xe752
+	LONG         $0x4836d262
+	WORD         $0xe852
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z6
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z7
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z8
+	VBROADCASTSS 12(R9), Z9
+	LONG         $0x4836f262
+	WORD         $0xc652
+	LONG         $0x4836f262
+	WORD         $0xcf52
+	LONG         $0x4836d262
+	WORD         $0xd052
+	VBROADCASTSS 12(R9)(CX*1), Z9
+	LONG         $0x4836f262
+	WORD         $0xde52
+	LONG         $0x4836f262
+	WORD         $0xe752
+	LONG         $0x4836d262
+	WORD         $0xe852
+	ADDQ         DX, R11
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R12
+	JG           unrolled
+
+rest:
+	ADDQ $0x03, R12
+	JLE  summed
+
+single:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z6
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z7
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z8
+	VBROADCASTSS (R9), Z9
+	LONG         $0x4836f262
+	WORD         $0xc652
+	LONG         $0x4836f262
+	WORD         $0xcf52
+	LONG         $0x4836d262
+	WORD         $0xd052
+	VBROADCASTSS (R9)(CX*1), Z9
+	LONG         $0x4836f262
+	WORD         $0xde52
+	LONG         $0x4836f262
+	WORD         $0xe752
+	LONG         $0x4836d262
+	WORD         $0xe852
+	ADDQ         DX, R11
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, R10
+	SUBQ         $0x01, R12
+	JG           single
+
+summed:
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+	VXORPS Z6, Z6, Z6
+	VADDPS Z6, Z0, Z0
+	VADDPS Z6, Z1, Z1
+	VADDPS Z6, Z2, Z2
+	VADDPS Z6, Z3, Z3
+	VADDPS Z6, Z4, Z4
+	VADDPS Z6, Z5, Z5
+	CMPB   accumulate+80(FP), $0x00
+	JE     bias
+	VADDPS (R8), Z0, Z0
+	VADDPS 64(R8), Z1, Z1
+	VADDPS 128(R8), Z2, Z2
+	VADDPS (R8)(BX*1), Z3, Z3
+	VADDPS 64(R8)(BX*1), Z4, Z4
+	VADDPS 128(R8)(BX*1), Z5, Z5
+
+bias:
+	MOVQ   bias+24(FP), R9
+	TESTQ  R9, R9
+	JE     relu
+	VADDPS (R9)(SI*1), Z0, Z0
+	VADDPS 64(R9)(SI*1), Z1, Z1
+	VADDPS 128(R9)(SI*1), Z2, Z2
+	VADDPS (R9)(SI*1), Z3, Z3
+	VADDPS 64(R9)(SI*1), Z4, Z4
+	VADDPS 128(R9)(SI*1), Z5, Z5
+
+relu:
+	CMPB   relu+81(FP), $0x00
+	JE     finished
+	VMAXPS Z0, Z6, Z0
+	VMAXPS Z1, Z6, Z1
+	VMAXPS Z2, Z6, Z2
+	VMAXPS Z3, Z6, Z3
+	VMAXPS Z4, Z6, Z4
+	VMAXPS Z5, Z6, Z5
+
+finished:
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, (R8)(BX*1)
+	VMOVUPS Z4, 64(R8)(BX*1)
+	VMOVUPS Z5, 128(R8)(BX*1)
+	MOVQ    bPanel+48(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    R8, AX
+	ADDQ    $0x000000c0, SI
+	SUBQ    $0x01, DI
+	JG      panel
+	VZEROUPPER
+	RET
+
+// func pairTile2x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·pairTile2x4AVX512(SB), NOSPLIT, $0-82
+	MOVQ b+8(FP), AX
+	MOVQ aRow+32(FP), CX
+	SHLQ $0x02, CX
+	MOVQ bRow+40(FP), DX
+	SHLQ $0x02, DX
+	MOVQ cRow+56(FP), BX
+	SHLQ $0x02, BX
+	XORQ SI, SI
+	MOVQ panels+72(FP), DI
+
+panel:
+	MOVQ       c+16(FP), R8
+	ADDQ       SI, R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	PREFETCHT0 255(R8)
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 255(R8)(BX*1)
+	PREFETCHT0 191(R8)(BX*1)
+	PREFETCHT0 127(R8)(BX*1)
+	PREFETCHT0 63(R8)(BX*1)
+	IMUL3Q     $0x02, CX, R9
+	ADDQ       a+0(FP), R9
+	ADDQ       SI, R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	PREFETCHT1 255(R9)
+	PREFETCHT1 191(R9)
+	PREFETCHT1 127(R9)
+	PREFETCHT1 63(R9)
+	PREFETCHT1 255(R9)(CX*1)
+	PREFETCHT1 191(R9)(CX*1)
+	PREFETCHT1 127(R9)(CX*1)
+	PREFETCHT1 63(R9)(CX*1)
+	MOVQ       a+0(FP), R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	MOVQ       AX, R11
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	MOVQ       depth+64(FP), R12
+	SUBQ       $0x03, R12
+	JLE        rest
+
+unrolled:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z8
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z9
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z10
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z11
+	VBROADCASTSS (R9), Z12
+	LONG         $0x481ed262
+	WORD         $0xc052
+	LONG         $0x481ed262
+	WORD         $0xc952
+	LONG         $0x481ed262
+	WORD         $0xd252
+	LONG         $0x481ed262
+	WORD         $0xdb52
+	VBROADCASTSS (R9)(CX*1), Z12
+	LONG         $0x481ed262
+	WORD         $0xe052
+	LONG         $0x481ed262
+	WORD         $0xe952
+	LONG         $0x481ed262
+	WORD         $0xf252
+	LONG         $0x481ed262
+	WORD         $0xfb52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z8
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z9
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z10
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z11
+	VBROADCASTSS 4(R9), Z12
+	LONG         $0x481ed262
+	WORD         $0xc052
+	LONG         $0x481ed262
+	WORD         $0xc952
+	LONG         $0x481ed262
+	WORD         $0xd252
+	LONG         $0x481ed262
+	WORD         $0xdb52
+	VBROADCASTSS 4(R9)(CX*1), Z12
+	LONG         $0x481ed262
+	WORD         $0xe052
+	LONG         $0x481ed262
+	WORD         $0xe952
+	LONG         $0x481ed262
+	WORD         $0xf252
+	LONG         $0x481ed262
+	WORD         $0xfb52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z8
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z9
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z10
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z11
+	VBROADCASTSS 8(R9), Z12
+	LONG         $0x481ed262
+	WORD         $0xc052
+	LONG         $0x481ed262
+	WORD         $0xc952
+	LONG         $0x481ed262
+	WORD         $0xd252
+	LONG         $0x481ed262
+	WORD         $0xdb52
+	VBROADCASTSS 8(R9)(CX*1), Z12
+	LONG         $0x481ed262
+	WORD         $0xe052
+	LONG         $0x481ed262
+	WORD         $0xe952
+	LONG         $0x481ed262
+	WORD         $0xf252
+	LONG         $0x481ed262
+	WORD         $0xfb52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z8
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z9
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z10
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z11
+	VBROADCASTSS 12(R9), Z12
+	LONG         $0x481ed262
+	WORD         $0xc052
+	LONG         $0x481ed262
+	WORD         $0xc952
+	LONG         $0x481ed262
+	WORD         $0xd252
+	LONG         $0x481ed262
+	WORD         $0xdb52
+	VBROADCASTSS 12(R9)(CX*1), Z12
+	LONG         $0x481ed262
+	WORD         $0xe052
+	LONG         $0x481ed262
+	WORD         $0xe952
+	LONG         $0x481ed262
+	WORD         $0xf252
+	LONG         $0x481ed262
+	WORD         $0xfb52
+	ADDQ         DX, R11
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R12
+	JG           unrolled
+
+rest:
+	ADDQ $0x03, R12
+	JLE  summed
+
+single:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z8
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z9
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z10
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z11
+	VBROADCASTSS (R9), Z12
+	LONG         $0x481ed262
+	WORD         $0xc052
+	LONG         $0x481ed262
+	WORD         $0xc952
+	LONG         $0x481ed262
+	WORD         $0xd252
+	LONG         $0x481ed262
+	WORD         $0xdb52
+	VBROADCASTSS (R9)(CX*1), Z12
+	LONG         $0x481ed262
+	WORD         $0xe052
+	LONG         $0x481ed262
+	WORD         $0xe952
+	LONG         $0x481ed262
+	WORD         $0xf252
+	LONG         $0x481ed262
+	WORD         $0xfb52
+	ADDQ         DX, R11
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, R10
+	SUBQ         $0x01, R12
+	JG           single
+
+summed:
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+	VXORPS Z8, Z8, Z8
+	VADDPS Z8, Z0, Z0
+	VADDPS Z8, Z1, Z1
+	VADDPS Z8, Z2, Z2
+	VADDPS Z8, Z3, Z3
+	VADDPS Z8, Z4, Z4
+	VADDPS Z8, Z5, Z5
+	VADDPS Z8, Z6, Z6
+	VADDPS Z8, Z7, Z7
+	CMPB   accumulate+80(FP), $0x00
+	JE     bias
+	VADDPS (R8), Z0, Z0
+	VADDPS 64(R8), Z1, Z1
+	VADDPS 128(R8), Z2, Z2
+	VADDPS 192(R8), Z3, Z3
+	VADDPS (R8)(BX*1), Z4, Z4
+	VADDPS 64(R8)(BX*1), Z5, Z5
+	VADDPS 128(R8)(BX*1), Z6, Z6
+	VADDPS 192(R8)(BX*1), Z7, Z7
+
+bias:
+	MOVQ   bias+24(FP), R9
+	TESTQ  R9, R9
+	JE     relu
+	VADDPS (R9)(SI*1), Z0, Z0
+	VADDPS 64(R9)(SI*1), Z1, Z1
+	VADDPS 128(R9)(SI*1), Z2, Z2
+	VADDPS 192(R9)(SI*1), Z3, Z3
+	VADDPS (R9)(SI*1), Z4, Z4
+	VADDPS 64(R9)(SI*1), Z5, Z5
+	VADDPS 128(R9)(SI*1), Z6, Z6
+	VADDPS 192(R9)(SI*1), Z7, Z7
+
+relu:
+	CMPB   relu+81(FP), $0x00
+	JE     finished
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z1, Z8, Z1
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z3, Z8, Z3
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z5, Z8, Z5
+	VMAXPS Z6, Z8, Z6
+	VMAXPS Z7, Z8, Z7
+
+finished:
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	VMOVUPS Z4, (R8)(BX*1)
+	VMOVUPS Z5, 64(R8)(BX*1)
+	VMOVUPS Z6, 128(R8)(BX*1)
+	VMOVUPS Z7, 192(R8)(BX*1)
+	MOVQ    bPanel+48(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    R8, AX
+	ADDQ    $0x00000100, SI
+	SUBQ    $0x01, DI
+	JG      panel
+	VZEROUPPER
+	RET
+
+// func pairTile3x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·pairTile3x1AVX512(SB), NOSPLIT, $0-82
+	MOVQ b+8(FP), AX
+	MOVQ aRow+32(FP), CX
+	SHLQ $0x02, CX
+	MOVQ bRow+40(FP), DX
+	SHLQ $0x02, DX
+	MOVQ cRow+56(FP), BX
+	SHLQ $0x02, BX
+	XORQ SI, SI
+	MOVQ panels+72(FP), DI
+
+panel:
+	MOVQ       c+16(FP), R8
+	ADDQ       SI, R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	PREFETCHT0 63(R8)
+	PREFETCHT0 63(R8)(BX*1)
+	PREFETCHT0 63(R8)(BX*2)
+	IMUL3Q     $0x03, CX, R9
+	ADDQ       a+0(FP), R9
+	ADDQ       SI, R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	PREFETCHT1 63(R9)
+	PREFETCHT1 63(R9)(CX*1)
+	PREFETCHT1 63(R9)(CX*2)
+	MOVQ       a+0(FP), R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	MOVQ       AX, R11
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	MOVQ       depth+64(FP), R12
+	SUBQ       $0x03, R12
+	JLE        rest
+
+unrolled:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z3
+	VBROADCASTSS (R9), Z4
+	LONG         $0x485ef262
+	WORD         $0xc352
+	VBROADCASTSS (R9)(CX*1), Z4
+	LONG         $0x485ef262
+	WORD         $0xcb52
+	VBROADCASTSS (R9)(CX*2), Z4
+	LONG         $0x485ef262
+	WORD         $0xd352
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z3
+	VBROADCASTSS 4(R9), Z4
+	LONG         $0x485ef262
+	WORD         $0xc352
+	VBROADCASTSS 4(R9)(CX*1), Z4
+	LONG         $0x485ef262
+	WORD         $0xcb52
+	VBROADCASTSS 4(R9)(CX*2), Z4
+	LONG         $0x485ef262
+	WORD         $0xd352
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z3
+	VBROADCASTSS 8(R9), Z4
+	LONG         $0x485ef262
+	WORD         $0xc352
+	VBROADCASTSS 8(R9)(CX*1), Z4
+	LONG         $0x485ef262
+	WORD         $0xcb52
+	VBROADCASTSS 8(R9)(CX*2), Z4
+	LONG         $0x485ef262
+	WORD         $0xd352
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z3
+	VBROADCASTSS 12(R9), Z4
+	LONG         $0x485ef262
+	WORD         $0xc352
+	VBROADCASTSS 12(R9)(CX*1), Z4
+	LONG         $0x485ef262
+	WORD         $0xcb52
+	VBROADCASTSS 12(R9)(CX*2), Z4
+	LONG         $0x485ef262
+	WORD         $0xd352
+	ADDQ         DX, R11
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R12
+	JG           unrolled
+
+rest:
+	ADDQ $0x03, R12
+	JLE  summed
+
+single:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z3
+	VBROADCASTSS (R9), Z4
+	LONG         $0x485ef262
+	WORD         $0xc352
+	VBROADCASTSS (R9)(CX*1), Z4
+	LONG         $0x485ef262
+	WORD         $0xcb52
+	VBROADCASTSS (R9)(CX*2), Z4
+	LONG         $0x485ef262
+	WORD         $0xd352
+	ADDQ         DX, R11
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, R10
+	SUBQ         $0x01, R12
+	JG           single
+
+summed:
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+	VXORPS Z3, Z3, Z3
+	VADDPS Z3, Z0, Z0
+	VADDPS Z3, Z1, Z1
+	VADDPS Z3, Z2, Z2
+	CMPB   accumulate+80(FP), $0x00
+	JE     bias
+	VADDPS (R8), Z0, Z0
+	VADDPS (R8)(BX*1), Z1, Z1
+	VADDPS (R8)(BX*2), Z2, Z2
+
+bias:
+	MOVQ   bias+24(FP), R9
+	TESTQ  R9, R9
+	JE     relu
+	VADDPS (R9)(SI*1), Z0, Z0
+	VADDPS (R9)(SI*1), Z1, Z1
+	VADDPS (R9)(SI*1), Z2, Z2
+
+relu:
+	CMPB   relu+81(FP), $0x00
+	JE     finished
+	VMAXPS Z0, Z3, Z0
+	VMAXPS Z1, Z3, Z1
+	VMAXPS Z2, Z3, Z2
+
+finished:
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, (R8)(BX*1)
+	VMOVUPS Z2, (R8)(BX*2)
+	MOVQ    bPanel+48(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    R8, AX
+	ADDQ    $0x00000040, SI
+	SUBQ    $0x01, DI
+	JG      panel
+	VZEROUPPER
+	RET
+
+// func pairTile3x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·pairTile3x2AVX512(SB), NOSPLIT, $0-82
+	MOVQ b+8(FP), AX
+	MOVQ aRow+32(FP), CX
+	SHLQ $0x02, CX
+	MOVQ bRow+40(FP), DX
+	SHLQ $0x02, DX
+	MOVQ cRow+56(FP), BX
+	SHLQ $0x02, BX
+	XORQ SI, SI
+	MOVQ panels+72(FP), DI
+
+panel:
+	MOVQ       c+16(FP), R8
+	ADDQ       SI, R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 127(R8)(BX*1)
+	PREFETCHT0 63(R8)(BX*1)
+	PREFETCHT0 127(R8)(BX*2)
+	PREFETCHT0 63(R8)(BX*2)
+	IMUL3Q     $0x03, CX, R9
+	ADDQ       a+0(FP), R9
+	ADDQ       SI, R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	PREFETCHT1 127(R9)
+	PREFETCHT1 63(R9)
+	PREFETCHT1 127(R9)(CX*1)
+	PREFETCHT1 63(R9)(CX*1)
+	PREFETCHT1 127(R9)(CX*2)
+	PREFETCHT1 63(R9)(CX*2)
+	MOVQ       a+0(FP), R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	MOVQ       AX, R11
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	MOVQ       depth+64(FP), R12
+	SUBQ       $0x03, R12
+	JLE        rest
+
+unrolled:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z6
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z7
+	VBROADCASTSS (R9), Z8
+	LONG         $0x483ef262
+	WORD         $0xc652
+	LONG         $0x483ef262
+	WORD         $0xcf52
+	VBROADCASTSS (R9)(CX*1), Z8
+	LONG         $0x483ef262
+	WORD         $0xd652
+	LONG         $0x483ef262
+	WORD         $0xdf52
+	VBROADCASTSS (R9)(CX*2), Z8
+	LONG         $0x483ef262
+	WORD         $0xe652
+	LONG         $0x483ef262
+	WORD         $0xef52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z6
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z7
+	VBROADCASTSS 4(R9), Z8
+	LONG         $0x483ef262
+	WORD         $0xc652
+	LONG         $0x483ef262
+	WORD         $0xcf52
+	VBROADCASTSS 4(R9)(CX*1), Z8
+	LONG         $0x483ef262
+	WORD         $0xd652
+	LONG         $0x483ef262
+	WORD         $0xdf52
+	VBROADCASTSS 4(R9)(CX*2), Z8
+	LONG         $0x483ef262
+	WORD         $0xe652
+	LONG         $0x483ef262
+	WORD         $0xef52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z6
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z7
+	VBROADCASTSS 8(R9), Z8
+	LONG         $0x483ef262
+	WORD         $0xc652
+	LONG         $0x483ef262
+	WORD         $0xcf52
+	VBROADCASTSS 8(R9)(CX*1), Z8
+	LONG         $0x483ef262
+	WORD         $0xd652
+	LONG         $0x483ef262
+	WORD         $0xdf52
+	VBROADCASTSS 8(R9)(CX*2), Z8
+	LONG         $0x483ef262
+	WORD         $0xe652
+	LONG         $0x483ef262
+	WORD         $0xef52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z6
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z7
+	VBROADCASTSS 12(R9), Z8
+	LONG         $0x483ef262
+	WORD         $0xc652
+	LONG         $0x483ef262
+	WORD         $0xcf52
+	VBROADCASTSS 12(R9)(CX*1), Z8
+	LONG         $0x483ef262
+	WORD         $0xd652
+	LONG         $0x483ef262
+	WORD         $0xdf52
+	VBROADCASTSS 12(R9)(CX*2), Z8
+	LONG         $0x483ef262
+	WORD         $0xe652
+	LONG         $0x483ef262
+	WORD         $0xef52
+	ADDQ         DX, R11
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R12
+	JG           unrolled
+
+rest:
+	ADDQ $0x03, R12
+	JLE  summed
+
+single:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z6
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z7
+	VBROADCASTSS (R9), Z8
+	LONG         $0x483ef262
+	WORD         $0xc652
+	LONG         $0x483ef262
+	WORD         $0xcf52
+	VBROADCASTSS (R9)(CX*1), Z8
+	LONG         $0x483ef262
+	WORD         $0xd652
+	LONG         $0x483ef262
+	WORD         $0xdf52
+	VBROADCASTSS (R9)(CX*2), Z8
+	LONG         $0x483ef262
+	WORD         $0xe652
+	LONG         $0x483ef262
+	WORD         $0xef52
+	ADDQ         DX, R11
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, R10
+	SUBQ         $0x01, R12
+	JG           single
+
+summed:
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+	VXORPS Z6, Z6, Z6
+	VADDPS Z6, Z0, Z0
+	VADDPS Z6, Z1, Z1
+	VADDPS Z6, Z2, Z2
+	VADDPS Z6, Z3, Z3
+	VADDPS Z6, Z4, Z4
+	VADDPS Z6, Z5, Z5
+	CMPB   accumulate+80(FP), $0x00
+	JE     bias
+	VADDPS (R8), Z0, Z0
+	VADDPS 64(R8), Z1, Z1
+	VADDPS (R8)(BX*1), Z2, Z2
+	VADDPS 64(R8)(BX*1), Z3, Z3
+	VADDPS (R8)(BX*2), Z4, Z4
+	VADDPS 64(R8)(BX*2), Z5, Z5
+
+bias:
+	MOVQ   bias+24(FP), R9
+	TESTQ  R9, R9
+	JE     relu
+	VADDPS (R9)(SI*1), Z0, Z0
+	VADDPS 64(R9)(SI*1), Z1, Z1
+	VADDPS (R9)(SI*1), Z2, Z2
+	VADDPS 64(R9)(SI*1), Z3, Z3
+	VADDPS (R9)(SI*1), Z4, Z4
+	VADDPS 64(R9)(SI*1), Z5, Z5
+
+relu:
+	CMPB   relu+81(FP), $0x00
+	JE     finished
+	VMAXPS Z0, Z6, Z0
+	VMAXPS Z1, Z6, Z1
+	VMAXPS Z2, Z6, Z2
+	VMAXPS Z3, Z6, Z3
+	VMAXPS Z4, Z6, Z4
+	VMAXPS Z5, Z6, Z5
+
+finished:
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, (R8)(BX*1)
+	VMOVUPS Z3, 64(R8)(BX*1)
+	VMOVUPS Z4, (R8)(BX*2)
+	VMOVUPS Z5, 64(R8)(BX*2)
+	MOVQ    bPanel+48(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    R8, AX
+	ADDQ    $0x00000080, SI
+	SUBQ    $0x01, DI
+	JG      panel
+	VZEROUPPER
+	RET
+
+// func pairTile3x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·pairTile3x3AVX512(SB), NOSPLIT, $0-82
+	MOVQ b+8(FP), AX
+	MOVQ aRow+32(FP), CX
+	SHLQ $0x02, CX
+	MOVQ bRow+40(FP), DX
+	SHLQ $0x02, DX
+	MOVQ cRow+56(FP), BX
+	SHLQ $0x02, BX
+	XORQ SI, SI
+	MOVQ panels+72(FP), DI
+
+panel:
+	MOVQ       c+16(FP), R8
+	ADDQ       SI, R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 191(R8)(BX*1)
+	PREFETCHT0 127(R8)(BX*1)
+	PREFETCHT0 63(R8)(BX*1)
+	PREFETCHT0 191(R8)(BX*2)
+	PREFETCHT0 127(R8)(BX*2)
+	PREFETCHT0 63(R8)(BX*2)
+	IMUL3Q     $0x03, CX, R9
+	ADDQ       a+0(FP), R9
+	ADDQ       SI, R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	PREFETCHT1 191(R9)
+	PREFETCHT1 127(R9)
+	PREFETCHT1 63(R9)
+	PREFETCHT1 191(R9)(CX*1)
+	PREFETCHT1 127(R9)(CX*1)
+	PREFETCHT1 63(R9)(CX*1)
+	PREFETCHT1 191(R9)(CX*2)
+	PREFETCHT1 127(R9)(CX*2)
+	PREFETCHT1 63(R9)(CX*2)
+	MOVQ       a+0(FP), R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	MOVQ       AX, R11
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	MOVQ       depth+64(FP), R12
+	SUBQ       $0x03, R12
+	JLE        rest
+
+unrolled:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z9
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z10
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z11
+	VBROADCASTSS (R9), Z12
+	LONG         $0x481ed262
+	WORD         $0xc152
+	LONG         $0x481ed262
+	WORD         $0xca52
+	LONG         $0x481ed262
+	WORD         $0xd352
+	VBROADCASTSS (R9)(CX*1), Z12
+	LONG         $0x481ed262
+	WORD         $0xd952
+	LONG         $0x481ed262
+	WORD         $0xe252
+	LONG         $0x481ed262
+	WORD         $0xeb52
+	VBROADCASTSS (R9)(CX*2), Z12
+	LONG         $0x481ed262
+	WORD         $0xf152
+	LONG         $0x481ed262
+	WORD         $0xfa52
+	LONG         $0x481e5262
+	WORD         $0xc352
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z9
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z10
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z11
+	VBROADCASTSS 4(R9), Z12
+	LONG         $0x481ed262
+	WORD         $0xc152
+	LONG         $0x481ed262
+	WORD         $0xca52
+	LONG         $0x481ed262
+	WORD         $0xd352
+	VBROADCASTSS 4(R9)(CX*1), Z12
+	LONG         $0x481ed262
+	WORD         $0xd952
+	LONG         $0x481ed262
+	WORD         $0xe252
+	LONG         $0x481ed262
+	WORD         $0xeb52
+	VBROADCASTSS 4(R9)(CX*2), Z12
+	LONG         $0x481ed262
+	WORD         $0xf152
+	LONG         $0x481ed262
+	WORD         $0xfa52
+	LONG         $0x481e5262
+	WORD         $0xc352
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z9
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z10
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z11
+	VBROADCASTSS 8(R9), Z12
+	LONG         $0x481ed262
+	WORD         $0xc152
+	LONG         $0x481ed262
+	WORD         $0xca52
+	LONG         $0x481ed262
+	WORD         $0xd352
+	VBROADCASTSS 8(R9)(CX*1), Z12
+	LONG         $0x481ed262
+	WORD         $0xd952
+	LONG         $0x481ed262
+	WORD         $0xe252
+	LONG         $0x481ed262
+	WORD         $0xeb52
+	VBROADCASTSS 8(R9)(CX*2), Z12
+	LONG         $0x481ed262
+	WORD         $0xf152
+	LONG         $0x481ed262
+	WORD         $0xfa52
+	LONG         $0x481e5262
+	WORD         $0xc352
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z9
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z10
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z11
+	VBROADCASTSS 12(R9), Z12
+	LONG         $0x481ed262
+	WORD         $0xc152
+	LONG         $0x481ed262
+	WORD         $0xca52
+	LONG         $0x481ed262
+	WORD         $0xd352
+	VBROADCASTSS 12(R9)(CX*1), Z12
+	LONG         $0x481ed262
+	WORD         $0xd952
+	LONG         $0x481ed262
+	WORD         $0xe252
+	LONG         $0x481ed262
+	WORD         $0xeb52
+	VBROADCASTSS 12(R9)(CX*2), Z12
+	LONG         $0x481ed262
+	WORD         $0xf152
+	LONG         $0x481ed262
+	WORD         $0xfa52
+	LONG         $0x481e5262
+	WORD         $0xc352
+	ADDQ         DX, R11
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R12
+	JG           unrolled
+
+rest:
+	ADDQ $0x03, R12
+	JLE  summed
+
+single:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z9
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z10
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z11
+	VBROADCASTSS (R9), Z12
+	LONG         $0x481ed262
+	WORD         $0xc152
+	LONG         $0x481ed262
+	WORD         $0xca52
+	LONG         $0x481ed262
+	WORD         $0xd352
+	VBROADCASTSS (R9)(CX*1), Z12
+	LONG         $0x481ed262
+	WORD         $0xd952
+	LONG         $0x481ed262
+	WORD         $0xe252
+	LONG         $0x481ed262
+	WORD         $0xeb52
+	VBROADCASTSS (R9)(CX*2), Z12
+	LONG         $0x481ed262
+	WORD         $0xf152
+	LONG         $0x481ed262
+	WORD         $0xfa52
+	LONG         $0x481e5262
+	WORD         $0xc352
+	ADDQ         DX, R11
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, R10
+	SUBQ         $0x01, R12
+	JG           single
+
+summed:
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+	VXORPS Z9, Z9, Z9
+	VADDPS Z9, Z0, Z0
+	VADDPS Z9, Z1, Z1
+	VADDPS Z9, Z2, Z2
+	VADDPS Z9, Z3, Z3
+	VADDPS Z9, Z4, Z4
+	VADDPS Z9, Z5, Z5
+	VADDPS Z9, Z6, Z6
+	VADDPS Z9, Z7, Z7
+	VADDPS Z9, Z8, Z8
+	CMPB   accumulate+80(FP), $0x00
+	JE     bias
+	VADDPS (R8), Z0, Z0
+	VADDPS 64(R8), Z1, Z1
+	VADDPS 128(R8), Z2, Z2
+	VADDPS (R8)(BX*1), Z3, Z3
+	VADDPS 64(R8)(BX*1), Z4, Z4
+	VADDPS 128(R8)(BX*1), Z5, Z5
+	VADDPS (R8)(BX*2), Z6, Z6
+	VADDPS 64(R8)(BX*2), Z7, Z7
+	VADDPS 128(R8)(BX*2), Z8, Z8
+
+bias:
+	MOVQ   bias+24(FP), R9
+	TESTQ  R9, R9
+	JE     relu
+	VADDPS (R9)(SI*1), Z0, Z0
+	VADDPS 64(R9)(SI*1), Z1, Z1
+	VADDPS 128(R9)(SI*1), Z2, Z2
+	VADDPS (R9)(SI*1), Z3, Z3
+	VADDPS 64(R9)(SI*1), Z4, Z4
+	VADDPS 128(R9)(SI*1), Z5, Z5
+	VADDPS (R9)(SI*1), Z6, Z6
+	VADDPS 64(R9)(SI*1), Z7, Z7
+	VADDPS 128(R9)(SI*1), Z8, Z8
+
+relu:
+	CMPB   relu+81(FP), $0x00
+	JE     finished
+	VMAXPS Z0, Z9, Z0
+	VMAXPS Z1, Z9, Z1
+	VMAXPS Z2, Z9, Z2
+	VMAXPS Z3, Z9, Z3
+	VMAXPS Z4, Z9, Z4
+	VMAXPS Z5, Z9, Z5
+	VMAXPS Z6, Z9, Z6
+	VMAXPS Z7, Z9, Z7
+	VMAXPS Z8, Z9, Z8
+
+finished:
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, (R8)(BX*1)
+	VMOVUPS Z4, 64(R8)(BX*1)
+	VMOVUPS Z5, 128(R8)(BX*1)
+	VMOVUPS Z6, (R8)(BX*2)
+	VMOVUPS Z7, 64(R8)(BX*2)
+	VMOVUPS Z8, 128(R8)(BX*2)
+	MOVQ    bPanel+48(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    R8, AX
+	ADDQ    $0x000000c0, SI
+	SUBQ    $0x01, DI
+	JG      panel
+	VZEROUPPER
+	RET
+
+// func pairTile3x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·pairTile3x4AVX512(SB), NOSPLIT, $0-82
+	MOVQ b+8(FP), AX
+	MOVQ aRow+32(FP), CX
+	SHLQ $0x02, CX
+	MOVQ bRow+40(FP), DX
+	SHLQ $0x02, DX
+	MOVQ cRow+56(FP), BX
+	SHLQ $0x02, BX
+	XORQ SI, SI
+	MOVQ panels+72(FP), DI
+
+panel:
+	MOVQ       c+16(FP), R8
+	ADDQ       SI, R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	PREFETCHT0 255(R8)
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 255(R8)(BX*1)
+	PREFETCHT0 191(R8)(BX*1)
+	PREFETCHT0 127(R8)(BX*1)
+	PREFETCHT0 63(R8)(BX*1)
+	PREFETCHT0 255(R8)(BX*2)
+	PREFETCHT0 191(R8)(BX*2)
+	PREFETCHT0 127(R8)(BX*2)
+	PREFETCHT0 63(R8)(BX*2)
+	IMUL3Q     $0x03, CX, R9
+	ADDQ       a+0(FP), R9
+	ADDQ       SI, R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	PREFETCHT1 255(R9)
+	PREFETCHT1 191(R9)
+	PREFETCHT1 127(R9)
+	PREFETCHT1 63(R9)
+	PREFETCHT1 255(R9)(CX*1)
+	PREFETCHT1 191(R9)(CX*1)
+	PREFETCHT1 127(R9)(CX*1)
+	PREFETCHT1 63(R9)(CX*1)
+	PREFETCHT1 255(R9)(CX*2)
+	PREFETCHT1 191(R9)(CX*2)
+	PREFETCHT1 127(R9)(CX*2)
+	PREFETCHT1 63(R9)(CX*2)
+	MOVQ       a+0(FP), R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	MOVQ       AX, R11
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	MOVQ       depth+64(FP), R12
+	SUBQ       $0x03, R12
+	JLE        rest
+
+unrolled:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z12
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z13
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z14
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z15
+	VBROADCASTSS (R9), Z16
+	LONG         $0x407ed262
+	WORD         $0xc452
+	LONG         $0x407ed262
+	WORD         $0xcd52
+	LONG         $0x407ed262
+	WORD         $0xd652
+	LONG         $0x407ed262
+	WORD         $0xdf52
+	VBROADCASTSS (R9)(CX*1), Z16
+	LONG         $0x407ed262
+	WORD         $0xe452
+	LONG         $0x407ed262
+	WORD         $0xed52
+	LONG         $0x407ed262
+	WORD         $0xf652
+	LONG         $0x407ed262
+	WORD         $0xff52
+	VBROADCASTSS (R9)(CX*2), Z16
+	LONG         $0x407e5262
+	WORD         $0xc452
+	LONG         $0x407e5262
+	WORD         $0xcd52
+	LONG         $0x407e5262
+	WORD         $0xd652
+	LONG         $0x407e5262
+	WORD         $0xdf52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z12
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z13
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z14
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z15
+	VBROADCASTSS 4(R9), Z16
+	LONG         $0x407ed262
+	WORD         $0xc452
+	LONG         $0x407ed262
+	WORD         $0xcd52
+	LONG         $0x407ed262
+	WORD         $0xd652
+	LONG         $0x407ed262
+	WORD         $0xdf52
+	VBROADCASTSS 4(R9)(CX*1), Z16
+	LONG         $0x407ed262
+	WORD         $0xe452
+	LONG         $0x407ed262
+	WORD         $0xed52
+	LONG         $0x407ed262
+	WORD         $0xf652
+	LONG         $0x407ed262
+	WORD         $0xff52
+	VBROADCASTSS 4(R9)(CX*2), Z16
+	LONG         $0x407e5262
+	WORD         $0xc452
+	LONG         $0x407e5262
+	WORD         $0xcd52
+	LONG         $0x407e5262
+	WORD         $0xd652
+	LONG         $0x407e5262
+	WORD         $0xdf52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z12
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z13
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z14
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z15
+	VBROADCASTSS 8(R9), Z16
+	LONG         $0x407ed262
+	WORD         $0xc452
+	LONG         $0x407ed262
+	WORD         $0xcd52
+	LONG         $0x407ed262
+	WORD         $0xd652
+	LONG         $0x407ed262
+	WORD         $0xdf52
+	VBROADCASTSS 8(R9)(CX*1), Z16
+	LONG         $0x407ed262
+	WORD         $0xe452
+	LONG         $0x407ed262
+	WORD         $0xed52
+	LONG         $0x407ed262
+	WORD         $0xf652
+	LONG         $0x407ed262
+	WORD         $0xff52
+	VBROADCASTSS 8(R9)(CX*2), Z16
+	LONG         $0x407e5262
+	WORD         $0xc452
+	LONG         $0x407e5262
+	WORD         $0xcd52
+	LONG         $0x407e5262
+	WORD         $0xd652
+	LONG         $0x407e5262
+	WORD         $0xdf52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z12
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z13
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z14
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z15
+	VBROADCASTSS 12(R9), Z16
+	LONG         $0x407ed262
+	WORD         $0xc452
+	LONG         $0x407ed262
+	WORD         $0xcd52
+	LONG         $0x407ed262
+	WORD         $0xd652
+	LONG         $0x407ed262
+	WORD         $0xdf52
+	VBROADCASTSS 12(R9)(CX*1), Z16
+	LONG         $0x407ed262
+	WORD         $0xe452
+	LONG         $0x407ed262
+	WORD         $0xed52
+	LONG         $0x407ed262
+	WORD         $0xf652
+	LONG         $0x407ed262
+	WORD         $0xff52
+	VBROADCASTSS 12(R9)(CX*2), Z16
+	LONG         $0x407e5262
+	WORD         $0xc452
+	LONG         $0x407e5262
+	WORD         $0xcd52
+	LONG         $0x407e5262
+	WORD         $0xd652
+	LONG         $0x407e5262
+	WORD         $0xdf52
+	ADDQ         DX, R11
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R12
+	JG           unrolled
+
+rest:
+	ADDQ $0x03, R12
+	JLE  summed
+
+single:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z12
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z13
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z14
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z15
+	VBROADCASTSS (R9), Z16
+	LONG         $0x407ed262
+	WORD         $0xc452
+	LONG         $0x407ed262
+	WORD         $0xcd52
+	LONG         $0x407ed262
+	WORD         $0xd652
+	LONG         $0x407ed262
+	WORD         $0xdf52
+	VBROADCASTSS (R9)(CX*1), Z16
+	LONG         $0x407ed262
+	WORD         $0xe452
+	LONG         $0x407ed262
+	WORD         $0xed52
+	LONG         $0x407ed262
+	WORD         $0xf652
+	LONG         $0x407ed262
+	WORD         $0xff52
+	VBROADCASTSS (R9)(CX*2), Z16
+	LONG         $0x407e5262
+	WORD         $0xc452
+	LONG         $0x407e5262
+	WORD         $0xcd52
+	LONG         $0x407e5262
+	WORD         $0xd652
+	LONG         $0x407e5262
+	WORD         $0xdf52
+	ADDQ         DX, R11
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, R10
+	SUBQ         $0x01, R12
+	JG           single
+
+summed:
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+	VXORPS Z12, Z12, Z12
+	VADDPS Z12, Z0, Z0
+	VADDPS Z12, Z1, Z1
+	VADDPS Z12, Z2, Z2
+	VADDPS Z12, Z3, Z3
+	VADDPS Z12, Z4, Z4
+	VADDPS Z12, Z5, Z5
+	VADDPS Z12, Z6, Z6
+	VADDPS Z12, Z7, Z7
+	VADDPS Z12, Z8, Z8
+	VADDPS Z12, Z9, Z9
+	VADDPS Z12, Z10, Z10
+	VADDPS Z12, Z11, Z11
+	CMPB   accumulate+80(FP), $0x00
+	JE     bias
+	VADDPS (R8), Z0, Z0
+	VADDPS 64(R8), Z1, Z1
+	VADDPS 128(R8), Z2, Z2
+	VADDPS 192(R8), Z3, Z3
+	VADDPS (R8)(BX*1), Z4, Z4
+	VADDPS 64(R8)(BX*1), Z5, Z5
+	VADDPS 128(R8)(BX*1), Z6, Z6
+	VADDPS 192(R8)(BX*1), Z7, Z7
+	VADDPS (R8)(BX*2), Z8, Z8
+	VADDPS 64(R8)(BX*2), Z9, Z9
+	VADDPS 128(R8)(BX*2), Z10, Z10
+	VADDPS 192(R8)(BX*2), Z11, Z11
+
+bias:
+	MOVQ   bias+24(FP), R9
+	TESTQ  R9, R9
+	JE     relu
+	VADDPS (R9)(SI*1), Z0, Z0
+	VADDPS 64(R9)(SI*1), Z1, Z1
+	VADDPS 128(R9)(SI*1), Z2, Z2
+	VADDPS 192(R9)(SI*1), Z3, Z3
+	VADDPS (R9)(SI*1), Z4, Z4
+	VADDPS 64(R9)(SI*1), Z5, Z5
+	VADDPS 128(R9)(SI*1), Z6, Z6
+	VADDPS 192(R9)(SI*1), Z7, Z7
+	VADDPS (R9)(SI*1), Z8, Z8
+	VADDPS 64(R9)(SI*1), Z9, Z9
+	VADDPS 128(R9)(SI*1), Z10, Z10
+	VADDPS 192(R9)(SI*1), Z11, Z11
+
+relu:
+	CMPB   relu+81(FP), $0x00
+	JE     finished
+	VMAXPS Z0, Z12, Z0
+	VMAXPS Z1, Z12, Z1
+	VMAXPS Z2, Z12, Z2
+	VMAXPS Z3, Z12, Z3
+	VMAXPS Z4, Z12, Z4
+	VMAXPS Z5, Z12, Z5
+	VMAXPS Z6, Z12, Z6
+	VMAXPS Z7, Z12, Z7
+	VMAXPS Z8, Z12, Z8
+	VMAXPS Z9, Z12, Z9
+	VMAXPS Z10, Z12, Z10
+	VMAXPS Z11, Z12, Z11
+
+finished:
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	VMOVUPS Z4, (R8)(BX*1)
+	VMOVUPS Z5, 64(R8)(BX*1)
+	VMOVUPS Z6, 128(R8)(BX*1)
+	VMOVUPS Z7, 192(R8)(BX*1)
+	VMOVUPS Z8, (R8)(BX*2)
+	VMOVUPS Z9, 64(R8)(BX*2)
+	VMOVUPS Z10, 128(R8)(BX*2)
+	VMOVUPS Z11, 192(R8)(BX*2)
+	MOVQ    bPanel+48(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    R8, AX
+	ADDQ    $0x00000100, SI
+	SUBQ    $0x01, DI
+	JG      panel
+	VZEROUPPER
+	RET
+
+// func pairTile4x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·pairTile4x1AVX512(SB), NOSPLIT, $0-82
+	MOVQ b+8(FP), AX
+	MOVQ aRow+32(FP), CX
+	SHLQ $0x02, CX
+	MOVQ bRow+40(FP), DX
+	SHLQ $0x02, DX
+	MOVQ cRow+56(FP), BX
+	SHLQ $0x02, BX
+	XORQ SI, SI
+	MOVQ panels+72(FP), DI
+
+panel:
+	MOVQ       c+16(FP), R8
+	ADDQ       SI, R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	PREFETCHT0 63(R8)
+	PREFETCHT0 63(R8)(BX*1)
+	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 63(R9)
+	IMUL3Q     $0x04, CX, R9
+	ADDQ       a+0(FP), R9
+	ADDQ       SI, R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	PREFETCHT1 63(R9)
+	PREFETCHT1 63(R9)(CX*1)
+	PREFETCHT1 63(R9)(CX*2)
+	PREFETCHT1 63(R10)
+	MOVQ       a+0(FP), R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	MOVQ       AX, R11
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	MOVQ       depth+64(FP), R12
+	SUBQ       $0x03, R12
+	JLE        rest
+
+unrolled:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z4
+	VBROADCASTSS (R9), Z5
+	LONG         $0x4856f262
+	WORD         $0xc452
+	VBROADCASTSS (R9)(CX*1), Z5
+	LONG         $0x4856f262
+	WORD         $0xcc52
+	VBROADCASTSS (R9)(CX*2), Z5
+	LONG         $0x4856f262
+	WORD         $0xd452
+	VBROADCASTSS (R10), Z5
+	LONG         $0x4856f262
+	WORD         $0xdc52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z4
+	VBROADCASTSS 4(R9), Z5
+	LONG         $0x4856f262
+	WORD         $0xc452
+	VBROADCASTSS 4(R9)(CX*1), Z5
+	LONG         $0x4856f262
+	WORD         $0xcc52
+	VBROADCASTSS 4(R9)(CX*2), Z5
+	LONG         $0x4856f262
+	WORD         $0xd452
+	VBROADCASTSS 4(R10), Z5
+	LONG         $0x4856f262
+	WORD         $0xdc52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z4
+	VBROADCASTSS 8(R9), Z5
+	LONG         $0x4856f262
+	WORD         $0xc452
+	VBROADCASTSS 8(R9)(CX*1), Z5
+	LONG         $0x4856f262
+	WORD         $0xcc52
+	VBROADCASTSS 8(R9)(CX*2), Z5
+	LONG         $0x4856f262
+	WORD         $0xd452
+	VBROADCASTSS 8(R10), Z5
+	LONG         $0x4856f262
+	WORD         $0xdc52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z4
+	VBROADCASTSS 12(R9), Z5
+	LONG         $0x4856f262
+	WORD         $0xc452
+	VBROADCASTSS 12(R9)(CX*1), Z5
+	LONG         $0x4856f262
+	WORD         $0xcc52
+	VBROADCASTSS 12(R9)(CX*2), Z5
+	LONG         $0x4856f262
+	WORD         $0xd452
+	VBROADCASTSS 12(R10), Z5
+	LONG         $0x4856f262
+	WORD         $0xdc52
+	ADDQ         DX, R11
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R12
+	JG           unrolled
+
+rest:
+	ADDQ $0x03, R12
+	JLE  summed
+
+single:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z4
+	VBROADCASTSS (R9), Z5
+	LONG         $0x4856f262
+	WORD         $0xc452
+	VBROADCASTSS (R9)(CX*1), Z5
+	LONG         $0x4856f262
+	WORD         $0xcc52
+	VBROADCASTSS (R9)(CX*2), Z5
+	LONG         $0x4856f262
+	WORD         $0xd452
+	VBROADCASTSS (R10), Z5
+	LONG         $0x4856f262
+	WORD         $0xdc52
+	ADDQ         DX, R11
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, R10
+	SUBQ         $0x01, R12
+	JG           single
+
+summed:
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+	VXORPS Z4, Z4, Z4
+	VADDPS Z4, Z0, Z0
+	VADDPS Z4, Z1, Z1
+	VADDPS Z4, Z2, Z2
+	VADDPS Z4, Z3, Z3
+	CMPB   accumulate+80(FP), $0x00
+	JE     bias
+	VADDPS (R8), Z0, Z0
+	VADDPS (R8)(BX*1), Z1, Z1
+	VADDPS (R8)(BX*2), Z2, Z2
+	VADDPS (R9), Z3, Z3
+
+bias:
+	MOVQ   bias+24(FP), R10
+	TESTQ  R10, R10
+	JE     relu
+	VADDPS (R10)(SI*1), Z0, Z0
+	VADDPS (R10)(SI*1), Z1, Z1
+	VADDPS (R10)(SI*1), Z2, Z2
+	VADDPS (R10)(SI*1), Z3, Z3
+
+relu:
+	CMPB   relu+81(FP), $0x00
+	JE     finished
+	VMAXPS Z0, Z4, Z0
+	VMAXPS Z1, Z4, Z1
+	VMAXPS Z2, Z4, Z2
+	VMAXPS Z3, Z4, Z3
+
+finished:
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, (R8)(BX*1)
+	VMOVUPS Z2, (R8)(BX*2)
+	VMOVUPS Z3, (R9)
+	MOVQ    bPanel+48(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    R8, AX
+	ADDQ    $0x00000040, SI
+	SUBQ    $0x01, DI
+	JG      panel
+	VZEROUPPER
+	RET
+
+// func pairTile4x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·pairTile4x2AVX512(SB), NOSPLIT, $0-82
+	MOVQ b+8(FP), AX
+	MOVQ aRow+32(FP), CX
+	SHLQ $0x02, CX
+	MOVQ bRow+40(FP), DX
+	SHLQ $0x02, DX
+	MOVQ cRow+56(FP), BX
+	SHLQ $0x02, BX
+	XORQ SI, SI
+	MOVQ panels+72(FP), DI
+
+panel:
+	MOVQ       c+16(FP), R8
+	ADDQ       SI, R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 127(R8)(BX*1)
+	PREFETCHT0 63(R8)(BX*1)
+	PREFETCHT0 127(R8)(BX*2)
+	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 63(R9)
+	IMUL3Q     $0x04, CX, R9
+	ADDQ       a+0(FP), R9
+	ADDQ       SI, R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	PREFETCHT1 127(R9)
+	PREFETCHT1 63(R9)
+	PREFETCHT1 127(R9)(CX*1)
+	PREFETCHT1 63(R9)(CX*1)
+	PREFETCHT1 127(R9)(CX*2)
+	PREFETCHT1 63(R9)(CX*2)
+	PREFETCHT1 127(R10)
+	PREFETCHT1 63(R10)
+	MOVQ       a+0(FP), R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	MOVQ       AX, R11
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	MOVQ       depth+64(FP), R12
+	SUBQ       $0x03, R12
+	JLE        rest
+
+unrolled:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z8
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z9
+	VBROADCASTSS (R9), Z10
+	LONG         $0x482ed262
+	WORD         $0xc052
+	LONG         $0x482ed262
+	WORD         $0xc952
+	VBROADCASTSS (R9)(CX*1), Z10
+	LONG         $0x482ed262
+	WORD         $0xd052
+	LONG         $0x482ed262
+	WORD         $0xd952
+	VBROADCASTSS (R9)(CX*2), Z10
+	LONG         $0x482ed262
+	WORD         $0xe052
+	LONG         $0x482ed262
+	WORD         $0xe952
+	VBROADCASTSS (R10), Z10
+	LONG         $0x482ed262
+	WORD         $0xf052
+	LONG         $0x482ed262
+	WORD         $0xf952
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z8
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z9
+	VBROADCASTSS 4(R9), Z10
+	LONG         $0x482ed262
+	WORD         $0xc052
+	LONG         $0x482ed262
+	WORD         $0xc952
+	VBROADCASTSS 4(R9)(CX*1), Z10
+	LONG         $0x482ed262
+	WORD         $0xd052
+	LONG         $0x482ed262
+	WORD         $0xd952
+	VBROADCASTSS 4(R9)(CX*2), Z10
+	LONG         $0x482ed262
+	WORD         $0xe052
+	LONG         $0x482ed262
+	WORD         $0xe952
+	VBROADCASTSS 4(R10), Z10
+	LONG         $0x482ed262
+	WORD         $0xf052
+	LONG         $0x482ed262
+	WORD         $0xf952
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z8
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z9
+	VBROADCASTSS 8(R9), Z10
+	LONG         $0x482ed262
+	WORD         $0xc052
+	LONG         $0x482ed262
+	WORD         $0xc952
+	VBROADCASTSS 8(R9)(CX*1), Z10
+	LONG         $0x482ed262
+	WORD         $0xd052
+	LONG         $0x482ed262
+	WORD         $0xd952
+	VBROADCASTSS 8(R9)(CX*2), Z10
+	LONG         $0x482ed262
+	WORD         $0xe052
+	LONG         $0x482ed262
+	WORD         $0xe952
+	VBROADCASTSS 8(R10), Z10
+	LONG         $0x482ed262
+	WORD         $0xf052
+	LONG         $0x482ed262
+	WORD         $0xf952
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z8
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z9
+	VBROADCASTSS 12(R9), Z10
+	LONG         $0x482ed262
+	WORD         $0xc052
+	LONG         $0x482ed262
+	WORD         $0xc952
+	VBROADCASTSS 12(R9)(CX*1), Z10
+	LONG         $0x482ed262
+	WORD         $0xd052
+	LONG         $0x482ed262
+	WORD         $0xd952
+	VBROADCASTSS 12(R9)(CX*2), Z10
+	LONG         $0x482ed262
+	WORD         $0xe052
+	LONG         $0x482ed262
+	WORD         $0xe952
+	VBROADCASTSS 12(R10), Z10
+	LONG         $0x482ed262
+	WORD         $0xf052
+	LONG         $0x482ed262
+	WORD         $0xf952
+	ADDQ         DX, R11
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R12
+	JG           unrolled
+
+rest:
+	ADDQ $0x03, R12
+	JLE  summed
+
+single:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z8
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z9
+	VBROADCASTSS (R9), Z10
+	LONG         $0x482ed262
+	WORD         $0xc052
+	LONG         $0x482ed262
+	WORD         $0xc952
+	VBROADCASTSS (R9)(CX*1), Z10
+	LONG         $0x482ed262
+	WORD         $0xd052
+	LONG         $0x482ed262
+	WORD         $0xd952
+	VBROADCASTSS (R9)(CX*2), Z10
+	LONG         $0x482ed262
+	WORD         $0xe052
+	LONG         $0x482ed262
+	WORD         $0xe952
+	VBROADCASTSS (R10), Z10
+	LONG         $0x482ed262
+	WORD         $0xf052
+	LONG         $0x482ed262
+	WORD         $0xf952
+	ADDQ         DX, R11
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, R10
+	SUBQ         $0x01, R12
+	JG           single
+
+summed:
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+	VXORPS Z8, Z8, Z8
+	VADDPS Z8, Z0, Z0
+	VADDPS Z8, Z1, Z1
+	VADDPS Z8, Z2, Z2
+	VADDPS Z8, Z3, Z3
+	VADDPS Z8, Z4, Z4
+	VADDPS Z8, Z5, Z5
+	VADDPS Z8, Z6, Z6
+	VADDPS Z8, Z7, Z7
+	CMPB   accumulate+80(FP), $0x00
+	JE     bias
+	VADDPS (R8), Z0, Z0
+	VADDPS 64(R8), Z1, Z1
+	VADDPS (R8)(BX*1), Z2, Z2
+	VADDPS 64(R8)(BX*1), Z3, Z3
+	VADDPS (R8)(BX*2), Z4, Z4
+	VADDPS 64(R8)(BX*2), Z5, Z5
+	VADDPS (R9), Z6, Z6
+	VADDPS 64(R9), Z7, Z7
+
+bias:
+	MOVQ   bias+24(FP), R10
+	TESTQ  R10, R10
+	JE     relu
+	VADDPS (R10)(SI*1), Z0, Z0
+	VADDPS 64(R10)(SI*1), Z1, Z1
+	VADDPS (R10)(SI*1), Z2, Z2
+	VADDPS 64(R10)(SI*1), Z3, Z3
+	VADDPS (R10)(SI*1), Z4, Z4
+	VADDPS 64(R10)(SI*1), Z5, Z5
+	VADDPS (R10)(SI*1), Z6, Z6
+	VADDPS 64(R10)(SI*1), Z7, Z7
+
+relu:
+	CMPB   relu+81(FP), $0x00
+	JE     finished
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z1, Z8, Z1
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z3, Z8, Z3
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z5, Z8, Z5
+	VMAXPS Z6, Z8, Z6
+	VMAXPS Z7, Z8, Z7
+
+finished:
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, (R8)(BX*1)
+	VMOVUPS Z3, 64(R8)(BX*1)
+	VMOVUPS Z4, (R8)(BX*2)
+	VMOVUPS Z5, 64(R8)(BX*2)
+	VMOVUPS Z6, (R9)
+	VMOVUPS Z7, 64(R9)
+	MOVQ    bPanel+48(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    R8, AX
+	ADDQ    $0x00000080, SI
+	SUBQ    $0x01, DI
+	JG      panel
+	VZEROUPPER
+	RET
+
+// func pairTile4x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·pairTile4x3AVX512(SB), NOSPLIT, $0-82
+	MOVQ b+8(FP), AX
+	MOVQ aRow+32(FP), CX
+	SHLQ $0x02, CX
+	MOVQ bRow+40(FP), DX
+	SHLQ $0x02, DX
+	MOVQ cRow+56(FP), BX
+	SHLQ $0x02, BX
+	XORQ SI, SI
+	MOVQ panels+72(FP), DI
+
+panel:
+	MOVQ       c+16(FP), R8
+	ADDQ       SI, R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 191(R8)(BX*1)
+	PREFETCHT0 127(R8)(BX*1)
+	PREFETCHT0 63(R8)(BX*1)
+	PREFETCHT0 191(R8)(BX*2)
+	PREFETCHT0 127(R8)(BX*2)
+	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 191(R9)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 63(R9)
+	IMUL3Q     $0x04, CX, R9
+	ADDQ       a+0(FP), R9
+	ADDQ       SI, R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	PREFETCHT1 191(R9)
+	PREFETCHT1 127(R9)
+	PREFETCHT1 63(R9)
+	PREFETCHT1 191(R9)(CX*1)
+	PREFETCHT1 127(R9)(CX*1)
+	PREFETCHT1 63(R9)(CX*1)
+	PREFETCHT1 191(R9)(CX*2)
+	PREFETCHT1 127(R9)(CX*2)
+	PREFETCHT1 63(R9)(CX*2)
+	PREFETCHT1 191(R10)
+	PREFETCHT1 127(R10)
+	PREFETCHT1 63(R10)
+	MOVQ       a+0(FP), R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	MOVQ       AX, R11
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	MOVQ       depth+64(FP), R12
+	SUBQ       $0x03, R12
+	JLE        rest
+
+unrolled:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z12
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z13
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z14
+	VBROADCASTSS (R9), Z15
+	LONG         $0x4806d262
+	WORD         $0xc452
+	LONG         $0x4806d262
+	WORD         $0xcd52
+	LONG         $0x4806d262
+	WORD         $0xd652
+	VBROADCASTSS (R9)(CX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xdc52
+	LONG         $0x4806d262
+	WORD         $0xe552
+	LONG         $0x4806d262
+	WORD         $0xee52
+	VBROADCASTSS (R9)(CX*2), Z15
+	LONG         $0x4806d262
+	WORD         $0xf452
+	LONG         $0x4806d262
+	WORD         $0xfd52
+	LONG         $0x48065262
+	WORD         $0xc652
+	VBROADCASTSS (R10), Z15
+	LONG         $0x48065262
+	WORD         $0xcc52
+	LONG         $0x48065262
+	WORD         $0xd552
+	LONG         $0x48065262
+	WORD         $0xde52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z12
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z13
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z14
+	VBROADCASTSS 4(R9), Z15
+	LONG         $0x4806d262
+	WORD         $0xc452
+	LONG         $0x4806d262
+	WORD         $0xcd52
+	LONG         $0x4806d262
+	WORD         $0xd652
+	VBROADCASTSS 4(R9)(CX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xdc52
+	LONG         $0x4806d262
+	WORD         $0xe552
+	LONG         $0x4806d262
+	WORD         $0xee52
+	VBROADCASTSS 4(R9)(CX*2), Z15
+	LONG         $0x4806d262
+	WORD         $0xf452
+	LONG         $0x4806d262
+	WORD         $0xfd52
+	LONG         $0x48065262
+	WORD         $0xc652
+	VBROADCASTSS 4(R10), Z15
+	LONG         $0x48065262
+	WORD         $0xcc52
+	LONG         $0x48065262
+	WORD         $0xd552
+	LONG         $0x48065262
+	WORD         $0xde52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z12
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z13
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z14
+	VBROADCASTSS 8(R9), Z15
+	LONG         $0x4806d262
+	WORD         $0xc452
+	LONG         $0x4806d262
+	WORD         $0xcd52
+	LONG         $0x4806d262
+	WORD         $0xd652
+	VBROADCASTSS 8(R9)(CX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xdc52
+	LONG         $0x4806d262
+	WORD         $0xe552
+	LONG         $0x4806d262
+	WORD         $0xee52
+	VBROADCASTSS 8(R9)(CX*2), Z15
+	LONG         $0x4806d262
+	WORD         $0xf452
+	LONG         $0x4806d262
+	WORD         $0xfd52
+	LONG         $0x48065262
+	WORD         $0xc652
+	VBROADCASTSS 8(R10), Z15
+	LONG         $0x48065262
+	WORD         $0xcc52
+	LONG         $0x48065262
+	WORD         $0xd552
+	LONG         $0x48065262
+	WORD         $0xde52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z12
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z13
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z14
+	VBROADCASTSS 12(R9), Z15
+	LONG         $0x4806d262
+	WORD         $0xc452
+	LONG         $0x4806d262
+	WORD         $0xcd52
+	LONG         $0x4806d262
+	WORD         $0xd652
+	VBROADCASTSS 12(R9)(CX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xdc52
+	LONG         $0x4806d262
+	WORD         $0xe552
+	LONG         $0x4806d262
+	WORD         $0xee52
+	VBROADCASTSS 12(R9)(CX*2), Z15
+	LONG         $0x4806d262
+	WORD         $0xf452
+	LONG         $0x4806d262
+	WORD         $0xfd52
+	LONG         $0x48065262
+	WORD         $0xc652
+	VBROADCASTSS 12(R10), Z15
+	LONG         $0x48065262
+	WORD         $0xcc52
+	LONG         $0x48065262
+	WORD         $0xd552
+	LONG         $0x48065262
+	WORD         $0xde52
+	ADDQ         DX, R11
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R12
+	JG           unrolled
+
+rest:
+	ADDQ $0x03, R12
+	JLE  summed
+
+single:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z12
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z13
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z14
+	VBROADCASTSS (R9), Z15
+	LONG         $0x4806d262
+	WORD         $0xc452
+	LONG         $0x4806d262
+	WORD         $0xcd52
+	LONG         $0x4806d262
+	WORD         $0xd652
+	VBROADCASTSS (R9)(CX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xdc52
+	LONG         $0x4806d262
+	WORD         $0xe552
+	LONG         $0x4806d262
+	WORD         $0xee52
+	VBROADCASTSS (R9)(CX*2), Z15
+	LONG         $0x4806d262
+	WORD         $0xf452
+	LONG         $0x4806d262
+	WORD         $0xfd52
+	LONG         $0x48065262
+	WORD         $0xc652
+	VBROADCASTSS (R10), Z15
+	LONG         $0x48065262
+	WORD         $0xcc52
+	LONG         $0x48065262
+	WORD         $0xd552
+	LONG         $0x48065262
+	WORD         $0xde52
+	ADDQ         DX, R11
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, R10
+	SUBQ         $0x01, R12
+	JG           single
+
+summed:
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+	VXORPS Z12, Z12, Z12
+	VADDPS Z12, Z0, Z0
+	VADDPS Z12, Z1, Z1
+	VADDPS Z12, Z2, Z2
+	VADDPS Z12, Z3, Z3
+	VADDPS Z12, Z4, Z4
+	VADDPS Z12, Z5, Z5
+	VADDPS Z12, Z6, Z6
+	VADDPS Z12, Z7, Z7
+	VADDPS Z12, Z8, Z8
+	VADDPS Z12, Z9, Z9
+	VADDPS Z12, Z10, Z10
+	VADDPS Z12, Z11, Z11
+	CMPB   accumulate+80(FP), $0x00
+	JE     bias
+	VADDPS (R8), Z0, Z0
+	VADDPS 64(R8), Z1, Z1
+	VADDPS 128(R8), Z2, Z2
+	VADDPS (R8)(BX*1), Z3, Z3
+	VADDPS 64(R8)(BX*1), Z4, Z4
+	VADDPS 128(R8)(BX*1), Z5, Z5
+	VADDPS (R8)(BX*2), Z6, Z6
+	VADDPS 64(R8)(BX*2), Z7, Z7
+	VADDPS 128(R8)(BX*2), Z8, Z8
+	VADDPS (R9), Z9, Z9
+	VADDPS 64(R9), Z10, Z10
+	VADDPS 128(R9), Z11, Z11
+
+bias:
+	MOVQ   bias+24(FP), R10
+	TESTQ  R10, R10
+	JE     relu
+	VADDPS (R10)(SI*1), Z0, Z0
+	VADDPS 64(R10)(SI*1), Z1, Z1
+	VADDPS 128(R10)(SI*1), Z2, Z2
+	VADDPS (R10)(SI*1), Z3, Z3
+	VADDPS 64(R10)(SI*1), Z4, Z4
+	VADDPS 128(R10)(SI*1), Z5, Z5
+	VADDPS (R10)(SI*1), Z6, Z6
+	VADDPS 64(R10)(SI*1), Z7, Z7
+	VADDPS 128(R10)(SI*1), Z8, Z8
+	VADDPS (R10)(SI*1), Z9, Z9
+	VADDPS 64(R10)(SI*1), Z10, Z10
+	VADDPS 128(R10)(SI*1), Z11, Z11
+
+relu:
+	CMPB   relu+81(FP), $0x00
+	JE     finished
+	VMAXPS Z0, Z12, Z0
+	VMAXPS Z1, Z12, Z1
+	VMAXPS Z2, Z12, Z2
+	VMAXPS Z3, Z12, Z3
+	VMAXPS Z4, Z12, Z4
+	VMAXPS Z5, Z12, Z5
+	VMAXPS Z6, Z12, Z6
+	VMAXPS Z7, Z12, Z7
+	VMAXPS Z8, Z12, Z8
+	VMAXPS Z9, Z12, Z9
+	VMAXPS Z10, Z12, Z10
+	VMAXPS Z11, Z12, Z11
+
+finished:
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, (R8)(BX*1)
+	VMOVUPS Z4, 64(R8)(BX*1)
+	VMOVUPS Z5, 128(R8)(BX*1)
+	VMOVUPS Z6, (R8)(BX*2)
+	VMOVUPS Z7, 64(R8)(BX*2)
+	VMOVUPS Z8, 128(R8)(BX*2)
+	VMOVUPS Z9, (R9)
+	VMOVUPS Z10, 64(R9)
+	VMOVUPS Z11, 128(R9)
+	MOVQ    bPanel+48(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    R8, AX
+	ADDQ    $0x000000c0, SI
+	SUBQ    $0x01, DI
+	JG      panel
+	VZEROUPPER
+	RET
+
+// func pairTile4x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·pairTile4x4AVX512(SB), NOSPLIT, $0-82
+	MOVQ b+8(FP), AX
+	MOVQ aRow+32(FP), CX
+	SHLQ $0x02, CX
+	MOVQ bRow+40(FP), DX
+	SHLQ $0x02, DX
+	MOVQ cRow+56(FP), BX
+	SHLQ $0x02, BX
+	XORQ SI, SI
+	MOVQ panels+72(FP), DI
+
+panel:
+	MOVQ       c+16(FP), R8
+	ADDQ       SI, R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	PREFETCHT0 255(R8)
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 255(R8)(BX*1)
+	PREFETCHT0 191(R8)(BX*1)
+	PREFETCHT0 127(R8)(BX*1)
+	PREFETCHT0 63(R8)(BX*1)
+	PREFETCHT0 255(R8)(BX*2)
+	PREFETCHT0 191(R8)(BX*2)
+	PREFETCHT0 127(R8)(BX*2)
+	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 255(R9)
+	PREFETCHT0 191(R9)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 63(R9)
+	IMUL3Q     $0x04, CX, R9
+	ADDQ       a+0(FP), R9
+	ADDQ       SI, R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	PREFETCHT1 255(R9)
+	PREFETCHT1 191(R9)
+	PREFETCHT1 127(R9)
+	PREFETCHT1 63(R9)
+	PREFETCHT1 255(R9)(CX*1)
+	PREFETCHT1 191(R9)(CX*1)
+	PREFETCHT1 127(R9)(CX*1)
+	PREFETCHT1 63(R9)(CX*1)
+	PREFETCHT1 255(R9)(CX*2)
+	PREFETCHT1 191(R9)(CX*2)
+	PREFETCHT1 127(R9)(CX*2)
+	PREFETCHT1 63(R9)(CX*2)
+	PREFETCHT1 255(R10)
+	PREFETCHT1 191(R10)
+	PREFETCHT1 127(R10)
+	PREFETCHT1 63(R10)
+	MOVQ       a+0(FP), R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	MOVQ       AX, R11
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z15, Z15, Z15
+	MOVQ       depth+64(FP), R12
+	SUBQ       $0x03, R12
+	JLE        rest
+
+unrolled:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z16
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z17
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z18
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z19
+	VBROADCASTSS (R9), Z20
+	LONG         $0x405eb262
+	WORD         $0xc052
+	LONG         $0x405eb262
+	WORD         $0xc952
+	LONG         $0x405eb262
+	WORD         $0xd252
+	LONG         $0x405eb262
+	WORD         $0xdb52
+	VBROADCASTSS (R9)(CX*1), Z20
+	LONG         $0x405eb262
+	WORD         $0xe052
+	LONG         $0x405eb262
+	WORD         $0xe952
+	LONG         $0x405eb262
+	WORD         $0xf252
+	LONG         $0x405eb262
+	WORD         $0xfb52
+	VBROADCASTSS (R9)(CX*2), Z20
+	LONG         $0x405e3262
+	WORD         $0xc052
+	LONG         $0x405e3262
+	WORD         $0xc952
+	LONG         $0x405e3262
+	WORD         $0xd252
+	LONG         $0x405e3262
+	WORD         $0xdb52
+	VBROADCASTSS (R10), Z20
+	LONG         $0x405e3262
+	WORD         $0xe052
+	LONG         $0x405e3262
+	WORD         $0xe952
+	LONG         $0x405e3262
+	WORD         $0xf252
+	LONG         $0x405e3262
+	WORD         $0xfb52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z16
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z17
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z18
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z19
+	VBROADCASTSS 4(R9), Z20
+	LONG         $0x405eb262
+	WORD         $0xc052
+	LONG         $0x405eb262
+	WORD         $0xc952
+	LONG         $0x405eb262
+	WORD         $0xd252
+	LONG         $0x405eb262
+	WORD         $0xdb52
+	VBROADCASTSS 4(R9)(CX*1), Z20
+	LONG         $0x405eb262
+	WORD         $0xe052
+	LONG         $0x405eb262
+	WORD         $0xe952
+	LONG         $0x405eb262
+	WORD         $0xf252
+	LONG         $0x405eb262
+	WORD         $0xfb52
+	VBROADCASTSS 4(R9)(CX*2), Z20
+	LONG         $0x405e3262
+	WORD         $0xc052
+	LONG         $0x405e3262
+	WORD         $0xc952
+	LONG         $0x405e3262
+	WORD         $0xd252
+	LONG         $0x405e3262
+	WORD         $0xdb52
+	VBROADCASTSS 4(R10), Z20
+	LONG         $0x405e3262
+	WORD         $0xe052
+	LONG         $0x405e3262
+	WORD         $0xe952
+	LONG         $0x405e3262
+	WORD         $0xf252
+	LONG         $0x405e3262
+	WORD         $0xfb52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z16
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z17
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z18
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z19
+	VBROADCASTSS 8(R9), Z20
+	LONG         $0x405eb262
+	WORD         $0xc052
+	LONG         $0x405eb262
+	WORD         $0xc952
+	LONG         $0x405eb262
+	WORD         $0xd252
+	LONG         $0x405eb262
+	WORD         $0xdb52
+	VBROADCASTSS 8(R9)(CX*1), Z20
+	LONG         $0x405eb262
+	WORD         $0xe052
+	LONG         $0x405eb262
+	WORD         $0xe952
+	LONG         $0x405eb262
+	WORD         $0xf252
+	LONG         $0x405eb262
+	WORD         $0xfb52
+	VBROADCASTSS 8(R9)(CX*2), Z20
+	LONG         $0x405e3262
+	WORD         $0xc052
+	LONG         $0x405e3262
+	WORD         $0xc952
+	LONG         $0x405e3262
+	WORD         $0xd252
+	LONG         $0x405e3262
+	WORD         $0xdb52
+	VBROADCASTSS 8(R10), Z20
+	LONG         $0x405e3262
+	WORD         $0xe052
+	LONG         $0x405e3262
+	WORD         $0xe952
+	LONG         $0x405e3262
+	WORD         $0xf252
+	LONG         $0x405e3262
+	WORD         $0xfb52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z16
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z17
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z18
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z19
+	VBROADCASTSS 12(R9), Z20
+	LONG         $0x405eb262
+	WORD         $0xc052
+	LONG         $0x405eb262
+	WORD         $0xc952
+	LONG         $0x405eb262
+	WORD         $0xd252
+	LONG         $0x405eb262
+	WORD         $0xdb52
+	VBROADCASTSS 12(R9)(CX*1), Z20
+	LONG         $0x405eb262
+	WORD         $0xe052
+	LONG         $0x405eb262
+	WORD         $0xe952
+	LONG         $0x405eb262
+	WORD         $0xf252
+	LONG         $0x405eb262
+	WORD         $0xfb52
+	VBROADCASTSS 12(R9)(CX*2), Z20
+	LONG         $0x405e3262
+	WORD         $0xc052
+	LONG         $0x405e3262
+	WORD         $0xc952
+	LONG         $0x405e3262
+	WORD         $0xd252
+	LONG         $0x405e3262
+	WORD         $0xdb52
+	VBROADCASTSS 12(R10), Z20
+	LONG         $0x405e3262
+	WORD         $0xe052
+	LONG         $0x405e3262
+	WORD         $0xe952
+	LONG         $0x405e3262
+	WORD         $0xf252
+	LONG         $0x405e3262
+	WORD         $0xfb52
+	ADDQ         DX, R11
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R12
+	JG           unrolled
+
+rest:
+	ADDQ $0x03, R12
+	JLE  summed
+
+single:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z16
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z17
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z18
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z19
+	VBROADCASTSS (R9), Z20
+	LONG         $0x405eb262
+	WORD         $0xc052
+	LONG         $0x405eb262
+	WORD         $0xc952
+	LONG         $0x405eb262
+	WORD         $0xd252
+	LONG         $0x405eb262
+	WORD         $0xdb52
+	VBROADCASTSS (R9)(CX*1), Z20
+	LONG         $0x405eb262
+	WORD         $0xe052
+	LONG         $0x405eb262
+	WORD         $0xe952
+	LONG         $0x405eb262
+	WORD         $0xf252
+	LONG         $0x405eb262
+	WORD         $0xfb52
+	VBROADCASTSS (R9)(CX*2), Z20
+	LONG         $0x405e3262
+	WORD         $0xc052
+	LONG         $0x405e3262
+	WORD         $0xc952
+	LONG         $0x405e3262
+	WORD         $0xd252
+	LONG         $0x405e3262
+	WORD         $0xdb52
+	VBROADCASTSS (R10), Z20
+	LONG         $0x405e3262
+	WORD         $0xe052
+	LONG         $0x405e3262
+	WORD         $0xe952
+	LONG         $0x405e3262
+	WORD         $0xf252
+	LONG         $0x405e3262
+	WORD         $0xfb52
+	ADDQ         DX, R11
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, R10
+	SUBQ         $0x01, R12
+	JG           single
+
+summed:
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+	VXORPS Z16, Z16, Z16
+	VADDPS Z16, Z0, Z0
+	VADDPS Z16, Z1, Z1
+	VADDPS Z16, Z2, Z2
+	VADDPS Z16, Z3, Z3
+	VADDPS Z16, Z4, Z4
+	VADDPS Z16, Z5, Z5
+	VADDPS Z16, Z6, Z6
+	VADDPS Z16, Z7, Z7
+	VADDPS Z16, Z8, Z8
+	VADDPS Z16, Z9, Z9
+	VADDPS Z16, Z10, Z10
+	VADDPS Z16, Z11, Z11
+	VADDPS Z16, Z12, Z12
+	VADDPS Z16, Z13, Z13
+	VADDPS Z16, Z14, Z14
+	VADDPS Z16, Z15, Z15
+	CMPB   accumulate+80(FP), $0x00
+	JE     bias
+	VADDPS (R8), Z0, Z0
+	VADDPS 64(R8), Z1, Z1
+	VADDPS 128(R8), Z2, Z2
+	VADDPS 192(R8), Z3, Z3
+	VADDPS (R8)(BX*1), Z4, Z4
+	VADDPS 64(R8)(BX*1), Z5, Z5
+	VADDPS 128(R8)(BX*1), Z6, Z6
+	VADDPS 192(R8)(BX*1), Z7, Z7
+	VADDPS (R8)(BX*2), Z8, Z8
+	VADDPS 64(R8)(BX*2), Z9, Z9
+	VADDPS 128(R8)(BX*2), Z10, Z10
+	VADDPS 192(R8)(BX*2), Z11, Z11
+	VADDPS (R9), Z12, Z12
+	VADDPS 64(R9), Z13, Z13
+	VADDPS 128(R9), Z14, Z14
+	VADDPS 192(R9), Z15, Z15
+
+bias:
+	MOVQ   bias+24(FP), R10
+	TESTQ  R10, R10
+	JE     relu
+	VADDPS (R10)(SI*1), Z0, Z0
+	VADDPS 64(R10)(SI*1), Z1, Z1
+	VADDPS 128(R10)(SI*1), Z2, Z2
+	VADDPS 192(R10)(SI*1), Z3, Z3
+	VADDPS (R10)(SI*1), Z4, Z4
+	VADDPS 64(R10)(SI*1), Z5, Z5
+	VADDPS 128(R10)(SI*1), Z6, Z6
+	VADDPS 192(R10)(SI*1), Z7, Z7
+	VADDPS (R10)(SI*1), Z8, Z8
+	VADDPS 64(R10)(SI*1), Z9, Z9
+	VADDPS 128(R10)(SI*1), Z10, Z10
+	VADDPS 192(R10)(SI*1), Z11, Z11
+	VADDPS (R10)(SI*1), Z12, Z12
+	VADDPS 64(R10)(SI*1), Z13, Z13
+	VADDPS 128(R10)(SI*1), Z14, Z14
+	VADDPS 192(R10)(SI*1), Z15, Z15
+
+relu:
+	CMPB   relu+81(FP), $0x00
+	JE     finished
+	VMAXPS Z0, Z16, Z0
+	VMAXPS Z1, Z16, Z1
+	VMAXPS Z2, Z16, Z2
+	VMAXPS Z3, Z16, Z3
+	VMAXPS Z4, Z16, Z4
+	VMAXPS Z5, Z16, Z5
+	VMAXPS Z6, Z16, Z6
+	VMAXPS Z7, Z16, Z7
+	VMAXPS Z8, Z16, Z8
+	VMAXPS Z9, Z16, Z9
+	VMAXPS Z10, Z16, Z10
+	VMAXPS Z11, Z16, Z11
+	VMAXPS Z12, Z16, Z12
+	VMAXPS Z13, Z16, Z13
+	VMAXPS Z14, Z16, Z14
+	VMAXPS Z15, Z16, Z15
+
+finished:
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	VMOVUPS Z4, (R8)(BX*1)
+	VMOVUPS Z5, 64(R8)(BX*1)
+	VMOVUPS Z6, 128(R8)(BX*1)
+	VMOVUPS Z7, 192(R8)(BX*1)
+	VMOVUPS Z8, (R8)(BX*2)
+	VMOVUPS Z9, 64(R8)(BX*2)
+	VMOVUPS Z10, 128(R8)(BX*2)
+	VMOVUPS Z11, 192(R8)(BX*2)
+	VMOVUPS Z12, (R9)
+	VMOVUPS Z13, 64(R9)
+	VMOVUPS Z14, 128(R9)
+	VMOVUPS Z15, 192(R9)
+	MOVQ    bPanel+48(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    R8, AX
+	ADDQ    $0x00000100, SI
+	SUBQ    $0x01, DI
+	JG      panel
+	VZEROUPPER
+	RET
+
+// func pairTile5x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·pairTile5x1AVX512(SB), NOSPLIT, $0-82
+	MOVQ b+8(FP), AX
+	MOVQ aRow+32(FP), CX
+	SHLQ $0x02, CX
+	MOVQ bRow+40(FP), DX
+	SHLQ $0x02, DX
+	MOVQ cRow+56(FP), BX
+	SHLQ $0x02, BX
+	XORQ SI, SI
+	MOVQ panels+72(FP), DI
+
+panel:
+	MOVQ       c+16(FP), R8
+	ADDQ       SI, R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	PREFETCHT0 63(R8)
+	PREFETCHT0 63(R8)(BX*1)
+	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 63(R9)
+	PREFETCHT0 63(R9)(BX*1)
+	IMUL3Q     $0x05, CX, R9
+	ADDQ       a+0(FP), R9
+	ADDQ       SI, R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	PREFETCHT1 63(R9)
+	PREFETCHT1 63(R9)(CX*1)
+	PREFETCHT1 63(R9)(CX*2)
+	PREFETCHT1 63(R10)
+	PREFETCHT1 63(R10)(CX*1)
+	MOVQ       a+0(FP), R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	MOVQ       AX, R11
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	MOVQ       depth+64(FP), R12
+	SUBQ       $0x03, R12
+	JLE        rest
+
+unrolled:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z5
+	VBROADCASTSS (R9), Z6
+	LONG         $0x484ef262
+	WORD         $0xc552
+	VBROADCASTSS (R9)(CX*1), Z6
+	LONG         $0x484ef262
+	WORD         $0xcd52
+	VBROADCASTSS (R9)(CX*2), Z6
+	LONG         $0x484ef262
+	WORD         $0xd552
+	VBROADCASTSS (R10), Z6
+	LONG         $0x484ef262
+	WORD         $0xdd52
+	VBROADCASTSS (R10)(CX*1), Z6
+	LONG         $0x484ef262
+	WORD         $0xe552
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z5
+	VBROADCASTSS 4(R9), Z6
+	LONG         $0x484ef262
+	WORD         $0xc552
+	VBROADCASTSS 4(R9)(CX*1), Z6
+	LONG         $0x484ef262
+	WORD         $0xcd52
+	VBROADCASTSS 4(R9)(CX*2), Z6
+	LONG         $0x484ef262
+	WORD         $0xd552
+	VBROADCASTSS 4(R10), Z6
+	LONG         $0x484ef262
+	WORD         $0xdd52
+	VBROADCASTSS 4(R10)(CX*1), Z6
+	LONG         $0x484ef262
+	WORD         $0xe552
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z5
+	VBROADCASTSS 8(R9), Z6
+	LONG         $0x484ef262
+	WORD         $0xc552
+	VBROADCASTSS 8(R9)(CX*1), Z6
+	LONG         $0x484ef262
+	WORD         $0xcd52
+	VBROADCASTSS 8(R9)(CX*2), Z6
+	LONG         $0x484ef262
+	WORD         $0xd552
+	VBROADCASTSS 8(R10), Z6
+	LONG         $0x484ef262
+	WORD         $0xdd52
+	VBROADCASTSS 8(R10)(CX*1), Z6
+	LONG         $0x484ef262
+	WORD         $0xe552
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z5
+	VBROADCASTSS 12(R9), Z6
+	LONG         $0x484ef262
+	WORD         $0xc552
+	VBROADCASTSS 12(R9)(CX*1), Z6
+	LONG         $0x484ef262
+	WORD         $0xcd52
+	VBROADCASTSS 12(R9)(CX*2), Z6
+	LONG         $0x484ef262
+	WORD         $0xd552
+	VBROADCASTSS 12(R10), Z6
+	LONG         $0x484ef262
+	WORD         $0xdd52
+	VBROADCASTSS 12(R10)(CX*1), Z6
+	LONG         $0x484ef262
+	WORD         $0xe552
+	ADDQ         DX, R11
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R12
+	JG           unrolled
+
+rest:
+	ADDQ $0x03, R12
+	JLE  summed
+
+single:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z5
+	VBROADCASTSS (R9), Z6
+	LONG         $0x484ef262
+	WORD         $0xc552
+	VBROADCASTSS (R9)(CX*1), Z6
+	LONG         $0x484ef262
+	WORD         $0xcd52
+	VBROADCASTSS (R9)(CX*2), Z6
+	LONG         $0x484ef262
+	WORD         $0xd552
+	VBROADCASTSS (R10), Z6
+	LONG         $0x484ef262
+	WORD         $0xdd52
+	VBROADCASTSS (R10)(CX*1), Z6
+	LONG         $0x484ef262
+	WORD         $0xe552
+	ADDQ         DX, R11
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, R10
+	SUBQ         $0x01, R12
+	JG           single
+
+summed:
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+	VXORPS Z5, Z5, Z5
+	VADDPS Z5, Z0, Z0
+	VADDPS Z5, Z1, Z1
+	VADDPS Z5, Z2, Z2
+	VADDPS Z5, Z3, Z3
+	VADDPS Z5, Z4, Z4
+	CMPB   accumulate+80(FP), $0x00
+	JE     bias
+	VADDPS (R8), Z0, Z0
+	VADDPS (R8)(BX*1), Z1, Z1
+	VADDPS (R8)(BX*2), Z2, Z2
+	VADDPS (R9), Z3, Z3
+	VADDPS (R9)(BX*1), Z4, Z4
+
+bias:
+	MOVQ   bias+24(FP), R10
+	TESTQ  R10, R10
+	JE     relu
+	VADDPS (R10)(SI*1), Z0, Z0
+	VADDPS (R10)(SI*1), Z1, Z1
+	VADDPS (R10)(SI*1), Z2, Z2
+	VADDPS (R10)(SI*1), Z3, Z3
+	VADDPS (R10)(SI*1), Z4, Z4
+
+relu:
+	CMPB   relu+81(FP), $0x00
+	JE     finished
+	VMAXPS Z0, Z5, Z0
+	VMAXPS Z1, Z5, Z1
+	VMAXPS Z2, Z5, Z2
+	VMAXPS Z3, Z5, Z3
+	VMAXPS Z4, Z5, Z4
+
+finished:
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, (R8)(BX*1)
+	VMOVUPS Z2, (R8)(BX*2)
+	VMOVUPS Z3, (R9)
+	VMOVUPS Z4, (R9)(BX*1)
+	MOVQ    bPanel+48(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    R8, AX
+	ADDQ    $0x00000040, SI
+	SUBQ    $0x01, DI
+	JG      panel
+	VZEROUPPER
+	RET
+
+// func pairTile5x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·pairTile5x2AVX512(SB), NOSPLIT, $0-82
+	MOVQ b+8(FP), AX
+	MOVQ aRow+32(FP), CX
+	SHLQ $0x02, CX
+	MOVQ bRow+40(FP), DX
+	SHLQ $0x02, DX
+	MOVQ cRow+56(FP), BX
+	SHLQ $0x02, BX
+	XORQ SI, SI
+	MOVQ panels+72(FP), DI
+
+panel:
+	MOVQ       c+16(FP), R8
+	ADDQ       SI, R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 127(R8)(BX*1)
+	PREFETCHT0 63(R8)(BX*1)
+	PREFETCHT0 127(R8)(BX*2)
+	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 63(R9)
+	PREFETCHT0 127(R9)(BX*1)
+	PREFETCHT0 63(R9)(BX*1)
+	IMUL3Q     $0x05, CX, R9
+	ADDQ       a+0(FP), R9
+	ADDQ       SI, R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	PREFETCHT1 127(R9)
+	PREFETCHT1 63(R9)
+	PREFETCHT1 127(R9)(CX*1)
+	PREFETCHT1 63(R9)(CX*1)
+	PREFETCHT1 127(R9)(CX*2)
+	PREFETCHT1 63(R9)(CX*2)
+	PREFETCHT1 127(R10)
+	PREFETCHT1 63(R10)
+	PREFETCHT1 127(R10)(CX*1)
+	PREFETCHT1 63(R10)(CX*1)
+	MOVQ       a+0(FP), R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	MOVQ       AX, R11
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	MOVQ       depth+64(FP), R12
+	SUBQ       $0x03, R12
+	JLE        rest
+
+unrolled:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z10
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z11
+	VBROADCASTSS (R9), Z12
+	LONG         $0x481ed262
+	WORD         $0xc252
+	LONG         $0x481ed262
+	WORD         $0xcb52
+	VBROADCASTSS (R9)(CX*1), Z12
+	LONG         $0x481ed262
+	WORD         $0xd252
+	LONG         $0x481ed262
+	WORD         $0xdb52
+	VBROADCASTSS (R9)(CX*2), Z12
+	LONG         $0x481ed262
+	WORD         $0xe252
+	LONG         $0x481ed262
+	WORD         $0xeb52
+	VBROADCASTSS (R10), Z12
+	LONG         $0x481ed262
+	WORD         $0xf252
+	LONG         $0x481ed262
+	WORD         $0xfb52
+	VBROADCASTSS (R10)(CX*1), Z12
+	LONG         $0x481e5262
+	WORD         $0xc252
+	LONG         $0x481e5262
+	WORD         $0xcb52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z10
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z11
+	VBROADCASTSS 4(R9), Z12
+	LONG         $0x481ed262
+	WORD         $0xc252
+	LONG         $0x481ed262
+	WORD         $0xcb52
+	VBROADCASTSS 4(R9)(CX*1), Z12
+	LONG         $0x481ed262
+	WORD         $0xd252
+	LONG         $0x481ed262
+	WORD         $0xdb52
+	VBROADCASTSS 4(R9)(CX*2), Z12
+	LONG         $0x481ed262
+	WORD         $0xe252
+	LONG         $0x481ed262
+	WORD         $0xeb52
+	VBROADCASTSS 4(R10), Z12
+	LONG         $0x481ed262
+	WORD         $0xf252
+	LONG         $0x481ed262
+	WORD         $0xfb52
+	VBROADCASTSS 4(R10)(CX*1), Z12
+	LONG         $0x481e5262
+	WORD         $0xc252
+	LONG         $0x481e5262
+	WORD         $0xcb52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z10
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z11
+	VBROADCASTSS 8(R9), Z12
+	LONG         $0x481ed262
+	WORD         $0xc252
+	LONG         $0x481ed262
+	WORD         $0xcb52
+	VBROADCASTSS 8(R9)(CX*1), Z12
+	LONG         $0x481ed262
+	WORD         $0xd252
+	LONG         $0x481ed262
+	WORD         $0xdb52
+	VBROADCASTSS 8(R9)(CX*2), Z12
+	LONG         $0x481ed262
+	WORD         $0xe252
+	LONG         $0x481ed262
+	WORD         $0xeb52
+	VBROADCASTSS 8(R10), Z12
+	LONG         $0x481ed262
+	WORD         $0xf252
+	LONG         $0x481ed262
+	WORD         $0xfb52
+	VBROADCASTSS 8(R10)(CX*1), Z12
+	LONG         $0x481e5262
+	WORD         $0xc252
+	LONG         $0x481e5262
+	WORD         $0xcb52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z10
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z11
+	VBROADCASTSS 12(R9), Z12
+	LONG         $0x481ed262
+	WORD         $0xc252
+	LONG         $0x481ed262
+	WORD         $0xcb52
+	VBROADCASTSS 12(R9)(CX*1), Z12
+	LONG         $0x481ed262
+	WORD         $0xd252
+	LONG         $0x481ed262
+	WORD         $0xdb52
+	VBROADCASTSS 12(R9)(CX*2), Z12
+	LONG         $0x481ed262
+	WORD         $0xe252
+	LONG         $0x481ed262
+	WORD         $0xeb52
+	VBROADCASTSS 12(R10), Z12
+	LONG         $0x481ed262
+	WORD         $0xf252
+	LONG         $0x481ed262
+	WORD         $0xfb52
+	VBROADCASTSS 12(R10)(CX*1), Z12
+	LONG         $0x481e5262
+	WORD         $0xc252
+	LONG         $0x481e5262
+	WORD         $0xcb52
+	ADDQ         DX, R11
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R12
+	JG           unrolled
+
+rest:
+	ADDQ $0x03, R12
+	JLE  summed
+
+single:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z10
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z11
+	VBROADCASTSS (R9), Z12
+	LONG         $0x481ed262
+	WORD         $0xc252
+	LONG         $0x481ed262
+	WORD         $0xcb52
+	VBROADCASTSS (R9)(CX*1), Z12
+	LONG         $0x481ed262
+	WORD         $0xd252
+	LONG         $0x481ed262
+	WORD         $0xdb52
+	VBROADCASTSS (R9)(CX*2), Z12
+	LONG         $0x481ed262
+	WORD         $0xe252
+	LONG         $0x481ed262
+	WORD         $0xeb52
+	VBROADCASTSS (R10), Z12
+	LONG         $0x481ed262
+	WORD         $0xf252
+	LONG         $0x481ed262
+	WORD         $0xfb52
+	VBROADCASTSS (R10)(CX*1), Z12
+	LONG         $0x481e5262
+	WORD         $0xc252
+	LONG         $0x481e5262
+	WORD         $0xcb52
+	ADDQ         DX, R11
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, R10
+	SUBQ         $0x01, R12
+	JG           single
+
+summed:
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+	VXORPS Z10, Z10, Z10
+	VADDPS Z10, Z0, Z0
+	VADDPS Z10, Z1, Z1
+	VADDPS Z10, Z2, Z2
+	VADDPS Z10, Z3, Z3
+	VADDPS Z10, Z4, Z4
+	VADDPS Z10, Z5, Z5
+	VADDPS Z10, Z6, Z6
+	VADDPS Z10, Z7, Z7
+	VADDPS Z10, Z8, Z8
+	VADDPS Z10, Z9, Z9
+	CMPB   accumulate+80(FP), $0x00
+	JE     bias
+	VADDPS (R8), Z0, Z0
+	VADDPS 64(R8), Z1, Z1
+	VADDPS (R8)(BX*1), Z2, Z2
+	VADDPS 64(R8)(BX*1), Z3, Z3
+	VADDPS (R8)(BX*2), Z4, Z4
+	VADDPS 64(R8)(BX*2), Z5, Z5
+	VADDPS (R9), Z6, Z6
+	VADDPS 64(R9), Z7, Z7
+	VADDPS (R9)(BX*1), Z8, Z8
+	VADDPS 64(R9)(BX*1), Z9, Z9
+
+bias:
+	MOVQ   bias+24(FP), R10
+	TESTQ  R10, R10
+	JE     relu
+	VADDPS (R10)(SI*1), Z0, Z0
+	VADDPS 64(R10)(SI*1), Z1, Z1
+	VADDPS (R10)(SI*1), Z2, Z2
+	VADDPS 64(R10)(SI*1), Z3, Z3
+	VADDPS (R10)(SI*1), Z4, Z4
+	VADDPS 64(R10)(SI*1), Z5, Z5
+	VADDPS (R10)(SI*1), Z6, Z6
+	VADDPS 64(R10)(SI*1), Z7, Z7
+	VADDPS (R10)(SI*1), Z8, Z8
+	VADDPS 64(R10)(SI*1), Z9, Z9
+
+relu:
+	CMPB   relu+81(FP), $0x00
+	JE     finished
+	VMAXPS Z0, Z10, Z0
+	VMAXPS Z1, Z10, Z1
+	VMAXPS Z2, Z10, Z2
+	VMAXPS Z3, Z10, Z3
+	VMAXPS Z4, Z10, Z4
+	VMAXPS Z5, Z10, Z5
+	VMAXPS Z6, Z10, Z6
+	VMAXPS Z7, Z10, Z7
+	VMAXPS Z8, Z10, Z8
+	VMAXPS Z9, Z10, Z9
+
+finished:
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, (R8)(BX*1)
+	VMOVUPS Z3, 64(R8)(BX*1)
+	VMOVUPS Z4, (R8)(BX*2)
+	VMOVUPS Z5, 64(R8)(BX*2)
+	VMOVUPS Z6, (R9)
+	VMOVUPS Z7, 64(R9)
+	VMOVUPS Z8, (R9)(BX*1)
+	VMOVUPS Z9, 64(R9)(BX*1)
+	MOVQ    bPanel+48(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    R8, AX
+	ADDQ    $0x00000080, SI
+	SUBQ    $0x01, DI
+	JG      panel
+	VZEROUPPER
+	RET
+
+// func pairTile5x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·pairTile5x3AVX512(SB), NOSPLIT, $0-82
+	MOVQ b+8(FP), AX
+	MOVQ aRow+32(FP), CX
+	SHLQ $0x02, CX
+	MOVQ bRow+40(FP), DX
+	SHLQ $0x02, DX
+	MOVQ cRow+56(FP), BX
+	SHLQ $0x02, BX
+	XORQ SI, SI
+	MOVQ panels+72(FP), DI
+
+panel:
+	MOVQ       c+16(FP), R8
+	ADDQ       SI, R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 191(R8)(BX*1)
+	PREFETCHT0 127(R8)(BX*1)
+	PREFETCHT0 63(R8)(BX*1)
+	PREFETCHT0 191(R8)(BX*2)
+	PREFETCHT0 127(R8)(BX*2)
+	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 191(R9)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 63(R9)
+	PREFETCHT0 191(R9)(BX*1)
+	PREFETCHT0 127(R9)(BX*1)
+	PREFETCHT0 63(R9)(BX*1)
+	IMUL3Q     $0x05, CX, R9
+	ADDQ       a+0(FP), R9
+	ADDQ       SI, R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	PREFETCHT1 191(R9)
+	PREFETCHT1 127(R9)
+	PREFETCHT1 63(R9)
+	PREFETCHT1 191(R9)(CX*1)
+	PREFETCHT1 127(R9)(CX*1)
+	PREFETCHT1 63(R9)(CX*1)
+	PREFETCHT1 191(R9)(CX*2)
+	PREFETCHT1 127(R9)(CX*2)
+	PREFETCHT1 63(R9)(CX*2)
+	PREFETCHT1 191(R10)
+	PREFETCHT1 127(R10)
+	PREFETCHT1 63(R10)
+	PREFETCHT1 191(R10)(CX*1)
+	PREFETCHT1 127(R10)(CX*1)
+	PREFETCHT1 63(R10)(CX*1)
+	MOVQ       a+0(FP), R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	MOVQ       AX, R11
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	MOVQ       depth+64(FP), R12
+	SUBQ       $0x03, R12
+	JLE        rest
+
+unrolled:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z15
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z16
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z17
+	VBROADCASTSS (R9), Z18
+	LONG         $0x406ed262
+	WORD         $0xc752
+	LONG         $0x406eb262
+	WORD         $0xc852
+	LONG         $0x406eb262
+	WORD         $0xd152
+	VBROADCASTSS (R9)(CX*1), Z18
+	LONG         $0x406ed262
+	WORD         $0xdf52
+	LONG         $0x406eb262
+	WORD         $0xe052
+	LONG         $0x406eb262
+	WORD         $0xe952
+	VBROADCASTSS (R9)(CX*2), Z18
+	LONG         $0x406ed262
+	WORD         $0xf752
+	LONG         $0x406eb262
+	WORD         $0xf852
+	LONG         $0x406e3262
+	WORD         $0xc152
+	VBROADCASTSS (R10), Z18
+	LONG         $0x406e5262
+	WORD         $0xcf52
+	LONG         $0x406e3262
+	WORD         $0xd052
+	LONG         $0x406e3262
+	WORD         $0xd952
+	VBROADCASTSS (R10)(CX*1), Z18
+	LONG         $0x406e5262
+	WORD         $0xe752
+	LONG         $0x406e3262
+	WORD         $0xe852
+	LONG         $0x406e3262
+	WORD         $0xf152
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z15
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z16
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z17
+	VBROADCASTSS 4(R9), Z18
+	LONG         $0x406ed262
+	WORD         $0xc752
+	LONG         $0x406eb262
+	WORD         $0xc852
+	LONG         $0x406eb262
+	WORD         $0xd152
+	VBROADCASTSS 4(R9)(CX*1), Z18
+	LONG         $0x406ed262
+	WORD         $0xdf52
+	LONG         $0x406eb262
+	WORD         $0xe052
+	LONG         $0x406eb262
+	WORD         $0xe952
+	VBROADCASTSS 4(R9)(CX*2), Z18
+	LONG         $0x406ed262
+	WORD         $0xf752
+	LONG         $0x406eb262
+	WORD         $0xf852
+	LONG         $0x406e3262
+	WORD         $0xc152
+	VBROADCASTSS 4(R10), Z18
+	LONG         $0x406e5262
+	WORD         $0xcf52
+	LONG         $0x406e3262
+	WORD         $0xd052
+	LONG         $0x406e3262
+	WORD         $0xd952
+	VBROADCASTSS 4(R10)(CX*1), Z18
+	LONG         $0x406e5262
+	WORD         $0xe752
+	LONG         $0x406e3262
+	WORD         $0xe852
+	LONG         $0x406e3262
+	WORD         $0xf152
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z15
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z16
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z17
+	VBROADCASTSS 8(R9), Z18
+	LONG         $0x406ed262
+	WORD         $0xc752
+	LONG         $0x406eb262
+	WORD         $0xc852
+	LONG         $0x406eb262
+	WORD         $0xd152
+	VBROADCASTSS 8(R9)(CX*1), Z18
+	LONG         $0x406ed262
+	WORD         $0xdf52
+	LONG         $0x406eb262
+	WORD         $0xe052
+	LONG         $0x406eb262
+	WORD         $0xe952
+	VBROADCASTSS 8(R9)(CX*2), Z18
+	LONG         $0x406ed262
+	WORD         $0xf752
+	LONG         $0x406eb262
+	WORD         $0xf852
+	LONG         $0x406e3262
+	WORD         $0xc152
+	VBROADCASTSS 8(R10), Z18
+	LONG         $0x406e5262
+	WORD         $0xcf52
+	LONG         $0x406e3262
+	WORD         $0xd052
+	LONG         $0x406e3262
+	WORD         $0xd952
+	VBROADCASTSS 8(R10)(CX*1), Z18
+	LONG         $0x406e5262
+	WORD         $0xe752
+	LONG         $0x406e3262
+	WORD         $0xe852
+	LONG         $0x406e3262
+	WORD         $0xf152
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z15
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z16
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z17
+	VBROADCASTSS 12(R9), Z18
+	LONG         $0x406ed262
+	WORD         $0xc752
+	LONG         $0x406eb262
+	WORD         $0xc852
+	LONG         $0x406eb262
+	WORD         $0xd152
+	VBROADCASTSS 12(R9)(CX*1), Z18
+	LONG         $0x406ed262
+	WORD         $0xdf52
+	LONG         $0x406eb262
+	WORD         $0xe052
+	LONG         $0x406eb262
+	WORD         $0xe952
+	VBROADCASTSS 12(R9)(CX*2), Z18
+	LONG         $0x406ed262
+	WORD         $0xf752
+	LONG         $0x406eb262
+	WORD         $0xf852
+	LONG         $0x406e3262
+	WORD         $0xc152
+	VBROADCASTSS 12(R10), Z18
+	LONG         $0x406e5262
+	WORD         $0xcf52
+	LONG         $0x406e3262
+	WORD         $0xd052
+	LONG         $0x406e3262
+	WORD         $0xd952
+	VBROADCASTSS 12(R10)(CX*1), Z18
+	LONG         $0x406e5262
+	WORD         $0xe752
+	LONG         $0x406e3262
+	WORD         $0xe852
+	LONG         $0x406e3262
+	WORD         $0xf152
+	ADDQ         DX, R11
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R12
+	JG           unrolled
+
+rest:
+	ADDQ $0x03, R12
+	JLE  summed
+
+single:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z15
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z16
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z17
+	VBROADCASTSS (R9), Z18
+	LONG         $0x406ed262
+	WORD         $0xc752
+	LONG         $0x406eb262
+	WORD         $0xc852
+	LONG         $0x406eb262
+	WORD         $0xd152
+	VBROADCASTSS (R9)(CX*1), Z18
+	LONG         $0x406ed262
+	WORD         $0xdf52
+	LONG         $0x406eb262
+	WORD         $0xe052
+	LONG         $0x406eb262
+	WORD         $0xe952
+	VBROADCASTSS (R9)(CX*2), Z18
+	LONG         $0x406ed262
+	WORD         $0xf752
+	LONG         $0x406eb262
+	WORD         $0xf852
+	LONG         $0x406e3262
+	WORD         $0xc152
+	VBROADCASTSS (R10), Z18
+	LONG         $0x406e5262
+	WORD         $0xcf52
+	LONG         $0x406e3262
+	WORD         $0xd052
+	LONG         $0x406e3262
+	WORD         $0xd952
+	VBROADCASTSS (R10)(CX*1), Z18
+	LONG         $0x406e5262
+	WORD         $0xe752
+	LONG         $0x406e3262
+	WORD         $0xe852
+	LONG         $0x406e3262
+	WORD         $0xf152
+	ADDQ         DX, R11
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, R10
+	SUBQ         $0x01, R12
+	JG           single
+
+summed:
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+	VXORPS Z15, Z15, Z15
+	VADDPS Z15, Z0, Z0
+	VADDPS Z15, Z1, Z1
+	VADDPS Z15, Z2, Z2
+	VADDPS Z15, Z3, Z3
+	VADDPS Z15, Z4, Z4
+	VADDPS Z15, Z5, Z5
+	VADDPS Z15, Z6, Z6
+	VADDPS Z15, Z7, Z7
+	VADDPS Z15, Z8, Z8
+	VADDPS Z15, Z9, Z9
+	VADDPS Z15, Z10, Z10
+	VADDPS Z15, Z11, Z11
+	VADDPS Z15, Z12, Z12
+	VADDPS Z15, Z13, Z13
+	VADDPS Z15, Z14, Z14
+	CMPB   accumulate+80(FP), $0x00
+	JE     bias
+	VADDPS (R8), Z0, Z0
+	VADDPS 64(R8), Z1, Z1
+	VADDPS 128(R8), Z2, Z2
+	VADDPS (R8)(BX*1), Z3, Z3
+	VADDPS 64(R8)(BX*1), Z4, Z4
+	VADDPS 128(R8)(BX*1), Z5, Z5
+	VADDPS (R8)(BX*2), Z6, Z6
+	VADDPS 64(R8)(BX*2), Z7, Z7
+	VADDPS 128(R8)(BX*2), Z8, Z8
+	VADDPS (R9), Z9, Z9
+	VADDPS 64(R9), Z10, Z10
+	VADDPS 128(R9), Z11, Z11
+	VADDPS (R9)(BX*1), Z12, Z12
+	VADDPS 64(R9)(BX*1), Z13, Z13
+	VADDPS 128(R9)(BX*1), Z14, Z14
+
+bias:
+	MOVQ   bias+24(FP), R10
+	TESTQ  R10, R10
+	JE     relu
+	VADDPS (R10)(SI*1), Z0, Z0
+	VADDPS 64(R10)(SI*1), Z1, Z1
+	VADDPS 128(R10)(SI*1), Z2, Z2
+	VADDPS (R10)(SI*1), Z3, Z3
+	VADDPS 64(R10)(SI*1), Z4, Z4
+	VADDPS 128(R10)(SI*1), Z5, Z5
+	VADDPS (R10)(SI*1), Z6, Z6
+	VADDPS 64(R10)(SI*1), Z7, Z7
+	VADDPS 128(R10)(SI*1), Z8, Z8
+	VADDPS (R10)(SI*1), Z9, Z9
+	VADDPS 64(R10)(SI*1), Z10, Z10
+	VADDPS 128(R10)(SI*1), Z11, Z11
+	VADDPS (R10)(SI*1), Z12, Z12
+	VADDPS 64(R10)(SI*1), Z13, Z13
+	VADDPS 128(R10)(SI*1), Z14, Z14
+
+relu:
+	CMPB   relu+81(FP), $0x00
+	JE     finished
+	VMAXPS Z0, Z15, Z0
+	VMAXPS Z1, Z15, Z1
+	VMAXPS Z2, Z15, Z2
+	VMAXPS Z3, Z15, Z3
+	VMAXPS Z4, Z15, Z4
+	VMAXPS Z5, Z15, Z5
+	VMAXPS Z6, Z15, Z6
+	VMAXPS Z7, Z15, Z7
+	VMAXPS Z8, Z15, Z8
+	VMAXPS Z9, Z15, Z9
+	VMAXPS Z10, Z15, Z10
+	VMAXPS Z11, Z15, Z11
+	VMAXPS Z12, Z15, Z12
+	VMAXPS Z13, Z15, Z13
+	VMAXPS Z14, Z15, Z14
+
+finished:
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, (R8)(BX*1)
+	VMOVUPS Z4, 64(R8)(BX*1)
+	VMOVUPS Z5, 128(R8)(BX*1)
+	VMOVUPS Z6, (R8)(BX*2)
+	VMOVUPS Z7, 64(R8)(BX*2)
+	VMOVUPS Z8, 128(R8)(BX*2)
+	VMOVUPS Z9, (R9)
+	VMOVUPS Z10, 64(R9)
+	VMOVUPS Z11, 128(R9)
+	VMOVUPS Z12, (R9)(BX*1)
+	VMOVUPS Z13, 64(R9)(BX*1)
+	VMOVUPS Z14, 128(R9)(BX*1)
+	MOVQ    bPanel+48(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    R8, AX
+	ADDQ    $0x000000c0, SI
+	SUBQ    $0x01, DI
+	JG      panel
+	VZEROUPPER
+	RET
+
+// func pairTile5x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·pairTile5x4AVX512(SB), NOSPLIT, $0-82
+	MOVQ b+8(FP), AX
+	MOVQ aRow+32(FP), CX
+	SHLQ $0x02, CX
+	MOVQ bRow+40(FP), DX
+	SHLQ $0x02, DX
+	MOVQ cRow+56(FP), BX
+	SHLQ $0x02, BX
+	XORQ SI, SI
+	MOVQ panels+72(FP), DI
+
+panel:
+	MOVQ       c+16(FP), R8
+	ADDQ       SI, R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	PREFETCHT0 255(R8)
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 255(R8)(BX*1)
+	PREFETCHT0 191(R8)(BX*1)
+	PREFETCHT0 127(R8)(BX*1)
+	PREFETCHT0 63(R8)(BX*1)
+	PREFETCHT0 255(R8)(BX*2)
+	PREFETCHT0 191(R8)(BX*2)
+	PREFETCHT0 127(R8)(BX*2)
+	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 255(R9)
+	PREFETCHT0 191(R9)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 63(R9)
+	PREFETCHT0 255(R9)(BX*1)
+	PREFETCHT0 191(R9)(BX*1)
+	PREFETCHT0 127(R9)(BX*1)
+	PREFETCHT0 63(R9)(BX*1)
+	IMUL3Q     $0x05, CX, R9
+	ADDQ       a+0(FP), R9
+	ADDQ       SI, R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	PREFETCHT1 255(R9)
+	PREFETCHT1 191(R9)
+	PREFETCHT1 127(R9)
+	PREFETCHT1 63(R9)
+	PREFETCHT1 255(R9)(CX*1)
+	PREFETCHT1 191(R9)(CX*1)
+	PREFETCHT1 127(R9)(CX*1)
+	PREFETCHT1 63(R9)(CX*1)
+	PREFETCHT1 255(R9)(CX*2)
+	PREFETCHT1 191(R9)(CX*2)
+	PREFETCHT1 127(R9)(CX*2)
+	PREFETCHT1 63(R9)(CX*2)
+	PREFETCHT1 255(R10)
+	PREFETCHT1 191(R10)
+	PREFETCHT1 127(R10)
+	PREFETCHT1 63(R10)
+	PREFETCHT1 255(R10)(CX*1)
+	PREFETCHT1 191(R10)(CX*1)
+	PREFETCHT1 127(R10)(CX*1)
+	PREFETCHT1 63(R10)(CX*1)
+	MOVQ       a+0(FP), R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	MOVQ       AX, R11
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z15, Z15, Z15
+	VXORPS     Z16, Z16, Z16
+	VXORPS     Z17, Z17, Z17
+	VXORPS     Z18, Z18, Z18
+	VXORPS     Z19, Z19, Z19
+	MOVQ       depth+64(FP), R12
+	SUBQ       $0x03, R12
+	JLE        rest
+
+unrolled:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z20
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z21
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z22
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z23
+	VBROADCASTSS (R9), Z24
+	LONG         $0x403eb262
+	WORD         $0xc452
+	LONG         $0x403eb262
+	WORD         $0xcd52
+	LONG         $0x403eb262
+	WORD         $0xd652
+	LONG         $0x403eb262
+	WORD         $0xdf52
+	VBROADCASTSS (R9)(CX*1), Z24
+	LONG         $0x403eb262
+	WORD         $0xe452
+	LONG         $0x403eb262
+	WORD         $0xed52
+	LONG         $0x403eb262
+	WORD         $0xf652
+	LONG         $0x403eb262
+	WORD         $0xff52
+	VBROADCASTSS (R9)(CX*2), Z24
+	LONG         $0x403e3262
+	WORD         $0xc452
+	LONG         $0x403e3262
+	WORD         $0xcd52
+	LONG         $0x403e3262
+	WORD         $0xd652
+	LONG         $0x403e3262
+	WORD         $0xdf52
+	VBROADCASTSS (R10), Z24
+	LONG         $0x403e3262
+	WORD         $0xe452
+	LONG         $0x403e3262
+	WORD         $0xed52
+	LONG         $0x403e3262
+	WORD         $0xf652
+	LONG         $0x403e3262
+	WORD         $0xff52
+	VBROADCASTSS (R10)(CX*1), Z24
+	LONG         $0x403ea262
+	WORD         $0xc452
+	LONG         $0x403ea262
+	WORD         $0xcd52
+	LONG         $0x403ea262
+	WORD         $0xd652
+	LONG         $0x403ea262
+	WORD         $0xdf52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z20
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z21
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z22
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z23
+	VBROADCASTSS 4(R9), Z24
+	LONG         $0x403eb262
+	WORD         $0xc452
+	LONG         $0x403eb262
+	WORD         $0xcd52
+	LONG         $0x403eb262
+	WORD         $0xd652
+	LONG         $0x403eb262
+	WORD         $0xdf52
+	VBROADCASTSS 4(R9)(CX*1), Z24
+	LONG         $0x403eb262
+	WORD         $0xe452
+	LONG         $0x403eb262
+	WORD         $0xed52
+	LONG         $0x403eb262
+	WORD         $0xf652
+	LONG         $0x403eb262
+	WORD         $0xff52
+	VBROADCASTSS 4(R9)(CX*2), Z24
+	LONG         $0x403e3262
+	WORD         $0xc452
+	LONG         $0x403e3262
+	WORD         $0xcd52
+	LONG         $0x403e3262
+	WORD         $0xd652
+	LONG         $0x403e3262
+	WORD         $0xdf52
+	VBROADCASTSS 4(R10), Z24
+	LONG         $0x403e3262
+	WORD         $0xe452
+	LONG         $0x403e3262
+	WORD         $0xed52
+	LONG         $0x403e3262
+	WORD         $0xf652
+	LONG         $0x403e3262
+	WORD         $0xff52
+	VBROADCASTSS 4(R10)(CX*1), Z24
+	LONG         $0x403ea262
+	WORD         $0xc452
+	LONG         $0x403ea262
+	WORD         $0xcd52
+	LONG         $0x403ea262
+	WORD         $0xd652
+	LONG         $0x403ea262
+	WORD         $0xdf52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z20
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z21
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z22
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z23
+	VBROADCASTSS 8(R9), Z24
+	LONG         $0x403eb262
+	WORD         $0xc452
+	LONG         $0x403eb262
+	WORD         $0xcd52
+	LONG         $0x403eb262
+	WORD         $0xd652
+	LONG         $0x403eb262
+	WORD         $0xdf52
+	VBROADCASTSS 8(R9)(CX*1), Z24
+	LONG         $0x403eb262
+	WORD         $0xe452
+	LONG         $0x403eb262
+	WORD         $0xed52
+	LONG         $0x403eb262
+	WORD         $0xf652
+	LONG         $0x403eb262
+	WORD         $0xff52
+	VBROADCASTSS 8(R9)(CX*2), Z24
+	LONG         $0x403e3262
+	WORD         $0xc452
+	LONG         $0x403e3262
+	WORD         $0xcd52
+	LONG         $0x403e3262
+	WORD         $0xd652
+	LONG         $0x403e3262
+	WORD         $0xdf52
+	VBROADCASTSS 8(R10), Z24
+	LONG         $0x403e3262
+	WORD         $0xe452
+	LONG         $0x403e3262
+	WORD         $0xed52
+	LONG         $0x403e3262
+	WORD         $0xf652
+	LONG         $0x403e3262
+	WORD         $0xff52
+	VBROADCASTSS 8(R10)(CX*1), Z24
+	LONG         $0x403ea262
+	WORD         $0xc452
+	LONG         $0x403ea262
+	WORD         $0xcd52
+	LONG         $0x403ea262
+	WORD         $0xd652
+	LONG         $0x403ea262
+	WORD         $0xdf52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z20
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z21
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z22
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z23
+	VBROADCASTSS 12(R9), Z24
+	LONG         $0x403eb262
+	WORD         $0xc452
+	LONG         $0x403eb262
+	WORD         $0xcd52
+	LONG         $0x403eb262
+	WORD         $0xd652
+	LONG         $0x403eb262
+	WORD         $0xdf52
+	VBROADCASTSS 12(R9)(CX*1), Z24
+	LONG         $0x403eb262
+	WORD         $0xe452
+	LONG         $0x403eb262
+	WORD         $0xed52
+	LONG         $0x403eb262
+	WORD         $0xf652
+	LONG         $0x403eb262
+	WORD         $0xff52
+	VBROADCASTSS 12(R9)(CX*2), Z24
+	LONG         $0x403e3262
+	WORD         $0xc452
+	LONG         $0x403e3262
+	WORD         $0xcd52
+	LONG         $0x403e3262
+	WORD         $0xd652
+	LONG         $0x403e3262
+	WORD         $0xdf52
+	VBROADCASTSS 12(R10), Z24
+	LONG         $0x403e3262
+	WORD         $0xe452
+	LONG         $0x403e3262
+	WORD         $0xed52
+	LONG         $0x403e3262
+	WORD         $0xf652
+	LONG         $0x403e3262
+	WORD         $0xff52
+	VBROADCASTSS 12(R10)(CX*1), Z24
+	LONG         $0x403ea262
+	WORD         $0xc452
+	LONG         $0x403ea262
+	WORD         $0xcd52
+	LONG         $0x403ea262
+	WORD         $0xd652
+	LONG         $0x403ea262
+	WORD         $0xdf52
+	ADDQ         DX, R11
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R12
+	JG           unrolled
+
+rest:
+	ADDQ $0x03, R12
+	JLE  summed
+
+single:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z20
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z21
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z22
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z23
+	VBROADCASTSS (R9), Z24
+	LONG         $0x403eb262
+	WORD         $0xc452
+	LONG         $0x403eb262
+	WORD         $0xcd52
+	LONG         $0x403eb262
+	WORD         $0xd652
+	LONG         $0x403eb262
+	WORD         $0xdf52
+	VBROADCASTSS (R9)(CX*1), Z24
+	LONG         $0x403eb262
+	WORD         $0xe452
+	LONG         $0x403eb262
+	WORD         $0xed52
+	LONG         $0x403eb262
+	WORD         $0xf652
+	LONG         $0x403eb262
+	WORD         $0xff52
+	VBROADCASTSS (R9)(CX*2), Z24
+	LONG         $0x403e3262
+	WORD         $0xc452
+	LONG         $0x403e3262
+	WORD         $0xcd52
+	LONG         $0x403e3262
+	WORD         $0xd652
+	LONG         $0x403e3262
+	WORD         $0xdf52
+	VBROADCASTSS (R10), Z24
+	LONG         $0x403e3262
+	WORD         $0xe452
+	LONG         $0x403e3262
+	WORD         $0xed52
+	LONG         $0x403e3262
+	WORD         $0xf652
+	LONG         $0x403e3262
+	WORD         $0xff52
+	VBROADCASTSS (R10)(CX*1), Z24
+	LONG         $0x403ea262
+	WORD         $0xc452
+	LONG         $0x403ea262
+	WORD         $0xcd52
+	LONG         $0x403ea262
+	WORD         $0xd652
+	LONG         $0x403ea262
+	WORD         $0xdf52
+	ADDQ         DX, R11
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, R10
+	SUBQ         $0x01, R12
+	JG           single
+
+summed:
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+	VXORPS Z20, Z20, Z20
+	VADDPS Z20, Z0, Z0
+	VADDPS Z20, Z1, Z1
+	VADDPS Z20, Z2, Z2
+	VADDPS Z20, Z3, Z3
+	VADDPS Z20, Z4, Z4
+	VADDPS Z20, Z5, Z5
+	VADDPS Z20, Z6, Z6
+	VADDPS Z20, Z7, Z7
+	VADDPS Z20, Z8, Z8
+	VADDPS Z20, Z9, Z9
+	VADDPS Z20, Z10, Z10
+	VADDPS Z20, Z11, Z11
+	VADDPS Z20, Z12, Z12
+	VADDPS Z20, Z13, Z13
+	VADDPS Z20, Z14, Z14
+	VADDPS Z20, Z15, Z15
+	VADDPS Z20, Z16, Z16
+	VADDPS Z20, Z17, Z17
+	VADDPS Z20, Z18, Z18
+	VADDPS Z20, Z19, Z19
+	CMPB   accumulate+80(FP), $0x00
+	JE     bias
+	VADDPS (R8), Z0, Z0
+	VADDPS 64(R8), Z1, Z1
+	VADDPS 128(R8), Z2, Z2
+	VADDPS 192(R8), Z3, Z3
+	VADDPS (R8)(BX*1), Z4, Z4
+	VADDPS 64(R8)(BX*1), Z5, Z5
+	VADDPS 128(R8)(BX*1), Z6, Z6
+	VADDPS 192(R8)(BX*1), Z7, Z7
+	VADDPS (R8)(BX*2), Z8, Z8
+	VADDPS 64(R8)(BX*2), Z9, Z9
+	VADDPS 128(R8)(BX*2), Z10, Z10
+	VADDPS 192(R8)(BX*2), Z11, Z11
+	VADDPS (R9), Z12, Z12
+	VADDPS 64(R9), Z13, Z13
+	VADDPS 128(R9), Z14, Z14
+	VADDPS 192(R9), Z15, Z15
+	VADDPS (R9)(BX*1), Z16, Z16
+	VADDPS 64(R9)(BX*1), Z17, Z17
+	VADDPS 128(R9)(BX*1), Z18, Z18
+	VADDPS 192(R9)(BX*1), Z19, Z19
+
+bias:
+	MOVQ   bias+24(FP), R10
+	TESTQ  R10, R10
+	JE     relu
+	VADDPS (R10)(SI*1), Z0, Z0
+	VADDPS 64(R10)(SI*1), Z1, Z1
+	VADDPS 128(R10)(SI*1), Z2, Z2
+	VADDPS 192(R10)(SI*1), Z3, Z3
+	VADDPS (R10)(SI*1), Z4, Z4
+	VADDPS 64(R10)(SI*1), Z5, Z5
+	VADDPS 128(R10)(SI*1), Z6, Z6
+	VADDPS 192(R10)(SI*1), Z7, Z7
+	VADDPS (R10)(SI*1), Z8, Z8
+	VADDPS 64(R10)(SI*1), Z9, Z9
+	VADDPS 128(R10)(SI*1), Z10, Z10
+	VADDPS 192(R10)(SI*1), Z11, Z11
+	VADDPS (R10)(SI*1), Z12, Z12
+	VADDPS 64(R10)(SI*1), Z13, Z13
+	VADDPS 128(R10)(SI*1), Z14, Z14
+	VADDPS 192(R10)(SI*1), Z15, Z15
+	VADDPS (R10)(SI*1), Z16, Z16
+	VADDPS 64(R10)(SI*1), Z17, Z17
+	VADDPS 128(R10)(SI*1), Z18, Z18
+	VADDPS 192(R10)(SI*1), Z19, Z19
+
+relu:
+	CMPB   relu+81(FP), $0x00
+	JE     finished
+	VMAXPS Z0, Z20, Z0
+	VMAXPS Z1, Z20, Z1
+	VMAXPS Z2, Z20, Z2
+	VMAXPS Z3, Z20, Z3
+	VMAXPS Z4, Z20, Z4
+	VMAXPS Z5, Z20, Z5
+	VMAXPS Z6, Z20, Z6
+	VMAXPS Z7, Z20, Z7
+	VMAXPS Z8, Z20, Z8
+	VMAXPS Z9, Z20, Z9
+	VMAXPS Z10, Z20, Z10
+	VMAXPS Z11, Z20, Z11
+	VMAXPS Z12, Z20, Z12
+	VMAXPS Z13, Z20, Z13
+	VMAXPS Z14, Z20, Z14
+	VMAXPS Z15, Z20, Z15
+	VMAXPS Z16, Z20, Z16
+	VMAXPS Z17, Z20, Z17
+	VMAXPS Z18, Z20, Z18
+	VMAXPS Z19, Z20, Z19
+
+finished:
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	VMOVUPS Z4, (R8)(BX*1)
+	VMOVUPS Z5, 64(R8)(BX*1)
+	VMOVUPS Z6, 128(R8)(BX*1)
+	VMOVUPS Z7, 192(R8)(BX*1)
+	VMOVUPS Z8, (R8)(BX*2)
+	VMOVUPS Z9, 64(R8)(BX*2)
+	VMOVUPS Z10, 128(R8)(BX*2)
+	VMOVUPS Z11, 192(R8)(BX*2)
+	VMOVUPS Z12, (R9)
+	VMOVUPS Z13, 64(R9)
+	VMOVUPS Z14, 128(R9)
+	VMOVUPS Z15, 192(R9)
+	VMOVUPS Z16, (R9)(BX*1)
+	VMOVUPS Z17, 64(R9)(BX*1)
+	VMOVUPS Z18, 128(R9)(BX*1)
+	VMOVUPS Z19, 192(R9)(BX*1)
+	MOVQ    bPanel+48(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    R8, AX
+	ADDQ    $0x00000100, SI
+	SUBQ    $0x01, DI
+	JG      panel
+	VZEROUPPER
+	RET
+
+// func pairTile6x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·pairTile6x1AVX512(SB), NOSPLIT, $0-82
+	MOVQ b+8(FP), AX
+	MOVQ aRow+32(FP), CX
+	SHLQ $0x02, CX
+	MOVQ bRow+40(FP), DX
+	SHLQ $0x02, DX
+	MOVQ cRow+56(FP), BX
+	SHLQ $0x02, BX
+	XORQ SI, SI
+	MOVQ panels+72(FP), DI
+
+panel:
+	MOVQ       c+16(FP), R8
+	ADDQ       SI, R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	PREFETCHT0 63(R8)
+	PREFETCHT0 63(R8)(BX*1)
+	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 63(R9)
+	PREFETCHT0 63(R9)(BX*1)
+	PREFETCHT0 63(R9)(BX*2)
+	IMUL3Q     $0x06, CX, R9
+	ADDQ       a+0(FP), R9
+	ADDQ       SI, R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	PREFETCHT1 63(R9)
+	PREFETCHT1 63(R9)(CX*1)
+	PREFETCHT1 63(R9)(CX*2)
+	PREFETCHT1 63(R10)
+	PREFETCHT1 63(R10)(CX*1)
+	PREFETCHT1 63(R10)(CX*2)
+	MOVQ       a+0(FP), R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	MOVQ       AX, R11
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	MOVQ       depth+64(FP), R12
+	SUBQ       $0x03, R12
+	JLE        rest
+
+unrolled:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z6
+	VBROADCASTSS (R9), Z7
+	LONG         $0x4846f262
+	WORD         $0xc652
+	VBROADCASTSS (R9)(CX*1), Z7
+	LONG         $0x4846f262
+	WORD         $0xce52
+	VBROADCASTSS (R9)(CX*2), Z7
+	LONG         $0x4846f262
+	WORD         $0xd652
+	VBROADCASTSS (R10), Z7
+	LONG         $0x4846f262
+	WORD         $0xde52
+	VBROADCASTSS (R10)(CX*1), Z7
+	LONG         $0x4846f262
+	WORD         $0xe652
+	VBROADCASTSS (R10)(CX*2), Z7
+	LONG         $0x4846f262
+	WORD         $0xee52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z6
+	VBROADCASTSS 4(R9), Z7
+	LONG         $0x4846f262
+	WORD         $0xc652
+	VBROADCASTSS 4(R9)(CX*1), Z7
+	LONG         $0x4846f262
+	WORD         $0xce52
+	VBROADCASTSS 4(R9)(CX*2), Z7
+	LONG         $0x4846f262
+	WORD         $0xd652
+	VBROADCASTSS 4(R10), Z7
+	LONG         $0x4846f262
+	WORD         $0xde52
+	VBROADCASTSS 4(R10)(CX*1), Z7
+	LONG         $0x4846f262
+	WORD         $0xe652
+	VBROADCASTSS 4(R10)(CX*2), Z7
+	LONG         $0x4846f262
+	WORD         $0xee52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z6
+	VBROADCASTSS 8(R9), Z7
+	LONG         $0x4846f262
+	WORD         $0xc652
+	VBROADCASTSS 8(R9)(CX*1), Z7
+	LONG         $0x4846f262
+	WORD         $0xce52
+	VBROADCASTSS 8(R9)(CX*2), Z7
+	LONG         $0x4846f262
+	WORD         $0xd652
+	VBROADCASTSS 8(R10), Z7
+	LONG         $0x4846f262
+	WORD         $0xde52
+	VBROADCASTSS 8(R10)(CX*1), Z7
+	LONG         $0x4846f262
+	WORD         $0xe652
+	VBROADCASTSS 8(R10)(CX*2), Z7
+	LONG         $0x4846f262
+	WORD         $0xee52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z6
+	VBROADCASTSS 12(R9), Z7
+	LONG         $0x4846f262
+	WORD         $0xc652
+	VBROADCASTSS 12(R9)(CX*1), Z7
+	LONG         $0x4846f262
+	WORD         $0xce52
+	VBROADCASTSS 12(R9)(CX*2), Z7
+	LONG         $0x4846f262
+	WORD         $0xd652
+	VBROADCASTSS 12(R10), Z7
+	LONG         $0x4846f262
+	WORD         $0xde52
+	VBROADCASTSS 12(R10)(CX*1), Z7
+	LONG         $0x4846f262
+	WORD         $0xe652
+	VBROADCASTSS 12(R10)(CX*2), Z7
+	LONG         $0x4846f262
+	WORD         $0xee52
+	ADDQ         DX, R11
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R12
+	JG           unrolled
+
+rest:
+	ADDQ $0x03, R12
+	JLE  summed
+
+single:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z6
+	VBROADCASTSS (R9), Z7
+	LONG         $0x4846f262
+	WORD         $0xc652
+	VBROADCASTSS (R9)(CX*1), Z7
+	LONG         $0x4846f262
+	WORD         $0xce52
+	VBROADCASTSS (R9)(CX*2), Z7
+	LONG         $0x4846f262
+	WORD         $0xd652
+	VBROADCASTSS (R10), Z7
+	LONG         $0x4846f262
+	WORD         $0xde52
+	VBROADCASTSS (R10)(CX*1), Z7
+	LONG         $0x4846f262
+	WORD         $0xe652
+	VBROADCASTSS (R10)(CX*2), Z7
+	LONG         $0x4846f262
+	WORD         $0xee52
+	ADDQ         DX, R11
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, R10
+	SUBQ         $0x01, R12
+	JG           single
+
+summed:
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+	VXORPS Z6, Z6, Z6
+	VADDPS Z6, Z0, Z0
+	VADDPS Z6, Z1, Z1
+	VADDPS Z6, Z2, Z2
+	VADDPS Z6, Z3, Z3
+	VADDPS Z6, Z4, Z4
+	VADDPS Z6, Z5, Z5
+	CMPB   accumulate+80(FP), $0x00
+	JE     bias
+	VADDPS (R8), Z0, Z0
+	VADDPS (R8)(BX*1), Z1, Z1
+	VADDPS (R8)(BX*2), Z2, Z2
+	VADDPS (R9), Z3, Z3
+	VADDPS (R9)(BX*1), Z4, Z4
+	VADDPS (R9)(BX*2), Z5, Z5
+
+bias:
+	MOVQ   bias+24(FP), R10
+	TESTQ  R10, R10
+	JE     relu
+	VADDPS (R10)(SI*1), Z0, Z0
+	VADDPS (R10)(SI*1), Z1, Z1
+	VADDPS (R10)(SI*1), Z2, Z2
+	VADDPS (R10)(SI*1), Z3, Z3
+	VADDPS (R10)(SI*1), Z4, Z4
+	VADDPS (R10)(SI*1), Z5, Z5
+
+relu:
+	CMPB   relu+81(FP), $0x00
+	JE     finished
+	VMAXPS Z0, Z6, Z0
+	VMAXPS Z1, Z6, Z1
+	VMAXPS Z2, Z6, Z2
+	VMAXPS Z3, Z6, Z3
+	VMAXPS Z4, Z6, Z4
+	VMAXPS Z5, Z6, Z5
+
+finished:
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, (R8)(BX*1)
+	VMOVUPS Z2, (R8)(BX*2)
+	VMOVUPS Z3, (R9)
+	VMOVUPS Z4, (R9)(BX*1)
+	VMOVUPS Z5, (R9)(BX*2)
+	MOVQ    bPanel+48(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    R8, AX
+	ADDQ    $0x00000040, SI
+	SUBQ    $0x01, DI
+	JG      panel
+	VZEROUPPER
+	RET
+
+// func pairTile6x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·pairTile6x2AVX512(SB), NOSPLIT, $0-82
+	MOVQ b+8(FP), AX
+	MOVQ aRow+32(FP), CX
+	SHLQ $0x02, CX
+	MOVQ bRow+40(FP), DX
+	SHLQ $0x02, DX
+	MOVQ cRow+56(FP), BX
+	SHLQ $0x02, BX
+	XORQ SI, SI
+	MOVQ panels+72(FP), DI
+
+panel:
+	MOVQ       c+16(FP), R8
+	ADDQ       SI, R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 127(R8)(BX*1)
+	PREFETCHT0 63(R8)(BX*1)
+	PREFETCHT0 127(R8)(BX*2)
+	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 63(R9)
+	PREFETCHT0 127(R9)(BX*1)
+	PREFETCHT0 63(R9)(BX*1)
+	PREFETCHT0 127(R9)(BX*2)
+	PREFETCHT0 63(R9)(BX*2)
+	IMUL3Q     $0x06, CX, R9
+	ADDQ       a+0(FP), R9
+	ADDQ       SI, R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	PREFETCHT1 127(R9)
+	PREFETCHT1 63(R9)
+	PREFETCHT1 127(R9)(CX*1)
+	PREFETCHT1 63(R9)(CX*1)
+	PREFETCHT1 127(R9)(CX*2)
+	PREFETCHT1 63(R9)(CX*2)
+	PREFETCHT1 127(R10)
+	PREFETCHT1 63(R10)
+	PREFETCHT1 127(R10)(CX*1)
+	PREFETCHT1 63(R10)(CX*1)
+	PREFETCHT1 127(R10)(CX*2)
+	PREFETCHT1 63(R10)(CX*2)
+	MOVQ       a+0(FP), R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	MOVQ       AX, R11
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	MOVQ       depth+64(FP), R12
+	SUBQ       $0x03, R12
+	JLE        rest
+
+unrolled:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z12
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z13
+	VBROADCASTSS (R9), Z14
+	LONG         $0x480ed262
+	WORD         $0xc452
+	LONG         $0x480ed262
+	WORD         $0xcd52
+	VBROADCASTSS (R9)(CX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xd452
+	LONG         $0x480ed262
+	WORD         $0xdd52
+	VBROADCASTSS (R9)(CX*2), Z14
+	LONG         $0x480ed262
+	WORD         $0xe452
+	LONG         $0x480ed262
+	WORD         $0xed52
+	VBROADCASTSS (R10), Z14
+	LONG         $0x480ed262
+	WORD         $0xf452
+	LONG         $0x480ed262
+	WORD         $0xfd52
+	VBROADCASTSS (R10)(CX*1), Z14
+	LONG         $0x480e5262
+	WORD         $0xc452
+	LONG         $0x480e5262
+	WORD         $0xcd52
+	VBROADCASTSS (R10)(CX*2), Z14
+	LONG         $0x480e5262
+	WORD         $0xd452
+	LONG         $0x480e5262
+	WORD         $0xdd52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z12
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z13
+	VBROADCASTSS 4(R9), Z14
+	LONG         $0x480ed262
+	WORD         $0xc452
+	LONG         $0x480ed262
+	WORD         $0xcd52
+	VBROADCASTSS 4(R9)(CX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xd452
+	LONG         $0x480ed262
+	WORD         $0xdd52
+	VBROADCASTSS 4(R9)(CX*2), Z14
+	LONG         $0x480ed262
+	WORD         $0xe452
+	LONG         $0x480ed262
+	WORD         $0xed52
+	VBROADCASTSS 4(R10), Z14
+	LONG         $0x480ed262
+	WORD         $0xf452
+	LONG         $0x480ed262
+	WORD         $0xfd52
+	VBROADCASTSS 4(R10)(CX*1), Z14
+	LONG         $0x480e5262
+	WORD         $0xc452
+	LONG         $0x480e5262
+	WORD         $0xcd52
+	VBROADCASTSS 4(R10)(CX*2), Z14
+	LONG         $0x480e5262
+	WORD         $0xd452
+	LONG         $0x480e5262
+	WORD         $0xdd52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z12
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z13
+	VBROADCASTSS 8(R9), Z14
+	LONG         $0x480ed262
+	WORD         $0xc452
+	LONG         $0x480ed262
+	WORD         $0xcd52
+	VBROADCASTSS 8(R9)(CX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xd452
+	LONG         $0x480ed262
+	WORD         $0xdd52
+	VBROADCASTSS 8(R9)(CX*2), Z14
+	LONG         $0x480ed262
+	WORD         $0xe452
+	LONG         $0x480ed262
+	WORD         $0xed52
+	VBROADCASTSS 8(R10), Z14
+	LONG         $0x480ed262
+	WORD         $0xf452
+	LONG         $0x480ed262
+	WORD         $0xfd52
+	VBROADCASTSS 8(R10)(CX*1), Z14
+	LONG         $0x480e5262
+	WORD         $0xc452
+	LONG         $0x480e5262
+	WORD         $0xcd52
+	VBROADCASTSS 8(R10)(CX*2), Z14
+	LONG         $0x480e5262
+	WORD         $0xd452
+	LONG         $0x480e5262
+	WORD         $0xdd52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z12
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z13
+	VBROADCASTSS 12(R9), Z14
+	LONG         $0x480ed262
+	WORD         $0xc452
+	LONG         $0x480ed262
+	WORD         $0xcd52
+	VBROADCASTSS 12(R9)(CX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xd452
+	LONG         $0x480ed262
+	WORD         $0xdd52
+	VBROADCASTSS 12(R9)(CX*2), Z14
+	LONG         $0x480ed262
+	WORD         $0xe452
+	LONG         $0x480ed262
+	WORD         $0xed52
+	VBROADCASTSS 12(R10), Z14
+	LONG         $0x480ed262
+	WORD         $0xf452
+	LONG         $0x480ed262
+	WORD         $0xfd52
+	VBROADCASTSS 12(R10)(CX*1), Z14
+	LONG         $0x480e5262
+	WORD         $0xc452
+	LONG         $0x480e5262
+	WORD         $0xcd52
+	VBROADCASTSS 12(R10)(CX*2), Z14
+	LONG         $0x480e5262
+	WORD         $0xd452
+	LONG         $0x480e5262
+	WORD         $0xdd52
+	ADDQ         DX, R11
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R12
+	JG           unrolled
+
+rest:
+	ADDQ $0x03, R12
+	JLE  summed
+
+single:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z12
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z13
+	VBROADCASTSS (R9), Z14
+	LONG         $0x480ed262
+	WORD         $0xc452
+	LONG         $0x480ed262
+	WORD         $0xcd52
+	VBROADCASTSS (R9)(CX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xd452
+	LONG         $0x480ed262
+	WORD         $0xdd52
+	VBROADCASTSS (R9)(CX*2), Z14
+	LONG         $0x480ed262
+	WORD         $0xe452
+	LONG         $0x480ed262
+	WORD         $0xed52
+	VBROADCASTSS (R10), Z14
+	LONG         $0x480ed262
+	WORD         $0xf452
+	LONG         $0x480ed262
+	WORD         $0xfd52
+	VBROADCASTSS (R10)(CX*1), Z14
+	LONG         $0x480e5262
+	WORD         $0xc452
+	LONG         $0x480e5262
+	WORD         $0xcd52
+	VBROADCASTSS (R10)(CX*2), Z14
+	LONG         $0x480e5262
+	WORD         $0xd452
+	LONG         $0x480e5262
+	WORD         $0xdd52
+	ADDQ         DX, R11
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, R10
+	SUBQ         $0x01, R12
+	JG           single
+
+summed:
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+	VXORPS Z12, Z12, Z12
+	VADDPS Z12, Z0, Z0
+	VADDPS Z12, Z1, Z1
+	VADDPS Z12, Z2, Z2
+	VADDPS Z12, Z3, Z3
+	VADDPS Z12, Z4, Z4
+	VADDPS Z12, Z5, Z5
+	VADDPS Z12, Z6, Z6
+	VADDPS Z12, Z7, Z7
+	VADDPS Z12, Z8, Z8
+	VADDPS Z12, Z9, Z9
+	VADDPS Z12, Z10, Z10
+	VADDPS Z12, Z11, Z11
+	CMPB   accumulate+80(FP), $0x00
+	JE     bias
+	VADDPS (R8), Z0, Z0
+	VADDPS 64(R8), Z1, Z1
+	VADDPS (R8)(BX*1), Z2, Z2
+	VADDPS 64(R8)(BX*1), Z3, Z3
+	VADDPS (R8)(BX*2), Z4, Z4
+	VADDPS 64(R8)(BX*2), Z5, Z5
+	VADDPS (R9), Z6, Z6
+	VADDPS 64(R9), Z7, Z7
+	VADDPS (R9)(BX*1), Z8, Z8
+	VADDPS 64(R9)(BX*1), Z9, Z9
+	VADDPS (R9)(BX*2), Z10, Z10
+	VADDPS 64(R9)(BX*2), Z11, Z11
+
+bias:
+	MOVQ   bias+24(FP), R10
+	TESTQ  R10, R10
+	JE     relu
+	VADDPS (R10)(SI*1), Z0, Z0
+	VADDPS 64(R10)(SI*1), Z1, Z1
+	VADDPS (R10)(SI*1), Z2, Z2
+	VADDPS 64(R10)(SI*1), Z3, Z3
+	VADDPS (R10)(SI*1), Z4, Z4
+	VADDPS 64(R10)(SI*1), Z5, Z5
+	VADDPS (R10)(SI*1), Z6, Z6
+	VADDPS 64(R10)(SI*1), Z7, Z7
+	VADDPS (R10)(SI*1), Z8, Z8
+	VADDPS 64(R10)(SI*1), Z9, Z9
+	VADDPS (R10)(SI*1), Z10, Z10
+	VADDPS 64(R10)(SI*1), Z11, Z11
+
+relu:
+	CMPB   relu+81(FP), $0x00
+	JE     finished
+	VMAXPS Z0, Z12, Z0
+	VMAXPS Z1, Z12, Z1
+	VMAXPS Z2, Z12, Z2
+	VMAXPS Z3, Z12, Z3
+	VMAXPS Z4, Z12, Z4
+	VMAXPS Z5, Z12, Z5
+	VMAXPS Z6, Z12, Z6
+	VMAXPS Z7, Z12, Z7
+	VMAXPS Z8, Z12, Z8
+	VMAXPS Z9, Z12, Z9
+	VMAXPS Z10, Z12, Z10
+	VMAXPS Z11, Z12, Z11
+
+finished:
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, (R8)(BX*1)
+	VMOVUPS Z3, 64(R8)(BX*1)
+	VMOVUPS Z4, (R8)(BX*2)
+	VMOVUPS Z5, 64(R8)(BX*2)
+	VMOVUPS Z6, (R9)
+	VMOVUPS Z7, 64(R9)
+	VMOVUPS Z8, (R9)(BX*1)
+	VMOVUPS Z9, 64(R9)(BX*1)
+	VMOVUPS Z10, (R9)(BX*2)
+	VMOVUPS Z11, 64(R9)(BX*2)
+	MOVQ    bPanel+48(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    R8, AX
+	ADDQ    $0x00000080, SI
+	SUBQ    $0x01, DI
+	JG      panel
+	VZEROUPPER
+	RET
+
+// func pairTile6x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·pairTile6x3AVX512(SB), NOSPLIT, $0-82
+	MOVQ b+8(FP), AX
+	MOVQ aRow+32(FP), CX
+	SHLQ $0x02, CX
+	MOVQ bRow+40(FP), DX
+	SHLQ $0x02, DX
+	MOVQ cRow+56(FP), BX
+	SHLQ $0x02, BX
+	XORQ SI, SI
+	MOVQ panels+72(FP), DI
+
+panel:
+	MOVQ       c+16(FP), R8
+	ADDQ       SI, R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 191(R8)(BX*1)
+	PREFETCHT0 127(R8)(BX*1)
+	PREFETCHT0 63(R8)(BX*1)
+	PREFETCHT0 191(R8)(BX*2)
+	PREFETCHT0 127(R8)(BX*2)
+	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 191(R9)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 63(R9)
+	PREFETCHT0 191(R9)(BX*1)
+	PREFETCHT0 127(R9)(BX*1)
+	PREFETCHT0 63(R9)(BX*1)
+	PREFETCHT0 191(R9)(BX*2)
+	PREFETCHT0 127(R9)(BX*2)
+	PREFETCHT0 63(R9)(BX*2)
+	IMUL3Q     $0x06, CX, R9
+	ADDQ       a+0(FP), R9
+	ADDQ       SI, R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	PREFETCHT1 191(R9)
+	PREFETCHT1 127(R9)
+	PREFETCHT1 63(R9)
+	PREFETCHT1 191(R9)(CX*1)
+	PREFETCHT1 127(R9)(CX*1)
+	PREFETCHT1 63(R9)(CX*1)
+	PREFETCHT1 191(R9)(CX*2)
+	PREFETCHT1 127(R9)(CX*2)
+	PREFETCHT1 63(R9)(CX*2)
+	PREFETCHT1 191(R10)
+	PREFETCHT1 127(R10)
+	PREFETCHT1 63(R10)
+	PREFETCHT1 191(R10)(CX*1)
+	PREFETCHT1 127(R10)(CX*1)
+	PREFETCHT1 63(R10)(CX*1)
+	PREFETCHT1 191(R10)(CX*2)
+	PREFETCHT1 127(R10)(CX*2)
+	PREFETCHT1 63(R10)(CX*2)
+	MOVQ       a+0(FP), R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	MOVQ       AX, R11
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z15, Z15, Z15
+	VXORPS     Z16, Z16, Z16
+	VXORPS     Z17, Z17, Z17
+	MOVQ       depth+64(FP), R12
+	SUBQ       $0x03, R12
+	JLE        rest
+
+unrolled:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z18
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z19
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z20
+	VBROADCASTSS (R9), Z21
+	LONG         $0x4056b262
+	WORD         $0xc252
+	LONG         $0x4056b262
+	WORD         $0xcb52
+	LONG         $0x4056b262
+	WORD         $0xd452
+	VBROADCASTSS (R9)(CX*1), Z21
+	LONG         $0x4056b262
+	WORD         $0xda52
+	LONG         $0x4056b262
+	WORD         $0xe352
+	LONG         $0x4056b262
+	WORD         $0xec52
+	VBROADCASTSS (R9)(CX*2), Z21
+	LONG         $0x4056b262
+	WORD         $0xf252
+	LONG         $0x4056b262
+	WORD         $0xfb52
+	LONG         $0x40563262
+	WORD         $0xc452
+	VBROADCASTSS (R10), Z21
+	LONG         $0x40563262
+	WORD         $0xca52
+	LONG         $0x40563262
+	WORD         $0xd352
+	LONG         $0x40563262
+	WORD         $0xdc52
+	VBROADCASTSS (R10)(CX*1), Z21
+	LONG         $0x40563262
+	WORD         $0xe252
+	LONG         $0x40563262
+	WORD         $0xeb52
+	LONG         $0x40563262
+	WORD         $0xf452
+	VBROADCASTSS (R10)(CX*2), Z21
+	LONG         $0x40563262
+	WORD         $0xfa52
+	LONG         $0x4056a262
+	WORD         $0xc352
+	LONG         $0x4056a262
+	WORD         $0xcc52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z18
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z19
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z20
+	VBROADCASTSS 4(R9), Z21
+	LONG         $0x4056b262
+	WORD         $0xc252
+	LONG         $0x4056b262
+	WORD         $0xcb52
+	LONG         $0x4056b262
+	WORD         $0xd452
+	VBROADCASTSS 4(R9)(CX*1), Z21
+	LONG         $0x4056b262
+	WORD         $0xda52
+	LONG         $0x4056b262
+	WORD         $0xe352
+	LONG         $0x4056b262
+	WORD         $0xec52
+	VBROADCASTSS 4(R9)(CX*2), Z21
+	LONG         $0x4056b262
+	WORD         $0xf252
+	LONG         $0x4056b262
+	WORD         $0xfb52
+	LONG         $0x40563262
+	WORD         $0xc452
+	VBROADCASTSS 4(R10), Z21
+	LONG         $0x40563262
+	WORD         $0xca52
+	LONG         $0x40563262
+	WORD         $0xd352
+	LONG         $0x40563262
+	WORD         $0xdc52
+	VBROADCASTSS 4(R10)(CX*1), Z21
+	LONG         $0x40563262
+	WORD         $0xe252
+	LONG         $0x40563262
+	WORD         $0xeb52
+	LONG         $0x40563262
+	WORD         $0xf452
+	VBROADCASTSS 4(R10)(CX*2), Z21
+	LONG         $0x40563262
+	WORD         $0xfa52
+	LONG         $0x4056a262
+	WORD         $0xc352
+	LONG         $0x4056a262
+	WORD         $0xcc52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z18
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z19
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z20
+	VBROADCASTSS 8(R9), Z21
+	LONG         $0x4056b262
+	WORD         $0xc252
+	LONG         $0x4056b262
+	WORD         $0xcb52
+	LONG         $0x4056b262
+	WORD         $0xd452
+	VBROADCASTSS 8(R9)(CX*1), Z21
+	LONG         $0x4056b262
+	WORD         $0xda52
+	LONG         $0x4056b262
+	WORD         $0xe352
+	LONG         $0x4056b262
+	WORD         $0xec52
+	VBROADCASTSS 8(R9)(CX*2), Z21
+	LONG         $0x4056b262
+	WORD         $0xf252
+	LONG         $0x4056b262
+	WORD         $0xfb52
+	LONG         $0x40563262
+	WORD         $0xc452
+	VBROADCASTSS 8(R10), Z21
+	LONG         $0x40563262
+	WORD         $0xca52
+	LONG         $0x40563262
+	WORD         $0xd352
+	LONG         $0x40563262
+	WORD         $0xdc52
+	VBROADCASTSS 8(R10)(CX*1), Z21
+	LONG         $0x40563262
+	WORD         $0xe252
+	LONG         $0x40563262
+	WORD         $0xeb52
+	LONG         $0x40563262
+	WORD         $0xf452
+	VBROADCASTSS 8(R10)(CX*2), Z21
+	LONG         $0x40563262
+	WORD         $0xfa52
+	LONG         $0x4056a262
+	WORD         $0xc352
+	LONG         $0x4056a262
+	WORD         $0xcc52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z18
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z19
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z20
+	VBROADCASTSS 12(R9), Z21
+	LONG         $0x4056b262
+	WORD         $0xc252
+	LONG         $0x4056b262
+	WORD         $0xcb52
+	LONG         $0x4056b262
+	WORD         $0xd452
+	VBROADCASTSS 12(R9)(CX*1), Z21
+	LONG         $0x4056b262
+	WORD         $0xda52
+	LONG         $0x4056b262
+	WORD         $0xe352
+	LONG         $0x4056b262
+	WORD         $0xec52
+	VBROADCASTSS 12(R9)(CX*2), Z21
+	LONG         $0x4056b262
+	WORD         $0xf252
+	LONG         $0x4056b262
+	WORD         $0xfb52
+	LONG         $0x40563262
+	WORD         $0xc452
+	VBROADCASTSS 12(R10), Z21
+	LONG         $0x40563262
+	WORD         $0xca52
+	LONG         $0x40563262
+	WORD         $0xd352
+	LONG         $0x40563262
+	WORD         $0xdc52
+	VBROADCASTSS 12(R10)(CX*1), Z21
+	LONG         $0x40563262
+	WORD         $0xe252
+	LONG         $0x40563262
+	WORD         $0xeb52
+	LONG         $0x40563262
+	WORD         $0xf452
+	VBROADCASTSS 12(R10)(CX*2), Z21
+	LONG         $0x40563262
+	WORD         $0xfa52
+	LONG         $0x4056a262
+	WORD         $0xc352
+	LONG         $0x4056a262
+	WORD         $0xcc52
+	ADDQ         DX, R11
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R12
+	JG           unrolled
+
+rest:
+	ADDQ $0x03, R12
+	JLE  summed
+
+single:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z18
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z19
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z20
+	VBROADCASTSS (R9), Z21
+	LONG         $0x4056b262
+	WORD         $0xc252
+	LONG         $0x4056b262
+	WORD         $0xcb52
+	LONG         $0x4056b262
+	WORD         $0xd452
+	VBROADCASTSS (R9)(CX*1), Z21
+	LONG         $0x4056b262
+	WORD         $0xda52
+	LONG         $0x4056b262
+	WORD         $0xe352
+	LONG         $0x4056b262
+	WORD         $0xec52
+	VBROADCASTSS (R9)(CX*2), Z21
+	LONG         $0x4056b262
+	WORD         $0xf252
+	LONG         $0x4056b262
+	WORD         $0xfb52
+	LONG         $0x40563262
+	WORD         $0xc452
+	VBROADCASTSS (R10), Z21
+	LONG         $0x40563262
+	WORD         $0xca52
+	LONG         $0x40563262
+	WORD         $0xd352
+	LONG         $0x40563262
+	WORD         $0xdc52
+	VBROADCASTSS (R10)(CX*1), Z21
+	LONG         $0x40563262
+	WORD         $0xe252
+	LONG         $0x40563262
+	WORD         $0xeb52
+	LONG         $0x40563262
+	WORD         $0xf452
+	VBROADCASTSS (R10)(CX*2), Z21
+	LONG         $0x40563262
+	WORD         $0xfa52
+	LONG         $0x4056a262
+	WORD         $0xc352
+	LONG         $0x4056a262
+	WORD         $0xcc52
+	ADDQ         DX, R11
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, R10
+	SUBQ         $0x01, R12
+	JG           single
+
+summed:
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+	VXORPS Z18, Z18, Z18
+	VADDPS Z18, Z0, Z0
+	VADDPS Z18, Z1, Z1
+	VADDPS Z18, Z2, Z2
+	VADDPS Z18, Z3, Z3
+	VADDPS Z18, Z4, Z4
+	VADDPS Z18, Z5, Z5
+	VADDPS Z18, Z6, Z6
+	VADDPS Z18, Z7, Z7
+	VADDPS Z18, Z8, Z8
+	VADDPS Z18, Z9, Z9
+	VADDPS Z18, Z10, Z10
+	VADDPS Z18, Z11, Z11
+	VADDPS Z18, Z12, Z12
+	VADDPS Z18, Z13, Z13
+	VADDPS Z18, Z14, Z14
+	VADDPS Z18, Z15, Z15
+	VADDPS Z18, Z16, Z16
+	VADDPS Z18, Z17, Z17
+	CMPB   accumulate+80(FP), $0x00
+	JE     bias
+	VADDPS (R8), Z0, Z0
+	VADDPS 64(R8), Z1, Z1
+	VADDPS 128(R8), Z2, Z2
+	VADDPS (R8)(BX*1), Z3, Z3
+	VADDPS 64(R8)(BX*1), Z4, Z4
+	VADDPS 128(R8)(BX*1), Z5, Z5
+	VADDPS (R8)(BX*2), Z6, Z6
+	VADDPS 64(R8)(BX*2), Z7, Z7
+	VADDPS 128(R8)(BX*2), Z8, Z8
+	VADDPS (R9), Z9, Z9
+	VADDPS 64(R9), Z10, Z10
+	VADDPS 128(R9), Z11, Z11
+	VADDPS (R9)(BX*1), Z12, Z12
+	VADDPS 64(R9)(BX*1), Z13, Z13
+	VADDPS 128(R9)(BX*1), Z14, Z14
+	VADDPS (R9)(BX*2), Z15, Z15
+	VADDPS 64(R9)(BX*2), Z16, Z16
+	VADDPS 128(R9)(BX*2), Z17, Z17
+
+bias:
+	MOVQ   bias+24(FP), R10
+	TESTQ  R10, R10
+	JE     relu
+	VADDPS (R10)(SI*1), Z0, Z0
+	VADDPS 64(R10)(SI*1), Z1, Z1
+	VADDPS 128(R10)(SI*1), Z2, Z2
+	VADDPS (R10)(SI*1), Z3, Z3
+	VADDPS 64(R10)(SI*1), Z4, Z4
+	VADDPS 128(R10)(SI*1), Z5, Z5
+	VADDPS (R10)(SI*1), Z6, Z6
+	VADDPS 64(R10)(SI*1), Z7, Z7
+	VADDPS 128(R10)(SI*1), Z8, Z8
+	VADDPS (R10)(SI*1), Z9, Z9
+	VADDPS 64(R10)(SI*1), Z10, Z10
+	VADDPS 128(R10)(SI*1), Z11, Z11
+	VADDPS (R10)(SI*1), Z12, Z12
+	VADDPS 64(R10)(SI*1), Z13, Z13
+	VADDPS 128(R10)(SI*1), Z14, Z14
+	VADDPS (R10)(SI*1), Z15, Z15
+	VADDPS 64(R10)(SI*1), Z16, Z16
+	VADDPS 128(R10)(SI*1), Z17, Z17
+
+relu:
+	CMPB   relu+81(FP), $0x00
+	JE     finished
+	VMAXPS Z0, Z18, Z0
+	VMAXPS Z1, Z18, Z1
+	VMAXPS Z2, Z18, Z2
+	VMAXPS Z3, Z18, Z3
+	VMAXPS Z4, Z18, Z4
+	VMAXPS Z5, Z18, Z5
+	VMAXPS Z6, Z18, Z6
+	VMAXPS Z7, Z18, Z7
+	VMAXPS Z8, Z18, Z8
+	VMAXPS Z9, Z18, Z9
+	VMAXPS Z10, Z18, Z10
+	VMAXPS Z11, Z18, Z11
+	VMAXPS Z12, Z18, Z12
+	VMAXPS Z13, Z18, Z13
+	VMAXPS Z14, Z18, Z14
+	VMAXPS Z15, Z18, Z15
+	VMAXPS Z16, Z18, Z16
+	VMAXPS Z17, Z18, Z17
+
+finished:
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, (R8)(BX*1)
+	VMOVUPS Z4, 64(R8)(BX*1)
+	VMOVUPS Z5, 128(R8)(BX*1)
+	VMOVUPS Z6, (R8)(BX*2)
+	VMOVUPS Z7, 64(R8)(BX*2)
+	VMOVUPS Z8, 128(R8)(BX*2)
+	VMOVUPS Z9, (R9)
+	VMOVUPS Z10, 64(R9)
+	VMOVUPS Z11, 128(R9)
+	VMOVUPS Z12, (R9)(BX*1)
+	VMOVUPS Z13, 64(R9)(BX*1)
+	VMOVUPS Z14, 128(R9)(BX*1)
+	VMOVUPS Z15, (R9)(BX*2)
+	VMOVUPS Z16, 64(R9)(BX*2)
+	VMOVUPS Z17, 128(R9)(BX*2)
+	MOVQ    bPanel+48(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    R8, AX
+	ADDQ    $0x000000c0, SI
+	SUBQ    $0x01, DI
+	JG      panel
+	VZEROUPPER
+	RET
+
+// func pairTile6x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·pairTile6x4AVX512(SB), NOSPLIT, $0-82
+	MOVQ b+8(FP), AX
+	MOVQ aRow+32(FP), CX
+	SHLQ $0x02, CX
+	MOVQ bRow+40(FP), DX
+	SHLQ $0x02, DX
+	MOVQ cRow+56(FP), BX
+	SHLQ $0x02, BX
+	XORQ SI, SI
+	MOVQ panels+72(FP), DI
+
+panel:
+	MOVQ       c+16(FP), R8
+	ADDQ       SI, R8
+	LEAQ       (R8)(BX*2), R9
+	ADDQ       BX, R9
+	PREFETCHT0 255(R8)
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 255(R8)(BX*1)
+	PREFETCHT0 191(R8)(BX*1)
+	PREFETCHT0 127(R8)(BX*1)
+	PREFETCHT0 63(R8)(BX*1)
+	PREFETCHT0 255(R8)(BX*2)
+	PREFETCHT0 191(R8)(BX*2)
+	PREFETCHT0 127(R8)(BX*2)
+	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 255(R9)
+	PREFETCHT0 191(R9)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 63(R9)
+	PREFETCHT0 255(R9)(BX*1)
+	PREFETCHT0 191(R9)(BX*1)
+	PREFETCHT0 127(R9)(BX*1)
+	PREFETCHT0 63(R9)(BX*1)
+	PREFETCHT0 255(R9)(BX*2)
+	PREFETCHT0 191(R9)(BX*2)
+	PREFETCHT0 127(R9)(BX*2)
+	PREFETCHT0 63(R9)(BX*2)
+	IMUL3Q     $0x06, CX, R9
+	ADDQ       a+0(FP), R9
+	ADDQ       SI, R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	PREFETCHT1 255(R9)
+	PREFETCHT1 191(R9)
+	PREFETCHT1 127(R9)
+	PREFETCHT1 63(R9)
+	PREFETCHT1 255(R9)(CX*1)
+	PREFETCHT1 191(R9)(CX*1)
+	PREFETCHT1 127(R9)(CX*1)
+	PREFETCHT1 63(R9)(CX*1)
+	PREFETCHT1 255(R9)(CX*2)
+	PREFETCHT1 191(R9)(CX*2)
+	PREFETCHT1 127(R9)(CX*2)
+	PREFETCHT1 63(R9)(CX*2)
+	PREFETCHT1 255(R10)
+	PREFETCHT1 191(R10)
+	PREFETCHT1 127(R10)
+	PREFETCHT1 63(R10)
+	PREFETCHT1 255(R10)(CX*1)
+	PREFETCHT1 191(R10)(CX*1)
+	PREFETCHT1 127(R10)(CX*1)
+	PREFETCHT1 63(R10)(CX*1)
+	PREFETCHT1 255(R10)(CX*2)
+	PREFETCHT1 191(R10)(CX*2)
+	PREFETCHT1 127(R10)(CX*2)
+	PREFETCHT1 63(R10)(CX*2)
+	MOVQ       a+0(FP), R9
+	LEAQ       (R9)(CX*2), R10
+	ADDQ       CX, R10
+	MOVQ       AX, R11
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	VXORPS     Z12, Z12, Z12
+	VXORPS     Z13, Z13, Z13
+	VXORPS     Z14, Z14, Z14
+	VXORPS     Z15, Z15, Z15
+	VXORPS     Z16, Z16, Z16
+	VXORPS     Z17, Z17, Z17
+	VXORPS     Z18, Z18, Z18
+	VXORPS     Z19, Z19, Z19
+	VXORPS     Z20, Z20, Z20
+	VXORPS     Z21, Z21, Z21
+	VXORPS     Z22, Z22, Z22
+	VXORPS     Z23, Z23, Z23
+	MOVQ       depth+64(FP), R12
+	SUBQ       $0x03, R12
+	JLE        rest
+
+unrolled:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z24
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z25
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z26
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z27
+	VBROADCASTSS (R9), Z28
+	LONG         $0x401e9262
+	WORD         $0xc052
+	LONG         $0x401e9262
+	WORD         $0xc952
+	LONG         $0x401e9262
+	WORD         $0xd252
+	LONG         $0x401e9262
+	WORD         $0xdb52
+	VBROADCASTSS (R9)(CX*1), Z28
+	LONG         $0x401e9262
+	WORD         $0xe052
+	LONG         $0x401e9262
+	WORD         $0xe952
+	LONG         $0x401e9262
+	WORD         $0xf252
+	LONG         $0x401e9262
+	WORD         $0xfb52
+	VBROADCASTSS (R9)(CX*2), Z28
+	LONG         $0x401e1262
+	WORD         $0xc052
+	LONG         $0x401e1262
+	WORD         $0xc952
+	LONG         $0x401e1262
+	WORD         $0xd252
+	LONG         $0x401e1262
+	WORD         $0xdb52
+	VBROADCASTSS (R10), Z28
+	LONG         $0x401e1262
+	WORD         $0xe052
+	LONG         $0x401e1262
+	WORD         $0xe952
+	LONG         $0x401e1262
+	WORD         $0xf252
+	LONG         $0x401e1262
+	WORD         $0xfb52
+	VBROADCASTSS (R10)(CX*1), Z28
+	LONG         $0x401e8262
+	WORD         $0xc052
+	LONG         $0x401e8262
+	WORD         $0xc952
+	LONG         $0x401e8262
+	WORD         $0xd252
+	LONG         $0x401e8262
+	WORD         $0xdb52
+	VBROADCASTSS (R10)(CX*2), Z28
+	LONG         $0x401e8262
+	WORD         $0xe052
+	LONG         $0x401e8262
+	WORD         $0xe952
+	LONG         $0x401e8262
+	WORD         $0xf252
+	LONG         $0x401e8262
+	WORD         $0xfb52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z24
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z25
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z26
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z27
+	VBROADCASTSS 4(R9), Z28
+	LONG         $0x401e9262
+	WORD         $0xc052
+	LONG         $0x401e9262
+	WORD         $0xc952
+	LONG         $0x401e9262
+	WORD         $0xd252
+	LONG         $0x401e9262
+	WORD         $0xdb52
+	VBROADCASTSS 4(R9)(CX*1), Z28
+	LONG         $0x401e9262
+	WORD         $0xe052
+	LONG         $0x401e9262
+	WORD         $0xe952
+	LONG         $0x401e9262
+	WORD         $0xf252
+	LONG         $0x401e9262
+	WORD         $0xfb52
+	VBROADCASTSS 4(R9)(CX*2), Z28
+	LONG         $0x401e1262
+	WORD         $0xc052
+	LONG         $0x401e1262
+	WORD         $0xc952
+	LONG         $0x401e1262
+	WORD         $0xd252
+	LONG         $0x401e1262
+	WORD         $0xdb52
+	VBROADCASTSS 4(R10), Z28
+	LONG         $0x401e1262
+	WORD         $0xe052
+	LONG         $0x401e1262
+	WORD         $0xe952
+	LONG         $0x401e1262
+	WORD         $0xf252
+	LONG         $0x401e1262
+	WORD         $0xfb52
+	VBROADCASTSS 4(R10)(CX*1), Z28
+	LONG         $0x401e8262
+	WORD         $0xc052
+	LONG         $0x401e8262
+	WORD         $0xc952
+	LONG         $0x401e8262
+	WORD         $0xd252
+	LONG         $0x401e8262
+	WORD         $0xdb52
+	VBROADCASTSS 4(R10)(CX*2), Z28
+	LONG         $0x401e8262
+	WORD         $0xe052
+	LONG         $0x401e8262
+	WORD         $0xe952
+	LONG         $0x401e8262
+	WORD         $0xf252
+	LONG         $0x401e8262
+	WORD         $0xfb52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z24
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z25
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z26
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z27
+	VBROADCASTSS 8(R9), Z28
+	LONG         $0x401e9262
+	WORD         $0xc052
+	LONG         $0x401e9262
+	WORD         $0xc952
+	LONG         $0x401e9262
+	WORD         $0xd252
+	LONG         $0x401e9262
+	WORD         $0xdb52
+	VBROADCASTSS 8(R9)(CX*1), Z28
+	LONG         $0x401e9262
+	WORD         $0xe052
+	LONG         $0x401e9262
+	WORD         $0xe952
+	LONG         $0x401e9262
+	WORD         $0xf252
+	LONG         $0x401e9262
+	WORD         $0xfb52
+	VBROADCASTSS 8(R9)(CX*2), Z28
+	LONG         $0x401e1262
+	WORD         $0xc052
+	LONG         $0x401e1262
+	WORD         $0xc952
+	LONG         $0x401e1262
+	WORD         $0xd252
+	LONG         $0x401e1262
+	WORD         $0xdb52
+	VBROADCASTSS 8(R10), Z28
+	LONG         $0x401e1262
+	WORD         $0xe052
+	LONG         $0x401e1262
+	WORD         $0xe952
+	LONG         $0x401e1262
+	WORD         $0xf252
+	LONG         $0x401e1262
+	WORD         $0xfb52
+	VBROADCASTSS 8(R10)(CX*1), Z28
+	LONG         $0x401e8262
+	WORD         $0xc052
+	LONG         $0x401e8262
+	WORD         $0xc952
+	LONG         $0x401e8262
+	WORD         $0xd252
+	LONG         $0x401e8262
+	WORD         $0xdb52
+	VBROADCASTSS 8(R10)(CX*2), Z28
+	LONG         $0x401e8262
+	WORD         $0xe052
+	LONG         $0x401e8262
+	WORD         $0xe952
+	LONG         $0x401e8262
+	WORD         $0xf252
+	LONG         $0x401e8262
+	WORD         $0xfb52
+	ADDQ         DX, R11
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z24
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z25
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z26
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z27
+	VBROADCASTSS 12(R9), Z28
+	LONG         $0x401e9262
+	WORD         $0xc052
+	LONG         $0x401e9262
+	WORD         $0xc952
+	LONG         $0x401e9262
+	WORD         $0xd252
+	LONG         $0x401e9262
+	WORD         $0xdb52
+	VBROADCASTSS 12(R9)(CX*1), Z28
+	LONG         $0x401e9262
+	WORD         $0xe052
+	LONG         $0x401e9262
+	WORD         $0xe952
+	LONG         $0x401e9262
+	WORD         $0xf252
+	LONG         $0x401e9262
+	WORD         $0xfb52
+	VBROADCASTSS 12(R9)(CX*2), Z28
+	LONG         $0x401e1262
+	WORD         $0xc052
+	LONG         $0x401e1262
+	WORD         $0xc952
+	LONG         $0x401e1262
+	WORD         $0xd252
+	LONG         $0x401e1262
+	WORD         $0xdb52
+	VBROADCASTSS 12(R10), Z28
+	LONG         $0x401e1262
+	WORD         $0xe052
+	LONG         $0x401e1262
+	WORD         $0xe952
+	LONG         $0x401e1262
+	WORD         $0xf252
+	LONG         $0x401e1262
+	WORD         $0xfb52
+	VBROADCASTSS 12(R10)(CX*1), Z28
+	LONG         $0x401e8262
+	WORD         $0xc052
+	LONG         $0x401e8262
+	WORD         $0xc952
+	LONG         $0x401e8262
+	WORD         $0xd252
+	LONG         $0x401e8262
+	WORD         $0xdb52
+	VBROADCASTSS 12(R10)(CX*2), Z28
+	LONG         $0x401e8262
+	WORD         $0xe052
+	LONG         $0x401e8262
+	WORD         $0xe952
+	LONG         $0x401e8262
+	WORD         $0xf252
+	LONG         $0x401e8262
+	WORD         $0xfb52
+	ADDQ         DX, R11
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R12
+	JG           unrolled
+
+rest:
+	ADDQ $0x03, R12
+	JLE  summed
+
+single:
+	PREFETCHT0   1536(R11)
+	VMOVUPS      (R11), Z24
+	PREFETCHT0   1600(R11)
+	VMOVUPS      64(R11), Z25
+	PREFETCHT0   1664(R11)
+	VMOVUPS      128(R11), Z26
+	PREFETCHT0   1728(R11)
+	VMOVUPS      192(R11), Z27
+	VBROADCASTSS (R9), Z28
+	LONG         $0x401e9262
+	WORD         $0xc052
+	LONG         $0x401e9262
+	WORD         $0xc952
+	LONG         $0x401e9262
+	WORD         $0xd252
+	LONG         $0x401e9262
+	WORD         $0xdb52
+	VBROADCASTSS (R9)(CX*1), Z28
+	LONG         $0x401e9262
+	WORD         $0xe052
+	LONG         $0x401e9262
+	WORD         $0xe952
+	LONG         $0x401e9262
+	WORD         $0xf252
+	LONG         $0x401e9262
+	WORD         $0xfb52
+	VBROADCASTSS (R9)(CX*2), Z28
+	LONG         $0x401e1262
+	WORD         $0xc052
+	LONG         $0x401e1262
+	WORD         $0xc952
+	LONG         $0x401e1262
+	WORD         $0xd252
+	LONG         $0x401e1262
+	WORD         $0xdb52
+	VBROADCASTSS (R10), Z28
+	LONG         $0x401e1262
+	WORD         $0xe052
+	LONG         $0x401e1262
+	WORD         $0xe952
+	LONG         $0x401e1262
+	WORD         $0xf252
+	LONG         $0x401e1262
+	WORD         $0xfb52
+	VBROADCASTSS (R10)(CX*1), Z28
+	LONG         $0x401e8262
+	WORD         $0xc052
+	LONG         $0x401e8262
+	WORD         $0xc952
+	LONG         $0x401e8262
+	WORD         $0xd252
+	LONG         $0x401e8262
+	WORD         $0xdb52
+	VBROADCASTSS (R10)(CX*2), Z28
+	LONG         $0x401e8262
+	WORD         $0xe052
+	LONG         $0x401e8262
+	WORD         $0xe952
+	LONG         $0x401e8262
+	WORD         $0xf252
+	LONG         $0x401e8262
+	WORD         $0xfb52
+	ADDQ         DX, R11
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, R10
+	SUBQ         $0x01, R12
+	JG           single
+
+summed:
+	LEAQ   (R8)(BX*2), R9
+	ADDQ   BX, R9
+	VXORPS Z24, Z24, Z24
+	VADDPS Z24, Z0, Z0
+	VADDPS Z24, Z1, Z1
+	VADDPS Z24, Z2, Z2
+	VADDPS Z24, Z3, Z3
+	VADDPS Z24, Z4, Z4
+	VADDPS Z24, Z5, Z5
+	VADDPS Z24, Z6, Z6
+	VADDPS Z24, Z7, Z7
+	VADDPS Z24, Z8, Z8
+	VADDPS Z24, Z9, Z9
+	VADDPS Z24, Z10, Z10
+	VADDPS Z24, Z11, Z11
+	VADDPS Z24, Z12, Z12
+	VADDPS Z24, Z13, Z13
+	VADDPS Z24, Z14, Z14
+	VADDPS Z24, Z15, Z15
+	VADDPS Z24, Z16, Z16
+	VADDPS Z24, Z17, Z17
+	VADDPS Z24, Z18, Z18
+	VADDPS Z24, Z19, Z19
+	VADDPS Z24, Z20, Z20
+	VADDPS Z24, Z21, Z21
+	VADDPS Z24, Z22, Z22
+	VADDPS Z24, Z23, Z23
+	CMPB   accumulate+80(FP), $0x00
+	JE     bias
+	VADDPS (R8), Z0, Z0
+	VADDPS 64(R8), Z1, Z1
+	VADDPS 128(R8), Z2, Z2
+	VADDPS 192(R8), Z3, Z3
+	VADDPS (R8)(BX*1), Z4, Z4
+	VADDPS 64(R8)(BX*1), Z5, Z5
+	VADDPS 128(R8)(BX*1), Z6, Z6
+	VADDPS 192(R8)(BX*1), Z7, Z7
+	VADDPS (R8)(BX*2), Z8, Z8
+	VADDPS 64(R8)(BX*2), Z9, Z9
+	VADDPS 128(R8)(BX*2), Z10, Z10
+	VADDPS 192(R8)(BX*2), Z11, Z11
+	VADDPS (R9), Z12, Z12
+	VADDPS 64(R9), Z13, Z13
+	VADDPS 128(R9), Z14, Z14
+	VADDPS 192(R9), Z15, Z15
+	VADDPS (R9)(BX*1), Z16, Z16
+	VADDPS 64(R9)(BX*1), Z17, Z17
+	VADDPS 128(R9)(BX*1), Z18, Z18
+	VADDPS 192(R9)(BX*1), Z19, Z19
+	VADDPS (R9)(BX*2), Z20, Z20
+	VADDPS 64(R9)(BX*2), Z21, Z21
+	VADDPS 128(R9)(BX*2), Z22, Z22
+	VADDPS 192(R9)(BX*2), Z23, Z23
+
+bias:
+	MOVQ   bias+24(FP), R10
+	TESTQ  R10, R10
+	JE     relu
+	VADDPS (R10)(SI*1), Z0, Z0
+	VADDPS 64(R10)(SI*1), Z1, Z1
+	VADDPS 128(R10)(SI*1), Z2, Z2
+	VADDPS 192(R10)(SI*1), Z3, Z3
+	VADDPS (R10)(SI*1), Z4, Z4
+	VADDPS 64(R10)(SI*1), Z5, Z5
+	VADDPS 128(R10)(SI*1), Z6, Z6
+	VADDPS 192(R10)(SI*1), Z7, Z7
+	VADDPS (R10)(SI*1), Z8, Z8
+	VADDPS 64(R10)(SI*1), Z9, Z9
+	VADDPS 128(R10)(SI*1), Z10, Z10
+	VADDPS 192(R10)(SI*1), Z11, Z11
+	VADDPS (R10)(SI*1), Z12, Z12
+	VADDPS 64(R10)(SI*1), Z13, Z13
+	VADDPS 128(R10)(SI*1), Z14, Z14
+	VADDPS 192(R10)(SI*1), Z15, Z15
+	VADDPS (R10)(SI*1), Z16, Z16
+	VADDPS 64(R10)(SI*1), Z17, Z17
+	VADDPS 128(R10)(SI*1), Z18, Z18
+	VADDPS 192(R10)(SI*1), Z19, Z19
+	VADDPS (R10)(SI*1), Z20, Z20
+	VADDPS 64(R10)(SI*1), Z21, Z21
+	VADDPS 128(R10)(SI*1), Z22, Z22
+	VADDPS 192(R10)(SI*1), Z23, Z23
+
+relu:
+	CMPB   relu+81(FP), $0x00
+	JE     finished
+	VMAXPS Z0, Z24, Z0
+	VMAXPS Z1, Z24, Z1
+	VMAXPS Z2, Z24, Z2
+	VMAXPS Z3, Z24, Z3
+	VMAXPS Z4, Z24, Z4
+	VMAXPS Z5, Z24, Z5
+	VMAXPS Z6, Z24, Z6
+	VMAXPS Z7, Z24, Z7
+	VMAXPS Z8, Z24, Z8
+	VMAXPS Z9, Z24, Z9
+	VMAXPS Z10, Z24, Z10
+	VMAXPS Z11, Z24, Z11
+	VMAXPS Z12, Z24, Z12
+	VMAXPS Z13, Z24, Z13
+	VMAXPS Z14, Z24, Z14
+	VMAXPS Z15, Z24, Z15
+	VMAXPS Z16, Z24, Z16
+	VMAXPS Z17, Z24, Z17
+	VMAXPS Z18, Z24, Z18
+	VMAXPS Z19, Z24, Z19
+	VMAXPS Z20, Z24, Z20
+	VMAXPS Z21, Z24, Z21
+	VMAXPS Z22, Z24, Z22
+	VMAXPS Z23, Z24, Z23
+
+finished:
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	VMOVUPS Z4, (R8)(BX*1)
+	VMOVUPS Z5, 64(R8)(BX*1)
+	VMOVUPS Z6, 128(R8)(BX*1)
+	VMOVUPS Z7, 192(R8)(BX*1)
+	VMOVUPS Z8, (R8)(BX*2)
+	VMOVUPS Z9, 64(R8)(BX*2)
+	VMOVUPS Z10, 128(R8)(BX*2)
+	VMOVUPS Z11, 192(R8)(BX*2)
+	VMOVUPS Z12, (R9)
+	VMOVUPS Z13, 64(R9)
+	VMOVUPS Z14, 128(R9)
+	VMOVUPS Z15, 192(R9)
+	VMOVUPS Z16, (R9)(BX*1)
+	VMOVUPS Z17, 64(R9)(BX*1)
+	VMOVUPS Z18, 128(R9)(BX*1)
+	VMOVUPS Z19, 192(R9)(BX*1)
+	VMOVUPS Z20, (R9)(BX*2)
+	VMOVUPS Z21, 64(R9)(BX*2)
+	VMOVUPS Z22, 128(R9)(BX*2)
+	VMOVUPS Z23, 192(R9)(BX*2)
+	MOVQ    bPanel+48(FP), R8
+	SHLQ    $0x02, R8
+	ADDQ    R8, AX
+	ADDQ    $0x00000100, SI
+	SUBQ    $0x01, DI
+	JG      panel
+	VZEROUPPER
+	RET
+
+// func pairRowsAVX512(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int) uint32
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, MMX+
+TEXT ·pairRowsAVX512(SB), NOSPLIT, $0-52
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         dstRow+16(FP), DX
+	SHLQ         $0x02, DX
+	MOVQ         srcRow+24(FP), BX
+	SHLQ         $0x02, BX
+	VBROADCASTSS bitsffffffff<>+0(SB), Z0
+	VBROADCASTSS bits7fffffff<>+0(SB), Z1
+	VBROADCASTSS bitsffffffff<>+0(SB), Z2
+	MOVQ         rows+32(FP), SI
+
+row:
+	MOVQ AX, DI
+	MOVQ CX, R8
+	MOVQ cols+40(FP), R9
+
+vector:
+	VMOVUPS       (R8), Z3
+	VMOVUPS       (R8)(BX*1), Z4
+	PREFETCHT0    (R8)(BX*4)
+	LEAQ          (R8)(BX*1), R10
+	PREFETCHT0    (R10)(BX*4)
+	VANDPS        Z1, Z3, Z5
+	VPADDD        Z2, Z5, Z5
+	VPMINUD       Z5, Z0, Z0
+	VANDPS        Z1, Z4, Z5
+	VPADDD        Z2, Z5, Z5
+	VPMINUD       Z5, Z0, Z0
+	VPSRLD        $0x10, Z4, Z4
+	VORPS         Z4, Z3, Z3
+	VMOVUPS       Z3, (DI)
+	ADDQ          $0x00000040, R8
+	ADDQ          $0x40, DI
+	SUBQ          $0x10, R9
+	JG            vector
+	ADDQ          DX, AX
+	ADDQ          BX, CX
+	ADDQ          BX, CX
+	SUBQ          $0x01, SI
+	JG            row
+	VEXTRACTF32X8 $0x01, Z0, Y1
+	VPMINUD       Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VPMINUD       X1, X0, X0
+	VMOVHLPS      X0, X0, X1
+	VPMINUD       X1, X0, X0
+	VMOVSHDUP     X0, X1
+	VPMINUD       X1, X0, X0
+	VMOVD         X0, AX
+	MOVL          AX, ret+48(FP)
+	VZEROUPPER
+	RET
+
+DATA bitsffffffff<>+0(SB)/4, $0xffffffff
+GLOBL bitsffffffff<>(SB), RODATA|NOPTR, $4
+
+// func pairColumnsAVX512(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int) uint32
+// Requires: AVX, AVX2, AVX512BW, AVX512DQ, AVX512F, MMX+
+TEXT ·pairColumnsAVX512(SB), NOSPLIT, $0-52
+	MOVQ         dst+0(FP), AX
+	MOVQ         src+8(FP), CX
+	MOVQ         dstRow+16(FP), DX
+	SHLQ         $0x02, DX
+	MOVQ         srcRow+24(FP), BX
+	SHLQ         $0x02, BX
+	VBROADCASTSS bitsffffffff<>+0(SB), Z0
+	VBROADCASTSS bits7fffffff<>+0(SB), Z1
+	VBROADCASTSS bitsffffffff<>+0(SB), Z2
+	VMOVUPS      pairOrder<>+0(SB), Z3
+	MOVQ         rows+32(FP), SI
+
+row:
+	MOVQ AX, DI
+	MOVQ CX, R8
+	MOVQ cols+40(FP), R9
+
+vector:
+	VMOVUPS       (R8), Z4
+	VMOVUPS       64(R8), Z5
+	PREFETCHT0    (R8)(BX*4)
+	LEAQ          64(R8), R10
+	PREFETCHT0    (R10)(BX*4)
+	VANDPS        Z1, Z4, Z6
+	VPADDD        Z2, Z6, Z6
+	VPMINUD       Z6, Z0, Z0
+	VANDPS        Z1, Z5, Z6
+	VPADDD        Z2, Z6, Z6
+	VPMINUD       Z6, Z0, Z0
+	VPERMT2W      Z5, Z3, Z4
+	VMOVUPS       Z4, (DI)
+	ADDQ          $0x00000080, R8
+	ADDQ          $0x40, DI
+	SUBQ          $0x10, R9
+	JG            vector
+	ADDQ          DX, AX
+	ADDQ          BX, CX
+	SUBQ          $0x01, SI
+	JG            row
+	VEXTRACTF32X8 $0x01, Z0, Y1
+	VPMINUD       Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VPMINUD       X1, X0, X0
+	VMOVHLPS      X0, X0, X1
+	VPMINUD       X1, X0, X0
+	VMOVSHDUP     X0, X1
+	VPMINUD       X1, X0, X0
+	VMOVD         X0, AX
+	MOVL          AX, ret+48(FP)
+	VZEROUPPER
+	RET
+
+DATA pairOrder<>+0(SB)/4, $0x00010003
+DATA pairOrder<>+4(SB)/4, $0x00050007
+DATA pairOrder<>+8(SB)/4, $0x0009000b
+DATA pairOrder<>+12(SB)/4, $0x000d000f
+DATA pairOrder<>+16(SB)/4, $0x00110013
+DATA pairOrder<>+20(SB)/4, $0x00150017
+DATA pairOrder<>+24(SB)/4, $0x0019001b
+DATA pairOrder<>+28(SB)/4, $0x001d001f
+DATA pairOrder<>+32(SB)/4, $0x00210023
+DATA pairOrder<>+36(SB)/4, $0x00250027
+DATA pairOrder<>+40(SB)/4, $0x0029002b
+DATA pairOrder<>+44(SB)/4, $0x002d002f
+DATA pairOrder<>+48(SB)/4, $0x00310033
+DATA pairOrder<>+52(SB)/4, $0x00350037
+DATA pairOrder<>+56(SB)/4, $0x0039003b
+DATA pairOrder<>+60(SB)/4, $0x003d003f
+GLOBL pairOrder<>(SB), RODATA|NOPTR, $64
+
 // func band1AVX512(terms *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 // Requires: AVX, AVX512DQ, AVX512F, BMI, MMX+
 TEXT ·band1AVX512(SB), NOSPLIT, $0-69

@@ -31,9 +31,11 @@ func (s Set) tileShape() (lanes, width int) {
 }
 
 // Scratch is the working memory of matrix products, for one goroutine. The zero
-// value is ready. It grows with use, to under 2 MiB.
+// value is ready. It grows with use, to under 3 MiB.
 type Scratch struct {
 	a, b, c []float32 // transposed or packed copies
+
+	pairs [3][]float32 // of A, of its transpose and of B, for bfloat16 products
 
 	// For sparse products.
 	partials, terms []float32
@@ -58,7 +60,7 @@ func (w *Scratch) multiply(s Set, p *Product) {
 		bottom := min(top+rowStep, rows)
 		for lo := 0; lo < depth; lo += SumBlock {
 			hi := min(lo+SumBlock, depth)
-			block := Product{A: w.rowMajor(s, p.A.Slice(top, bottom, lo, hi)), Accumulate: p.Accumulate || lo > 0}
+			block := Product{A: rowMajor(s, &w.a, p.A.Slice(top, bottom, lo, hi)), Accumulate: p.Accumulate || lo > 0}
 			for left := 0; left < cols; left += colStep {
 				right := min(left+colStep, cols)
 				block.B, block.C = p.B.Slice(lo, hi, left, right), p.C.Slice(top, bottom, left, right)
@@ -84,19 +86,19 @@ func evenStep(n, limit, align int) int {
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
-func (w *Scratch) rowMajor(s Set, a Matrix) Matrix {
+func rowMajor(s Set, buffer *[]float32, a Matrix) Matrix {
 	if a.ColStride == 1 {
 		return a
 	}
 	stride := ceilDiv(a.Cols, skew)*skew | skew
-	transposed := Matrix{Aligned(&w.a, a.Rows*stride), a.Rows, a.Cols, stride, 1}
+	transposed := Matrix{Aligned(buffer, a.Rows*stride), a.Rows, a.Cols, stride, 1}
 	s.Copy(transposed, a)
 	return transposed
 }
 
 // block multiplies a row-major A by one block of B.
 func (w *Scratch) block(s Set, p *Product) {
-	t := strip{aRow: p.A.RowStride, cRow: p.C.RowStride, depth: p.A.Cols, accumulate: p.Accumulate, relu: p.ReLU}
+	t := strip{aRow: p.A.RowStride, cRow: p.C.RowStride, depth: p.A.Cols, accumulate: p.Accumulate, relu: p.ReLU, pairs: p.paired}
 	b := w.panels(s, p, &t)
 	_, width := s.tileShape()
 	whole, rest := p.C.Cols/width, p.C.Cols%width

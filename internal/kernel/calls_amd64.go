@@ -10,7 +10,11 @@ import (
 
 func vecStrip(s Set, t *strip, panels, cols int) {
 	lanes, _ := s.tileShape()
-	tiles[s][t.rows-1][cols/lanes-1](&t.a[0], &t.b[0], &t.c[0], unsafe.SliceData(t.bias),
+	routines := tiles[s][t.rows-1]
+	if t.pairs {
+		routines = pairTiles[t.rows-1]
+	}
+	routines[cols/lanes-1](&t.a[0], &t.b[0], &t.c[0], unsafe.SliceData(t.bias),
 		t.aRow, t.bRow, t.bPanel, t.cRow, t.depth, panels, t.accumulate, t.relu)
 }
 
@@ -70,6 +74,15 @@ func vecTree(s Set, dsts, srcs [][]float32, divisor float32) (done int) {
 func vecBand(s Set, t *band, panels int) {
 	bands[s][panels-1](&t.terms[0], &t.b[0], &t.c.Data[0], &t.partials[0], unsafe.SliceData(t.bias), &t.masks[0],
 		t.c.RowStride, len(t.masks), t.first, t.last, t.accumulate, t.relu, t.stream)
+}
+
+// vecPair joins the neighbouring columns of src, or its rows, into a row-major dst. See pairingSignature in gen.
+func vecPair(dst, src Matrix, columns bool) uint32 {
+	routine := pairRowsAVX512
+	if columns {
+		routine = pairColumnsAVX512
+	}
+	return routine(&dst.Data[0], &src.Data[0], dst.RowStride, src.RowStride, dst.Rows, dst.Cols)
 }
 
 func vecBatch(s Set, p *BatchProduct) {

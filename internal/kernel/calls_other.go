@@ -15,3 +15,5 @@ func vecBand(s Set, _ *band, _ int) { panic("kernel: this CPU does not run " + s
 func vecCompact([]float32, []uint64, Matrix) { panic("kernel: this CPU has no sparse products") }
 
 func vecBatch(s Set, _ *BatchProduct) { panic("kernel: this CPU does not run " + s.String()) }
+
+func vecPair(Matrix, Matrix, bool) uint32 { panic("kernel: this CPU has no bfloat16 products") }

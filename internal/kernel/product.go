@@ -12,7 +12,7 @@ const SumBlock = 256
 // follow, with the bits that [Set.Add] and [Set.ReLU] would give. Accumulate starts
 // from C's old value, so past one run it is not the same as adding the whole product.
 //
-// The three ways to compute it (blocks.go, sparse.go and transposed.go) give the same bits.
+// The four ways to compute it (blocks.go, sparse.go, pairs.go and transposed.go) give the same bits.
 type Product struct {
 	C    Matrix // ColStride must be 1, and it must not overlap A or B
 	A, B Matrix
@@ -23,6 +23,10 @@ type Product struct {
 	// Stream hints that C will have left the caches before it is read, so that it
 	// had better not pass through them.
 	Stream bool
+	// BFloat16 promises that A and B hold only values of that format, which some CPUs multiply twice as fast.
+	BFloat16 bool
+
+	paired bool // each element of A and B is two terms
 }
 
 // Slice returns the product that computes only the given rows and columns of C.
@@ -50,6 +54,8 @@ func (s Set) MatMul(p Product, scratch *Scratch) {
 	case p.C.Rows == 0 || p.C.Cols == 0:
 	case p.A.Cols == 0:
 		s.withoutTerms(&p)
+	case s.worthPairing(&p):
+		scratch.multiplyPairs(s, &p)
 	case s.worthTransposing(&p):
 		scratch.multiplyTransposed(s, &p)
 	default:

@@ -8,6 +8,7 @@ type strip struct {
 	bPanel           int // the distance between panels
 	rows, depth      int
 	accumulate, relu bool
+	pairs            bool // see pairs.go
 }
 
 // plainCols is the width of a tile in the Go set.

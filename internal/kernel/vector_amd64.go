@@ -1284,6 +1284,15 @@ var tiles = [...][6][]func(a, b, c, bias *float32, aRow, bRow, bPanel, cRow, dep
 	},
 }
 
+var pairTiles = [6][]func(a, b, c, bias *float32, aRow, bRow, bPanel, cRow, depth, panels int, accumulate, relu bool){
+	{pairTile1x1AVX512, pairTile1x2AVX512, pairTile1x3AVX512, pairTile1x4AVX512},
+	{pairTile2x1AVX512, pairTile2x2AVX512, pairTile2x3AVX512, pairTile2x4AVX512},
+	{pairTile3x1AVX512, pairTile3x2AVX512, pairTile3x3AVX512, pairTile3x4AVX512},
+	{pairTile4x1AVX512, pairTile4x2AVX512, pairTile4x3AVX512, pairTile4x4AVX512},
+	{pairTile5x1AVX512, pairTile5x2AVX512, pairTile5x3AVX512, pairTile5x4AVX512},
+	{pairTile6x1AVX512, pairTile6x2AVX512, pairTile6x3AVX512, pairTile6x4AVX512},
+}
+
 var bands = [...][]func(terms, b, c, partials, bias *float32, masks *uint64, cRow, rows int, first, last, accumulate, relu, stream bool){
 	AVX2:   {band1AVX2, band2AVX2, band3AVX2, band4AVX2, band5AVX2, band6AVX2},
 	AVX512: {band1AVX512, band2AVX512},

@@ -31,6 +31,8 @@ type Model struct {
 type Input struct {
 	Name  string
 	DType replica.DType // Float32 or Int32
+	// Batch is the size that the file was exported for, or 0 if it is dynamic.
+	Batch int
 	// Sample is the shape after the batch axis. An extent that the file leaves open is 0,
 	// and Sample is nil if the file does not even give the number of axes.
 	Sample []int
@@ -39,7 +41,7 @@ type Input struct {
 // Input returns what the file says of its input.
 func (m *Model) Input() Input {
 	info := m.inputs[0]
-	in := Input{Name: info.Name, DType: replica.Int32}
+	in := Input{Name: info.Name, DType: replica.Int32, Batch: m.fixedBatch()}
 	if info.Type.IsFloat() {
 		in.DType = replica.Float32
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
 	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/replica/onnx"
@@ -44,6 +46,8 @@ func TestABadFileGetsAClearError(t *testing.T) {
 	for range 40 {
 		deep = node("y = If x", nested(5, texts(1, "then_branch"), nested(6, deep)))
 	}
+	value := func(field protowire.Number, name string) []byte { return nested(field, texts(1, name)) }
+	endless := nested(5, texts(1, "body"), nested(6, value(11, "i"), value(11, "on"), value(11, "v"), value(12, "on"), value(12, "v")))
 	for want, content := range map[string][]byte{
 		"not an ONNX model: it has no graph":   nil,
 		"cut short":                            good[:len(good)/2],
@@ -65,6 +69,7 @@ func TestABadFileGetsAClearError(t *testing.T) {
 		"is out of range":                      model(four, int64s("s", []int{3}, 1<<40, 2, 4), node("y = Expand x s")),
 		"more than 2^27 elements":              model(four, int64s("n", nil, 1<<30), int64s("one", nil, 1), node("y = Range one n one")),
 		"Add: shapes [2 4] and [3] do not":     model(four, floats("w", 3), node("y = Add x w")),
+		"with its loops unrolled":              model(four, node("y = Loop   x", endless)),
 		"needs a constant":                     model(four, node("s = Cast x", attribute("to", 7)), node("y = Reshape x s")),
 	} {
 		if _, _, err := build(content); err == nil || !strings.Contains(err.Error(), want) || !strings.HasPrefix(err.Error(), "net.onnx: ") {

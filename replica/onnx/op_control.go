@@ -41,7 +41,6 @@ func loop(n *call) []*value {
 	}
 	goOn, scans := !n.has(1) || n.number(1) != 0, make([][]*value, len(n.Outputs))
 	for i := 0.0; goOn && (!n.has(0) || i < n.number(0)); i++ {
-		expr.Require(i < mostNodes, "runs more than %d times", mostNodes)
 		results := n.subgraph("body", append([]*value{n.b.Number(expr.Int, i), n.b.Number(expr.Bool, 1)}, carried...)...)
 		expr.Require(len(results) == 1+len(n.Outputs) && len(results) > len(carried), "has %d outputs, and its body %d", len(n.Outputs), len(results))
 		goOn, carried = !n.has(1) || !slices.Contains(results[0].Numbers(), 0), results[1:][:len(carried)]

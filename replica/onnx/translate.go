@@ -54,10 +54,10 @@ func (m *Model) newTranslator() *translator {
 }
 
 func (t *translator) graph(g *format.Graph) (outputs []*value) {
+	t.nodes += max(len(g.Nodes), 1)
+	expr.Require(t.nodes <= mostNodes, "with its loops unrolled, the graph has more than %d nodes", mostNodes)
 	for _, node := range g.Nodes {
 		t.b.At.Location = filepath.Base(t.path) + ": " + describe(node)
-		t.nodes++
-		expr.Require(t.nodes <= mostNodes, "with its loops unrolled, the graph has more than %d nodes", mostNodes)
 		n := &call{Node: node, translator: t}
 		t.markLayer(n)
 		results := t.rules[node.Op](n)

@@ -106,7 +106,9 @@ func (u *unit) loop(l loop) {
 		u.ADDQ(operand.U8(group), b.index)
 	})
 	if l.fold != nil {
-		b.storeTotal()
+		b.foldTotal()
+		b.VZEROUPPER() // the store is an SSE instruction
+		b.Store(b.total[0].AsX(), b.ReturnIndex(0))
 	}
 	u.end()
 }
@@ -132,9 +134,9 @@ func (b *body) accumulate(v value) {
 	}
 }
 
-// storeTotal folds the upper half of the running values onto the lower until
-// one is left, and returns it.
-func (b *body) storeTotal() {
+// foldTotal folds the upper half of the running values onto the lower until
+// one is left.
+func (b *body) foldTotal() {
 	op := b.fold.op(b.unit)
 	low, high := b.total[0], b.vector()
 	if b.wide() {
@@ -149,6 +151,4 @@ func (b *body) storeTotal() {
 	op(high.AsX(), low.AsX(), low.AsX())
 	b.VMOVSHDUP(low.AsX(), high.AsX())
 	op(high.AsX(), low.AsX(), low.AsX())
-	b.VZEROUPPER() // the store is an SSE instruction
-	b.Store(low.AsX(), b.ReturnIndex(0))
 }

@@ -44,7 +44,7 @@ func main() {
 	log.SetFlags(0)
 	loops := slices.Concat(arithmetic, activations, sums, layerNorm, batchNorm, gates, halves, noise, optimizers)
 	errs := []error{
-		writeGo("vector_amd64.go", dispatchers(loops)+tileTable()+bandTable()+batchTable()+treeDispatcher()),
+		writeGo("vector_amd64.go", dispatchers(loops)+tileTable()+pairTileTable()+bandTable()+batchTable()+treeDispatcher()),
 		writeGo("vector_other.go", "//go:build !amd64\n\n"+fallbacks(loops)),
 	}
 	for _, isa := range isas {
@@ -72,6 +72,7 @@ func (u *unit) write() error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", u.name, err)
 	}
+	encodeDots(file)
 	config := printer.Config{Name: "gen", Pkg: "kernel"}
 	for ext, p := range map[string]printer.Printer{".s": printer.NewGoAsm(config), ".go": printer.NewStubs(config)} {
 		text, err := p.Print(file)

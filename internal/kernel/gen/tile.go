@@ -21,12 +21,14 @@ const (
 func (u *unit) products() {
 	for rows := 1; rows <= tileRows; rows++ {
 		for vectors := 1; vectors <= u.tileVectors; vectors++ {
-			(&tile{unit: u, rows: rows, vectors: vectors}).emit()
+			(&tile{unit: u, rows: rows, vectors: vectors}).emit(tileName(rows, vectors))
 		}
 	}
 	u.pack()
 	u.packTransposed()
-	if !u.wide() {
+	if u.wide() {
+		u.pairProducts()
+	} else {
 		u.transpose() // it is bound by memory, so every set uses this one
 	}
 }
@@ -61,6 +63,7 @@ func (i isa) list(n int, name func(int) string) string {
 type tile struct {
 	*unit
 	rows, vectors int
+	pairs         bool // each element is two bfloat16 terms
 	sums          [][]reg.VecVirtual
 }
 
@@ -84,8 +87,8 @@ func (t threes) row(i int) operand.Mem {
 	return indexed(t.base[i/3], t.stride, i%3)
 }
 
-func (t *tile) emit() {
-	t.begin(tileName(t.rows, t.vectors), tileSignature)
+func (t *tile) emit(name string) {
+	t.begin(name, tileSignature)
 	b, aRow, bRow, cRow := t.arg("b"), t.stride("aRow"), t.stride("bRow"), t.stride("cRow")
 	column := t.GP64() // the tile's offset in C's rows and in the bias, in bytes
 	t.XORQ(column, column)
@@ -166,7 +169,11 @@ func (t *tile) step(a threes, k int, b reg.Register) {
 		x := t.vector()
 		t.VBROADCASTSS(a.row(i).Offset(4*k), x)
 		for j, sum := range sums {
-			t.VFMADD231PS(row[j], x, sum)
+			if t.pairs {
+				t.dotPairs(row[j], x, sum)
+			} else {
+				t.VFMADD231PS(row[j], x, sum)
+			}
 		}
 	}
 }

@@ -82,9 +82,9 @@ func matMul(x *Exec) Kernel {
 	batch, rows, terms, columns := x.Product()
 	pieceRows, pieceColumns := x.piece()
 	carried, streamed := x.Machine.Accumulator(x.Op.Op)
-	multiply := x.multiplier()
+	multiply, bfloat16 := x.multiplier(), x.in(0).DType == ir.BFloat16 && x.in(1).DType == ir.BFloat16
 	return func() error {
-		p := kernel.Product{ReLU: x.ReLU, Accumulate: carried || x.Adds && x.Micro > 0, Stream: streamed}
+		p := kernel.Product{ReLU: x.ReLU, Accumulate: carried || x.Adds && x.Micro > 0, Stream: streamed, BFloat16: bfloat16}
 		if len(x.Src) > 2 {
 			p.Bias = x.Src[2]
 		}

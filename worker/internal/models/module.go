@@ -76,8 +76,7 @@ func (m *Module) files() map[string][]byte {
 
 // scores returns the shape of the output for one sample.
 func (m *Module) scores(sample []int) ([]int, error) {
-	const batch = 2
-	g := replica.NewGraph()
+	g, batch := replica.NewGraph(), cmp.Or(m.Input().Batch, 2)
 	shape := m.Build(g.Input(featuresInput, m.Input().DType, append([]int{batch}, sample...)...)).Shape()
 	if g.Err() != nil {
 		return nil, g.Err()
@@ -131,6 +130,9 @@ func (m *Module) describe(cfg *config.Config, needs *data.Needs) error {
 		}
 		scores, err := m.scores([]int{context})
 		if len(scores) == 2 && scores[0] == context {
+			if data.IsBuiltin(cfg.Data.Train) {
+				return fault.Inputf("%s is a language model, and needs text or tokens in data.train", m.name)
+			}
 			needs.Context, needs.Vocabulary = context, scores[1]
 			return m.refuse(cfg, "is a language model", "data.label", "data.ignore", "data.categorical", "data.header")
 		} else if err != nil && (in.Sample[0] != 0 || task == data.NextToken) {

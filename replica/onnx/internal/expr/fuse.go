@@ -32,10 +32,10 @@ func either(v *Value, op string, match func(a, b *Value) *Value) *Value {
 	return match(v.in[1], v.in[0])
 }
 
-// scaled splits off the numbers by which v is multiplied or divided.
+// scaled splits off the last few numbers by which v is multiplied or divided.
 func scaled(v *Value) (*Value, float64) {
 	factor := 1.0
-	for (v.op == "mul" || v.op == "div") && v.in[0].Rank() == v.Rank() {
+	for steps := 0; steps < 8 && (v.op == "mul" || v.op == "div") && v.in[0].Rank() == v.Rank(); steps++ {
 		x, uniform := v.in[1].Uniform()
 		if !uniform {
 			break
