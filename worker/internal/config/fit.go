@@ -33,7 +33,7 @@ func (c *Config) FitSchema(s data.Schema, rows int) {
 		c.Data.Task = data.Classification
 	}
 	if c.StopsEarly() && c.Data.Validation == "" {
-		if rows < leastToHoldOut {
+		if rows < leastToHoldOut && !c.Given("early_stopping") {
 			c.Steps = defaultSteps
 		} else {
 			c.Data.Validation = "0.1"

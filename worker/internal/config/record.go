@@ -99,6 +99,6 @@ func definesRun(key string) bool {
 	}
 	return slices.Contains([]string{
 		"optimizer.type", "optimizer.velocity_scaling", "optimizer.combined_accumulator", "precision", "global_batch", "random_seed", "data.shuffle",
-		"early_stopping.every_steps", "early_stopping.averaging",
+		"data.ignore", "data.categorical", "data.normalize", "early_stopping.every_steps", "early_stopping.averaging",
 	}, key)
 }

@@ -147,12 +147,15 @@ func checkNumbers(classes []class) error {
 	return nil
 }
 
+// innerCapital is no slip of the shift key: hAd is another vowel than had.
+var innerCapital = regexp.MustCompile(`\p{Ll}\p{Lu}`)
+
 // checkSpelling refuses two classes that look like one, typed in two ways.
 func checkSpelling(classes []class) error {
 	seen := map[string]class{}
 	for _, c := range classes {
 		key := loosely(c.name)
-		if first, ok := seen[key]; ok {
+		if first, ok := seen[key]; ok && innerCapital.MatchString(c.name) == innerCapital.MatchString(first.name) {
 			return fault.Inputf("%s: the label %.40q is spelled %.40q at %s; spell one class alike, or two classes further apart", c.place, c.name, first.name, first.place)
 		}
 		seen[key] = c

@@ -165,6 +165,7 @@ func TestClassesAreNumberedInSortedOrder(t *testing.T) {
 		"10 2 0 1 3 4 5 6 7 8 9": "[0 1 2 3 4 5 6 7 8 9 10]",
 		"1 -1 1.0 +1":            "[-1 1]",
 		"dog cat None NA":        "[None cat dog]",
+		"had hAd":                "[hAd had]",
 		"a A":                    "[A a]",
 		"K 10 2 A":               "[2 10 A K]",
 	} {

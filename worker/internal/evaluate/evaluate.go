@@ -44,7 +44,7 @@ func New(s *session.Session, model models.Model) (*Evaluator, error) {
 
 // Loss gives every instance the mean loss of a set.
 func (e *Evaluator) Loss(ctx context.Context, set models.Dataset) (loss float64, stop syscall.Signal, err error) {
-	sum := tally{schema: e.schema}
+	sum := accumulator{schema: e.schema}
 	stop, err = e.run(ctx, set, 0, func(s sample) error {
 		sum.add(s)
 		return nil
@@ -58,11 +58,11 @@ func (e *Evaluator) Score(ctx context.Context, set models.Dataset, out models.Pr
 	if outputs > mostRanked && e.Mode != config.Inference {
 		outputs = 0
 	}
-	sum := tally{schema: e.schema, classifies: e.Device.Classifies, single: e.Device.Outputs > 0}
+	sum := accumulator{schema: e.schema, classifies: e.Device.Classifies, single: e.Device.Outputs > 0}
 	baseline, n := sum, 0
 	var guess func(sample) sample
 	if e.schema.Baseline != nil {
-		guess = guesser(e.schema)
+		guess = baselineOf(e.schema)
 	}
 	stop, err = e.run(ctx, set, outputs, func(s sample) error {
 		if n++; !e.Leader() {
@@ -144,7 +144,7 @@ func (e *Evaluator) call(ctx context.Context, set models.Dataset, first int, res
 	losses, scores, labels := out.Outputs[device.LossOutput].Float32, out.Outputs[device.ScoresOutput].Float32, out.Outputs[device.LabelsOutput].Int32
 	file, isFile := set.(models.FileData)
 	for i, n := 0, len(samples); i < n; i++ {
-		s := judge(device.Nth(scores, i, n), device.Nth(labels, i, n))
+		s := predictSample(device.Nth(scores, i, n), device.Nth(labels, i, n))
 		if isFile && e.schema.Context == 0 { // A table knows of labels that the device cannot take.
 			if s.label = file.Label(samples[i]); !(s.label >= 0) {
 				s.accuracy = 0
@@ -157,8 +157,8 @@ func (e *Evaluator) call(ctx context.Context, set models.Dataset, first int, res
 	return nil
 }
 
-// judge holds one sample's scores to its labels. Either may be empty. Scores that are not finite predict NaN.
-func judge(scores []float32, labels []int32) (s sample) {
+// predictSample holds one sample's scores to its labels. Either may be empty. Scores that are not finite predict NaN.
+func predictSample(scores []float32, labels []int32) (s sample) {
 	for i, label := range labels {
 		class := argmax(device.Nth(scores, i, len(labels)))
 		if len(scores) == 1 {

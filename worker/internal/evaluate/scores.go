@@ -19,8 +19,8 @@ type sample struct {
 	outputs           []float32 // if they were gathered
 }
 
-// tally adds samples up to their scores.
-type tally struct {
+// accumulator adds samples up to their scores.
+type accumulator struct {
 	schema     data.Schema
 	classifies bool
 	single     bool // a sample has one label
@@ -37,12 +37,12 @@ type tally struct {
 	chances           []float64
 }
 
-func (t *tally) add(s sample) {
+func (t *accumulator) add(s sample) {
 	if math.IsNaN(float64(s.label)) {
 		return
 	}
 	t.n++
-	if t.accuracy += float64(s.accuracy); t.schema.Regression || s.label >= 0 {
+	if t.accuracy += float64(s.accuracy); t.schema.Classes == nil || s.label >= 0 { // A class that the model lacks has no loss.
 		t.withLoss, t.loss = t.withLoss+1, t.loss+float64(s.loss)
 	}
 	switch {
@@ -56,7 +56,7 @@ func (t *tally) add(s sample) {
 	}
 }
 
-func (t *tally) addClass(s sample) {
+func (t *accumulator) addClass(s sample) {
 	if t.hits == nil {
 		t.hits, t.occurrences = map[float32]int{}, map[float32]int{}
 	}
@@ -87,8 +87,8 @@ func (t *tally) addClass(s sample) {
 	}
 }
 
-// guesser returns what turns a sample into that of a model which always predicts the training data's mean, or its classes' shares.
-func guesser(schema data.Schema) func(sample) sample {
+// baselineOf returns what turns a sample into that of a model which always predicts the training data's mean, or its classes' shares.
+func baselineOf(schema data.Schema) func(sample) sample {
 	if schema.Regression {
 		guess := float32(schema.Scale.Apply(schema.Baseline[0]))
 		return func(s sample) sample {
@@ -110,7 +110,7 @@ func guesser(schema data.Schema) func(sample) sample {
 }
 
 // scores gives F1 and the AUC of the second of two classes, and with more, their means over the classes that occur.
-func (t *tally) scores() (s record.Scores) {
+func (t *accumulator) scores() (s record.Scores) {
 	n := float64(t.n)
 	if s.TestLoss = new(t.loss / float64(t.withLoss)); t.schema.Regression {
 		s.TestR2, s.TestRMSE, s.TestMAE = new(1-t.squares/t.spread), new(math.Sqrt(t.squares/n)), new(t.absolutes/n)

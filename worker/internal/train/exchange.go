@@ -92,7 +92,7 @@ func (t *trainer) metrics(k int) record.Step {
 
 // diverged returns the error that every instance ends with, once the leader has the fatal step on record.
 func (t *trainer) diverged(ctx context.Context, symptom string) error {
-	if err := t.settleCheckpoint(ctx); err != nil {
+	if err := t.waitForCheckpoint(ctx); err != nil {
 		return err
 	}
 	if err := t.Lead(ctx, func() error { return t.recorder.Close() }); err != nil {

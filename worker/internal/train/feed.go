@@ -32,7 +32,7 @@ func (f *feed) take(now, next span) (arrays replica.Arrays, err error) {
 	if f.ahead == nil {
 		err = f.fill(f.current, now)
 	} else {
-		err = f.settle()
+		err = f.wait()
 		f.current, f.spare = f.spare, f.current
 	}
 	if err == nil && f.spare != nil && next.n > 0 {
@@ -59,8 +59,8 @@ func (f *feed) fill(in *device.Inputs, steps span) error {
 	return nil
 }
 
-// settle waits for the fill that is under way, if one is.
-func (f *feed) settle() (err error) {
+// wait waits for the fill that is under way, if one is.
+func (f *feed) wait() (err error) {
 	if f.ahead != nil {
 		err, f.ahead = <-f.ahead, nil
 	}

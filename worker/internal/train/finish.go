@@ -19,7 +19,7 @@ func (t *trainer) finish(ctx context.Context) error {
 	if err := t.checkpoint(ctx); err != nil {
 		return err
 	}
-	weights, result, stop, err := t.conclude(ctx)
+	weights, result, stop, err := t.finalWeights(ctx)
 	if err != nil {
 		return err
 	} else if stop != 0 {
@@ -42,9 +42,9 @@ func (t *trainer) finish(ctx context.Context) error {
 	return t.Lead(ctx, func() error { return t.publish(ctx, summary, timelines) })
 }
 
-// conclude returns the final weights and their scores. Its validation comes after the last checkpoint,
+// finalWeights returns the final weights and their scores. Its validation comes after the last checkpoint,
 // so that a longer run which resumes from there chooses as an unbroken one would.
-func (t *trainer) conclude(ctx context.Context) (weights []replica.Weight, result record.Result, stop syscall.Signal, err error) {
+func (t *trainer) finalWeights(ctx context.Context) (weights []replica.Weight, result record.Result, stop syscall.Signal, err error) {
 	weights = t.device.LocalWeights(0)
 	var validation record.Result
 	if t.model.Validation != nil {

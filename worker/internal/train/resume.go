@@ -51,7 +51,7 @@ func (t *trainer) restore(ctx context.Context) error {
 			}
 		}
 		if c.Damage == "" {
-			return t.Lead(ctx, func() error { return t.adopt(c.Manifest, candidates[:i]) })
+			return t.Lead(ctx, func() error { return t.resumeFrom(c.Manifest, candidates[:i]) })
 		}
 	}
 	if len(candidates) > 0 {
@@ -159,8 +159,8 @@ func (t *trainer) checkContinues(m *checkpoint.Manifest) error {
 	return nil
 }
 
-// adopt says which checkpoint the run goes on from, and moves the damaged ones after it out of the way.
-func (t *trainer) adopt(m *checkpoint.Manifest, damaged []candidate) error {
+// resumeFrom says which checkpoint the run goes on from, and moves the damaged ones after it out of the way.
+func (t *trainer) resumeFrom(m *checkpoint.Manifest, damaged []candidate) error {
 	for _, c := range damaged {
 		t.Notef("skipping %s: %s", t.describe(c.Step), c.Damage)
 		if err := t.store.SetAside(c.Step); err != nil {

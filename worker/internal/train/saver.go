@@ -64,7 +64,7 @@ func (s *saver) explain(err error) error {
 // training waits here if the disk is slower than the interval.
 func (t *trainer) beginCheckpoint(ctx context.Context, announce bool) error {
 	defer t.clock.spent(trace.Checkpoint, t.step, time.Now())
-	if err := t.settleCheckpoint(ctx); err != nil || t.saver.step == t.step {
+	if err := t.waitForCheckpoint(ctx); err != nil || t.saver.step == t.step {
 		return err
 	}
 	pieces, progress, err := t.capture(ctx)
@@ -109,8 +109,8 @@ func (t *trainer) continueCheckpoint(ctx context.Context) error {
 	return nil
 }
 
-// settleCheckpoint waits until the checkpoint that is under way, if any, is committed.
-func (t *trainer) settleCheckpoint(ctx context.Context) error {
+// waitForCheckpoint waits until the checkpoint that is under way, if any, is committed.
+func (t *trainer) waitForCheckpoint(ctx context.Context) error {
 	for t.saver.phase != idle {
 		if err := t.saver.wait(); err != nil {
 			return err
@@ -130,5 +130,5 @@ func (t *trainer) checkpoint(ctx context.Context) error {
 	if err := t.beginCheckpoint(ctx, false); err != nil {
 		return err
 	}
-	return t.settleCheckpoint(ctx)
+	return t.waitForCheckpoint(ctx)
 }

@@ -44,7 +44,7 @@ func (t *trainer) start(ctx context.Context) (err error) {
 	if err := t.restore(ctx); err != nil {
 		return err
 	}
-	t.stopIfStale()
+	t.stopIfNoBetter()
 	t.feed, t.clock = newFeed(t), newClock(t.Session)
 	if err := t.Lead(ctx, t.openRecords); err != nil {
 		return err

@@ -64,7 +64,7 @@ func Run(ctx context.Context, s *session.Session, model models.Model) error {
 	}
 	// A stop or a crash may have come between this step's save and its evaluation.
 	if t.step > 0 {
-		if err := t.review(ctx, 0); err != nil {
+		if err := t.evaluateIfDue(ctx, 0); err != nil {
 			return err
 		}
 	}
@@ -89,14 +89,14 @@ func (t *trainer) advance(ctx context.Context) error {
 	if err := t.recordSteps(ctx, n); err != nil {
 		return err
 	}
-	if err := t.review(ctx, agreed.stop); err != nil || t.step == t.steps {
+	if err := t.evaluateIfDue(ctx, agreed.stop); err != nil || t.step == t.steps {
 		return err
 	}
-	return t.protect(ctx, agreed)
+	return t.saveIfDue(ctx, agreed)
 }
 
-// review makes the validation and the evaluation that fall due after a step other than the last, and stops if a signal asks.
-func (t *trainer) review(ctx context.Context, stop syscall.Signal) (err error) {
+// evaluateIfDue makes the validation and the evaluation that fall due after a step other than the last, and stops if a signal asks.
+func (t *trainer) evaluateIfDue(ctx context.Context, stop syscall.Signal) (err error) {
 	if t.step < t.steps && stop == 0 && due(t.step, t.Config.EarlyStopping.EverySteps) {
 		stop, err = t.validate(ctx)
 	}
@@ -112,8 +112,8 @@ func (t *trainer) review(ctx context.Context, stop syscall.Signal) (err error) {
 	return err
 }
 
-// protect guards the work done so far, with a checkpoint, a snapshot or a checksum.
-func (t *trainer) protect(ctx context.Context, agreed agreement) error {
+// saveIfDue guards the work done so far, with a checkpoint, a snapshot or a checksum.
+func (t *trainer) saveIfDue(ctx context.Context, agreed agreement) error {
 	requested := agreed.saves > t.savesServed
 	t.savesServed = agreed.saves
 	switch {
@@ -231,7 +231,7 @@ func (t *trainer) stop(ctx context.Context, signal syscall.Signal) error {
 func (t *trainer) close() {
 	_ = t.Tables.Close() // Nothing in its files is needed again.
 	if t.feed != nil {
-		_ = t.feed.settle() // No step will use that batch.
+		_ = t.feed.wait() // No step will use that batch.
 	}
 	_ = t.saver.wait() // Unless the run has failed for another reason, it has been seen.
 	if t.recorder != nil {

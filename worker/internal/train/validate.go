@@ -71,7 +71,7 @@ func (t *trainer) validate(ctx context.Context) (stop syscall.Signal, err error)
 	if s.average, s.Validated = average, t.step; s.BestStep == 0 || loss < s.BestLoss {
 		s.best, s.BestStep, s.BestLoss = average, t.step, loss
 	}
-	if t.stopIfStale() && t.Leader() {
+	if t.stopIfNoBetter() && t.Leader() {
 		t.recorder.EndEarly(t.step)
 	}
 	if t.Leader() {
@@ -80,8 +80,8 @@ func (t *trainer) validate(ctx context.Context) (stop syscall.Signal, err error)
 	return 0, err
 }
 
-// stopIfStale ends the run here if it has no length of its own, and the validation loss has stopped improving.
-func (t *trainer) stopIfStale() (stopped bool) {
+// stopIfNoBetter ends the run here if it has no length of its own, and the validation loss has stopped improving.
+func (t *trainer) stopIfNoBetter() (stopped bool) {
 	if s, e := t.selection, t.Config.EarlyStopping; t.Config.StopsEarly() && s.Validated-s.BestStep >= e.Patience*e.EverySteps {
 		t.steps, stopped = t.step, true
 	}
