@@ -80,7 +80,7 @@ linters:
             - *train
             - &evaluate {pkg: github.com/polaunch/polaunch/worker/internal/evaluate, desc: evaluation lies above this package}
         trainer-state:
-          files: ["${base-path}/worker/internal/{checkpoint,compare,device,inspect,report,sparse}/**", "!$test"]
+          files: ["${base-path}/worker/internal/{checkpoint,compare,device,inspect,report,sparse,trained}/**", "!$test"]
           deny:
             - *train
             - *evaluate

@@ -13,5 +13,9 @@
 //
 // [Prepare], [Serve], [Compile], [Generate], [Inspect] and [Compare] are the trainer's commands, as cmd/polaunch calls them.
 //
+// The work is done in internal packages, each of which imports only those after it: train (the loop), evaluate (scores
+// and infer), trained (a finished run in one process), session (an instance in its job), device (compiling), models,
+// config and data. checkpoint, sparse and report hold the state and the records.
+//
 // The package imports launcher/instance, replica and collective, and never the launcher itself.
 package worker

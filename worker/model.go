@@ -27,7 +27,7 @@ type Outputs struct {
 	Loss replica.Tensor
 	// Scores and Labels are optional, and give the test accuracy: how often the largest
 	// score on the last axis is that of the int32 label.
-	// A sample with a single score has a logit for the label 1 against 0, which gives the test AUC too.
+	// With one label for each sample, they give F1 and the AUC too. A single score is a logit for the label 1 against 0.
 	Scores, Labels replica.Tensor
 	// Rows is what [Rows] returned, if the model has Tables.
 	Rows replica.Tensor

@@ -6,6 +6,6 @@
 // evaluate, save, snapshot, compare weights, or stop. Instance 0 alone prints and reports,
 // and all files go through the launcher, so hosts need no shared file system.
 //
-// The state of a run is its weights, the optimizer's state and the step. Random numbers
+// The state of a run is its weights, the optimizer's state, the best weights so far and the step. Random numbers
 // and the position in the data are functions of the step, so nothing else needs saving.
 package train

@@ -52,9 +52,9 @@ func Generate(ctx context.Context, w io.Writer, g Generation) error {
 	window = window[max(0, len(window)-d.Context):]
 	_, err = io.WriteString(w, g.Prompt)
 	for i := 0; i < g.Tokens && err == nil && ctx.Err() == nil; i++ {
-		// Positions are absolute, so the cache cannot slide. A full one starts again from its later half.
+		// Positions are absolute, so the cache cannot slide. A full one is made again without its earlier half.
 		if len(window) > d.Context {
-			window, d.length = window[len(window)-(d.Context+1)/2:], 0
+			window, d.length = window[max(1, d.Context/2):], 0
 		}
 		logits := d.extend(window[d.length:])
 		if !kernel.Best().Finite(logits) {
