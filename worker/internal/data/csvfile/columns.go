@@ -68,7 +68,7 @@ func (r *Reader) namesAbove(above []row, width int, o Options) ([]string, error)
 	switch last := above[len(above)-1]; {
 	case last.isComment(): // numpy.savetxt's header, which need not use the table's separator
 		for _, separator := range []string{r.scanner.separator, ",", ";", spaces} {
-			s := newScanner(strings.NewReader(last.text[1:]), dialect{separator, '\n', true})
+			s := newScanner(strings.NewReader(last.text[1:]), dialect{separator, '\n', true, nil})
 			if wanted && s.scan() == nil && s.row.filled() == width {
 				return s.row.cells[:width], nil
 			}

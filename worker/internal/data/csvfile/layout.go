@@ -28,13 +28,56 @@ func findDialect(head []byte, o Options) dialect {
 	}
 	var most fit
 	for i, separator := range separators {
-		d := dialect{separator, best.lineEnd, best.singleQuotes}
+		d := dialect{separator, best.lineEnd, best.singleQuotes, nil}
 		f := d.fit(head)
 		if (i < 3 || 2*f.alike > f.rows) && (f.alike > most.alike || f.alike == most.alike && f.numbers > most.numbers) {
 			best, most = d, f
 		}
 	}
+	if len(separators) > 3 && (most.alike < most.rows || most.rows == 0) && (most.alike == 0 || best.bySpaces()) {
+		if best.ends = fixedWidths(head, best.lineEnd); best.ends != nil {
+			best.separator = aligned
+		}
+	}
 	return best
+}
+
+// fixedWidths returns where the columns end in a table that is aligned to the right, as pandas prints
+// one, or else nil. There one space may part two columns, and also lie inside a cell.
+func fixedWidths(head []byte, lineEnd byte) (ends []int) {
+	lines := strings.Split(strings.TrimRight(string(head), "\r\n"), string(lineEnd))
+	if len(head) == headBytes {
+		lines = lines[:len(lines)-1]
+	}
+	if len(lines) < 3 {
+		return nil
+	}
+	var text []rune
+	var filled []int // the rows that have no space there
+	for _, line := range lines {
+		if text = []rune(strings.TrimRight(line, "\r")); filled == nil {
+			filled = make([]int, len(text)+1)
+		} else if len(text) != len(filled)-1 {
+			return nil
+		}
+		for i, r := range text {
+			if r != ' ' {
+				filled[i]++
+			}
+		}
+	}
+	header := []rune(lines[0])
+	for i := 1; i <= len(text); i++ {
+		// A column ends under the end of its name, unless it is the row index. A date before its time of day is none.
+		isDate := i+3 < len(text) && text[i+3] == ':' && strings.ContainsAny(string(text[max(0, i-5):i]), "-/")
+		if filled[i] == 0 && (header[i-1] != ' ' && filled[i-1] > 1 || ends == nil && header[i-1] == ' ' && filled[i-1] > 0 && !isDate) {
+			ends = append(ends, i)
+		}
+	}
+	if len(ends) < 2 || ends[len(ends)-1] != len(text) {
+		return nil
+	}
+	return ends
 }
 
 // fit is how well a dialect reads the top of a file.

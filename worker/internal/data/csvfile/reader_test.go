@@ -81,6 +81,7 @@ func forms() map[string]string {
 		"single quotes":       "'a','b','name'\n1.5,-2,'x'\n'30',4,'né'\n",
 		"single spaces":       swap(",", " "),
 		"aligned":             "   a    b  name\n 1.5   -2     x\n30.0    4    né\n",
+		"fixed widths":        "    a  b                  at name     town\n0 1.5 -2 2024-03-01 14:30:00    x Old Town\n1  30  4 2024-03-02 09:00:00   né    Leeds\n",
 		"ruled":               "a   | b  | name\n----|----|-----\n1.5 | -2 | x\n30  | 4  | né\n",
 		"savetxt":             "# a b name\n1.500e+00 -2.000e+00 x\n3.000e+01 4.000e+00 né\n# the end\n",
 		"savetxt with commas": "# " + clean,

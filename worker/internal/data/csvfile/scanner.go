@@ -36,6 +36,7 @@ type dialect struct {
 	separator    string
 	lineEnd      byte
 	singleQuotes bool
+	ends         []int // of the columns, in characters, if they have fixed widths
 }
 
 func (d dialect) bySpaces() bool { return d.separator == spaces || d.separator == aligned }
@@ -103,6 +104,9 @@ func (s *scanner) scan() error {
 	if s.row.text = rest; s.bySpaces() {
 		rest = strings.TrimSpace(rest)
 	}
+	if s.ends != nil && err == nil {
+		return s.cutFixed()
+	}
 	for more := err == nil; more; {
 		if len(s.row.cells) == MaxColumns {
 			return syntaxError(fmt.Sprintf("the row has more than the limit of %d columns", MaxColumns))
@@ -114,6 +118,20 @@ func (s *scanner) scan() error {
 		s.row.cells = append(s.row.cells, strings.TrimSpace(cell))
 	}
 	return err
+}
+
+func (s *scanner) cutFixed() error {
+	text, start := []rune(s.row.text), 0
+	if len(text) == 0 {
+		return nil
+	}
+	for i, end := range s.ends {
+		if last := i == len(s.ends)-1; len(text) < end || last && len(text) > end || !last && (len(text) == end || text[end] != ' ') {
+			return syntaxError("the row is not aligned with those above it; separate the columns with commas")
+		}
+		s.row.cells, start = append(s.row.cells, strings.TrimSpace(string(text[start:end]))), end
+	}
+	return nil
 }
 
 // cell takes the first cell from text. A quote that does not enclose the whole cell is part of it.
