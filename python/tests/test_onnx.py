@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -107,6 +108,10 @@ def test_a_model_trains_as_in_pytorch_and_alike_on_any_layout(jobs: Jobs, model:
     assert (parameters_to_vector(ours.parameters()) - end).norm() < 0.05 * (end - start).norm()
     assert summary(jobs, "one")["test_loss"] == pytest.approx(loss_of(ours.eval(), x, y).item(), rel=1e-4)
 
+    jobs.run("polaunch compile --config one/config.yaml --out net.popexe")
+    kinds = set(re.findall(r'"Kind":"(\w+)"', (jobs.folder / "net.popexe").read_text()))
+    assert kinds >= set(model.fused.split()) and not (model.fused and kinds & {"softmax", "sqrt", "erf", "sigmoid"})
+
 
 @pytest.mark.parametrize(
     ("family", "settings"),
@@ -182,3 +187,27 @@ def test_the_options_of_the_device_and_the_trainer_apply(jobs: Jobs) -> None:
     module.load_state_dict(weights("plain"))
     predicted = np.loadtxt(jobs.folder / "predicted/predictions.csv", delimiter=",", skiprows=1)
     np.testing.assert_allclose(predicted[:, 1:], module(x).softmax(1).detach(), atol=1e-5)
+
+
+def test_data_that_fits_is_taken_and_other_data_is_refused(jobs: Jobs) -> None:
+    polaunch.export(nn.Sequential(nn.Flatten(), nn.Linear(12, 1)), torch.zeros(1, 3, 2, 2), jobs.folder / "value.onnx")
+    polaunch.export(nn.Embedding(9, 9), torch.zeros(1, 4, dtype=torch.long), jobs.folder / "tokens.onnx")
+    x, rows = torch.randn(64, 3, 2, 2), torch.randint(9, (64, 5))
+
+    def run(model: str, code: int = 0, sets: str = "", **arrays: torch.Tensor) -> str:
+        np.savez(jobs.folder / "data.npz", **arrays)
+        files = f"--set model.file={model}.onnx --set data.train=data.npz --set data.test=data.npz"
+        return jobs.run(f"polaunch train --set model.type=onnx {files} --set optimizer.lr=0.1 {sets}", code)
+
+    def weights_line(output: str) -> str:
+        return re.findall(r"sha256 \w+", output)[0]
+
+    assert re.search(r"test R² +(0.99|1.0)", run("value", x=x, y=x.sum((1, 2, 3))))
+    assert re.search(r"test accuracy +100", run("value", x=x.flatten(1), y=x[:, 0, 0, 0] > 0))
+    assert "put the channels first" in run("value", 2, x=x.permute(0, 2, 3, 1), y=rows[:, 0])
+    assert "the model scores 2 classes" in run("value", 2, "--set data.task=classification", x=x, y=rows[:, 0])
+    assert "is no such model" in run("value", 2, "--set data.task=next_token", x=x, y=rows[:, 0])
+    assert weights_line(run("tokens", tokens=rows)) == weights_line(run("tokens", x=rows[:, :-1], y=rows[:, 1:]))
+    assert "moved on by one token" in run("tokens", 2, x=rows[:, 1:], y=rows[:, 1:])
+    assert "below the vocabulary's 9" in run("tokens", 2, tokens=rows + 1)
+    assert "was exported for 4 tokens" in run("tokens", 2, "--set model.context=5", tokens=rows)

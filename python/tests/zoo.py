@@ -19,9 +19,10 @@ class Model(NamedTuple):
     sample: tuple[int, ...] = (3, 32, 32)
     task: str = "images"  # or "tokens", which has a label for each row, or "next_token"
     rate: float = 0.02
+    fused: str = ""  # the kinds of op that its patterns must become
 
 
-def language(name: str, task: str = "next_token", **settings: Any) -> Model:
+def language(name: str, task: str = "next_token", fused: str = "", **settings: Any) -> Model:
     def build() -> nn.Module:
         kind = getattr(transformers, name)
         sizes = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 4}
@@ -32,7 +33,7 @@ def language(name: str, task: str = "next_token", **settings: Any) -> Model:
                 setattr(config, key, 0.0)
         return kind(config)
 
-    return Model(build, (CONTEXT,), task)
+    return Model(build, (CONTEXT,), task, fused=fused)
 
 
 def vision(name: str, **settings: Any) -> Model:
@@ -105,9 +106,13 @@ FAMILIES = {
     "resnet": Model(resnet, (3, 64, 64), rate=GENTLE),
     "densenet": Model(lambda: models.DenseNet(6, (2, 2), 12, 2, num_classes=CLASSES)),
     "mobilenet": Model(mobilenet_v2, rate=GENTLE),
-    "vit": Model(lambda: models.VisionTransformer(32, 8, 2, 2, 24, 40, num_classes=CLASSES)),
-    "bert": language("BertForSequenceClassification", "tokens"),
-    "llama": language("LlamaForCausalLM", num_key_value_heads=2, tie_word_embeddings=True),
+    "vit": Model(
+        lambda: models.VisionTransformer(32, 8, 2, 2, 24, 40, num_classes=CLASSES), fused="attention exact_gelu"
+    ),
+    "bert": language("BertForSequenceClassification", "tokens", "attention exact_gelu"),
+    "llama": language(
+        "LlamaForCausalLM", fused="attention rms_norm rotary silu", num_key_value_heads=2, tie_word_embeddings=True
+    ),
     "odd": Model(Odd, (3, 11, 9)),
 }
 
@@ -139,19 +144,19 @@ OTHERS = {
     "hf_mobilenet": vision(
         "MobileNetV1ForImageClassification", depth_multiplier=0.25, output_stride=8, classifier_dropout_prob=0.0
     )._replace(rate=GENTLE / 100),
-    "encoder": Model(Encoder, (CONTEXT,), "tokens"),
-    "bert_eager": language("BertForMaskedLM", attn_implementation="eager"),
+    "encoder": Model(Encoder, (CONTEXT,), "tokens", fused="attention"),
+    "bert_eager": language("BertForMaskedLM", fused="attention", attn_implementation="eager"),
     "roberta": language("RobertaForSequenceClassification", "tokens"),
     "distilbert": language("DistilBertForSequenceClassification", "tokens", hidden_dim=48),
     "albert": language("AlbertForSequenceClassification", "tokens", embedding_size=16),
     "llama_eager": language(
-        "LlamaForCausalLM", num_key_value_heads=1, attn_implementation="eager", attention_bias=True
+        "LlamaForCausalLM", fused="attention", num_key_value_heads=1, attn_implementation="eager", attention_bias=True
     ),
     "llama_classes": language("LlamaForSequenceClassification", "tokens"),
     "mistral": language("MistralForCausalLM", num_key_value_heads=2, sliding_window=5),
     "qwen3": language("Qwen3ForCausalLM", num_key_value_heads=2, head_dim=16),
     "gemma2": language("Gemma2ForCausalLM", num_key_value_heads=2, head_dim=8),
-    "gpt2": language("GPT2LMHeadModel"),
+    "gpt2": language("GPT2LMHeadModel", fused="attention gelu"),
     "gpt_neox": language("GPTNeoXForCausalLM"),
     "phi": language("PhiForCausalLM"),
 }

@@ -197,6 +197,7 @@ func TestNoNodeCrashesTheImporterOrTheDevice(t *testing.T) {
 
 func FuzzRead(f *testing.F) {
 	f.Add(smallNetwork())
+	f.Add(must.Get(os.ReadFile("testdata/mlp.onnx")))
 	for seed := range uint64(len(onnx.Operators())) {
 		f.Add(randomNode(seed))
 	}
