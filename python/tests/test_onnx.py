@@ -126,7 +126,7 @@ def test_a_plain_export_for_a_batch_of_two_trains_on_five(jobs: Jobs, family: st
     model = zoo.FAMILIES[family]
     module, (x, y) = model.build(), save_data(model, jobs.folder)
     if family == "llama":
-        zoo.stirred(module).config.use_cache = False
+        module.config.use_cache = False
     torch.onnx.export(module.eval(), (x[:2],), jobs.folder / "net.onnx", verbose=False, **settings)
     train(jobs, "run")
     state = load_file(jobs.folder / "run/model.safetensors")

@@ -26,17 +26,20 @@ const (
 )
 
 // signature lists the parameters and the persistent buffers of the module that was exported, if the file says.
-func signature(g *format.Graph) (parameters, buffers []string) {
+// byArgument has the parameters under the names that a node's call gives them, such as %p_fc_weight.
+func signature(g *format.Graph) (parameters, buffers []string, byArgument map[string]string) {
+	byArgument = map[string]string{}
 	for line := range strings.Lines(g.Metadata[signatureKey]) {
 		switch names := quoted(line); {
 		case len(names) != 1:
 		case strings.Contains(line, ": PARAMETER "):
-			parameters = append(parameters, names[0])
+			argument, _, _ := strings.Cut(line, ":")
+			parameters, byArgument["%"+argument] = append(parameters, names[0]), names[0]
 		case strings.Contains(line, ": BUFFER ") && !strings.Contains(line, "persistent=False"):
 			buffers = append(buffers, names[0])
 		}
 	}
-	return parameters, buffers
+	return parameters, buffers, byArgument
 }
 
 // quoted returns the strings in Python's text for a list of them.
@@ -109,8 +112,7 @@ func separateNames(g *format.Graph) {
 			if !shadowed[name] {
 				continue
 			}
-			words := strings.FieldsFunc(n.Metadata[callKey], func(r rune) bool { return strings.ContainsRune(" ,()[]", r) })
-			if !slices.Contains(words, "%b_"+name) && !slices.Contains(words, "%p_"+name) {
+			if words := callWords(n); !slices.Contains(words, "%b_"+name) && !slices.Contains(words, "%p_"+name) {
 				n.Inputs[i] += suffix
 			}
 		}
@@ -125,6 +127,11 @@ func separateNames(g *format.Graph) {
 			out.Name += suffix
 		}
 	}
+}
+
+// callWords splits the text of the call of PyTorch that a node is part of.
+func callWords(n *format.Node) []string {
+	return strings.FieldsFunc(n.Metadata[callKey], func(r rune) bool { return strings.ContainsRune(" ,()[]", r) })
 }
 
 // calls reports whether a node is part of the given function of PyTorch.

@@ -55,7 +55,7 @@ type roles struct {
 
 func (m *Model) assignRoles() {
 	g := m.file.Graph
-	parameters, buffers := signature(g)
+	parameters, buffers, byArgument := signature(g)
 	m.operands, m.named = map[string]operand{}, map[string]*variable{}
 	r := roles{m, map[string][]use{}, map[string]map[string]string{}, set(parameters), map[string]*format.Tensor{}}
 	for _, t := range g.Initializers {
@@ -78,6 +78,7 @@ func (m *Model) assignRoles() {
 		r.unfold(t)
 	}
 	r.separateStatistics()
+	r.separateParameters(byArgument)
 	r.applyRecords()
 	r.findTies()
 	for _, name := range buffers {
@@ -220,6 +221,33 @@ func (r roles) separateStatistics() {
 				r.operands[name] = operand{variable: r.add(&variable{Tensor: t, role: statistic, saved: true})}
 			}
 			n.Inputs[3+i] = name
+		}
+	}
+}
+
+// separateParameters undoes the optimizer's merging of parameters that start as the same one number, such as the gains
+// of all norms. A node's call still names its own: the bias last, and the weight first.
+func (r roles) separateParameters(byArgument map[string]string) {
+	for _, t := range r.file.Graph.Initializers {
+		if r.metadata[t.Name][kindKey] != "PARAMETER" || len(r.uses[t.Name]) < 2 || !t.Type.IsFloat() || !isUniform(t) {
+			continue
+		}
+		for _, u := range r.uses[t.Name] {
+			own := slices.DeleteFunc(callWords(u.Node), func(word string) bool { return byArgument[word] == "" })
+			if len(own) == 0 || u.isStatistic() {
+				continue
+			}
+			name := byArgument[own[0]]
+			if u.Op == "Add" || u.index == 2 {
+				name = byArgument[own[len(own)-1]]
+			}
+			if r.named[name] == nil {
+				copied := &format.Tensor{Name: name, Type: t.Type, Shape: t.Shape, Data: t.Data}
+				r.operands[name] = operand{variable: r.add(&variable{Tensor: copied, role: parameter, saved: true})}
+			}
+			if r.stored[name] == nil && r.operands[name].variable != nil {
+				u.Inputs[u.index] = name
+			}
 		}
 	}
 }
