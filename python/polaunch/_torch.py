@@ -120,7 +120,24 @@ def _create(options: Any, backend_options: Any) -> ProcessGroup:
         raise RuntimeError(f"the polaunch backend needs PyTorch 2.7 or later, and this is {torch.__version__}")
     from . import _group
 
+    _route_gather_out()
     return _group.create(options, backend_options)
+
+
+@functools.cache
+def _route_gather_out() -> Any:
+    """Before PyTorch 2.14, this operator of compiled graphs passes a Python group by. The cache keeps the library."""
+    if hasattr(dist.ProcessGroup, "all_gather_single"):
+        return None
+
+    def gather(own: Tensor, size: int, name: str, *, out: Tensor) -> Tensor:
+        work = c10d._resolve_process_group(name)._allgather_base(out, own)
+        torch._C._distributed_c10d._register_work(out, work)
+        return out
+
+    library = torch.library.Library("_c10d_functional", "IMPL")
+    library.impl("all_gather_into_tensor_out", gather, "CPU")
+    return library
 
 
 def _extend(name: str, ours: Callable[..., None]) -> None:

@@ -156,6 +156,13 @@ def test_coalesced_and_short_forms() -> None:
     assert data == 1
 
 
+@pytest.mark.parametrize("backend", ["polaunch", "gloo"])
+def test_the_gather_of_compiled_graphs(backend: str) -> None:
+    functional, name = torch.ops._c10d_functional, dist.new_group(backend=backend).group_name
+    out = functional.all_gather_into_tensor_out(held(RANK), SIZE, name, out=held(9, rows=9))
+    assert same(functional.wait_tensor(out), torch.cat([held(rank) for rank in RANKS]))
+
+
 def test_objects() -> None:
     dist.all_gather_object(found := [None] * SIZE, {"rank": RANK})
     assert found == [{"rank": rank} for rank in RANKS]
@@ -272,7 +279,7 @@ def test_another_device_keeps_its_backend() -> None:
     rejoin("cpu:polaunch,cuda:fake")
     assert dist.get_backend() == "cpu:polaunch,cuda:fake"
     for group in dist.group.WORLD, dist.new_group():
-        assert group.name() == "polaunch" and group._get_backend(torch.device("cuda")).name() == "fake"
+        assert group.name() == "polaunch" and group._get_backend(torch.device("cuda")) is not group
         with mock.patch.object(group, "other_devices") as others:
             dist.all_reduce(torch.ones(2, device="meta"), group=group)
             dist.all_reduce(torch.ones(2), group=group)

@@ -188,9 +188,13 @@ def weights(model: nn.Module) -> list[Tensor]:
 
 @pytest.mark.parametrize("training", TRAININGS, ids=lambda training: training.__name__)
 def test_agrees_with_gloo(training: Training) -> None:
+    if training is hsdp and torch.__version__ < (2, 8):
+        pytest.skip("PyTorch's HSDP fails on any CPU backend")
     tolerance = 1e-3 if training is half_precision_hook else 1e-5
     ours = weights(training("polaunch"))
-    torch.testing.assert_close(ours, weights(training("gloo")), rtol=tolerance, atol=tolerance)
+    # Sharding changes no result, and in older releases Gloo's reduce-scatter sums where it should average.
+    reference = plain if training in (fsdp, checkpoint) and torch.__version__ < (2, 8) else training
+    torch.testing.assert_close(ours, weights(reference("gloo")), rtol=tolerance, atol=tolerance)
     assert not torch.equal(ours[0], weights(network())[0])
 
 
