@@ -77,7 +77,9 @@ func (src source) decodeTable(out *blobWriter) (about description, err error) {
 		return about, err
 	}
 	if csv, ok := t.(*csvfile.Reader); ok {
-		about.EmptyLine = csv.EmptyLine()
+		if about.EmptyLine = csv.EmptyLine(); csv.Doubt() != nil && src.Role == training {
+			about.Notes = append(about.Notes, csv.Doubt().Error())
+		}
 	}
 	if features.gap != nil {
 		about.Notes = append(about.Notes, features.gap.Error())

@@ -8,6 +8,7 @@ import (
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/worker/internal/data/array"
+	"github.com/polaunch/polaunch/worker/internal/data/csvfile"
 )
 
 const maxFeatures = array.MaxWidth
@@ -41,6 +42,9 @@ func (src source) learn() (Schema, []string, error) {
 	l.profiles = make([]profile, len(l.at))
 	if err := l.scan(t, func() error { return l.firstPass(t, labels) }); err != nil {
 		return Schema{}, nil, err
+	}
+	if csv, ok := t.(*csvfile.Reader); ok {
+		l.schema.NumberForm = csv.Form()
 	}
 	var reason string
 	if l.Module != nil {

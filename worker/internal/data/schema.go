@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+
+	"github.com/polaunch/polaunch/worker/internal/data/csvfile"
 )
 
 const schemaFormat = 2
@@ -39,6 +41,8 @@ type Schema struct {
 	Shape []int `json:"shape,omitempty"`
 	// Header says that the Columns have names. Otherwise other files are matched by position.
 	Header bool `json:"header,omitempty"`
+	// NumberForm is set if the numbers have decimal commas or thousands points.
+	NumberForm csvfile.NumberForm `json:"number_form,omitempty"`
 	// Chosen says that the config listed the Columns, and so may have listed none.
 	Chosen  bool     `json:"chosen,omitempty"`
 	Columns []Column `json:"columns,omitempty"`

@@ -60,6 +60,7 @@ func (src source) csvOptions() csvfile.Options {
 		o.Names = append([]string{src.Label}, o.Names...)
 	}
 	if s := src.Schema; s != nil {
+		o.Form = s.NumberForm
 		o.Plain, o.NoHeaderBefore, o.Words = o.Plain || s.Chosen, !s.Header, map[string]bool{}
 		for _, c := range s.Columns {
 			if s.Header && !c.LeftOut {

@@ -139,21 +139,3 @@ func usualWidth(rows []row) int {
 	}
 	return width
 }
-
-// hasDecimalCommas reports whether a comma in a number is its decimal mark, or separates thousands.
-func hasDecimalCommas(rows []row, separator string) bool {
-	var commas, points bool
-	for _, r := range rows {
-		for _, text := range r.cells {
-			if strings.ContainsAny(text, ",.") {
-				_, withPoint := cell.Number(text, false)
-				_, withComma := cell.Number(text, true)
-				commas, points = commas || withComma && !withPoint, points || withPoint && strings.Contains(text, ".")
-			}
-		}
-	}
-	if separator == "," {
-		return commas && !points // Otherwise "1,2" is more likely a list.
-	}
-	return commas || separator == ";" && !points
-}

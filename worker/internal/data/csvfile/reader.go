@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/textfile"
-	"github.com/polaunch/polaunch/worker/internal/data/cell"
 	"github.com/polaunch/polaunch/worker/internal/data/input"
 )
 
@@ -24,6 +22,7 @@ type Options struct {
 	Header *bool           // nil to judge from the first rows
 	Names  []string        // that a header would have
 	Words  map[string]bool // that a row of data may have, as cell.Word gives them
+	Form   NumberForm      // of the training data
 	// NoHeaderBefore says that the training data had none, which settles a doubt.
 	NoHeaderBefore bool
 	// Plain is for the recommender's keys, of which bars, spaces and single quotes may be a part.
@@ -51,7 +50,10 @@ type Reader struct {
 	nextLine  int // where the next row would start if no empty one came first
 	emptyLine int // the first empty row that a row of data follows
 
-	decimalComma         bool
+	form                 NumberForm
+	marks                marks
+	watching             bool // the separator suggests decimal commas, so marks goes on past the top
+	doubt                error
 	pointLine, commaLine int // where each decimal mark was last seen
 }
 
@@ -74,7 +76,7 @@ func New(file *input.File, o Options) (*Reader, error) {
 	if len(r.ahead) == 0 && !errors.Is(r.end, io.EOF) {
 		return nil, r.end
 	}
-	r.decimalComma = hasDecimalCommas(r.ahead, r.scanner.separator)
+	r.findForm(o.Form)
 	return r, r.findColumns(o)
 }
 
@@ -171,26 +173,6 @@ func (r *Reader) Text(column int) (string, error) {
 		return "", r.Errorf(column, "%s is not UTF-8; save the file as UTF-8", Quote(text))
 	}
 	return norm.NFC.String(text), nil
-}
-
-// Number returns a cell of the current row as a number, which may be infinite, or NaN if it is none.
-func (r *Reader) Number(column int) (float64, error) {
-	text := r.Cell(column)
-	comma := r.decimalComma && strings.Contains(text, ",")
-	value, ok := cell.Number(text, comma)
-	switch {
-	case !ok:
-		return math.NaN(), nil
-	case comma:
-		r.commaLine = r.Line()
-	case r.decimalComma && strings.Contains(text, "."):
-		r.pointLine = r.Line()
-	}
-	if r.pointLine > 0 && r.commaLine > 0 {
-		return 0, r.Errorf(column, "%s: numbers have a comma on line %d and a point on line %d; use one decimal mark and no thousands separators",
-			Quote(text), r.commaLine, r.pointLine)
-	}
-	return value, nil
 }
 
 // Errorf returns an error about a cell of the current row.
