@@ -41,12 +41,20 @@ type labelProfile struct {
 	byText  map[string]*class // the first maxClasses and one more
 	numbers moments
 	rows    int
+	// quantities are the labels that have the first one's unit, such as 12.5 kg.
+	quantities moments
+	unit       string
 }
 
 func (p *labelProfile) add(t table, at int) error {
 	value, err := t.Number(at)
 	if p.rows++; math.Abs(value) <= math.MaxFloat32 {
 		p.numbers.add(value)
+	} else if p.quantities.n == p.rows-1 {
+		if x, unit, ok := cell.Quantity(t.Cell(at)); ok && math.Abs(x) <= math.MaxFloat32 && unit == cmp.Or(p.unit, unit) {
+			p.unit = strings.Clone(unit)
+			p.quantities.add(x)
+		}
 	}
 	if c := p.byText[t.Cell(at)]; c != nil {
 		c.samples++
@@ -82,6 +90,12 @@ func (p *labelProfile) decide(s *Schema, path, task string) (note string, err er
 	case len(classes) == 1 && task != Regression:
 		return "", fault.Inputf("%s: every sample has the label %.40q; check data.label", path, classes[0].name)
 	}
+	if p.quantities.n == p.rows && (task == Regression || task != Classification && len(classes) > fewValues) {
+		if s.Regression, s.LabelUnit, p.numbers = true, p.unit, p.quantities; task != Regression {
+			note = fmt.Sprintf("predicting a number, since the labels are many different numbers of %.20q; for classes, set data.task to classification", p.unit)
+		}
+		return note, nil
+	}
 	if s.Regression = task == Regression; task != Classification && !s.Regression {
 		var reason string
 		if s.Regression, reason = p.chooseTask(classes, s.Label, s.Pixels); s.Regression {
@@ -92,6 +106,9 @@ func (p *labelProfile) decide(s *Schema, path, task string) (note string, err er
 	}
 	if s.Regression {
 		return note, nil
+	} else if task != Classification && len(classes) > maxFractions && 2*len(classes) > p.rows && math.IsNaN(classes[len(classes)-1].value) {
+		return "", fault.Inputf("%s: the labels, such as %.40q, are nearly all different and not all numbers; check data.label, or if they are classes, set data.task to classification",
+			path, classes[len(classes)-1].name)
 	}
 	for _, c := range classes {
 		s.Classes = append(s.Classes, c.name)
@@ -103,9 +120,11 @@ var className = regexp.MustCompile(`(?i)(^|[^\pL])(label|class|category|digit|id
 
 // chooseTask tells measurements from the numbers of classes. It is pure. It gives no reason where there is no doubt.
 func (p *labelProfile) chooseTask(classes []class, name string, images bool) (regression bool, reason string) {
+	all := len(classes)
 	classes = slices.DeleteFunc(slices.Clone(classes), func(c class) bool { return math.IsNaN(c.value) })
 	n := len(classes)
-	if n <= 2 || 10*p.numbers.n < 9*p.rows {
+	markers := n > maxFractions && all-n <= 3 // A word such as "unknown" among prices does not make them classes.
+	if n <= 2 || 10*p.numbers.n < 9*p.rows && !markers {
 		return false, ""
 	}
 	bySamples := func(a, b class) int { return a.samples - b.samples }
@@ -199,7 +218,7 @@ func newLabelEncoder(s Schema) *labelEncoder {
 // encode returns the current row's label, and noLabel, unknownClass or else 0.
 func (e *labelEncoder) encode(t table, at int) (bits uint32, state int32, err error) {
 	if e.schema.Regression {
-		x, err := (&Column{Kind: kindNumber}).number(t, at)
+		x, err := (&Column{Kind: kindNumber, Unit: e.schema.LabelUnit}).number(t, at)
 		if math.IsNaN(x) {
 			return math.Float32bits(float32(x)), noLabel, err
 		}

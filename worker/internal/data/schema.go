@@ -30,6 +30,8 @@ type Schema struct {
 	LabelAt    int      `json:"label_at,omitempty"` // the Columns that come before it
 	Regression bool     `json:"regression,omitempty"`
 	Classes    []string `json:"classes,omitempty"` // by index
+	// LabelUnit may follow the label of a regression.
+	LabelUnit string `json:"label_unit,omitempty"`
 	// Scale standardizes the label of a regression, if it is set.
 	Scale *Scale `json:"label_scale,omitempty"`
 	// Baseline is the label's mean, or each class's share, in the training data.
