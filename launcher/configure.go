@@ -19,6 +19,7 @@ import (
 	"github.com/polaunch/polaunch/launcher/internal/bootstrap"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/hosts"
+	"github.com/polaunch/polaunch/launcher/internal/numa"
 	"github.com/polaunch/polaunch/launcher/internal/remote"
 	"github.com/polaunch/polaunch/launcher/internal/supervisor"
 )
@@ -68,7 +69,15 @@ func (s *session) configure(j *Job) (c config, err error) {
 }
 
 func (j *Job) program() (p control.Program, err error) {
-	p = control.Program{Builtin: j.Builtin, Extra: j.Env, InstanceExtra: j.InstanceEnv, NUMA: j.NUMA, NameNetwork: j.Subnet != ""}
+	p = control.Program{
+		Builtin: j.Builtin, Extra: j.Env, InstanceExtra: j.InstanceEnv, NameNetwork: j.Subnet != "",
+		Binding: j.BindTo, ReportBindings: j.ReportBindings, NoMPI: j.NoMPI,
+	}
+	if j.BindTo != "" && j.BindTo != numa.ToCore && j.BindTo != numa.ToNode {
+		return p, fault.Inputf("an instance is bound to a core or a numa node, not to %q", j.BindTo)
+	} else if j.BindTo == "" && j.NUMA {
+		p.Binding = numa.ToShare
+	}
 	if j.Command != nil {
 		p.Commands = []control.Command{{Args: j.Command}}
 	}

@@ -50,10 +50,20 @@ type Job struct {
 	Instances, Replicas int
 	// InstancesPerHost, if set, takes the place of the hosts' slots.
 	InstancesPerHost int
+	// SlotsPerHost, if set, gives every host so many slots, which Instances need not fill.
+	SlotsPerHost int
+	// RoundRobin deals the instances out to the hosts in turn. Oversubscribe lets them pass the slots.
+	RoundRobin, Oversubscribe bool
 	// IPUsPerReplica is how many IPUs one replica spans. LinkDomains divides the instances in the topology.
 	IPUsPerReplica, LinkDomains int
 	// NUMA binds each instance to its share of its host's CPUs and memory.
 	NUMA bool
+	// BindTo, if set, binds it instead to one "core" or to one "numa" node.
+	BindTo string
+	// ReportBindings has each instance's CPUs printed.
+	ReportBindings bool
+	// NoMPI keeps the instances from forming an MPI world.
+	NoMPI bool
 
 	// SSHCommand is the program that reaches a host, with any arguments; by default, ssh.
 	SSHCommand []string

@@ -33,7 +33,7 @@ type Plan = plan.Plan
 // Plan reads the host lists and places the job. It starts nothing.
 func (j *Job) Plan() (Plan, error) {
 	p, err := j.place()
-	p.Oversubscribe = j.Builtin
+	p.Oversubscribe = j.Builtin || j.Oversubscribe
 	return p, fault.Mark(fault.Input, err)
 }
 
@@ -51,6 +51,7 @@ func (j *Job) request() plan.Request {
 		Replicas:         plan.Count{Value: j.Replicas, Source: "--num-replicas"},
 		IPUsPerReplica:   j.IPUsPerReplica,
 		LinkDomains:      j.LinkDomains,
+		SlotsPerHost:     j.SlotsPerHost, RoundRobin: j.RoundRobin, Oversubscribe: j.Oversubscribe,
 	}
 }
 

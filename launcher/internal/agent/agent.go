@@ -164,6 +164,8 @@ func (a *agent) answerLauncher(m wire.Message) {
 		go func() { m.Reply(t.probe(body.Instance, body.Body.(control.Probe))) }()
 	case control.BackupHost:
 		t.setBackup(body)
+	case control.Exchanged:
+		t.world.Store(body.Values)
 	case control.Keep:
 		a.shards.dropBefore(body.Snapshot)
 	case doctor.Question:

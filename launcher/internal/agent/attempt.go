@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"net"
 	"os"
 	"sync"
 	"syscall"
@@ -11,6 +12,7 @@ import (
 	"github.com/polaunch/polaunch/internal/memfile"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/folder"
+	"github.com/polaunch/polaunch/launcher/internal/mpi"
 	"github.com/polaunch/polaunch/launcher/internal/numa"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
@@ -24,6 +26,8 @@ type attempt struct {
 	console  *wire.Peer
 	output   *forwarder
 	streams  control.Streams // once startAll has asked the console
+	world    *mpi.World      // or nil
+	pmix     net.Addr
 
 	ctx       context.Context // ends with the attempt's processes
 	cancel    context.CancelFunc
@@ -58,25 +62,27 @@ func (a *agent) begin(start control.Start) *attempt {
 	}
 	t.ctx, t.cancel = context.WithCancel(a.ctx)
 	t.setBackup(start.BackupHost)
-	go t.startAll()
+	go t.startAll(t.serveMPI())
 	return t
 }
 
-func (t *attempt) startAll() {
+func (t *attempt) startAll(err error) {
 	defer close(t.started)
 	open := control.OpenStreams{Attempt: t.Attempt}
 	for _, index := range t.Plan.Hosts[t.Host].Instances {
 		open.Instances = append(open.Instances, t.Plan.Instances[index])
 	}
-	var err error
-	if t.streams, err = wire.Ask[control.Streams](t.agent.ctx, t.console, open); err != nil {
+	if err == nil {
+		t.streams, err = wire.Ask[control.Streams](t.agent.ctx, t.console, open)
+	}
+	if err != nil {
 		first := &instance{Instance: open.Instances[0], attempt: t}
 		first.failedToStart(err)
 		return
 	}
 	var bindings []numa.Binding
-	if t.agent.program.NUMA {
-		bindings = t.agent.topology.Spread(len(open.Instances))
+	if kind := t.agent.program.Binding; kind != "" {
+		bindings = t.agent.topology.Bind(kind, len(open.Instances))
 	}
 	for local, place := range open.Instances {
 		in := &instance{Instance: place, attempt: t, connect: t.streams.Instances[local]}
@@ -143,6 +149,9 @@ func (t *attempt) finish() {
 	t.agent.reaper.AwaitGroups(ctx)
 	inKillTime(t.agent.reaper.Sweep)
 	t.agent.store.Swap(nil).Close()
+	if t.world != nil {
+		mpi.Clean(t.world.Dir)
+	}
 	t.cancel()
 	close(t.gone)
 

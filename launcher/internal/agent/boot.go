@@ -17,6 +17,7 @@ import (
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/environ"
 	"github.com/polaunch/polaunch/launcher/internal/gossip"
+	"github.com/polaunch/polaunch/launcher/internal/mpi"
 	"github.com/polaunch/polaunch/launcher/internal/numa"
 	"github.com/polaunch/polaunch/launcher/internal/program"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
@@ -39,7 +40,9 @@ func (a *agent) boot(boot control.Boot) (_ control.Greeting, err error) {
 	if boot.Env != nil {
 		a.env = environ.Inherit(boot.Env, a.env)
 	}
-	a.env = slices.DeleteFunc(a.env, func(entry string) bool { return strings.HasPrefix(entry, "POLAUNCH_TOKEN=") })
+	a.env = slices.DeleteFunc(a.env, func(entry string) bool {
+		return strings.HasPrefix(entry, "POLAUNCH_TOKEN=") || mpi.Inherited.MatchString(entry)
+	})
 	if err := CheckFileLimit(); err != nil {
 		return a.network, err
 	}

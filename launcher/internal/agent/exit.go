@@ -33,7 +33,7 @@ func (in *instance) changed(status syscall.WaitStatus) {
 	}
 	go func(failed time.Time) {
 		defer in.attempt.reports.Done()
-		if exit.Code != 0 {
+		if exit.MPI = in.attempt.world.State(in.Index); exit.Code != 0 || exit.MPI.Open {
 			failed = in.explain(&exit, failed)
 		}
 		exit.Age = time.Since(failed)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/memfile"
+	"github.com/polaunch/polaunch/internal/phrase"
 	"github.com/polaunch/polaunch/launcher/internal/address"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/environ"
@@ -25,7 +26,7 @@ import (
 )
 
 // These lie above the descriptors that shell scripts take for themselves.
-const listenerFD, stacksFD = 100, 101
+const listenerFD, stacksFD, pmiFD = 100, 101, 102
 
 // instance is one process of the user's program.
 type instance struct {
@@ -60,7 +61,7 @@ type instance struct {
 // start is called with the attempt's lock held.
 func (in *instance) start() (err error) {
 	t, a := in.attempt, in.attempt.agent
-	files := make([]*os.File, stacksFD+1)
+	files := make([]*os.File, pmiFD+1)
 	defer func() {
 		for _, f := range files {
 			_ = f.Close()
@@ -92,6 +93,11 @@ func (in *instance) start() (err error) {
 		return err
 	}
 	in.tell(control.Started{PID: in.pid})
+	if a.program.ReportBindings && in.binding != nil {
+		in.tell(control.Notice{Text: "is bound to " + phrase.Numbered("CPU", in.binding.CPUs)})
+	} else if a.program.ReportBindings {
+		in.tell(control.Notice{Text: "is not bound"})
+	}
 	go in.admit()
 	return nil
 }
@@ -108,6 +114,9 @@ func (in *instance) open(files []*os.File) (err error) {
 			return err
 		}
 		files[stacksFD] = in.stacks.Child
+	}
+	if files[pmiFD], err = in.openPMI(); err != nil {
+		return err
 	}
 	if in.countersFile, err = memfile.New("counters"); err != nil {
 		return err
@@ -156,7 +165,7 @@ func (in *instance) environment() []string {
 	if in.stacks != nil {
 		p.Extra = append(p.Extra, python.StacksVariable+"="+wire.AddressOf(in.stacks.Child, stacksFD))
 	}
-	return environ.Build(in.attempt.agent.env, p)
+	return environ.Build(in.withMPI(in.attempt.agent.env, p.Extra), p)
 }
 
 func (in *instance) params() environ.Params {
@@ -229,4 +238,9 @@ func (in *instance) release() {
 		in.counters.Unmap()
 	}
 	_ = in.countersFile.Close()
+	for _, pid := range []int{in.pid, in.joinedPID} { // LLVM's OpenMP, as in PyTorch, leaves this when it is killed
+		if pid != 0 && in.ended.Load() {
+			_ = os.Remove(fmt.Sprintf("/dev/shm/__KMP_REGISTERED_LIB_%d_%d", pid, os.Getuid()))
+		}
+	}
 }

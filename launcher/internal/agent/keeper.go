@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/polaunch/polaunch/launcher/internal/control"
+	"github.com/polaunch/polaunch/launcher/internal/mpi"
 	"github.com/polaunch/polaunch/launcher/internal/proc"
 )
 
@@ -104,6 +105,7 @@ func clean(reaper *proc.Reaper, scratch string) {
 	if scratch == "" { // or the pattern would match in the working directory
 		return
 	}
+	mpi.Clean(sharedDir(scratch))
 	records, _ := filepath.Glob(filepath.Join(scratch, "polaunch-error-*.json"))
 	for _, path := range append(records, scratch) {
 		_ = os.Remove(path)

@@ -44,7 +44,7 @@ func (in *instance) awaitForkServer() (err error) {
 		}
 		c := a.program.Commands[which]
 		p.Extra = slices.Concat(a.program.Extra, c.Env)
-		command := proc.Command{Path: a.paths[which], Args: c.Args, Env: environ.Common(a.env, p), Files: make([]*os.File, stacksFD+1), Tied: true}
+		command := proc.Command{Path: a.paths[which], Args: c.Args, Env: environ.Common(a.env, p), Files: make([]*os.File, pmiFD+1), Tied: true}
 		if in.server, err = python.StartForkServer(a.reaper, command, modules); err != nil {
 			return err
 		}

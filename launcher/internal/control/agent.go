@@ -38,7 +38,8 @@ type OpenStore struct {
 type Start struct {
 	Attempt    int
 	Plan       plan.Plan
-	Host       int // the agent's, in Plan.Hosts
+	Host       int      // the agent's, in Plan.Hosts
+	Hostnames  []string // what those call themselves
 	Kernels    kernel.Set
 	MasterAddr string
 	Store      OpenStore
@@ -101,6 +102,7 @@ type Exited struct {
 	Step  int64
 	// Age is how long ago it failed, which may be well before its process ended.
 	Age time.Duration
+	MPI MPIState
 	Stderr
 }
 

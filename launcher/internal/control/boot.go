@@ -65,7 +65,9 @@ type Program struct {
 	// Extra holds the user's settings for all instances, and InstanceExtra by index.
 	Extra         []string
 	InstanceExtra map[int][]string
-	NUMA          bool
+	// Binding is empty for none, or one of those of package numa.
+	Binding               string
+	ReportBindings, NoMPI bool
 	// NameNetwork says that the user has chosen the network, so NCCL is told of it too.
 	NameNetwork bool
 	// Preload lists the modules of the process from which Python instances are forked.

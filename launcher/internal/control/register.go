@@ -13,7 +13,7 @@ func init() {
 		Started{}, Exited{}, Stopped{}, Heartbeat{}, From{}, To{}, Put{}, Get{},
 		OpenStreams{}, Streams{}, Resize{}, Output{}, PeekInput{}, ConsumeInput{},
 		Hello{}, Welcome{}, Roster{}, Failure{}, Probe{}, Activity{}, Abort{},
-		Share{}, Filled{}, Save{}, Load{},
+		Fence{}, Exchanged{}, Notice{}, Share{}, Filled{}, Save{}, Load{},
 		folder.Request{}, folder.Response{},
 	} {
 		gob.Register(message)

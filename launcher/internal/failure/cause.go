@@ -45,6 +45,15 @@ type Failure struct {
 func OfExit(exit control.Exited, reported *control.Failure) (Failure, bool) {
 	f := Failure{Code: exit.Code, Step: exit.Step, Tail: exit.Lines}
 	switch {
+	case exit.MPI.Aborted:
+		f.What, f.Code = fmt.Sprint("called MPI_Abort with code ", exit.MPI.Code), exit.MPI.Code&0xff
+		if f.Code == 0 { // which is how some programs end on purpose
+			f.Kind = fault.Permanent
+		}
+		return f, !exit.Asked
+	case exit.Code == 0 && exit.MPI.Open && !exit.Asked:
+		f.What, f.Code = "exited without calling MPI_Finalize", 1
+		return f, true
 	case exit.Code == 0:
 		return f, false
 	case reported != nil:

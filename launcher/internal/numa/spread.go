@@ -53,6 +53,30 @@ func (t Topology) Spread(n int) []Binding {
 	return bindings
 }
 
+// The kinds of binding.
+const (
+	ToShare = "share"
+	ToCore  = "core"
+	ToNode  = "numa"
+)
+
+// Bind is [Topology.Spread], with each share cut to its first core or widened to its first node.
+func (t Topology) Bind(kind string, n int) []Binding {
+	bindings := t.Spread(n)
+	for i, b := range bindings {
+		node := t[slices.IndexFunc(t, func(node Node) bool { return node.ID == b.Nodes[0] })]
+		cores := node.Cores
+		if kind == ToCore {
+			cores = cores[slices.IndexFunc(cores, func(cpus []int) bool { return slices.Contains(b.CPUs, cpus[0]) }):][:1]
+		}
+		if kind != ToShare {
+			bindings[i] = Binding{}
+			bindings[i].add(node.ID, cores)
+		}
+	}
+	return bindings
+}
+
 // apportion gives each node one instance, and each further one to the node with the most cores for it.
 func (t Topology) apportion(n int) []int {
 	counts := slices.Repeat([]int{1}, len(t))

@@ -39,6 +39,10 @@ type Request struct {
 	Spares []hosts.Host
 	// Oversubscribe lets more instances than slots share the hosts equally.
 	Oversubscribe bool
+	// RoundRobin deals the instances out to the hosts in turn.
+	RoundRobin bool
+	// SlotsPerHost, if set, replaces each host's.
+	SlotsPerHost int
 
 	// Instances counts the whole job's, and InstancesPerHost overrides the hosts' slots.
 	Instances        Count
@@ -50,6 +54,12 @@ type Request struct {
 
 // Place makes a job's first plan. Every error is one in the request.
 func Place(r Request) (Plan, error) {
+	if r.SlotsPerHost > 0 {
+		r.Hosts = slices.Clone(r.Hosts)
+		for i := range r.Hosts {
+			r.Hosts[i].Slots = min(r.SlotsPerHost, MaxInstances+1)
+		}
+	}
 	instances, err := r.instances()
 	if err != nil {
 		return Plan{}, err
@@ -184,6 +194,16 @@ func (r Request) spread(instances Count) (hostOf []int, how string, err error) {
 	if bySlots && n > total {
 		return nil, "", fmt.Errorf("%s do not fit in %s; raise the hosts' slots, or ask for fewer",
 			instances.of("instance"), Count{total, r.HostSource}.of("slot"))
+	}
+	if r.RoundRobin {
+		for round := 0; len(hostOf) < n; round++ {
+			for h, host := range r.Hosts {
+				if len(hostOf) < n && (!bySlots || round < max(host.Slots, 1)) {
+					hostOf = append(hostOf, h)
+				}
+			}
+		}
+		return hostOf, ", in turn", nil
 	}
 	for h, host := range r.Hosts {
 		share := n / len(r.Hosts)

@@ -24,6 +24,7 @@ type attempt struct {
 	started, seen, exited int
 	met                   bool // the roster is out
 	joining, saving       barrier
+	fences                []*barrier    // of MPI, that are open
 	lastCost              time.Duration // of a snapshot
 	uncopied              bool          // a shard has been, and the user has been told
 
@@ -47,6 +48,8 @@ type instance struct {
 	mute     bool // it has not answered the last ping
 	progress control.InstanceProgress
 	speed    speedometer
+	notices  []control.Notice
+	fenced   bool // it has been at one of MPI's
 	slow     bool // and the user has been told
 
 	reported   *control.Failure
@@ -103,6 +106,9 @@ func (m *Machine) start(store control.OpenStore) {
 	if start.Sources = m.snapshotSources(); start.Sources != nil {
 		start.Snapshot = m.snapshot.SnapshotID
 	}
+	for _, h := range a.hosts {
+		start.Hostnames = append(start.Hostnames, h.Hostname)
+	}
 	m.phase, a.pending = Running, len(a.hosts)
 	m.logf(Debug, "job %s, attempt %d: %s", m.Job, a.number, m.Plan.Reason)
 	m.do(OpenFiles{a.number})
@@ -149,6 +155,11 @@ func (m *Machine) giveUp(reason string) {
 	}
 	if reason != "" {
 		m.logf(Warning, "giving up: %s", reason)
+	}
+	if cause.Code == 0 {
+		m.do(Log{Warning, cause.Headline()})
+		m.end(End{})
+		return
 	}
 	m.end(End{Outcome: control.Outcome{Code: cause.Code, Report: failure.Report(cause, a.victims(cause), len(a.hosts))}})
 }

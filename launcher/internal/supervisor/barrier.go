@@ -17,6 +17,12 @@ type barrier struct {
 	calls  map[int]Message
 	opened time.Time
 	waited time.Duration // in ticks
+	// members is set for a fence of MPI, which need not be among all.
+	members []*instance
+}
+
+func (a *attempt) barriers() []*barrier {
+	return append([]*barrier{&a.joining, &a.saving}, a.fences...)
 }
 
 func (m *Machine) release(b *barrier, body any, err error) {
@@ -24,11 +30,16 @@ func (m *Machine) release(b *barrier, body any, err error) {
 		m.do(Reply{b.calls[index].Call, body, err})
 	}
 	*b = barrier{}
+	m.attempt.fences = slices.DeleteFunc(m.attempt.fences, func(f *barrier) bool { return f == b })
 }
 
 // purpose says what the instances at a barrier are waiting to do.
 func (a *attempt) purpose(b *barrier) string {
 	switch {
+	case b.members != nil && a.inMPIInit(b):
+		return "call MPI_Init"
+	case b.members != nil:
+		return "reach MPI's fence"
 	case b == &a.saving:
 		return "save a snapshot"
 	case a.met:
@@ -38,9 +49,13 @@ func (a *attempt) purpose(b *barrier) string {
 }
 
 func (a *attempt) absent(b *barrier) []*instance {
-	return slices.DeleteFunc(slices.Clone(a.instances), func(in *instance) bool {
+	members := b.members
+	if members == nil {
+		members = a.instances
+	}
+	return slices.DeleteFunc(slices.Clone(members), func(in *instance) bool {
 		_, came := b.calls[in.Index]
-		return came && in.member != nil
+		return came && (in.member != nil || b.members != nil)
 	})
 }
 
@@ -50,11 +65,12 @@ func (m *Machine) arrive(b *barrier, in *instance, call Message) {
 		return
 	}
 	if b.calls == nil {
-		*b = barrier{calls: map[int]Message{}, opened: m.now}
+		b.calls, b.opened = map[int]Message{}, m.now
 	}
 	b.calls[in.Index] = call
 	m.concludeJoining()
 	m.concludeSnapshot()
+	m.concludeFence(b)
 	m.checkAbsent(b)
 }
 
@@ -104,6 +120,9 @@ func (m *Machine) checkAbsent(b *barrier) {
 	case len(gone) == 0:
 	case m.interruption != nil || len(a.failures) > 0:
 		m.release(b, nil, errAttemptOver)
+	case b.members != nil && !gone[0].fenced:
+		m.failJob(fault.Errorf(fault.Permanent, "%s exited without calling MPI_Init, in which the others wait; "+
+			"if they are not meant to share an MPI world, add --mpi none", named(gone)))
 	default:
 		m.failJob(fault.Errorf(fault.Permanent, "%s exited while the others were waiting to %s", named(gone), a.purpose(b)))
 	}
@@ -111,8 +130,8 @@ func (m *Machine) checkAbsent(b *barrier) {
 
 func (m *Machine) watchBarriers() {
 	a := m.attempt
-	for _, b := range []*barrier{&a.joining, &a.saving} {
-		if b.calls == nil {
+	for _, b := range a.barriers() {
+		if b.calls == nil || b.members != nil && !a.inMPIInit(b) { // a rank may work for long after the others have reached MPI_Finalize
 			continue
 		}
 		b.waited += m.Tick()

@@ -40,8 +40,9 @@ func (m *Machine) exited(in *instance, exit control.Exited) {
 	case m.interruption != nil && exit.Code != 0 && in.reported == nil:
 		m.abort()
 	}
-	m.checkAbsent(&a.joining)
-	m.checkAbsent(&a.saving)
+	for _, b := range a.barriers() {
+		m.checkAbsent(b)
+	}
 }
 
 // fail records a failure, and ends the attempt unless it is only an echo. After an
@@ -77,8 +78,9 @@ func (m *Machine) abort() {
 		}
 	}
 	m.stop(stop)
-	m.release(&a.joining, nil, errAttemptOver)
-	m.release(&a.saving, nil, errAttemptOver)
+	for _, b := range a.barriers() {
+		m.release(b, nil, errAttemptOver)
+	}
 }
 
 // watchSettling ends an attempt in which echoes have had no cause. Then those who

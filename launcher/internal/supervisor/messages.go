@@ -1,6 +1,8 @@
 package supervisor
 
 import (
+	"slices"
+
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 )
@@ -52,6 +54,14 @@ func (m *Machine) fromInstance(in *instance, e Message) {
 		m.exited(in, body)
 	case control.Barrier:
 		m.arrive(&a.joining, in, e)
+	case control.Fence:
+		in.fenced = true
+		m.arrive(a.fenceFor(in, body.Members), in, e)
+	case control.Notice:
+		if !slices.Contains(in.notices, body) {
+			in.notices = append(in.notices, body)
+			m.logf(Info, "instance %d on %s %s", in.Index, in.Host, body.Text)
+		}
 	case control.Save:
 		m.arrive(&a.saving, in, e)
 	}

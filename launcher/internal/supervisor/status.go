@@ -72,7 +72,7 @@ func (m *Machine) describe(in *instance) jobs.Instance {
 
 // waitOf returns what an instance has long been waiting in, and for which others.
 func (a *attempt) waitOf(in *instance) (operation string, others []int) {
-	for _, b := range []*barrier{&a.joining, &a.saving} {
+	for _, b := range a.barriers() {
 		if _, came := b.calls[in.Index]; came && b.waited >= longWait {
 			return a.purpose(b), indexes(a.absent(b))
 		}

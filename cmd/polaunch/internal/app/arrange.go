@@ -119,11 +119,12 @@ var attachedCount = regexp.MustCompile(`^-n(\d+)$`)
 func (a *arrangement) flag(word string) error {
 	typed, value, hasValue := strings.Cut(attachedCount.ReplaceAllString(word, "-n=$1"), "=")
 	name := strings.TrimPrefix(typed[1:], "-")
-	list, isSwitch, takesWord := &a.own, true, false
+	list, isSwitch, takesWord, pair := &a.own, true, false, false
 	if own := ownFlag(a.command, name); own != nil {
 		name, isSwitch = own.Names()[0], !own.TakesValue()
 	} else if f := a.table.Find(name); f != nil {
 		list, name, isSwitch, takesWord = &a.launch, f.Name, f.Value == "", f.TakesWord
+		pair = f.Pair || typed == "-env" // as mpiexec has it
 	} else if name == helpFlag || name == "h" {
 		a.own = append(a.own, "--"+helpFlag)
 		return nil
@@ -140,6 +141,12 @@ func (a *arrangement) flag(word string) error {
 		return fmt.Errorf("%s needs a value", typed)
 	default:
 		value = a.take()
+	}
+	if pair && !strings.Contains(value, "=") {
+		if len(a.rest) == 0 {
+			return fmt.Errorf("%s needs a name and a value", typed)
+		}
+		value += "=" + a.take()
 	}
 	if on, err := options.ParseSwitch(value); isSwitch && err == nil {
 		value = fmt.Sprint(on)

@@ -39,15 +39,13 @@ func (a *arrangement) checkProgram(name string) error {
 
 // foreignFlags says what takes the place of other launchers' flags that polaunch refuses.
 var foreignFlags = map[string]string{
-	"N":                  "use --nproc-per-node",
-	"npernode":           "use --nproc-per-node",
-	"map-by":             "use --nproc-per-node, or give the hosts slots",
-	"oversubscribe":      "hosts without slot counts take any number of instances",
-	"bind-to":            "nothing is bound unless you give --numa-aware",
-	"machinefile":        "use --hostfile",
-	"output-filename":    "use --log-dir",
-	"wdir":               "instances start in the folder where you run it",
-	"mca":                "--host-subnet picks the network, and --ssh-command the way onto a host",
+	"rank-by":            "use --map-by slot or --map-by node",
+	"rankfile":           "use --map-by and --bind-to, or --rank-table",
+	"npersocket":         "give the count for a host in -N, and --numa-aware",
+	"cpus-per-proc":      "--numa-aware gives each instance its share of the cores",
+	"cpu-set":            "start polaunch under taskset",
+	"app":                "give the programs on the command line, parted by colons",
+	"genvnone":           "the whole environment travels",
 	"virtual-local-rank": "choose the device by LOCAL_RANK in the program",
 }
 

@@ -27,8 +27,9 @@ func (a *arrangement) cutAtColon() {
 		}
 		name, _, _ := strings.Cut(attachedCount.ReplaceAllString(next, "-n"), "=")
 		_, absent := exec.LookPath(next)
-		if strings.HasPrefix(name, "-") && (a.table.Find(strings.TrimLeft(name, "-")) != nil || len(name) > 2 && foreignFlags[strings.TrimLeft(name, "-")] != "") ||
-			absent == nil || strings.HasSuffix(next, ".py") {
+		bare := strings.TrimLeft(name, "-")
+		isFlag := bare != name && (len(bare) > 1 || strings.Contains("nxNH", bare)) && (a.table.Find(bare) != nil || foreignFlags[bare] != "")
+		if isFlag || absent == nil || strings.HasSuffix(next, ".py") {
 			a.rest, a.after = a.rest[:i], a.rest[i+1:]
 			return
 		}
@@ -61,6 +62,9 @@ func (a *arrangement) furtherPrograms() (further []segment, err error) {
 
 // addPrograms turns the job's command into the first of several. As in mpirun, each has its own -n and -x.
 func (a *app) addPrograms(job *launcher.Job) error {
+	if job.Dir != "" {
+		return errors.New("-wdir would be the first program's alone; start polaunch in the folder instead")
+	}
 	job.Programs = []launcher.Program{{Command: job.Command, Instances: job.Instances, Env: a.launch.OwnEnv}}
 	job.Command, job.Env = nil, slices.DeleteFunc(slices.Clone(job.Env), func(entry string) bool { return slices.Contains(a.launch.OwnEnv, entry) })
 	for _, s := range a.further {

@@ -16,6 +16,8 @@ type Flag struct {
 	Choices []string
 	// TakesWord marks a switch of poprun's, which may be followed by a separate yes or no.
 	TakesWord bool
+	// Pair marks a flag that takes two words, which its setting joins with an equals sign.
+	Pair bool
 
 	// repeats marks a flag whose values add up; of any other, the last one counts.
 	repeats bool
@@ -43,6 +45,7 @@ func Groups() []Group {
 		{"Output and environment", outputFlags()},
 		{"Other launch flags", otherFlags()},
 		{"For torchrun's command lines", torchrunFlags()},
+		{"For mpirun's and mpiexec's command lines", mpirunFlags()},
 		{"For poprun's command lines", poprunFlags()},
 	}
 }

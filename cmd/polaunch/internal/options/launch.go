@@ -41,6 +41,7 @@ type Launch struct {
 	redirects, tee           streams
 
 	standalone, module, noPython, runPath bool
+	sshArgs                               []string
 	backend                               string
 
 	importPath string
@@ -75,7 +76,10 @@ func resolve(settings []Setting, variables bool) (*Launch, error) {
 	if l, err = read(all); err != nil {
 		return nil, err
 	}
-	l.settings = settings
+	if l.settings = settings; l.sshArgs != nil && l.job.SSHCommand == nil {
+		l.job.SSHCommand = []string{"ssh"}
+	}
+	l.job.SSHCommand = append(l.job.SSHCommand, l.sshArgs...)
 	for _, name := range []string{"nats-creds", "nats-ca", "nats-cert", "nats-key"} {
 		if l.given(name) && l.job.NATSURL == "" {
 			return nil, fmt.Errorf("--%s needs --nats-url", name)
@@ -155,7 +159,7 @@ func (l *Launch) Idle(job *launcher.Job) (notice string) {
 	var idle, given []string
 	switch {
 	case job.Builtin:
-		kind, idle = "a built-in command", []string{"module", "no-python", "run-path", "tag-output", "stdin", "torch-backend"}
+		kind, idle = "a built-in command", []string{"module", "no-python", "run-path", "tag-output", "stdin", "torch-backend", "mpi", "mca"}
 	case job.Command != nil && strings.HasPrefix(filepath.Base(job.Command[0]), "python"):
 		kind, idle = "a Python program", []string{"offline-mode"}
 		if job.TorchBackend == "" && lacksPackage(job.Command) {

@@ -76,13 +76,13 @@ func TestPoprunFlags(t *testing.T) {
 		"instance-mpi-local-args=1:-x C=1", "instance-mpi-local-args=1:-x D=$MINE", "sync-type=x")
 	wantJob(t, l, launcher.Job{
 		NUMA:        true,
-		Env:         []string{"POPDIST_EXECUTABLE_CACHE_PATH=cache", "IPUOF_VIPU_API_PARTITION_ID=p", "MINE=here", "B=two words"},
+		Env:         []string{"POPDIST_EXECUTABLE_CACHE_PATH=cache", "IPUOF_VIPU_API_PARTITION_ID=p", "MINE=here", "B=two words", "OMPI_MCA_btl_tcp_if_include=10.0.0.0/8", "OMPI_MCA_pml=ob1"},
 		InstanceEnv: map[int][]string{1: {"C=1", "D=here"}},
 		Subnet:      "10.0.0.0/8",
 		LogDir:      "out",
 		Offline:     true, CachePath: "cache",
 	})
-	if want := "accepted, but of no effect here: --mca pml ob1, --sync-type"; !slices.Equal(l.Notices, []string{want}) || !l.Tag(1, false) {
+	if want := "accepted, but of no effect here: --sync-type"; !slices.Equal(l.Notices, []string{want}) || !l.Tag(1, false) {
 		t.Errorf("notices %q, tag %t", l.Notices, l.Tag(1, false))
 	}
 }

@@ -26,11 +26,11 @@ func layoutFlags() []*Flag {
 		Usage: "simulated IPUs that one replica spans",
 		set:   into(count, func(l *Launch) *int { return &l.job.IPUsPerReplica }),
 	}, {
-		Name: "host", Aliases: []string{"H"}, Value: "LIST", repeats: true,
+		Name: "host", Aliases: []string{"H", "hosts"}, Value: "LIST", repeats: true,
 		Usage: "hosts, as in a,b or a:2,user@b:4 or node[01-08]",
 		set:   func(l *Launch, value string) error { return appendHosts(&l.job.Hosts, value) },
 	}, {
-		Name: "hostfile", Value: "FILE", isPath: true,
+		Name: "hostfile", Aliases: []string{"machinefile", "f"}, Value: "FILE", isPath: true,
 		Usage: "a file of hosts, with lines such as \"a slots=2\"",
 		set:   into(text, func(l *Launch) *string { return &l.job.HostFile }),
 	}, {
@@ -139,7 +139,7 @@ func outputFlags() []*Flag {
 		Usage: "show the output of these instances alone, as in 0,3",
 		set:   func(l *Launch, value string) error { return appendIndexes(&l.onlyInstances, value) },
 	}, {
-		Name: "log-dir", Value: "DIR", isPath: true,
+		Name: "log-dir", Aliases: []string{"output-filename"}, Value: "DIR", isPath: true,
 		Usage: "keep a file of output for each instance and attempt",
 		set:   into(text, func(l *Launch) *string { return &l.job.LogDir }),
 	}, {

@@ -2,6 +2,7 @@ package options
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 
@@ -25,7 +26,7 @@ func poprunFlags() []*Flag {
 		Name: "vv", Usage: "the same as -v -v", set: louder(2),
 	}, {
 		Name: "mpi-global-args", Aliases: []string{"mpi-local-args"}, Value: "ARGS", repeats: true,
-		Usage: "mpirun's -x, --tag-output, --output-filename and btl_tcp_if_include",
+		Usage: "mpirun's -x, --tag-output, --mca, --bind-to, --map-by and --output-filename",
 		set:   func(l *Launch, value string) error { return l.readMPIArgs(value, &l.job.Env) },
 	}, {
 		Name: "instance-mpi-local-args", Value: "I:ARGS", repeats: true,
@@ -101,12 +102,14 @@ func (l *Launch) readMPIOption(words []string, env *[]string) error {
 		l.tag = new(true)
 	case name == "output-filename" && len(values) == 1:
 		l.job.LogDir = values[0]
-	case name == "mca" && len(values) == 2 && values[0] == "btl_tcp_if_include":
-		first, others, _ := strings.Cut(values[1], ",")
-		if others != "" {
-			l.noticef("btl_tcp_if_include: using %s, the first network of the list", first)
+	case (name == "mca" || name == "gmca") && len(values) == 2:
+		return l.setMCA(values[0] + "=" + values[1])
+	case (name == "bind-to" || name == "map-by") && len(values) == 1:
+		if err := l.apply(All().Find(name), values[0]); err != nil {
+			return fmt.Errorf("--%s: %w", name, err)
 		}
-		l.job.Subnet = first
+	case (name == "oversubscribe" || name == "report-bindings") && len(values) == 0:
+		return l.apply(All().Find(name), "true")
 	default:
 		l.ignore(strings.Join(words, " "))
 	}

@@ -1,0 +1,101 @@
+package e2e
+
+import (
+	"cmp"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/polaunch/polaunch/internal/needs"
+)
+
+// withEachMPI builds testdata/mpi with each library whose prefix is in POLAUNCH_TEST_MPI, or else with the system's.
+func withEachMPI(t *testing.T, test func(t *testing.T, prefix, program string)) {
+	if testing.Short() {
+		t.Skip("builds MPI programs")
+	}
+	needs.Linux(t)
+	for _, prefix := range filepath.SplitList(cmp.Or(os.Getenv("POLAUNCH_TEST_MPI"), "/usr")) {
+		t.Run(filepath.Base(prefix), func(t *testing.T) {
+			program := filepath.Join(t.TempDir(), "ranks")
+			cc := exec.Command(needs.File(t, prefix+"/bin/mpicc"), "-Wl,-rpath,"+prefix+"/lib", "-o", program, repo("e2e/testdata/mpi/ranks.c"))
+			cc.Env = append(cc.Environ(), "OMPI_CC=gcc", "MPICH_CC=gcc")
+			if out, err := cc.CombinedOutput(); err != nil {
+				t.Fatalf("%v: %s", err, out)
+			}
+			test(t, prefix, program)
+		})
+	}
+}
+
+// isolated runs a job with no network but loopback, and lists what it leaves in /dev/shm and its temporary folder.
+func isolated(t *testing.T) launch {
+	needs.Root(t)
+	return launch{env: []string{"TMPDIR=/dev/shm"}, prefix: []string{"unshare", "--net", "--mount", "sh", "-c",
+		`ip link set lo up; mount -t tmpfs none /dev/shm; "$@"; code=$?; ls /dev/shm | grep -v '^polaunch-0$' | sed 's/^/left /'; exit $code`, "sh"}}
+}
+
+func TestMPIProgramsFormOneWorld(t *testing.T) {
+	withEachMPI(t, func(t *testing.T, prefix, program string) {
+		isolated(t).start(t, "-n", "1", program, ":", "-n", "2", program).exits(0).
+			printedLines("0/3 sum 3, 3 here, app 0", "1/3 sum 3, 3 here, app 1", "2/3 sum 3, 3 here, app 1")
+
+		cluster := newCluster(t, 2)
+		site{t: t, cluster: cluster}.start(launch{}, "-n", "3", "--map-by", "node", program).exits(0).
+			printedLines("0/3 sum 3, 2 here, app 0", "1/3 sum 3, 1 here, app 0", "2/3 sum 3, 2 here, app 0")
+		if prefix != "/usr" {
+			site{t, cluster, true}.start(launch{}, "-n", "2", prefix+"/bin/python", "-c", "from mpi4py import MPI; print(MPI.COMM_WORLD.allreduce(1))").
+				exits(0).printedLines("2", "2")
+		}
+	})
+}
+
+func TestMPIFailuresAreNamedAndLeaveNothing(t *testing.T) {
+	withEachMPI(t, func(t *testing.T, _, program string) {
+		for fault, c := range map[string]struct {
+			code  int
+			cause string
+		}{
+			"abort": {7, "instance 1 on localhost called MPI_Abort with code 7"},
+			"leave": {1, "instance 1 on localhost exited without calling MPI_Finalize"},
+			"die":   {137, "instance 1 on localhost was killed by SIGKILL"},
+		} {
+			j := isolated(t).start(t, "-n", "2", program, fault).exits(c.code)
+			if j.endsWith(c.cause); strings.Contains(j.stdout.String(), "left ") {
+				t.Errorf("%s leaves files", fault)
+			}
+		}
+		isolated(t).start(t, "-n", "1", program, ":", "-n", "1", "true").exits(1).endsWith("instance 1 exited without calling MPI_Init")
+		isolated(t).start(t, "-n", "2", program, "spawn").prints("uses MPI_Comm_spawn, which polaunch does not support")
+		isolated(t).start(t, "-n", "2", "--max-restarts", "1", program, "die").exits(0).printedLines("0/2 sum 1, 2 here, app 0", "1/2 sum 1, 2 here, app 0")
+		isolated(t).start(t, "-n", "2", "--mpi", "none", program).exits(0).printsTimes(2, "0/1 sum 0")
+	})
+}
+
+func TestMPIUnderSlurm(t *testing.T) {
+	withEachMPI(t, func(t *testing.T, _, program string) {
+		l := inSlurm(t, "salloc", "--nodes", "2")
+		l.env = []string{"PMI_RANK=7", "PMIX_SERVER_URI4=the-agents"}
+		l.start(t, program).exits(0).printedLines("0/2 sum 1, 1 here, app 0", "1/2 sum 1, 1 here, app 0")
+	})
+}
+
+func TestMPIRunsLinesRun(t *testing.T) {
+	needs.Linux(t)
+	const say = "echo $A $OMPI_COMM_WORLD_RANK/$OMPI_COMM_WORLD_SIZE $MPI_LOCALRANKID/$OMPI_COMM_WORLD_LOCAL_SIZE $OMPI_MCA_btl $(basename $(pwd))"
+	for line, want := range map[string][]string{
+		"-np 2 -H localhost:4 -bind-to none -map-by slot -x A=1 -x PATH -mca pml ob1 -mca btl ^openib": {"1 0/2 0/2 ^openib etc", "1 1/2 1/2 ^openib etc"},
+		"-n 2 -ppn 4 -genv A 1":                               {"1 0/2 0/2 etc", "1 1/2 1/2 etc"},
+		"-H 127.0.0.2,127.0.0.3 --map-by ppr:1:node -env A 2": {"2 0/2 0/1 etc", "2 1/2 0/1 etc"},
+		"-n 2 -H localhost:1 --oversubscribe":                 {"0/2 0/2 etc", "1/2 1/2 etc"},
+		"--mpi none --mca btl self -N 1":                      {"/ / self etc"},
+	} {
+		run(t, append(strings.Fields(line), "-wdir", "/etc", "sh", "-c", say)...).printedLines(want...)
+	}
+	run(t, "-bind-to", "core", "--report-bindings", "true").prints(`instance 0 on localhost is bound to CPUs? \d`)
+	for _, line := range []string{"-map-by slot:PE=2", "-bind-to hwthread", "-rank-by core", "-mca rmaps_base_mapping_policy node"} {
+		launch{}.start(t, append(strings.Fields(line), "true")...).exits(2).endsWith(strings.Fields(line)[0])
+	}
+}

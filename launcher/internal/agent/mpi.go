@@ -1,0 +1,80 @@
+package agent
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/polaunch/polaunch/launcher/internal/address"
+	"github.com/polaunch/polaunch/launcher/internal/control"
+	"github.com/polaunch/polaunch/launcher/internal/mpi"
+	"github.com/polaunch/polaunch/launcher/internal/wire"
+)
+
+// sharedDir is where an agent with this scratch folder lets MPI libraries keep their shared memory.
+func sharedDir(scratch string) string {
+	if info, err := os.Stat("/dev/shm"); err != nil || !info.IsDir() {
+		return filepath.Join(scratch, "mpi")
+	}
+	return filepath.Join("/dev/shm", filepath.Base(scratch)+"-mpi")
+}
+
+// serveMPI gives the attempt a world of its own, unless its program cannot be one of MPI's.
+func (t *attempt) serveMPI() (err error) {
+	a := t.agent
+	if a.program.Builtin || a.program.NoMPI {
+		return nil
+	}
+	from := func(rank int, body any) control.From {
+		return control.From{Attempt: t.Attempt, Instance: rank, Body: body}
+	}
+	t.world = mpi.New(t.ctx, mpi.Config{
+		Plan: t.Plan, Host: t.Host, Hostnames: t.Hostnames, OneMachine: a.addr.IsLoopback(), Program: a.program,
+		Dir:  sharedDir(cmp.Or(a.scratch, "polaunch-"+rand.Text())),
+		Name: fmt.Sprintf("polaunch-%.16x", a.job.Secret.Key(fmt.Sprint("mpi ", t.Attempt))),
+		Fence: func(rank int, f control.Fence) error {
+			_, err := t.launcher.Call(t.ctx, from(rank, f))
+			return err
+		},
+		Notice: func(rank int, text string) { t.launcher.Notify(from(rank, control.Notice{Text: text})) },
+		Abort: func(rank int) {
+			t.each(func(in *instance) {
+				if in.Index == rank {
+					a.reaper.SignalGroup(in.pid, syscall.SIGKILL)
+				}
+			})
+		},
+	})
+	t.pmix, err = t.world.ListenPMIx()
+	return err
+}
+
+// openPMI returns the instance's end of its PMI-1 socket.
+func (in *instance) openPMI() (*os.File, error) {
+	if in.attempt.world == nil {
+		return nil, nil
+	}
+	own, far, err := wire.Pair()
+	if err == nil {
+		go in.attempt.world.ServePMI(in.Index, own)
+	}
+	return far, err
+}
+
+// withMPI adds the variables of MPI to an instance's, beneath the user's settings of the libraries.
+func (in *instance) withMPI(base, extra []string) []string {
+	t, a := in.attempt, in.attempt.agent
+	if t.world == nil {
+		return base
+	}
+	network := ""
+	if a.addr.Is4() {
+		network = address.InterfaceOf(a.network, a.addr)
+	}
+	crowded := len(t.Plan.Hosts[t.Host].Instances) > a.topology.Usable() || a.addr.IsLoopback() && len(t.Plan.Instances) > a.topology.Usable()
+	return slices.Concat(t.world.Defaults(slices.Concat(base, extra), crowded, network), base, t.world.Variables(in.Index, pmiFD, t.pmix))
+}

@@ -1,0 +1,53 @@
+package mpi
+
+import (
+	"fmt"
+	"net"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Inherited matches the variables by which another launcher speaks to the agent, and not to its instances.
+var Inherited = regexp.MustCompile(`^(PMI_|PMIX_([^M]|M[^C])|OMPI_(COMM_WORLD_|UNIVERSE_SIZE=|MCA_(orte_(hnp_uri|local_daemon_uri|launch|ess_|precondition)|ess|pmix=))|MPI_LOCAL(RANKID|NRANKS)=)`)
+
+// Variables returns a rank's place for both kinds of library, given PMI-1's descriptor and PMIx's address.
+func (w *World) Variables(rank, fd int, server net.Addr) []string {
+	in := w.Plan.Instances[rank]
+	var env []string
+	for name, value := range map[string]any{
+		"PMI_FD": fd, "PMI_RANK": rank, "PMI_SIZE": len(w.Plan.Instances),
+		"MPI_LOCALRANKID": in.LocalIndex, "MPI_LOCALNRANKS": len(w.local()),
+
+		"PMIX_SERVER_URI3": "polaunch.0;tcp4://" + server.String(), "PMIX_NAMESPACE": w.Name, "PMIX_RANK": rank,
+		"PMIX_HOSTNAME": w.Hostnames[w.nodes.Instances[rank].HostIndex], "PMIX_SECURITY_MODE": "native", "PMIX_GDS_MODULE": "hash",
+		"PMIX_BFROP_BUFFER_TYPE": "PMIX_BFROP_BUFFER_NON_DESC",
+
+		"OMPI_COMM_WORLD_RANK": rank, "OMPI_COMM_WORLD_SIZE": len(w.Plan.Instances),
+		"OMPI_COMM_WORLD_LOCAL_RANK": in.LocalIndex, "OMPI_COMM_WORLD_LOCAL_SIZE": len(w.local()),
+		"OMPI_COMM_WORLD_NODE_RANK": in.LocalIndex,
+	} {
+		env = append(env, fmt.Sprint(name, "=", value))
+	}
+	return env
+}
+
+// Defaults returns the libraries' settings that the user's own beat. Ranks that outnumber the
+// cores must yield them, and network, if set, is the interface that reaches the other hosts.
+func (w *World) Defaults(given []string, crowded bool, network string) []string {
+	// Without these, Open MPI 4 takes itself to be alone, and MPICH 5 will not choose between the protocols.
+	env := []string{"OMPI_MCA_schizo=ompi", "OMPI_MCA_pmix=^s1,s2,cray,flux,isolated", "MPIR_CVAR_PMI_VERSION=1"}
+	for _, component := range []string{"btl_vader", "btl_sm", "osc_sm", "osc_rdma"} {
+		env = append(env, "OMPI_MCA_"+component+"_backing_directory="+w.Dir)
+	}
+	if crowded {
+		env = append(env, "OMPI_MCA_mpi_oversubscribe=1")
+	}
+	if network != "" && !slices.ContainsFunc(given, func(entry string) bool { return strings.HasPrefix(entry, "OMPI_MCA_btl_tcp_if_") }) {
+		env = append(env, "OMPI_MCA_btl_tcp_if_include="+network)
+	}
+	if network != "" {
+		env = append(env, "FI_TCP_IFACE="+network)
+	}
+	return env
+}
