@@ -25,6 +25,7 @@ func TestMain(m *testing.M) {
 		os.Exit(1)
 	}
 	defer os.RemoveAll(binDir)
+	_ = os.Setenv("XDG_STATE_HOME", filepath.Join(binDir, "state"))
 	m.Run()
 }
 

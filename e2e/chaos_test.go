@@ -42,6 +42,10 @@ func TestChaos(t *testing.T) {
 				loss.test(t, random.IntN(100))
 				return
 			}
+			if *chaosCuts && number%4 == 1 {
+				made += nodesComeAndGo(t, random)
+				return
+			}
 			c := startChaos(t, random)
 			for n := 0; n < faultsPerRun && made < *chaosFaults && c.fault(); n++ {
 				made++
@@ -58,11 +62,13 @@ type chaos struct {
 	random      *rand.Rand
 	instances   int
 	checkpoints bool
+	name        string
+	added       []string
 }
 
 func startChaos(t *testing.T, random *rand.Rand) *chaos {
-	c := &chaos{trial: trialOf(700), random: random, instances: []int{2, 3, 6}[random.IntN(3)]}
-	flags := []string{"-n", strconv.Itoa(c.instances), "--max-restarts", "10", "--hang-timeout", "2s", "--grace", "1s"}
+	c := &chaos{name: "chaos-" + strconv.Itoa(os.Getpid()) + strings.ReplaceAll(filepath.Base(t.Name()), "_", "-"), trial: trialOf(700), random: random, instances: []int{2, 3, 6}[random.IntN(3)]}
+	flags := []string{"--name", c.name, "-n", strconv.Itoa(c.instances), "--max-restarts", "10", "--hang-timeout", "2s", "--grace", "1s"}
 	if random.IntN(2) == 0 {
 		flags = append(flags, "-H", "127.0.0.2,127.0.0.3")
 		if c.instances == 3 {
@@ -91,7 +97,7 @@ func (c *chaos) fault() bool {
 	}
 	cue, comes := c.cue(victims[0], attempt)
 	what, sig := "SIGKILL of an instance", syscall.SIGKILL
-	kind := c.random.IntN(6)
+	kind := c.random.IntN(8)
 	// Once the weights are being written, a fault would race with the job's end.
 	finishing := func() bool {
 		weights, _ := filepath.Glob(filepath.Join(c.dir, "out", "model.safetensors*"))
@@ -108,11 +114,29 @@ func (c *chaos) fault() bool {
 	if !c.catches(func() bool { return comes() || finishing() }) || finishing() {
 		return false
 	}
+	if kind >= 6 {
+		if what, victims = c.move(), nil; what == "" {
+			return false
+		}
+	}
 	for _, pid := range victims {
 		_ = syscall.Kill(pid, sig) // the second may have gone with the first
 	}
 	c.t.Logf("fault: %s, %s, with %d steps on record", what, cue, c.stepsOnRecord())
 	return c.catches(func() bool { return strings.Count(c.stderr.String(), "restarting") > attempt })
+}
+
+// move adds a host, or removes one that it has added. It returns nothing if no instance has moved.
+func (c *chaos) move() (what string) {
+	verb, host := "add", fmt.Sprint("127.0.1.", 1+len(c.added))
+	if c.added = append(c.added, host); len(c.added)%2 == 0 {
+		verb, host = "remove", c.added[len(c.added)-2]
+	}
+	before := strings.Count(c.stderr.String(), "spare")
+	if (launch{}).start(c.t, "hosts", c.name, verb, host).wait() != 0 || strings.Count(c.stderr.String(), "spare") > before {
+		return ""
+	}
+	return "hosts " + verb
 }
 
 // cue chooses the moment of a fault.
@@ -143,4 +167,33 @@ func holdsSnapshot(pid int) bool {
 		target, _ := os.Readlink(link)
 		return strings.Contains(target, "snapshot")
 	})
+}
+
+// nodesComeAndGo evicts, kills or pauses one node after another, and starts each again. It returns how often.
+func nodesComeAndGo(t *testing.T, random *rand.Rand) int {
+	p := newPods(t)
+	nodes := []*job{p.start(0), p.start(1)}
+	for range 2 {
+		rank, sig := random.IntN(2), []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL, syscall.SIGSTOP}[random.IntN(3)]
+		if rank == 1 {
+			sig = syscall.SIGTERM // after anything else, node 0 goes on alone
+		}
+		t.Logf("fault: signal %d to node %d", sig, rank)
+		old := nodes[rank]
+		before := strings.Count(nodes[0].movesOn().stderr.String(), "from the snapshot of")
+		if old.signal(sig); sig != syscall.SIGSTOP {
+			old.wait()
+		}
+		if nodes[rank] = p.start(rank); rank == 0 {
+			before = 0
+		}
+		nodes[0].until("a restart", func() bool { return strings.Count(nodes[0].stderr.String(), "from the snapshot of") > before })
+		if nodes[0].movesOn(); sig == syscall.SIGSTOP {
+			old.signal(syscall.SIGCONT)
+			old.exits(1)
+		}
+	}
+	p.trial.endsAsUnbroken(nodes[0])
+	nodes[1].exits(0)
+	return 2
 }

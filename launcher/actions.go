@@ -14,7 +14,11 @@ func (l *loop) perform(actions []supervisor.Action) {
 	for _, action := range actions {
 		switch a := action.(type) {
 		case supervisor.StartAgents:
-			l.starting.Go(func() { l.startAgents(a) })
+			l.startAgents(a)
+		case supervisor.Admit:
+			l.leader.Admit(a.On)
+		case supervisor.Started:
+			l.started()
 		case supervisor.Retire:
 			l.agents.Retire(l.live[a.Host])
 			delete(l.live, a.Host)
@@ -23,7 +27,11 @@ func (l *loop) perform(actions []supervisor.Action) {
 		case supervisor.Ask:
 			go l.ask(l.live[a.Host], a)
 		case supervisor.Reply:
-			a.Call.(wire.Message).Reply(a.Body, a.Err)
+			if m, ok := a.Call.(wire.Message); ok {
+				m.Reply(a.Body, a.Err)
+			} else {
+				a.Call.(chan error) <- a.Err
+			}
 		case supervisor.Ping:
 			go func() {
 				l.post(supervisor.PingAnswered{Ping: a, Answered: l.agents.Answers(gossip.InstanceName(a.Attempt, a.Instance), a.Addr)})
@@ -44,7 +52,7 @@ func (l *loop) perform(actions []supervisor.Action) {
 		case supervisor.Publish:
 			l.status.Publish(l.machine.Status(l.about))
 		case supervisor.End:
-			l.end = &a
+			l.end, l.interrupted = &a, l.interrupted || a.Interrupted
 		}
 	}
 }
@@ -56,12 +64,32 @@ func (l *loop) ask(agent *bootstrap.Agent, a supervisor.Ask) {
 
 // startAgents tries again if an agent dies on the way. Nothing has run yet, so one such try needs no --max-restarts.
 func (l *loop) startAgents(start supervisor.StartAgents) {
-	agents, err := l.agents.Start(l.ctx, start.Hosts, start.Required, max(l.config.machine.MaxRestarts, 1))
+	var model *bootstrap.Agent
+	var old []*bootstrap.Agent
+	for _, model = range l.live {
+		break
+	}
+	for _, host := range start.Hosts {
+		if start.Rebind {
+			old = append(old, l.live[host.Name])
+			delete(l.live, host.Name)
+		}
+	}
+	l.starting.Go(func() {
+		if start.Rebind {
+			l.agentsStarted(l.agents.Rebind(l.ctx, old), nil)
+		} else {
+			l.agentsStarted(l.agents.Start(l.ctx, start.Hosts, start.Required, max(l.config.machine.MaxRestarts, 1), model))
+		}
+	})
+}
+
+func (l *loop) agentsStarted(agents []*bootstrap.Agent, err error) {
 	l.postFunc(func() supervisor.Event {
 		event := supervisor.AgentsStarted{Err: err}
 		for _, a := range agents {
 			event.Agents = append(event.Agents, supervisor.Agent{
-				Host: a.Host, Err: a.Err, Hostname: a.Hostname, Addr: a.Addr.String(), NATS: a.NATS, Kernels: a.Kernels, Local: a.Local(),
+				Host: a.Host, Err: a.Err, Hostname: a.Hostname, Addr: a.Addr.String(), NATS: a.NATS, Kernels: a.Kernels, Local: a.Local(), Held: a.Held,
 			})
 			if err == nil && a.Err == nil {
 				l.live[a.Host.Name] = a

@@ -3,7 +3,7 @@ package launcher
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
+	"crypto/sha256"
 	"fmt"
 	"net/url"
 	"os"
@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/polaunch/polaunch/launcher/internal/syncdir"
 
 	"github.com/polaunch/polaunch/collective"
 	"github.com/polaunch/polaunch/internal/fault"
@@ -30,6 +32,7 @@ const (
 	defaultCollectiveTimeout = 30 * time.Minute
 	// defaultJoinTimeout allows for a scheduler that starts the nodes minutes apart.
 	defaultJoinTimeout = 10 * time.Minute
+	defaultLastCall    = 30 * time.Second
 	jobIDLength        = 8
 )
 
@@ -39,19 +42,38 @@ type config struct {
 	agents  bootstrap.Config
 }
 
+// line tells whether a leader that is started again is meant for the same job.
+func (j *Job) line() string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q", j.Command, os.Args[1:])))
+}
+
 // configure checks the job and fills in its defaults. It starts nothing.
-func (s *session) configure(j *Job) (c config, err error) {
-	if j.Prepare != nil {
+// Previous, if not nil, is how an earlier leader has prepared the same job.
+func (s *session) configure(j *Job, previous *control.Boot) (c config, err error) {
+	line, resizable := j.line(), j.MinNodes > 0 && !j.Builtin && j.Instances == 0
+	if previous != nil && j.Builtin {
+		j.Command, j.Replicas, j.IPUsPerReplica = previous.Commands[0].Args, previous.Replicas, previous.IPUsPerReplica
+		j.Instances, j.InstancesPerHost = previous.Instances, 0
+		for i := range j.Rendezvous.met {
+			if j.MinNodes > 0 {
+				j.Rendezvous.met[i].Slots = 0
+			}
+		}
+	} else if j.Prepare != nil {
 		if err := j.Prepare(j); err != nil {
 			return c, err
 		}
 	}
 	c.machine = supervisor.Config{Builtin: j.Builtin, MasterAddr: j.MasterAddr, MasterPort: j.MasterPort, WatchSuspended: j.HangTimeout > 0}
+	c.machine.MinNodes, c.machine.Resizable, c.machine.JoinTimeout = j.MinNodes, resizable, cmp.Or(j.Rendezvous.Timeout, defaultJoinTimeout)
 	if c.machine.Plan, err = j.Plan(); err != nil {
 		return c, err
 	}
-	if c.machine.Settings, err = j.settings(); err != nil {
+	if c.machine.Settings, err = j.settings(s.about.ID); err != nil {
 		return c, fault.Mark(fault.Input, err)
+	}
+	if previous != nil {
+		c.machine.Settings = previous.Settings
 	}
 	if j.Kernels != "" {
 		set, err := kernel.Parse(j.Kernels)
@@ -64,8 +86,18 @@ func (s *session) configure(j *Job) (c config, err error) {
 		Settings: c.machine.Settings, Open: j.opener(c.machine.Plan), Subnet: j.Subnet, ChosenEncrypt: j.Encrypt,
 		AllowDifferentFiles: j.AllowDifferentFiles, Console: s.console.Serve, Log: s.log,
 	}
-	c.agents.Program, err = j.program()
-	return c, err
+	p := c.machine.Plan
+	c.agents.Origin = control.Origin{Line: line, Instances: len(p.Instances), Replicas: p.Replicas, IPUsPerReplica: p.IPUsPerReplica}
+	if c.agents.Program, err = j.program(); err != nil || j.Sync == "" {
+		return c, err
+	}
+	if c.agents.Program.Synced, err = filepath.Abs(j.Sync); err == nil {
+		c.agents.Sync, err = syncdir.Freeze(c.agents.Program.Synced, c.machine.Job)
+	}
+	if err != nil {
+		return c, fault.Inputf("--sync %s: %w", j.Sync, err)
+	}
+	return c, nil
 }
 
 func (j *Job) program() (p control.Program, err error) {
@@ -90,11 +122,12 @@ func (j *Job) program() (p control.Program, err error) {
 	return p, err
 }
 
-func (j *Job) settings() (s control.Settings, err error) {
+func (j *Job) settings(id string) (s control.Settings, err error) {
 	s = control.Settings{
-		Job: strings.ToLower(rand.Text()[:jobIDLength]), Secret: secret.New(), Payload: j.Payload,
+		Job: id, Secret: secret.New(), Payload: j.Payload,
 		Transport: cmp.Or(j.Transport, string(collective.Auto)), Algorithm: j.Algorithm,
 		Offline: j.Offline, CachePath: j.CachePath, MaxRestarts: j.MaxRestarts,
+		Outlast:           j.Meets() && (j.MaxRestarts > 0 || j.MinNodes > 0),
 		Grace:             cmp.Or(j.Grace, defaultGrace).Truncate(time.Millisecond),
 		HangTimeout:       cmp.Or(j.HangTimeout, defaultHangTimeout),
 		CollectiveTimeout: cmp.Or(j.CollectiveTimeout, defaultCollectiveTimeout),

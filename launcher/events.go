@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/polaunch/polaunch/launcher/internal/hosts"
+
 	"github.com/polaunch/polaunch/launcher/internal/bootstrap"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/folder"
@@ -31,7 +33,7 @@ func (l *loop) receive(a *bootstrap.Agent, m wire.Message) {
 	event := supervisor.Message{Host: a.Host.Name, Body: m.Body, Call: m}
 	switch body := m.Body.(type) {
 	case control.Signal: // which may come while other agents are still starting
-		l.postFunc(func() supervisor.Event { l.interrupted = true; return event })
+		l.post(event)
 		return
 	case control.Heartbeat:
 		m.Reply(nil, nil)
@@ -74,9 +76,15 @@ func (l *loop) overhear(e gossip.Event) {
 	})
 }
 
-func (l *loop) interrupt(e supervisor.Interrupted) {
-	l.interrupted = true
-	l.step(e)
+func (l *loop) fromNode(event any) {
+	switch e := event.(type) {
+	case hosts.Host:
+		l.step(supervisor.HostOffered{Host: e})
+	case control.Signal:
+		l.step(supervisor.Interrupted{Signal: e.Signal, Final: true})
+	case control.Superseded:
+		l.step(supervisor.Superseded{})
+	}
 }
 
 // outputFailed ends the job quietly if its reader has gone, as SIGPIPE would.
@@ -85,13 +93,13 @@ func (l *loop) outputFailed(err error) {
 	if errors.Is(err, syscall.EPIPE) {
 		outcome = control.Outcome{Code: 128 + int(syscall.SIGPIPE)}
 	}
-	l.interrupt(supervisor.Interrupted{Outcome: outcome})
+	l.step(supervisor.Interrupted{Outcome: outcome})
 }
 
-func (l *loop) signalled(sig syscall.Signal) {
+func (l *loop) signalled(sig syscall.Signal, final bool) {
 	switch {
 	case isEnding(sig):
-		l.interrupt(supervisor.Interrupted{Signal: sig})
+		l.step(supervisor.Interrupted{Signal: sig, Final: final})
 	case sig == syscall.SIGUSR1 || sig == syscall.SIGUSR2:
 		l.broadcast(sig)
 	case sig == syscall.SIGWINCH:

@@ -23,6 +23,8 @@ type Job struct {
 	Builtin bool
 	// Dir is the working directory on every host; by default, the launcher's.
 	Dir string
+	// Sync is a folder of which each host gets a copy to run in.
+	Sync string
 	// Env holds NAME=VALUE settings, which beat those that instances inherit.
 	// InstanceEnv holds further ones by an instance's index.
 	Env         []string
@@ -45,6 +47,8 @@ type Job struct {
 	// Slurm, and more means that the user starts the job on each, to meet by Rendezvous.
 	Nodes      int
 	Rendezvous Rendezvous
+	// MinNodes, if set, lets such a job run on that many or more, up to Nodes.
+	MinNodes int
 	// Instances and Replicas are totals for the job. By default there is an
 	// instance for each slot of the hosts, and a replica for each instance.
 	Instances, Replicas int
@@ -122,6 +126,12 @@ type Job struct {
 	// Verbosity adds to the launcher's own messages, at 1 and at 2.
 	Verbosity int
 
+	// Record keeps the job's output and outcome for [Find]. A Name, by which it can be found too, implies that.
+	Record bool
+	Name   string
+	// Started, if set, is called once with the job's id, when its instances are running or when it waits for other nodes.
+	Started func(id string)
+
 	hostText []byte // of HostFile or RankTable, which may be a pipe that can be read only once
 }
 
@@ -150,6 +160,8 @@ type Rendezvous struct {
 	LocalAddr string
 	// Timeout bounds the wait for the other nodes: 10 minutes by default.
 	Timeout time.Duration
+	// LastCall is how long a job with MinNodes waits for more, at its start: 30 seconds by default.
+	LastCall time.Duration
 
 	addr netip.Addr   // of LocalAddr
 	met  []hosts.Host // once all have come, each with the instances that it asked for

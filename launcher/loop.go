@@ -3,19 +3,12 @@ package launcher
 import (
 	"cmp"
 	"context"
-	"os"
-	"slices"
-	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/polaunch/polaunch/launcher/internal/bootstrap"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/folder"
-	"github.com/polaunch/polaunch/launcher/internal/hosts"
-	"github.com/polaunch/polaunch/launcher/internal/jobs"
-	"github.com/polaunch/polaunch/launcher/internal/remote"
 	"github.com/polaunch/polaunch/launcher/internal/rendezvous"
 	"github.com/polaunch/polaunch/launcher/internal/supervisor"
 )
@@ -33,59 +26,46 @@ type loop struct {
 	queue  []func() supervisor.Event
 	queued chan struct{}
 
+	leader   *rendezvous.Leader // if the user starts each node
 	agents   *bootstrap.Agents
 	live     map[string]*bootstrap.Agent // by host
 	starting sync.WaitGroup
 
 	files     *folder.Service
 	slowFiles sync.Once
-	status    *jobs.Publisher
-	about     jobs.Job
 }
 
-// lead runs a job as its launcher. Nodes are those that have met, if the user starts each.
-func (s *session) lead(ctx context.Context, job Job, nodes rendezvous.Nodes) error {
-	l := &loop{session: s, queued: make(chan struct{}, 1), live: map[string]*bootstrap.Agent{}}
+// lead runs a job as its launcher.
+func (s *session) lead(ctx context.Context, job Job, leader *rendezvous.Leader) error {
+	l := &loop{session: s, leader: leader, queued: make(chan struct{}, 1), live: map[string]*bootstrap.Agent{}}
+	var previous *control.Boot
+	if leader != nil {
+		previous = leader.Previous(job.line())
+	}
 	err := s.interruptible(ctx, func(context.Context) (err error) {
-		l.config, err = s.configure(&job)
+		l.config, err = s.configure(&job, previous)
 		return err
 	})
 	if err == nil {
 		err = s.console.OpenLogs(l.config.machine.Job, s.log)
 	}
 	if err != nil {
-		nodes.Dismiss(outcomeOf(err))
+		leader.Dismiss(outcomeOf(err))
 		return err
 	}
-	if nodes != nil {
-		l.config.agents.Addr = job.Rendezvous.addr
-		l.config.agents.Open = func(_ context.Context, host hosts.Host) (*remote.Conn, error) {
-			return nodes[slices.IndexFunc(job.Rendezvous.met, func(h hosts.Host) bool { return h.Name == host.Name })].Open()
-		}
-	}
-	s.console.Tag = job.Tag
-	l.open()
-	defer l.close()
-	err = l.run(ctx)
-	nodes.Dismiss(outcomeOf(err))
-	return err
-}
-
-func (l *loop) open() {
 	c := l.config.agents
+	if s.console.Tag = job.Tag; leader != nil {
+		c.Addr, c.Open = job.Rendezvous.addr, leader.Open
+	}
 	l.agents, l.files = bootstrap.New(c, l.receive, l.overhear), folder.NewService(c.Program.Dir)
-	l.about = jobs.Job{ID: c.Job, Command: c.Program.Commands[0].Args, Dir: c.Program.Dir, PID: os.Getpid(), Started: time.Now()}
-	if c.Program.Builtin || len(c.Program.Commands) > 1 {
-		// A URL among the arguments may hold a password.
-		args := slices.DeleteFunc(slices.Clone(os.Args[1:]), func(arg string) bool { return strings.Contains(arg, "://") })
-		l.about.Command = append([]string{"polaunch"}, args...)
+	l.files.Contested, l.files.Successor = c.Outlast, previous != nil
+	defer l.close()
+	if err = l.run(ctx); l.end.Leaving {
+		leader.Dismiss(control.Leaving{})
+	} else {
+		leader.Dismiss(outcomeOf(err))
 	}
-	var err error
-	if l.status, err = jobs.NewPublisher(c.Job); err != nil {
-		l.log.Debug().Msgf("polaunch status will not show this job: %v", err)
-	} else if err := l.status.Serve(l.answer); err != nil {
-		l.log.Debug().Msgf("polaunch stacks will not reach this job: %v", err)
-	}
+	return err
 }
 
 func (l *loop) close() {
@@ -101,7 +81,10 @@ func (l *loop) close() {
 	} else {
 		l.files.Close()
 	}
-	l.status.Close()
+	if sync := l.config.agents.Sync; sync != nil {
+		sync.Close()
+	}
+	l.about = l.machine.Status(l.about)
 }
 
 func (l *loop) run(ctx context.Context) error {
@@ -112,6 +95,11 @@ func (l *loop) run(ctx context.Context) error {
 	defer ticker.Stop()
 	var actions []supervisor.Action
 	l.machine, actions = supervisor.New(l.config.machine)
+	l.loop.Store(l)
+	var fromNodes <-chan any
+	if l.leader != nil {
+		fromNodes = l.leader.Events
+	}
 	l.perform(actions)
 	for cancelled := ctx.Done(); l.end == nil; {
 		select {
@@ -121,12 +109,14 @@ func (l *loop) run(ctx context.Context) error {
 			l.drain() // what has been heard counts before silence does
 			l.step(supervisor.Tick{})
 		case sig := <-l.signals:
-			l.signalled(sig.(syscall.Signal))
+			l.signalled(signalOf(sig))
+		case e := <-fromNodes:
+			l.fromNode(e)
 		case err := <-l.console.Failed:
 			l.outputFailed(err)
 		case <-cancelled:
 			cancelled = nil
-			l.interrupt(supervisor.Interrupted{Outcome: control.Outcome{Code: 1, Report: context.Cause(ctx).Error()}})
+			l.step(supervisor.Interrupted{Outcome: control.Outcome{Code: 1, Report: context.Cause(ctx).Error()}})
 		}
 	}
 	return cmp.Or(l.end.Err, errorOf(l.end.Outcome))

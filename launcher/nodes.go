@@ -9,8 +9,6 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/rs/zerolog"
-
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/secret"
 	"github.com/polaunch/polaunch/internal/version"
@@ -29,20 +27,20 @@ func (s *session) runNode(ctx context.Context, j Job) error {
 			"  export POLAUNCH_TOKEN=$(openssl rand -hex 32)", j.Nodes)
 	}
 	type meeting struct {
-		nodes    rendezvous.Nodes
+		leader   *rendezvous.Leader
 		follower *rendezvous.Follower
 	}
 	met := make(chan meeting, 1)
 	err := s.interruptible(ctx, func(ctx context.Context) (err error) {
 		var m meeting
 		defer func() { met <- m }()
-		r := j.rendezvous(s.log)
+		r := j.rendezvous()
+		r.Log, r.Waiting = s.log, s.started
 		if j.Rendezvous.addr, err = s.localAddr(ctx, j.Rendezvous.LocalAddr); err != nil {
 			return fault.Inputf("--local-addr: %w", err)
 		}
-		var listener net.Listener
-		if listener, m.follower, err = r.Meet(ctx); listener != nil {
-			m.nodes, err = r.Gather(ctx, listener)
+		if m.leader, m.follower, err = r.Meet(ctx); m.leader != nil {
+			err = m.leader.Gather(ctx)
 		}
 		return err
 	})
@@ -51,24 +49,22 @@ func (s *session) runNode(ctx context.Context, j Job) error {
 	}
 	switch m := <-met; {
 	case err != nil:
-		m.nodes.Dismiss(outcomeOf(err))
+		m.leader.Dismiss(outcomeOf(err))
 		return err
 	case m.follower != nil:
 		return s.follow(ctx, j, m.follower)
 	default:
-		for rank, node := range m.nodes {
-			j.Rendezvous.met = append(j.Rendezvous.met, nodeHost(rank, node.Instances))
-		}
-		return s.lead(ctx, j, m.nodes)
+		j.Rendezvous.met = m.leader.Hosts()
+		return s.lead(ctx, j, m.leader)
 	}
 }
 
-func (j *Job) rendezvous(log zerolog.Logger) rendezvous.Rendezvous {
+func (j *Job) rendezvous() rendezvous.Rendezvous {
 	given := j.Rendezvous
 	r := rendezvous.Rendezvous{
 		Endpoint: given.Endpoint, Token: secret.Secret(given.Token), Lead: given.Lead, Dynamic: given.Dynamic,
-		Timeout: cmp.Or(given.Timeout, defaultJoinTimeout), Log: log,
-		Arrival: control.Arrival{Release: version.Release, ID: given.ID, Nodes: j.Nodes, Instances: j.InstancesPerHost, Rank: *cmp.Or(given.Rank, new(-1))},
+		Timeout: cmp.Or(given.Timeout, defaultJoinTimeout), LastCall: cmp.Or(given.LastCall, defaultLastCall),
+		Arrival: control.Arrival{Release: version.Release, ID: given.ID, MinNodes: j.MinNodes, Nodes: j.Nodes, Instances: j.InstancesPerHost, Rank: *cmp.Or(given.Rank, new(-1))},
 	}
 	if r.Lead == nil && given.Rank != nil && !given.Dynamic {
 		r.Lead = new(*given.Rank == 0)
@@ -103,22 +99,22 @@ func (s *session) follow(ctx context.Context, j Job, f *rendezvous.Follower) (er
 		return err
 	}
 	f.Console, f.Via = s.console, cmp.Or(j.Rendezvous.addr, f.Via)
-	signals, done := make(chan syscall.Signal, cap(s.signals)), make(chan error, 1)
+	requests, done := make(chan rendezvous.Request, cap(s.signals)), make(chan error, 1)
 	go func() {
-		outcome, err := f.Follow(ctx, signals)
+		outcome, err := f.Follow(ctx, requests)
 		done <- cmp.Or(err, errorOf(outcome))
 	}()
 	for {
-		sig := syscall.SIGTERM
+		r := rendezvous.Request{Signal: syscall.SIGTERM, Final: true}
 		select {
 		case err := <-done:
 			return err
 		case err := <-s.console.Failed:
 			s.log.Warn().Msgf("cannot keep the job's output: %v", err)
 		case received := <-s.signals:
-			sig = received.(syscall.Signal)
+			r.Signal, r.Final = signalOf(received)
 		}
-		switch s.interrupted = s.interrupted || isEnding(sig); sig {
+		switch s.interrupted = s.interrupted || isEnding(r.Signal); r.Signal {
 		case syscall.SIGWINCH:
 			s.console.Resized()
 		case syscall.SIGTSTP:
@@ -126,7 +122,7 @@ func (s *session) follow(ctx context.Context, j Job, f *rendezvous.Follower) (er
 		case syscall.SIGPIPE:
 		default:
 			select {
-			case signals <- sig:
+			case requests <- r:
 			default:
 			}
 		}

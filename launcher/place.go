@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/polaunch/polaunch/launcher/internal/rendezvous"
+
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/textfile"
 	"github.com/polaunch/polaunch/launcher/internal/address"
@@ -64,8 +66,14 @@ func (j *Job) place() (p Plan, err error) {
 		markSelf(request.Spares)
 	}
 	switch {
+	case j.MinNodes > 0 && !j.Meets():
+		err = errors.New("--nnodes MIN:MAX is for nodes that you start; with a host list, use polaunch hosts to change the hosts")
+	case j.MinNodes > 0 && !j.Builtin && j.Instances == 0 && j.Replicas > 0:
+		err = errors.New("with --nnodes MIN:MAX the number of instances changes, so --num-replicas needs -n")
 	case j.Listed():
 		p, err = j.placeListed(request)
+	case j.Meets() && j.Sync != "":
+		err = errors.New("with --nnodes, each node runs its own files; --sync needs a host list")
 	case j.Meets() && j.Programs != nil:
 		err = errors.New("with --nnodes, each node runs one command of its own; give several programs a host list instead")
 	case j.Meets():
@@ -153,17 +161,12 @@ func placeInAllocation(request plan.Request) (p Plan, err error) {
 	return p, err
 }
 
-// nodeHost is the host that stands for the node of this rank.
-func nodeHost(rank, instances int) hosts.Host {
-	return hosts.Host{Name: "node" + strconv.Itoa(rank), Slots: instances}
-}
-
 // checkNodes finds the mistakes that do not depend on the other nodes' sizes,
 // so that nobody waits for those to learn of them.
 func (j *Job) checkNodes() error {
 	known := *j
 	known.InstancesPerHost = 0
-	if j.Instances == 0 {
+	if j.Instances == 0 && (j.MinNodes == 0 || j.Builtin) {
 		known.Replicas, known.LinkDomains, known.InstanceEnv, known.StdinInstance = 0, 0, nil, 0
 	}
 	_, err := known.Plan()
@@ -179,8 +182,8 @@ func (j *Job) placeNodes(request plan.Request) (p Plan, err error) {
 		return p, errors.New("--spare-hosts needs a host list: with --nnodes, polaunch cannot start a spare")
 	}
 	request.Hosts, request.HostSource, request.InstancesPerHost = j.Rendezvous.met, "--nnodes", plan.Count{}
-	for rank := len(request.Hosts); rank < j.Nodes; rank++ {
-		request.Hosts = append(request.Hosts, nodeHost(rank, j.InstancesPerHost))
+	for rank := len(request.Hosts); rank < cmp.Or(j.MinNodes, j.Nodes); rank++ {
+		request.Hosts = append(request.Hosts, rendezvous.Host(rank, j.InstancesPerHost))
 	}
 	if total, counted := request.Slots(); counted {
 		if j.Instances != 0 && j.Instances != total {
@@ -188,8 +191,8 @@ func (j *Job) placeNodes(request plan.Request) (p Plan, err error) {
 		}
 		request.Instances = plan.Count{Value: total, Source: "the nodes' --nproc-per-node"}
 	}
-	if p, err = plan.Place(request); err == nil && len(p.Hosts) < j.Nodes {
-		err = fmt.Errorf("each of %d nodes (--nnodes) needs an instance, but the job has %d", j.Nodes, len(p.Instances))
+	if p, err = plan.Place(request); err == nil && len(p.Hosts) < len(request.Hosts) {
+		err = fmt.Errorf("each of %d nodes (--nnodes) needs an instance, but the job has %d", len(request.Hosts), len(p.Instances))
 	}
 	p.Rendezvous = true
 	return p, err

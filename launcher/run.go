@@ -11,7 +11,6 @@ import (
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/doctor"
 	"github.com/polaunch/polaunch/launcher/internal/gossip"
-	"github.com/polaunch/polaunch/launcher/internal/jobs"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 
@@ -50,15 +49,16 @@ func Doctor(ctx context.Context, job Job) error {
 	if job.Meets() {
 		return fault.Inputf("doctor reaches hosts by itself, so it needs a host list and not --nnodes")
 	}
+	job.Record, job.Name = false, ""
 	return withSession(job, func(s *session) error {
 		return s.interruptible(ctx, func(ctx context.Context) error {
-			c, err := s.configure(&job)
+			c, err := s.configure(&job, nil)
 			if err != nil {
 				return err
 			}
 			agents := bootstrap.New(c.agents, func(_ *bootstrap.Agent, m wire.Message) { m.Reply(nil, nil) }, func(gossip.Event) {})
 			defer agents.Close()
-			started, err := agents.Start(ctx, c.machine.Plan.AllHosts(), 0, 0)
+			started, err := agents.Start(ctx, c.machine.Plan.AllHosts(), 0, 0, nil)
 			if err != nil {
 				return err
 			}
@@ -66,13 +66,3 @@ func Doctor(ctx context.Context, job Job) error {
 		})
 	})
 }
-
-// Status describes the user's jobs whose launcher runs on this machine, oldest first.
-func Status() ([]JobStatus, error) { return jobs.List() }
-
-type (
-	// JobStatus describes a running job.
-	JobStatus = jobs.Job
-	// InstanceStatus describes one instance of a running job.
-	InstanceStatus = jobs.Instance
-)

@@ -3,15 +3,19 @@ package launcher
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
-	"fmt"
-	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/launcher/internal/jobs"
 
 	"github.com/rs/zerolog"
 
@@ -19,18 +23,23 @@ import (
 	"github.com/polaunch/polaunch/launcher/internal/console"
 	"github.com/polaunch/polaunch/launcher/internal/failure"
 	"github.com/polaunch/polaunch/launcher/internal/proc"
-	"github.com/polaunch/polaunch/launcher/internal/supervisor"
 )
 
 // lastWait is how long an interrupted launcher waits for work that it cannot interrupt.
 const lastWait = time.Second
 
-// session is the launcher's hold on its process: the signals and the standard streams.
+// session is the launcher's hold on its process: the signals, the standard streams, and its place among the user's jobs.
 type session struct {
 	signals     chan os.Signal
 	console     *console.Console
 	log         zerolog.Logger
 	interrupted bool
+
+	about   jobs.Job
+	status  *jobs.Publisher
+	record  *jobs.Recorder
+	started func()
+	loop    atomic.Pointer[loop] // while it leads
 }
 
 func withSession(job Job, work func(*session) error) error {
@@ -40,16 +49,56 @@ func withSession(job Job, work func(*session) error) error {
 	if err := agent.CheckFileLimit(); err != nil {
 		return err
 	}
-	var writing sync.Mutex
-	s := &session{signals: make(chan os.Signal, 16), console: console.New(console.Options{
-		Stdout: serialize(job.Stdout, &writing), Stderr: serialize(job.Stderr, &writing), Tag: job.Tag, Show: job.Show,
-		LogDir: job.LogDir, Stdin: job.Stdin, StdinInstance: job.StdinInstance,
-	})}
-	s.log = newLogger(s.console.Messages(), job.Verbosity)
+	s := &session{signals: make(chan os.Signal, 16)}
 	// With SIGPIPE, a closed pipe is an error to handle, and not the end.
 	signal.Notify(s.signals, append(proc.EndingSignals(), syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGTSTP, syscall.SIGWINCH, syscall.SIGPIPE)...)
 	defer signal.Stop(s.signals)
-	return s.close(work(s))
+	unseen := s.register(job)
+	if unseen != nil && (job.Name != "" || job.Started != nil) {
+		s.status.Close()
+		return unseen
+	}
+	var writing sync.Mutex
+	s.console = console.New(console.Options{
+		Stdout: serialize(job.Stdout, &writing), Stderr: serialize(job.Stderr, &writing), Tag: job.Tag, Show: job.Show,
+		LogDir: job.LogDir, Stdin: job.Stdin, StdinInstance: job.StdinInstance, Record: s.record,
+	})
+	if s.log = newLogger(s.console.Messages(), job.Verbosity); unseen != nil {
+		s.log.Debug().Msgf("other terminals will not see this job: %v", unseen)
+	}
+	err := work(s)
+	if err == nil {
+		s.started() // and has ended already
+	}
+	outcome := outcomeOf(err)
+	s.status.Close()
+	err = s.close(err)
+	s.record.End(s.about, outcome.Code, outcome.Report)
+	return err
+}
+
+// register gives the job its id, and lets other terminals find it.
+func (s *session) register(job Job) (err error) {
+	s.about = jobs.Job{ID: strings.ToLower(rand.Text()[:jobIDLength]), Name: job.Name, Command: job.describe(), PID: os.Getpid(), Started: time.Now()}
+	s.about.Dir, _ = filepath.Abs(job.Dir)
+	id := s.about.ID
+	s.started = sync.OnceFunc(func() {
+		if job.Started != nil {
+			job.Started(id)
+		}
+	})
+	if job.Name != "" && !jobName.MatchString(job.Name) {
+		return fault.Inputf("--name: %q is not up to 64 letters, digits, dots, dashes and underscores", job.Name)
+	}
+	if s.status, err = jobs.NewPublisher(id); err == nil {
+		err = s.status.Serve(s.answer)
+	}
+	var unrecorded error
+	if job.Record || job.Name != "" {
+		s.record, unrecorded = jobs.NewRecorder(s.about, s.status.Socket())
+	}
+	s.status.Publish(s.about)
+	return cmp.Or(unrecorded, err)
 }
 
 // close waits for the reader of the output, unless the user will not. The error then
@@ -85,8 +134,8 @@ func (s *session) interruptible(ctx context.Context, work func(context.Context) 
 		case <-ctx.Done():
 			err = &Error{Code: 1, Report: context.Cause(ctx).Error()}
 		case sig := <-s.signals:
-			if isEnding(sig) {
-				err = errorOf(failure.StoppedBy(sig.(syscall.Signal)))
+			if sig, _ := signalOf(sig); isEnding(sig) {
+				err = errorOf(failure.StoppedBy(sig))
 			} else if sig == syscall.SIGTSTP {
 				suspendSelf()
 			}
@@ -101,7 +150,13 @@ func (s *session) interruptible(ctx context.Context, work func(context.Context) 
 	return err
 }
 
-func isEnding(sig os.Signal) bool {
+// signalOf also reports whether the signal stands for polaunch stop.
+func signalOf(received os.Signal) (sig syscall.Signal, final bool) {
+	sig, delivered := received.(syscall.Signal)
+	return cmp.Or(sig, syscall.SIGTERM), !delivered
+}
+
+func isEnding(sig syscall.Signal) bool {
 	return sig == syscall.SIGINT || sig == syscall.SIGTERM || sig == syscall.SIGQUIT || sig == syscall.SIGHUP
 }
 
@@ -116,53 +171,4 @@ func suspendSelf() {
 		case <-time.After(time.Second): // process 1 of a container cannot stop itself
 		}
 	}
-}
-
-// newLogger writes messages for people. When verbose, each has the time since the start.
-func newLogger(w io.Writer, verbosity int) zerolog.Logger {
-	start := time.Now()
-	lines := zerolog.ConsoleWriter{
-		Out:        w,
-		NoColor:    true,
-		PartsOrder: []string{zerolog.LevelFieldName, zerolog.MessageFieldName},
-		FormatLevel: func(level any) string {
-			label := "polaunch:"
-			if verbosity > 0 {
-				label += fmt.Sprintf(" %.3fs", time.Since(start).Seconds())
-			}
-			if level == zerolog.LevelWarnValue {
-				label += " warning:"
-			}
-			return label
-		},
-	}
-	return zerolog.New(lines).Level(levels[supervisor.Info+supervisor.Level(min(max(verbosity, 0), 2))])
-}
-
-var levels = [...]zerolog.Level{
-	supervisor.Warning: zerolog.WarnLevel, supervisor.Info: zerolog.InfoLevel,
-	supervisor.Debug: zerolog.DebugLevel, supervisor.Trace: zerolog.TraceLevel,
-}
-
-// serialize makes a writer safe for several goroutines. A file is so already,
-// and must be seen to be one if it is a terminal.
-func serialize(w io.Writer, mu *sync.Mutex) io.Writer {
-	switch w.(type) {
-	case nil:
-		return io.Discard
-	case *os.File:
-		return w
-	}
-	return lockedWriter{w, mu}
-}
-
-type lockedWriter struct {
-	w  io.Writer
-	mu *sync.Mutex
-}
-
-func (l lockedWriter) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.w.Write(p)
 }

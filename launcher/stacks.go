@@ -14,26 +14,23 @@ import (
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 
-const (
-	askStacks     = "stacks"
-	stacksTimeout = 10 * time.Second
-)
+const stacksTimeout = 10 * time.Second
 
 // Stacks describes where the instances of a job that [Status] lists are, by their Go
 // or Python stacks. Equal ones are shown once. The job goes on undisturbed.
 func Stacks(id string) (string, error) {
-	text, err := jobs.Ask(id, askStacks)
+	socket, err := jobs.SocketOf(id)
+	if err != nil {
+		return "", err
+	}
+	text, err := jobs.Ask(socket, jobs.Request{Command: requestStacks}, requestTimeout)
 	if text == "" && err == nil {
 		return "", errors.New("the job has no instances at the moment")
 	}
 	return text, err
 }
 
-// answer serves the commands that ask a running job from another terminal.
-func (l *loop) answer(question string) string {
-	if question != askStacks {
-		return ""
-	}
+func (l *loop) stacks() string {
 	text := make(chan string, 1)
 	l.postFunc(func() supervisor.Event {
 		instances, links := l.machine.Status(l.about).Instances, map[string]*wire.Peer{}

@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/polaunch/polaunch/launcher/internal/syncdir"
+
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/doctor"
 	"github.com/polaunch/polaunch/launcher/internal/gossip"
@@ -38,13 +40,15 @@ type agent struct {
 	nats     string
 	member   *gossip.Member
 	shards   *shards
+	copy     *syncdir.Copy // with --sync
 
 	python, joinsStore bool
 	glooInterface      string
 	forkServers        map[int]*python.ForkServer // by command; only the attempt that is starting uses it
 
 	launcherGossip atomic.Pointer[string]
-	links          sync.Map // purpose → *wire.Peer
+	links          sync.Map   // purpose → *wire.Peer
+	attached       sync.Mutex // held while the heartbeat runs
 	current        atomic.Pointer[attempt]
 	paused         atomic.Bool // by the user's Ctrl-Z
 	store          atomic.Pointer[store.Server]
@@ -56,7 +60,7 @@ const linkBoot = "boot"
 func serve(reaper *proc.Reaper, signals <-chan os.Signal, scratch string) error {
 	defer clean(reaper, scratch)
 	reaper.Batch() // for the NATS server
-	a := &agent{reaper: reaper, scratch: scratch, forkServers: map[int]*python.ForkServer{}}
+	a := &agent{reaper: reaper, scratch: scratch, shards: newShards(), forkServers: map[int]*python.ForkServer{}}
 	a.ctx, a.quit = context.WithCancel(context.Background())
 	defer a.quit()
 	stream := wire.Lines(os.Stdin, os.Stdout)
@@ -82,14 +86,17 @@ func serve(reaper *proc.Reaper, signals <-chan os.Signal, scratch string) error 
 // abandon ends the instances. It hangs up first, so that a launcher that is still
 // there sees a lost host, and not instances that did as they were asked.
 func (a *agent) abandon() {
-	if launcher := a.link(control.LinkControl); launcher != nil {
-		launcher.Close()
+	for _, purpose := range []string{control.LinkControl, control.LinkFiles} {
+		if link, ok := a.links.LoadAndDelete(purpose); ok {
+			link.(*wire.Peer).Close()
+		}
 	}
 	if t := a.current.Load(); t != nil {
 		grace := min(a.job.Grace, orphanGrace)
 		t.stop(control.Stop{Grace: grace, Abort: true, JoinedGrace: grace})
 		<-t.gone
 	}
+	a.paused.Store(false)
 }
 
 // signalled handles a signal to the agent itself, such as a scheduler sends to all its tasks.
@@ -150,8 +157,8 @@ func (a *agent) answerLauncher(m wire.Message) {
 	case control.OpenStore:
 		m.Reply(a.openStore(body))
 	case control.Start:
-		a.shards.keepOnly(body.Snapshot)
-		a.current.Store(a.begin(body))
+		a.shards.keepOnly(control.Keep{Snapshot: body.Snapshot, Shards: len(body.Sources)})
+		a.current.Store(a.begin(m.Peer(), body))
 	case control.Stop:
 		t.stop(body)
 	case control.Signal:
@@ -167,7 +174,9 @@ func (a *agent) answerLauncher(m wire.Message) {
 	case control.Exchanged:
 		t.world.Store(body.Values)
 	case control.Keep:
-		a.shards.dropBefore(body.Snapshot)
+		a.shards.dropBefore(body)
+	case control.ListFiles:
+		go func() { m.Reply(control.Greeting{Files: a.listFiles()}, nil) }()
 	case doctor.Question:
 		go func() { m.Reply(body.Answer(a.ctx), nil) }()
 	default:
@@ -176,6 +185,8 @@ func (a *agent) answerLauncher(m wire.Message) {
 }
 
 func (a *agent) joinLauncher(m wire.Message, launcherGossip string) {
+	a.attached.Lock()
+	defer a.attached.Unlock()
 	timeout := control.ReachTimeout
 	if a.addr.IsLoopback() {
 		timeout = control.AnswerTimeout
@@ -190,5 +201,12 @@ func (a *agent) joinLauncher(m wire.Message, launcherGossip string) {
 	}
 	a.launcherGossip.Store(&launcherGossip)
 	a.attach(control.LinkControl, m)
-	a.heartbeat(m.Peer(), launcherGossip)
+	switch a.heartbeat(m.Peer(), launcherGossip); {
+	case a.link(control.LinkControl) != m.Peer(): // the agent itself has hung up
+	case a.job.Outlast: // with the snapshots that another launcher will need
+		a.abandon()
+		a.link(linkBoot).Notify(control.Detached{})
+	default:
+		a.quit()
+	}
 }

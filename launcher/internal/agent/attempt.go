@@ -23,6 +23,7 @@ type attempt struct {
 	control.Start
 	agent    *agent
 	launcher *wire.Peer
+	files    *wire.Peer
 	console  *wire.Peer
 	output   *forwarder
 	streams  control.Streams // once startAll has asked the console
@@ -47,10 +48,11 @@ type attempt struct {
 	backup    backup
 }
 
-func (a *agent) begin(start control.Start) *attempt {
+func (a *agent) begin(launcher *wire.Peer, start control.Start) *attempt {
 	t := &attempt{
 		Start: start, agent: a,
-		launcher:  a.link(control.LinkControl),
+		launcher:  launcher,
+		files:     a.link(control.LinkFiles),
 		console:   a.link(control.LinkOutput),
 		output:    newForwarder(a.ctx, a.link(control.LinkOutput), start.Attempt),
 		fileCalls: make(chan struct{}, folder.HostWindow),

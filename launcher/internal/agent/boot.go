@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/polaunch/polaunch/launcher/internal/syncdir"
+
 	"github.com/polaunch/polaunch/internal/broker"
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/fdlimit"
@@ -28,6 +30,8 @@ func (a *agent) answerBoot(m wire.Message) {
 	switch body := m.Body.(type) {
 	case control.Boot:
 		m.Reply(a.boot(body))
+	case syncdir.Request:
+		m.Reply(a.sync(body))
 	case control.Bind:
 		m.Reply(a.bind(body))
 	default:
@@ -75,9 +79,13 @@ func CheckFileLimit() error {
 
 // findPrograms enters the working directory and looks at each command as its instances would.
 func (a *agent) findPrograms(listFiles bool) error {
-	if err := os.Chdir(a.program.Dir); err != nil {
-		return fmt.Errorf("the working directory %s must exist on every host: %w", a.program.Dir, errors.Unwrap(err))
+	if a.copy != nil {
+		a.moveIntoCopy()
 	}
+	if err := os.Chdir(a.program.Dir); err != nil {
+		return fmt.Errorf("the working directory %s must exist on every host, unless --sync copies it: %w", a.program.Dir, errors.Unwrap(err))
+	}
+	a.env = append(a.env, "PWD="+a.program.Dir)
 	if a.program.Builtin {
 		self, err := os.Executable()
 		a.paths, a.program.Commands[0].Args = []string{self}, append([]string{self}, a.program.Commands[0].Args...)
@@ -96,24 +104,54 @@ func (a *agent) findPrograms(listFiles bool) error {
 		}
 		known := program.Read(slices.Concat(command.Args, a.program.Extra, command.Env))
 		a.paths, a.python, a.joinsStore = append(a.paths, path), a.python || known.Python(), a.joinsStore && known.JoinsStore()
-		if listFiles {
-			a.network.Files = append(a.network.Files, program.Read(command.Args).Files()...)
-		}
+	}
+	if listFiles {
+		a.network.Files = a.listFiles()
 	}
 	return a.checkPython()
 }
 
-// bind opens the agent's listeners. They last as long as its process.
-func (a *agent) bind(bind control.Bind) (control.Bound, error) {
+func (a *agent) listFiles() (files []control.File) {
+	for _, command := range a.program.Commands {
+		if !a.program.Builtin {
+			files = append(files, program.Read(command.Args).Files()...)
+		}
+	}
+	return files
+}
+
+// bind gets the agent ready for a launcher's links, in place of any that it has had: a job
+// that grows beyond its machine needs other listeners, and a node may get another leader.
+func (a *agent) bind(bind control.Bind) (bound control.Bound, err error) {
+	a.abandon()
+	a.attached.Lock()
+	defer a.attached.Unlock()
+	if bind.Addr != a.addr || bind.Encrypt != a.job.Encrypt {
+		if err := a.listen(bind); err != nil {
+			return bound, err
+		}
+	}
+	bound = control.Bound{NATS: a.nats, Gossip: a.member.Addr(), Held: a.shards.held()}
+	if t := a.current.Load(); t != nil {
+		bound.Attempts = t.Attempt + 1
+	}
+	if a.glooInterface, err = address.ForGloo(a.ctx, a.network, a.addr); err != nil && a.python && os.Getenv("GLOO_SOCKET_IFNAME") == "" {
+		bound.Warning = err.Error()
+	}
+	return bound, nil
+}
+
+// listen opens the agent's listeners. They last as long as its process.
+func (a *agent) listen(bind control.Bind) error {
 	a.addr, a.job.Encrypt = bind.Addr, bind.Encrypt
 	server, err := broker.Start(broker.Options{Host: a.addr.String(), Secret: a.job.Secret, TLS: a.job.Encrypt})
 	if err != nil {
-		return control.Bound{}, err
+		return err
 	}
 	a.nats = server.Addr().String()
-	a.shards = newShards(a.job)
+	a.shards.use(a.job)
 	if a.member, err = gossip.Start(a.job, gossip.Options{Name: gossip.AgentName(a.nats), Addr: a.addr.String()}); err != nil {
-		return control.Bound{}, err
+		return err
 	}
 	handlers := map[string]func(wire.Message){
 		control.LinkControl:   a.answerLauncher,
@@ -124,12 +162,8 @@ func (a *agent) bind(bind control.Bind) (control.Bound, error) {
 	for purpose, handle := range handlers {
 		accept := func(stream io.ReadWriteCloser) { wire.NewPeer(stream, handle) }
 		if err := wire.Listen(context.Background(), a.nats, a.job.Credentials(), purpose, accept); err != nil {
-			return control.Bound{}, err
+			return err
 		}
 	}
-	bound := control.Bound{NATS: a.nats, Gossip: a.member.Addr()}
-	if a.glooInterface, err = address.ForGloo(a.ctx, a.network, a.addr); err != nil && a.python && os.Getenv("GLOO_SOCKET_IFNAME") == "" {
-		bound.Warning = err.Error()
-	}
-	return bound, nil
+	return nil
 }

@@ -33,7 +33,7 @@ func (in *instance) answer(m wire.Message) {
 	case folder.Request:
 		go func() {
 			t.fileCalls <- struct{}{}
-			response, err := in.relay(t.agent.link(control.LinkFiles), body)
+			response, err := in.relay(t.files, body)
 			m.Reply(response, err)
 			wire.Recycle(body)
 			wire.Recycle(response)

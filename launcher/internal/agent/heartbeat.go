@@ -12,10 +12,8 @@ import (
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 
-// heartbeat tells the launcher of the instances every tick, and ends the agent when
-// the launcher is out of reach.
+// heartbeat tells the launcher of the instances every tick, until the launcher is out of reach.
 func (a *agent) heartbeat(launcher *wire.Peer, launcherGossip string) {
-	defer a.quit()
 	tick := a.job.Tick()
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()

@@ -24,21 +24,39 @@ const (
 // shards holds parts of snapshots: those of this host's instances, and copies of
 // another host's. The launcher alone knows which snapshots are complete.
 type shards struct {
-	job    control.Settings
 	pieces chan struct{}
 
 	mu    sync.Mutex
 	files map[control.Shard]*os.File
+	lacks map[control.Shard]int64 // bytes, of a shard that is being copied
+	kept  control.Keep
 
 	dialing sync.Mutex
+	job     control.Settings
 	peers   map[string]*wire.Peer
 }
 
-func newShards(job control.Settings) *shards {
-	return &shards{
-		job: job, pieces: make(chan struct{}, maxPieces),
-		files: map[control.Shard]*os.File{}, peers: map[string]*wire.Peer{},
+func newShards() *shards {
+	return &shards{pieces: make(chan struct{}, maxPieces), files: map[control.Shard]*os.File{}, lacks: map[control.Shard]int64{}}
+}
+
+// use says how other agents are reached from now on.
+func (s *shards) use(job control.Settings) {
+	s.dialing.Lock()
+	defer s.dialing.Unlock()
+	s.job, s.peers = job, map[string]*wire.Peer{}
+}
+
+func (s *shards) held() control.Held {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	held := control.Held{Snapshot: s.kept.Snapshot, Kept: s.kept.Shards}
+	for shard := range s.files {
+		if s.lacks[shard] == 0 {
+			held.Shards = append(held.Shards, shard)
+		}
 	}
+	return held
 }
 
 func (s *shards) hold(shard control.Shard, file *os.File) {
@@ -54,25 +72,27 @@ func (s *shards) file(shard control.Shard) *os.File {
 	return s.files[shard]
 }
 
-func (s *shards) drop(unwanted func(control.SnapshotID) bool) {
+func (s *shards) drop(keep control.Keep, unwanted func(control.SnapshotID) bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.kept = keep
 	maps.DeleteFunc(s.files, func(shard control.Shard, file *os.File) bool {
 		if !unwanted(shard.SnapshotID) {
 			return false
 		}
 		_ = file.Close()
+		delete(s.lacks, shard)
 		return true
 	})
 }
 
-func (s *shards) keepOnly(keep control.SnapshotID) {
-	s.drop(func(id control.SnapshotID) bool { return id != keep })
+func (s *shards) keepOnly(keep control.Keep) {
+	s.drop(keep, func(id control.SnapshotID) bool { return id != keep.Snapshot })
 }
 
-func (s *shards) dropBefore(keep control.SnapshotID) {
-	s.drop(func(id control.SnapshotID) bool {
-		return id.Attempt < keep.Attempt || id.Attempt == keep.Attempt && id.Step < keep.Step
+func (s *shards) dropBefore(keep control.Keep) {
+	s.drop(keep, func(id control.SnapshotID) bool {
+		return id.Attempt < keep.Snapshot.Attempt || id.Attempt == keep.Snapshot.Attempt && id.Step < keep.Snapshot.Step
 	})
 }
 
@@ -99,7 +119,13 @@ func (s *shards) write(put control.Put) error {
 		}
 		s.hold(put.Shard, file)
 	}
-	_, err := s.file(put.Shard).WriteAt(put.Data, put.Offset)
+	n, err := s.file(put.Shard).WriteAt(put.Data, put.Offset)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if put.Offset == 0 {
+		s.lacks[put.Shard] = put.Size
+	}
+	s.lacks[put.Shard] -= int64(n)
 	return err
 }
 
@@ -162,7 +188,10 @@ func (s *shards) transfer(ctx context.Context, shard control.Shard, read func(co
 // call allows for longer than the launcher takes to give a host up, which ends
 // the attempt and is the better explanation.
 func (s *shards) call(ctx context.Context, agent string, body any) (any, error) {
-	ctx, cancel := context.WithTimeout(ctx, control.ReachTimeout+2*s.job.HangTimeout)
+	s.dialing.Lock()
+	timeout := control.ReachTimeout + 2*s.job.HangTimeout
+	s.dialing.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	peer, err := s.peer(ctx, agent)
 	if err != nil {

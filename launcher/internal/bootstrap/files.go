@@ -2,9 +2,14 @@ package bootstrap
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/polaunch/polaunch/internal/phrase"
+	"github.com/polaunch/polaunch/launcher/internal/syncdir"
+	"github.com/polaunch/polaunch/launcher/internal/wire"
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/launcher/internal/control"
@@ -15,7 +20,13 @@ const maxListed = 8
 
 // compareFiles refuses hosts that would run different code. Data may differ on purpose, as
 // each host's own shard does, and so only gets a warning.
-func (b *Agents) compareFiles(agents []*Agent) error {
+func (b *Agents) compareFiles(ctx context.Context, agents []*Agent, model *Agent) error {
+	if model != nil {
+		ctx, cancel := b.withAnswerTimeout(ctx)
+		defer cancel()
+		now, _ := wire.Ask[control.Greeting](ctx, model.Control, control.ListFiles{}) // one that is lost has none
+		agents = append([]*Agent{{Host: model.Host, Greeting: now}}, agents...)
+	}
 	var files []control.File
 	holders := map[string]map[string][]string{} // of each file, the hosts by digest
 	for _, a := range agents {
@@ -55,4 +66,22 @@ func describeVersions(versions map[string][]string) (text string) {
 	}
 	slices.Sort(lines)
 	return strings.Join(lines[:min(len(lines), maxListed)], "")
+}
+
+// sync gives a host its copy of the user's folder.
+func (b *Agents) sync(ctx context.Context, a *Agent) error {
+	call := func(r syncdir.Request) (syncdir.Reply, error) {
+		ctx, cancel := context.WithTimeout(ctx, control.AnswerTimeout)
+		defer cancel()
+		return wire.Expect[syncdir.Reply](a.conn.Call(ctx, r))
+	}
+	reply, err := call(syncdir.Request{Key: syncdir.Key(b.Sync.Dir, a.Host.Target()), Job: b.Job, Entries: b.Sync.Entries})
+	if err != nil {
+		return err
+	}
+	b.Log.Info().Msgf("%s runs in %s (%s sent)", a.Host.Name, reply.Path, phrase.Count(len(reply.Missing), "file"))
+	return b.Sync.Send(reply.Missing, func(pieces []syncdir.Piece) error {
+		_, err := call(syncdir.Request{Pieces: pieces})
+		return err
+	})
 }

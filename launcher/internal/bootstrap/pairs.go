@@ -18,7 +18,7 @@ const maxPairs = 64
 // checkPairs finds a firewall between hosts that the launcher itself can reach.
 // A program would meet it much later, as a hang.
 func (b *Agents) checkPairs(ctx context.Context, agents []*Agent) error {
-	if len(agents) < 2 || b.Addr.IsLoopback() {
+	if len(agents) < 2 || b.addr.IsLoopback() {
 		return nil
 	}
 	ring := slices.Repeat(ForDoctor(agents), 2)

@@ -15,6 +15,8 @@ import (
 	"os"
 	"sync"
 
+	"github.com/polaunch/polaunch/launcher/internal/jobs"
+
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
@@ -33,6 +35,8 @@ type Options struct {
 	// Stdin, if not nil, goes to the instance StdinInstance.
 	Stdin         *os.File
 	StdinInstance int
+	// Record, if not nil, keeps all output, hidden or not.
+	Record *jobs.Recorder
 }
 
 // Console takes the output of one attempt after another. It is safe for concurrent use.
@@ -53,6 +57,7 @@ type Console struct {
 
 type instance struct {
 	attempt int
+	host    string
 	shown   [2]bool
 	sources [2]*source
 	log     *os.File
@@ -66,7 +71,7 @@ func New(o Options) *Console {
 	if !sameFile(o.Stdout, o.Stderr) {
 		c.screens[1] = newScreen(o.Stderr, c.fail)
 	}
-	c.messages, c.input = newMessages(c.screens[1]), newInput(o.Stdin)
+	c.messages, c.input = newMessages(c.screens[1], o.Record), newInput(o.Stdin)
 	return c
 }
 
@@ -148,7 +153,7 @@ func (c *Console) open(agent *wire.Peer, o control.OpenStreams) (streams control
 	c.agents[agent] = true
 	streams.Terminal, streams.Window = [2]bool{c.screens[0].terminal, c.screens[1].terminal}, c.window()
 	for _, place := range o.Instances {
-		in, tag := &instance{attempt: o.Attempt}, ""
+		in, tag := &instance{attempt: o.Attempt, host: place.Host}, ""
 		if c.Tag {
 			tag = fmt.Sprintf("[%s:%d] ", place.Host, place.Index)
 		}
@@ -184,6 +189,7 @@ func (c *Console) record(chunk control.Chunk) *instance {
 	if in == nil || in.attempt != chunk.Attempt {
 		return nil
 	}
+	c.Record.Write(jobs.Chunk{Instance: chunk.Instance, Host: in.host, Stream: chunk.Stream, Data: chunk.Data})
 	if in.log != nil {
 		if _, err := in.log.Write(chunk.Data); err != nil {
 			_, in.log = in.log.Close(), nil

@@ -12,7 +12,7 @@ import (
 
 // OpenLogs makes the job's folder in LogDir, if that is set. The folder gets
 // attempt-A/instance-I.log with both streams of each instance, and report.txt if the
-// job fails. It must be called before any agent is served.
+// job fails.
 func (c *Console) OpenLogs(job string, log zerolog.Logger) error {
 	if c.LogDir == "" {
 		return nil
@@ -21,7 +21,9 @@ func (c *Console) OpenLogs(job string, log zerolog.Logger) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return fault.Inputf("--log-dir: %w", err)
 	}
+	c.mu.Lock()
 	c.logs = dir
+	c.mu.Unlock()
 	log.Info().Msgf("logs go to %s", dir)
 	return nil
 }

@@ -3,6 +3,8 @@ package console
 import (
 	"sync/atomic"
 	"time"
+
+	"github.com/polaunch/polaunch/launcher/internal/jobs"
 )
 
 const (
@@ -25,11 +27,12 @@ type message struct {
 	written chan struct{}
 }
 
-func newMessages(s *screen) *messages {
+func newMessages(s *screen, record *jobs.Recorder) *messages {
 	m := &messages{queue: make(chan message, maxMessages), done: make(chan struct{})}
 	go func() {
 		defer close(m.done)
 		for next := <-m.queue; next.line != nil; next = <-m.queue {
+			record.Write(jobs.Chunk{Instance: jobs.Launcher, Stream: 2, Data: next.line})
 			s.interject(next.line)
 			m.stalled.Store(false)
 			close(next.written)

@@ -158,6 +158,7 @@ type Shard struct {
 // Keep tells an agent that a snapshot is complete, so older ones can go.
 type Keep struct {
 	Snapshot SnapshotID
+	Shards   int
 }
 
 // Put is a call that copies a piece of a shard to another agent.

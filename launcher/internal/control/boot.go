@@ -43,6 +43,8 @@ type Settings struct {
 	Offline   bool
 	CachePath string
 
+	// Outlast says that the job has nodes, which outlast each other: each may go and come again.
+	Outlast                               bool
 	MaxRestarts                           int
 	Grace, HangTimeout, CollectiveTimeout time.Duration
 }
@@ -60,6 +62,8 @@ type Program struct {
 	Commands []Command
 	Builtin  bool
 	Dir      string
+	// Synced is the folder of which the agent has been given a copy to run in, if any.
+	Synced string
 	// Env is the launcher's environment, or nil for an agent that has inherited it.
 	Env []string
 	// Extra holds the user's settings for all instances, and InstanceExtra by index.
@@ -97,7 +101,18 @@ type Boot struct {
 	Program
 	// ListFiles asks for [Greeting.Files].
 	ListFiles bool
+	Origin
 }
+
+// Origin is what a leader that is started again needs, besides [Settings], to go on with a job.
+type Origin struct {
+	// Line is a digest of the leader's command line.
+	Line                                string
+	Instances, Replicas, IPUsPerReplica int
+}
+
+// ListFiles is a call for a [Greeting] with the files as they are now.
+type ListFiles struct{}
 
 // Greeting describes an agent's host.
 type Greeting struct {
@@ -139,26 +154,19 @@ type Bind struct {
 type Bound struct {
 	NATS, Gossip string
 	Warning      string
+	Held
 }
 
-// Arrival is how a node that the user started introduces itself to node 0.
-type Arrival struct {
-	Release, ID      string
-	Nodes, Instances int
-	Rank             int // negative for any
-	// Leads is set by a node that takes itself for node 0, to a value of its own.
-	Leads string
+// Held is what an agent has from earlier attempts.
+type Held struct {
+	// Attempts is the number of the next attempt.
+	Attempts int
+	// Snapshot is the newest that it knows to be complete, and Kept the number of its shards.
+	Snapshot SnapshotID
+	Kept     int
+	// Shards are those that it holds whole, of any snapshot.
+	Shards []Shard
 }
 
-// EndAgent is a call that asks such a node to end its agent. The node makes the same call
-// when its agent has ended. Agents are counted by the [Boot] calls that start them.
-type EndAgent struct {
-	Number int
-	Why    string
-}
-
-// Outcome tells such a node how the job ended.
-type Outcome struct {
-	Code   int
-	Report string
-}
+// Detached tells a node that its agent has lost the leader, and waits for another.
+type Detached struct{}

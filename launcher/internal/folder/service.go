@@ -1,6 +1,8 @@
 package folder
 
 import (
+	"bytes"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,6 +18,10 @@ import (
 
 // Service holds a job's open folders.
 type Service struct {
+	// Contested says that another launcher may take the job over while this one is merely paused.
+	// Successor says that this one has, so the folders' locks may be held by the one before.
+	Contested, Successor bool
+
 	dir string
 
 	fence   sync.RWMutex // held for reading during each request
@@ -28,7 +34,12 @@ type Service struct {
 type locked struct {
 	*os.Root
 	lock *os.File
+	// leader is what leaderFile held when the folder was opened.
+	leader []byte
 }
+
+// leaderFile is written by a successor. Its change closes the folder to the launcher before.
+const leaderFile = ".leader"
 
 // NewService returns a service for attempt 0 that resolves relative paths in dir.
 func NewService(dir string) *Service {
@@ -102,6 +113,11 @@ func (s *Service) root(path string) (*os.Root, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if f := s.open[path]; f != nil {
+		if s.Contested {
+			if leader, _ := f.ReadFile(leaderFile); !bytes.Equal(leader, f.leader) {
+				return nil, fault.Errorf(fault.Permanent, "another node 0 has taken %s over", path)
+			}
+		}
 		return f.Root, nil
 	}
 	if err := os.MkdirAll(path, 0o777); err != nil {
@@ -112,7 +128,7 @@ func (s *Service) root(path string) (*os.Root, error) {
 		return nil, fault.Mark(fault.Input, err)
 	}
 	// Some network file systems have no locks. They get no protection rather than no service.
-	if errors.Is(unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
+	if errors.Is(unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) && !s.Successor {
 		_ = lock.Close()
 		return nil, fault.Inputf("%s is in use by another job: wait for it to end, or choose another folder", path)
 	}
@@ -121,6 +137,10 @@ func (s *Service) root(path string) (*os.Root, error) {
 		_ = lock.Close()
 		return nil, err
 	}
-	s.open[path] = &locked{root, lock}
-	return root, nil
+	if s.Successor {
+		err = root.WriteFile(leaderFile, []byte(rand.Text()), 0o666)
+	}
+	leader, _ := root.ReadFile(leaderFile)
+	s.open[path] = &locked{root, lock, leader}
+	return root, err
 }

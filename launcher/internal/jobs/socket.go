@@ -1,22 +1,54 @@
 package jobs
 
 import (
+	"encoding/json"
 	"fmt"
-	"io"
 	"net"
+	"os"
 	"path/filepath"
+	"runtime"
 	"time"
+
+	"github.com/polaunch/polaunch/internal/fault"
 )
 
-// askTimeout is for a launcher that is stopped.
-const askTimeout = 30 * time.Second
+// Request is a command's wish for a running job.
+type Request struct {
+	Command string
+	Host    string `json:",omitempty"`
+}
 
-// Serve answers each question of [Ask], on a goroutine of its own, until Close.
+type response struct {
+	Text, Error string
+	Kind        fault.Kind
+}
+
+// Socket returns the path at which the job's launcher takes requests.
+func (p *Publisher) Socket() string {
+	if p == nil {
+		return ""
+	}
+	return p.base + ".sock"
+}
+
+// atSocket calls use with a name for the path that fits a socket's address, of about 100 bytes.
+func atSocket[T any](path string, use func(network, address string) (T, error)) (T, error) {
+	if dir, err := os.Open(filepath.Dir(path)); err == nil {
+		if len(path) > 100 && runtime.GOOS == "linux" {
+			path = fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), filepath.Base(path))
+		}
+		defer dir.Close()
+	}
+	return use("unix", path)
+}
+
+// Serve answers each request of [Ask], on a goroutine of its own, until Close.
 // The socket lies in the user's folder, which nobody else can enter.
-func (p *Publisher) Serve(answer func(question string) string) (err error) {
-	if p.listener, err = net.Listen("unix", p.base+".sock"); err != nil {
+func (p *Publisher) Serve(answer func(Request) (string, error)) (err error) {
+	if p.listener, err = atSocket(p.Socket(), net.Listen); err != nil {
 		return err
 	}
+	p.listener.(*net.UnixListener).SetUnlinkOnClose(false)
 	go func() {
 		for {
 			conn, err := p.listener.Accept()
@@ -25,8 +57,15 @@ func (p *Publisher) Serve(answer func(question string) string) (err error) {
 			}
 			go func() {
 				defer conn.Close()
-				if question, err := io.ReadAll(conn); err == nil {
-					_, _ = io.WriteString(conn, answer(string(question)))
+				var request Request
+				if json.NewDecoder(conn).Decode(&request) != nil {
+					return
+				}
+				text, err := answer(request)
+				if err != nil {
+					_ = json.NewEncoder(conn).Encode(response{text, err.Error(), fault.KindOf(err)})
+				} else {
+					_ = json.NewEncoder(conn).Encode(response{Text: text})
 				}
 			}()
 		}
@@ -34,23 +73,27 @@ func (p *Publisher) Serve(answer func(question string) string) (err error) {
 	return nil
 }
 
-// Ask returns the answer of a running job's launcher.
-func Ask(id, question string) (string, error) {
+// SocketOf returns the socket of a job that [List] has.
+func SocketOf(id string) (string, error) {
 	dir, err := folder(false)
+	return filepath.Join(dir, id+".sock"), err
+}
+
+// Ask returns the answer of a running job's launcher. The timeout is for one that is stopped.
+func Ask(socket string, request Request, timeout time.Duration) (string, error) {
+	conn, err := atSocket(socket, net.Dial)
 	if err != nil {
-		return "", err
-	}
-	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: filepath.Join(dir, id+".sock")})
-	if err != nil {
-		return "", fmt.Errorf("reach the launcher of job %s: %w", id, err)
+		return "", fmt.Errorf("reach the job's launcher: %w", err)
 	}
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(askTimeout))
-	_, _ = io.WriteString(conn, question) // a failure shows in the read
-	_ = conn.CloseWrite()
-	answer, err := io.ReadAll(conn)
-	if err != nil {
-		return "", fmt.Errorf("the launcher of job %s does not answer: %w", id, err)
+	_ = conn.SetDeadline(time.Now().Add(timeout))
+	_ = json.NewEncoder(conn).Encode(request) // a failure shows in the read
+	var r response
+	if err := json.NewDecoder(conn).Decode(&r); err != nil {
+		return "", fmt.Errorf("the job's launcher does not answer: %w", err)
 	}
-	return string(answer), nil
+	if r.Error != "" {
+		return r.Text, fault.Errorf(r.Kind, "%s", r.Error)
+	}
+	return r.Text, nil
 }

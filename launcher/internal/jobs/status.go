@@ -1,8 +1,11 @@
-// Package jobs lets one user's running jobs be seen from another terminal.
+// Package jobs lets one user's jobs be seen and steered from another terminal.
 //
-// A launcher keeps JOB.json up to date in a folder that only its user can enter,
-// and holds a lock on JOB.lock. A job whose lock is free is over: readers remove
-// what a killed launcher has left. The launcher takes questions at the socket JOB.sock.
+// While a job runs, its launcher keeps JOB.json up to date in a temporary folder that only its
+// user can enter, holds a lock on JOB.lock, and takes requests at JOB.sock. A job whose lock is
+// free is over: readers remove what a killed launcher has left.
+//
+// What outlasts a job is its [Record], under the user's state folder. That is often on a shared
+// file system, so apart from the output it is written only when the job starts and ends.
 package jobs
 
 import (
@@ -24,6 +27,7 @@ const format = 1
 // Job describes a running job.
 type Job struct {
 	ID       string    `json:"job"`
+	Name     string    `json:"name,omitempty"`
 	Command  []string  `json:"command"`
 	Dir      string    `json:"dir"`
 	PID      int       `json:"pid"` // the launcher's
@@ -31,7 +35,7 @@ type Job struct {
 	Restarts int       `json:"restarts"`
 	// Snapshot is the step of the newest complete snapshot, or 0.
 	Snapshot  int64      `json:"snapshot"`
-	Instances []Instance `json:"instances"`
+	Instances []Instance `json:"instances,omitempty"`
 }
 
 // Instance describes one instance of a running job.

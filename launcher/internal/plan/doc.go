@@ -5,7 +5,7 @@
 // makes the plan for the attempt after a host is lost. Both are pure functions
 // and put their reason in the plan.
 //
-// Two things hold in every plan of a job: the number of instances, and the block
+// Unless a job is elastic, two things hold in all its plans: the number of instances, and the block
 // of replicas that each instance owns. Only an instance's host may change.
 //
 // Of our packages it imports hosts alone.

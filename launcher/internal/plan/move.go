@@ -107,3 +107,29 @@ func describeMove(from string, instances []int, to string) string {
 	}
 	return fmt.Sprintf("%s %s from %s to %s", phrase.Numbered("instance", instances), verb, from, to)
 }
+
+// On places a job anew on these hosts, in consecutive blocks that load their slots alike.
+// Each instance keeps its number of replicas. A host that gets none becomes a spare.
+func (p Plan) On(list []hosts.Host, instances int) (Plan, error) {
+	load := make([]int, len(list))
+	if _, err := p.share(Host{Host: hosts.Host{Name: "the job"}, Instances: make([]int, instances)}, list, load, []int{0}); err != nil {
+		return Plan{}, errors.New("the hosts have too few slots for the job's instances")
+	}
+	var hostOf []int
+	p.Spares = slices.DeleteFunc(slices.Clone(p.Spares), func(spare hosts.Host) bool {
+		return slices.ContainsFunc(list, func(h hosts.Host) bool { return h.Name == spare.Name })
+	})
+	for h, n := range load {
+		if hostOf = append(hostOf, slices.Repeat([]int{h}, n)...); n == 0 {
+			p.Spares = append(p.Spares, list[h])
+		}
+	}
+	p.Replicas = instances * p.Instances[0].Replicas
+	p.assign(list, hostOf)
+	var shares []string
+	for _, h := range p.Hosts {
+		shares = append(shares, phrase.Numbered("instance", h.Instances)+" on "+h.Name)
+	}
+	p.Reason = "the job now has " + strings.Join(shares, ", ")
+	return p, nil
+}

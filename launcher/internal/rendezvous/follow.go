@@ -2,12 +2,11 @@ package rendezvous
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/netip"
 	"syscall"
+	"time"
 
-	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/launcher/internal/console"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/failure"
@@ -15,7 +14,8 @@ import (
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 
-// Follower is a node that the leader has taken in.
+// Follower is a node that a leader has taken in. In a job that allows for it, the node
+// outlasts the leader: it keeps its agent, with the snapshots, and looks for another.
 type Follower struct {
 	// Via is the address at which the others reach this node.
 	Via netip.Addr
@@ -24,134 +24,176 @@ type Follower struct {
 	Console *console.Console
 
 	rendezvous Rendezvous
-	leader     *wire.Peer
-	calls      chan wire.Message
+	leader     *leaderLink // or nil
+	searching  bool
+	found      chan *leaderLink
+	orphaned   <-chan time.Time // once it has waited long enough for a leader
 
-	job    control.Settings
-	agent  *remote.Conn // or nil
-	agents int          // so far
-	output *wire.Peer
+	job      control.Boot
+	greeting control.Greeting
+	agent    *remote.Conn // or nil
+	agents   int          // that this leader has asked for
+	output   *wire.Peer
+	detached chan struct{}
+
+	signal  syscall.Signal   // that is ending this node
+	overdue <-chan time.Time // once it has had the time to
+}
+
+// Request asks a follower to pass a signal on. Final says that it is meant for the whole job.
+type Request struct {
+	Signal syscall.Signal
+	Final  bool
 }
 
 // Follow stands between the leader and this node's agents, until the job ends.
-// Signals go to the agent. With none, one that would end a job ends this node.
-func (f *Follower) Follow(ctx context.Context, signals <-chan syscall.Signal) (control.Outcome, error) {
-	defer f.leader.Close()
+func (f *Follower) Follow(ctx context.Context, requests <-chan Request) (control.Outcome, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer f.leave()
 	defer f.endAgent()
-	for {
-		var agentGone <-chan struct{}
-		if f.agent != nil {
-			agentGone = f.agent.Done()
-		}
+	f.found, f.detached = make(chan *leaderLink), make(chan struct{}, 1)
+	looks, answers := time.NewTicker(time.Second), make(chan struct{}, 1)
+	defer looks.Stop()
+	for silent := time.Duration(0); ; {
+		var err error
 		select {
-		case m := <-f.calls:
+		case m := <-f.calls():
 			if outcome, ok := m.Body.(control.Outcome); ok {
 				return outcome, nil
 			}
-			f.serve(ctx, m)
-		case sig := <-signals:
-			if f.output != nil {
-				f.agent.Signal(sig)
-			} else if sig != syscall.SIGUSR1 && sig != syscall.SIGUSR2 {
-				return failure.StoppedBy(sig), nil
+			err = f.serve(ctx, m)
+		case r := <-requests:
+			f.pass(r)
+		case <-f.agentGone():
+			err = f.reportAgent(ctx)
+		case <-f.leaderGone():
+			err = f.loseLeader(fmt.Errorf("the connection to node 0 at %s has ended", f.rendezvous.Endpoint))
+		case <-f.detached:
+			f.startWaiting()
+		case <-answers:
+			silent, f.orphaned = 0, nil
+		case <-looks.C:
+			silent += time.Second
+			f.look(ctx, silent, answers)
+		case next := <-f.found:
+			if f.searching = false; next != nil {
+				silent = 0
+				f.change(next)
 			}
-		case <-agentGone:
-			if err := f.reportAgent(ctx); err != nil {
-				return control.Outcome{}, err
-			}
-		case <-f.leader.Done():
-			if len(f.calls) == 0 {
-				return control.Outcome{}, fmt.Errorf("the connection to node 0 at %s has ended", f.rendezvous.Endpoint)
-			}
+		case <-f.orphaned:
+			err = fmt.Errorf("node 0 has not come back to %s in %v", f.rendezvous.Endpoint, f.rendezvous.Timeout)
+		case <-f.overdue:
+			return failure.StoppedBy(f.signal), nil
 		case <-ctx.Done():
-			return control.Outcome{}, context.Cause(ctx)
+			err = context.Cause(ctx)
+		}
+		if err != nil && f.signal == 0 {
+			return control.Outcome{}, err
+		}
+		if f.signal != 0 && (err != nil || f.output == nil || f.leader == nil) {
+			return failure.StoppedBy(f.signal), nil
 		}
 	}
 }
 
-func (f *Follower) serve(ctx context.Context, m wire.Message) {
-	// An agent that is frozen must not keep the leader's next word from this node.
-	ctx, cancel := context.WithTimeout(ctx, control.ReachTimeout)
-	defer cancel()
-	switch body := m.Body.(type) {
-	case control.Boot:
-		m.Reply(f.explain(f.boot(ctx, body)))
-	case control.Bind:
-		m.Reply(f.explain(f.bind(ctx, body)))
-	case control.EndAgent:
-		if m.Reply(nil, nil); body.Number == f.agents {
-			f.endAgent()
-		}
+func (f *Follower) calls() <-chan wire.Message {
+	if f.leader == nil {
+		return nil
 	}
+	return f.leader.calls
 }
 
-func (f *Follower) explain(reply any, err error) (any, error) {
-	if f.agent != nil && (errors.Is(err, wire.ErrClosed) || errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, context.DeadlineExceeded)) {
-		err = fault.Errorf(fault.Recoverable, "%s", f.agent.Why())
+// leaderGone lets the leader's last call come first.
+func (f *Follower) leaderGone() <-chan struct{} {
+	if f.leader == nil || len(f.leader.calls) > 0 {
+		return nil
 	}
-	return reply, err
+	return f.leader.Done()
 }
 
-func (f *Follower) boot(ctx context.Context, boot control.Boot) (greeting control.Greeting, err error) {
-	f.endAgent()
-	own := f.Program
-	if f.agents++; boot.Builtin != own.Builtin || own.Builtin && boot.Commands[0].Args[0] != own.Commands[0].Args[0] {
-		return greeting, fault.Inputf("it was started with another command than node 0")
-	}
-	if own.Builtin { // whose further arguments the leader has prepared
-		own.Commands = boot.Commands
-	}
-	if f.job.Job == "" {
-		if err := f.Console.OpenLogs(boot.Job, f.rendezvous.Log); err != nil {
-			return greeting, err
-		}
-	}
-	own.NameNetwork = boot.NameNetwork
-	f.job, boot.Program = boot.Settings, own
-	if f.agent, err = remote.Local(func(m wire.Message) { f.leader.Notify(m.Body) }); err != nil {
-		return greeting, err
-	}
-	greeting, err = wire.Expect[control.Greeting](f.agent.Call(ctx, boot))
-	greeting.Via = f.Via
-	return greeting, err
-}
-
-// bind also connects the agent to this node's console.
-func (f *Follower) bind(ctx context.Context, bind control.Bind) (bound control.Bound, err error) {
+func (f *Follower) agentGone() <-chan struct{} {
 	if f.agent == nil {
-		return bound, fault.Errorf(fault.Recoverable, "its agent has ended")
+		return nil
 	}
-	if bound, err = wire.Expect[control.Bound](f.agent.Call(ctx, bind)); err != nil {
-		return bound, err
-	}
-	f.job.Encrypt = bind.Encrypt
-	stream, err := wire.Dial(ctx, bound.NATS, f.job.Credentials(), control.LinkOutput)
-	if err != nil {
-		return bound, err
-	}
-	f.output = wire.NewPeer(stream, f.Console.Serve)
-	_, err = f.output.Call(ctx, control.Attach{})
-	return bound, err
+	return f.agent.Done()
 }
 
-// reportAgent tells the leader that the agent has ended. With no answer, the leader is out of reach.
-func (f *Follower) reportAgent(ctx context.Context) error {
-	why := f.agent.Why()
-	f.endAgent()
-	ctx, cancel := context.WithTimeout(ctx, exitTimeout)
-	defer cancel()
-	if _, err := f.leader.Call(ctx, control.EndAgent{Number: f.agents, Why: why}); errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("this node has left the job: node 0 at %s does not answer", f.rendezvous.Endpoint)
+// pass gives a signal to the agent, which tells the leader of one that ends a job.
+func (f *Follower) pass(r Request) {
+	if r.Signal != syscall.SIGUSR1 && r.Signal != syscall.SIGUSR2 && f.signal == 0 {
+		f.signal, f.overdue = r.Signal, time.After(f.job.Grace+2*exitTimeout)
 	}
+	if r.Final && f.leader != nil {
+		f.leader.Notify(control.Signal{Signal: r.Signal})
+	} else if f.output != nil {
+		f.agent.Signal(r.Signal)
+	}
+}
+
+func (f *Follower) leave() {
+	if f.leader != nil {
+		f.leader.Close()
+	}
+	f.leader = nil
+}
+
+// loseLeader returns why, unless the node can wait for another.
+func (f *Follower) loseLeader(why error) error {
+	if len(f.calls()) > 0 {
+		return nil
+	}
+	if f.leave(); !f.job.Outlast {
+		return why
+	}
+	if f.signal == 0 {
+		f.rendezvous.Log.Warn().Msgf("%v; waiting up to %v for it to be started again, or for Ctrl-C", why, f.rendezvous.Timeout)
+	}
+	f.startWaiting()
 	return nil
 }
 
-func (f *Follower) endAgent() {
-	if f.agent != nil {
-		f.agent.Close()
+func (f *Follower) startWaiting() {
+	if f.orphaned == nil {
+		f.orphaned = time.After(f.rendezvous.Timeout)
 	}
-	if f.output != nil {
-		f.output.Close()
+}
+
+// look asks the leader for a sign of life. While there is none, it tries the endpoint for another.
+func (f *Follower) look(ctx context.Context, silent time.Duration, answers chan<- struct{}) {
+	if !f.job.Outlast {
+		return
 	}
-	f.agent, f.output = nil, nil
+	if leader := f.leader; leader != nil && silent == time.Second {
+		go func() {
+			if _, err := leader.Call(ctx, control.Heartbeat{}); err == nil {
+				answers <- struct{}{}
+			}
+		}()
+	}
+	if f.searching || f.leader != nil && silent <= f.job.HangTimeout {
+		return
+	}
+	r := f.rendezvous
+	f.searching, r.Arrival.Previous = true, new(f.job)
+	go func() {
+		trying, cancel := context.WithTimeout(ctx, control.ReachTimeout)
+		defer cancel()
+		next, _ := r.arrive(trying)
+		select {
+		case f.found <- next:
+		case <-ctx.Done():
+		}
+	}()
+}
+
+func (f *Follower) change(next *leaderLink) {
+	if old := f.leader; old != nil {
+		if old.Process != next.Process {
+			old.Notify(control.Superseded{})
+		}
+		time.AfterFunc(time.Second, old.Close)
+	}
+	f.leader, f.agents, f.orphaned = next, 0, nil
+	f.rendezvous.Log.Info().Msgf("joined node 0 at %s again", f.rendezvous.Endpoint)
 }

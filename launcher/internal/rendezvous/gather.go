@@ -2,121 +2,77 @@ package rendezvous
 
 import (
 	"context"
-	"crypto/rand"
-	"crypto/tls"
 	"fmt"
 	"net"
 	"slices"
-	"sync"
+	"strings"
 	"time"
 
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/internal/fdlimit"
 	"github.com/polaunch/polaunch/internal/phrase"
 	"github.com/polaunch/polaunch/launcher/internal/control"
-	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 
-// Nodes are those of a job, the leader among them.
-type Nodes []*Node
-
-// Gather waits for all other nodes, and returns them with this one in the order of their
-// ranks. It closes the listener. Even with an error, the nodes wait for [Nodes.Dismiss].
-func (r Rendezvous) Gather(ctx context.Context, listener net.Listener) (Nodes, error) {
-	defer listener.Close()
-	ctx, cancel := context.WithTimeoutCause(ctx, r.Timeout, fmt.Errorf("%v have passed", r.Timeout))
+// Gather waits for the other nodes, and gives all their ranks. Even with an error,
+// those that have come wait for [Leader.Dismiss].
+func (l *Leader) Gather(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, l.Timeout, fmt.Errorf("%v have passed", l.Timeout))
 	defer cancel()
-	r.Arrival.Leads = rand.Text()
-	arrivals, rival := make(chan arrival), make(chan error, 1)
-	go r.accept(ctx, listener, arrivals)
-	go r.findRival(ctx, rival)
-
-	nodes := Nodes{{Arrival: r.Arrival}}
+	rival := make(chan error, 1)
+	go l.findRival(ctx, rival)
 	notice := time.NewTimer(noticeInterval)
 	defer notice.Stop()
-	for len(nodes) < r.Arrival.Nodes {
+	var lastCall <-chan time.Time
+	for enough := l.Arrival.Nodes; ; {
+		came, missing := l.count(enough)
+		if came >= enough {
+			l.Admit(l.Arrival.MinNodes > 0)
+			return nil
+		}
+		if l.Arrival.MinNodes > 0 && came >= l.Arrival.MinNodes && lastCall == nil {
+			l.Log.Info().Msgf("%s; starting in %v, or when all have", missing, l.LastCall)
+			lastCall = time.After(l.LastCall)
+		}
 		select {
-		case a := <-arrivals:
-			nodes = slices.DeleteFunc(nodes, (*Node).gone)
-			err := r.check(a.node.Arrival, nodes)
-			if a.call.Reply(nil, err); err == nil {
-				nodes = append(nodes, a.node)
-			} else {
-				r.Log.Warn().Msgf("turned a node away: %v", err)
-			}
+		case <-l.arrived:
+		case <-lastCall:
+			enough = l.Arrival.MinNodes
 		case err := <-rival:
-			return nodes, err
+			return err
 		case <-notice.C:
-			r.Log.Warn().Msgf("still waiting at %s: %s", r.Endpoint, r.missing(nodes))
+			l.Log.Warn().Msgf("still waiting at %s: %s", l.Endpoint, missing)
 			notice.Reset(6 * noticeInterval)
 		case <-ctx.Done():
-			return nodes, fmt.Errorf("%s, and %w", r.missing(nodes), context.Cause(ctx))
+			return fmt.Errorf("%s, and %w", missing, context.Cause(ctx))
 		}
 	}
-	return r.number(nodes), nil
+}
+
+// count ends the gathering if enough nodes have come.
+func (l *Leader) count(enough int) (came int, missing string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.nodes = slices.DeleteFunc(l.nodes, (*Node).gone); len(l.nodes) >= enough {
+		l.nodes, l.gathered = l.number(l.nodes), true
+		for rank, node := range l.nodes {
+			l.first = append(l.first, Host(rank, node.Instances))
+		}
+	}
+	return len(l.nodes), l.missing(l.nodes)
 }
 
 // findRival tries an endpoint that is not this node's own. That may be a service that leads
 // here, or else another node that leads too, for which this one would wait in vain.
 func (r Rendezvous) findRival(ctx context.Context, rival chan<- error) {
 	for host, _, _ := net.SplitHostPort(r.Endpoint); ctx.Err() == nil && !ownsName(ctx, host); time.Sleep(time.Second) {
-		f, err := r.arrive(ctx)
+		leader, err := r.arrive(ctx)
 		if err == nil {
-			f.leader.Close()
+			leader.Close()
 			return
 		}
 		if fault.KindOf(err) == fault.Input {
 			rival <- err
 			return
-		}
-	}
-}
-
-type arrival struct {
-	node *Node
-	call wire.Message
-}
-
-func (r Rendezvous) accept(ctx context.Context, listener net.Listener, arrivals chan<- arrival) {
-	var warn sync.Once
-	var pending fdlimit.Pending
-	for config := r.Token.TLS(); ctx.Err() == nil; {
-		socket, err := listener.Accept()
-		if err != nil {
-			time.Sleep(10 * time.Millisecond) // for a free descriptor
-			continue
-		}
-		conn, done := tls.Server(socket, config), pending.Add(socket)
-		go func() {
-			defer done()
-			handshake, cancel := context.WithTimeout(ctx, control.ReachTimeout)
-			defer cancel()
-			if conn.HandshakeContext(handshake) != nil {
-				_ = conn.Close()
-				warn.Do(func() { r.Log.Warn().Msgf("refused %v, which lacks this job's POLAUNCH_TOKEN", conn.RemoteAddr()) })
-				return
-			}
-			node := &Node{}
-			wire.NewPeer(conn, func(m wire.Message) { r.serve(ctx, node, m, arrivals) })
-		}()
-	}
-}
-
-func (r Rendezvous) serve(ctx context.Context, node *Node, m wire.Message, arrivals chan<- arrival) {
-	switch body := m.Body.(type) {
-	case control.EndAgent:
-		node.agentEnded(body)
-		m.Reply(nil, nil)
-	case control.Arrival:
-		if body.Leads == r.Arrival.Leads { // from findRival
-			m.Reply(nil, nil)
-			return
-		}
-		node.Arrival, node.link = body, m.Peer()
-		select {
-		case arrivals <- arrival{node, m}:
-		case <-ctx.Done():
-			m.Reply(nil, fault.Inputf("the job at %s has all its nodes already", r.Endpoint))
 		}
 	}
 }
@@ -128,20 +84,20 @@ func (r Rendezvous) check(node control.Arrival, others Nodes) error {
 		return fault.Inputf("polaunch is %s on this node but %s on node 0", node.Release, own.Release)
 	case node.ID != own.ID:
 		return fault.Inputf("--rdzv-id is %q on this node but %q on node 0", node.ID, own.ID)
-	case node.Nodes != own.Nodes:
-		return fault.Inputf("--nnodes is %d on this node but %d on node 0", node.Nodes, own.Nodes)
+	case size(node) != size(own):
+		return fault.Inputf("--nnodes is %s on this node but %s on node 0", size(node), size(own))
 	case !r.Dynamic && node.Rank >= own.Nodes:
 		return fault.Inputf("--node-rank %d is not below --nnodes %d", node.Rank, own.Nodes)
 	case !r.Dynamic && node.Rank >= 0 && others.index(node.Rank) >= 0:
 		return fault.Inputf("two nodes have --node-rank %d", node.Rank)
-	case node.Leads != "":
+	case node.Leads:
 		return fault.Inputf("two nodes lead the job; give is_host=1 or --node-rank 0 to one alone")
 	}
 	return nil
 }
 
 func (nodes Nodes) index(rank int) int {
-	return slices.IndexFunc(nodes, func(n *Node) bool { return n.Rank == rank })
+	return slices.IndexFunc(nodes, func(n *Node) bool { return n.Rank == rank && !n.gone() })
 }
 
 func (r Rendezvous) missing(nodes Nodes) string {
@@ -180,19 +136,6 @@ func (r Rendezvous) number(nodes Nodes) Nodes {
 	return nodes
 }
 
-// Dismiss tells the nodes how the job has ended, so that all exit with one code.
-// A node answers by hanging up, once its agent is gone.
-func (nodes Nodes) Dismiss(outcome control.Outcome) {
-	ctx, cancel := context.WithTimeout(context.Background(), exitTimeout)
-	defer cancel()
-	var wg sync.WaitGroup
-	for _, node := range nodes {
-		if node.link != nil {
-			wg.Go(func() {
-				_, _ = node.link.Call(ctx, outcome)
-				node.link.Close()
-			})
-		}
-	}
-	wg.Wait()
+func size(a control.Arrival) string {
+	return strings.TrimPrefix(fmt.Sprint(a.MinNodes, ":", a.Nodes), "0:")
 }

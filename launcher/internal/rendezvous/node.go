@@ -33,8 +33,8 @@ func (n *Node) gone() bool {
 	}
 }
 
-// Open gives the way to a new agent on the node, which takes the place of any other.
-func (n *Node) Open() (*remote.Conn, error) {
+// open gives the way to a new agent on the node, which takes the place of any other.
+func (n *Node) open() (*remote.Conn, error) {
 	switch {
 	case n.link == nil:
 		return remote.Local(nil)
@@ -83,14 +83,12 @@ func (a *agentLink) Why() string {
 	}
 }
 
-// Close leaves the waiting to [Nodes.Dismiss].
+// Close leaves the waiting to [Leader.Dismiss].
 func (a *agentLink) Close() { a.Notify(control.EndAgent{Number: a.number}) }
 
-// Drop keeps a node that answers, since it can start another agent.
+// Drop keeps a node whose agent has merely ended, since it can start another. Any other must arrive anew.
 func (a *agentLink) Drop() {
-	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
-	defer cancel()
-	if _, err := a.Call(ctx, control.EndAgent{Number: a.number}); err != nil && a.ctx.Err() == nil {
+	if a.ctx.Err() == nil {
 		a.Peer.Close()
 	}
 }

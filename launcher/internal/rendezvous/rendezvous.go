@@ -7,6 +7,7 @@ package rendezvous
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -37,24 +38,34 @@ type Rendezvous struct {
 	Lead *bool
 	// Dynamic says that the nodes' ranks only put them in order, and count for nothing if two are equal.
 	Dynamic bool
-	Timeout time.Duration
+	// Timeout bounds the wait for nodes, and LastCall that for more than an elastic job needs.
+	Timeout, LastCall time.Duration
+	// Waiting is called whenever this node has found no fault, and waits for others.
+	Waiting func()
 	Log     zerolog.Logger
 }
 
-// Meet finds out which node this is. The leader gets a listener, for [Rendezvous.Gather];
-// any other a link to the leader, on which to call [Follower.Follow].
-func (r Rendezvous) Meet(ctx context.Context) (net.Listener, *Follower, error) {
+// Meet finds out which node this is, and returns one of the two.
+func (r Rendezvous) Meet(ctx context.Context) (*Leader, *Follower, error) {
+	r.Arrival.Process = rand.Text()
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
 	began, notices := time.Now(), 1
 	// Nothing announces that the leader, or its name, has come up.
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		if listener, err := r.listen(ctx); listener != nil || err != nil {
-			return listener, nil, err
+		listener, err := r.listen(ctx)
+		if err != nil {
+			return nil, nil, err
+		} else if listener != nil {
+			r.Waiting()
+			return newLeader(r, listener), nil, nil
 		}
-		follower, err := r.arrive(ctx)
-		if err == nil || fault.KindOf(err) == fault.Input {
-			return nil, follower, err
+		leader, err := r.arrive(ctx)
+		if fault.KindOf(err) == fault.Input {
+			return nil, nil, err
+		}
+		if r.Waiting(); err == nil {
+			return nil, &Follower{Via: leader.via, rendezvous: r, leader: leader}, nil
 		}
 		if time.Since(began) > time.Duration(notices)*noticeInterval {
 			notices *= 3
@@ -96,8 +107,16 @@ func ownsName(ctx context.Context, host string) bool {
 	})
 }
 
+// leaderLink is a follower's link to a leader that has admitted it.
+type leaderLink struct {
+	*wire.Peer
+	control.Admitted
+	calls chan wire.Message
+	via   netip.Addr
+}
+
 // arrive introduces this node at the endpoint.
-func (r Rendezvous) arrive(ctx context.Context) (*Follower, error) {
+func (r Rendezvous) arrive(ctx context.Context) (*leaderLink, error) {
 	dialer := tls.Dialer{Config: r.Token.TLS(), NetDialer: &net.Dialer{Timeout: control.ReachTimeout}}
 	conn, err := dialer.DialContext(ctx, "tcp", r.Endpoint)
 	if _, wrong := errors.AsType[*tls.CertificateVerificationError](err); wrong {
@@ -109,11 +128,11 @@ func (r Rendezvous) arrive(ctx context.Context) (*Follower, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &Follower{Via: address.Of(conn.LocalAddr()), rendezvous: r, calls: make(chan wire.Message, 16)}
-	f.leader = wire.NewPeer(conn, func(m wire.Message) { f.calls <- m })
-	if _, err := f.leader.Call(ctx, r.Arrival); err != nil {
-		f.leader.Close()
+	l := &leaderLink{via: address.Of(conn.LocalAddr()), calls: make(chan wire.Message, 16)}
+	l.Peer = wire.NewPeer(conn, func(m wire.Message) { l.calls <- m })
+	if l.Admitted, err = wire.Ask[control.Admitted](ctx, l.Peer, r.Arrival); err != nil {
+		l.Close()
 		return nil, fmt.Errorf("node 0 at %s: %w", r.Endpoint, err)
 	}
-	return f, nil
+	return l, nil
 }

@@ -12,7 +12,15 @@ type Action any
 type StartAgents struct {
 	Hosts    []hosts.Host
 	Required int
+	// Rebind says that the hosts have agents, which must listen where the job's others do.
+	Rebind bool
 }
+
+// Admit says whether nodes may arrive.
+type Admit struct{ On bool }
+
+// Started says, once, that the job's instances are running.
+type Started struct{}
 
 // Retire ends a host's agent. No more events come from it, should it return.
 type Retire struct{ Host string }
@@ -30,7 +38,7 @@ type Ask struct {
 	Body    any
 }
 
-// Reply answers a [Message].
+// Reply answers the Call of an event.
 type Reply struct {
 	Call, Body any
 	Err        error
@@ -75,4 +83,8 @@ type Publish struct{}
 type End struct {
 	control.Outcome
 	Err error
+	// Leaving says that the other nodes may go on under another leader.
+	Leaving bool
+	// Interrupted says that the user is waiting for the end.
+	Interrupted bool
 }

@@ -3,6 +3,7 @@ package supervisor
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/polaunch/polaunch/internal/fault"
@@ -23,6 +24,7 @@ type attempt struct {
 
 	started, seen, exited int
 	met                   bool // the roster is out
+	metAt                 time.Time
 	joining, saving       barrier
 	fences                []*barrier    // of MPI, that are open
 	lastCost              time.Duration // of a snapshot
@@ -33,6 +35,7 @@ type attempt struct {
 	probes   int           // that are unanswered
 	late     []failure.Late
 	aborted  bool
+	planned  bool // it was stopped for a change of hosts
 
 	pace      pace
 	paceTicks int
@@ -58,11 +61,8 @@ type instance struct {
 }
 
 // begin makes the next attempt, and asks for its store.
-func (m *Machine) begin() {
-	a := &attempt{}
-	if m.attempt != nil {
-		a.number = m.attempt.number + 1
-	}
+func (m *Machine) begin(number int) {
+	a := &attempt{number: number}
 	for _, place := range m.Plan.Hosts {
 		a.hosts = append(a.hosts, m.hosts[place.Name])
 	}
@@ -117,11 +117,30 @@ func (m *Machine) start(store control.OpenStore) {
 		start.Host, start.BackupHost = i, h.backup.asBackup()
 		m.do(Send{h.Host.Name, start})
 	}
+	for _, call := range m.change.waiting {
+		m.reply(call, nil)
+	}
+	m.change.waiting = nil
 	m.do(Publish{})
 }
 
+// loadTime is how long a built-in command gets, once its instances have joined, to find its input bad.
+const loadTime = 3 * time.Second
+
+// announce says, once, that the job has started.
+func (m *Machine) announce() {
+	a := m.attempt
+	loaded := !m.Builtin || a.met && (a.reached() > 0 || m.now.Sub(a.metAt) >= loadTime)
+	if !m.announced && m.phase == Running && a.started == len(a.instances) && loaded {
+		m.announced = true
+		m.do(Started{})
+	}
+}
+
 func (m *Machine) stop(stop control.Stop) {
-	m.phase = Stopping
+	if m.phase == Running {
+		m.phase = Stopping
+	}
 	for _, h := range m.attempt.hosts {
 		if h.pending {
 			m.do(Send{h.Host.Name, stop})
@@ -135,8 +154,10 @@ func (m *Machine) conclude() {
 	switch {
 	case m.interruption != nil:
 		m.endInterrupted()
-	case len(a.failures) == 0:
+	case len(a.failures) == 0 && (!a.planned || a.finished()):
 		m.end(End{})
+	case a.planned || m.MinNodes > 0 && slices.ContainsFunc(a.hosts, func(h *host) bool { return h.lost != "" && !h.Local }):
+		m.replaceHosts() // which uses up no restart
 	default:
 		var decision failure.Decision
 		if decision, m.policy = m.policy.Decide(a.cause(), a.reached()); decision.Restart {
@@ -149,6 +170,10 @@ func (m *Machine) conclude() {
 
 func (m *Machine) giveUp(reason string) {
 	a := m.attempt
+	if a.planned {
+		m.end(End{Outcome: control.Outcome{Code: 1, Report: reason}})
+		return
+	}
 	cause := a.cause()
 	if cause.Detail != "" {
 		m.do(Log{Warning, cause.Detail})
@@ -164,26 +189,9 @@ func (m *Machine) giveUp(reason string) {
 	m.end(End{Outcome: control.Outcome{Code: cause.Code, Report: failure.Report(cause, a.victims(cause), len(a.hosts))}})
 }
 
-// restart says why the last attempt failed and what has moved, and begins the next.
-func (m *Machine) restart(moved string) {
-	cause := m.attempt.cause()
-	lines := []string{cause.Detail, cause.Headline() + cause.Machine()}
-	for _, f := range m.attempt.failures {
-		if f.Instance == failure.NoInstance && f.Host != "" && f.Headline() != cause.Headline() {
-			lines = append(lines, f.Headline()) // a host that was lost meanwhile
-		}
-	}
-	for _, line := range append(lines, moved) {
-		if line != "" {
-			m.do(Log{Warning, line})
-		}
-	}
-	from := ""
-	if m.snapshotSources() != nil {
-		from = fmt.Sprint(", from the snapshot of step ", m.snapshot.Step)
-	}
-	m.logf(Warning, "restarting all instances (restart %d)%s", m.attempt.number+1, from)
-	m.begin()
+// finished reports whether all instances succeeded before they were asked to stop.
+func (a *attempt) finished() bool {
+	return !slices.ContainsFunc(a.instances, func(in *instance) bool { return in.exit == nil || in.exit.Code != 0 || in.exit.Asked })
 }
 
 func (a *attempt) reached() (step int64) {

@@ -103,7 +103,7 @@ func (m *Machine) concludeJoining() {
 				delete(a.joining.calls, in.Index)
 			}
 		}
-		a.met = true
+		a.met, a.metAt = true, m.now
 		m.logf(Debug, "%d instances have joined, with the %v kernels", len(a.instances), m.kernels)
 	}
 	m.release(&a.joining, roster, nil)
@@ -118,7 +118,7 @@ func (m *Machine) checkAbsent(b *barrier) {
 	gone := slices.DeleteFunc(a.absent(b), func(in *instance) bool { return in.exit == nil })
 	switch {
 	case len(gone) == 0:
-	case m.interruption != nil || len(a.failures) > 0:
+	case m.saving() || len(a.failures) > 0:
 		m.release(b, nil, errAttemptOver)
 	case b.members != nil && !gone[0].fenced:
 		m.failJob(fault.Errorf(fault.Permanent, "%s exited without calling MPI_Init, in which the others wait; "+

@@ -30,6 +30,7 @@ type Agent struct {
 	Kernels              kernel.Set
 	// Local says that it runs on the launcher's machine.
 	Local bool
+	Held  control.Held
 }
 
 // AgentGone says that a host's agent ended at some time, and why.
@@ -60,7 +61,24 @@ type InstanceSeen struct {
 type Interrupted struct {
 	Signal  syscall.Signal
 	Outcome control.Outcome
+	// Final says that the user means the whole job. A node that gets SIGTERM may only be leaving.
+	Final bool
 }
+
+// HostOffered is a host that the user adds, with a Call to answer, or a node that has arrived.
+type HostOffered struct {
+	Host hosts.Host
+	Call any
+}
+
+// HostWithdrawn is a host that the user removes.
+type HostWithdrawn struct {
+	Host string
+	Call any
+}
+
+// Superseded says that a node has gone over to another leader.
+type Superseded struct{}
 
 // Answer is the result of an [Ask].
 type Answer struct {

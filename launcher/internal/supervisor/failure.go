@@ -37,7 +37,7 @@ func (m *Machine) exited(in *instance, exit control.Exited) {
 		if m.phase == Running {
 			m.stop(control.Stop{Grace: min(m.Grace, briefGrace)})
 		}
-	case m.interruption != nil && exit.Code != 0 && in.reported == nil:
+	case m.saving() && exit.Code != 0 && in.reported == nil:
 		m.abort()
 	}
 	for _, b := range a.barriers() {
@@ -45,12 +45,15 @@ func (m *Machine) exited(in *instance, exit control.Exited) {
 	}
 }
 
+// saving reports whether the instances have been asked to save and exit.
+func (m *Machine) saving() bool { return m.interruption != nil || m.attempt.planned }
+
 // fail records a failure, and ends the attempt unless it is only an echo. After an
 // interruption, one instance's last words must not cut the others' last save short.
 func (m *Machine) fail(f failure.Failure) {
 	m.attempt.failures = append(m.attempt.failures, f)
 	m.do(Log{Debug, f.Headline()})
-	if f.Kind != fault.Peer && (m.interruption == nil || f.What != "") {
+	if f.Kind != fault.Peer && (!m.saving() || f.What != "") {
 		m.abort()
 	}
 }
@@ -70,7 +73,7 @@ func (m *Machine) abort() {
 	}
 	a.aborted = true
 	stop := control.Stop{Grace: m.Grace, Abort: true, JoinedGrace: m.Grace}
-	if m.interruption == nil {
+	if !m.saving() {
 		if decision, _ := m.policy.Decide(a.cause(), a.reached()); decision.Restart {
 			stop.JoinedGrace = 0
 		} else if m.Builtin {

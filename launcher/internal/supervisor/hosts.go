@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -23,31 +24,31 @@ type host struct {
 	lostAt time.Time
 	// revivable says that only the agent has gone, so a new one might start there.
 	revivable bool
+	// evicted says that its node has been told to go, and may come again.
+	evicted bool
 }
 
-func (m *Machine) agentsStarted(e AgentsStarted) {
-	if e.Err != nil {
-		m.end(End{Err: e.Err})
-		return
-	}
+// connected takes a job's first agents. If they had another leader before, their snapshot is taken over.
+func (m *Machine) connected(e AgentsStarted) {
 	for _, agent := range e.Agents {
-		switch name := agent.Host.Name; {
-		case agent.Err == nil:
-			m.hosts[name] = &host{Agent: agent}
-		case m.phase == Connecting:
-			m.dropSpare(name, agent.Err.Error())
-		default:
-			m.logf(Warning, "no new agent starts on %s: %v", name, agent.Err)
-			m.retired = append(m.retired, name)
+		if agent.Err == nil {
+			m.hosts[agent.Host.Name] = &host{Agent: agent}
+		} else if e.Err == nil {
+			m.dropSpare(agent.Host.Name, agent.Err.Error())
 		}
 	}
-	if m.phase == WaitingForHosts {
-		m.replan()
-	} else if err := m.chooseKernels(); err != nil {
+	if err := cmp.Or(e.Err, m.chooseKernels()); err != nil {
 		m.end(End{Err: err})
-	} else {
-		m.begin()
+		return
 	}
+	attempts := 0
+	for _, h := range m.liveHosts() {
+		attempts = max(attempts, h.Held.Attempts)
+	}
+	if m.takeOverSnapshot(); attempts > 0 {
+		m.logf(Warning, "going on with job %s, which the other nodes were running%s", m.Job, m.fromSnapshot())
+	}
+	m.begin(attempts)
 }
 
 // chooseKernels counts the spares in, since the set must stay the same for the whole job.
@@ -64,9 +65,9 @@ func (m *Machine) chooseKernels() error {
 	return nil
 }
 
-// liveHosts includes the spares, in the plan's order.
+// liveHosts includes the spares and those that are leaving, in the plan's order.
 func (m *Machine) liveHosts() (live []*host) {
-	for _, listed := range m.Plan.AllHosts() {
+	for _, listed := range append(m.Plan.AllHosts(), m.change.leaving...) {
 		if h := m.hosts[listed.Name]; h != nil && h.lost == "" {
 			live = append(live, h)
 		}
@@ -74,8 +75,16 @@ func (m *Machine) liveHosts() (live []*host) {
 	return live
 }
 
+func (m *Machine) isSpare(name string) bool {
+	return slices.ContainsFunc(m.Plan.Spares, func(h hosts.Host) bool { return h.Name == name })
+}
+
 func (m *Machine) dropSpare(name, why string) {
 	m.logf(Warning, "going on without the spare host %s: %s", name, why)
+	m.forgetSpare(name)
+}
+
+func (m *Machine) forgetSpare(name string) {
 	m.Plan.Spares = slices.DeleteFunc(slices.Clone(m.Plan.Spares), func(h hosts.Host) bool { return h.Name == name })
 }
 
@@ -104,7 +113,13 @@ func (m *Machine) lose(h *host, why string, at time.Time, revivable bool) {
 	}
 	h.lost, h.lostAt, h.revivable = why, at, revivable
 	m.do(Retire{h.Host.Name})
-	if slices.Contains(m.Plan.Spares, h.Host) {
+	m.change.due = true
+	// A leader that wakes to find itself alone may well have been replaced.
+	alone := !slices.ContainsFunc(m.liveHosts(), func(h *host) bool { return !h.Local })
+	if m.Outlast && alone && !h.Local && !m.paused.IsZero() && m.now.Sub(m.paused) < 3*m.HangTimeout {
+		m.superseded()
+	}
+	if m.isSpare(h.Host.Name) {
 		m.dropSpare(h.Host.Name, why)
 		m.replaceBackup(h)
 	}
@@ -126,45 +141,4 @@ func (m *Machine) stopped(h *host, stuck []int) {
 			index, h.Host.Name, m.attempt.instances[index].pid)
 		m.lose(h, "it cannot end an instance", m.now, true)
 	}
-}
-
-// replaceHosts finds a place for the instances of hosts that are lost or broken.
-// A spare comes first, then a new agent on the same host, then the survivors.
-func (m *Machine) replaceHosts() {
-	if cause := m.attempt.cause(); cause.Kind == fault.HostBroken {
-		m.lose(m.hosts[cause.Host], cause.Message, cause.At, false)
-	}
-	var revived []hosts.Host
-	for _, h := range m.attempt.hosts {
-		switch {
-		case h.lost == "":
-		case h.revivable:
-			revived = append(revived, h.Host)
-		default:
-			m.retired = append(m.retired, h.Host.Name)
-		}
-	}
-	// The hosts that cannot come back have the first claim on the spares.
-	for len(revived) > 0 && len(m.retired) < len(m.Plan.Spares) {
-		m.retired, revived = append(m.retired, revived[0].Name), revived[1:]
-	}
-	if m.phase = WaitingForHosts; len(revived) > 0 {
-		m.do(StartAgents{Hosts: revived})
-	} else {
-		m.replan()
-	}
-}
-
-// replan restarts without the retired hosts, if the others have room.
-func (m *Machine) replan() {
-	moved := ""
-	if len(m.retired) > 0 {
-		next, err := m.Plan.Without(m.retired...)
-		if err != nil {
-			m.giveUp(err.Error())
-			return
-		}
-		m.Plan, m.retired, moved = next, nil, next.Reason
-	}
-	m.restart(moved)
 }

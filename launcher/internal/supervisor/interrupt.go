@@ -25,11 +25,19 @@ type interruption struct {
 	host string // whose agent got the signal, if not the launcher
 	at   time.Time
 	left time.Duration // until the launcher stops waiting
+	// leaving says that only this node is ending, and the others may go on under another leader.
+	leaving bool
 }
 
 // interrupt lets the instances save and exit. Their collectives go on working.
 func (m *Machine) interrupt(host string, e Interrupted) {
+	evicted := m.Outlast && e.Signal == syscall.SIGTERM && !e.Final
+	if h := m.hosts[host]; evicted && h != nil && !h.Local {
+		h.evicted = true
+		return
+	}
 	if first := m.interruption; first != nil {
+		first.leaving = first.leaving && evicted
 		if e.Signal == syscall.SIGINT && host == first.host && m.now.Sub(first.at) > repeatTime {
 			first.left = min(first.left, overtime)
 			m.stop(control.Stop{})
@@ -42,7 +50,7 @@ func (m *Machine) interrupt(host string, e Interrupted) {
 	if host != "" {
 		e.Outcome.Report += " to the agent on " + host
 	}
-	m.interruption = &interruption{e.Outcome, host, m.now, m.Grace + overtime}
+	m.interruption = &interruption{e.Outcome, host, m.now, m.Grace + overtime, evicted}
 	if m.underWay() {
 		if e.Signal == syscall.SIGINT {
 			m.logf(Info, "stopping; the instances have %v, or until another Ctrl-C", m.Grace.Round(time.Millisecond))
@@ -79,5 +87,11 @@ func (m *Machine) endInterrupted() {
 			m.do(Log{Warning, cause.Headline()})
 		}
 	}
-	m.end(End{Outcome: m.interruption.Outcome})
+	m.end(End{Outcome: m.interruption.Outcome, Leaving: m.interruption.leaving, Interrupted: true})
+}
+
+// superseded gives the instances no time to save, since the run's folder is no longer theirs.
+func (m *Machine) superseded() {
+	report := "the other nodes have gone on without this node 0, which had not answered them"
+	m.end(End{Outcome: control.Outcome{Code: 1, Report: report}, Leaving: true})
 }

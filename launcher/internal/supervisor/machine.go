@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -44,6 +45,11 @@ type Config struct {
 	MasterPort int
 	// WatchSuspended makes it a fault for any program to stay stopped by a signal.
 	WatchSuspended bool
+	// MinNodes, if set, makes the job elastic. Resizable says that each node brings instances of its own.
+	MinNodes  int
+	Resizable bool
+	// JoinTimeout bounds the wait for nodes to come back.
+	JoinTimeout time.Duration
 }
 
 // Machine is one job's state.
@@ -53,12 +59,15 @@ type Machine struct {
 	now     time.Time
 	actions []Action
 
-	hosts    map[string]*host // spares too
-	kernels  kernel.Set
-	policy   failure.Policy
-	snapshot *snapshot
-	attempt  *attempt
-	retired  []string // hosts that the next plan must do without
+	hosts     map[string]*host // spares too
+	kernels   kernel.Set
+	policy    failure.Policy
+	snapshot  *snapshot
+	attempt   *attempt
+	change    change
+	announced bool // that the job has started
+
+	lastTick, paused time.Time // of the launcher itself
 
 	interruption *interruption
 }
@@ -66,7 +75,8 @@ type Machine struct {
 // New returns a job that is connecting, and the action that it waits on.
 func New(c Config) (*Machine, []Action) {
 	m := &Machine{Config: c, hosts: map[string]*host{}, policy: failure.Policy{MaxRestarts: c.MaxRestarts, Builtin: c.Builtin}}
-	return m, []Action{StartAgents{c.Plan.AllHosts(), len(c.Plan.Hosts)}}
+	m.startAgents(StartAgents{Hosts: c.Plan.AllHosts(), Required: len(c.Plan.Hosts)})
+	return m, m.actions
 }
 
 // Phase returns where the job stands.
@@ -110,6 +120,12 @@ func (m *Machine) apply(event Event) {
 		if m.isCurrent(e.Attempt) {
 			m.attempt.instances[e.Instance].mute = !e.Answered
 		}
+	case HostOffered:
+		m.change.offers = append(m.change.offers, e)
+	case HostWithdrawn:
+		m.change.withdrawals = append(m.change.withdrawals, e)
+	case Superseded:
+		m.superseded()
 	case FilesClosed:
 		m.conclude()
 	}
@@ -127,11 +143,20 @@ func (m *Machine) advance() {
 		m.phase, a.closing = Stopping, true
 		m.do(CloseFiles{})
 	}
+	for m.phase != Ended && m.interruption == nil && m.change.starting == nil && m.changeHosts() {
+	}
 }
 
 func (m *Machine) tick() {
+	// The wall clock goes on while a virtual machine is suspended.
+	if now := m.now.Round(0); !m.lastTick.IsZero() && now.Sub(m.lastTick) > m.HangTimeout {
+		m.paused = m.now
+	}
+	m.lastTick = m.now.Round(0)
+	m.watchAbsence()
 	m.watchHosts()
 	if m.underWay() {
+		m.announce()
 		m.watchSettling()
 		m.watchBarriers()
 		m.watchPace()
@@ -147,13 +172,21 @@ func (m *Machine) underWay() bool { return m.phase == Running || m.phase == Stop
 
 func (m *Machine) isCurrent(attempt int) bool { return m.underWay() && m.attempt.number == attempt }
 
-func (m *Machine) do(a Action) { m.actions = append(m.actions, a) }
+// do drops whatever would follow the end.
+func (m *Machine) do(a Action) {
+	if m.phase != Ended {
+		m.actions = append(m.actions, a)
+	}
+}
 
 func (m *Machine) logf(level Level, format string, args ...any) {
 	m.do(Log{level, fmt.Sprintf(format, args...)})
 }
 
 func (m *Machine) end(e End) {
-	m.phase = Ended
+	for _, call := range m.change.calls() {
+		m.do(Reply{Call: call, Err: errors.New("the job has ended")})
+	}
 	m.do(e)
+	m.phase = Ended
 }

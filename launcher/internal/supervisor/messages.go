@@ -45,6 +45,7 @@ func (m *Machine) fromInstance(in *instance, e Message) {
 		m.logf(Trace, "instance %d on %s has pid %d", in.Index, in.Host, in.pid)
 		if a.started++; a.started == len(a.instances) {
 			m.do(Publish{})
+			m.announce()
 		}
 	case control.Failure:
 		if in.reported == nil {

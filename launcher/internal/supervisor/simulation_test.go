@@ -11,6 +11,7 @@ import (
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/launcher/internal/control"
+	"github.com/polaunch/polaunch/launcher/internal/hosts"
 )
 
 // cluster plays the hosts of one job. Each link keeps its order, and all else happens in any.
@@ -20,26 +21,30 @@ type cluster struct {
 	*Machine
 	clock time.Time
 
-	queues  map[string][]Event // by host; that of "" holds the results of the launcher's own actions
-	order   []string
-	agents  map[string]bool
-	running map[string]*control.Start // on hosts whose agent has not been retired
-	exited  map[int]bool
-	open    bool // the run's folder
-	replied map[*int]bool
-	ends    []End
-	faults  int
+	queues   map[string][]Event // by host; that of "" holds the results of the launcher's own actions
+	order    []string
+	agents   map[string]bool
+	running  map[string]*control.Start // on hosts whose agent has not been retired
+	exited   map[int]bool
+	open     bool // the run's folder
+	replied  map[*int]bool
+	ends     []End
+	faults   int
+	requests int // that are unanswered
 }
 
 func TestEveryJobEndsOnceAndNoAttemptsOverlap(t *testing.T) {
 	codes := map[int]int{}
-	for seed := range uint64(300) {
+	for seed := range uint64(500) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		n := []int{1, 2, 3, 7, 20, 2, 3, 7, 20, 300}[seed%10]
 		config := testConfig(fmt.Sprintf("h[1-%d]%s", n, []string{"", ":3"}[r.IntN(2)]), []string{"", "s1", "s[1-3]"}[r.IntN(3)], n+r.IntN(2*n), r.IntN(4))
 		c := &cluster{
 			t: t, Rand: r, queues: map[string][]Event{}, agents: map[string]bool{}, running: map[string]*control.Start{},
 			replied: map[*int]bool{}, faults: r.IntN(6),
+		}
+		if kind := r.IntN(4); kind < 2 && config.Plan.Spares == nil {
+			config.Outlast, config.JoinTimeout, config.MinNodes, config.Resizable = true, 20*time.Second, kind*(n+1)/2, kind == 1
 		}
 		var actions []Action
 		c.Machine, actions = New(config)
@@ -50,7 +55,7 @@ func TestEveryJobEndsOnceAndNoAttemptsOverlap(t *testing.T) {
 			}
 			c.next()
 		}
-		if c.step(Tick{}); len(c.ends) != 1 || len(c.running) > 0 || (c.ends[0].Code == 0) != (c.ends[0].Report == "") {
+		if c.step(Tick{}); len(c.ends) != 1 || c.requests != 0 || len(c.running) > 0 && !c.ends[0].Leaving || (c.ends[0].Code == 0) != (c.ends[0].Report == "") {
 			t.Errorf("ended as %+v, with %d hosts still running", c.ends, len(c.running))
 		}
 		if t.Failed() {
@@ -120,7 +125,7 @@ func (c *cluster) deliver(host string, e Event) {
 	case FilesClosed:
 		c.open = false
 	case Message:
-		if _, stopped := e.Body.(control.Stopped); stopped {
+		if stopped, ok := e.Body.(control.Stopped); ok && c.running[host] != nil && c.running[host].Attempt == stopped.Attempt {
 			delete(c.running, host)
 		}
 	}
@@ -128,10 +133,20 @@ func (c *cluster) deliver(host string, e Event) {
 }
 
 func (c *cluster) strike(host string) {
-	switch start, kind := c.running[host], c.IntN(12); {
+	switch start, kind := c.running[host], c.IntN(18); {
 	case kind == 0:
 		c.step(Interrupted{Signal: syscall.SIGTERM})
+	case kind >= 16 && c.Outlast:
+		c.step(HostOffered{Host: hosts.Host{Name: fmt.Sprint("h", 1+c.IntN(len(c.Plan.Hosts)+c.MinNodes)), Slots: 3}})
+	case kind >= 16:
+		c.step(HostOffered{hosts.Host{Name: fmt.Sprint("new", c.IntN(3))}, c.request()})
+	case kind >= 14 && !c.Outlast:
+		c.step(HostWithdrawn{host, c.request()})
+	case kind == 13 && c.Outlast && c.IntN(4) == 0:
+		c.step(Superseded{})
 	case !c.agents[host]:
+	case kind >= 12:
+		c.post(host, Message{Host: host, Body: control.Signal{Signal: syscall.SIGTERM}})
 	case kind < 4:
 		c.post(host, AgentGone{Host: host, Why: "killed", At: c.clock})
 	case kind < 6:
@@ -146,12 +161,21 @@ func (c *cluster) strike(host string) {
 	}
 }
 
+// request is a call of the user's, which must be answered once.
+func (c *cluster) request() *int {
+	c.requests++
+	return new(-1)
+}
+
 func (c *cluster) perform(actions []Action) {
 	for _, action := range actions {
 		switch a := action.(type) {
 		case StartAgents:
 			var e AgentsStarted
 			for i, h := range a.Hosts {
+				if c.agents[h.Name] {
+					c.t.Errorf("%s gets a second agent", h.Name)
+				}
 				if e.Agents = append(e.Agents, agentOn(h)); i >= a.Required && c.IntN(3) == 0 {
 					e.Agents[i].Err = errors.New("no route")
 				}
@@ -216,7 +240,14 @@ func (c *cluster) resume(r Reply) {
 		c.t.Errorf("a call of instance %d is answered twice", *call)
 	}
 	c.replied[call] = true
-	start := c.running[c.Plan.Instances[*call].Host]
+	if *call < 0 {
+		c.requests--
+		return
+	}
+	var start *control.Start
+	if *call < len(c.Plan.Instances) {
+		start = c.running[c.Plan.Instances[*call].Host]
+	}
 	switch _, joined := r.Body.(control.Roster); {
 	case start == nil || r.Err != nil || c.exited[*call]:
 	case joined:

@@ -1,6 +1,8 @@
 package supervisor
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -71,8 +73,9 @@ func (m *Machine) concludeSnapshot() {
 		complete.holders, cost = append(complete.holders, holders), max(cost, save.Cost)
 	}
 	m.snapshot = complete
+	m.releaseLeaving()
 	for _, h := range m.liveHosts() {
-		m.do(Send{h.Host.Name, control.Keep{Snapshot: complete.SnapshotID}})
+		m.do(Send{h.Host.Name, control.Keep{Snapshot: complete.SnapshotID, Shards: len(a.instances)}})
 	}
 
 	// The first to finish has also waited for the last. Going by the previous
@@ -88,10 +91,41 @@ func (m *Machine) concludeSnapshot() {
 	m.release(&a.saving, control.Save{Step: next}, nil)
 }
 
+// takeOverSnapshot finds the newest snapshot that any agent knows to be complete, and who holds its shards.
+func (m *Machine) takeOverSnapshot() {
+	live := m.liveHosts()
+	newest := slices.MaxFunc(live, func(a, b *host) int {
+		return cmp.Or(a.Held.Snapshot.Attempt-b.Held.Snapshot.Attempt, cmp.Compare(a.Held.Snapshot.Step, b.Held.Snapshot.Step))
+	}).Held
+	if newest.Kept == 0 {
+		return
+	}
+	m.snapshot = &snapshot{newest.Snapshot, make([][]*host, newest.Kept)}
+	for _, h := range live {
+		for _, shard := range h.Held.Shards {
+			if shard.SnapshotID == newest.Snapshot {
+				m.snapshot.holders[shard.Instance] = append(m.snapshot.holders[shard.Instance], h)
+			}
+		}
+	}
+}
+
+func (m *Machine) fromSnapshot() string {
+	if m.snapshotSources() == nil {
+		return ""
+	}
+	return fmt.Sprint(", from the snapshot of step ", m.snapshot.Step)
+}
+
 // snapshotSources says where each instance finds its shard. If one has gone with
 // its holders, the snapshot is forgotten.
 func (m *Machine) snapshotSources() (sources []string) {
 	if m.snapshot == nil {
+		return nil
+	}
+	if len(m.snapshot.holders) != len(m.Plan.Instances) {
+		m.logf(Warning, "the snapshot of step %d has shards for %d instances, and so is of no use", m.snapshot.Step, len(m.snapshot.holders))
+		m.snapshot = nil
 		return nil
 	}
 	for i, holders := range m.snapshot.holders {

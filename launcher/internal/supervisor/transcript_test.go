@@ -73,11 +73,20 @@ func (p *player) play(words []string) {
 		var actions []Action
 		p.Machine, actions = New(testConfig(word(1), word(4), number(2), number(3)))
 		p.record(actions)
+	case "nodes": // MIN, or 0 for a fixed size
+		p.Outlast, p.JoinTimeout, p.MinNodes, p.Resizable = true, time.Minute, number(1), number(1) > 0
+	case "arrives", "add": // HOST SLOTS
+		p.step(HostOffered{hosts.Host{Name: word(1), Slots: number(2)}, map[string]any{"add": -1}[word(0)]})
+	case "remove": // HOST
+		p.step(HostWithdrawn{word(1), -1})
 	case "agents": // [HOST that fails]
 		var e AgentsStarted
 		for _, h := range p.start.Hosts {
 			if e.Agents = append(e.Agents, agentOn(h)); h.Name == word(1) {
 				e.Agents[len(e.Agents)-1].Err = errors.New("no route")
+				if p.start.Required > 0 {
+					e.Err = errors.New("no route")
+				}
 			}
 		}
 		p.step(e)
@@ -140,7 +149,7 @@ func (p *player) record(actions []Action) {
 	for _, action := range actions {
 		text := fmt.Sprintf("%T %+v", action, action)
 		switch a := action.(type) {
-		case Publish:
+		case Publish, Started:
 			continue
 		case Log:
 			if text = "say " + a.Text; a.Level > Info {
@@ -160,6 +169,7 @@ func (p *player) record(actions []Action) {
 			}
 		case Reply:
 			text = fmt.Sprintf("reply to instance %d %T %v", a.Call, a.Body, a.Err)
+			text = strings.Replace(text, "instance -1", "the user", 1)
 		case End:
 			text = fmt.Sprintf("end with code %d %s %v", a.Code, a.Report, a.Err)
 		}

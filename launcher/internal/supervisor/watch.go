@@ -14,6 +14,9 @@ const paceWindow = 20
 
 func (m *Machine) watchHosts() {
 	for _, h := range m.liveHosts() {
+		if start := m.change.starting; start != nil && start.Rebind {
+			return
+		}
 		h.silent += m.Tick()
 		if lost(h.silent, m.HangTimeout, h.suspected) {
 			m.lose(h, fmt.Sprintf("it has not answered for %v", h.silent), m.now.Add(-h.silent), h.Local)

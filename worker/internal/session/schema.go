@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/polaunch/polaunch/internal/synced"
+
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/safetensors"
 	"github.com/polaunch/polaunch/worker/internal/checkpoint"
@@ -61,7 +63,7 @@ func InitSchema(cfg *config.Config) (stored models.Stored, err error) {
 	}
 	for _, beside := range []string{cfg.Model.Init, weights} {
 		stored.Path = filepath.Join(filepath.Dir(beside), record.SchemaFile)
-		if stored.Text, err = os.ReadFile(stored.Path); !errors.Is(err, fs.ErrNotExist) {
+		if stored.Text, err = os.ReadFile(synced.Path(stored.Path)); !errors.Is(err, fs.ErrNotExist) {
 			stored.Hidden = hiddenWidths(weights)
 			return stored, fault.Mark(fault.Input, err)
 		}

@@ -11,6 +11,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/polaunch/polaunch/internal/synced"
+
 	"github.com/polaunch/polaunch/collective"
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/kernel"
@@ -77,7 +79,7 @@ func (t *trainer) initWeights(ctx context.Context) error {
 	}
 	var file *io.SectionReader
 	if t.Leader() {
-		f, err := os.Open(path)
+		f, err := os.Open(synced.Path(path))
 		if err != nil {
 			return fault.Inputf("%s: model.init: %w", t.Config.Origin("model.init"), err)
 		}

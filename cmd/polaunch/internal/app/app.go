@@ -32,7 +32,9 @@ type app struct {
 	settings []options.Setting
 	launch   *options.Launch
 	// further are the programs after the first, on a line that has several.
-	further []segment
+	further  []segment
+	args     []string // as they were typed
+	detached bool
 }
 
 // Main runs polaunch with the arguments after the program's name, and returns its exit code.
@@ -49,7 +51,8 @@ func Main(args []string, stdin *os.File, stdout, stderr io.Writer) int {
 			return instance.Report(bench.Run(ctx, stdout))
 		}
 	}
-	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, args: args, detached: os.Getenv(detachedVariable) != ""}
+	_ = os.Unsetenv(detachedVariable)
 	return a.exitCode(a.run(ctx, args))
 }
 
@@ -106,6 +109,9 @@ func (a *app) readLaunchFlags(c *cli.Context) (err error) {
 	launches := slices.Contains([]string{"", "train", "infer", "compile", "bench", runCommand, "doctor"}, c.Args().First())
 	if a.launch, err = options.Resolve(a.settings, launches && (c.NArg() > 0 || len(a.settings) > 0)); err != nil {
 		return err
+	}
+	if a.launch.Detach && !a.detached && !a.launch.DryRun && slices.Contains([]string{"train", "infer", "bench", runCommand}, c.Args().First()) {
+		return a.detach(a.args) // which is never nil, so that nothing more runs here
 	}
 	for _, notice := range a.launch.Notices {
 		a.notice(notice)

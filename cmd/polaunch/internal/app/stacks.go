@@ -16,7 +16,7 @@ func (a *app) stacksCommand() *cli.Command {
 		Name:        "stacks",
 		Usage:       "show where a running job's instances are, in Python or Go",
 		ArgsUsage:   "[JOB]",
-		Description: "Equal stacks are shown once. JOB is a job's id, or the start of one; it may be left out if only one job runs.",
+		Description: "Equal stacks are shown once. " + aboutJob + " It may be left out if only one job runs.",
 		Before:      a.local(0, 1),
 		Action: func(c *cli.Context) error {
 			jobs, err := launcher.Status()
@@ -35,6 +35,9 @@ func (a *app) stacksCommand() *cli.Command {
 }
 
 func findJob(jobs []launcher.JobStatus, id string) (launcher.JobStatus, error) {
+	if i := slices.IndexFunc(jobs, func(job launcher.JobStatus) bool { return job.Name == id }); i >= 0 && id != "" {
+		return jobs[i], nil
+	}
 	jobs = slices.DeleteFunc(jobs, func(job launcher.JobStatus) bool { return !strings.HasPrefix(job.ID, id) })
 	if len(jobs) != 1 {
 		return launcher.JobStatus{}, fault.Inputf("%d running jobs have an id that starts with %q; polaunch status lists them all", len(jobs), id)

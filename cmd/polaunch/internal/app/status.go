@@ -1,9 +1,11 @@
 package app
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -18,15 +20,26 @@ func (a *app) statusCommand() *cli.Command {
 		Name:        "status",
 		Usage:       "list your running jobs, or one job's instances",
 		ArgsUsage:   "[JOB]",
-		Description: "It sees the jobs that you launched from this machine. JOB is a job's id, or the start of one.",
-		Flags:       []cli.Flag{jsonFlag("instance")},
+		Description: "It sees the jobs that you launched from this machine. " + aboutJob,
+		Flags:       []cli.Flag{jsonFlag("instance, and each ended job"), &cli.BoolFlag{Name: "all", Usage: "add the jobs that have ended", DisableDefaultText: true}},
 		Before:      a.local(0, 1),
 		Action: func(c *cli.Context) error {
 			jobs, err := launcher.Status()
 			if err != nil {
 				return err
 			}
-			return a.printStatus(jobs, c.Args().First(), c.Bool("json"))
+			id, asJSON := c.Args().First(), c.Bool("json")
+			if record, err := launcher.Find(id); err == nil && !record.Running {
+				return a.printEnded([]launcher.Record{record}, asJSON)
+			}
+			if err := a.printStatus(jobs, id, asJSON); err != nil || id != "" || !c.Bool("all") {
+				return err
+			}
+			records, err := launcher.Records()
+			if len(jobs) > 0 && !asJSON {
+				fmt.Fprintln(a.stdout)
+			}
+			return cmp.Or(err, a.printEnded(slices.DeleteFunc(records, func(r launcher.Record) bool { return r.Running }), asJSON))
 		},
 	}
 }
@@ -69,13 +82,13 @@ func printInstancesJSON(w io.Writer, jobs []launcher.JobStatus) error {
 }
 
 func printJobs(table io.Writer, jobs []launcher.JobStatus) {
-	fmt.Fprintln(table, "JOB\tPID\tAGE\tINSTANCES\tRESTARTS\tSTEP\tSNAPSHOT\tDIRECTORY\tCOMMAND")
+	fmt.Fprintln(table, "JOB\tNAME\tPID\tAGE\tINSTANCES\tRESTARTS\tSTEP\tSNAPSHOT\tDIRECTORY\tCOMMAND")
 	for _, job := range jobs {
 		step := job.Snapshot // which may be newer than the last word from the instances
 		for _, in := range job.Instances {
 			step = max(step, in.Step)
 		}
-		fmt.Fprintf(table, "%s\t%d\t%v\t%d\t%d\t%d\t%d\t%s\t%.200s\n", job.ID, job.PID, time.Since(job.Started).Round(time.Second),
+		fmt.Fprintf(table, "%s\t%s\t%d\t%v\t%d\t%d\t%d\t%d\t%s\t%.200s\n", job.ID, job.Name, job.PID, time.Since(job.Started).Round(time.Second),
 			len(job.Instances), job.Restarts, step, job.Snapshot, quote([]string{job.Dir}), quote(job.Command))
 	}
 }
@@ -92,4 +105,20 @@ func printInstances(table io.Writer, job launcher.JobStatus) {
 		}
 		fmt.Fprintf(table, "%d\t%s\t%d\t%d\t%.0f\t%s\n", in.Instance, in.Host, in.PID, in.Step, in.SamplesPerSecond, state)
 	}
+}
+
+func (a *app) printEnded(records []launcher.Record, asJSON bool) error {
+	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	if !asJSON && len(records) > 0 {
+		fmt.Fprintln(table, "JOB\tNAME\tSTARTED\tRESTARTS\tCODE\tCOMMAND\tCAUSE")
+	}
+	for _, r := range records {
+		if cause, _, _ := strings.Cut(r.Cause, "\n"); !asJSON {
+			fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\t%.60s\t%.200s\n", r.ID, r.Name, r.Started.Local().Format(time.DateTime), r.Restarts, r.Code,
+				quote(r.Command), strings.TrimSuffix(cause, "; its last lines on stderr:"))
+		} else if err := json.NewEncoder(a.stdout).Encode(r); err != nil {
+			return err
+		}
+	}
+	return table.Flush()
 }

@@ -39,6 +39,7 @@ type Group struct {
 func Groups() []Group {
 	return []Group{
 		{"Size and hosts", layoutFlags()},
+		{"Long jobs", longJobFlags()},
 		{"Network", networkFlags()},
 		{"Failures", failureFlags()},
 		{"PyTorch", pythonFlags()},

@@ -23,6 +23,7 @@ const (
 
 // Launch is what the launch flags ask for.
 type Launch struct {
+	Detach        bool
 	DryRun        bool
 	PrintTopology bool
 	NoStdin       bool

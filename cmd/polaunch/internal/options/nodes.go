@@ -25,10 +25,10 @@ const (
 func (l *Launch) settleNodes() error {
 	job, meet := &l.job, &l.job.Rendezvous
 	if l.standalone {
-		if job.Nodes > 1 {
+		if job.Nodes > 1 && job.MinNodes != 1 {
 			return fmt.Errorf("--standalone means one node, but --nnodes is %d", job.Nodes)
 		}
-		job.Nodes = 1
+		job.Nodes, job.MinNodes = 1, 0
 	}
 	meet.Dynamic = l.backend == "c10d" && job.Nodes > 0
 	if meet.Rank != nil && *meet.Rank >= max(job.Nodes, 1) && !meet.Dynamic {
@@ -87,6 +87,8 @@ func (l *Launch) readRendezvousConf(list string) error {
 			err = errors.New("it has no value")
 		case key == "join_timeout" || key == "timeout" && meet.Timeout == 0:
 			meet.Timeout, err = timeout(value)
+		case key == "last_call_timeout":
+			meet.LastCall, err = grace(value)
 		case key == "is_host":
 			meet.Lead, err = optional(ParseSwitch)(cmp.Or(map[string]string{"t": "1", "y": "1", "f": "0", "n": "0"}[strings.ToLower(value)], value))
 		default:

@@ -44,6 +44,22 @@ func layoutFlags() []*Flag {
 	}}
 }
 
+func longJobFlags() []*Flag {
+	return []*Flag{{
+		Name: "detach", perRun: true,
+		Usage: "return once the job has started, and print its id",
+		set:   into(ParseSwitch, func(l *Launch) *bool { return &l.Detach }),
+	}, {
+		Name: "name", Value: "NAME",
+		Usage: "a name for the job, for logs, wait, stop and hosts",
+		set:   into(text, func(l *Launch) *string { return &l.job.Name }),
+	}, {
+		Name: "sync", Value: "DIR", isPath: true,
+		Usage: "copy this folder to the hosts, and run in the copy",
+		set:   into(text, func(l *Launch) *string { return &l.job.Sync }),
+	}}
+}
+
 func networkFlags() []*Flag {
 	return []*Flag{{
 		Name: "ssh-command", Value: "COMMAND",

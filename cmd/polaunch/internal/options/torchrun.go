@@ -2,7 +2,7 @@ package options
 
 import (
 	"cmp"
-	"fmt"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -16,9 +16,9 @@ func torchrunFlags() []*Flag {
 		Usage: "instances on each host",
 		set:   into(processesPerNode, func(l *Launch) *int { return &l.job.InstancesPerHost }),
 	}, {
-		Name: "nnodes", Aliases: []string{"nnode"}, Value: "N",
+		Name: "nnodes", Aliases: []string{"nnode"}, Value: "N|MIN:MAX",
 		Usage: "hosts; with no host list, start polaunch on each, with one $" + tokenVariable,
-		set:   into(nodeCount, func(l *Launch) *int { return &l.job.Nodes }),
+		set:   (*Launch).setNodes,
 	}, {
 		Name: "node-rank", Value: "N",
 		Usage: "this node's number (default: in the order of arrival)",
@@ -33,7 +33,7 @@ func torchrunFlags() []*Flag {
 		set:   into(text, func(l *Launch) *string { return &l.backend }),
 	}, {
 		Name: "rdzv-conf", Value: "KEY=VALUE,...",
-		Usage: "join_timeout in seconds, and is_host for the node that leads",
+		Usage: "join_timeout and last_call_timeout in seconds, and is_host",
 		set:   (*Launch).readRendezvousConf,
 	}, {
 		Name: "rdzv-id", Value: "NAME",
@@ -114,12 +114,14 @@ func fromVariables(given []Setting) (settings []Setting) {
 	return settings
 }
 
-func nodeCount(value string) (int, error) {
+func (l *Launch) setNodes(value string) (err error) {
 	least, most, isRange := strings.Cut(value, ":")
-	if isRange && least != most {
-		return 0, fmt.Errorf("an elastic range such as %s is not supported; give one number, and --max-restarts to survive failures", value)
+	if l.job.MinNodes = 0; !isRange || least == most {
+		l.job.Nodes, err = count(least)
+	} else if l.job.MinNodes, err = count(least); err == nil {
+		l.job.Nodes, err = between(most, l.job.MinNodes, math.MaxInt32)
 	}
-	return count(least)
+	return err
 }
 
 // Command returns what each instance runs for a program and its arguments.

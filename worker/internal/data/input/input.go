@@ -11,6 +11,8 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/polaunch/polaunch/internal/synced"
+
 	"github.com/polaunch/polaunch/internal/fault"
 )
 
@@ -33,7 +35,7 @@ type File struct {
 
 // Open opens a regular file. Its errors name the file and are of kind [fault.Input].
 func Open(path string) (*File, error) {
-	stat, err := os.Stat(path)
+	stat, err := os.Stat(synced.Path(path))
 	if err != nil {
 		return nil, pathError(path, err)
 	}
@@ -43,7 +45,7 @@ func Open(path string) (*File, error) {
 	if !stat.Mode().IsRegular() {
 		return nil, fault.Inputf("%s is not a regular file; data is read more than once, so save it first", path)
 	}
-	opened, err := os.Open(path)
+	opened, err := os.Open(synced.Path(path))
 	if err != nil {
 		return nil, pathError(path, err)
 	}

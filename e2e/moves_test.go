@@ -1,0 +1,143 @@
+package e2e
+
+import (
+	"syscall"
+	"testing"
+
+	"github.com/polaunch/polaunch/internal/testhosts"
+)
+
+// movesOn waits until a trial has gone on far enough to hold a snapshot. Steps go on record as one begins.
+func (j *job) movesOn() *job {
+	j.t.Helper()
+	for range 2 {
+		steps := j.stepsOnRecord()
+		j.until("more steps", func() bool { return j.stepsOnRecord() > steps })
+	}
+	return j
+}
+
+// held is a trial that lasts through a few moves, and has no checkpoint to fall back on.
+func held(flags ...string) (trial, []string) {
+	tr := trialOf(5000)
+	return tr, tr.args(flags, "--set", "checkpoint.every_steps=0")
+}
+
+func TestTrainingMovesBetweenHosts(t *testing.T) {
+	cluster, me := newCluster(t, 2), user(t)
+	me.prefix = cluster.Prefix()
+	tr, args := held("--name", "a", "-n", "3", "--max-restarts", "1", "--ssh-command", cluster.SSHCommand())
+	j := me.start(t, args...).movesOn()
+	me.start(t, "hosts", "a", "remove", "localhost").exits(2).endsWith("no host is left")
+	me.start(t, "hosts", "a", "add", "localhost").exits(2).endsWith("in the job already")
+	cluster.Hosts[1].RefuseKey()
+	me.start(t, "hosts", "a", "add", "host2").exits(1).endsWith("Permission denied")
+	j.restarted(0)
+
+	me.start(t, "hosts", "a", "add", "host1").exits(0)
+	me.start(t, "hosts", "a", "remove", "localhost").exits(0)
+	j.prints(`instance 2 on host1\n.*restart 1\), from the snapshot(?s:.*)move from localhost to host1\n.*restart 2\), from the snapshot`)
+	tr.endsAsUnbroken(j)
+}
+
+// startElastic starts a node whose instances say the world's size, and wait.
+func startElastic(t *testing.T, h, leader *testhosts.Host) *job {
+	flags := "--nnodes 1:3 --nproc-per-node 2 --hang-timeout 2s --rdzv-backend c10d --rdzv-conf last_call_timeout=0.1 --rdzv-endpoint " + leader.Address
+	return startNode(t, h, nodeToken, flags, "sh", "-c", "echo $RANK of $WORLD_SIZE; exec sleep 600")
+}
+
+func TestAnElasticJobGrowsAndShrinks(t *testing.T) {
+	hosts := newCluster(t, 3).Hosts
+	first := startElastic(t, hosts[0], hosts[0]).printsTimes(2, "of 2")
+	second, third := startElastic(t, hosts[1], hosts[0]), startElastic(t, hosts[2], hosts[0])
+	for _, node := range []*job{first, second, third} {
+		node.printsTimes(2, "of 6")
+	}
+	hosts[2].CutOff()
+	first.prints(`of 6\n(?s:.*)0 of 4`)
+	second.signal(syscall.SIGTERM)
+	second.exits(143)
+	first.prints(`of 6\n(?s:.*)0 of 2`)
+	hosts[2].Restore()
+	third.prints(`of 6\n(?s:.*)2 of 4`)
+	third.signal(syscall.SIGINT)
+	first.exits(130)
+	third.exits(130)
+}
+
+// pods are two nodes that train, in one folder.
+type pods struct {
+	t     *testing.T
+	hosts []*testhosts.Host
+	me    launch
+	trial trial
+	args  []string
+}
+
+func newPods(t *testing.T) *pods {
+	p := &pods{t: t, hosts: newCluster(t, 2).Hosts, me: user(t)}
+	p.me.env = append(p.me.env, "POLAUNCH_TOKEN="+nodeToken)
+	p.trial, p.args = held("--nnodes", "2", "--nproc-per-node", "1", "--hang-timeout", "2s", "--rdzv-endpoint", p.hosts[0].Address)
+	return p
+}
+
+func (p *pods) start(rank int) *job {
+	l := p.me
+	l.prefix = p.hosts[rank].Prefix()
+	return l.start(p.t, p.args...)
+}
+
+func TestEvictedNodesComeBack(t *testing.T) {
+	p := newPods(t)
+	nodes := []*job{p.start(0), p.start(1)}
+	for _, rank := range []int{1, 0} {
+		nodes[0].movesOn()
+		nodes[rank].signal(syscall.SIGTERM)
+		nodes[rank].exits(143)
+		nodes[1-rank].prints("waiting up to 10m")
+		nodes[rank] = p.start(rank)
+		nodes[0].prints("from the snapshot of step")
+	}
+	p.trial.endsAsUnbroken(nodes[0])
+	nodes[1].exits(0)
+}
+
+func TestNodesAreStoppedOnPurposeAtOnce(t *testing.T) {
+	p := newPods(t)
+	p.args = append(p.args, "--set", "steps=10000000", "--resume")
+	for _, stop := range []func(first, second *job){
+		func(first, second *job) { second.signal(syscall.SIGTERM); first.signal(syscall.SIGTERM) },
+		func(_, _ *job) {
+			l := p.me
+			l.prefix = p.hosts[1].Prefix()
+			l.start(t, "stop", "second").exits(0)
+		},
+	} {
+		first := p.start(0)
+		p.args = append([]string{"--name", "second"}, p.args...)
+		second := p.start(1)
+		p.args = p.args[2:]
+		first.movesOn()
+		stop(first, second)
+		first.exits(143)
+		second.exits(143)
+	}
+}
+
+func TestNodeZeroIsStartedAgain(t *testing.T) {
+	for name, sig := range map[string]syscall.Signal{"killed": syscall.SIGKILL, "paused": syscall.SIGSTOP} {
+		t.Run(name, func(t *testing.T) {
+			p := newPods(t)
+			old, second := p.start(0), p.start(1)
+			old.movesOn().signal(sig)
+			first := p.start(0)
+			first.prints(`going on with job \w+, which the other nodes were running, from the snapshot of step`)
+			if first.movesOn(); sig == syscall.SIGSTOP {
+				old.signal(syscall.SIGCONT)
+				old.exits(1).endsWith("without this node 0")
+			}
+			p.trial.endsAsUnbroken(first)
+			second.exits(0)
+		})
+	}
+}
