@@ -5,8 +5,9 @@
 #   kubectl apply -f configs/kubernetes.yaml
 #   kubectl logs -f --tail=-1 -l job-name=train,batch.kubernetes.io/job-completion-index=0
 #
-# The image needs polaunch on its PATH. Pod 0 is the launcher: it prints all the
-# output, and the run's folder is on its disk.
+# The image needs polaunch on its PATH. Pod 0 leads the job, and the run's folder is on
+# its disk. If any pod is evicted, pod 0 too, the others wait for its replacement, and
+# the job goes on from the snapshots in their memory.
 apiVersion: v1
 kind: Service
 metadata:
@@ -25,9 +26,14 @@ spec:
   completionMode: Indexed
   completions: 4
   parallelism: 4
-  # polaunch restarts instances itself, and moves those of a pod that dies to the others.
-  # backoffLimit: 0 would end those too. Before Kubernetes 1.29, use it instead of this.
-  backoffLimitPerIndex: 0
+  # polaunch restarts instances itself, so a pod is replaced only if it was evicted or killed.
+  podReplacementPolicy: Failed
+  podFailurePolicy:
+    rules:
+      - action: Ignore
+        onPodConditions: [{type: DisruptionTarget}]
+      - action: FailJob
+        onExitCodes: {containerName: polaunch, operator: NotIn, values: [137, 143]}
   template:
     spec:
       subdomain: train

@@ -1,11 +1,14 @@
 package e2e
 
 import (
+	"bytes"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/polaunch/polaunch/internal/needs"
 )
@@ -101,4 +104,24 @@ func TestSyncNeedsNoSharedFiles(t *testing.T) {
 
 	write("table.csv", "x,y\n"+strings.Repeat("1,a\n2,b\n", 20))
 	s.start(me, "--sync", ".", "train", "--set", "data.train=table.csv", "--set", "steps=2").trained()
+}
+
+// BenchmarkSecondSync reports what --sync adds to a start when the host has all of 10,000 files already.
+func BenchmarkSecondSync(b *testing.B) {
+	l := launch{dir: b.TempDir(), env: []string{"XDG_CACHE_HOME=" + b.TempDir()}}
+	for i := range 10_000 {
+		name := filepath.Join(l.dir, fmt.Sprint(i/100), fmt.Sprint(i, ".py"))
+		_, _ = os.MkdirAll(filepath.Dir(name), 0o755), os.WriteFile(name, bytes.Repeat([]byte(name), 40), 0o644)
+	}
+	timed := func(args ...string) time.Duration {
+		began := time.Now()
+		l.start(b, append(args, "true")...).exits(0)
+		return time.Since(began)
+	}
+	timed("--sync", ".")
+	var added time.Duration
+	for b.Loop() {
+		added += timed("--sync", ".") - timed()
+	}
+	b.ReportMetric(added.Seconds()/float64(b.N), "s-added")
 }

@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/polaunch/polaunch/internal/testhosts"
 )
@@ -140,4 +142,20 @@ func TestNodeZeroIsStartedAgain(t *testing.T) {
 			second.exits(0)
 		})
 	}
+}
+
+// BenchmarkPlannedMove reports how long training pauses when a host is added or removed.
+func BenchmarkPlannedMove(b *testing.B) {
+	j := launch{}.start(b, "--name", "moved", "-n", "4", "-H", "127.0.0.2", "train", "--out", "out", "--set", "steps=10000000")
+	var paused time.Duration
+	moves := 0
+	for b.Loop() {
+		j.movesOn()
+		began := time.Now()
+		run(b, "hosts", "moved", []string{"add", "remove"}[moves%2], "127.0.0.3")
+		moves++
+		j.until("training", func() bool { return strings.Count(j.stderr.String(), "resuming from the snapshot") == moves })
+		paused += time.Since(began)
+	}
+	b.ReportMetric(paused.Seconds()/float64(moves), "s-paused")
 }

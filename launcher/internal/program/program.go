@@ -134,7 +134,7 @@ func (c Command) Python() bool {
 }
 
 // ownStore matches a program that puts a store, or its port, where it likes.
-var ownStore = regexp.MustCompile(`MASTER_(PORT|ADDR)['"]\]\s*=[^=]|MASTER_PORT=|tcp://|TCPStore\(`)
+var ownStore = regexp.MustCompile(`MASTER_(PORT|ADDR)['"]\]\s*=[^=]|MASTER_PORT=|tcp://|TCPStore\(|USE_AGENT_STORE=False`)
 
 // JoinsStore reports whether the command would use a store that is served for it at MASTER_PORT.
 // PyTorch never serves one while it is told of the agent's, so in doubt the port is left to the program.
