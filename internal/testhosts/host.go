@@ -67,6 +67,7 @@ UsePAM no
 func (h *Host) boot() {
 	h.c.t.Helper()
 	script := fmt.Sprintf(`mount -t tmpfs none /run
+mount -t sysfs none /sys
 mkdir /run/sshd
 echo %s >/proc/sys/kernel/hostname
 %s -D -f '%s' -E '%s' &

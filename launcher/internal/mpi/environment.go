@@ -3,6 +3,7 @@ package mpi
 import (
 	"fmt"
 	"net"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -49,5 +50,16 @@ func (w *World) Defaults(given []string, crowded bool, network string) []string 
 	if network != "" {
 		env = append(env, "FI_TCP_IFACE="+network)
 	}
+	if network != "" && onlyTCP(network) {
+		env = append(env, "UCX_NET_DEVICES="+network)
+	}
 	return env
+}
+
+// onlyTCP reports whether UCX knows the interface, and has no RDMA device that naming it would rule out.
+// Left to itself, UCX also tries interfaces such as docker0, whose address is the same on every host.
+func onlyTCP(network string) bool {
+	rdma, _ := os.ReadDir("/sys/class/infiniband")
+	_, err := os.Stat("/sys/class/net/" + network)
+	return err == nil && len(rdma) == 0
 }
