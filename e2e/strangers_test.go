@@ -114,7 +114,7 @@ func tryWrongSecret(t *testing.T, address netip.AddrPort) {
 func TestIdleConnectionsDoNotUseUpAJobsFiles(t *testing.T) {
 	needs.Linux(t)
 	l := launch{prefix: []string{"sh", "-c", `ulimit -n 1024; exec "$@"`, "sh"}}
-	j := l.stepper(t, "--max-restarts 1", "-do hold")
+	j := l.stepper(t, "--max-restarts 1 --transport tcp", "-do hold")
 	j.prints("^holding")
 	for _, address := range j.listeners("tcp") {
 		for range 1100 {

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/polaunch/polaunch/internal/fdlimit"
 )
 
 // TCP is a Transport with one connection for each direction between two members.
@@ -21,6 +23,7 @@ type TCP struct {
 	TLS       *tls.Config // or nil
 
 	sockets sockets
+	pending fdlimit.Pending
 	readers sync.WaitGroup
 	to      atomic.Pointer[Receiver]
 }
@@ -40,20 +43,23 @@ func (t *TCP) Listen(_ context.Context, to Receiver) error {
 			if err != nil { // out of descriptors, perhaps because of strangers
 				time.Sleep(10 * time.Millisecond)
 			} else if t.sockets.add(conn) {
-				t.readers.Go(func() { t.serve(conn, to) })
+				loggedIn := t.pending.Add(conn)
+				t.readers.Go(func() { t.serve(conn, to, loggedIn) })
 			}
 		}
 	})
 	return nil
 }
 
-func (t *TCP) serve(socket net.Conn, to Receiver) {
+func (t *TCP) serve(socket net.Conn, to Receiver, loggedIn func()) {
 	defer t.sockets.close(socket)
 	conn := socket
 	if t.TLS != nil {
 		conn = tls.Server(socket, t.TLS)
 	}
-	if member, err := serverHandshake(conn, t.Key, t.Self); err == nil && member < len(t.Addresses) {
+	member, err := serverHandshake(conn, t.Key, t.Self)
+	loggedIn()
+	if err == nil && member < len(t.Addresses) {
 		to.Stream(member, conn)
 	}
 }

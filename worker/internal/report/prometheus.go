@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/fdlimit"
 )
 
 const requestTimeout = 10 * time.Second
@@ -38,8 +39,15 @@ func serveMetrics(addr string, figures func() []metric) (*exporter, error) {
 	registry.MustRegister(collector(figures))
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	// No client logs in, so each stays pending until newer ones displace it, and none can use up the trainer's descriptors.
+	var clients fdlimit.Pending
+	admit := func(conn net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			clients.Add(conn)
+		}
+	}
 	s := &exporter{
-		http: &http.Server{Handler: mux, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout},
+		http: &http.Server{Handler: mux, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, ConnState: admit},
 		addr: listener.Addr(), done: make(chan struct{}),
 	}
 	go func() {
