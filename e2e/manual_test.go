@@ -34,7 +34,7 @@ func examplesOf(page string) (examples []example) {
 var (
 	ours = regexp.MustCompile(`^(echo \w+ \| )?polaunch |^mpicc `)
 	// elsewhere matches a command that needs other machines, minutes, or a file that the page leaves to the reader.
-	elsewhere = regexp.MustCompile(`-H [a-z]+\d?[:,]|--nnodes|[ /](train|fit)\.py$|[ =]train\.py|mpi-program|custom-model|\.onnx|--config |--metrics-addr|--detach --name run1|status 4ys3|stacks|runs/(clicks|a) `)
+	elsewhere = regexp.MustCompile(`-H [a-z]+\d?[:,]|--nnodes|[ /](train|fit)\.py$|[ =]train\.py|mpi-program|custom-model|\.onnx|--config |--metrics-addr|--detach --name run1|status 4ys3|stacks|runs/(clicks|a|newton) `)
 )
 
 // Each page's commands run in order, in a folder that has the checkout's examples and some small data.
@@ -74,10 +74,22 @@ func (e example) run(t *testing.T, me launch) {
 	code, stderr := j.wait(), j.stderr.String()
 	switch {
 	case parsedOnly:
-		if code != 0 && !regexp.MustCompile(`no such file|does not exist|launches nothing`).MatchString(stderr) {
+		if code != 0 && !regexp.MustCompile(`no such file|does not exist|there is no |launches nothing`).MatchString(stderr) {
 			t.Errorf("%s is refused: %s", e.command, stderr)
 		}
 	case code != 0 && !strings.Contains(e.prints, fmt.Sprint("code ", code)) && !strings.Contains(command, " compare "):
 		t.Errorf("%s exits with %d: %s", e.command, code, stderr)
+	default:
+		printed := wordsOf(j.stdout.String() + stderr)
+		for line := range strings.Lines(e.prints) {
+			if !strings.Contains(line, "...") && !strings.Contains(printed, wordsOf(line)) {
+				t.Errorf("%s does not print %q", e.command, line)
+			}
+		}
 	}
 }
+
+var varying = regexp.MustCompile(`\S*[\d/]\S*|\s`)
+
+// wordsOf drops the figures, paths and spacing, which vary from run to run.
+func wordsOf(text string) string { return varying.ReplaceAllString(text, "") }

@@ -63,11 +63,13 @@ UsePAM no
 }
 
 // boot starts sshd under a shell that is the host's first process. sshd writes its
-// pid file once it listens.
+// pid file once it listens. By the boot id, UCX tells whether it may share memory with a peer.
 func (h *Host) boot() {
 	h.c.t.Helper()
 	script := fmt.Sprintf(`mount -t tmpfs none /run
 mount -t sysfs none /sys
+cat /proc/sys/kernel/random/uuid >/run/boot_id
+mount --bind /run/boot_id /proc/sys/kernel/random/boot_id
 mkdir /run/sshd
 echo %s >/proc/sys/kernel/hostname
 %s -D -f '%s' -E '%s' &

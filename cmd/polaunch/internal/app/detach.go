@@ -10,8 +10,9 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/polaunch/polaunch/launcher"
 	"golang.org/x/sys/unix"
+
+	"github.com/polaunch/polaunch/launcher"
 )
 
 // detachedVariable marks the process that runs a job for --detach. Its standard output takes the job's id.

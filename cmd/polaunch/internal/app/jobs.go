@@ -8,8 +8,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/polaunch/polaunch/launcher"
 	"github.com/urfave/cli/v2"
+
+	"github.com/polaunch/polaunch/launcher"
 
 	"github.com/polaunch/polaunch/internal/fault"
 )
