@@ -9,6 +9,7 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+	"unicode/utf8"
 
 	"github.com/urfave/cli/v2"
 
@@ -114,11 +115,19 @@ func (a *app) printEnded(records []launcher.Record, asJSON bool) error {
 	}
 	for _, r := range records {
 		if cause, _, _ := strings.Cut(r.Cause, "\n"); !asJSON {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\t%.60s\t%.200s\n", r.ID, r.Name, r.Started.Local().Format(time.DateTime), r.Restarts, r.Code,
-				quote(r.Command), strings.TrimSuffix(cause, "; its last lines on stderr:"))
+			fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d\t%s\t%s\n", r.ID, r.Name, r.Started.Local().Format(time.DateTime), r.Restarts, r.Code,
+				shorten(quote(r.Command), 60), shorten(strings.TrimSuffix(cause, "; its last lines on stderr:"), 200))
 		} else if err := json.NewEncoder(a.stdout).Encode(r); err != nil {
 			return err
 		}
 	}
 	return table.Flush()
+}
+
+// shorten cuts text to a column's width, and shows that it did.
+func shorten(text string, width int) string {
+	if utf8.RuneCountInString(text) <= width {
+		return text
+	}
+	return fmt.Sprintf("%.*s…", width-1, text)
 }
