@@ -32,10 +32,10 @@ def output(command: list[str], **env: str) -> str:
     return done.stdout
 
 
-def ours(binary: str, model: str, data: str, processes: int) -> float:
+def ours(binary: str, model: str, data: str, processes: int, precision: str = "float32") -> float:
     with tempfile.TemporaryDirectory() as out:
         command = [binary, "-n", str(processes), "train", "--config", CONFIGS[model], "--out", out]
-        command += ["--set", f"steps={STEPS[model]}"]
+        command += ["--set", f"steps={STEPS[model]}", "--set", f"precision={precision}"]
         output(command + (["--set", f"data.train={data}"] if model == "gpt2" else []))
         return float(json.loads(Path(out, "summary.json").read_text())["samples_per_second"])
 
@@ -62,6 +62,12 @@ def compare(binary: str, model: str, data: str, counts: list[int], rounds: int) 
         print(f"-n 1 over -n 2: {mine[1] / mine[2]:.2f}")
 
 
+def compare_precisions(binary: str, data: str, rounds: int) -> None:
+    taken = [[ours(binary, "gpt2", data, 2, precision) for precision in ("bfloat16", "float32")] for _ in range(rounds)]
+    half, full = (statistics.median(side) for side in zip(*taken, strict=True))
+    print(f"-n 2 in bfloat16 over float32: {half:,.1f} / {full:,.1f} = {half / full:.2f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="*", metavar="MODEL", help="mlp or gpt2; by default both")
@@ -82,6 +88,8 @@ def main() -> None:
         for model in args.models or CONFIGS:
             data, counts = (FASHION, "1,2,16") if model == "mlp" else (str(text), "1,2")
             compare(binary, model, data, [int(n) for n in (args.processes or counts).split(",")], args.rounds)
+            if model == "gpt2":
+                compare_precisions(binary, data, args.rounds)
 
 
 if __name__ == "__main__":
