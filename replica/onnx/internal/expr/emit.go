@@ -10,6 +10,8 @@ type emitter struct {
 	g *replica.Graph
 	// The micro batch is so many copies of the file's batch, less the samples that are missing from the last.
 	batch, copies, missing int
+	// A value's slices share one view of it, so that their gradients fill one tensor.
+	sliced map[*Value]replica.Tensor
 }
 
 // Emit adds to g the ops that the outputs need, and returns the outputs, with the input's samples along their first axis.
@@ -24,7 +26,7 @@ func (b *Builder) Emit(g *replica.Graph, outputs ...*Value) []replica.Tensor {
 		}
 	}
 	defer g.SetLocation("")
-	e, done, layers := &emitter{g: g, batch: 1, copies: 1}, map[*Value]placed{}, map[string]bool{"": true}
+	e, done, layers := &emitter{g: g, batch: 1, copies: 1, sliced: map[*Value]replica.Tensor{}}, map[*Value]placed{}, map[string]bool{"": true}
 	for _, v := range b.values {
 		if !needed[v] {
 			continue

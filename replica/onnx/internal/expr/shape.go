@@ -137,9 +137,12 @@ func (v *Value) Slice(axis, start, count, step int) *Value {
 	case step != 1 && count > 1:
 		return v.Gather(axis, v.b.Constant(Int, []int{count}, func(i int) float64 { return float64(start + i*step) }), NoPadding)
 	}
-	out := v.derive("slice", shape, func(_ *emitter, in []placed) placed {
+	out := v.derive("slice", shape, func(e *emitter, in []placed) placed {
 		p := in[0]
-		return placed{p.full(p.order).Slice(slices.Index(p.order, axis+1), start, start+count), with(p.dims, axis+1, count), p.order}
+		if _, ok := e.sliced[v]; !ok {
+			e.sliced[v] = p.full(p.order)
+		}
+		return placed{e.sliced[v].Slice(slices.Index(p.order, axis+1), start, start+count), with(p.dims, axis+1, count), p.order}
 	})
 	out.axes = []int{axis, start}
 	return out
