@@ -3,7 +3,7 @@
 import copy
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -211,3 +211,43 @@ def test_data_that_fits_is_taken_and_other_data_is_refused(jobs: Jobs) -> None:
     assert "moved on by one token" in run("tokens", 2, x=rows[:, 1:], y=rows[:, 1:])
     assert "below the vocabulary's 9" in run("tokens", 2, tokens=rows + 1)
     assert "was exported for 4 tokens" in run("tokens", 2, "--set model.context=5", tokens=rows)
+    (jobs.folder / "book.txt").write_text("a text of bytes")
+    assert "the model scores 9 tokens" in run("tokens", 2, "--set data.train=book.txt --set data.test=", tokens=rows)
+
+
+class Ending(nn.Module):
+    def __init__(self, scores: int, last: Callable[[torch.Tensor], torch.Tensor]) -> None:
+        super().__init__()
+        self.embedding, self.linear, self.last = nn.Embedding(9, 2), nn.Linear(8, scores), last
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.last(self.linear(self.embedding(x).flatten(1)))
+
+
+@pytest.mark.parametrize(
+    ("scores", "last", "loss", "labels"),
+    [
+        (3, lambda s: s.softmax(1), lambda p, y: F.nll_loss(p.log(), y), torch.arange(3)),
+        (1, lambda s: s.sigmoid().squeeze(1), F.binary_cross_entropy, torch.arange(2.0)),
+        (1, lambda s: s.sigmoid().squeeze(1), F.mse_loss, torch.linspace(0, 1, BATCH)),
+    ],
+    ids=["softmax", "sigmoid", "regression"],
+)
+def test_a_module_may_end_in_probabilities(
+    jobs: Jobs, scores: int, last: Callable, loss: Callable, labels: torch.Tensor
+) -> None:
+    module, x, y = Ending(scores, last), torch.randint(9, (BATCH, 4)), labels.repeat(BATCH)[:BATCH]
+    polaunch.export(module, x, jobs.folder / "net.onnx")
+    np.savez(jobs.folder / "data.npz", x=x, y=y)
+    train(jobs, "run")
+    assert losses(jobs, "run")[0] == pytest.approx(loss(module(x), y).item(), rel=1e-5)
+
+    jobs.run("polaunch infer --from run --data data.npz --out predicted")
+    module.load_state_dict(load_file(jobs.folder / "run/model.safetensors"))
+    predicted = np.loadtxt(jobs.folder / "predicted/predictions.csv", delimiter=",", skiprows=1, ndmin=2)
+    np.testing.assert_allclose(predicted[:, -scores:], module(x).detach().view(BATCH, -1), atol=1e-5)
+
+    x[7, 2] = 9
+    np.savez(jobs.folder / "data.npz", x=x, y=y)
+    for command in "infer --from run --data data.npz", "train --config run/config.yaml":
+        assert "9 is no row of the model's embedding" in jobs.run(f"polaunch {command}", 2)

@@ -3,7 +3,7 @@
 //	model, err := onnx.Open("net.onnx")
 //	...
 //	g := replica.NewGraph()
-//	scores := model.Build(g.Input("images", replica.Float32, 32, 3, 32, 32))
+//	scores := model.Logits(g.Input("images", replica.Float32, 32, 3, 32, 32))
 //	g.Minimize(scores.CrossEntropy(g.Input("labels", replica.Int32, 32)).Mean(), optimizer.Config{Type: optimizer.AdamW})
 //
 // The file holds a forward pass with one input, whose first axis is the batch. docs/onnx.md has the rest for users.

@@ -105,6 +105,30 @@ func (m *Model) Notices() []string {
 // x's first axis is the batch, and may have any size, also if the file was exported for one size.
 // As with any op, a mistake becomes the graph's [replica.Graph.Err].
 func (m *Model) Build(x replica.Tensor) replica.Tensor {
+	return m.build(x, func(_ *expr.Builder, _, output *value) *value { return output })
+}
+
+// Logits is [Model.Build] for a cross entropy. It leaves out a last softmax over the classes, a last sigmoid of one score,
+// and their logarithms. An output that is made from probabilities in any other way is an error.
+func (m *Model) Logits(x replica.Tensor) replica.Tensor {
+	return m.build(x, func(_ *expr.Builder, _, output *value) *value { return output.Logits() })
+}
+
+// Range holds the indexes from Low up to, but without, High.
+type Range = expr.Range
+
+// IndexRanges returns for each element of a sample of the given shape the rows of the embeddings that it indexes.
+// It is nil if the model has none that takes the input as it stands.
+func (m *Model) IndexRanges(sample []int) (ranges []Range) {
+	m.build(replica.NewGraph().Input("x", m.Input().DType, append([]int{2}, sample...)...), func(b *expr.Builder, input, output *value) *value {
+		ranges = b.IndexRanges(input, output)
+		return input
+	})
+	return ranges
+}
+
+// build emits what choose makes of the file's first output.
+func (m *Model) build(x replica.Tensor, choose func(b *expr.Builder, input, output *value) *value) replica.Tensor {
 	g, in, shape := x.Graph(), m.Input(), x.Shape()
 	fits := func(want, got int) bool { return want == 0 || want == got }
 	if g.Err() != nil || x.DType() != in.DType || len(shape) == 0 || in.Sample != nil && !slices.EqualFunc(in.Sample, shape[1:], fits) {
@@ -113,8 +137,9 @@ func (m *Model) Build(x replica.Tensor) replica.Tensor {
 	t := m.newTranslator()
 	var outputs []replica.Tensor
 	if err := expr.Catch(func() {
-		t.values[in.Name] = t.b.Input(x, typeOf(m.inputs[0].Type), cmp.Or(m.fixedBatch(), shape[0]))
-		outputs = t.b.Emit(g, t.graph(m.file.Graph)...)
+		input := t.b.Input(x, typeOf(m.inputs[0].Type), cmp.Or(m.fixedBatch(), shape[0]))
+		t.values[in.Name] = input
+		outputs = t.b.Emit(g, choose(t.b, input, t.graph(m.file.Graph)[0]))
 	}); err != nil || g.Err() != nil {
 		return g.Fail(fmt.Errorf("%s: %w", t.b.At.Location, err))
 	}

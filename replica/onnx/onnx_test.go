@@ -1,9 +1,11 @@
 package onnx_test
 
 import (
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -138,6 +140,74 @@ func TestWithoutMetadataTensorsOfSeveralFloatsAreTrained(t *testing.T) {
 	}
 }
 
+func TestLogitsComeFromBeforeTheLastProbabilities(t *testing.T) {
+	graph := func(scores int, lines ...string) []byte {
+		nodes := [][]byte{floats("w", 4, scores), floats("v", scores, 3), floats("one", 1), node("s = MatMul x w"), int64s("last", []int{1}, -1), int64s("zero", nil, 0)}
+		for _, line := range lines {
+			line, axis, _ := strings.Cut(line, " along ")
+			var attributes [][]byte
+			if axis != "" {
+				attributes = append(attributes, attribute("axis", int(axis[0]-'0')))
+			}
+			nodes = append(nodes, node(line, attributes...))
+		}
+		return model([]int{4}, nodes...)
+	}
+	trained := func(content []byte, build func(*onnx.Model, replica.Tensor) replica.Tensor) ([]replica.Weight, error) {
+		y := build(must.Get(read(content)), replica.NewGraph().Input("x", replica.Float32, 2, 4).Scale(0.01))
+		if err := y.Graph().Err(); err != nil {
+			return nil, err
+		}
+		return step(t, y), nil
+	}
+	for _, c := range []struct {
+		scores int
+		lines  string
+		want   string // an error, or "kept" if nothing is left out
+	}{
+		{3, "y = Softmax s", ""},
+		{3, "y = LogSoftmax s", ""},
+		{3, "p = Softmax s; y = Log p", ""},
+		{3, "u = Unsqueeze s last; p = Softmax u along 1; y = Flatten p", ""},
+		{3, "u = Transpose s; p = Softmax u along 0; y = Transpose p", ""},
+		{1, "p = Sigmoid s; y = Squeeze p last", ""},
+		{1, "p = Sigmoid s; y = Log p", ""},
+		{3, "p = Softmax s; y = MatMul p v", "kept"},
+		{3, "p = Sigmoid s; y = Mul p s", "kept"},
+		{3, "y = Sigmoid s", "Sigmoid: the output, of shape [2 3], gives each class"},
+		{3, "y = Softmax s along 0", "Softmax: it does not run across"},
+		{1, "y = Softmax s", "Softmax: it does not run across"},
+		{2, "p = Softmax s; y = Gather p zero along 1", "Softmax: the output is made from"},
+		{3, "p = LogSoftmax s; y = Exp p", "LogSoftmax: the output is made from"},
+		{3, "p = Softmax s; q = Sigmoid s; y = Mean p q", "the output is made from"},
+		{3, "e = Exp s; total = ReduceSum e last; y = Div e total", "Div: the output is made from"},
+		{3, "y = ArgMax s along 1", "training needs scores"},
+	} {
+		content := graph(c.scores, strings.Split(c.lines, "; ")...)
+		got, err := trained(content, (*onnx.Model).Logits)
+		if c.want == "" {
+			content = graph(c.scores, "y = Identity s")
+		} else if c.want != "kept" {
+			if err == nil || !strings.Contains(err.Error(), c.want) {
+				t.Errorf("%s: got %v, want %q", c.lines, err, c.want)
+			}
+			continue
+		}
+		if want := must.Get(trained(content, (*onnx.Model).Build)); err != nil || want == nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %v and %v, want %v", c.lines, got, err, want)
+		}
+	}
+}
+
+func TestIndexRangesFollowEachColumnToItsTable(t *testing.T) {
+	m := must.Get(read(model([]int{3}, floats("users", 7, 2), floats("items", 5, 2), int64s("first", nil, 0), int64s("last", nil, 2),
+		node("ids = Cast x", attribute("to", 7)), node("user = Gather ids first", attribute("axis", 1)), node("item = Gather ids last", attribute("axis", 1)),
+		node("u = Gather users user"), node("i = Gather items item"), node("y = Mul u i"))))
+	if got, want := m.IndexRanges([]int{3}), []onnx.Range{{Low: -7, High: 7}, {Low: math.MinInt, High: math.MaxInt}, {Low: -5, High: 5}}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
 // randomNode is a file with one operator, whose inputs and attributes are drawn without regard to its rules.
 func randomNode(seed uint64) []byte {
 	rng := rand.New(rand.NewPCG(seed, 0))
@@ -178,6 +248,8 @@ func tryFile(t *testing.T, content []byte) (built bool) {
 	m, y, err := build(content)
 	if err == nil {
 		m.StateDict(nil, 0)
+		m.IndexRanges(m.Input().Sample)
+		m.Logits(replica.NewGraph().Input("x", m.Input().DType, append([]int{2}, m.Input().Sample...)...))
 		step(t, y)
 	}
 	return err == nil

@@ -35,7 +35,7 @@ func functionRules() map[string]func(*call) *value {
 		"Cos":   unary(func(x *value) *value { return x.Map("cos", math.Cos, replica.Tensor.Cos) }),
 		"Elu":   func(n *call) *value { return elu(n.in(0), n.float("alpha", 1)) },
 		"Erf":   unary((*value).Erf),
-		"Exp":   unary(exp),
+		"Exp":   unary((*value).Exp),
 		"Floor": unary(floor),
 		"Gelu":  func(n *call) *value { return n.in(0).GELU(n.text("approximate", "none") == "none") },
 		"HardSigmoid": func(n *call) *value {
@@ -48,7 +48,7 @@ func functionRules() map[string]func(*call) *value {
 		"IsInf":      isInf,
 		"IsNaN":      unary(isNaN),
 		"LeakyRelu":  func(n *call) *value { return leaky(n.in(0), n.in(0).Like(n.float("alpha", 0.01))) },
-		"Log":        unary(log),
+		"Log":        unary((*value).Log),
 		"Mish":       unary(func(x *value) *value { return x.Mul(softplus(x).Tanh()) }),
 		"Neg":        unary(func(x *value) *value { return x.Times(-1) }),
 		"Not":        unary((*value).Not),
@@ -94,8 +94,6 @@ func arithmeticRules() map[string]func(*call) *value {
 	}
 }
 
-func exp(x *value) *value   { return x.Map("exp", math.Exp, replica.Tensor.Exp) }
-func log(x *value) *value   { return x.Map("log", math.Log, replica.Tensor.Log) }
 func floor(x *value) *value { return x.Map("floor", math.Floor, replica.Tensor.Floor) }
 func abs(x *value) *value   { return x.Mul(sign(x)) }
 func isNaN(x *value) *value { return x.Equal(x).Not() }
@@ -113,7 +111,7 @@ func leaky(x, slope *value) *value {
 
 func elu(x *value, alpha float64) *value {
 	positive := x.ReLU()
-	return positive.Add(exp(x.Sub(positive)).Plus(-1).Times(alpha))
+	return positive.Add(x.Sub(positive).Exp().Plus(-1).Times(alpha))
 }
 
 func isInf(n *call) *value {

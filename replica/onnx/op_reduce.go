@@ -13,13 +13,10 @@ func reductionRules() map[string]func(*call) *value {
 		"CumSum":            cumSum,
 		"GlobalAveragePool": unary(func(x *value) *value { return x.Mean(spatial(x)...) }),
 		"GlobalMaxPool":     unary(func(x *value) *value { return x.Max(spatial(x)...) }),
-		"LogSoftmax": alongAxis(func(x *value, axis int) *value {
-			x = x.Sub(x.Max(axis))
-			return x.Sub(log(exp(x).Sum(axis)))
-		}),
-		"ReduceL2":   reduction(norm),
-		"ReduceMax":  reduction((*value).Max),
-		"ReduceMean": reduction((*value).Mean),
+		"LogSoftmax":        alongAxis((*value).LogSoftmax),
+		"ReduceL2":          reduction(norm),
+		"ReduceMax":         reduction((*value).Max),
+		"ReduceMean":        reduction((*value).Mean),
 		"ReduceMin": reduction(func(x *value, axes ...int) *value {
 			if x.Type == expr.Bool {
 				return x.Not().Max(axes...).Not()

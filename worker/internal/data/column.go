@@ -45,7 +45,8 @@ type Column struct {
 	// MissingWords stand for a missing value in this column, besides the usual spellings.
 	MissingWords []string `json:"missing_words,omitempty"`
 
-	Unit string `json:"unit,omitempty"` // that may follow a number
+	Unit      string `json:"unit,omitempty"`       // that may follow a number
+	UnitComma bool   `json:"unit_comma,omitempty"` // such a number has a decimal comma
 
 	// Words each have an input. The empty one is a missing value.
 	Words []string `json:"words,omitempty"`
@@ -89,7 +90,7 @@ func (c *Column) number(t table, at int) (float64, error) {
 	text := t.Cell(at)
 	if truth, ok := cell.Boolean(text); ok {
 		return truth, nil
-	} else if value, unit, ok := cell.Quantity(text); ok && unit == c.Unit && math.Abs(value) <= math.MaxFloat32 {
+	} else if value, unit, ok := cell.Quantity(text, c.UnitComma); ok && unit == c.Unit && math.Abs(value) <= math.MaxFloat32 {
 		return value, nil
 	} else if !math.IsNaN(x) {
 		return 0, t.Errorf(at, "%s is too large for float32", csvfile.Quote(text))

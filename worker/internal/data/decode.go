@@ -28,9 +28,7 @@ func (src source) decode(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	if about.Schema.Format = schemaFormat; src.Module != nil {
-		about.Schema.Module, about.Schema.Integers = true, src.Module.Integers
-	}
+	about.Schema.Format, about.Schema.Module = schemaFormat, src.Module != nil
 	return out.finish(about)
 }
 
@@ -55,6 +53,7 @@ func (src source) decodeTable(out *blobWriter) (about description, err error) {
 	a, isArray := t.(*arrayTable)
 	about.Bytes, about.ID = isArray && a.isPixels() && about.Schema.Pixels, findID(t, columns, at, label)
 	features, labels := newEncoder(about.Schema, columns, at), &labelColumn{labelEncoder: newLabelEncoder(about.Schema), at: label}
+	check := src.Module.rowCheck(about.Schema, t, at)
 	for t.Next() {
 		keep, err := labels.add(t, src)
 		var row []float32
@@ -63,8 +62,9 @@ func (src source) decodeTable(out *blobWriter) (about description, err error) {
 		case about.Bytes:
 			out.write(a.x.Bytes())
 		default:
-			row, err = features.encode(t)
-			err = cmp.Or(err, src.Module.checkIntegers(t, row))
+			if row, err = features.encode(t); err == nil {
+				err = check(row)
+			}
 			out.write(safetensors.Bytes(row))
 		}
 		if err != nil {
@@ -110,6 +110,9 @@ func (l *labelColumn) add(t table, src source) (keep bool, err error) {
 	case noLabel:
 		if l.missing++; l.missing == 1 {
 			l.firstMissing = t.Errorf(l.at, "the label is missing")
+			if text := t.Cell(l.at); text != "" && !l.schema.Regression {
+				l.firstMissing = t.Errorf(l.at, "the label %s stands for a missing one (if it is a class, rename it)", csvfile.Quote(text))
+			}
 		}
 		if src.Role != inference && l.schema.Chosen { // The recommender reads the keys of every row.
 			return false, fmt.Errorf("%w; fill it in or remove the row", l.firstMissing)

@@ -123,9 +123,9 @@ func (p *profile) words() map[string]int {
 }
 
 // unit returns the one that follows a number in every text, or "".
-func (p *profile) unit() (shared string) {
+func (p *profile) unit(decimalComma bool) (shared string) {
 	for text := range p.texts {
-		_, unit, ok := cell.Quantity(text)
+		_, unit, ok := cell.Quantity(text, decimalComma)
 		if shared = cmp.Or(shared, unit); !ok || unit != shared {
 			return ""
 		}
@@ -150,8 +150,9 @@ func (p *profile) decide(name string) Column {
 	switch {
 	case p.missing == p.rows:
 		return leftOut(name, kindConstant, "every value is missing")
-	case typed == 0 && len(words) > fewValues && p.unit() != "":
-		c.Unit, c.Reason = p.unit(), "it holds numbers with a unit"
+	case typed == 0 && len(words) > fewValues && cmp.Or(p.unit(false), p.unit(true)) != "":
+		c.UnitComma = p.unit(false) == ""
+		c.Unit, c.Reason = p.unit(c.UnitComma), "it holds numbers with a unit"
 		return c
 	case typed == 0, strays > 0 && p.truths > 0, markers && p.times.n == 0 && len(p.distinct) <= fewValues:
 		return category("it holds words")

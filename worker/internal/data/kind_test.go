@@ -134,6 +134,13 @@ func TestCodesAndRowsWithoutALabel(t *testing.T) {
 	}
 }
 
+func TestTheNoticeQuotesALabelThatIsTakenAsMissing(t *testing.T) {
+	train, _ := mustLoad(t, Spec{Train: write(t, "t.csv", generated("x,region", func(i int) string { return fmt.Sprint(i%7, ",", cycle("EU", "NA", "AS")(i)) }))})
+	if notes := fmt.Sprint(train.Notes()); !strings.Contains(notes, `"NA" stands for a missing one (if it is a class, rename it); leaving out 40 rows`) {
+		t.Errorf("got %s", notes)
+	}
+}
+
 func TestSplitKeepsTheMixOfClasses(t *testing.T) {
 	all, _ := mustLoad(t, Spec{Train: write(t, "t.csv", generated("x,y", func(i int) string { return fmt.Sprint(i, ".5,", min(i/30, 1)) }))})
 	train, validation, err := all.Split(0.1, 1, nil)

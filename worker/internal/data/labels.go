@@ -41,8 +41,8 @@ type labelProfile struct {
 	byText  map[string]*class // the first maxClasses and one more
 	numbers moments
 	rows    int
-	// quantities are the labels that have the first one's unit, such as 12.5 kg.
-	quantities moments
+	// quantities are the labels that have the first one's unit, such as 12.5 kg, read with a decimal point and with a decimal comma.
+	quantities [2]moments
 	unit       string
 }
 
@@ -50,11 +50,8 @@ func (p *labelProfile) add(t table, at int) error {
 	value, err := t.Number(at)
 	if p.rows++; math.Abs(value) <= math.MaxFloat32 {
 		p.numbers.add(value)
-	} else if p.quantities.n == p.rows-1 {
-		if x, unit, ok := cell.Quantity(t.Cell(at)); ok && math.Abs(x) <= math.MaxFloat32 && unit == cmp.Or(p.unit, unit) {
-			p.unit = strings.Clone(unit)
-			p.quantities.add(x)
-		}
+	} else {
+		p.addQuantity(t.Cell(at))
 	}
 	if c := p.byText[t.Cell(at)]; c != nil {
 		c.samples++
@@ -65,6 +62,18 @@ func (p *labelProfile) add(t table, at int) error {
 		p.byText[strings.Clone(t.Cell(at))] = &class{strings.Clone(canonical(text)), value, place, 1}
 	}
 	return err
+}
+
+func (p *labelProfile) addQuantity(text string) {
+	for i := range p.quantities {
+		if p.quantities[i].n < p.rows-1 {
+			continue
+		}
+		if x, unit, ok := cell.Quantity(text, i == 1); ok && math.Abs(x) <= math.MaxFloat32 && unit == cmp.Or(p.unit, unit) {
+			p.unit = strings.Clone(unit)
+			p.quantities[i].add(x)
+		}
+	}
 }
 
 // classes returns them in sorted order, numbers by value and before text. So the labels 0 to k-1 keep their numbers.
@@ -90,8 +99,8 @@ func (p *labelProfile) decide(s *Schema, path, task string) (note string, err er
 	case len(classes) == 1 && task != Regression:
 		return "", fault.Inputf("%s: every sample has the label %.40q; check data.label", path, classes[0].name)
 	}
-	if p.quantities.n == p.rows && (task == Regression || task != Classification && len(classes) > fewValues) {
-		if s.Regression, s.LabelUnit, p.numbers = true, p.unit, p.quantities; task != Regression {
+	if i := slices.IndexFunc(p.quantities[:], func(m moments) bool { return m.n == p.rows }); i >= 0 && (task == Regression || task != Classification && len(classes) > fewValues) {
+		if s.Regression, s.LabelUnit, s.LabelComma, p.numbers = true, p.unit, i == 1, p.quantities[i]; task != Regression {
 			note = fmt.Sprintf("predicting a number, since the labels are many different numbers of %.20q; for classes, set data.task to classification", p.unit)
 		}
 		return note, nil
@@ -218,7 +227,7 @@ func newLabelEncoder(s Schema) *labelEncoder {
 // encode returns the current row's label, and noLabel, unknownClass or else 0.
 func (e *labelEncoder) encode(t table, at int) (bits uint32, state int32, err error) {
 	if e.schema.Regression {
-		x, err := (&Column{Kind: kindNumber, Unit: e.schema.LabelUnit}).number(t, at)
+		x, err := (&Column{Kind: kindNumber, Unit: e.schema.LabelUnit, UnitComma: e.schema.LabelComma}).number(t, at)
 		if math.IsNaN(x) {
 			return math.Float32bits(float32(x)), noLabel, err
 		}

@@ -144,18 +144,18 @@ func Load(s Spec, needs Needs, share Share) (sets Sets, err error) {
 		vocabulary = max(vocabulary, (*other.set).Schema().Vocabulary)
 	}
 	if sets.Train.about.Schema.Vocabulary = vocabulary; needs.Context > 0 && needs.Vocabulary > 0 && vocabulary > needs.Vocabulary {
-		err = fault.Inputf("model.vocabulary is %d, and the bytes of a text need %d", needs.Vocabulary, byteVocabulary)
+		if err = fault.Inputf("model.vocabulary is %d, and the bytes of a text need %d", needs.Vocabulary, byteVocabulary); needs.Module != nil {
+			err = fault.Inputf("%s is text, whose bytes need a vocabulary of %d, and the model scores %d tokens; give it token ids, or export it with a larger vocabulary",
+				s.Train, byteVocabulary, needs.Vocabulary)
+		}
 	}
 	return sets, err
 }
 
 // LoadInference reads a file, with or without labels, for a model that was trained on schema.
 // Of the spec, only what describes a file's form counts. If content is not nil, it stands for the file.
-func LoadInference(path string, content []byte, s Spec, schema Schema, share Share) (*Set, error) {
-	needs := Needs{Schema: &schema, Context: schema.Context, Vocabulary: schema.Vocabulary}
-	if schema.Module {
-		needs.Module = &Module{Integers: schema.Integers}
-	}
+func LoadInference(path string, content []byte, s Spec, schema Schema, module *Module, share Share) (*Set, error) {
+	needs := Needs{Schema: &schema, Context: schema.Context, Vocabulary: schema.Vocabulary, Module: module}
 	return source{Needs: needs, Path: path, Role: inference, Header: s.Header, Tokens: s.Tokens, content: content}.load(share)
 }
 

@@ -55,7 +55,7 @@ func mustLoad(t testing.TB, spec Spec) (train, test *Set) {
 }
 
 func infer(path string, schema Schema) (*Set, error) {
-	return LoadInference(path, nil, Spec{}, schema, nil)
+	return LoadInference(path, nil, Spec{}, schema, nil, nil)
 }
 
 func everySample(s *Set) []int {

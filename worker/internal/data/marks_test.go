@@ -36,6 +36,17 @@ func TestThousandsPoints(t *testing.T) {
 	}
 }
 
+func TestUnitsWithDecimalCommas(t *testing.T) {
+	read := func(mark string) string {
+		weight := func(i int) string { return fmt.Sprint(50+i, mark, []string{"3", "125"}[i%2], " kg") }
+		train, _ := mustLoad(t, Spec{Train: write(t, "t.csv", generated("x;z;y", func(i int) string { return fmt.Sprint(weight(i), ";", i%7, ";", weight(2*i+i%3)) }))})
+		return fmt.Sprint(train.Schema().Features, train.Schema().Scale, show(train))
+	}
+	if comma, point := read(","), read("."); comma != point || comma[0] != '2' {
+		t.Errorf("got %.90s, want %.90s", comma, point)
+	}
+}
+
 func TestShortFileIsReadAsTheTrainingFileWas(t *testing.T) {
 	for _, c := range []struct {
 		cells       []string
@@ -48,7 +59,7 @@ func TestShortFileIsReadAsTheTrainingFileWas(t *testing.T) {
 	} {
 		train, _ := mustLoad(t, Spec{Train: write(t, "t.tsv", generated("x\tz\ty", func(i int) string { return fmt.Sprint(cycle(c.cells...)(i), "\t", i%7, "\t", i%2) }))})
 		read := func(text string) string {
-			return must.Get(LoadInference("new", []byte("x\tz\n"+text+"\t1\n"), Spec{}, train.Schema(), nil)).about.Fingerprint
+			return must.Get(LoadInference("new", []byte("x\tz\n"+text+"\t1\n"), Spec{}, train.Schema(), nil, nil)).about.Fingerprint
 		}
 		if read(c.short) != read(c.same) {
 			t.Errorf("after %q, %s is not read as %s", c.cells, c.short, c.same)

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/replica/onnx"
 	"github.com/polaunch/polaunch/worker/internal/data/array"
 	"github.com/polaunch/polaunch/worker/internal/data/input"
 )
@@ -18,6 +19,8 @@ type Module struct {
 	Integers bool // its input is
 	// Outputs gives the number of its scores for samples of a shape, which is nil for the rows of a table.
 	Outputs func(sample []int) (int, error) `json:"-"`
+	// IndexRanges gives the rows of the embeddings that each feature of such a sample indexes, or nil.
+	IndexRanges func(sample []int) []onnx.Range `json:"-"`
 }
 
 // exactIntegers is the range of the whole numbers that a sample's float32 features hold.
@@ -58,14 +61,30 @@ func (src source) checkShape(t table) error {
 	return nil
 }
 
-func (m *Module) checkIntegers(t table, row []float32) error {
-	if m == nil || !m.Integers {
+// rowCheck returns what refuses the features that the model cannot take. They come from the table's columns at.
+func (m *Module) rowCheck(s Schema, t table, at []int) func(row []float32) error {
+	var ranges []onnx.Range
+	if m != nil {
+		ranges = m.IndexRanges(s.Sample())
+	}
+	if ranges == nil && (m == nil || !m.Integers) {
+		return func([]float32) error { return nil }
+	}
+	var columns []int // of each number in a row
+	for i, c := range s.Inputs() {
+		columns = append(columns, slices.Repeat(at[i:i+1], c.numbers())...)
+	}
+	return func(row []float32) error {
+		for i, column := range columns {
+			switch x := float64(row[i]); {
+			case m.Integers && (x != math.Trunc(x) || math.Abs(x) >= exactIntegers):
+				return t.Errorf(column, "the model takes whole numbers below 2^24, and not %v", row[i])
+			case ranges != nil && (math.Trunc(x) < float64(ranges[i].Low) || x >= float64(ranges[i].High)):
+				return t.Errorf(column, "%v is no row of the model's embedding, whose ids go from 0 to %d", row[i], ranges[i].High-1)
+			}
+		}
 		return nil
 	}
-	if i := slices.IndexFunc(row, func(x float32) bool { return x != float32(int32(x)) || math.Abs(float64(x)) >= exactIntegers }); i >= 0 {
-		return t.Errorf(i, "the model takes whole numbers below 2^24, and not %v", row[i])
-	}
-	return nil
 }
 
 // decide is labelProfile.decide for a model whose number of outputs is given. The labels 0 to outputs-1 keep their

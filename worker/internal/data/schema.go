@@ -17,9 +17,7 @@ const schemaFormat = 2
 type Schema struct {
 	Format int `json:"format"`
 
-	// Module says that the user brought the model, and Integers that it takes those.
-	Module   bool `json:"module,omitempty"`
-	Integers bool `json:"integers,omitempty"`
+	Module bool `json:"module,omitempty"` // the user brought the model
 
 	// Context is the length of a sample of tokens. If it is set, nothing after Vocabulary is.
 	Context    int  `json:"context,omitempty"`
@@ -30,8 +28,9 @@ type Schema struct {
 	LabelAt    int      `json:"label_at,omitempty"` // the Columns that come before it
 	Regression bool     `json:"regression,omitempty"`
 	Classes    []string `json:"classes,omitempty"` // by index
-	// LabelUnit may follow the label of a regression.
-	LabelUnit string `json:"label_unit,omitempty"`
+	// LabelUnit may follow the label of a regression, which then has a decimal comma if LabelComma is set.
+	LabelUnit  string `json:"label_unit,omitempty"`
+	LabelComma bool   `json:"label_comma,omitempty"`
 	// Scale standardizes the label of a regression, if it is set.
 	Scale *Scale `json:"label_scale,omitempty"`
 	// Baseline is the label's mean, or each class's share, in the training data.
@@ -84,6 +83,14 @@ func (s Schema) Outputs() int {
 		return 1
 	}
 	return len(s.Classes)
+}
+
+// Sample returns the shape of one sample's features.
+func (s Schema) Sample() []int {
+	if s.Shape == nil {
+		return []int{s.Features}
+	}
+	return s.Shape
 }
 
 // Inputs returns the Columns, or for images a column for each pixel.

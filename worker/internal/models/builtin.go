@@ -137,7 +137,7 @@ func LoadInference(cfg *config.Config, module *Module, stored Stored, path strin
 	if err != nil {
 		return Inference{}, err
 	}
-	set, err := data.LoadInference(path, nil, cfg.Data.Spec, schema, share)
+	set, err := data.LoadInference(path, nil, cfg.Data.Spec, schema, module.needs(), share)
 	if err != nil {
 		return Inference{}, err
 	}

@@ -45,8 +45,12 @@ func OpenModule(cfg *config.Config, path string) (*Module, error) {
 	}
 	file, err := onnx.Open(path)
 	m, err := NewModule(cfg, file, err)
-	if err == nil && m.Input().Sample != nil && !slices.Contains(m.Input().Sample, 0) {
-		_, err = m.scores(m.Input().Sample)
+	if err != nil || m.Input().Sample == nil || slices.Contains(m.Input().Sample, 0) {
+		return m, err
+	}
+	scores, err := m.scores(m.Build, m.Input().Sample)
+	if err == nil && slices.Max(append(scores, 1)) > 1 { // One output may be a value, which the data decides.
+		_, err = m.scores(m.Logits, m.Input().Sample)
 	}
 	return m, err
 }
@@ -75,9 +79,9 @@ func (m *Module) files() map[string][]byte {
 }
 
 // scores returns the shape of the output for one sample.
-func (m *Module) scores(sample []int) ([]int, error) {
+func (m *Module) scores(build func(replica.Tensor) replica.Tensor, sample []int) ([]int, error) {
 	g, batch := replica.NewGraph(), cmp.Or(m.Input().Batch, 2)
-	shape := m.Build(g.Input(featuresInput, m.Input().DType, append([]int{batch}, sample...)...)).Shape()
+	shape := build(g.Input(featuresInput, m.Input().DType, append([]int{batch}, sample...)...)).Shape()
 	if g.Err() != nil {
 		return nil, g.Err()
 	} else if len(shape) == 0 || shape[0] != batch {
@@ -108,27 +112,42 @@ func (m *Module) sample(given []int) ([]int, error) {
 	return nil, fault.Inputf("%s takes samples of shape %v, and those of the data are %v%s", m.name, m.Input().Sample, given, hint)
 }
 
+// needs is what the reader of the data asks of the module.
+func (m *Module) needs() *data.Module {
+	if m == nil {
+		return nil
+	}
+	return &data.Module{Integers: m.Input().DType == replica.Int32, Outputs: m.outputs, IndexRanges: func(given []int) []onnx.Range {
+		if sample, err := m.sample(given); err == nil {
+			return m.IndexRanges(sample)
+		}
+		return nil // Building the model reports it.
+	}}
+}
+
+func (m *Module) outputs(given []int) (int, error) {
+	sample, err := m.sample(given)
+	if err != nil {
+		return 0, err
+	}
+	scores, err := m.scores(m.Build, sample)
+	if scores = slices.DeleteFunc(scores, func(extent int) bool { return extent == 1 }); len(scores) > 1 {
+		err = fault.Inputf("%s gives scores of shape %v for each sample, and the data has one label for each; for a language model, set data.task to next_token", m.name, scores)
+	}
+	return append(scores, 1)[0], err
+}
+
 // describe says what the module needs of its data. One that scores each token of a row of integers is a language model.
 func (m *Module) describe(cfg *config.Config, needs *data.Needs) error {
 	in := m.Input()
 	needs.AsIs, needs.Foreign, needs.Context = true, false, 0
-	needs.Module = &data.Module{Integers: in.DType == replica.Int32, Outputs: func(given []int) (int, error) {
-		sample, err := m.sample(given)
-		if err != nil {
-			return 0, err
-		}
-		scores, err := m.scores(sample)
-		if scores = slices.DeleteFunc(scores, func(extent int) bool { return extent == 1 }); len(scores) > 1 {
-			err = fault.Inputf("%s gives scores of shape %v for each sample, and the data has one label for each; for a language model, set data.task to next_token", m.name, scores)
-		}
-		return append(scores, 1)[0], err
-	}}
+	needs.Module = m.needs()
 	if task := cmp.Or(cfg.Data.Task, data.Auto); needs.Module.Integers && len(in.Sample) == 1 && (task == data.Auto || task == data.NextToken) {
 		context := cmp.Or(cfg.Model.Context, in.Sample[0], usualContext)
 		if in.Sample[0] != 0 && context != in.Sample[0] {
 			return cfg.Explain(fault.Inputf("model.context is %d, and %s was exported for %d tokens", context, m.name, in.Sample[0]))
 		}
-		scores, err := m.scores([]int{context})
+		scores, err := m.scores(m.Build, []int{context})
 		if len(scores) == 2 && scores[0] == context {
 			if data.IsBuiltin(cfg.Data.Train) {
 				return fault.Inputf("%s is a language model, and needs text or tokens in data.train", m.name)
@@ -156,21 +175,20 @@ func (m *Module) refuse(cfg *config.Config, because string, keys ...string) erro
 func (m *Module) model(schema data.Schema) Model {
 	return Model{Module: m, Schema: schema, Notes: m.Notices(), Build: func(g *replica.Graph, batch int) Outputs {
 		if schema.Context > 0 {
-			logits := m.Build(g.Input(tokensInput, replica.Int32, batch, schema.Context))
+			logits := m.Logits(g.Input(tokensInput, replica.Int32, batch, schema.Context))
 			return classify(logits, g.Input(labelsInput, replica.Int32, batch, schema.Context))
 		}
-		given := schema.Shape
-		if given == nil {
-			given = []int{schema.Features}
-		}
-		sample, err := m.sample(given)
+		sample, err := m.sample(schema.Sample())
 		if err != nil {
 			return Outputs{Loss: g.Fail(err)}
 		}
-		y := m.Build(g.Input(featuresInput, m.Input().DType, append([]int{batch}, sample...)...)).Reshape(batch, -1)
+		x := g.Input(featuresInput, m.Input().DType, append([]int{batch}, sample...)...)
 		if schema.Regression {
+			y := m.Build(x).Reshape(batch, -1)
 			return Outputs{Loss: y.SquaredError(g.Input(labelsInput, replica.Float32, batch, 1)), Scores: y}
-		} else if y.Dim(1) == 1 { // Against a score of 0, a logit's cross entropy is the binary one.
+		}
+		y := m.Logits(x).Reshape(batch, -1)
+		if y.Dim(1) == 1 { // Against a score of 0, a logit's cross entropy is the binary one.
 			y = g.Zeros(replica.Float32, batch, 1).Concat(1, y)
 		}
 		if y.Dim(1) != len(schema.Classes) {

@@ -81,7 +81,7 @@ func (m *MLP) Rows(ctx context.Context, rows []map[string]string, use func(outpu
 }
 
 func (m *MLP) predict(ctx context.Context, path string, content []byte, spec data.Spec, use func([]float32)) error {
-	set, err := data.LoadInference(path, content, spec, m.schema, nil)
+	set, err := data.LoadInference(path, content, spec, m.schema, nil, nil)
 	if err != nil {
 		return err
 	}

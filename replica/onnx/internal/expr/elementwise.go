@@ -206,6 +206,12 @@ func (v *Value) ReLU() *Value {
 // Sqrt returns the square root.
 func (v *Value) Sqrt() *Value { return v.Map("sqrt", math.Sqrt, replica.Tensor.Sqrt) }
 
+// Exp returns e to the power v.
+func (v *Value) Exp() *Value { return v.Map("exp", math.Exp, replica.Tensor.Exp) }
+
+// Log returns the natural logarithm.
+func (v *Value) Log() *Value { return v.Map("log", math.Log, replica.Tensor.Log) }
+
 // Tanh returns the hyperbolic tangent.
 func (v *Value) Tanh() *Value { return v.Map("tanh", math.Tanh, replica.Tensor.Tanh) }
 

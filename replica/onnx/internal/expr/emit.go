@@ -16,15 +16,7 @@ type emitter struct {
 
 // Emit adds to g the ops that the outputs need, and returns the outputs, with the input's samples along their first axis.
 func (b *Builder) Emit(g *replica.Graph, outputs ...*Value) []replica.Tensor {
-	needed := map[*Value]bool{}
-	for _, v := range outputs {
-		needed[v] = true
-	}
-	for _, v := range slices.Backward(b.values) {
-		for i := 0; needed[v] && i < len(v.in); i++ {
-			needed[v.in[i]] = true
-		}
-	}
+	needed := b.needed(outputs...)
 	defer g.SetLocation("")
 	e, done, layers := &emitter{g: g, batch: 1, copies: 1, sliced: map[*Value]replica.Tensor{}}, map[*Value]placed{}, map[string]bool{"": true}
 	for _, v := range b.values {
@@ -55,6 +47,19 @@ func (b *Builder) Emit(g *replica.Graph, outputs ...*Value) []replica.Tensor {
 		tensors[i] = e.result(done[v])
 	}
 	return tensors
+}
+
+func (b *Builder) needed(outputs ...*Value) map[*Value]bool {
+	needed := map[*Value]bool{}
+	for _, v := range outputs {
+		needed[v] = true
+	}
+	for _, v := range slices.Backward(b.values) {
+		for i := 0; needed[v] && i < len(v.in); i++ {
+			needed[v.in[i]] = true
+		}
+	}
+	return needed
 }
 
 func (e *emitter) result(p placed) replica.Tensor {

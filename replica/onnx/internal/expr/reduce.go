@@ -105,6 +105,16 @@ func (v *Value) Softmax(axis int) *Value {
 	return out
 }
 
+// LogSoftmax is the logarithm of Softmax.
+func (v *Value) LogSoftmax(axis int) *Value {
+	shifted := v.Sub(v.Max(axis))
+	out := shifted.Sub(shifted.Exp().Sum(axis).Log())
+	if out.op == "sub" {
+		out.op, out.items, out.axes = "log softmax", []*Value{v}, []int{v.Axis(axis)}
+	}
+	return out
+}
+
 // MatMul multiplies matrices, or stacks of them, as NumPy does.
 func (v *Value) MatMul(u *Value) *Value {
 	switch {

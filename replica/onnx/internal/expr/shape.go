@@ -191,7 +191,11 @@ const NoPadding = -1
 // Wrap counts negative indexes into an axis of the given extent from its end.
 func (v *Value) Wrap(extent int) *Value {
 	Require(v.Type == Int, "indexes must be integers, not %v", v)
-	return v.Less(v.Like(0)).Where(v.Plus(float64(extent)), v)
+	out := v.Less(v.Like(0)).Where(v.Plus(float64(extent)), v)
+	if out.op == "where" {
+		out.op = "wrap"
+	}
+	return out
 }
 
 // Gather replaces an axis by the axes of indexes into it, none of them negative.
@@ -215,7 +219,9 @@ func (v *Value) Gather(axis int, indexes *Value, padding int) *Value {
 			return v.Slice(axis, rows[0], 1, 1).Reshape(shape...)
 		}
 	}
-	return v.derive("gather", shape, func(e *emitter, in []placed) placed { return e.gather(in[0], in[1], axis+1, padding, shape) }, indexes)
+	out := v.derive("gather", shape, func(e *emitter, in []placed) placed { return e.gather(in[0], in[1], axis+1, padding, shape) }, indexes)
+	out.axes = []int{axis}
+	return out
 }
 
 // gather puts the axis outermost, so that each index picks one run of memory.

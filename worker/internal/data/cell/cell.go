@@ -93,12 +93,12 @@ func Number(text string, decimalComma bool) (value float64, ok bool) {
 }
 
 // Quantity reads a number with a unit after it, such as 12.5 kg.
-func Quantity(text string) (value float64, unit string, ok bool) {
+func Quantity(text string, decimalComma bool) (value float64, unit string, ok bool) {
 	end := strings.IndexFunc(text, func(r rune) bool { return unicode.IsLetter(r) || r == '°' })
 	if end <= 0 {
 		return 0, "", false
 	}
-	value, ok = Number(strings.TrimSpace(text[:end]), false)
+	value, ok = Number(strings.TrimSpace(text[:end]), decimalComma)
 	return value, Word(text[end:]), ok
 }
 

@@ -71,7 +71,7 @@ func LoadInference(path string, schema Schema, share data.Share) (Set, error) {
 		return nil, fault.Inputf("the run's description of its data is damaged, or has a format other than %d", schemaFormat)
 	}
 	keys, errKeys := loadKeys(source{Path: path, Columns: schema.Columns}, share)
-	dense, errDense := data.LoadInference(path, nil, data.Spec{}, schema.Dense, share)
+	dense, errDense := data.LoadInference(path, nil, data.Spec{}, schema.Dense, nil, share)
 	if err := cmp.Or(errKeys, errDense); err != nil {
 		return nil, err
 	}
