@@ -104,6 +104,32 @@ func TestEvictedNodesComeBack(t *testing.T) {
 	nodes[1].exits(0)
 }
 
+func TestAKilledNodeIsTakenBack(t *testing.T) {
+	p := newPods(t)
+	first, second := p.start(0), p.start(1)
+	first.movesOn()
+	second.signal(syscall.SIGKILL)
+	first.prints("moves from node1 to node0")
+	second = p.start(1)
+	first.prints("instance 1 on node1\n.*from the snapshot")
+	p.trial.endsAsUnbroken(first)
+	second.exits(0)
+}
+
+func TestANodeThatReturnsUnfitIsToldAndAnotherIsWaitedFor(t *testing.T) {
+	hosts := newCluster(t, 2).Hosts
+	start := func(rank int, program ...string) *job {
+		return startNode(t, hosts[rank], nodeToken, "--nnodes 2 --max-restarts 1 --rdzv-endpoint "+hosts[0].Address, program...)
+	}
+	say := []string{"sh", "-c", "echo $RANK is $LOCAL_RANK; exec sleep 600"}
+	first := start(0, say...)
+	start(1, say...).printsTimes(1, "1 is 0").signal(syscall.SIGKILL)
+	first.prints("waiting up to 10m")
+	start(1, "./missing").exits(2).endsWith("goes on without this node", "./missing does not exist")
+	start(1, say...).printsTimes(1, "1 is 0").signal(syscall.SIGINT)
+	first.exits(130)
+}
+
 func TestNodesAreStoppedOnPurposeAtOnce(t *testing.T) {
 	p := newPods(t)
 	p.args = append(p.args, "--set", "steps=10000000", "--resume")

@@ -194,6 +194,11 @@ func (j *Job) placeNodes(request plan.Request) (p Plan, err error) {
 	if p, err = plan.Place(request); err == nil && len(p.Hosts) < len(request.Hosts) {
 		err = fmt.Errorf("each of %d nodes (--nnodes) needs an instance, but the job has %d", len(request.Hosts), len(p.Instances))
 	}
+	for i, h := range p.Hosts {
+		if j.Instances == 0 { // torchrun's default of one for each node is a limit too
+			p.Hosts[i].Slots = len(h.Instances)
+		}
+	}
 	p.Rendezvous = true
 	return p, err
 }

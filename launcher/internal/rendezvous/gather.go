@@ -30,7 +30,7 @@ func (l *Leader) Gather(ctx context.Context) error {
 			return nil
 		}
 		if l.Arrival.MinNodes > 0 && came >= l.Arrival.MinNodes && lastCall == nil {
-			l.Log.Info().Msgf("%s; starting in %v, or when all have", missing, l.LastCall)
+			l.Log.Info().Msgf("%s; starting in %v, or when all have", missing, l.LastCall.Round(time.Millisecond))
 			lastCall = time.After(l.LastCall)
 		}
 		select {

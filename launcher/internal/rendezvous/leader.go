@@ -67,11 +67,31 @@ func (l *Leader) Previous(line string) *control.Boot {
 
 // Open gives the way to a new agent on a node.
 func (l *Leader) Open(_ context.Context, host hosts.Host) (*remote.Conn, error) {
+	return l.node(host.Name).open()
+}
+
+func (l *Leader) node(host string) *Node {
 	l.mu.Lock()
-	rank, _ := strconv.Atoi(strings.TrimPrefix(host.Name, "node"))
-	node := l.nodes[rank]
-	l.mu.Unlock()
-	return node.open()
+	defer l.mu.Unlock()
+	rank, _ := strconv.Atoi(strings.TrimPrefix(host, "node"))
+	return l.nodes[rank]
+}
+
+// TurnAway frees the place of a node whose agent did not come up. The node exits with the
+// error, unless that is recoverable: then it may arrive anew.
+func (l *Leader) TurnAway(host string, err error) {
+	node, kind := l.node(host), fault.KindOf(err)
+	if node.agent.Load() == nil { // another has the place by now
+		return
+	}
+	go func() {
+		defer node.link.Close()
+		ctx, cancel := context.WithTimeout(context.Background(), exitTimeout)
+		defer cancel()
+		if kind != fault.Recoverable {
+			_, _ = node.link.Call(ctx, control.Outcome{Code: kind.ExitCode(), Report: "the job goes on without this node: " + err.Error()})
+		}
+	}()
 }
 
 // Admit opens or closes the endpoint. A job of a fixed size leaves the port to its program while that runs.

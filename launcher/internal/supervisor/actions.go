@@ -19,6 +19,12 @@ type StartAgents struct {
 // Admit says whether nodes may arrive.
 type Admit struct{ On bool }
 
+// TurnAway tells a node that has arrived why the job goes on without it.
+type TurnAway struct {
+	Host string
+	Err  error
+}
+
 // Started says, once, that the job's instances are running.
 type Started struct{}
 

@@ -76,11 +76,12 @@ func (m *Machine) begin(number int) {
 	}
 }
 
-// masterAddr is the user's, unless that would lead each host to itself.
+// masterAddr is the user's, unless that would lead each host to itself, or to one that instance 0 has left.
 func (m *Machine) masterAddr() string {
 	own := m.attempt.hosts[0].Addr
 	addr, _ := netip.ParseAddr(m.MasterAddr)
-	if m.MasterAddr == "" || addr.IsUnspecified() || (addr.IsLoopback() || m.MasterAddr == "localhost") && !(hosts.Host{Name: own}).Local() {
+	moved := m.attempt.hosts[0].Host.Name != m.first[0].Name
+	if m.MasterAddr == "" || moved || addr.IsUnspecified() || (addr.IsLoopback() || m.MasterAddr == "localhost") && !(hosts.Host{Name: own}).Local() {
 		return own
 	}
 	return m.MasterAddr

@@ -143,7 +143,9 @@ func (m *Machine) take(offer HostOffered, e AgentsStarted) {
 	}
 	if e.Err != nil {
 		m.logf(Warning, "going on without %s: %v", name, e.Err)
-		m.reply(offer.Call, e.Err)
+		if m.reply(offer.Call, e.Err); offer.Call == nil {
+			m.do(TurnAway{name, e.Err})
+		}
 		return
 	}
 	m.logf(Info, "host %s joins the job", name)

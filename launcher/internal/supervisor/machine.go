@@ -59,6 +59,7 @@ type Machine struct {
 	now     time.Time
 	actions []Action
 
+	first     []plan.Host      // of the first plan
 	hosts     map[string]*host // spares too
 	kernels   kernel.Set
 	policy    failure.Policy
@@ -74,7 +75,7 @@ type Machine struct {
 
 // New returns a job that is connecting, and the action that it waits on.
 func New(c Config) (*Machine, []Action) {
-	m := &Machine{Config: c, hosts: map[string]*host{}, policy: failure.Policy{MaxRestarts: c.MaxRestarts, Builtin: c.Builtin}}
+	m := &Machine{Config: c, first: c.Plan.Hosts, hosts: map[string]*host{}, policy: failure.Policy{MaxRestarts: c.MaxRestarts, Builtin: c.Builtin}}
 	m.startAgents(StartAgents{Hosts: c.Plan.AllHosts(), Required: len(c.Plan.Hosts)})
 	return m, m.actions
 }

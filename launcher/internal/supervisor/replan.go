@@ -138,9 +138,10 @@ func (m *Machine) adopt(next plan.Plan) {
 			c.leaving = append(c.leaving, h.Host)
 		}
 	}
-	if c.absent > 0 {
-		m.do(Admit{m.MinNodes > 0})
-	} else {
+	if m.Outlast && m.MinNodes == 0 { // a job that goes on without a node still takes it back
+		m.do(Admit{len(next.Hosts) < len(m.first)})
+	}
+	if c.absent == 0 {
 		m.tell(last.story()...)
 	}
 	m.tell(next.Reason)

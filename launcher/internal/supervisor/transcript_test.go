@@ -75,6 +75,8 @@ func (p *player) play(words []string) {
 		p.record(actions)
 	case "nodes": // MIN, or 0 for a fixed size
 		p.Outlast, p.JoinTimeout, p.MinNodes, p.Resizable = true, time.Minute, number(1), number(1) > 0
+	case "master": // ADDRESS
+		p.MasterAddr = word(1)
 	case "arrives", "add": // HOST SLOTS
 		p.step(HostOffered{hosts.Host{Name: word(1), Slots: number(2)}, map[string]any{"add": -1}[word(0)]})
 	case "remove": // HOST
@@ -166,6 +168,9 @@ func (p *player) record(actions []Action) {
 			text = fmt.Sprintf("send %s %T %+v", a.Host, a.Body, a.Body)
 			if s, ok := a.Body.(control.Start); ok {
 				text = fmt.Sprintf("send %s Start attempt %d, instances %v, shards from %v", a.Host, s.Attempt, s.Plan.Hosts[s.Host].Instances, s.Sources)
+				if p.MasterAddr != "" {
+					text += ", store at " + s.MasterAddr
+				}
 			}
 		case Reply:
 			text = fmt.Sprintf("reply to instance %d %T %v", a.Call, a.Body, a.Err)
