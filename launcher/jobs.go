@@ -115,12 +115,7 @@ func (s *session) answer(request jobs.Request) (string, error) {
 	return "", <-done
 }
 
-var (
-	jobName = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]{0,63}$`)
-	// secretWord matches an argument that gives, or is followed by, a secret.
-	secretWord = regexp.MustCompile(`(?i)^(.*(token|secret|password|passwd|api[-_]?key|access[-_]?key|credentials?))(=.*)?$`)
-	userInfo   = regexp.MustCompile(`://[^/\s]*@`)
-)
+var jobName = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]{0,63}$`)
 
 // describe leaves out of a command whatever may be a secret.
 func (j *Job) describe() []string {
@@ -132,17 +127,11 @@ func (j *Job) describe() []string {
 	for _, p := range j.Programs {
 		hidden = append(hidden, p.Env...)
 	}
-	for i, follows := 1, false; i < len(command); i++ {
-		word, match := command[i], secretWord.FindStringSubmatch(command[i])
-		switch gives := func(entry string) bool { return strings.Contains(word, entry) || strings.HasSuffix(entry, "="+word) }; {
-		case follows || (j.Builtin || j.Programs != nil) && slices.ContainsFunc(hidden, gives):
-			command[i] = "..."
-		case match != nil && match[3] != "":
-			command[i] = match[1] + "=..."
-		default:
-			command[i] = userInfo.ReplaceAllString(word, "://...@")
+	for i, word := range command {
+		gives := func(entry string) bool { return strings.Contains(word, entry) || strings.HasSuffix(entry, "="+word) }
+		if (j.Builtin || j.Programs != nil) && i > 0 && slices.ContainsFunc(hidden, gives) {
+			command[i] = jobs.Hidden
 		}
-		follows = match != nil && match[3] == "" && strings.HasPrefix(word, "-")
 	}
-	return command
+	return jobs.Redact(command)
 }
