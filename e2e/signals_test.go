@@ -109,6 +109,20 @@ time.sleep(600)`)
 	})
 }
 
+func TestAProgramInAnotherProcessGroupHasItsGraceTime(t *testing.T) {
+	needs.Linux(t)
+	script := writeFile(t, "save.sh", "trap 'trap \"\" TERM INT; sleep 0.3; echo saved; $1; exit' TERM INT\n"+idle)
+	for _, command := range [][]string{{"sh", "-c", "timeout 1h sh " + script + "; true"}, {"setsid", "-w", "sh", script}} {
+		j := launch{}.start(t, append([]string{"--grace", "10m"}, command...)...).printsTimes(1, "ready")
+		j.signal(syscall.SIGTERM)
+		j.exits(143).printedLines("ready", "saved")
+	}
+	j := launch{}.start(t, "--grace", "10m", "setsid", "-w", "sh", script, "sleep 600").printsTimes(1, "ready")
+	j.signal(syscall.SIGINT)
+	j.printsTimes(1, "saved").signal(syscall.SIGINT)
+	j.exits(130)
+}
+
 func TestADisownedJobOutlivesItsShell(t *testing.T) {
 	everywhere(t, func(t *testing.T, s site) {
 		shell := []string{"bash", "--norc", "-ic", `("$@"; echo $? >code) & disown; ` + strings.Replace(gate, "gate", "logout", 1), "bash"}

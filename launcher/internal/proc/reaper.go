@@ -20,7 +20,7 @@ type Reaper struct {
 
 	mu       sync.Mutex
 	watchers map[int]func(syscall.WaitStatus)
-	groups   map[int]bool  // those that may still have a member
+	groups   map[int]int   // those that may still have a member, each with the started process that it is of
 	lasting  map[int]bool  // see Command.Lasting
 	changed  chan struct{} // closed and replaced after each round of reaping
 	batch    bool          // since Batch
@@ -28,7 +28,7 @@ type Reaper struct {
 
 // NewReaper starts reaping, for the life of the process.
 func NewReaper() *Reaper {
-	r := &Reaper{watchers: map[int]func(syscall.WaitStatus){}, groups: map[int]bool{}, lasting: map[int]bool{}, changed: make(chan struct{})}
+	r := &Reaper{watchers: map[int]func(syscall.WaitStatus){}, groups: map[int]int{}, lasting: map[int]bool{}, changed: make(chan struct{})}
 	deaths := make(chan os.Signal, 1)
 	signal.Notify(deaths, syscall.SIGCHLD)
 	go func() {
@@ -73,7 +73,7 @@ func (r *Reaper) Start(c Command, watch func(syscall.WaitStatus)) (pid int, err 
 	if r.watchers[pid] = watch; c.Lasting {
 		r.lasting[pid] = true
 	} else {
-		r.groups[pid] = true
+		r.groups[pid] = pid
 	}
 	return pid, nil
 }
@@ -84,7 +84,7 @@ func (r *Reaper) Adopt(fork func() (int, error), watch func(syscall.WaitStatus))
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if pid, err = fork(); err == nil {
-		r.watchers[pid], r.groups[pid] = watch, true
+		r.watchers[pid], r.groups[pid] = watch, pid
 	}
 	return pid, err
 }
@@ -144,12 +144,15 @@ func (r *Reaper) Signal(pid int, sig syscall.Signal) {
 	}
 }
 
-// SignalGroup sends a signal to the group that a process from [Reaper.Start] leads or led.
+// SignalGroup sends a signal to the group that a process from [Reaper.Start] leads or led,
+// and to those of its descendants that [Reaper.Terminate] has told.
 func (r *Reaper) SignalGroup(pid int, sig syscall.Signal) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.groups[pid] {
-		_ = syscall.Kill(-pid, sig)
+	for group, started := range r.groups {
+		if started == pid {
+			_ = syscall.Kill(-group, sig)
+		}
 	}
 }
 

@@ -38,7 +38,7 @@ var shells = []string{"sh", "ash", "bash", "dash", "ksh", "ksh93", "mksh", "zsh"
 func (r *Reaper) Terminate(ctx context.Context, leaders []int, sig syscall.Signal, patience time.Duration) {
 	groups := map[int]*termination{}
 	for _, leader := range leaders {
-		groups[leader] = &termination{leader: leader, sig: sig, told: map[int]bool{}}
+		groups[leader] = &termination{reaper: r, leader: leader, sig: sig, told: map[int]bool{}}
 	}
 	began := time.Now()
 	r.await(ctx, func() bool {
@@ -59,14 +59,18 @@ func (r *Reaper) Terminate(ctx context.Context, leaders []int, sig syscall.Signa
 
 // termination is the progress of [Reaper.Terminate] in one group.
 type termination struct {
+	reaper     *Reaper
 	leader     int
 	sig        syscall.Signal
 	told       map[int]bool
 	background []int
 }
 
+// advance holds the reaper's lock, so that no group is found empty before those beneath it are known.
 func (t *termination) advance(all []process, impatient bool) {
-	members := slices.DeleteFunc(slices.Clone(all), func(p process) bool { return p.group != t.leader })
+	t.reaper.mu.Lock()
+	defer t.reaper.mu.Unlock()
+	members := slices.DeleteFunc(slices.Clone(all), func(p process) bool { return t.reaper.groups[p.group] != t.leader })
 	has := func(pid int) bool { return slices.ContainsFunc(members, func(p process) bool { return p.pid == pid }) }
 	waiting := slices.ContainsFunc(members, func(p process) bool { return t.told[p.pid] })
 	for _, p := range members {
@@ -85,6 +89,7 @@ func (t *termination) tell(all []process, p process) {
 		return
 	}
 	t.told[p.pid] = true
+	t.annex(p)
 	sig := t.sig
 	if p.pid != t.leader && p.ignored.has(sig) { // as a background job ignores SIGINT
 		sig = syscall.SIGTERM
@@ -97,8 +102,16 @@ func (t *termination) tell(all []process, p process) {
 		case !handles || shell && !child.inBackground():
 			t.tell(all, child)
 		case shell:
+			t.annex(child)
 			t.background = append(t.background, child.pid)
 		}
+	}
+}
+
+// annex gives the grace time to a program that its wrapper has put in another group, as timeout and setsid do.
+func (t *termination) annex(p process) {
+	if p.group != syscall.Getpgrp() {
+		t.reaper.groups[p.group] = t.leader
 	}
 }
 
@@ -130,7 +143,7 @@ func (r *Reaper) Warn(pids []int, sig syscall.Signal) {
 func (r *Reaper) hasGroup(leader int) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.groups[leader]
+	return r.groups[leader] == leader || slices.Contains(slices.Collect(maps.Values(r.groups)), leader)
 }
 
 // EndingSignals returns the signals that ask a job to end. Under nohup, SIGHUP stays ignored.
