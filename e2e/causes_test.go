@@ -54,13 +54,13 @@ if sys.argv[1] == "hooks":
     atexit.register(lambda: sys.stderr.write("flushing\n" * 20))
 if sys.argv[1] == "slow":
     atexit.register(lambda: (time.sleep(0.3), open("raised", "w"), time.sleep(1.5)))
-raise ValueError("bad shard" + "\ndetail" * 20 * (sys.argv[1] == "long"))`)
+raise ValueError("bad shard" + "\ndetail" * 20 * (sys.argv[1] == "long") + " key" * 50000 * (sys.argv[1] == "wide"))`)
 	everyWay(t, func(t *testing.T, s site) {
 		hostname, _ := os.Hostname()
 		if s.cluster != nil {
 			hostname = s.lastHost()
 		}
-		for _, how := range []string{"hooks", "long", "slow"} {
+		for _, how := range []string{"hooks", "long", "wide", "slow"} {
 			j := s.start(launch{}, "-n", "2", "--log-dir", "logs", python, script, how).exits(1)
 			j.endsWith("instance 1 on", hostname, "exited with code 1, after ValueError: bad shard")
 			if reports, _ := filepath.Glob(filepath.Join(j.dir, "logs", "*", "report.txt")); len(reports) != 1 || !strings.Contains(readFile(t, reports[0]), "bad shard") {

@@ -8,13 +8,15 @@ import (
 	"github.com/polaunch/polaunch/launcher/internal/failure"
 )
 
-const tailBytes = 64 << 10
+// Only the start of a line is kept, so that one long message cannot push its own traceback out.
+const tailBytes, lineBytes = 64 << 10, 1 << 10
 
 // tail keeps the end of an instance's standard error, and when each piece of it came.
 type tail struct {
 	mu     sync.Mutex
 	text   []byte
 	pieces []tailPiece
+	column int
 }
 
 type tailPiece struct {
@@ -25,7 +27,19 @@ type tailPiece struct {
 func (t *tail) add(data []byte) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.text, t.pieces = append(t.text, data...), append(t.pieces, tailPiece{len(data), time.Now()})
+	before := len(t.text)
+	for _, b := range data {
+		if t.column++; b == '\n' || b == '\r' {
+			t.column = 0
+		}
+		if t.column <= lineBytes {
+			t.text = append(t.text, b)
+		}
+	}
+	if len(t.text) == before {
+		return
+	}
+	t.pieces = append(t.pieces, tailPiece{len(t.text) - before, time.Now()})
 	for len(t.text)-t.pieces[0].size >= tailBytes {
 		t.text, t.pieces = t.text[t.pieces[0].size:], t.pieces[1:]
 	}
