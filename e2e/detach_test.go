@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/polaunch/polaunch/internal/needs"
@@ -104,6 +105,28 @@ func TestSyncNeedsNoSharedFiles(t *testing.T) {
 
 	write("table.csv", "x,y\n"+strings.Repeat("1,a\n2,b\n", 20))
 	s.start(me, "--sync", ".", "train", "--set", "data.train=table.csv", "--set", "steps=2").trained()
+}
+
+func TestPathsLeadIntoTheCopyOnlyForCode(t *testing.T) {
+	me := user(t)
+	top, _ := filepath.EvalSymlinks(me.dir)
+	link := func(target string) *fstest.MapFile {
+		return &fstest.MapFile{Mode: fs.ModeSymlink, Data: []byte(target)}
+	}
+	err := os.CopyFS(top, fstest.MapFS{
+		"data/shard": {Data: []byte("shard\n")}, "other": link("code"), "code/.gitignore": {Data: []byte("runs\n")}, "code/runs/old": {},
+		"code/lib/value": {Data: []byte("first\n")}, "code/lib/data": link("../../data"), "code/lib/alias": link(top + "/code/lib/value"),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	lib := top + "/code/lib"
+	me.dir, me.env = top+"/other/lib", append(me.env, "XDG_CACHE_HOME="+t.TempDir(), "PYTHONPATH=/opt:"+lib, "PWD="+top+"/other/lib")
+	script := "echo edited >" + lib + "/value; cat data/shard value alias ${PYTHONPATH#*:}/value ${1#*=}; echo $2"
+	me.start(t, "--sync", top+"/code", "sh", "-c", script, "sh", "--config="+lib+"/value", lib).exits(0).
+		printedLines("shard", "first", "first", "first", "first", lib)
+	me.start(t, "--sync", "..", "-wdir", top+"/data", "true").exits(2).endsWith("outside the folder")
+	me.start(t, "--sync", "..", "-wdir", "../runs", "true").exits(2).endsWith("an ignore file leaves")
 }
 
 // BenchmarkSecondSync reports what --sync adds to a start when the host has all of 10,000 files already.

@@ -94,6 +94,11 @@ func (s *session) configure(j *Job, previous *control.Boot) (c config, err error
 	if c.agents.Program.Synced, err = filepath.Abs(j.Sync); err == nil {
 		c.agents.Sync, err = syncdir.Freeze(c.agents.Program.Synced, c.machine.Job)
 	}
+	if err == nil {
+		if c.agents.Program.Dir, err = c.agents.Sync.WorkingDir(c.agents.Program.Dir, j.Dir != ""); err != nil {
+			c.agents.Sync.Close()
+		}
+	}
 	if err != nil {
 		return c, fault.Inputf("--sync %s: %w", j.Sync, err)
 	}

@@ -36,6 +36,8 @@ type Source struct {
 	*Copy
 	Dir     string
 	Entries []Entry
+
+	resolved string // Dir with no links in it
 }
 
 // Key names the copies that one host has of one folder.
@@ -58,7 +60,53 @@ func Freeze(dir, job string) (_ *Source, err error) {
 	return s, nil
 }
 
-func (s *Source) freeze() error {
+// WorkingDir spells a directory inside the folder as the folder itself is spelt, whatever links lead there.
+// One outside stays as it is, and the job runs at the top of the copy. So that is refused if the user has chosen it.
+func (s *Source) WorkingDir(dir string, chosen bool) (string, error) {
+	resolved, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return "", err
+	}
+	rest, inside := s.inside(resolved)
+	switch {
+	case !inside && chosen:
+		return "", fmt.Errorf("the job runs in the copy, and the working directory %s lies outside the folder", dir)
+	case !inside:
+		return dir, nil
+	case rest != "." && !slices.ContainsFunc(s.Entries, func(e Entry) bool { return e.Path == rest }):
+		return "", fmt.Errorf("an ignore file leaves the working directory %s out of the copy", dir)
+	}
+	return filepath.Join(s.Dir, rest), nil
+}
+
+// inside returns an absolute path's place in the folder.
+func (s *Source) inside(name string) (rest string, ok bool) {
+	for _, top := range []string{s.resolved, s.Dir} {
+		if rest, err := filepath.Rel(top, name); err == nil && filepath.IsLocal(rest) {
+			return rest, true
+		}
+	}
+	return "", false
+}
+
+// retarget makes a link lead to the copy of what it names, or to the same place if that lies outside the folder.
+func (s *Source) retarget(link Entry) string {
+	target := link.Content
+	if !filepath.IsAbs(target) {
+		target = filepath.Join(s.resolved, path.Dir(link.Path), target)
+	}
+	rest, inside := s.inside(target)
+	if !inside {
+		return target
+	}
+	relative, _ := filepath.Rel(path.Dir(link.Path), rest)
+	return relative
+}
+
+func (s *Source) freeze() (err error) {
+	if s.resolved, err = filepath.EvalSymlinks(s.Dir); err != nil {
+		return err
+	}
 	if err := s.scan("", nil); err != nil {
 		return err
 	}
@@ -124,7 +172,9 @@ func (s *Source) scan(folder string, patterns []gitignore.Pattern) error {
 		if err != nil {
 			return err
 		}
-		e.Path = path.Join(folder, d.Name())
+		if e.Path = path.Join(folder, d.Name()); e.Mode.Type() == fs.ModeSymlink {
+			e.Content = s.retarget(e)
+		}
 		if s.Entries = append(s.Entries, e); len(s.Entries) > maxEntries {
 			return fmt.Errorf("it has more than %d files, at %s; list data in %s", maxEntries, dir, ownIgnoreFile)
 		}
