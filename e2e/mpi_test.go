@@ -2,11 +2,13 @@ package e2e
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/polaunch/polaunch/internal/needs"
 )
@@ -58,20 +60,34 @@ func TestMPIFailuresAreNamedAndLeaveNothing(t *testing.T) {
 			code  int
 			cause string
 		}{
-			"abort": {7, "instance 1 on localhost called MPI_Abort with code 7"},
-			"leave": {1, "instance 1 on localhost exited without calling MPI_Finalize"},
-			"die":   {137, "instance 1 on localhost was killed by SIGKILL"},
+			"abort":    {7, "instance 1 on localhost called MPI_Abort with code 7"},
+			"abort256": {1, "instance 1 on localhost called MPI_Abort with code 256"},
+			"leave":    {1, "instance 1 on localhost exited without calling MPI_Finalize"},
+			"die":      {137, "instance 1 on localhost was killed by SIGKILL"},
 		} {
-			j := isolated(t).start(t, "-n", "2", program, fault).exits(c.code)
+			j := isolated(t).start(t, "-n", "2", program, fault).exits(c.code).printsTimes(1, "last words")
 			if j.endsWith(c.cause); strings.Contains(j.stdout.String(), "left ") {
 				t.Errorf("%s leaves files", fault)
 			}
 		}
 		isolated(t).start(t, "-n", "1", program, ":", "-n", "1", "true").exits(1).endsWith("instance 1 exited without calling MPI_Init")
 		isolated(t).start(t, "-n", "2", program, "spawn").prints("uses MPI_Comm_spawn, which polaunch does not support")
-		isolated(t).start(t, "-n", "2", "--max-restarts", "1", program, "die").exits(0).printedLines("0/2 sum 1, 2 here, app 0", "1/2 sum 1, 2 here, app 0")
+		isolated(t).start(t, "-n", "2", "--max-restarts", "1", program, "die").exits(0).printedLines("last words", "0/2 sum 1, 2 here, app 0", "1/2 sum 1, 2 here, app 0")
 		isolated(t).start(t, "-n", "2", "--mpi", "none", program).exits(0).printsTimes(2, "0/1 sum 0")
 	})
+}
+
+func TestOpenMPIsOwnFilesChooseItsNetwork(t *testing.T) {
+	needs.Linux(t)
+	for file, variable := range map[string]string{".openmpi/mca-params.conf": "HOME=%s", "etc/openmpi-mca-params.conf": "LD_LIBRARY_PATH=%s/lib"} {
+		for text, want := range map[string]string{"# btl_tcp_if_exclude = docker0\n": "network lo", "btl_tcp_if_exclude = docker0\n": "network"} {
+			dir := t.TempDir()
+			if err := os.CopyFS(dir, fstest.MapFS{file: {Data: []byte(text)}}); err != nil {
+				t.Fatal(err)
+			}
+			run(t, "-x", fmt.Sprintf(variable, dir), "sh", "-c", "echo network $OMPI_MCA_btl_tcp_if_include").printedLines(want)
+		}
+	}
 }
 
 func TestMPIUnderSlurm(t *testing.T) {
@@ -94,8 +110,11 @@ func TestMPIRunsLinesRun(t *testing.T) {
 	} {
 		run(t, append(strings.Fields(line), "-wdir", "/etc", "sh", "-c", say)...).printedLines(want...)
 	}
+	run(t, "-n", "2", "--mpi-global-args", "--mca a -1", "--instance-mpi-local-args", "1:--mca b 2", "sh", "-c", "echo $RANK $OMPI_MCA_a $OMPI_MCA_b").printedLines("0 -1", "1 -1 2")
+	run(t, strings.Fields("-n 1 -genv A 1 -x A=1 printenv A : -n 1 printenv A")...).printedLines("1", "1")
+	launch{}.start(t, strings.Fields("-n 1 echo a : --prefix /opt -n 1 echo b")...).exits(2).endsWith("unknown flag --prefix")
 	run(t, "-bind-to", "core", "--report-bindings", "true").prints(`instance 0 on localhost is bound to CPUs? \d`)
-	for _, line := range []string{"-map-by slot:PE=2", "-bind-to hwthread", "-rank-by core", "-mca rmaps_base_mapping_policy node"} {
+	for _, line := range []string{"-map-by slot:PE=2", "-bind-to hwthread", "-rank-by core", "-mca rmaps_base_mapping_policy node", "--mpi-global-args --rankfile=x"} {
 		launch{}.start(t, append(strings.Fields(line), "true")...).exits(2).endsWith(strings.Fields(line)[0])
 	}
 }

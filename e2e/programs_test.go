@@ -22,7 +22,10 @@ func TestFilesThatDifferBetweenHostsAreNamed(t *testing.T) {
 		h.Run("cd " + dir + "; echo $(uname -n) | tee train.py >data.csv; echo same >same.py; printf '#!/bin/sh\\necho ran #%s' $(uname -n) >python3; chmod +x python3")
 	}
 	start := func(args ...string) *job { return site{t: t, cluster: cluster}.start(launch{dir: dir}, args...) }
-	for name, command := range map[string][]string{"train.py": {"cat", "train.py"}, "./python3": {"./python3", "same.py"}, "train.py ": {"sh", "-c", "cat train.py"}} {
+	for name, command := range map[string][]string{
+		"train.py": {"cat", "train.py"}, "./python3": {"./python3", "same.py"}, "train.py ": {"sh", "-c", "cat train.py"},
+		" train.py": {"-m", "train"},
+	} {
 		j := start(command...).exits(2)
 		if j.endsWith(strings.TrimSpace(name)+" differs", "host1:", "host2:"); j.stdout.String() != "" {
 			t.Error("the work started")

@@ -21,7 +21,9 @@ int main(int argc, char **argv) {
 	MPI_Win_allocate_shared(sizeof(int), sizeof(int), MPI_INFO_NULL, host, &shared, &window);
 	MPI_Barrier(MPI_COMM_WORLD);
 	if (rank == size - 1 && !strcmp(getenv("TORCHELASTIC_RESTART_COUNT"), "0")) {
+		if (*fault) printf("last words\n");
 		if (!strcmp(fault, "abort")) MPI_Abort(MPI_COMM_WORLD, 7);
+		if (!strcmp(fault, "abort256")) MPI_Abort(MPI_COMM_WORLD, 256);
 		if (!strcmp(fault, "leave")) _exit(0);
 		if (!strcmp(fault, "die")) raise(SIGKILL);
 		if (!strcmp(fault, "spawn")) MPI_Comm_spawn("true", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_SELF, &spawned, MPI_ERRCODES_IGNORE);

@@ -43,6 +43,7 @@ type agent struct {
 	copy     *syncdir.Copy // with --sync
 
 	python, joinsStore bool
+	linksMPI           bool
 	glooInterface      string
 	forkServers        map[int]*python.ForkServer // by command; only the attempt that is starting uses it
 

@@ -104,6 +104,7 @@ func (a *agent) findPrograms(listFiles bool) error {
 		}
 		known := program.Read(slices.Concat(command.Args, a.program.Extra, command.Env))
 		a.paths, a.python, a.joinsStore = append(a.paths, path), a.python || known.Python(), a.joinsStore && known.JoinsStore()
+		a.linksMPI = a.linksMPI || !a.program.NoMPI && known.LinksMPI()
 	}
 	if listFiles {
 		a.network.Files = a.listFiles()

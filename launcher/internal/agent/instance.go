@@ -136,7 +136,9 @@ func (in *instance) open(files []*os.File) (err error) {
 		if fd == 2 || in.connect.Merged {
 			tail = &in.tail
 		}
-		s, far, err := t.output.open(in.Index, fd, t.streams.Terminal[fd-1] && !a.program.Builtin, tail)
+		// Under mpirun stdout is a terminal, so MPI programs do not flush it, even before MPI_Abort.
+		terminal := t.streams.Terminal[fd-1] && !a.program.Builtin || fd == 1 && a.linksMPI
+		s, far, err := t.output.open(in.Index, fd, terminal, tail)
 		if err != nil {
 			return err
 		}

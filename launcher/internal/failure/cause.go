@@ -47,8 +47,10 @@ func OfExit(exit control.Exited, reported *control.Failure) (Failure, bool) {
 	switch {
 	case exit.MPI.Aborted:
 		f.What, f.Code = fmt.Sprint("called MPI_Abort with code ", exit.MPI.Code), exit.MPI.Code&0xff
-		if f.Code == 0 { // which is how some programs end on purpose
+		if exit.MPI.Code == 0 { // which is how some programs end on purpose
 			f.Kind = fault.Permanent
+		} else if f.Code == 0 { // a multiple of 256 is no success
+			f.Code = 1
 		}
 		return f, !exit.Asked
 	case exit.Code == 0 && exit.MPI.Open && !exit.Asked:

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -44,7 +45,7 @@ func (w *World) Defaults(given []string, crowded bool, network string) []string 
 	if crowded {
 		env = append(env, "OMPI_MCA_mpi_oversubscribe=1")
 	}
-	if network != "" && !slices.ContainsFunc(given, func(entry string) bool { return strings.HasPrefix(entry, "OMPI_MCA_btl_tcp_if_") }) {
+	if network != "" && !choosesNetwork(given) {
 		env = append(env, "OMPI_MCA_btl_tcp_if_include="+network)
 	}
 	if network != "" {
@@ -55,6 +56,38 @@ func (w *World) Defaults(given []string, crowded bool, network string) []string 
 	}
 	return env
 }
+
+var networkSetting = regexp.MustCompile(`(?m)^\s*btl_tcp_if_(in|ex)clude\s*=`)
+
+// choosesNetwork reports whether an environment, or one of Open MPI's own files, names the interfaces
+// for TCP. Our variable would beat a list to include, and beside one to exclude it turns TCP off.
+// The library's prefix is unknown, so each that the search paths lead to is tried.
+func choosesNetwork(env []string) bool {
+	files := []string{"/etc/openmpi/" + siteFile, "/usr/local/etc/" + siteFile}
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		switch name {
+		case "HOME":
+			files = append(files, value+"/.openmpi/mca-params.conf")
+		case "OPAL_PREFIX":
+			files = append(files, value+"/etc/"+siteFile)
+		case "OMPI_MCA_mca_base_param_files", "OMPI_MCA_mca_param_files":
+			files = append(files, strings.FieldsFunc(value, func(r rune) bool { return r == ',' || r == ':' })...)
+		case "PATH", "LD_LIBRARY_PATH":
+			for _, dir := range filepath.SplitList(value) {
+				files = append(files, filepath.Join(dir, "../etc", siteFile))
+			}
+		case "OMPI_MCA_btl_tcp_if_include", "OMPI_MCA_btl_tcp_if_exclude":
+			return true
+		}
+	}
+	return slices.ContainsFunc(files, func(path string) bool {
+		text, _ := os.ReadFile(path)
+		return networkSetting.Match(text)
+	})
+}
+
+const siteFile = "openmpi-mca-params.conf"
 
 // onlyTCP reports whether UCX knows the interface, and has no RDMA device that naming it would rule out.
 // Left to itself, UCX also tries interfaces such as docker0, whose address is the same on every host.

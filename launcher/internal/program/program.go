@@ -4,6 +4,7 @@
 package program
 
 import (
+	"debug/elf"
 	"errors"
 	"fmt"
 	"io"
@@ -71,6 +72,7 @@ var shellWord = regexp.MustCompile(`[^\s'"=;&|()<>:,]+`)
 func Read(command []string) Command {
 	c := Command{text: strings.Join(command, " ")}
 	c.add(command)
+	c.add(moduleFiles(command))
 	c.add(shellWord.FindAllString(strings.Join(command[1:], " "), maxWords))
 	for i := 0; i < len(c.words); i++ { //nolint:intrange // the words grow
 		if word := c.words[i]; i == 0 || isScript(word) {
@@ -83,6 +85,15 @@ func Read(command []string) Command {
 		}
 	}
 	return c
+}
+
+// moduleFiles returns the file that python -m would run from the working directory, if there is one.
+func moduleFiles(command []string) (files []string) {
+	if i := slices.Index(command[:len(command)-1], "-m"); i > 0 && slices.ContainsFunc(command[:i], IsPython) {
+		base := strings.ReplaceAll(command[i+1], ".", "/")
+		files = []string{base + ".py", base + "/__main__.py"}
+	}
+	return slices.DeleteFunc(files, func(name string) bool { _, absent := os.Stat(name); return absent != nil })
 }
 
 // maxWords bounds the work on a command such as one with a folder's files for arguments.
@@ -141,4 +152,25 @@ var ownStore = regexp.MustCompile(`MASTER_(PORT|ADDR)['"]\]\s*=[^=]|MASTER_PORT=
 func (c Command) JoinsStore() bool {
 	usesPort := strings.Contains(c.text, "MASTER_PORT") && !strings.Contains(c.text, "torch")
 	return c.Python() && !usesPort && !ownStore.MatchString(c.text)
+}
+
+// LinksMPI reports whether the program, or one that its arguments give by its path, is built with an MPI library.
+func (c Command) LinksMPI() bool {
+	return slices.ContainsFunc(c.words, func(word string) bool {
+		if word != c.words[0] && !strings.Contains(word, "/") {
+			return false
+		}
+		path, _ := exec.LookPath(word)
+		f, _ := openRegular(path)
+		if f == nil {
+			return false
+		}
+		defer f.Close()
+		binary, err := elf.NewFile(f)
+		if err != nil {
+			return false
+		}
+		libraries, _ := binary.ImportedLibraries()
+		return slices.ContainsFunc(libraries, func(name string) bool { return strings.HasPrefix(name, "libmpi") })
+	})
 }

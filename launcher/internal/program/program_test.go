@@ -23,7 +23,7 @@ func TestWhoJoinsTheAgentsStore(t *testing.T) {
 	})
 	for command, want := range map[string]bool{
 		"python3 plain.py": true, "python3.12 -m pkg": true, "sh plain.sh": true, "./tool": true,
-		"python3 sets.py": false, "python3 binds.py": false, "python3 tcp.py": false, "sh sets.sh": false, "./other": false, "env MASTER_PORT=1 python3 plain.py": false,
+		"python3 sets.py": false, "python3 binds.py": false, "python3 tcp.py": false, "python3 -u -m sets": false, "sh sets.sh": false, "./other": false, "env MASTER_PORT=1 python3 plain.py": false,
 	} {
 		if got := Read(strings.Fields(command)).JoinsStore(); got != want {
 			t.Errorf("%s: got %t", command, got)

@@ -29,7 +29,9 @@ func (a *arrangement) cutAtColon() {
 		_, absent := exec.LookPath(next)
 		bare := strings.TrimLeft(name, "-")
 		isFlag := bare != name && (len(bare) > 1 || strings.Contains("nxNH", bare)) && (a.table.Find(bare) != nil || foreignFlags[bare] != "")
-		if isFlag || absent == nil || strings.HasSuffix(next, ".py") {
+		// A count further on gives away a flag of mpirun's that we lack, which is then refused.
+		counted := bare != name && slices.ContainsFunc(a.rest[i+1:], func(word string) bool { return word == "-np" || word == "--np" || word == "-n" && len(bare) > 1 })
+		if isFlag || counted || absent == nil || strings.HasSuffix(next, ".py") {
 			a.rest, a.after = a.rest[:i], a.rest[i+1:]
 			return
 		}
@@ -66,7 +68,11 @@ func (a *app) addPrograms(job *launcher.Job) error {
 		return errors.New("-wdir would be the first program's alone; start polaunch in the folder instead")
 	}
 	job.Programs = []launcher.Program{{Command: job.Command, Instances: job.Instances, Env: a.launch.OwnEnv}}
-	job.Command, job.Env = nil, slices.DeleteFunc(slices.Clone(job.Env), func(entry string) bool { return slices.Contains(a.launch.OwnEnv, entry) })
+	job.Command, job.Env = nil, slices.Clone(job.Env)
+	for _, entry := range a.launch.OwnEnv { // once each, since -genv may give the same
+		i := slices.Index(job.Env, entry)
+		job.Env = slices.Delete(job.Env, i, i+1)
+	}
 	for _, s := range a.further {
 		flags, err := options.Resolve(s.settings, false)
 		if err != nil {

@@ -38,7 +38,7 @@ func mpirunFlags() []*Flag {
 	}, {
 		Name: "mca", Aliases: []string{"gmca"}, Value: "KEY VALUE", Pair: true, repeats: true,
 		Usage: "a parameter of Open MPI",
-		set:   (*Launch).setMCA,
+		set:   func(l *Launch, pair string) error { return l.setMCA(&l.job.Env, pair) },
 	}, {
 		Name: "genv", Value: "NAME VALUE", Pair: true, repeats: true,
 		Usage: "set a variable in every instance of every program",
@@ -60,7 +60,7 @@ func (l *Launch) mapBy(value string) (err error) {
 }
 
 // setMCA passes a parameter on to the ranks, and acts on those that mpirun itself reads.
-func (l *Launch) setMCA(pair string) (err error) {
+func (l *Launch) setMCA(env *[]string, pair string) (err error) {
 	switch key, value, _ := strings.Cut(pair, "="); {
 	case key == "btl_tcp_if_include":
 		first, others, _ := strings.Cut(value, ",")
@@ -79,5 +79,5 @@ func (l *Launch) setMCA(pair string) (err error) {
 	case strings.HasPrefix(key, "rmaps") || strings.HasSuffix(key, "binding_policy") && value != "none" || strings.HasSuffix(key, "_hostfile") || key == "mca_base_env_list":
 		return fmt.Errorf("%s is for mpirun itself; use --map-by, --bind-to, --hostfile or -x", key)
 	}
-	return l.appendEnv(&l.job.Env, "OMPI_MCA_"+pair)
+	return l.appendEnv(env, "OMPI_MCA_"+pair)
 }

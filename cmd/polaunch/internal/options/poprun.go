@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 
 	"mvdan.cc/sh/v3/shell"
@@ -77,6 +78,9 @@ func (l *Launch) readMPIArgs(args string, env *[]string) error {
 	for len(words) > 0 {
 		// An option's values are the words up to the next option.
 		end := 1
+		if name := strings.TrimLeft(words[0], "-"); name == "mca" || name == "gmca" { // whose value may begin with a dash
+			end = min(3, len(words))
+		}
 		for end < len(words) && !strings.HasPrefix(words[end], "-") {
 			end++
 		}
@@ -87,6 +91,10 @@ func (l *Launch) readMPIArgs(args string, env *[]string) error {
 	}
 	return nil
 }
+
+// placing matches those of mpirun's options that a job cannot do without.
+var placing = regexp.MustCompile(`^(np?|c|N|ppn|n?per(node|socket)|H|hosts?|(default-)?hostfile|machinefile|rankfile|rf|rank-by|by(node|core|slot)|nolocal|` +
+	`cpus-per-(proc|rank)|cpu-(set|list)|(bind-to|map-by).*|wdir|wd|app|am|tune|g?env|g?mca)$`)
 
 func (l *Launch) readMPIOption(words []string, env *[]string) error {
 	name, values := strings.TrimLeft(words[0], "-"), words[1:]
@@ -103,13 +111,15 @@ func (l *Launch) readMPIOption(words []string, env *[]string) error {
 	case name == "output-filename" && len(values) == 1:
 		l.job.LogDir = values[0]
 	case (name == "mca" || name == "gmca") && len(values) == 2:
-		return l.setMCA(values[0] + "=" + values[1])
+		return l.setMCA(env, values[0]+"="+values[1])
 	case (name == "bind-to" || name == "map-by") && len(values) == 1:
 		if err := l.apply(All().Find(name), values[0]); err != nil {
 			return fmt.Errorf("--%s: %w", name, err)
 		}
 	case (name == "oversubscribe" || name == "report-bindings") && len(values) == 0:
 		return l.apply(All().Find(name), "true")
+	case placing.MatchString(name):
+		return fmt.Errorf("%s would change where or how the ranks run; give polaunch its own flag for that, which polaunch --help lists", words[0])
 	default:
 		l.ignore(strings.Join(words, " "))
 	}
