@@ -38,6 +38,8 @@ func TestTrainingMovesBetweenHosts(t *testing.T) {
 
 	me.start(t, "hosts", "a", "add", "host1").exits(0)
 	me.start(t, "hosts", "a", "remove", "localhost").exits(0)
+	me.start(t, "hosts", "a", "add", "localhost").exits(0)
+	j.prints(`restart 3\), from the snapshot`)
 	j.prints(`instance 2 on host1\n.*restart 1\), from the snapshot(?s:.*)move from localhost to host1\n.*restart 2\), from the snapshot`)
 	tr.endsAsUnbroken(j)
 }

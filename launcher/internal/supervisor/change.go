@@ -99,11 +99,17 @@ func (m *Machine) consider(e HostOffered) {
 		m.reply(e.Call, fault.Inputf("%s is in the job already", name))
 		return
 	}
-	m.lose(m.hosts[name], "it has been started again", m.now, false)
-	m.change.leaving = slices.DeleteFunc(m.change.leaving, func(h hosts.Host) bool { return h.Name == name })
 	if e.Host.Slots == 0 && e.Call != nil {
 		e.Host.Slots = m.Plan.Hosts[0].Slots
 	}
+	leaving := len(m.change.leaving)
+	m.change.leaving = slices.DeleteFunc(m.change.leaving, func(h hosts.Host) bool { return h.Name == name })
+	if h := m.hosts[name]; len(m.change.leaving) < leaving && h.lost == "" && h.Host.User == e.Host.User { // whose shards are still needed
+		h.Host, m.change.due = e.Host, true
+		m.makeRoom(h, e.Call)
+		return
+	}
+	m.lose(m.hosts[name], "it has been started again", m.now, false)
 	m.change.offered = &e
 	m.startAgents(StartAgents{Hosts: []hosts.Host{e.Host}, Required: 1})
 }
@@ -134,9 +140,9 @@ func (m *Machine) agentsStarted(e AgentsStarted) {
 	}
 }
 
-// take makes room for a host whose agent has started. One that is refused leaves the job as it was.
+// take accepts a host whose agent has started. One that is refused leaves the job as it was.
 func (m *Machine) take(offer HostOffered, e AgentsStarted) {
-	c, agent, name := &m.change, e.Agents[0], offer.Host.Name
+	agent, name := e.Agents[0], offer.Host.Name
 	if e.Err == nil && agent.Kernels < m.kernels && (m.Builtin || m.attempt.seen > 0) {
 		e.Err = fault.Inputf("the job computes with the %v kernels, and the best that %s can run is %v", m.kernels, name, agent.Kernels)
 		m.do(Retire{name})
@@ -148,18 +154,23 @@ func (m *Machine) take(offer HostOffered, e AgentsStarted) {
 		}
 		return
 	}
-	m.logf(Info, "host %s joins the job", name)
 	m.hosts[name], m.kernels = &host{Agent: agent}, min(m.kernels, agent.Kernels)
+	m.makeRoom(m.hosts[name], offer.Call)
+}
+
+func (m *Machine) makeRoom(h *host, call any) {
+	c, name := &m.change, h.Host.Name
+	m.logf(Info, "host %s joins the job", name)
 	if c.retired = slices.DeleteFunc(c.retired, func(other string) bool { return other == name }); !m.inPlan(name) {
-		m.Plan.Spares = slices.Insert(slices.Clone(m.Plan.Spares), min(len(c.added), len(m.Plan.Spares)), agent.Host)
+		m.Plan.Spares = slices.Insert(slices.Clone(m.Plan.Spares), min(len(c.added), len(m.Plan.Spares)), h.Host)
 		if m.Plan.RankTable != "" || !m.Resizable && len(m.Plan.Hosts) == len(m.Plan.Instances) {
 			m.logf(Info, "no instance can move to %s, so it is a spare", name)
-			m.reply(offer.Call, nil)
+			m.reply(call, nil)
 			return
 		}
 		c.added = append(c.added, name)
 	}
-	c.waiting = append(c.waiting, offer.Call)
+	c.waiting = append(c.waiting, call)
 }
 
 func (m *Machine) withdraw(e HostWithdrawn) {
@@ -167,7 +178,12 @@ func (m *Machine) withdraw(e HostWithdrawn) {
 	_, err := m.Plan.Without(append(slices.Clone(c.retired), e.Host)...)
 	switch {
 	case m.isSpare(e.Host):
-		m.lose(m.hosts[e.Host], "it was removed", m.now, false)
+		h := m.hosts[e.Host] // which may have had instances a moment ago, and be the only one to hold their shards
+		m.dropSpare(e.Host, "it was removed")
+		m.replaceBackup(h)
+		if c.leaving = append(c.leaving, h.Host); m.snapshot == nil {
+			m.releaseLeaving()
+		}
 		m.reply(e.Call, nil)
 	case !m.inPlan(e.Host):
 		m.reply(e.Call, fault.Inputf("%s is not one of the job's hosts", e.Host))
