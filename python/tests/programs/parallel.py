@@ -188,8 +188,8 @@ def weights(model: nn.Module) -> list[Tensor]:
 
 @pytest.mark.parametrize("training", TRAININGS, ids=lambda training: training.__name__)
 def test_agrees_with_gloo(training: Training) -> None:
-    if training is hsdp and torch.__version__ < (2, 8):
-        pytest.skip("PyTorch's HSDP fails on any CPU backend")
+    if training in (hsdp, pipeline) and torch.__version__ < (2, 8):
+        pytest.skip("this PyTorch's HSDP fails on the CPU, and its pipeline hangs on Gloo")
     tolerance = 1e-3 if training is half_precision_hook else 1e-5
     ours = weights(training("polaunch"))
     # Sharding changes no result, and in older releases Gloo's reduce-scatter sums where it should average.
