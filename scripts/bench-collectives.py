@@ -2,7 +2,7 @@
 
 usage: python3 scripts/bench-collectives.py [--only PART,...] [--processes N,...] [--rounds N]
 
-The parts are shared, private, tcp, nats and nats16. The sides take turns, and each
+The parts are shared, private, tcp, auto and auto16. The sides take turns, and each
 cell is the median of its rounds. A ratio above 1 means that polaunch is faster.
 It needs Go and Open MPI with its headers. The two parts beside Gloo also need
 POLAUNCH_TEST_PYTHON to name a Python with PyTorch. All traffic stays on loopback.
@@ -93,12 +93,12 @@ def one_host(bench: Bench, kinds: list[str], counts: list[int]) -> list[str]:
         for kind, times in zip(kinds, ours, strict=True):
             ratios = table(f"{n} processes, {kind} buffers", "Open MPI", times, theirs)
             if kind == "private":
-                private += ratios.values()
+                private += [ratio for size, ratio in ratios.items() if size > KIB]
                 continue
-            goals.append(goal(f"shared, {n} processes, 1 KiB", ratios.pop(KIB), 0.25 if n == 2 else 1))
-            goals.append(goal(f"shared, {n} processes, the worst size from 64 KiB", min(ratios.values()), 3))
+            goals.append(goal(f"shared, {n} processes, 1 KiB", ratios.pop(KIB), 0.9 if n == 2 else 1))
+            goals.append(goal(f"shared, {n} processes, the worst size from 64 KiB", min(ratios.values()), 4))
     if private:
-        goals.append(goal("private, geometric mean", statistics.geometric_mean(private), 1.3))
+        goals.append(goal("private from 64 KiB, geometric mean", statistics.geometric_mean(private), 2.5))
     return goals
 
 
@@ -107,15 +107,15 @@ def two_hosts(bench: Bench, part: str) -> str:
         times = bench.measure(SIZES[2:], bench.ours(2, *TWO_HOSTS, "--transport", "tcp"), bench.mpi(2, MPI_TCP))
         ratios = table("2 hosts of 1 process, tcp", "Open MPI", *times)
         return goal("tcp from 1 MiB, geometric mean", statistics.geometric_mean(ratios.values()), 1)
-    n, sizes, target = (2, SIZES[2:], 0.5) if part == "nats" else (16, SIZES, 2)
-    ratios = table(
-        f"2 hosts, {n} processes, NATS", "Gloo", *bench.measure(sizes, bench.ours(n, *TWO_HOSTS), bench.gloo(n))
-    )
-    return goal(f"NATS, {n} processes, the worst size", min(ratios.values()), target)
+    n, sizes, target = (2, SIZES[2:], 1.2) if part == "auto" else (16, SIZES, 2)
+    variants = {"default flags": [], "encrypted": ["--encrypt"], "NATS alone": ["--transport", "nats"]}
+    theirs, *ours = bench.measure(sizes, bench.gloo(n), *(bench.ours(n, *TWO_HOSTS, *v) for v in variants.values()))
+    ratios = [table(f"2 hosts, {n} processes, {v}", "Gloo", t, theirs) for v, t in zip(variants, ours, strict=True)]
+    return goal(f"2 hosts, {n} processes, the worst size", min(ratios[0].values()), target)
 
 
 def main() -> None:
-    known = ["shared", "private", "tcp", "nats", "nats16"]
+    known = ["shared", "private", "tcp", "auto", "auto16"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", default=",".join(known), metavar="PART,...")
     parser.add_argument("--processes", default="2,4,16", metavar="N,...", help="for shared and private")
@@ -124,8 +124,8 @@ def main() -> None:
     parts = args.only.split(",")
     if not set(parts) <= set(known):
         parser.error(f"the parts are {', '.join(known)}")
-    if {"nats", "nats16"} & set(parts) and "POLAUNCH_TEST_PYTHON" not in os.environ:
-        parser.error("set POLAUNCH_TEST_PYTHON to a Python with PyTorch, or leave out nats and nats16 with --only")
+    if {"auto", "auto16"} & set(parts) and "POLAUNCH_TEST_PYTHON" not in os.environ:
+        parser.error("set POLAUNCH_TEST_PYTHON to a Python with PyTorch, or leave out auto and auto16 with --only")
     with tempfile.TemporaryDirectory() as folder:
         bench, goals = Bench(Path(folder), args.rounds), []
         if kinds := [part for part in parts if part in known[:2]]:
