@@ -65,14 +65,6 @@ func (l *tcpLink) Write(parts [][]byte, _ bool) error {
 	return l.write(l.parts)
 }
 
-// writeJoined spares TLS a record for each part.
-func (l *tcpLink) writeJoined(parts [][]byte) error {
-	return withJoined(parts, func(frame []byte) error {
-		_, err := l.conn.Write(frame)
-		return err
-	})
-}
-
 // Absent reads the direction that carries nothing, where only an end can come.
 func (l *tcpLink) Absent(ctx context.Context) bool {
 	deadline, _ := ctx.Deadline()

@@ -79,8 +79,7 @@ func (t *TCP) Dial(ctx context.Context, member int) (Link, error) {
 	plain := &outbound{Conn: socket, raw: raw, blocked: t.blocked}
 	link := &tcpLink{conn: plain, write: plain.writeAll}
 	if t.TLS != nil {
-		link.conn = tls.Client(plain, t.TLS)
-		link.write = link.writeJoined
+		link = newTLSLink(plain, t.TLS)
 	}
 	stop := context.AfterFunc(ctx, func() { socket.Close() })
 	err = clientHandshake(link.conn, t.Key, t.Self, member)
