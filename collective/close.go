@@ -56,7 +56,7 @@ func (g *group) release() error {
 	seen, sum := g.snapshot(), &w.retired[g.ranks[g.rank]-w.first[w.config.Index]]
 	sum.calls += int64(seen.header.Seq)
 	sum.busy += seen.busy
-	sum.sharedBytes += g.sharedBytes.Load()
+	sum.sharedBytes += seen.sharedBytes
 	sum.networkBytes += g.networkBytes.Load()
 	if g.endpoint != nil {
 		g.endpoint.Detach()

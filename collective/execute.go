@@ -61,8 +61,8 @@ func (g *group) execute(c *call, plan *schedule.Call) error {
 	defer g.endCall()
 	compared, sharing := false, schedule.Private
 	for {
-		batch, more := g.planner.Next(sharing)
-		if !more {
+		batch := g.planner.Next(sharing)
+		if batch == nil {
 			return nil
 		}
 		g.slot = batch.Slot
@@ -80,6 +80,7 @@ func (g *group) execute(c *call, plan *schedule.Call) error {
 			if err == nil && !compared && batch.Steps[i].Kind == schedule.Sync {
 				compared = true
 				sharing, err = g.compare()
+				g.prefetch(len(c.in))
 			}
 			if err != nil {
 				return err
@@ -88,13 +89,22 @@ func (g *group) execute(c *call, plan *schedule.Call) error {
 	}
 }
 
-// endCall counts the call's bytes, and lets go of the caller's buffers.
+// largestPrefetch is the length up to which latency, and not copying, is a call's cost.
+const largestPrefetch = 4 << 10
+
+// prefetch expects a small call to be followed by another. The node's ranks have all ended the one before.
+func (g *group) prefetch(bytes int) {
+	if bytes <= largestPrefetch {
+		next := (g.slot + 1) & (g.slots - 1)
+		g.endpoint.Prefetch(g.header.Seq+1, g.endpoint.Scratch(g.place)[next*g.scratchSize:][:bytes])
+	}
+}
+
+// endCall lets go of the caller's buffers.
 func (g *group) endCall() {
-	g.sharedBytes.Add(g.moved)
-	g.moved, g.ins[g.place], g.outs[g.place] = 0, nil, nil
+	g.ins[g.place], g.outs[g.place] = nil, nil
 	clear(g.dsts[:cap(g.dsts)])
 	clear(g.srcs[:cap(g.srcs)])
-	g.streamingCombine.forget()
 }
 
 func (g *group) step(c *call, s *schedule.Step) error {
@@ -105,7 +115,7 @@ func (g *group) step(c *call, s *schedule.Step) error {
 			return g.world.err()
 		}
 	case schedule.Copy:
-		if !g.world.arena.Same(g.dsts[0], g.srcs[0]) { // as they are in a common buffer
+		if s.Dst[0].Buf == schedule.Stage || !g.world.arena.Same(g.dsts[0], g.srcs[0]) { // as they are in a common buffer
 			copy(g.dsts[0], g.srcs[0])
 		}
 	case schedule.Combine:

@@ -254,3 +254,25 @@ func TestAnAlgorithmThatDoesNotApplyGetsOneNotice(t *testing.T) {
 		t.Errorf("the log is\n%s", &log)
 	}
 }
+
+// A planner keeps the steps of a small call, for as long as the calls are equal.
+func TestSmallCallsThatRepeatOrDifferInOneArgument(t *testing.T) {
+	w := must.Get(Local(3))
+	defer w.Close()
+	must.Do(t, w.Each(func(g *Group) error {
+		tr := trial{Op: schedule.Reduce, Length: 60}
+		for _, change := range []func(){
+			func() {}, func() { tr.Root = 2 }, func() { tr.Length = 90 }, func() { tr.Reduction = Mean },
+			func() { tr.Op = schedule.AllReduce }, func() { tr.Op = schedule.ReduceScatter }, func() { tr.Uneven = true },
+		} {
+			change()
+			for _, typ := range []string{"float32", "float32", "float32", "bfloat16", "float64", "float32"} {
+				tr.Seed++
+				if err := checkers[typ](g, tr); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}))
+}

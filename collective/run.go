@@ -54,10 +54,9 @@ func (g *group) perform(ctx context.Context, c *call, count int, pairs []schedul
 	if ctx.Err() != nil {
 		return g.cancelled(ctx, g.header)
 	}
-	plan := schedule.Call{
-		Op: c.op, Count: count, Pairs: pairs, Root: c.root,
-		Size: c.typ.Size(), WideSize: c.typ.Size(), Levels: w.policy.Levels[c.op],
-	}
+	var plan schedule.Call // a literal would be built aside and copied, which stalls a small call
+	plan.Op, plan.Count, plan.Pairs, plan.Root = c.op, count, pairs, c.root
+	plan.Size, plan.WideSize, plan.Levels = c.typ.Size(), c.typ.Size(), w.policy.Levels[c.op]
 	if pairs == nil {
 		plan.Counts = c.counts
 	}

@@ -25,14 +25,15 @@ type Traffic struct{ SharedMemory, NATS, TCP int64 }
 
 // activity is the part of a group that other goroutines watch.
 type activity struct {
-	transferPeer              atomic.Int32 // the peer of a Send or Recv, plus 1
-	transfers                 atomic.Uint64
-	sharedBytes, networkBytes atomic.Int64
+	transferPeer atomic.Int32 // the peer of a Send or Recv, plus 1
+	transfers    atomic.Uint64
+	networkBytes atomic.Int64
 
-	mu      sync.Mutex      // also guards writes of group.header
-	ctx     context.Context // of the running operation, or nil
-	changed time.Duration   // when it last entered or left one
-	busy    time.Duration
+	mu          sync.Mutex      // also guards writes of group.header
+	ctx         context.Context // of the running operation, or nil
+	changed     time.Duration   // when it last entered or left one
+	busy        time.Duration
+	sharedBytes int64
 }
 
 // epoch lets time.Since read the monotonic clock alone.
@@ -50,7 +51,8 @@ func (g *group) leave() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.busy += now - g.changed
-	g.ctx, g.changed = nil, now
+	g.sharedBytes += g.moved
+	g.ctx, g.changed, g.moved = nil, now, 0
 }
 
 // A snapshot is a copy of a group's activity.
@@ -58,12 +60,13 @@ type snapshot struct {
 	header        shm.Call
 	ctx           context.Context
 	changed, busy time.Duration
+	sharedBytes   int64
 }
 
 func (g *group) snapshot() snapshot {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return snapshot{g.header, g.ctx, g.changed, g.busy}
+	return snapshot{g.header, g.ctx, g.changed, g.busy, g.sharedBytes}
 }
 
 // awaited returns the world ranks that a running operation is held up by.
@@ -138,7 +141,7 @@ func (w *World) BytesSent() (t Traffic) {
 		*network += closed.networkBytes
 	}
 	for _, g := range w.groups {
-		t.SharedMemory += g.sharedBytes.Load()
+		t.SharedMemory += g.snapshot().sharedBytes
 		*network += g.networkBytes.Load()
 	}
 	if w.mesh != nil && w.config.Transport != TCP {

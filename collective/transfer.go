@@ -49,6 +49,7 @@ func (g *group) fuses(steps []schedule.Step) bool {
 // memory, and is added before the next arrives.
 func (g *group) recvAndCombine(c *call, recv, combine *schedule.Step) error {
 	a, sum := &g.streamingCombine, recv.Dst[0]
+	defer a.forget()
 	a.dsts, a.srcs = g.resolve(a.dsts, combine.Dst), g.resolve(a.srcs, combine.Src)
 	a.reducer, a.job, a.arriving = &g.reducer, g.job(c, combine), slices.Index(combine.Src, sum)
 	a.room, a.done, a.total = a.srcs[a.arriving][:pieceBytes], 0, sum.Len

@@ -61,7 +61,7 @@ func TestAutoSendsALargeChunkToSomeNodesAtATime(t *testing.T) {
 		}
 		p := NewPlanner(NewLayout(nodes, nodes), 0)
 		p.Begin(&Call{Count: c.bytes / 4, Size: 4, WideSize: 4, Levels: Levels{Auto, c.algorithm}})
-		batch, _ := p.Next(Shared)
+		batch := p.Next(Shared)
 		var open, most int
 		for _, s := range batch.Steps {
 			open += map[Kind]int{Send: 1, Recv: -1}[s.Kind]

@@ -48,7 +48,7 @@ func NewLayout(nodes, hosts []int) *Layout {
 }
 
 // Slots returns how many copies of the scratch buffers a rank needs: one for
-// each chunk under way, and one that slower peers may still be reading.
+// each chunk under way, and one that slower peers may still be reading. It is a power of two.
 func (l *Layout) Slots() int {
 	if len(l.Ranks) == 1 {
 		return 2

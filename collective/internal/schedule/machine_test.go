@@ -57,7 +57,7 @@ type runner struct {
 	*Planner
 	job      int
 	running  bool
-	batch    Batch
+	batch    *Batch
 	next     int // step in batch
 	in, out  []cell
 	scratch  map[[2]int][]cell // by buffer and slot
@@ -126,7 +126,8 @@ func (m *machine) advance(r *runner) bool {
 		if r.next = 0; r.compared {
 			sharing = m.jobs[r.job].sharing
 		}
-		if r.batch, r.running = r.Next(sharing); !r.running {
+		r.batch = r.Next(sharing)
+		if r.running = r.batch != nil; !r.running {
 			m.end(r)
 		}
 	case !m.step(r, &r.batch.Steps[r.next]):

@@ -15,6 +15,12 @@ type Call struct {
 	Levels         Levels
 }
 
+// equals is false for calls with lists, which their caller may since have changed.
+func (c *Call) equals(d *Call) bool {
+	return c.Op == d.Op && c.Count == d.Count && c.Root == d.Root && c.Size == d.Size && c.WideSize == d.WideSize &&
+		c.Levels == d.Levels && c.Counts == nil && d.Counts == nil && c.Pairs == nil && d.Pairs == nil
+}
+
 // A Pair says what an all-to-all moves between this rank and another.
 type Pair struct {
 	SendOff, SendLen int // in this rank's In
@@ -36,11 +42,14 @@ type Planner struct {
 	offsets   []int // of each rank's slice in a reduce-scatter or all-gather
 	direct    bool  // the node's ranks use each other's In and Out in place
 
+	// built says that programs[0] is the whole of this call, from an equal call before it.
+	built    bool
 	entering bool
 	chunks   int // in this call, or -1 before they are counted
 	earlier  int // chunks of earlier calls, which decide the slot
 	cursor   int // tick*depth + part; a tick runs part i of chunk tick-i
 
+	current Batch
 	*program
 	programs [depth]program
 	spans    []span
@@ -63,9 +72,13 @@ func NewPlanner(l *Layout, rank int) *Planner {
 
 // Begin starts a call. The last one must have been run to its end.
 func (p *Planner) Begin(c *Call) {
-	p.call, p.choice = *c, p.layout.choose(c)
 	p.earlier += max(p.chunks, 0)
-	p.chunks, p.cursor = -1, 0
+	p.cursor = 0
+	// Planning a small call takes as long as running it, and programs repeat their calls.
+	if p.built = p.choice.staged && p.chunks == 1 && p.nodes == 1 && c.Op.Reduces() && c.equals(&p.call); p.built {
+		return
+	}
+	p.call, p.choice, p.chunks = *c, p.layout.choose(c), -1
 	p.entering = p.local > 1 && !p.choice.staged
 	p.partition = &p.layout.byRank
 	if !p.choice.levels[0].Canonical() {
@@ -98,17 +111,18 @@ const (
 	Common                 // all of them, and every rank's Out is the same memory
 )
 
-// Next returns the next batch, which is valid until the next call, or false at
+// Next returns the next batch, which is valid until the next call, or nil at
 // the end. Sharing is Private until a Sync has run, at which the ranks learn it.
-func (p *Planner) Next(sharing Sharing) (Batch, bool) {
+func (p *Planner) Next(sharing Sharing) *Batch {
 	// A common buffer is gathered as soon as all ranks have arrived, so that Sync ends a batch.
 	gathers := p.call.Op == AllGather && p.nodes == 1
 	if gathers && sharing == Common {
-		return Batch{}, false
+		return nil
 	}
 	if p.entering {
 		p.entering = false
-		return Batch{Steps: entry}, true
+		p.current = Batch{Steps: entry}
+		return &p.current
 	}
 	if p.chunks < 0 {
 		p.direct = p.local == 1 || sharing != Private && !p.choice.staged
@@ -116,11 +130,12 @@ func (p *Planner) Next(sharing Sharing) (Batch, bool) {
 	}
 	if (p.nodes == 1 || p.chunks == 1) && (!gathers || !p.choice.staged) { // nothing to overlap
 		if p.cursor == p.chunks {
-			return Batch{}, false
+			return nil
 		}
-		p.cursor++
-		p.build(p.cursor-1, &p.programs[0])
-		return p.batch(p.cursor-1, p.steps), true
+		if p.cursor++; !p.built {
+			p.build(p.cursor-1, &p.programs[0])
+		}
+		return p.batch(p.cursor-1, p.steps)
 	}
 	for p.cursor < (p.chunks+depth-1)*depth {
 		part := p.cursor % depth
@@ -132,13 +147,15 @@ func (p *Planner) Next(sharing Sharing) (Batch, bool) {
 		if p.program = &p.programs[chunk%depth]; part == 0 {
 			p.build(chunk, p.program)
 		}
-		return p.batch(chunk, p.part(part)), true
+		return p.batch(chunk, p.part(part))
 	}
-	return Batch{}, false
+	return nil
 }
 
-func (p *Planner) batch(chunk int, steps []Step) Batch {
-	return Batch{Steps: steps, Slot: (p.earlier + chunk) % p.layout.Slots(), Temp: p.program.temp}
+func (p *Planner) batch(chunk int, steps []Step) *Batch {
+	b := &p.current
+	b.Steps, b.Slot, b.Temp = steps, (p.earlier+chunk)&(p.layout.Slots()-1), p.program.temp
+	return b
 }
 
 func (p *Planner) countChunks() int {

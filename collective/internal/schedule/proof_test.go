@@ -58,7 +58,7 @@ func (m *machine) begin(r *runner) {
 	if j.halves {
 		r.choice, r.entering = choice{shape: halving}, r.local > 1
 	}
-	r.running, r.compared, r.heard, r.batch, r.next = true, false, 1<<r.rank, Batch{}, 0
+	r.running, r.compared, r.heard, r.batch, r.next = true, false, 1<<r.rank, &Batch{}, 0
 }
 
 // end checks a rank's result, and takes its buffers back.

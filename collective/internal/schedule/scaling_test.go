@@ -24,7 +24,7 @@ func scalingRow(hosts, ranksEach, bytes int, algorithm Algorithm) string {
 	for rank := range ranksEach {
 		p, peers := NewPlanner(l, rank), map[int]bool{}
 		p.Begin(&Call{Count: bytes / 4, Size: 4, WideSize: 4, Levels: Levels{Auto, algorithm}})
-		for batch, more := p.Next(Shared); more; batch, more = p.Next(Shared) {
+		for batch := p.Next(Shared); batch != nil; batch = p.Next(Shared) {
 			for _, s := range batch.Steps {
 				if s.Kind != Send {
 					continue

@@ -30,7 +30,8 @@ type segmentHeader struct {
 	futex    atomic.Uint32 // it changes whenever sleepers should look
 	intents  atomic.Uint32 // of ranks, in all Awaits so far
 	detached atomic.Int32  // ranks
-	_        [cacheLine - 20]byte
+	yielding atomic.Int32  // the CPU, plus 1, of a rank that should have one to itself and is yielding it
+	_        [cacheLine - 24]byte
 }
 
 type endpointRecord struct {
@@ -83,6 +84,7 @@ type Endpoint struct {
 	// what it was last set to.
 	skipYields, backoff int
 	left                time.Duration // when it left its last Sync, on an oversubscribed host
+	moved               time.Duration // when it last left a core to another rank
 }
 
 // Attach takes a place in a segment, which the first rank to ask for it creates.
@@ -183,6 +185,13 @@ func (s *Endpoint) Begin(c *Call) {
 	if last := &s.arena.lastEndpoints[s.rank]; last.Load() != mine {
 		last.Store(mine)
 	}
+}
+
+// Prefetch readies the record of a coming call, and scratch memory that it may write. The other ranks
+// have read both, and a small call would otherwise spend a fifth of its time getting them back.
+func (s *Endpoint) Prefetch(seq uint64, scratch []byte) {
+	prefetchForWrite(unsafe.Slice((*byte)(unsafe.Pointer(&s.record.calls[seq%2])), cacheLine))
+	prefetchForWrite(scratch)
 }
 
 // End records that the rank has finished a call.

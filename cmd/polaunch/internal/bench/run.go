@@ -39,7 +39,7 @@ func Run(ctx context.Context, stdout io.Writer) error {
 	return in.World().Each(func(g *collective.Group) error { return o.run(ctx, g, transport, stdout) })
 }
 
-// transportName names the slowest way that data takes.
+// transportName names the slowest way that data takes. Under auto, long messages may take a faster one.
 func transportName(t collective.Transport, instances, hosts int) string {
 	switch {
 	case instances == 1 || hosts == 1 && t != collective.NATS:
