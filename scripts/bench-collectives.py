@@ -67,7 +67,8 @@ class Bench:
         return lambda sizes: columns(output([*command, *map(str, sizes)], GLOO_SOCKET_IFNAME="lo"))
 
     def measure(self, sizes: list[int], *sides: Side) -> list[Times]:
-        rounds = [[side(sizes) for side in sides] for _ in range(self.rounds)]
+        # The largest goes first: the smallest would be over before its job had finished starting.
+        rounds = [[side(sizes[::-1]) for side in sides] for _ in range(self.rounds)]
         return [{size: statistics.median(r[i][size] for r in rounds) for size in sizes} for i in range(len(sides))]
 
 
