@@ -1,6 +1,8 @@
 """Trains replicated and sharded state, and prints each rank's digest of it.
 
 usage: recovering.py [STEP rank|host]     in the first attempt, the last rank kills itself or its host at STEP
+
+While the working directory has a file named "hold", each attempt stops for good after four steps.
 """
 
 import hashlib
@@ -48,6 +50,9 @@ print(f"rank {rank} starts at step {first}")
 for step in range(first, 12):
     if sys.argv[1:2] == [str(step)] and rank == size - 1 and os.environ["TORCHELASTIC_RESTART_COUNT"] == "0":
         os.kill(os.getppid() if sys.argv[2] == "host" else os.getpid(), signal.SIGKILL)
+    if step == first + 4 and os.path.exists("hold"):
+        print(f"rank {rank} holds", flush=True)
+        signal.pause()
     x = torch.randn(8, 64, generator=data) * random.random() + numpy.random.normal()
     for model, optimizer in zip(models, optimizers):
         optimizer.zero_grad()
