@@ -90,6 +90,16 @@ func TestOpenMPIsOwnFilesChooseItsNetwork(t *testing.T) {
 	}
 }
 
+func TestOpenMPIYieldsOnlyWhenRanksOutnumberCores(t *testing.T) {
+	withEachMPI(t, func(t *testing.T, _, program string) {
+		for ranks, want := range map[string]string{"1": "spins", "2": "yields"} {
+			l := isolated(t)
+			l.prefix = append(l.prefix, "taskset", "-c", "0")
+			l.start(t, "-n", ranks, program, "yield").exits(0).prints(want + "|not Open MPI")
+		}
+	})
+}
+
 func TestMPIUnderSlurm(t *testing.T) {
 	withEachMPI(t, func(t *testing.T, _, program string) {
 		l := inSlurm(t, "salloc", "--nodes", "2")

@@ -1,6 +1,9 @@
 /* Prints each rank's place in the world. The first argument makes the last rank misbehave. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
 #include <mpi.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +30,10 @@ int main(int argc, char **argv) {
 		if (!strcmp(fault, "leave")) _exit(0);
 		if (!strcmp(fault, "die")) raise(SIGKILL);
 		if (!strcmp(fault, "spawn")) MPI_Comm_spawn("true", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_SELF, &spawned, MPI_ERRCODES_IGNORE);
+	}
+	if (!strcmp(fault, "yield")) {
+		bool *yields = dlsym(RTLD_DEFAULT, "ompi_mpi_yield_when_idle");
+		puts(!yields ? "not Open MPI" : *yields ? "yields" : "spins");
 	}
 	MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
 	printf("%d/%d sum %d, %d here, app %d\n", rank, size, sum, neighbours, found ? *app : -1);

@@ -32,10 +32,15 @@ func (t *attempt) serveMPI() (err error) {
 	from := func(rank int, body any) control.From {
 		return control.From{Attempt: t.Attempt, Instance: rank, Body: body}
 	}
+	ranks := len(t.Plan.Hosts[t.Host].Instances)
+	if a.addr.IsLoopback() {
+		ranks = len(t.Plan.Instances)
+	}
 	t.world = mpi.New(t.ctx, mpi.Config{
 		Plan: t.Plan, Host: t.Host, Hostnames: t.Hostnames, OneMachine: a.addr.IsLoopback(), Program: a.program,
-		Dir:  sharedDir(cmp.Or(a.scratch, "polaunch-"+rand.Text())),
-		Name: fmt.Sprintf("polaunch-%.16x", a.job.Secret.Key(fmt.Sprint("mpi ", t.Attempt))),
+		Oversubscribed: ranks > a.topology.Usable(),
+		Dir:            sharedDir(cmp.Or(a.scratch, "polaunch-"+rand.Text())),
+		Name:           fmt.Sprintf("polaunch-%.16x", a.job.Secret.Key(fmt.Sprint("mpi ", t.Attempt))),
 		Fence: func(rank int, f control.Fence) error {
 			_, err := t.launcher.Call(t.ctx, from(rank, f))
 			return err
@@ -75,6 +80,5 @@ func (in *instance) withMPI(base, extra []string) []string {
 	if a.addr.Is4() {
 		network = address.InterfaceOf(a.network, a.addr)
 	}
-	crowded := len(t.Plan.Hosts[t.Host].Instances) > a.topology.Usable() || a.addr.IsLoopback() && len(t.Plan.Instances) > a.topology.Usable()
-	return slices.Concat(t.world.Defaults(slices.Concat(base, extra), crowded, network), base, t.world.Variables(in.Index, pmiFD, t.pmix))
+	return slices.Concat(t.world.Defaults(slices.Concat(base, extra), network), base, t.world.Variables(in.Index, pmiFD, t.pmix))
 }

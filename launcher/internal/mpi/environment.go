@@ -34,15 +34,15 @@ func (w *World) Variables(rank, fd int, server net.Addr) []string {
 	return env
 }
 
-// Defaults returns the libraries' settings that the user's own beat. Ranks that outnumber the
-// cores must yield them, and network, if set, is the interface that reaches the other hosts.
-func (w *World) Defaults(given []string, crowded bool, network string) []string {
+// Defaults returns the libraries' settings that the user's own beat.
+// Network, if set, is the interface that reaches the other hosts.
+func (w *World) Defaults(given []string, network string) []string {
 	// Without these, Open MPI 4 takes itself to be alone, and MPICH 5 will not choose between the protocols.
 	env := []string{"OMPI_MCA_schizo=ompi", "OMPI_MCA_pmix=^s1,s2,cray,flux,isolated", "MPIR_CVAR_PMI_VERSION=1"}
 	for _, component := range []string{"btl_vader", "btl_sm", "osc_sm", "osc_rdma"} {
 		env = append(env, "OMPI_MCA_"+component+"_backing_directory="+w.Dir)
 	}
-	if crowded {
+	if w.Oversubscribed {
 		env = append(env, "OMPI_MCA_mpi_oversubscribe=1")
 	}
 	if network != "" && !choosesNetwork(given) {

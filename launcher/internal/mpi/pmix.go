@@ -167,6 +167,9 @@ func (w *World) jobData(rank int) buffer {
 		pair("pmix.local.size", len(local)).pair("pmix.lpeers", peers).pair("pmix.lldr", rankValue(local[0])).
 		pair("pmix.jobid", "polaunch").pair("pmix.tmpdir", w.Dir).pair("pmix.nsdir", w.Dir).pair("pmix.tdir.rmclean", true).
 		pair("pmix.appnum", w.Program.CommandOf(rank))
+	if w.Oversubscribed { // Open MPI 5 takes the key for true, whatever its value
+		b = b.pair("pmix.ndosub", true)
+	}
 	for _, in := range w.nodes.Instances {
 		b = b.pair("pmix.pblob", buffer(nil).item().uint32(uint32(in.Index)).
 			pair("pmix.lrank", uint16(in.LocalIndex)).pair("pmix.nrank", uint16(in.LocalIndex)).

@@ -22,7 +22,9 @@ type Config struct {
 	Hostnames []string // by host
 	// OneMachine says that all hosts are this machine. To MPI they are then one node, as under mpirun.
 	OneMachine bool
-	Program    control.Program
+	// Oversubscribed says that this machine has more ranks than cores, so that a rank must yield while it waits.
+	Oversubscribed bool
+	Program        control.Program
 	// Name is the same on all hosts, and a secret of the attempt: it is all that a PMIx client shows.
 	Name string
 	// Dir is for the libraries' shared memory and session files. The world makes it when it is needed.
