@@ -115,7 +115,8 @@ func (s *session) answer(request jobs.Request) (string, error) {
 	return "", <-done
 }
 
-var jobName = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]{0,63}$`)
+// A counted repeat of these classes would take milliseconds to compile, in every process.
+var jobName = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*$`)
 
 // describe leaves out of a command whatever may be a secret.
 func (j *Job) describe() []string {

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+	"unicode/utf8"
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/launcher/internal/jobs"
@@ -87,7 +88,7 @@ func (s *session) register(job Job) (err error) {
 			job.Started(id)
 		}
 	})
-	if job.Name != "" && !jobName.MatchString(job.Name) {
+	if job.Name != "" && (!jobName.MatchString(job.Name) || utf8.RuneCountInString(job.Name) > 64) {
 		return fault.Inputf("--name: %q is not up to 64 letters, digits, dots, dashes and underscores", job.Name)
 	}
 	if s.status, err = jobs.NewPublisher(id); err == nil {
