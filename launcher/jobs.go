@@ -6,12 +6,12 @@ import (
 	"io"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/lazyregexp"
 	"github.com/polaunch/polaunch/launcher/internal/hosts"
 	"github.com/polaunch/polaunch/launcher/internal/jobs"
 	"github.com/polaunch/polaunch/launcher/internal/supervisor"
@@ -116,7 +116,7 @@ func (s *session) answer(request jobs.Request) (string, error) {
 }
 
 // A counted repeat of these classes would take milliseconds to compile, in every process.
-var jobName = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]*$`)
+var jobName = lazyregexp.New(`^[\pL\pN][\pL\pN._-]*$`)
 
 // describe leaves out of a command whatever may be a secret.
 func (j *Job) describe() []string {

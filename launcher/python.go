@@ -2,16 +2,16 @@ package launcher
 
 import (
 	"fmt"
-	"regexp"
 	"runtime"
 	"slices"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/lazyregexp"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/python"
 )
 
-var moduleName = regexp.MustCompile(`^[\pL_][\pL\pN_]*(\.[\pL_][\pL\pN_]*)*$`)
+var moduleName = lazyregexp.New(`^[\pL_][\pL\pN_]*(\.[\pL_][\pL\pN_]*)*$`)
 
 // configurePython adds to a program what the job asks of the Python package.
 func (j *Job) configurePython(p *control.Program) error {
@@ -31,7 +31,7 @@ func (j *Job) configurePython(p *control.Program) error {
 		return nil
 	}
 	p.NeedsPackage, p.Preload = "--preload", j.Preload
-	if i := slices.IndexFunc(j.Preload, func(name string) bool { return !moduleName.MatchString(name) }); i >= 0 {
+	if i := slices.IndexFunc(j.Preload, func(name string) bool { return !moduleName().MatchString(name) }); i >= 0 {
 		return fault.Inputf("--preload: %q is not the name of a module", j.Preload[i])
 	}
 	if runtime.GOOS != "linux" {

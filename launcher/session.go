@@ -88,7 +88,7 @@ func (s *session) register(job Job) (err error) {
 			job.Started(id)
 		}
 	})
-	if job.Name != "" && (!jobName.MatchString(job.Name) || utf8.RuneCountInString(job.Name) > 64) {
+	if job.Name != "" && (!jobName().MatchString(job.Name) || utf8.RuneCountInString(job.Name) > 64) {
 		return fault.Inputf("--name: %q is not up to 64 letters, digits, dots, dashes and underscores", job.Name)
 	}
 	if s.status, err = jobs.NewPublisher(id); err == nil {

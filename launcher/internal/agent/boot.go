@@ -45,7 +45,7 @@ func (a *agent) boot(boot control.Boot) (_ control.Greeting, err error) {
 		a.env = environ.Inherit(boot.Env, a.env)
 	}
 	a.env = slices.DeleteFunc(a.env, func(entry string) bool {
-		return strings.HasPrefix(entry, "POLAUNCH_TOKEN=") || mpi.Inherited.MatchString(entry)
+		return strings.HasPrefix(entry, "POLAUNCH_TOKEN=") || mpi.Inherited().MatchString(entry)
 	})
 	if err := CheckFileLimit(); err != nil {
 		return a.network, err

@@ -2,11 +2,11 @@ package failure
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/polaunch/polaunch/internal/lazyregexp"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/plan"
 )
@@ -49,11 +49,11 @@ func Hang(waited Failure, late []Late) Failure {
 }
 
 // plumbing matches the goroutines that every instance has, whatever it is doing.
-var plumbing = regexp.MustCompile(`created by (github.com/hashicorp/memberlist|github.com/nats-io|\S+/launcher/internal/wire|os/signal)`)
+var plumbing = lazyregexp.New(`created by (github.com/hashicorp/memberlist|github.com/nats-io|\S+/launcher/internal/wire|os/signal)`)
 
 func withoutPlumbing(stacks string) string {
 	goroutines := strings.Split(strings.TrimSpace(stacks), "\n\n")
-	return strings.Join(slices.DeleteFunc(goroutines, plumbing.MatchString), "\n\n")
+	return strings.Join(slices.DeleteFunc(goroutines, plumbing().MatchString), "\n\n")
 }
 
 func lastDid(r control.Rank) string {

@@ -2,16 +2,16 @@ package failure
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/polaunch/polaunch/internal/lazyregexp"
 	"github.com/polaunch/polaunch/internal/phrase"
 )
 
 // particular matches what differs between goroutines that are at the same place: their
 // numbers, how long they have waited, their arguments, and offsets in code.
-var particular = regexp.MustCompile(`(?m)( in goroutine \d+| \+0x[0-9a-f]+|\([{0_.][^()]*\))$|, \d+ minutes|(^goroutine) \d+`)
+var particular = lazyregexp.New(`(?m)( in goroutine \d+| \+0x[0-9a-f]+|\([{0_.][^()]*\))$|, \d+ minutes|(^goroutine) \d+`)
 
 // Stacks shows where instances are, and equal stacks once. The rarest come last, since one
 // instance that is elsewhere is what the others wait for.
@@ -60,7 +60,7 @@ func canonicalStacks(in Late) string {
 	case in.Line != "":
 		return in.Stacks
 	}
-	goroutines := strings.Split(particular.ReplaceAllString(withoutPlumbing(in.Stacks), "$2"), "\n\n")
+	goroutines := strings.Split(particular().ReplaceAllString(withoutPlumbing(in.Stacks), "$2"), "\n\n")
 	slices.Sort(goroutines)
 	return strings.Join(slices.Compact(goroutines), "\n\n")
 }

@@ -1,10 +1,10 @@
 package failure
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/polaunch/polaunch/internal/lazyregexp"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 )
 
@@ -20,17 +20,17 @@ const (
 var (
 	// echo matches what Gloo, NCCL and PyTorch's store say when another rank has gone,
 	// and what our own collectives say, for a program that prints its errors itself.
-	echo = regexp.MustCompile(`(?i)connection (closed|reset) by (remote )?peer|remote process exited|ncclRemoteError|DistNetworkError|` +
+	echo = lazyregexp.New(`(?i)connection (closed|reset) by (remote )?peer|remote process exited|ncclRemoteError|DistNetworkError|` +
 		`lost ranks? \d|ranks? \S+ on \S+ (gave up|did not arrive)`)
 
 	// terminalCode matches colours, which Python gives a traceback on a terminal, and erasures.
-	terminalCode = regexp.MustCompile(`\x1b\[[0-9;]*[mK]`)
+	terminalCode = lazyregexp.New(`\x1b\[[0-9;]*[mK]`)
 	// margin is what PyTorch, and Python for a group of exceptions, put before each line of a traceback.
-	margin     = regexp.MustCompile(`^(\[rank\d+\]: ?)?(  [|+] )?`)
-	chained    = regexp.MustCompile(`^(During handling of the above exception|The above exception was the direct cause)`)
-	survivable = regexp.MustCompile(`^(Exception ignored|Error in atexit|Exception in thread)`)
-	outermost  = regexp.MustCompile(`, in (<module>|_run_module_as_main)$`)
-	errorLine  = regexp.MustCompile(`^([\w.]*(Error|Exception): |terminate called |thread '.*' .*panicked at )`)
+	margin     = lazyregexp.New(`^(\[rank\d+\]: ?)?(  [|+] )?`)
+	chained    = lazyregexp.New(`^(During handling of the above exception|The above exception was the direct cause)`)
+	survivable = lazyregexp.New(`^(Exception ignored|Error in atexit|Exception in thread)`)
+	outermost  = lazyregexp.New(`, in (<module>|_run_module_as_main)$`)
+	errorLine  = lazyregexp.New(`^([\w.]*(Error|Exception): |terminate called |thread '.*' .*panicked at )`)
 )
 
 // Exception says where in an instance's standard error its exception stands.
@@ -49,13 +49,13 @@ func ReadStderr(tail []byte) (control.Stderr, Exception) {
 		last = lines[at:min(at+tailLines, len(lines))]
 	} else if t, ok := fatalTraceback(lines); ok {
 		message := lines[t.first:min(t.first+linesAfter+1, len(lines))]
-		stderr := control.Stderr{Lines: excerpt(lines, t.first, t.last), Exception: bare(message[0]), Echo: slices.ContainsFunc(message, echo.MatchString)}
+		stderr := control.Stderr{Lines: excerpt(lines, t.first, t.last), Exception: bare(message[0]), Echo: slices.ContainsFunc(message, echo().MatchString)}
 		return stderr, Exception{offsets[t.last], t.uncaught}
-	} else if recent := lines[max(len(lines)-staleLines, 0):]; slices.ContainsFunc(recent, errorLine.MatchString) {
-		at := slices.IndexFunc(recent, errorLine.MatchString)
+	} else if recent := lines[max(len(lines)-staleLines, 0):]; slices.ContainsFunc(recent, errorLine().MatchString) {
+		at := slices.IndexFunc(recent, errorLine().MatchString)
 		last = excerpt(recent, at, at)
 	}
-	return control.Stderr{Lines: last, Echo: slices.ContainsFunc(last, echo.MatchString)}, Exception{}
+	return control.Stderr{Lines: last, Echo: slices.ContainsFunc(last, echo().MatchString)}, Exception{}
 }
 
 // screenLines returns the lines that are not empty, as a terminal would leave them, and where each ends.
@@ -64,7 +64,7 @@ func screenLines(tail []byte) (lines []string, offsets []int) {
 	for line := range strings.Lines(string(tail)) {
 		offset += len(line)
 		line = strings.TrimRight(line, "\r\n ")
-		line = terminalCode.ReplaceAllString(line[strings.LastIndexByte(line, '\r')+1:], "")
+		line = terminalCode().ReplaceAllString(line[strings.LastIndexByte(line, '\r')+1:], "")
 		if len(line) > lineBytes {
 			line = strings.ToValidUTF8(line[:lineBytes], "") + "..."
 		}
@@ -75,7 +75,7 @@ func screenLines(tail []byte) (lines []string, offsets []int) {
 	return lines, offsets
 }
 
-func bare(line string) string { return line[len(margin.FindString(line)):] }
+func bare(line string) string { return line[len(margin().FindString(line)):] }
 
 func lastPanic(lines []string) int {
 	for i, line := range slices.Backward(lines) {
@@ -106,10 +106,10 @@ func fatalTraceback(lines []string) (fatal traceback, found bool) {
 		if end < 0 {
 			break
 		}
-		if !chained.MatchString(before) || t.last == 0 {
-			t = traceback{first: frames + end, survivable: survivable.MatchString(before)}
+		if !chained().MatchString(before) || t.last == 0 {
+			t = traceback{first: frames + end, survivable: survivable().MatchString(before)}
 		}
-		t.last, t.uncaught = frames+end, outermost.MatchString(lines[frames])
+		t.last, t.uncaught = frames+end, outermost().MatchString(lines[frames])
 		if !t.survivable && len(lines)-t.last <= staleLines && (t.uncaught || !fatal.uncaught) {
 			fatal, found = t, true
 		}

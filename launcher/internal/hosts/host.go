@@ -3,9 +3,10 @@ package hosts
 import (
 	"fmt"
 	"net/netip"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/polaunch/polaunch/internal/lazyregexp"
 )
 
 // Limits on what a list may expand to. Larger input is refused before it is built.
@@ -44,9 +45,9 @@ func (h Host) Target() string {
 
 // Neither may begin with a dash, which ssh would read as an option.
 var (
-	validName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
-	validUser = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.@\\-]*$`)
-	validZone = regexp.MustCompile(`^[A-Za-z0-9_.-]*$`)
+	validName = lazyregexp.New(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
+	validUser = lazyregexp.New(`^[A-Za-z0-9_][A-Za-z0-9_.@\\-]*$`)
+	validZone = lazyregexp.New(`^[A-Za-z0-9_.-]*$`)
 )
 
 // checkName returns the name as the job will use it: an address in its shortest form.
@@ -54,10 +55,10 @@ func checkName(name string) (string, error) {
 	if len(name) > maxName {
 		return "", fmt.Errorf("%.60q is longer than a host name can be", name)
 	}
-	if addr, err := netip.ParseAddr(name); err == nil && validZone.MatchString(addr.Zone()) {
+	if addr, err := netip.ParseAddr(name); err == nil && validZone().MatchString(addr.Zone()) {
 		return addr.String(), nil
 	}
-	if !validName.MatchString(name) {
+	if !validName().MatchString(name) {
 		return "", fmt.Errorf("%.60q is not a host name or an address", name)
 	}
 	if _, err := strconv.Atoi(name); err == nil {

@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/polaunch/polaunch/internal/lazyregexp"
 )
 
 // Parse reads a host list, or the text of a hostfile. Entries are separated by
@@ -37,12 +38,12 @@ func Parse(text string) ([]Host, error) {
 
 var (
 	lineEnds     = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-	spacedEquals = regexp.MustCompile(`\s*=\s*`)
+	spacedEquals = lazyregexp.New(`\s*=\s*`)
 )
 
 func parseLine(line string, all *set, spaceSeparates bool) error {
 	line, _, _ = strings.Cut(line, "#")
-	for _, entry := range splitOutsideBrackets(spacedEquals.ReplaceAllString(line, "="), isComma) {
+	for _, entry := range splitOutsideBrackets(spacedEquals().ReplaceAllString(line, "="), isComma) {
 		words := splitOutsideBrackets(entry, unicode.IsSpace)
 		for len(words) > 0 {
 			end := 1
@@ -87,7 +88,7 @@ func splitOutsideBrackets(line string, separates func(rune) bool) []string {
 func parseEntry(word string, options []string, all *set) error {
 	var h Host
 	if at := strings.LastIndex(word, "@"); at >= 0 {
-		if h.User, word = word[:at], word[at+1:]; !validUser.MatchString(h.User) {
+		if h.User, word = word[:at], word[at+1:]; !validUser().MatchString(h.User) {
 			return fmt.Errorf("%.60q is not a user name", h.User)
 		}
 	}

@@ -2,9 +2,10 @@ package hosts
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/polaunch/polaunch/internal/lazyregexp"
 )
 
 // FromSlurm returns the hosts of the allocation that getenv describes, or none
@@ -36,13 +37,13 @@ func FromSlurm(getenv func(string) string) ([]Host, error) {
 	return list, nil
 }
 
-var taskGroup = regexp.MustCompile(`^(\d+)(?:\(x(\d{1,9})\))?$`)
+var taskGroup = lazyregexp.New(`^(\d+)(?:\(x(\d{1,9})\))?$`)
 
 // parseTasks reads Slurm's run-length form, in which 2(x3),1 is 2,2,2,1.
 func parseTasks(text string) ([]int, error) {
 	var slots []int
 	for part := range strings.SplitSeq(text, ",") {
-		match := taskGroup.FindStringSubmatch(part)
+		match := taskGroup().FindStringSubmatch(part)
 		if match == nil {
 			return nil, fmt.Errorf("%.30q is neither N nor N(xM)", part)
 		}

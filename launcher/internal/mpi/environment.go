@@ -5,13 +5,14 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/polaunch/polaunch/internal/lazyregexp"
 )
 
 // Inherited matches the variables by which another launcher speaks to the agent, and not to its instances.
-var Inherited = regexp.MustCompile(`^(PMI_|PMIX_([^M]|M[^C])|OMPI_(COMM_WORLD_|UNIVERSE_SIZE=|MCA_(orte_(hnp_uri|local_daemon_uri|launch|ess_|precondition)|ess|pmix=))|MPI_LOCAL(RANKID|NRANKS)=)`)
+var Inherited = lazyregexp.New(`^(PMI_|PMIX_([^M]|M[^C])|OMPI_(COMM_WORLD_|UNIVERSE_SIZE=|MCA_(orte_(hnp_uri|local_daemon_uri|launch|ess_|precondition)|ess|pmix=))|MPI_LOCAL(RANKID|NRANKS)=)`)
 
 // Variables returns a rank's place for both kinds of library, given PMI-1's descriptor and PMIx's address.
 func (w *World) Variables(rank, fd int, server net.Addr) []string {
@@ -57,7 +58,7 @@ func (w *World) Defaults(given []string, network string) []string {
 	return env
 }
 
-var networkSetting = regexp.MustCompile(`(?m)^\s*btl_tcp_if_(in|ex)clude\s*=`)
+var networkSetting = lazyregexp.New(`(?m)^\s*btl_tcp_if_(in|ex)clude\s*=`)
 
 // choosesNetwork reports whether an environment, or one of Open MPI's own files, names the interfaces
 // for TCP. Our variable would beat a list to include, and beside one to exclude it turns TCP off.
@@ -83,7 +84,7 @@ func choosesNetwork(env []string) bool {
 	}
 	return slices.ContainsFunc(files, func(path string) bool {
 		text, _ := os.ReadFile(path)
-		return networkSetting.Match(text)
+		return networkSetting().Match(text)
 	})
 }
 

@@ -12,9 +12,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/polaunch/polaunch/internal/lazyregexp"
 )
 
 // maxScript is how much of a script is read.
@@ -38,10 +39,10 @@ func Find(command []string) (path string, err error) {
 	return "", fmt.Errorf("the program %s cannot be run: %w", name, errors.Unwrap(err))
 }
 
-var pythonName = regexp.MustCompile(`^(python|pypy)[0-9.]*t?$`)
+var pythonName = lazyregexp.New(`^(python|pypy)[0-9.]*t?$`)
 
 // IsPython reports whether a word names a Python interpreter.
-func IsPython(word string) bool { return pythonName.MatchString(filepath.Base(word)) }
+func IsPython(word string) bool { return pythonName().MatchString(filepath.Base(word)) }
 
 // findScript looks for the file that Python is to run, which is the program to the user.
 func findScript(command []string) error {
@@ -66,14 +67,14 @@ type Command struct {
 	text string
 }
 
-var shellWord = regexp.MustCompile(`[^\s'"=;&|()<>:,]+`)
+var shellWord = lazyregexp.New(`[^\s'"=;&|()<>:,]+`)
 
 // Read follows a command into the scripts that it names.
 func Read(command []string) Command {
 	c := Command{text: strings.Join(command, " ")}
 	c.add(command)
 	c.add(moduleFiles(command))
-	c.add(shellWord.FindAllString(strings.Join(command[1:], " "), maxWords))
+	c.add(shellWord().FindAllString(strings.Join(command[1:], " "), maxWords))
 	for i := 0; i < len(c.words); i++ { //nolint:intrange // the words grow
 		if word := c.words[i]; i == 0 || isScript(word) {
 			text := script(word, i == 0)
@@ -81,7 +82,7 @@ func Read(command []string) Command {
 			if first, _, _ := strings.Cut(text, "\n"); filepath.Ext(word) == ".py" || strings.HasPrefix(first, "#!") && strings.Contains(first, "python") {
 				_, text, _ = strings.Cut(first, "#!")
 			}
-			c.add(slices.DeleteFunc(shellWord.FindAllString(text, -1), func(w string) bool { return !isScript(w) && !IsPython(w) }))
+			c.add(slices.DeleteFunc(shellWord().FindAllString(text, -1), func(w string) bool { return !isScript(w) && !IsPython(w) }))
 		}
 	}
 	return c
@@ -145,13 +146,13 @@ func (c Command) Python() bool {
 }
 
 // ownStore matches a program that puts a store, or its port, where it likes.
-var ownStore = regexp.MustCompile(`MASTER_(PORT|ADDR)['"]\]\s*=[^=]|MASTER_PORT=|tcp://|TCPStore\(|USE_AGENT_STORE=False`)
+var ownStore = lazyregexp.New(`MASTER_(PORT|ADDR)['"]\]\s*=[^=]|MASTER_PORT=|tcp://|TCPStore\(|USE_AGENT_STORE=False`)
 
 // JoinsStore reports whether the command would use a store that is served for it at MASTER_PORT.
 // PyTorch never serves one while it is told of the agent's, so in doubt the port is left to the program.
 func (c Command) JoinsStore() bool {
 	usesPort := strings.Contains(c.text, "MASTER_PORT") && !strings.Contains(c.text, "torch")
-	return c.Python() && !usesPort && !ownStore.MatchString(c.text)
+	return c.Python() && !usesPort && !ownStore().MatchString(c.text)
 }
 
 // LinksMPI reports whether the program, or one that its arguments give by its path, is built with an MPI library.

@@ -6,7 +6,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/polaunch/polaunch/internal/lazyregexp"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 
@@ -87,9 +87,9 @@ func (r *StackReader) readUntilQuiet(pause time.Duration) string {
 }
 
 var (
-	dumpedFrame = regexp.MustCompile(`(?m)^  File "(.*)", line (\d+) in (.*)$`)
-	ownFile     = regexp.MustCompile(`/polaunch/_\w+\.py$|^<frozen runpy>$|/runpy\.py$`)
-	libraryFile = regexp.MustCompile(`/(site|dist)-packages/|/lib/python3[.\d]*t?/|^<`)
+	dumpedFrame = lazyregexp.New(`(?m)^  File "(.*)", line (\d+) in (.*)$`)
+	ownFile     = lazyregexp.New(`/polaunch/_\w+\.py$|^<frozen runpy>$|/runpy\.py$`)
+	libraryFile = lazyregexp.New(`/(site|dist)-packages/|/lib/python3[.\d]*t?/|^<`)
 )
 
 // formatStacks rewrites faulthandler's dump as tracebacks, with their source and without our own frames.
@@ -98,14 +98,14 @@ func formatStacks(dump string) (stacks, line string) {
 	var text strings.Builder
 	threads := strings.Split(strings.TrimRight(dump, "\n\x00"), "\n\n")
 	for i, thread := range slices.Backward(threads) { // the oldest is last
-		frames, main := dumpedFrame.FindAllStringSubmatch(thread, -1), i == len(threads)-1
+		frames, main := dumpedFrame().FindAllStringSubmatch(thread, -1), i == len(threads)-1
 		if frames == nil || strings.Contains(thread, "/polaunch/_stacks.py") || !main && strings.Contains(thread, "/polaunch/_work.py") {
 			continue
 		}
 		text.WriteString(map[bool]string{true: "Main thread", false: "Another thread"}[main] + " (most recent call last):\n")
 		own := false
 		for _, f := range slices.Backward(frames) {
-			if ownFile.MatchString(f[1]) {
+			if ownFile().MatchString(f[1]) {
 				continue
 			}
 			fmt.Fprintf(&text, "  File \"%s\", line %s, in %s\n", f[1], f[2], f[3])
@@ -114,7 +114,7 @@ func formatStacks(dump string) (stacks, line string) {
 				text.WriteString("    " + source + "\n")
 				where += ": " + source
 			}
-			if library := libraryFile.MatchString(f[1]); main && (!library || !own) {
+			if library := libraryFile().MatchString(f[1]); main && (!library || !own) {
 				line, own = where, !library
 			}
 		}

@@ -4,10 +4,10 @@ import (
 	"context"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/polaunch/polaunch/internal/lazyregexp"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/hosts"
 )
@@ -18,7 +18,7 @@ var exported = []string{"PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "XDG_CACHE_
 
 // perTask matches the variables by which a batch script's limits for one task would reach
 // srun. An agent is one task, but holds all of its node's instances.
-var perTask = regexp.MustCompile(`^(SLURM|SRUN)_((CPUS|GPUS|TRES)_PER_(TASK|GPU)|NTASKS_PER_(GPU|CORE|SOCKET|TRES)|GPUS|(CPU|GPU|MEM|TRES)_BIND\w*|EXACT|EXCLUSIVE)=`)
+var perTask = lazyregexp.New(`^(SLURM|SRUN)_((CPUS|GPUS|TRES)_PER_(TASK|GPU)|NTASKS_PER_(GPU|CORE|SOCKET|TRES)|GPUS|(CPU|GPU|MEM|TRES)_BIND\w*|EXACT|EXCLUSIVE)=`)
 
 // Srun starts an agent as a step of the Slurm allocation, with all of the node's share of it.
 func (r *Remote) Srun(ctx context.Context, host hosts.Host) (*Conn, error) {
@@ -26,6 +26,6 @@ func (r *Remote) Srun(ctx context.Context, host hosts.Host) (*Conn, error) {
 	cmd := exec.Command("srun", "--nodes=1", "--ntasks=1", "--ntasks-per-node=1", "--nodelist="+host.Name, "--job-name=polaunch",
 		"--overlap", "--whole", "--cpu-bind=none", "--mpi=none", "--export="+strings.Join(set, ","), "--quiet",
 		"sh", "-c", script("srun"))
-	cmd.Env = slices.DeleteFunc(os.Environ(), perTask.MatchString)
+	cmd.Env = slices.DeleteFunc(os.Environ(), perTask().MatchString)
 	return r.open(ctx, cmd, false, control.AnswerTimeout)
 }

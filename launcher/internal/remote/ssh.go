@@ -4,11 +4,11 @@ import (
 	"context"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/polaunch/polaunch/internal/lazyregexp"
 	"github.com/polaunch/polaunch/launcher/internal/hosts"
 )
 
@@ -21,7 +21,7 @@ const (
 )
 
 // dropped matches what ssh says when a server has hung up before its first word.
-var dropped = regexp.MustCompile(`(kex|ssh)_exchange_identification|MaxStartups|Connection (closed|reset) by \S+ port`)
+var dropped = lazyregexp.New(`(kex|ssh)_exchange_identification|MaxStartups|Connection (closed|reset) by \S+ port`)
 
 func isSSH(program string) bool { return filepath.Base(program) == "ssh" }
 
@@ -34,7 +34,7 @@ func (r *Remote) SSH(ctx context.Context, ssh []string, host hosts.Host) (*Conn,
 	}
 	args = append(args, host.Target(), "exec sh -c '"+script(ssh[0])+"'")
 	conn, err := r.open(ctx, exec.Command(ssh[0], args...), true, sshTimeout)
-	for try := 0; try < maxRetries && err != nil && dropped.MatchString(err.Error()) && !strings.Contains(err.Error(), "open failed"); try++ {
+	for try := 0; try < maxRetries && err != nil && dropped().MatchString(err.Error()) && !strings.Contains(err.Error(), "open failed"); try++ {
 		r.retries <- struct{}{}
 		time.Sleep(time.Duration(try) * 200 * time.Millisecond)
 		conn, err = r.open(ctx, exec.Command(ssh[0], args...), true, sshTimeout)

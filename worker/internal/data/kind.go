@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/polaunch/polaunch/internal/lazyregexp"
 	"github.com/polaunch/polaunch/worker/internal/data/cell"
 )
 
@@ -134,10 +134,10 @@ func (p *profile) unit(decimalComma bool) (shared string) {
 }
 
 var (
-	idName = regexp.MustCompile(`(?i:(^|[^\pL])(id|uuid|guid)$|^id[^\pL])|\p{Ll}I[dD]$`)
+	idName = lazyregexp.New(`(?i:(^|[^\pL])(id|uuid|guid)$|^id[^\pL])|\p{Ll}I[dD]$`)
 	// counterName is an id's only if no number repeats, and measureName is none even if the numbers count up.
-	counterName = regexp.MustCompile(`(?i)(^|[^\pL])(no|nr|number|key|code|row)\.?$|^(index|idx|unnamed: 0)$`)
-	measureName = regexp.MustCompile(`(?i)(^|[^\pL])(year|month|week|day|date|hour|time|age|x|t)s?($|[^\pL])`)
+	counterName = lazyregexp.New(`(?i)(^|[^\pL])(no|nr|number|key|code|row)\.?$|^(index|idx|unnamed: 0)$`)
+	measureName = lazyregexp.New(`(?i)(^|[^\pL])(year|month|week|day|date|hour|time|age|x|t)s?($|[^\pL])`)
 )
 
 // decide says what kind a column is, and why. It is pure. A category has no Words yet, and a time or a number with a unit no Scale.
@@ -175,11 +175,11 @@ func (p *profile) decide(name string) Column {
 		}
 	case p.truths == typed:
 		c.Kind, c.Reason = kindBoolean, "it holds true and false, or yes and no"
-	case unique && (idName.MatchString(name) || p.rows >= fewRows && counterName.MatchString(name)):
+	case unique && (idName().MatchString(name) || p.rows >= fewRows && counterName().MatchString(name)):
 		return leftOut(name, kindID, "it has an id's name, and no number twice")
-	case unique && p.rows >= fewRows && p.numbers.high-p.numbers.low < float64(p.rows*min(p.rows/fewRows+1, 8)) && !measureName.MatchString(name):
+	case unique && p.rows >= fewRows && p.numbers.high-p.numbers.low < float64(p.rows*min(p.rows/fewRows+1, 8)) && !measureName().MatchString(name):
 		return leftOut(name, kindID, "it numbers the rows")
-	case whole && idName.MatchString(name):
+	case whole && idName().MatchString(name):
 		return category("it has an id's name, so its numbers are codes")
 	}
 	return c
@@ -200,7 +200,7 @@ func (p *profile) chooseWords(c Column, asked bool) Column {
 	switch {
 	case len(words) == 1:
 		return leftOut(c.Name, kindConstant, "it has one value")
-	case counts[words[0]] == 1 && (p.rows >= fewRows || idName.MatchString(c.Name)):
+	case counts[words[0]] == 1 && (p.rows >= fewRows || idName().MatchString(c.Name)):
 		return leftOut(c.Name, kindID, "no value occurs twice")
 	case kept == 0 || !asked && 4*covered < p.rows:
 		return leftOut(c.Name, kindText, "its values are nearly all different")

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/lazyregexp"
 	"github.com/polaunch/polaunch/worker/internal/data/cell"
 	"github.com/polaunch/polaunch/worker/internal/data/csvfile"
 )
@@ -125,7 +125,7 @@ func (p *labelProfile) decide(s *Schema, path, task string) (note string, err er
 	return note, cmp.Or(checkNumbers(classes), checkSpelling(classes))
 }
 
-var className = regexp.MustCompile(`(?i)(^|[^\pL])(label|class|category|digit|id)(e?s)?$`)
+var className = lazyregexp.New(`(?i)(^|[^\pL])(label|class|category|digit|id)(e?s)?$`)
 
 // chooseTask tells measurements from the numbers of classes. It is pure. It gives no reason where there is no doubt.
 func (p *labelProfile) chooseTask(classes []class, name string, images bool) (regression bool, reason string) {
@@ -144,7 +144,7 @@ func (p *labelProfile) chooseTask(classes []class, name string, images bool) (re
 	case slices.ContainsFunc(classes, func(c class) bool { return c.value != math.Trunc(c.value) }):
 		return true, "the labels have fractions"
 	case n > maxClasses:
-	case (repeat || numbered) && (images || className.MatchString(name)) && p.numbers.high-p.numbers.low < float64(max(4*n, 100)):
+	case (repeat || numbered) && (images || className().MatchString(name)) && p.numbers.high-p.numbers.low < float64(max(4*n, 100)):
 		return false, ""
 	case n <= fewClasses && (repeat || numbered):
 		return false, "the labels are a few whole numbers"
@@ -176,14 +176,14 @@ func checkNumbers(classes []class) error {
 }
 
 // innerCapital is no slip of the shift key: hAd is another vowel than had.
-var innerCapital = regexp.MustCompile(`\p{Ll}\p{Lu}`)
+var innerCapital = lazyregexp.New(`\p{Ll}\p{Lu}`)
 
 // checkSpelling refuses two classes that look like one, typed in two ways.
 func checkSpelling(classes []class) error {
 	seen := map[string]class{}
 	for _, c := range classes {
 		key := loosely(c.name)
-		if first, ok := seen[key]; ok && innerCapital.MatchString(c.name) == innerCapital.MatchString(first.name) {
+		if first, ok := seen[key]; ok && innerCapital().MatchString(c.name) == innerCapital().MatchString(first.name) {
 			return fault.Inputf("%s: the label %.40q is spelled %.40q at %s; spell one class alike, or two classes further apart", c.place, c.name, first.name, first.place)
 		}
 		seen[key] = c

@@ -114,7 +114,7 @@ func (l *learner) decideColumns() error {
 	}
 	nothingLeft := !slices.ContainsFunc(columns, func(c Column) bool { return !c.LeftOut })
 	for i, c := range columns {
-		if p := &l.profiles[i]; nothingLeft && p.numbers.n > 0 && !idName.MatchString(c.Name) {
+		if p := &l.profiles[i]; nothingLeft && p.numbers.n > 0 && !idName().MatchString(c.Name) {
 			columns[i] = Column{Name: c.Name, Kind: kindNumber, Reason: "the table has nothing else", Scale: p.numbers.scale()}
 		}
 		if !l.Standardize && c.Kind != kindTime {

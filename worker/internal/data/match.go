@@ -142,7 +142,7 @@ func findID(t table, columns []Column, at []int, label int) int {
 	for i, c := range columns {
 		used[at[i]] = !c.LeftOut
 	}
-	if i := slices.IndexFunc(namedColumns(t), func(i int) bool { return !used[i] && idName.MatchString(t.Columns()[i]) }); i >= 0 {
+	if i := slices.IndexFunc(namedColumns(t), func(i int) bool { return !used[i] && idName().MatchString(t.Columns()[i]) }); i >= 0 {
 		return namedColumns(t)[i]
 	}
 	for i, c := range columns {

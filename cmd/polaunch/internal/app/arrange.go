@@ -2,13 +2,13 @@ package app
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/polaunch/polaunch/cmd/polaunch/internal/options"
+	"github.com/polaunch/polaunch/internal/lazyregexp"
 )
 
 const (
@@ -114,10 +114,10 @@ func (a *arrangement) find(name string) *cli.Command {
 	return nil
 }
 
-var attachedCount = regexp.MustCompile(`^-n(\d+)$`)
+var attachedCount = lazyregexp.New(`^-n(\d+)$`)
 
 func (a *arrangement) flag(word string) error {
-	typed, value, hasValue := strings.Cut(attachedCount.ReplaceAllString(word, "-n=$1"), "=")
+	typed, value, hasValue := strings.Cut(attachedCount().ReplaceAllString(word, "-n=$1"), "=")
 	name := strings.TrimPrefix(typed[1:], "-")
 	list, isSwitch, takesWord, pair := &a.own, true, false, false
 	if own := ownFlag(a.command, name); own != nil {

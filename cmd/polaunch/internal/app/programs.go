@@ -25,7 +25,7 @@ func (a *arrangement) cutAtColon() {
 		if a.rest[i] != ":" {
 			continue
 		}
-		name, _, _ := strings.Cut(attachedCount.ReplaceAllString(next, "-n"), "=")
+		name, _, _ := strings.Cut(attachedCount().ReplaceAllString(next, "-n"), "=")
 		_, absent := exec.LookPath(next)
 		bare := strings.TrimLeft(name, "-")
 		isFlag := bare != name && (len(bare) > 1 || strings.Contains("nxNH", bare)) && (a.table.Find(bare) != nil || foreignFlags[bare] != "")

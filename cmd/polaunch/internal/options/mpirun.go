@@ -2,8 +2,9 @@ package options
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/polaunch/polaunch/internal/lazyregexp"
 )
 
 func mpirunFlags() []*Flag {
@@ -46,11 +47,11 @@ func mpirunFlags() []*Flag {
 	}}
 }
 
-var processesPerResource = regexp.MustCompile(`^ppr:(\d+):node$`)
+var processesPerResource = lazyregexp.New(`^ppr:(\d+):node$`)
 
 func (l *Launch) mapBy(value string) (err error) {
 	policy, oversubscribe := strings.CutSuffix(strings.ToLower(value), ":oversubscribe")
-	if match := processesPerResource.FindStringSubmatch(policy); match != nil {
+	if match := processesPerResource().FindStringSubmatch(policy); match != nil {
 		l.job.SlotsPerHost, err = count(match[1])
 	} else if policy != "slot" && policy != "node" && policy != "" {
 		return fmt.Errorf("%s is not supported; give slot, node or ppr:N:node, and --numa-aware for a share of the cores", value)

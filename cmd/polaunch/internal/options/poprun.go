@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
 
+	"github.com/polaunch/polaunch/internal/lazyregexp"
 	"mvdan.cc/sh/v3/shell"
 )
 
@@ -93,7 +93,7 @@ func (l *Launch) readMPIArgs(args string, env *[]string) error {
 }
 
 // placing matches those of mpirun's options that a job cannot do without.
-var placing = regexp.MustCompile(`^(np?|c|N|ppn|n?per(node|socket)|H|hosts?|(default-)?hostfile|machinefile|rankfile|rf|rank-by|by(node|core|slot)|nolocal|` +
+var placing = lazyregexp.New(`^(np?|c|N|ppn|n?per(node|socket)|H|hosts?|(default-)?hostfile|machinefile|rankfile|rf|rank-by|by(node|core|slot)|nolocal|` +
 	`cpus-per-(proc|rank)|cpu-(set|list)|(bind-to|map-by).*|wdir|wd|app|am|tune|g?env|g?mca)$`)
 
 func (l *Launch) readMPIOption(words []string, env *[]string) error {
@@ -118,7 +118,7 @@ func (l *Launch) readMPIOption(words []string, env *[]string) error {
 		}
 	case (name == "oversubscribe" || name == "report-bindings") && len(values) == 0:
 		return l.apply(All().Find(name), "true")
-	case placing.MatchString(name):
+	case placing().MatchString(name):
 		return fmt.Errorf("%s would change where or how the ranks run; give polaunch its own flag for that, which polaunch --help lists", words[0])
 	default:
 		l.ignore(strings.Join(words, " "))
