@@ -19,6 +19,7 @@ func (a *app) benchCommand() *cli.Command {
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "sizes", Usage: "a `LIST` of sizes in bytes, as in 1024,1MiB"},
 			&cli.StringFlag{Name: "buffers", Usage: "`KIND` shared, from the library's allocator, or private", DefaultText: "shared"},
+			&cli.UintFlag{Name: "calls", Usage: "make `N` calls in each timed batch", DefaultText: "3 to 200, by the size"},
 			jsonFlag("size"),
 		},
 		Before: operands(1, 1),
@@ -27,6 +28,7 @@ func (a *app) benchCommand() *cli.Command {
 			if err != nil {
 				return fault.Mark(fault.Input, err)
 			}
+			options.Calls = c.Uint("calls")
 			job := a.launch.Job(true)
 			job.Command = []string{benchRole}
 			if job.Payload, err = json.Marshal(options); err != nil {

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -45,7 +46,7 @@ func (o Options) measure(ctx context.Context, g *collective.Group, size int) (r 
 	if o.Collective == "sendrecv" { // it runs apart from the group's collectives
 		r.Algorithm = "direct"
 	}
-	seconds, err := s.time(ctx, b, callsInBatch(r.Bytes))
+	seconds, err := s.time(ctx, b, cmp.Or(int(o.Calls), callsInBatch(r.Bytes)))
 	if err != nil {
 		return r, err
 	}

@@ -21,6 +21,7 @@ type Options struct {
 	Collective string
 	Sizes      []int // of the whole buffer, in bytes
 	Private    bool  // use ordinary slices, and not the library's allocator
+	Calls      uint  // in each timed batch; zero chooses by the size
 	JSON       bool
 }
 
