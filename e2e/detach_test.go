@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -67,6 +68,17 @@ func TestADetachedJobSurvivesItsLoginAndStopsWhole(t *testing.T) {
 	}
 	following.exits(0).printsTimes(2, "saved")
 	me.start(t, "wait", "a").exits(143)
+}
+
+func TestStopEndsASuspendedJob(t *testing.T) {
+	me := user(t)
+	j := me.start(t, "--name", "a", "sh", "-c", idle).printsTimes(1, "ready")
+	j.signal(syscall.SIGTSTP)
+	j.until("stopping", func() bool {
+		return strings.Contains(readFile(t, fmt.Sprintf("/proc/%d/stat", j.cmd.Process.Pid)), ") T ")
+	})
+	me.start(t, "stop", "a").exits(0)
+	j.exits(143)
 }
 
 func TestAKilledLauncherIsOnRecord(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/polaunch/polaunch/internal/fault"
@@ -76,6 +77,9 @@ func ask(job Record, request jobs.Request, timeout time.Duration) error {
 	}
 	if here, _ := os.Hostname(); here != job.Machine {
 		return fault.Inputf("job %s has its launcher on %s; give this command there", job.ID, job.Machine)
+	}
+	if request.Command == requestStop && job.PID > 0 { // as a shell's kill does for a job under Ctrl-Z
+		_ = syscall.Kill(job.PID, syscall.SIGCONT)
 	}
 	_, err := jobs.Ask(job.Socket, request, timeout)
 	return err
