@@ -40,6 +40,8 @@ func (w *World) Variables(rank, fd int, server net.Addr) []string {
 func (w *World) Defaults(given []string, network string) []string {
 	// Without these, Open MPI 4 takes itself to be alone, and MPICH 5 will not choose between the protocols.
 	env := []string{"OMPI_MCA_schizo=ompi", "OMPI_MCA_pmix=^s1,s2,cray,flux,isolated", "MPIR_CVAR_PMI_VERSION=1"}
+	// Binding is the launcher's business. Told so, Open MPI 4 does not scan the machine in every rank.
+	env = append(env, "OMPI_MCA_orte_bound_at_launch=1")
 	for _, component := range []string{"btl_vader", "btl_sm", "osc_sm", "osc_rdma"} {
 		env = append(env, "OMPI_MCA_"+component+"_backing_directory="+w.Dir)
 	}
