@@ -130,6 +130,7 @@ func (m *Machine) ipuAt(number int) *ipu {
 func (m *Machine) placeValues() {
 	p := m.p
 	arena := make([]float32, p.ArenaLen)
+	preferHugePages(arena)
 	m.slots = make([][][]float32, len(p.Values))
 	for v, place := range p.Places {
 		n := p.Values[v].Shape.Len()
