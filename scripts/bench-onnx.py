@@ -88,6 +88,8 @@ def compare(binary: Path, folder: Path, name: str, rounds: int, compiled: bool) 
     speeds = {label: statistics.median(one[label] for one in taken) for label in sides}
     for label, speed in speeds.items():
         print(f"  {label:<43} {speed:>8,.1f} {speed / speeds[best]:>6.2f}", flush=True)
+    if name == "gpt2":
+        print(f"  imported over built-in, -n 2: {speeds['polaunch -n 2'] / speeds['built-in -n 2']:.2f}")
 
 
 def main() -> None:
