@@ -181,6 +181,7 @@ func TestLogitsComeFromBeforeTheLastProbabilities(t *testing.T) {
 		{3, "p = LogSoftmax s; y = Exp p", "LogSoftmax: the output is made from"},
 		{3, "p = Softmax s; q = Sigmoid s; y = Mean p q", "the output is made from"},
 		{3, "e = Exp s; total = ReduceSum e last; y = Div e total", "Div: the output is made from"},
+		{1, "y = HardSigmoid s", "HardSigmoid: the output is made from"},
 		{3, "y = ArgMax s along 1", "training needs scores"},
 	} {
 		content := graph(c.scores, strings.Split(c.lines, "; ")...)

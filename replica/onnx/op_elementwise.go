@@ -39,7 +39,7 @@ func functionRules() map[string]func(*call) *value {
 		"Floor": unary(floor),
 		"Gelu":  func(n *call) *value { return n.in(0).GELU(n.text("approximate", "none") == "none") },
 		"HardSigmoid": func(n *call) *value {
-			return between(n.in(0).Times(n.float("alpha", 0.2)).Plus(n.float("beta", 0.5)), 0, 1)
+			return n.in(0).Times(n.float("alpha", 0.2)).Plus(n.float("beta", 0.5)).Clip(0, 1)
 		},
 		"HardSwish": unary(func(x *value) *value {
 			return x.Map("hard swish", func(x float64) float64 { return x * min(max(x+3, 0), 6) / 6 }, replica.Tensor.HardSwish)
@@ -124,12 +124,6 @@ func isInf(n *call) *value {
 	return found.Expand(x.Shape)
 }
 
-func between(x *value, low, high float64) *value {
-	low, high = max(low, -math.MaxFloat32), min(high, math.MaxFloat32)
-	return x.Map("clip", func(x float64) float64 { return min(max(x, low), high) },
-		func(t replica.Tensor) replica.Tensor { return t.Clip(float32(low), float32(high)) })
-}
-
 func clip(n *call) *value {
 	x, bounds, fixed := n.in(0), [2]float64{n.float("min", math.Inf(-1)), n.float("max", math.Inf(1))}, true
 	for i := range bounds {
@@ -138,7 +132,7 @@ func clip(n *call) *value {
 		}
 	}
 	if fixed && x.Type == expr.Float {
-		return between(x, bounds[0], bounds[1])
+		return x.Clip(bounds[0], bounds[1])
 	}
 	if n.has(1) {
 		x = x.Maximum(n.in(1))

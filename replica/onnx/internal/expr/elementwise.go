@@ -203,6 +203,15 @@ func (v *Value) ReLU() *Value {
 	return v.Map("relu", func(x float64) float64 { return max(x, 0) }, replica.Tensor.ReLU)
 }
 
+// Clip keeps v between two numbers.
+func (v *Value) Clip(low, high float64) *Value {
+	op := "clip"
+	if low, high = max(low, -math.MaxFloat32), min(high, math.MaxFloat32); low >= 0 && high <= 1 {
+		op = "hard sigmoid"
+	}
+	return v.Map(op, func(x float64) float64 { return min(max(x, low), high) }, func(t replica.Tensor) replica.Tensor { return t.Clip(float32(low), float32(high)) })
+}
+
 // Sqrt returns the square root.
 func (v *Value) Sqrt() *Value { return v.Map("sqrt", math.Sqrt, replica.Tensor.Sqrt) }
 

@@ -62,7 +62,7 @@ func (v *Value) beforeProbabilities() (logits, last *Value, axis int) {
 // probabilities returns a softmax or sigmoid, however it is spelt, if the input and the weights reach v only through such.
 func (v *Value) probabilities(seen map[*Value]*Value) *Value {
 	switch {
-	case v.op == "softmax", v.op == "log softmax", v.op == "sigmoid":
+	case v.op == "softmax", v.op == "log softmax", v.op == "sigmoid", v.op == "hard sigmoid":
 		return v
 	case v.op == "div" && v.in[1].op == "sum" && v.in[1].in[0] == v.in[0],
 		v.op == "div" && v.in[0].is(1) && v.in[1].op == "add" && v.in[1].in[0].op == "exp" && v.in[1].in[1].is(1):

@@ -145,6 +145,10 @@ func (t *Tensor) Floats() []float32 {
 		return cast.Slice[float32](t.Data)
 	}
 	values := make([]float32, t.Len())
+	if t.Type == Float32 {
+		copy(cast.Slice[byte](values), t.Data)
+		return values
+	}
 	for i := range values {
 		values[i] = float32(t.At(i))
 	}
