@@ -74,10 +74,13 @@ func (a *arrangement) next() error {
 	word := a.take()
 	switch {
 	case word == "--":
+		if a.command == nil && !a.runsModule() {
+			a.cutAtColon()
+		}
 		a.endFlags()
 	case len(word) > 1 && word[0] == '-':
 		return a.flag(word)
-	case a.command == nil && slices.Contains(a.launch, "--module=true"):
+	case a.command == nil && a.runsModule():
 		a.operands = append(a.operands, word) // a Python module may have any name
 		a.endFlags()
 	case a.command == nil && word == helpFlag:
@@ -98,6 +101,8 @@ func (a *arrangement) next() error {
 	}
 	return nil
 }
+
+func (a *arrangement) runsModule() bool { return slices.Contains(a.launch, "--module=true") }
 
 // endFlags takes all the remaining words as they are.
 func (a *arrangement) endFlags() {

@@ -18,6 +18,8 @@ func TestArrange(t *testing.T) {
 		"-n 2 prog -n 3 --help -- x":          "--num-instances=2 run -- prog -n 3 --help -- x",
 		"-n4 -np 5 prog":                      "--num-instances=4 --num-instances=5 run -- prog",
 		"-n 1 a x : -n 2 b":                   "--num-instances=1 run -- a x",
+		"-n 1 -- a : -n 1 b":                  "--num-instances=1 run -- a",
+		"run -- a : -n 1 b":                   "run -- a : -n 1 b",
 		"cut -d : -f 1":                       "run -- cut -d : -f 1",
 		"run a : -n 2 b":                      "run -- a : -n 2 b",
 		"-- train":                            "run -- train",
