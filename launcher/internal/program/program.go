@@ -63,11 +63,18 @@ func findScript(command []string) error {
 type Command struct {
 	// words are its own and those of the shell scripts that it runs, once each.
 	words []string
-	// text joins its words and its scripts.
+	// text joins its words and its scripts, less their comments and docstrings.
 	text string
 }
 
-var shellWord = lazyregexp.New(`[^\s'"=;&|()<>:,]+`)
+const longString = `"""(?:\\.|[^\\])*?"""|'{3}(?:\\.|[^\\])*?'{3}`
+
+var (
+	shellWord    = lazyregexp.New(`[^\s'"=;&|()<>:,]+`)
+	shellComment = lazyregexp.New(`(?m)^[ \t]*#.*`)
+	// pythonComment also matches any other string, as group 1, since a # inside one begins no comment.
+	pythonComment = lazyregexp.New(`(?ms)#[^\n]*|^\x{feff}?[ \t]*r?(?:` + longString + `)|(` + longString + `|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')`)
+)
 
 // Read follows a command into the scripts that it names.
 func Read(command []string) Command {
@@ -78,9 +85,11 @@ func Read(command []string) Command {
 	for i := 0; i < len(c.words); i++ { //nolint:intrange // the words grow
 		if word := c.words[i]; i == 0 || isScript(word) {
 			text := script(word, i == 0)
-			c.text += "\n" + text
 			if first, _, _ := strings.Cut(text, "\n"); filepath.Ext(word) == ".py" || strings.HasPrefix(first, "#!") && strings.Contains(first, "python") {
+				c.text += "\n" + pythonComment().ReplaceAllString(text, "$1")
 				_, text, _ = strings.Cut(first, "#!")
+			} else {
+				c.text += "\n" + shellComment().ReplaceAllString(text, "")
 			}
 			c.add(slices.DeleteFunc(shellWord().FindAllString(text, -1), func(w string) bool { return !isScript(w) && !IsPython(w) }))
 		}

@@ -19,10 +19,14 @@ func TestWhoJoinsTheAgentsStore(t *testing.T) {
 	write(t, map[string]string{
 		"plain.py": "import torch; print(os.environ['MASTER_PORT'] == '1')", "sets.py": "import torch; os.environ['MASTER_PORT'] = '1'",
 		"binds.py": "s.bind(('', int(os.environ['MASTER_PORT'])))", "tcp.py": "init_process_group(init_method='tcp://a:1')",
+		"comments.py": "'''Do not use\n tcp://a:1'''\nimport torch  # it's not tcp://\ndef f():\r\n  r\"\"\"TCPStore(\"\"\"\r\n",
+		"strings.py":  "import torch\nf('#', \"\"\"\n\"\"\", \"\\\"#\", 'tcp://a:1')\n\"\"\"end\"\"\"",
+		"comments.sh": "# export MASTER_PORT=1\npython plain.py",
 		"plain.sh": "exec python plain.py", "sets.sh": "cd .; $PYTHON \"sets.py\"", "tool": "#!/usr/bin/env python3\nmain()", "other": "#!/bin/sh\n./serve",
 	})
 	for command, want := range map[string]bool{
 		"python3 plain.py": true, "python3.12 -m pkg": true, "sh plain.sh": true, "./tool": true,
+		"python3 comments.py": true, "sh comments.sh": true, "python3 strings.py": false,
 		"python3 sets.py": false, "python3 binds.py": false, "python3 tcp.py": false, "python3 -u -m sets": false, "sh sets.sh": false, "./other": false, "env MASTER_PORT=1 python3 plain.py": false,
 	} {
 		if got := Read(strings.Fields(command)).JoinsStore(); got != want {
