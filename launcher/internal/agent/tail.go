@@ -1,6 +1,8 @@
 package agent
 
 import (
+	"bytes"
+	"slices"
 	"sync"
 	"time"
 
@@ -40,18 +42,43 @@ func (t *tail) add(data []byte) {
 		return
 	}
 	t.pieces = append(t.pieces, tailPiece{len(t.text) - before, time.Now()})
-	for len(t.text)-t.pieces[0].size >= tailBytes {
-		t.text, t.pieces = t.text[t.pieces[0].size:], t.pieces[1:]
+	if len(t.text) >= 3*tailBytes {
+		t.trim()
 	}
+}
+
+// trim drops all but the end, and the lines around an exception after which the program may still be exiting.
+func (t *tail) trim() {
+	cut, pieces := 0, t.pieces
+	for ; len(t.text)-cut-pieces[0].size >= tailBytes; pieces = pieces[1:] {
+		cut += pieces[0].size
+	}
+	var kept []byte
+	if bytes.Contains(t.text, []byte("Traceback")) {
+		if _, offset, raised := t.find(); time.Since(raised) < maxExitTime {
+			kept = t.text[min(max(offset-tailBytes/2, 0), cut):min(offset+4*lineBytes, cut)]
+			pieces = slices.Insert(pieces, 0, tailPiece{len(kept), raised})
+		}
+	}
+	t.text, t.pieces = slices.Concat(kept, t.text[cut:]), pieces
 }
 
 // read also returns when an uncaught exception was printed, or zero if none was.
 func (t *tail) read() (stderr control.Stderr, raised time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	stderr, exception := failure.ReadStderr(t.text)
-	for i, offset := 0, 0; exception.Uncaught && offset < exception.Offset; i++ {
-		offset, raised = offset+t.pieces[i].size, t.pieces[i].at
-	}
+	stderr, _, raised = t.find()
 	return stderr, raised
+}
+
+func (t *tail) find() (stderr control.Stderr, offset int, raised time.Time) {
+	recent := 0
+	for i := 0; i < len(t.pieces) && time.Since(t.pieces[i].at) >= maxExitTime; i++ {
+		recent += t.pieces[i].size
+	}
+	stderr, exception := failure.ReadStderr(t.text, recent)
+	for i, end := 0, 0; exception.Uncaught && end < exception.Offset; i++ {
+		end, raised = end+t.pieces[i].size, t.pieces[i].at
+	}
+	return stderr, exception.Offset, raised
 }

@@ -32,7 +32,7 @@ func TestOfExit(t *testing.T) {
 		"killed after its report":   {exit: askedAndKilled, reported: &control.Failure{Kind: fault.Input, Message: "bad"}, failed: true, kind: fault.Input, code: 2},
 		"cancelled as it was asked": {exit: control.Exited{Code: 1, Asked: true}, reported: &control.Failure{Message: "step 3: context canceled"}},
 	} {
-		c.exit.Stderr, _ = ReadStderr([]byte(strings.Join(c.tail, "\n")))
+		c.exit.Stderr, _ = ReadStderr([]byte(strings.Join(c.tail, "\n")), 0)
 		f, failed := OfExit(c.exit, c.reported)
 		if failed != c.failed || failed && (f.Kind != c.kind || f.Code != c.code) {
 			t.Errorf("%s: got %+v, %v", name, f, failed)

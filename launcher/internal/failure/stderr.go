@@ -11,7 +11,7 @@ import (
 const (
 	tailLines = 12
 	lineBytes = 400
-	// staleLines is how many lines may follow an exception that still counts as the cause.
+	// staleLines is how many lines may follow an exception that still counts as the cause, unless it is uncaught and recent.
 	staleLines = 300
 	// An excerpt has so many lines around its exception, and from the very end.
 	linesBefore, linesAfter, linesAtEnd = 3, 4, 3
@@ -42,12 +42,14 @@ type Exception struct {
 
 // ReadStderr picks the lines that explain a failure from the end of an instance's standard
 // error. Those are the last, unless exit hooks or a long message have buried the exception.
-func ReadStderr(tail []byte) (control.Stderr, Exception) {
+// From the offset recent on, the tail is so new that the program may have been exiting ever since.
+func ReadStderr(tail []byte, recent int) (control.Stderr, Exception) {
 	lines, offsets := screenLines(tail)
+	firstRecent, _ := slices.BinarySearch(offsets, recent+1)
 	last := lines[max(len(lines)-tailLines, 0):]
 	if at := lastPanic(lines); at >= 0 { // whose stacks follow its cause
 		last = lines[at:min(at+tailLines, len(lines))]
-	} else if t, ok := fatalTraceback(lines); ok {
+	} else if t, ok := fatalTraceback(lines, firstRecent); ok {
 		message := lines[t.first:min(t.first+linesAfter+1, len(lines))]
 		stderr := control.Stderr{Lines: excerpt(lines, t.first, t.last), Exception: bare(message[0]), Echo: slices.ContainsFunc(message, echo().MatchString)}
 		return stderr, Exception{offsets[t.last], t.uncaught}
@@ -94,7 +96,7 @@ type traceback struct {
 
 // fatalTraceback finds Python's report of the exception that ended the program: the last
 // that reaches the outermost frame, or else the last that Python does not say it survived.
-func fatalTraceback(lines []string) (fatal traceback, found bool) {
+func fatalTraceback(lines []string, firstRecent int) (fatal traceback, found bool) {
 	var t traceback
 	for i := 0; i < len(lines); i++ {
 		header := bare(lines[i])
@@ -110,7 +112,8 @@ func fatalTraceback(lines []string) (fatal traceback, found bool) {
 			t = traceback{first: frames + end, survivable: survivable().MatchString(before)}
 		}
 		t.last, t.uncaught = frames+end, outermost().MatchString(lines[frames])
-		if !t.survivable && len(lines)-t.last <= staleLines && (t.uncaught || !fatal.uncaught) {
+		stale := len(lines)-t.last > staleLines && (!t.uncaught || t.last < firstRecent)
+		if !t.survivable && !stale && (t.uncaught || !fatal.uncaught) {
 			fatal, found = t, true
 		}
 		i = t.last - 1

@@ -21,7 +21,7 @@ func TestTheExceptionIsFoundWhereverItIsBuried(t *testing.T) {
 		"behind PyTorch's margin":    "[rank1]: " + strings.ReplaceAll(fatal, "\n", "\n[rank1]: ") + "\n" + noise,
 		"in colour, after a bar":     "1%\r2%\n" + strings.ReplaceAll(fatal, "ValueError", "\x1b[1;35mValueError\x1b[0m") + noise,
 	} {
-		stderr, exception := ReadStderr([]byte(text))
+		stderr, exception := ReadStderr([]byte(text), 0)
 		if stderr.Exception != "ValueError: bad" || !exception.Uncaught || !strings.Contains(strings.Join(stderr.Lines, "\n"), "ValueError: bad") {
 			t.Errorf("%s: got %+v, %+v", name, stderr, exception)
 		}
@@ -29,7 +29,7 @@ func TestTheExceptionIsFoundWhereverItIsBuried(t *testing.T) {
 }
 
 func TestTheLinesOfAPanicAreItsFirst(t *testing.T) {
-	stderr, _ := ReadStderr([]byte("working\npanic: oops\n" + strings.Repeat("\tframe\n", 40)))
+	stderr, _ := ReadStderr([]byte("working\npanic: oops\n" + strings.Repeat("\tframe\n", 40)), 0)
 	if len(stderr.Lines) != tailLines || stderr.Lines[0] != "panic: oops" {
 		t.Errorf("got %q", stderr.Lines)
 	}
@@ -38,7 +38,7 @@ func TestTheLinesOfAPanicAreItsFirst(t *testing.T) {
 func FuzzReadStderr(f *testing.F) {
 	f.Add([]byte(traced("<module>", "ValueError: bad") + "\rmore\n"))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		if stderr, exception := ReadStderr(text); len(stderr.Lines) > 2*tailLines || exception.Offset > len(text) {
+		if stderr, exception := ReadStderr(text, 0); len(stderr.Lines) > 2*tailLines || exception.Offset > len(text) {
 			t.Errorf("got %+v, %+v", stderr, exception)
 		}
 	})
