@@ -47,7 +47,7 @@ func TestFilesThatDifferBetweenHostsAreNamed(t *testing.T) {
 
 func TestALostHostsInstancesStayWithinTheSlots(t *testing.T) {
 	needs.Linux(t)
-	for list, want := range map[string]int{"127.0.0.2:2,127.0.0.3:1": 1, "127.0.0.2:1,127.0.0.3:1,127.0.0.4:2": 0} {
+	for list, want := range map[string]int{"127.0.0.2:2,127.0.0.3:1": 1, "127.0.0.2:1,127.0.0.3:1,127.0.0.4:2": 0, "127.0.0.2:2,127.0.0.3:1,127.0.0.4:2 -n 3": 0} {
 		j := launch{}.stepper(t, "--max-restarts 1 -H "+list, "-do break-host")
 		if j.exits(want); want != 0 {
 			j.prints("too few free slots for instances 0-1 of 127.0.0.2")

@@ -29,7 +29,7 @@ func TestTheExceptionIsFoundWhereverItIsBuried(t *testing.T) {
 }
 
 func TestTheLinesOfAPanicAreItsFirst(t *testing.T) {
-	stderr, _ := ReadStderr([]byte("working\npanic: oops\n" + strings.Repeat("\tframe\n", 40)), 0)
+	stderr, _ := ReadStderr([]byte("working\npanic: oops\n"+strings.Repeat("\tframe\n", 40)), 0)
 	if len(stderr.Lines) != tailLines || stderr.Lines[0] != "panic: oops" {
 		t.Errorf("got %q", stderr.Lines)
 	}

@@ -87,17 +87,21 @@ func Place(r Request) (Plan, error) {
 		return Plan{}, err
 	}
 	p.assign(r.Hosts, hostOf)
+	p.Unused = slices.Clone(r.Hosts[len(p.Hosts):]) // every way of spreading takes the first hosts
 	if _, counted := r.Slots(); counted || r.InstancesPerHost.given() {
 		for i, h := range p.Hosts { // from here on the slots are limits
 			p.Hosts[i].Slots = max(h.Slots, len(h.Instances))
+		}
+		for i, h := range p.Unused {
+			p.Unused[i].Slots = max(h.Slots, 1)
 		}
 	}
 	for i, rank := range r.Ranks {
 		p.Instances[i].Device = rank.Device
 	}
 	p.Reason = fmt.Sprintf("%s on %s (%s)%s", instances.of("instance"), phrase.Count(len(p.Hosts), "host"), r.HostSource, how)
-	if idle := len(r.Hosts) - len(p.Hosts); idle > 0 {
-		p.Reason += fmt.Sprintf("; %s left unused", phrase.Count(idle, "host"))
+	if len(p.Unused) > 0 {
+		p.Reason += fmt.Sprintf("; %s left unused", phrase.Count(len(p.Unused), "host"))
 	}
 	return p, nil
 }

@@ -12,6 +12,8 @@ type Plan struct {
 	InstancesSource string
 	// Spares take over from lost hosts, first to last.
 	Spares []hosts.Host
+	// Unused are listed hosts that got no instance. They have no agent until a host is lost and no spare is left.
+	Unused []hosts.Host
 
 	Replicas       int
 	IPUsPerReplica int

@@ -22,7 +22,7 @@ func TestWhoJoinsTheAgentsStore(t *testing.T) {
 		"comments.py": "'''Do not use\n tcp://a:1'''\nimport torch  # it's not tcp://\ndef f():\r\n  r\"\"\"TCPStore(\"\"\"\r\n",
 		"strings.py":  "import torch\nf('#', \"\"\"\n\"\"\", \"\\\"#\", 'tcp://a:1')\n\"\"\"end\"\"\"",
 		"comments.sh": "# export MASTER_PORT=1\npython plain.py",
-		"plain.sh": "exec python plain.py", "sets.sh": "cd .; $PYTHON \"sets.py\"", "tool": "#!/usr/bin/env python3\nmain()", "other": "#!/bin/sh\n./serve",
+		"plain.sh":    "exec python plain.py", "sets.sh": "cd .; $PYTHON \"sets.py\"", "tool": "#!/usr/bin/env python3\nmain()", "other": "#!/bin/sh\n./serve",
 	})
 	for command, want := range map[string]bool{
 		"python3 plain.py": true, "python3.12 -m pkg": true, "sh plain.sh": true, "./tool": true,

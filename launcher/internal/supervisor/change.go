@@ -110,6 +110,10 @@ func (m *Machine) consider(e HostOffered) {
 		return
 	}
 	m.lose(m.hosts[name], "it has been started again", m.now, false)
+	m.startOffered(e)
+}
+
+func (m *Machine) startOffered(e HostOffered) {
 	m.change.offered = &e
 	m.startAgents(StartAgents{Hosts: []hosts.Host{e.Host}, Required: 1})
 }
@@ -149,13 +153,17 @@ func (m *Machine) take(offer HostOffered, e AgentsStarted) {
 	}
 	if e.Err != nil {
 		m.logf(Warning, "going on without %s: %v", name, e.Err)
-		if m.reply(offer.Call, e.Err); offer.Call == nil {
+		if m.reply(offer.Call, e.Err); offer.Call == nil && !offer.unused {
 			m.do(TurnAway{name, e.Err})
 		}
 		return
 	}
 	m.hosts[name], m.kernels = &host{Agent: agent}, min(m.kernels, agent.Kernels)
-	m.makeRoom(m.hosts[name], offer.Call)
+	if offer.unused {
+		m.Plan.Spares = append(slices.Clip(m.Plan.Spares), offer.Host)
+	} else {
+		m.makeRoom(m.hosts[name], offer.Call)
+	}
 }
 
 func (m *Machine) makeRoom(h *host, call any) {

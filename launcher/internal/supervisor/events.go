@@ -69,6 +69,8 @@ type Interrupted struct {
 type HostOffered struct {
 	Host hosts.Host
 	Call any
+
+	unused bool // the machine has taken it from the plan's own list, to be a spare
 }
 
 // HostWithdrawn is a host that the user removes.

@@ -14,7 +14,7 @@ import (
 )
 
 // replaceHosts finds a place for the instances of hosts that are lost or broken.
-// A spare comes first, then a new agent on the same host, then the survivors.
+// A spare comes first, then a new agent on the same host, then an unused host, then the survivors.
 func (m *Machine) replaceHosts() {
 	a, c := m.attempt, &m.change
 	if len(a.failures) > 0 {
@@ -49,6 +49,9 @@ func (m *Machine) replan() {
 		return
 	}
 	next, err := m.nextPlan()
+	if (err != nil || m.lostInPlan() > len(m.Plan.Spares)) && m.startUnused() {
+		return
+	}
 	switch {
 	case err == nil:
 		m.adopt(next)
@@ -62,6 +65,25 @@ func (m *Machine) replan() {
 		m.logf(Warning, "waiting up to %v for a node to come, since %v", m.JoinTimeout, err)
 		m.do(Admit{true})
 	}
+}
+
+func (m *Machine) lostInPlan() (n int) {
+	for _, h := range m.Plan.Hosts {
+		if m.hosts[h.Name].lost != "" {
+			n++
+		}
+	}
+	return n
+}
+
+// startUnused reports whether it has found a host to make a spare of. Each is tried once.
+func (m *Machine) startUnused() bool {
+	i := slices.IndexFunc(m.Plan.Unused, func(h hosts.Host) bool { return m.hosts[h.Name] == nil })
+	if i >= 0 {
+		m.startOffered(HostOffered{Host: m.Plan.Unused[i], unused: true})
+		m.Plan.Unused = m.Plan.Unused[i+1:]
+	}
+	return i >= 0
 }
 
 func (m *Machine) watchAbsence() {

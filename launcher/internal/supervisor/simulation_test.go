@@ -44,6 +44,7 @@ func TestEveryJobEndsOnceAndNoAttemptsOverlap(t *testing.T) {
 			replied: map[*int]bool{}, faults: r.IntN(6),
 		}
 		if kind := r.IntN(4); kind < 2 && config.Plan.Spares == nil {
+			config.Plan.Unused = nil // each node has an instance
 			config.Outlast, config.JoinTimeout, config.MinNodes, config.Resizable = true, 20*time.Second, kind*(n+1)/2, kind == 1
 		}
 		var actions []Action
@@ -139,7 +140,7 @@ func (c *cluster) strike(host string) {
 	case kind >= 16 && c.Outlast:
 		c.step(HostOffered{Host: hosts.Host{Name: fmt.Sprint("h", 1+c.IntN(len(c.Plan.Hosts)+c.MinNodes)), Slots: 3}})
 	case kind >= 16:
-		c.step(HostOffered{hosts.Host{Name: fmt.Sprint("new", c.IntN(3))}, c.request()})
+		c.step(HostOffered{Host: hosts.Host{Name: fmt.Sprint("new", c.IntN(3))}, Call: c.request()})
 	case kind >= 14 && !c.Outlast:
 		c.step(HostWithdrawn{host, c.request()})
 	case kind == 13 && c.Outlast && c.IntN(4) == 0:

@@ -78,7 +78,7 @@ func (p *player) play(words []string) {
 	case "master": // ADDRESS
 		p.MasterAddr = word(1)
 	case "arrives", "add": // HOST SLOTS
-		p.step(HostOffered{hosts.Host{Name: word(1), Slots: number(2)}, map[string]any{"add": -1}[word(0)]})
+		p.step(HostOffered{Host: hosts.Host{Name: word(1), Slots: number(2)}, Call: map[string]any{"add": -1}[word(0)]})
 	case "remove": // HOST
 		p.step(HostWithdrawn{word(1), -1})
 	case "agents": // [HOST that fails]
