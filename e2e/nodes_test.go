@@ -127,6 +127,20 @@ func TestEachNodeKeepsAndFiltersItsOwnOutput(t *testing.T) {
 	}
 }
 
+func TestStatusShowsAFollowersOwnInstances(t *testing.T) {
+	hosts, tmp := newCluster(t, 2).Hosts, t.TempDir()
+	flags := "--nnodes 2 --nproc-per-node 2 --rdzv-endpoint " + hosts[0].Address
+	first := startNode(t, hosts[0], nodeToken, flags, "sleep", "600")
+	second := launch{prefix: hosts[1].Prefix(), env: []string{"POLAUNCH_TOKEN=" + nodeToken, "TMPDIR=" + tmp}}.start(t, strings.Fields(flags+" sleep 600")...)
+	second.until("its instances in the status", func() bool {
+		lines := statusLines(t, tmp)
+		return len(lines) == 2 && lines[0].Instance == 2 && lines[1].Host == "node1" && lines[1].State == "running" && lines[1].PID > 0
+	})
+	first.signal(syscall.SIGTERM)
+	first.exits(143)
+	second.exits(143)
+}
+
 func TestKubeflowsVariablesMakeOneJob(t *testing.T) {
 	hosts := newCluster(t, 2).Hosts
 	var pods []*job

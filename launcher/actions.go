@@ -52,7 +52,9 @@ func (l *loop) perform(actions []supervisor.Action) {
 		case supervisor.Log:
 			l.log.WithLevel(levels[a.Level]).Msg(a.Text)
 		case supervisor.Publish:
-			l.status.Publish(l.machine.Status(l.about))
+			status := l.machine.Status(l.about)
+			l.status.Publish(status)
+			l.leader.Publish(status)
 		case supervisor.End:
 			l.end, l.interrupted = &a, l.interrupted || a.Interrupted
 		}

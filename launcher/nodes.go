@@ -9,6 +9,8 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/polaunch/polaunch/launcher/internal/jobs"
+
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/secret"
 	"github.com/polaunch/polaunch/internal/version"
@@ -99,6 +101,10 @@ func (s *session) follow(ctx context.Context, j Job, f *rendezvous.Follower) (er
 		return err
 	}
 	f.Console, f.Via = s.console, cmp.Or(j.Rendezvous.addr, f.Via)
+	f.Publish = func(status jobs.Job) {
+		s.about.Restarts, s.about.Snapshot, s.about.Instances = status.Restarts, status.Snapshot, status.Instances
+		s.status.Publish(s.about)
+	}
 	requests, done := make(chan rendezvous.Request, cap(s.signals)), make(chan error, 1)
 	go func() {
 		outcome, err := f.Follow(ctx, requests)

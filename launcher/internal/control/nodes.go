@@ -26,6 +26,9 @@ type EndAgent struct {
 	Why    string
 }
 
+// AskStatus is a node's call for the job's status. The reply is package jobs' Job.
+type AskStatus struct{}
+
 // Outcome tells such a node how the job ended.
 type Outcome struct {
 	Code   int

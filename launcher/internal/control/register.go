@@ -9,7 +9,7 @@ import (
 func init() {
 	for _, message := range []any{
 		Boot{}, Greeting{}, Bind{}, Bound{}, ListFiles{}, Detached{}, Leaving{}, Superseded{}, Admitted{},
-		Arrival{}, EndAgent{}, Outcome{},
+		Arrival{}, EndAgent{}, AskStatus{}, Outcome{},
 		Attach{}, OpenStore{}, Start{}, Stop{}, Signal{}, Keep{}, BackupHost{},
 		Started{}, Exited{}, Stopped{}, Heartbeat{}, From{}, To{}, Put{}, Get{},
 		OpenStreams{}, Streams{}, Resize{}, Output{}, PeekInput{}, ConsumeInput{},

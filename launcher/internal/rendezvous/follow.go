@@ -7,6 +7,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/polaunch/polaunch/launcher/internal/jobs"
+
 	"github.com/polaunch/polaunch/launcher/internal/console"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/failure"
@@ -22,6 +24,8 @@ type Follower struct {
 	// Program takes the place of the leader's: nothing that comes over the network is run.
 	Program control.Program
 	Console *console.Console
+	// Publish gets the job's status every second, with this node's instances alone.
+	Publish func(jobs.Job)
 
 	rendezvous Rendezvous
 	leader     *leaderLink // or nil
@@ -53,7 +57,7 @@ func (f *Follower) Follow(ctx context.Context, requests <-chan Request) (control
 	defer f.leave()
 	defer f.endAgent()
 	f.found, f.detached = make(chan *leaderLink), make(chan struct{}, 1)
-	looks, answers := time.NewTicker(time.Second), make(chan struct{}, 1)
+	looks, answers := time.NewTicker(time.Second), make(chan jobs.Job, 1)
 	defer looks.Stop()
 	for silent := time.Duration(0); ; {
 		var err error
@@ -71,8 +75,9 @@ func (f *Follower) Follow(ctx context.Context, requests <-chan Request) (control
 			err = f.loseLeader(fmt.Errorf("the connection to node 0 at %s has ended", f.rendezvous.Endpoint))
 		case <-f.detached:
 			f.startWaiting()
-		case <-answers:
+		case status := <-answers:
 			silent, f.orphaned = 0, nil
+			f.Publish(status)
 		case <-looks.C:
 			silent += time.Second
 			f.look(ctx, silent, answers)
@@ -159,19 +164,16 @@ func (f *Follower) startWaiting() {
 	}
 }
 
-// look asks the leader for a sign of life. While there is none, it tries the endpoint for another.
-func (f *Follower) look(ctx context.Context, silent time.Duration, answers chan<- struct{}) {
-	if !f.job.Outlast {
-		return
-	}
+// look asks the leader for the job's status, which is also its sign of life. While there is none, it tries the endpoint for another.
+func (f *Follower) look(ctx context.Context, silent time.Duration, answers chan<- jobs.Job) {
 	if leader := f.leader; leader != nil && silent == time.Second {
 		go func() {
-			if _, err := leader.Call(ctx, control.Heartbeat{}); err == nil {
-				answers <- struct{}{}
+			if status, err := wire.Ask[jobs.Job](ctx, leader.Peer, control.AskStatus{}); err == nil {
+				answers <- status
 			}
 		}()
 	}
-	if f.searching || f.leader != nil && silent <= f.job.HangTimeout {
+	if !f.job.Outlast || f.searching || f.leader != nil && silent <= f.job.HangTimeout {
 		return
 	}
 	r := f.rendezvous

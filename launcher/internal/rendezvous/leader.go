@@ -3,6 +3,7 @@ package rendezvous
 import (
 	"context"
 	"crypto/tls"
+	"encoding/gob"
 	"errors"
 	"net"
 	"slices"
@@ -10,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/polaunch/polaunch/launcher/internal/jobs"
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/fdlimit"
@@ -35,7 +38,10 @@ type Leader struct {
 	nodes    Nodes        // by rank, once gathered
 	gathered bool
 	first    []hosts.Host
+	status   jobs.Job
 }
+
+func init() { gob.Register(jobs.Job{}) }
 
 func newLeader(r Rendezvous, listener net.Listener) *Leader {
 	r.Arrival.Leads = true
@@ -144,12 +150,37 @@ func (l *Leader) serve(node *Node, m wire.Message) {
 		node.agentEnded(body)
 	case control.Signal, control.Superseded:
 		l.Events <- body
+	case control.AskStatus:
+		m.Reply(l.statusOf(node), nil)
+		return
 	case control.Arrival:
 		node.Arrival, node.link = body, m.Peer()
 		l.admit(node, m)
 		return
 	}
 	m.Reply(nil, nil)
+}
+
+// Publish sets the status that the nodes are told. A nil leader has no nodes.
+func (l *Leader) Publish(status jobs.Job) {
+	if l != nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.status = status
+	}
+}
+
+func (l *Leader) statusOf(node *Node) jobs.Job {
+	l.mu.Lock()
+	all, host := l.status, Host(slices.Index(l.nodes, node), 0).Name
+	l.mu.Unlock()
+	own := jobs.Job{Restarts: all.Restarts, Snapshot: all.Snapshot}
+	for _, in := range all.Instances {
+		if in.Host == host {
+			own.Instances = append(own.Instances, in)
+		}
+	}
+	return own
 }
 
 // admit replies before the node can be called.
