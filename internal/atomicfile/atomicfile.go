@@ -25,12 +25,7 @@ func Write(path string, fill func(io.Writer) error) error {
 	if err := file.CloseAtomicallyReplace(); err != nil {
 		return err
 	}
-	return SyncDir(dir)
-}
-
-// SyncDir makes the renames and removals in dir durable.
-func SyncDir(dir string) error {
-	folder, err := os.Open(dir)
+	folder, err := os.Open(dir) // whose sync makes the rename durable
 	if err != nil {
 		return err
 	}

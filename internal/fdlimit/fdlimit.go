@@ -5,9 +5,12 @@ package fdlimit
 
 import (
 	"container/list"
+	"errors"
 	"io"
+	"net"
 	"sync"
 	"syscall"
+	"time"
 )
 
 // Limit returns how many files this process may have open.
@@ -40,5 +43,25 @@ func (p *Pending) Add(conn io.Closer) (done func()) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.conns.Remove(held)
+	}
+}
+
+// Serve gives each connection a goroutine that runs serve, until the listener is closed.
+// The connection is [Pending] until serve calls loggedIn, or returns.
+func Serve(listener net.Listener, serve func(conn net.Conn, loggedIn func())) {
+	var pending Pending
+	for {
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			time.Sleep(10 * time.Millisecond) // for a free descriptor
+			continue
+		}
+		done := pending.Add(conn)
+		go func() {
+			defer done()
+			serve(conn, done)
+		}()
 	}
 }

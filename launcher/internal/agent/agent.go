@@ -177,7 +177,7 @@ func (a *agent) answerLauncher(m wire.Message) {
 	case control.Keep:
 		a.shards.dropBefore(body)
 	case control.ListFiles:
-		go func() { m.Reply(control.Greeting{Files: a.listFiles()}, nil) }()
+		go func() { m.Reply(control.ListFiles{Files: a.listFiles()}, nil) }()
 	case doctor.Question:
 		go func() { m.Reply(body.Answer(a.ctx), nil) }()
 	default:

@@ -163,7 +163,7 @@ func (in *instance) openInput() (*os.File, error) {
 
 func (in *instance) environment() []string {
 	p := in.params()
-	p.Extra = append(p.Extra, control.AgentVariable+"="+in.listener.Address(listenerFD))
+	p.Extra = append(p.Extra, control.AgentVariable+"="+wire.AddressOf(in.listener.Child, listenerFD))
 	if in.stacks != nil {
 		p.Extra = append(p.Extra, python.StacksVariable+"="+wire.AddressOf(in.stacks.Child, stacksFD))
 	}
@@ -240,9 +240,7 @@ func (in *instance) release() {
 		in.counters.Unmap()
 	}
 	_ = in.countersFile.Close()
-	for _, pid := range []int{in.pid, in.joinedPID} { // LLVM's OpenMP, as in PyTorch, leaves this when it is killed
-		if pid != 0 && in.ended.Load() {
-			_ = os.Remove(fmt.Sprintf("/dev/shm/__KMP_REGISTERED_LIB_%d_%d", pid, os.Getuid()))
-		}
+	if in.joinedPID != 0 && in.ended.Load() { // behind a wrapper, the reaper has not watched it
+		proc.RemoveOpenMPFile(in.joinedPID)
 	}
 }

@@ -15,10 +15,10 @@ import (
 
 // checkPython refuses a job whose flags need the Python package, on a host that lacks it.
 func (a *agent) checkPython() error {
+	if a.program.NeedsPackage == "" {
+		return nil
+	}
 	for which, c := range a.program.Commands {
-		if a.program.NeedsPackage == "" {
-			break
-		}
 		env := environ.Merge(a.env, a.program.Extra, c.Env)
 		if err := python.Check(a.reaper, proc.Command{Path: a.paths[which], Args: c.Args, Env: env, Tied: true}); err != nil {
 			return fault.Inputf("%s: %w", a.program.NeedsPackage, err)

@@ -111,8 +111,10 @@ type Origin struct {
 	Instances, Replicas, IPUsPerReplica int
 }
 
-// ListFiles is a call for a [Greeting] with the files as they are now.
-type ListFiles struct{}
+// ListFiles is a call for the program's files as they are now. The reply is a ListFiles too.
+type ListFiles struct {
+	Files []File
+}
 
 // Greeting describes an agent's host.
 type Greeting struct {

@@ -49,22 +49,29 @@ func Build(base []string, p Params) []string {
 func Common(base []string, p Params) []string { return p.build(base) }
 
 // Merge joins lists of settings, of which later ones beat earlier ones.
-func Merge(lists ...[]string) []string {
+func Merge(lists ...[]string) []string { return sorted(ByName(slices.Concat(lists...))) }
+
+// ByName returns each variable's last value.
+func ByName(entries []string) map[string]string {
 	env := map[string]string{}
-	insert(env, slices.Concat(lists...))
-	return sorted(env)
+	for _, entry := range entries {
+		if name, value, ok := strings.Cut(entry, "="); ok {
+			env[name] = value
+		}
+	}
+	return env
 }
 
 func (p Params) build(base []string, place ...map[string]string) []string {
 	env := p.defaults()
-	insert(env, base)
+	maps.Copy(env, ByName(base))
 	if columns, err := strconv.Atoi(env["COLUMNS"]); err == nil && columns > p.TagWidth {
 		env["COLUMNS"] = strconv.Itoa(columns - p.TagWidth)
 	}
 	for _, variables := range place {
 		maps.Copy(env, variables)
 	}
-	insert(env, p.Extra)
+	maps.Copy(env, ByName(p.Extra))
 	return sorted(env)
 }
 
@@ -74,14 +81,6 @@ func sorted(env map[string]string) []string {
 		list = append(list, name+"="+env[name])
 	}
 	return list
-}
-
-func insert(env map[string]string, entries []string) {
-	for _, entry := range entries {
-		if name, value, ok := strings.Cut(entry, "="); ok {
-			env[name] = value
-		}
-	}
 }
 
 func (p Params) place() (plan.Instance, plan.Host) {

@@ -10,9 +10,8 @@ import (
 // from own, the environment of that host's agent.
 func Inherit(launcher, own []string) []string {
 	env := slices.DeleteFunc(slices.Clone(launcher), hostBound)
-	underSlurm := lookup(own, "SLURM_STEP_ID") != ""
-	user := lookup(launcher, "USER")
-	otherLogin := user != "" && user != lookup(own, "USER")
+	here, user := ByName(own), ByName(launcher)["USER"]
+	underSlurm, otherLogin := here["SLURM_STEP_ID"] != "", user != "" && user != here["USER"]
 	for _, entry := range own {
 		// Slurm hands each node its own devices, which must beat those of the launcher's node.
 		if hostBound(entry) || underSlurm && matches(entry, deviceLists) || otherLogin && matches(entry, perLogin) {
@@ -36,15 +35,6 @@ var (
 	perLogin    = []string{"USER=", "LOGNAME=", "HOME="}
 	deviceLists = []string{"CUDA_VISIBLE_DEVICES=", "ROCR_VISIBLE_DEVICES=", "GPU_DEVICE_ORDINAL="}
 )
-
-func lookup(env []string, name string) string {
-	for _, entry := range env {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
 
 func hostBound(entry string) bool { return matches(entry, perHost) }
 

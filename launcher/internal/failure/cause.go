@@ -70,7 +70,7 @@ func OfExit(exit control.Exited, reported *control.Failure) (Failure, bool) {
 		return f, exit.Exception != ""
 
 	case exit.Signal != 0:
-		f.What = "was killed by " + SignalName(exit.Signal)
+		f.What = "was killed by " + signalName(exit.Signal)
 		if f.External = exit.Signal == syscall.SIGKILL || exit.Signal == syscall.SIGTERM; f.External {
 			f.Kind = fault.Recoverable
 			return f, true
@@ -87,14 +87,14 @@ func OfExit(exit control.Exited, reported *control.Failure) (Failure, bool) {
 	return f, true
 }
 
-// SignalName writes a signal as in SIGKILL.
-func SignalName(sig syscall.Signal) string {
+// signalName writes a signal as in SIGKILL.
+func signalName(sig syscall.Signal) string {
 	return cmp.Or(unix.SignalName(sig), fmt.Sprint("signal ", int(sig)))
 }
 
 // StoppedBy is the outcome of a job that a signal has ended.
 func StoppedBy(sig syscall.Signal) control.Outcome {
-	return control.Outcome{Code: 128 + int(sig), Report: "stopped by " + SignalName(sig)}
+	return control.Outcome{Code: 128 + int(sig), Report: "stopped by " + signalName(sig)}
 }
 
 // RootCause picks the earliest failure that is not the echo of another, or else the earliest.

@@ -120,22 +120,18 @@ func (s *Service) root(path string) (*os.Root, error) {
 		}
 		return f.Root, nil
 	}
-	if err := os.MkdirAll(path, 0o777); err != nil {
-		return nil, fault.Mark(fault.Input, err)
-	}
-	lock, err := os.Open(path)
+	root, err := makeRoot(path)
 	if err != nil {
 		return nil, fault.Mark(fault.Input, err)
 	}
+	lock, err := root.Open(".")
 	// Some network file systems have no locks. They get no protection rather than no service.
-	if errors.Is(unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) && !s.Successor {
-		_ = lock.Close()
-		return nil, fault.Inputf("%s is in use by another job: wait for it to end, or choose another folder", path)
+	if err == nil && errors.Is(unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) && !s.Successor {
+		err = fmt.Errorf("%s is in use by another job: wait for it to end, or choose another folder", path)
 	}
-	root, err := os.OpenRoot(path)
 	if err != nil {
-		_ = lock.Close()
-		return nil, err
+		_, _ = lock.Close(), root.Close()
+		return nil, fault.Mark(fault.Input, err)
 	}
 	if s.Successor {
 		err = root.WriteFile(leaderFile, []byte(rand.Text()), 0o666)

@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"encoding/json"
 	"net"
 	"os"
 	"path/filepath"
@@ -41,9 +40,7 @@ func NewPublisher(id string) (*Publisher, error) {
 // write does not sync, because the file means nothing after a crash.
 func (p *Publisher) write() {
 	for job := range p.latest {
-		if text, err := json.Marshal(file{format, job}); err == nil && os.WriteFile(p.base+".new", text, 0o600) == nil {
-			_ = os.Rename(p.base+".new", p.base+".json")
-		}
+		_ = writeJSON(p.base+".json", p.base+".new", file{format, job})
 		p.pending.Done()
 	}
 }

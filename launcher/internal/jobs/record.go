@@ -163,12 +163,8 @@ func NewRecorder(job Job, socket string) (_ *Recorder, err error) {
 }
 
 func (r *Recorder) save() error {
-	text, err := json.Marshal(recordFile{format, &r.record})
 	path := filepath.Join(r.record.dir, "job.json")
-	if err = cmp.Or(err, os.WriteFile(path+".new", text, 0o600)); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return writeJSON(path, path+".new", recordFile{format, &r.record})
 }
 
 // End records how the job ended, and lets those go who wait for it.

@@ -9,6 +9,7 @@
 package jobs
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -117,4 +118,13 @@ func remove(base string) {
 	for _, extension := range []string{".json", ".new", ".sock", ".lock"} {
 		_ = os.Remove(base + extension)
 	}
+}
+
+// writeJSON replaces a file so that readers see either the old content or the new.
+func writeJSON(path, temporary string, value any) error {
+	text, err := json.Marshal(value)
+	if err = cmp.Or(err, os.WriteFile(temporary, text, 0o600)); err != nil {
+		return err
+	}
+	return os.Rename(temporary, path)
 }

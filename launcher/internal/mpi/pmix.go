@@ -12,7 +12,6 @@ import (
 	"net"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/polaunch/polaunch/internal/fdlimit"
 )
@@ -59,16 +58,7 @@ func (w *World) ListenPMIx() (net.Addr, error) {
 		return nil, err
 	}
 	context.AfterFunc(w.ctx, func() { _ = listener.Close() })
-	go func() {
-		var pending fdlimit.Pending
-		for w.ctx.Err() == nil {
-			if conn, err := listener.Accept(); err == nil {
-				go w.servePMIx(conn, pending.Add(conn))
-			} else {
-				time.Sleep(10 * time.Millisecond) // for a free descriptor
-			}
-		}
-	}()
+	go fdlimit.Serve(listener, w.servePMIx)
 	return listener.Addr(), nil
 }
 
@@ -98,7 +88,7 @@ func (w *World) identify(conn io.Reader) (rank int, ok bool) {
 	return rank, !r.short && kind == 0 && subtle.ConstantTimeCompare([]byte(name), []byte(w.Name)) == 1 && w.ranks[rank] != nil
 }
 
-func (w *World) servePMIx(conn io.ReadWriteCloser, identified func()) {
+func (w *World) servePMIx(conn net.Conn, identified func()) {
 	defer conn.Close()
 	defer context.AfterFunc(w.ctx, func() { _ = conn.Close() })()
 	rank, ok := w.identify(conn)

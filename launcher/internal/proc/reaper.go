@@ -111,15 +111,15 @@ func (r *Reaper) reap() bool {
 			if Ended(status) {
 				delete(r.watchers, pid)
 				delete(r.lasting, pid)
-				removeOpenMPFile(pid)
+				RemoveOpenMPFile(pid)
 			}
 			watch(status)
 		}
 	}
 }
 
-// removeOpenMPFile removes the shared memory that LLVM's OpenMP, and so PyTorch, leaves when it is killed.
-func removeOpenMPFile(pid int) {
+// RemoveOpenMPFile removes the shared memory that LLVM's OpenMP, and so PyTorch, leaves when it is killed.
+func RemoveOpenMPFile(pid int) {
 	_ = os.Remove(fmt.Sprintf("/dev/shm/__KMP_REGISTERED_LIB_%d_%d", pid, os.Getuid()))
 }
 

@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/polaunch/polaunch/launcher/internal/environ"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/polaunch/polaunch/internal/fault"
@@ -55,7 +57,7 @@ func StartForkServer(reaper *proc.Reaper, c proc.Command, modules []string) (s *
 	if reaper.Limited != nil {
 		return nil, fault.Inputf("--preload: %w", reaper.Limited)
 	}
-	s = &ForkServer{Ready: make(chan struct{}), reaper: reaper, env: byName(c.Env)}
+	s = &ForkServer{Ready: make(chan struct{}), reaper: reaper, env: environ.ByName(c.Env)}
 	if s.output, err = memfile.New("preload"); err != nil {
 		return nil, err
 	}
@@ -103,7 +105,7 @@ func (s *ForkServer) Fork(c proc.Command, watch func(syscall.WaitStatus), prepar
 	if s.err != nil {
 		return 0, s.err
 	}
-	if err := s.checkReads(byName(c.Env)); err != nil {
+	if err := s.checkReads(environ.ByName(c.Env)); err != nil {
 		return 0, err
 	}
 	s.shown.Do(func() { _, _ = c.Files[2].WriteString(lastOutput(s.output)) })
@@ -146,13 +148,4 @@ func (s *ForkServer) checkReads(env map[string]string) error {
 		}
 	}
 	return nil
-}
-
-func byName(entries []string) map[string]string {
-	env := map[string]string{}
-	for _, entry := range entries {
-		name, value, _ := strings.Cut(entry, "=")
-		env[name] = value
-	}
-	return env
 }

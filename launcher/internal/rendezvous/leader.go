@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/polaunch/polaunch/launcher/internal/jobs"
 
@@ -119,29 +118,19 @@ func (l *Leader) Admit(on bool) {
 
 func (l *Leader) accept(listener net.Listener) {
 	var warn sync.Once
-	var pending fdlimit.Pending
-	for config := l.Token.TLS(); ; {
-		socket, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
+	config := l.Token.TLS()
+	fdlimit.Serve(listener, func(socket net.Conn, _ func()) {
+		conn := tls.Server(socket, config)
+		handshake, cancel := context.WithTimeout(context.Background(), control.ReachTimeout)
+		defer cancel()
+		if conn.HandshakeContext(handshake) != nil {
+			_ = conn.Close()
+			warn.Do(func() { l.Log.Warn().Msgf("refused %v, which lacks this job's POLAUNCH_TOKEN", conn.RemoteAddr()) })
 			return
-		} else if err != nil {
-			time.Sleep(10 * time.Millisecond) // for a free descriptor
-			continue
 		}
-		conn, done := tls.Server(socket, config), pending.Add(socket)
-		go func() {
-			defer done()
-			handshake, cancel := context.WithTimeout(context.Background(), control.ReachTimeout)
-			defer cancel()
-			if conn.HandshakeContext(handshake) != nil {
-				_ = conn.Close()
-				warn.Do(func() { l.Log.Warn().Msgf("refused %v, which lacks this job's POLAUNCH_TOKEN", conn.RemoteAddr()) })
-				return
-			}
-			node := &Node{}
-			wire.NewPeer(conn, func(m wire.Message) { l.serve(node, m) })
-		}()
-	}
+		node := &Node{}
+		wire.NewPeer(conn, func(m wire.Message) { l.serve(node, m) })
+	})
 }
 
 func (l *Leader) serve(node *Node, m wire.Message) {

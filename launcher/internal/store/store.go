@@ -6,7 +6,6 @@
 package store
 
 import (
-	"errors"
 	"net"
 	"slices"
 	"sync"
@@ -42,19 +41,7 @@ func newGeneration() *generation {
 // Serve serves a world of so many ranks, until [Server.Close].
 func Serve(listener net.Listener, world int) *Server {
 	s := &Server{listener: listener, world: world, clients: map[*client]bool{}, current: newGeneration()}
-	go func() {
-		var pending fdlimit.Pending
-		for {
-			conn, err := listener.Accept()
-			if errors.Is(err, net.ErrClosed) {
-				return
-			} else if err != nil {
-				time.Sleep(10 * time.Millisecond) // for a free descriptor
-				continue
-			}
-			go s.serve(newClient(conn), pending.Add(conn))
-		}
-	}()
+	go fdlimit.Serve(listener, s.serve)
 	return s
 }
 
@@ -72,9 +59,9 @@ func (s *Server) Close() {
 	s.clients = nil
 }
 
-func (s *Server) serve(c *client, spoke func()) {
+func (s *Server) serve(conn net.Conn, spoke func()) {
+	c := newClient(conn)
 	defer s.leave(c)
-	defer spoke()
 	s.mu.Lock()
 	open := s.clients != nil
 	if c.keys = s.current; open {

@@ -16,7 +16,6 @@ type Listener struct {
 	// Child is the end that the child inherits. Close it once the child has started.
 	Child  *os.File
 	inside *socket
-	inode  uint64
 }
 
 // NewListener returns a listener for one child.
@@ -25,16 +24,13 @@ func NewListener() (*Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Listener{Child: out, inode: inode(int(out.Fd()))}
+	l := &Listener{Child: out}
 	if l.inside, err = newSocket(in); err != nil {
 		_ = out.Close()
 		return nil, err
 	}
 	return l, nil
 }
-
-// Address is what [DialInherited] needs in a child that has Child as descriptor fd.
-func (l *Listener) Address(fd int) string { return fmt.Sprintf("%d:%d", fd, l.inode) }
 
 // Accept waits for a link. It fails once the listener is closed, or no process holds Child.
 func (l *Listener) Accept() (io.ReadWriteCloser, error) {
@@ -51,7 +47,7 @@ func (l *Listener) Accept() (io.ReadWriteCloser, error) {
 // Close refuses further links. Those that are open go on.
 func (l *Listener) Close() { _ = l.inside.Close() }
 
-// DialInherited opens a link through the inherited listener with the given address.
+// DialInherited opens a link through the inherited listener, given its [AddressOf].
 func DialInherited(address string) (io.ReadWriteCloser, error) {
 	var fd int
 	var want uint64

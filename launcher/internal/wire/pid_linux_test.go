@@ -17,7 +17,7 @@ func TestALinkNamesTheProcessThatKnocked(t *testing.T) {
 	door := must.Get(NewListener())
 	defer door.Close()
 	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
-	child.Env, child.ExtraFiles = append(os.Environ(), variable+"="+door.Address(3)), []*os.File{door.Child}
+	child.Env, child.ExtraFiles = append(os.Environ(), variable+"="+AddressOf(door.Child, 3)), []*os.File{door.Child}
 	must.Do(t, child.Start())
 	must.Do(t, door.Child.Close())
 	stream := must.Get(door.Accept())

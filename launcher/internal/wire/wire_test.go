@@ -155,7 +155,7 @@ func TestADoorOpensManyLinks(t *testing.T) {
 	defer door.Close()
 	defer door.Child.Close()
 	for range 2 {
-		p := NewPeer(must.Get(DialInherited(door.Address(int(door.Child.Fd())))), nil)
+		p := NewPeer(must.Get(DialInherited(AddressOf(door.Child, int(door.Child.Fd())))), nil)
 		inside := NewPeer(must.Get(door.Accept()), func(m Message) { m.Reply("hello", nil) })
 		if pid := inside.PID(-1); pid != -1 {
 			t.Errorf("got process %d: an agent that takes itself for an instance would signal itself", pid)
@@ -165,7 +165,7 @@ func TestADoorOpensManyLinks(t *testing.T) {
 		}
 		p.Close()
 	}
-	if _, err := DialInherited(door.Address(int(os.Stdout.Fd()))); err == nil || !strings.Contains(err.Error(), "not inherited") {
+	if _, err := DialInherited(AddressOf(door.Child, int(os.Stdout.Fd()))); err == nil || !strings.Contains(err.Error(), "not inherited") {
 		t.Errorf("another descriptor gave %v", err)
 	}
 }
