@@ -1,10 +1,8 @@
 package launcher
 
 import (
-	"context"
 	"errors"
 	"path/filepath"
-	"sync"
 	"syscall"
 	"time"
 
@@ -94,44 +92,4 @@ func (l *loop) outputFailed(err error) {
 		outcome = control.Outcome{Code: 128 + int(syscall.SIGPIPE)}
 	}
 	l.step(supervisor.Interrupted{Outcome: outcome})
-}
-
-func (l *loop) signalled(sig syscall.Signal, final bool) {
-	switch {
-	case isEnding(sig):
-		l.step(supervisor.Interrupted{Signal: sig, Final: final})
-	case sig == syscall.SIGUSR1 || sig == syscall.SIGUSR2:
-		l.broadcast(sig)
-	case sig == syscall.SIGWINCH:
-		l.console.Resized()
-	case sig == syscall.SIGTSTP:
-		l.suspend()
-	}
-}
-
-func (l *loop) broadcast(sig syscall.Signal) {
-	for _, a := range l.live {
-		a.Control.Notify(control.Signal{Signal: sig})
-	}
-}
-
-// suspend is Ctrl-Z: it stops the instances, then this process, and goes on after fg or bg.
-func (l *loop) suspend() {
-	ctx, cancel := context.WithTimeout(l.ctx, time.Second)
-	defer cancel()
-	var wg sync.WaitGroup
-	for _, a := range l.live {
-		wg.Go(func() { _, _ = a.Control.Call(ctx, control.Signal{Signal: syscall.SIGSTOP}) })
-	}
-	wg.Wait()
-	status := l.machine.Status(l.about)
-	for i, in := range status.Instances {
-		if in.State != "exited" {
-			status.Instances[i].State = "suspended"
-		}
-	}
-	l.status.Publish(status)
-	l.status.Flush()
-	suspendSelf()
-	l.broadcast(syscall.SIGCONT)
 }

@@ -1,21 +1,14 @@
 package launcher
 
 import (
-	"cmp"
 	"errors"
 	"io"
-	"maps"
 	"os"
-	"slices"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/internal/lazyregexp"
-	"github.com/polaunch/polaunch/launcher/internal/hosts"
 	"github.com/polaunch/polaunch/launcher/internal/jobs"
-	"github.com/polaunch/polaunch/launcher/internal/supervisor"
 )
 
 type (
@@ -61,6 +54,20 @@ func Stop(job Record) error {
 	return err
 }
 
+// Stacks describes where the instances of a job that [Status] lists are, by their Go
+// or Python stacks. Equal ones are shown once. The job goes on undisturbed.
+func Stacks(id string) (string, error) {
+	socket, err := jobs.SocketOf(id)
+	if err != nil {
+		return "", err
+	}
+	text, err := jobs.Ask(socket, jobs.Request{Command: requestStacks}, requestTimeout)
+	if text == "" && err == nil {
+		return "", errors.New("the job has no instances at the moment")
+	}
+	return text, err
+}
+
 // AddHost moves some of a running job's instances to a host, given as in a host list. It returns when they have started.
 func AddHost(job Record, host string) error {
 	return ask(job, jobs.Request{Command: requestAdd, Host: host}, moveTimeout)
@@ -83,60 +90,4 @@ func ask(job Record, request jobs.Request, timeout time.Duration) error {
 	}
 	_, err := jobs.Ask(job.Socket, request, timeout)
 	return err
-}
-
-// stopRequest stands among the signals for polaunch stop.
-type stopRequest struct{}
-
-func (stopRequest) Signal()        {}
-func (stopRequest) String() string { return requestStop }
-
-// answer serves the commands that reach a running job from another terminal.
-func (s *session) answer(request jobs.Request) (string, error) {
-	l := s.loop.Load()
-	switch {
-	case request.Command == requestStop:
-		s.signals <- stopRequest{}
-		return "", nil
-	case l == nil:
-		return "", fault.Inputf("this polaunch has not started the job, or is not its node 0")
-	case request.Command == requestStacks:
-		return l.stacks(), nil
-	case l.leader != nil:
-		return "", fault.Inputf("the job's nodes are started by you, so start or stop polaunch on the node instead")
-	}
-	list, err := hosts.Parse(request.Host)
-	if err != nil || len(list) != 1 {
-		return "", fault.Mark(fault.Input, cmp.Or(err, errors.New("name one host at a time")))
-	}
-	markSelf(list)
-	done := make(chan error, 1)
-	if request.Command == requestAdd {
-		l.post(supervisor.HostOffered{Host: list[0], Call: done})
-	} else {
-		l.post(supervisor.HostWithdrawn{Host: list[0].Name, Call: done})
-	}
-	return "", <-done
-}
-
-// A counted repeat of these classes would take milliseconds to compile, in every process.
-var jobName = lazyregexp.New(`^[\pL\pN][\pL\pN._-]*$`)
-
-// describe leaves out of a command whatever may be a secret.
-func (j *Job) describe() []string {
-	command := slices.Clone(j.Command)
-	if j.Builtin || j.Programs != nil {
-		command = append([]string{"polaunch"}, os.Args[1:]...)
-	}
-	hidden := slices.Concat(append(slices.Collect(maps.Values(j.InstanceEnv)), j.Env)...)
-	for _, p := range j.Programs {
-		hidden = append(hidden, p.Env...)
-	}
-	for i, word := range command {
-		gives := func(entry string) bool { return strings.Contains(word, entry) || strings.HasSuffix(entry, "="+word) }
-		if (j.Builtin || j.Programs != nil) && i > 0 && slices.ContainsFunc(hidden, gives) {
-			command[i] = jobs.Hidden
-		}
-	}
-	return jobs.Redact(command)
 }

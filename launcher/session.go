@@ -3,19 +3,14 @@ package launcher
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"os"
 	"os/signal"
-	"path/filepath"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
-	"unicode/utf8"
 
-	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/launcher/internal/jobs"
 
 	"github.com/rs/zerolog"
@@ -78,30 +73,6 @@ func withSession(job Job, work func(*session) error) error {
 	return err
 }
 
-// register gives the job its id, and lets other terminals find it.
-func (s *session) register(job Job) (err error) {
-	s.about = jobs.Job{ID: strings.ToLower(rand.Text()[:jobIDLength]), Name: job.Name, Command: job.describe(), PID: os.Getpid(), Started: time.Now()}
-	s.about.Dir, _ = filepath.Abs(job.Dir)
-	id := s.about.ID
-	s.started = sync.OnceFunc(func() {
-		if job.Started != nil {
-			job.Started(id)
-		}
-	})
-	if job.Name != "" && (!jobName().MatchString(job.Name) || utf8.RuneCountInString(job.Name) > 64) {
-		return fault.Inputf("--name: %q is not up to 64 letters, digits, dots, dashes and underscores", job.Name)
-	}
-	if s.status, err = jobs.NewPublisher(id); err == nil {
-		err = s.status.Serve(s.answer)
-	}
-	var unrecorded error
-	if job.Record || job.Name != "" {
-		s.record, unrecorded = jobs.NewRecorder(s.about, s.status.Socket())
-	}
-	s.status.Publish(s.about)
-	return cmp.Or(unrecorded, err)
-}
-
 // close waits for the reader of the output, unless the user will not. The error then
 // has no report, since whoever printed that would wait in turn.
 func (s *session) close(err error) error {
@@ -149,27 +120,4 @@ func (s *session) interruptible(ctx context.Context, work func(context.Context) 
 	case <-time.After(lastWait):
 	}
 	return err
-}
-
-// signalOf also reports whether the signal stands for polaunch stop.
-func signalOf(received os.Signal) (sig syscall.Signal, final bool) {
-	sig, delivered := received.(syscall.Signal)
-	return cmp.Or(sig, syscall.SIGTERM), !delivered
-}
-
-func isEnding(sig syscall.Signal) bool {
-	return sig == syscall.SIGINT || sig == syscall.SIGTERM || sig == syscall.SIGQUIT || sig == syscall.SIGHUP
-}
-
-// suspendSelf stops this process, and returns after fg or bg.
-func suspendSelf() {
-	continued := make(chan os.Signal, 1)
-	signal.Notify(continued, syscall.SIGCONT)
-	defer signal.Stop(continued)
-	if syscall.Kill(os.Getpid(), syscall.SIGSTOP) == nil {
-		select {
-		case <-continued:
-		case <-time.After(time.Second): // process 1 of a container cannot stop itself
-		}
-	}
 }

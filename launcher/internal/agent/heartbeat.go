@@ -7,6 +7,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/polaunch/polaunch/launcher/internal/python"
+
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/proc"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
@@ -114,4 +116,28 @@ func (in *instance) responsive() bool {
 		in.probing, in.ranks = false, activity.Ranks
 	}(in.link)
 	return true
+}
+
+// probe asks an instance what it is doing. Python's stacks take the place of Go's.
+func (t *attempt) probe(index int, probe control.Probe) (activity control.Activity, err error) {
+	var link *wire.Peer
+	var stacks *python.StackReader
+	t.each(func(in *instance) {
+		if in.Index == index && !in.ended.Load() {
+			if activity.Suspended = in.suspended.Load(); !activity.Suspended {
+				link, stacks = in.link, in.stacks
+			}
+		}
+	})
+	var text, line string
+	if stacks != nil && probe.Stacks {
+		text, line = stacks.Read()
+	}
+	if probe.Stacks = probe.Stacks && text == ""; link != nil {
+		activity, err = wire.Ask[control.Activity](t.ctx, link, probe)
+	}
+	if text != "" {
+		activity.Stacks, activity.Line, err = text, line, nil
+	}
+	return activity, err
 }

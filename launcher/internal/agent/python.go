@@ -6,11 +6,9 @@ import (
 	"slices"
 
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/environ"
 	"github.com/polaunch/polaunch/launcher/internal/proc"
 	"github.com/polaunch/polaunch/launcher/internal/python"
-	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 
 // checkPython refuses a job whose flags need the Python package, on a host that lacks it.
@@ -64,28 +62,4 @@ func (in *instance) bind(pid int) error {
 		return nil
 	}
 	return in.binding.Move(pid)
-}
-
-// probe asks an instance what it is doing. Python's stacks take the place of Go's.
-func (t *attempt) probe(index int, probe control.Probe) (activity control.Activity, err error) {
-	var link *wire.Peer
-	var stacks *python.StackReader
-	t.each(func(in *instance) {
-		if in.Index == index && !in.ended.Load() {
-			if activity.Suspended = in.suspended.Load(); !activity.Suspended {
-				link, stacks = in.link, in.stacks
-			}
-		}
-	})
-	var text, line string
-	if stacks != nil && probe.Stacks {
-		text, line = stacks.Read()
-	}
-	if probe.Stacks = probe.Stacks && text == ""; link != nil {
-		activity, err = wire.Ask[control.Activity](t.ctx, link, probe)
-	}
-	if text != "" {
-		activity.Stacks, activity.Line, err = text, line, nil
-	}
-	return activity, err
 }

@@ -1,12 +1,9 @@
 package app
 
 import (
-	"bytes"
-	"cmp"
 	"fmt"
-	"io"
-	"maps"
 	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -66,67 +63,37 @@ func (a *app) hostsCommand() *cli.Command {
 	}
 }
 
-func (a *app) logsCommand() *cli.Command {
+func (a *app) stacksCommand() *cli.Command {
 	return &cli.Command{
-		Name: "logs", Usage: "print a job's output, while it runs or afterwards", ArgsUsage: "JOB", Description: aboutJob,
-		Flags: []cli.Flag{
-			&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "go on until the job has ended", DisableDefaultText: true},
-			&cli.IntFlag{Name: "instance", Usage: "show instance `I` alone", DefaultText: "all"},
-		},
-		Before: a.local(1, 1),
-		Action: onJob(func(c *cli.Context, job launcher.Record) error {
-			lines := wholeLines{out: [2]io.Writer{a.stdout, a.stderr}, unfinished: map[[2]int]launcher.Chunk{}}
-			lines.tag = isTerminal(a.stdout) && !c.IsSet("instance") && job.Command[0] != "polaunch"
-			err := job.Output(c.Bool("follow"), func(chunk launcher.Chunk) error {
-				if c.IsSet("instance") && chunk.Instance != c.Int("instance") {
-					return nil
-				}
-				return lines.write(chunk)
-			})
-			err = cmp.Or(err, lines.flush())
-			if job, _ = launcher.Find(job.ID); job.Cause != "" && !c.IsSet("instance") {
-				a.notice(job.Cause)
+		Name:        "stacks",
+		Usage:       "show where a running job's instances are, in Python or Go",
+		ArgsUsage:   "[JOB]",
+		Description: "Equal stacks are shown once. " + aboutJob + " It may be left out if only one job runs.",
+		Before:      a.local(0, 1),
+		Action: func(c *cli.Context) error {
+			jobs, err := launcher.Status()
+			if err != nil {
+				return err
 			}
+			job, err := findJob(jobs, c.Args().First())
+			if err != nil {
+				return err
+			}
+			text, err := launcher.Stacks(job.ID)
+			fmt.Fprint(a.stdout, text)
 			return err
-		}),
+		},
 	}
 }
 
-// wholeLines keeps the lines of different instances apart.
-type wholeLines struct {
-	out        [2]io.Writer
-	tag        bool
-	unfinished map[[2]int]launcher.Chunk
-}
-
-func (w *wholeLines) write(c launcher.Chunk) error {
-	key, end := [2]int{c.Instance, c.Stream}, bytes.LastIndexAny(c.Data, "\r\n")+1
-	rest := c
-	if c.Data, rest.Data = append(w.unfinished[key].Data, c.Data[:end]...), c.Data[end:]; end == 0 {
-		c.Data, rest.Data = nil, append(c.Data, rest.Data...)
+// findJob looks among the running jobs, which need not have a record.
+func findJob(jobs []launcher.JobStatus, id string) (launcher.JobStatus, error) {
+	if i := slices.IndexFunc(jobs, func(job launcher.JobStatus) bool { return job.Name == id }); i >= 0 && id != "" {
+		return jobs[i], nil
 	}
-	w.unfinished[key] = rest
-	return w.print(c)
-}
-
-func (w *wholeLines) print(c launcher.Chunk) error {
-	text := c.Data
-	if w.tag && c.Instance >= 0 {
-		text = nil
-		for line := range bytes.Lines(c.Data) {
-			text = fmt.Appendf(text, "[%s:%d] %s", c.Host, c.Instance, line)
-		}
+	jobs = slices.DeleteFunc(jobs, func(job launcher.JobStatus) bool { return !strings.HasPrefix(job.ID, id) })
+	if len(jobs) != 1 {
+		return launcher.JobStatus{}, fault.Inputf("%d running jobs have an id that starts with %q; polaunch status lists them all", len(jobs), id)
 	}
-	_, err := w.out[(c.Stream+1)%2].Write(text)
-	return err
-}
-
-func (w *wholeLines) flush() (err error) {
-	for _, key := range slices.SortedFunc(maps.Keys(w.unfinished), func(a, b [2]int) int { return slices.Compare(a[:], b[:]) }) {
-		if c := w.unfinished[key]; len(c.Data) > 0 {
-			c.Data = append(c.Data, '\n')
-			err = cmp.Or(err, w.print(c))
-		}
-	}
-	return err
+	return jobs[0], nil
 }

@@ -1,15 +1,10 @@
 package options
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"strings"
 	"time"
-
-	"mvdan.cc/sh/v3/shell"
-
-	"github.com/polaunch/polaunch/collective"
 )
 
 func layoutFlags() []*Flag {
@@ -217,30 +212,6 @@ func otherFlags() []*Flag {
 		Usage: "let --export-config replace a file",
 		set:   into(ParseSwitch, func(l *Launch) *bool { return &l.overwrite }),
 	}}
-}
-
-func appendHosts(list *string, value string) error {
-	if strings.TrimSpace(value) == "" {
-		return errors.New("the list is empty")
-	}
-	if *list != "" {
-		*list += ","
-	}
-	*list += value
-	return nil
-}
-
-func algorithm(value string) (string, error) {
-	return value, collective.CheckAlgorithm(value)
-}
-
-// commandWords splits a command as a shell would, without running one.
-func commandWords(value string) ([]string, error) {
-	words, err := shell.Fields(value, os.Getenv)
-	if err != nil || len(words) == 0 {
-		return nil, fmt.Errorf("%q is not a command with plain or quoted arguments", value)
-	}
-	return words, nil
 }
 
 // appendEnv reads NAME=VALUE, or NAME for the launcher's own value.

@@ -6,8 +6,9 @@ import (
 	"os"
 	"strings"
 
-	"github.com/polaunch/polaunch/internal/lazyregexp"
 	"mvdan.cc/sh/v3/shell"
+
+	"github.com/polaunch/polaunch/internal/lazyregexp"
 )
 
 func poprunFlags() []*Flag {

@@ -4,9 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"strconv"
 	"strings"
 	"time"
+
+	"mvdan.cc/sh/v3/shell"
+
+	"github.com/polaunch/polaunch/collective"
 )
 
 // setter reads a flag's value into a launch.
@@ -100,4 +105,28 @@ func optional[T any](parse func(string) (T, error)) func(string) (*T, error) {
 		parsed, err := parse(value)
 		return &parsed, err
 	}
+}
+
+func appendHosts(list *string, value string) error {
+	if strings.TrimSpace(value) == "" {
+		return errors.New("the list is empty")
+	}
+	if *list != "" {
+		*list += ","
+	}
+	*list += value
+	return nil
+}
+
+func algorithm(value string) (string, error) {
+	return value, collective.CheckAlgorithm(value)
+}
+
+// commandWords splits a command as a shell would, without running one.
+func commandWords(value string) ([]string, error) {
+	words, err := shell.Fields(value, os.Getenv)
+	if err != nil || len(words) == 0 {
+		return nil, fmt.Errorf("%q is not a command with plain or quoted arguments", value)
+	}
+	return words, nil
 }

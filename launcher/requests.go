@@ -1,10 +1,14 @@
 package launcher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
 	"time"
+
+	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/launcher/internal/hosts"
 
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/failure"
@@ -14,21 +18,41 @@ import (
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 
-const stacksTimeout = 10 * time.Second
+// stopRequest stands among the signals for polaunch stop.
+type stopRequest struct{}
 
-// Stacks describes where the instances of a job that [Status] lists are, by their Go
-// or Python stacks. Equal ones are shown once. The job goes on undisturbed.
-func Stacks(id string) (string, error) {
-	socket, err := jobs.SocketOf(id)
-	if err != nil {
-		return "", err
+func (stopRequest) Signal()        {}
+func (stopRequest) String() string { return requestStop }
+
+// answer serves the commands that reach a running job from another terminal.
+func (s *session) answer(request jobs.Request) (string, error) {
+	l := s.loop.Load()
+	switch {
+	case request.Command == requestStop:
+		s.signals <- stopRequest{}
+		return "", nil
+	case l == nil:
+		return "", fault.Inputf("this polaunch has not started the job, or is not its node 0")
+	case request.Command == requestStacks:
+		return l.stacks(), nil
+	case l.leader != nil:
+		return "", fault.Inputf("the job's nodes are started by you, so start or stop polaunch on the node instead")
 	}
-	text, err := jobs.Ask(socket, jobs.Request{Command: requestStacks}, requestTimeout)
-	if text == "" && err == nil {
-		return "", errors.New("the job has no instances at the moment")
+	list, err := hosts.Parse(request.Host)
+	if err != nil || len(list) != 1 {
+		return "", fault.Mark(fault.Input, cmp.Or(err, errors.New("name one host at a time")))
 	}
-	return text, err
+	markSelf(list)
+	done := make(chan error, 1)
+	if request.Command == requestAdd {
+		l.post(supervisor.HostOffered{Host: list[0], Call: done})
+	} else {
+		l.post(supervisor.HostWithdrawn{Host: list[0].Name, Call: done})
+	}
+	return "", <-done
 }
+
+const stacksTimeout = 10 * time.Second
 
 func (l *loop) stacks() string {
 	text := make(chan string, 1)
