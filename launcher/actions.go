@@ -17,8 +17,8 @@ func (l *loop) perform(actions []supervisor.Action) {
 			l.startAgents(a)
 		case supervisor.Admit:
 			l.leader.Admit(a.On)
-		case supervisor.TurnAway:
-			l.leader.TurnAway(a.Host, a.Err)
+		case supervisor.Reject:
+			l.leader.Reject(a.Host, a.Err)
 		case supervisor.Started:
 			l.started()
 		case supervisor.Retire:

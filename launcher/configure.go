@@ -42,21 +42,21 @@ type config struct {
 	agents  bootstrap.Config
 }
 
-// line tells whether a leader that is started again is meant for the same job.
-func (j *Job) line() string {
+// commandDigest tells whether a leader that is started again is meant for the same job.
+func (j *Job) commandDigest() string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q", j.Command, os.Args[1:])))
 }
 
 // configure checks the job and fills in its defaults. It starts nothing.
 // Previous, if not nil, is how an earlier leader has prepared the same job.
 func (s *session) configure(j *Job, previous *control.Boot) (c config, err error) {
-	line, resizable := j.line(), j.MinNodes > 0 && !j.Builtin && j.Instances == 0
+	digest, resizable := j.commandDigest(), j.MinNodes > 0 && !j.Builtin && j.Instances == 0
 	if previous != nil && j.Builtin {
 		j.Command, j.Replicas, j.IPUsPerReplica = previous.Commands[0].Args, previous.Replicas, previous.IPUsPerReplica
 		j.Instances, j.InstancesPerHost = previous.Instances, 0
-		for i := range j.Rendezvous.met {
+		for i := range j.Rendezvous.nodes {
 			if j.MinNodes > 0 {
-				j.Rendezvous.met[i].Slots = 0
+				j.Rendezvous.nodes[i].Slots = 0
 			}
 		}
 	} else if j.Prepare != nil {
@@ -87,7 +87,7 @@ func (s *session) configure(j *Job, previous *control.Boot) (c config, err error
 		AllowDifferentFiles: j.AllowDifferentFiles, Console: s.console.Serve, Log: s.log,
 	}
 	p := c.machine.Plan
-	c.agents.Origin = control.Origin{Line: line, Instances: len(p.Instances), Replicas: p.Replicas, IPUsPerReplica: p.IPUsPerReplica}
+	c.agents.Origin = control.Origin{CommandDigest: digest, Instances: len(p.Instances), Replicas: p.Replicas, IPUsPerReplica: p.IPUsPerReplica}
 	if c.agents.Program, err = j.program(); err != nil || j.Sync == "" {
 		return c, err
 	}
@@ -132,7 +132,7 @@ func (j *Job) settings(id string) (s control.Settings, err error) {
 		Job: id, Secret: secret.New(), Payload: j.Payload,
 		Transport: cmp.Or(j.Transport, string(collective.Auto)), Algorithm: j.Algorithm,
 		Offline: j.Offline, CachePath: j.CachePath, MaxRestarts: j.MaxRestarts,
-		Outlast:           j.Meets() && (j.MaxRestarts > 0 || j.MinNodes > 0),
+		Rejoin:            j.Meets() && (j.MaxRestarts > 0 || j.MinNodes > 0),
 		Grace:             cmp.Or(j.Grace, defaultGrace).Truncate(time.Millisecond),
 		HangTimeout:       cmp.Or(j.HangTimeout, defaultHangTimeout),
 		CollectiveTimeout: cmp.Or(j.CollectiveTimeout, defaultCollectiveTimeout),

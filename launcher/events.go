@@ -58,8 +58,8 @@ func (l *loop) serveFile(m wire.Message, attempt int, r folder.Request) {
 	wire.Recycle(response)
 }
 
-// overhear runs under gossip's lock.
-func (l *loop) overhear(e gossip.Event) {
+// fromGossip runs under gossip's lock.
+func (l *loop) fromGossip(e gossip.Event) {
 	if e.Info != nil {
 		l.post(supervisor.InstanceSeen{MemberInfo: *e.Info, Addr: e.Addr})
 		return

@@ -163,8 +163,8 @@ type Rendezvous struct {
 	// LastCall is how long a job with MinNodes waits for more, at its start: 30 seconds by default.
 	LastCall time.Duration
 
-	addr netip.Addr   // of LocalAddr
-	met  []hosts.Host // once all have come, each with the instances that it asked for
+	addr  netip.Addr   // of LocalAddr
+	nodes []hosts.Host // once all have come, each with the instances that it asked for
 }
 
 // Error is the failure of a job that was started, or its interruption.

@@ -40,7 +40,7 @@ func (s *session) lead(ctx context.Context, job Job, leader *rendezvous.Leader) 
 	l := &loop{session: s, leader: leader, queued: make(chan struct{}, 1), live: map[string]*bootstrap.Agent{}}
 	var previous *control.Boot
 	if leader != nil {
-		previous = leader.Previous(job.line())
+		previous = leader.Previous(job.commandDigest())
 	}
 	err := s.interruptible(ctx, func(context.Context) (err error) {
 		l.config, err = s.configure(&job, previous)
@@ -50,20 +50,20 @@ func (s *session) lead(ctx context.Context, job Job, leader *rendezvous.Leader) 
 		err = s.console.OpenLogs(l.config.machine.Job, s.log)
 	}
 	if err != nil {
-		leader.Dismiss(outcomeOf(err))
+		leader.Finish(outcomeOf(err))
 		return err
 	}
 	c := l.config.agents
 	if s.console.Tag = job.Tag; leader != nil {
 		c.Addr, c.Open = job.Rendezvous.addr, leader.Open
 	}
-	l.agents, l.files = bootstrap.New(c, l.receive, l.overhear), folder.NewService(c.Program.Dir)
-	l.files.Contested, l.files.Successor = c.Outlast, previous != nil
+	l.agents, l.files = bootstrap.New(c, l.receive, l.fromGossip), folder.NewService(c.Program.Dir)
+	l.files.Contested, l.files.Successor = c.Rejoin, previous != nil
 	defer l.close()
 	if err = l.run(ctx); l.end.Leaving {
-		leader.Dismiss(control.Leaving{})
+		leader.Finish(control.Leaving{})
 	} else {
-		leader.Dismiss(outcomeOf(err))
+		leader.Finish(outcomeOf(err))
 	}
 	return err
 }

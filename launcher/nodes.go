@@ -28,13 +28,13 @@ func (s *session) runNode(ctx context.Context, j Job) error {
 		return fault.Inputf("--nnodes %d needs the same secret in POLAUNCH_TOKEN on every node; make one with\n"+
 			"  export POLAUNCH_TOKEN=$(openssl rand -hex 32)", j.Nodes)
 	}
-	type meeting struct {
+	type role struct {
 		leader   *rendezvous.Leader
 		follower *rendezvous.Follower
 	}
-	met := make(chan meeting, 1)
+	met := make(chan role, 1)
 	err := s.interruptible(ctx, func(ctx context.Context) (err error) {
-		var m meeting
+		var m role
 		defer func() { met <- m }()
 		r := j.rendezvous()
 		r.Log, r.Waiting = s.log, s.started
@@ -51,12 +51,12 @@ func (s *session) runNode(ctx context.Context, j Job) error {
 	}
 	switch m := <-met; {
 	case err != nil:
-		m.leader.Dismiss(outcomeOf(err))
+		m.leader.Finish(outcomeOf(err))
 		return err
 	case m.follower != nil:
 		return s.follow(ctx, j, m.follower)
 	default:
-		j.Rendezvous.met = m.leader.Hosts()
+		j.Rendezvous.nodes = m.leader.Hosts()
 		return s.lead(ctx, j, m.leader)
 	}
 }

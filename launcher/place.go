@@ -181,7 +181,7 @@ func (j *Job) placeNodes(request plan.Request) (p Plan, err error) {
 	case request.Spares != nil:
 		return p, errors.New("--spare-hosts needs a host list: with --nnodes, polaunch cannot start a spare")
 	}
-	request.Hosts, request.HostSource, request.InstancesPerHost = j.Rendezvous.met, "--nnodes", plan.Count{}
+	request.Hosts, request.HostSource, request.InstancesPerHost = j.Rendezvous.nodes, "--nnodes", plan.Count{}
 	for rank := len(request.Hosts); rank < cmp.Or(j.MinNodes, j.Nodes); rank++ {
 		request.Hosts = append(request.Hosts, rendezvous.Host(rank, j.InstancesPerHost))
 	}

@@ -23,28 +23,28 @@ import (
 var Loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 
 // Observe describes this machine's network.
-func Observe() (control.Greeting, error) {
-	g := control.Greeting{PID: os.Getpid()}
-	g.Hostname, _ = os.Hostname()
-	g.Machine = g.Hostname + networkNamespace()
+func Observe() (control.HostInfo, error) {
+	info := control.HostInfo{PID: os.Getpid()}
+	info.Hostname, _ = os.Hostname()
+	info.Machine = info.Hostname + networkNamespace()
 	if fields := strings.Fields(os.Getenv("SSH_CONNECTION")); len(fields) == 4 {
-		g.Via, _ = netip.ParseAddr(fields[2])
-		g.Via = g.Via.Unmap()
+		info.Via, _ = netip.ParseAddr(fields[2])
+		info.Via = info.Via.Unmap()
 	}
 	interfaces, err := net.Interfaces()
 	if err != nil {
-		return g, err
+		return info, err
 	}
 	for _, i := range interfaces {
 		addrs, _ := i.Addrs()
 		for _, addr := range addrs {
 			prefix, err := netip.ParsePrefix(addr.String())
 			if err == nil && i.Flags&net.FlagUp != 0 && !prefix.Addr().IsLinkLocalUnicast() {
-				g.Interfaces = append(g.Interfaces, control.Interface{Name: i.Name, Prefix: prefix})
+				info.Interfaces = append(info.Interfaces, control.Interface{Name: i.Name, Prefix: prefix})
 			}
 		}
 	}
-	return g, nil
+	return info, nil
 }
 
 // networkNamespace tells apart kernels, and network namespaces of one kernel.
@@ -55,8 +55,8 @@ func networkNamespace() string {
 }
 
 // InterfaceOf names the interface that has addr, if any does.
-func InterfaceOf(g control.Greeting, addr netip.Addr) string {
-	for _, i := range g.Interfaces {
+func InterfaceOf(info control.HostInfo, addr netip.Addr) string {
+	for _, i := range info.Interfaces {
 		if i.Prefix.Addr() == addr {
 			return i.Name
 		}
@@ -65,9 +65,9 @@ func InterfaceOf(g control.Greeting, addr netip.Addr) string {
 }
 
 // FirstOwned returns the first of addrs that a host has, and at which another could reach it.
-func FirstOwned(g control.Greeting, addrs ...netip.Addr) (netip.Addr, bool) {
+func FirstOwned(info control.HostInfo, addrs ...netip.Addr) (netip.Addr, bool) {
 	for _, addr := range addrs {
-		if addr = addr.Unmap(); !addr.IsLoopback() && InterfaceOf(g, addr) != "" {
+		if addr = addr.Unmap(); !addr.IsLoopback() && InterfaceOf(info, addr) != "" {
 			return addr, true
 		}
 	}
@@ -75,10 +75,10 @@ func FirstOwned(g control.Greeting, addrs ...netip.Addr) (netip.Addr, bool) {
 }
 
 // InSubnet returns a host's address in a network given as a CIDR or an interface's name.
-func InSubnet(g control.Greeting, subnet string) (netip.Addr, error) {
+func InSubnet(info control.HostInfo, subnet string) (netip.Addr, error) {
 	network, _ := netip.ParsePrefix(subnet)
 	var all []string
-	for _, i := range g.Interfaces {
+	for _, i := range info.Interfaces {
 		if i.Name == subnet || network.Contains(i.Prefix.Addr()) {
 			return i.Prefix.Addr(), nil
 		}
@@ -90,7 +90,7 @@ func InSubnet(g control.Greeting, subnet string) (netip.Addr, error) {
 // OfRemote returns the address of a host on another machine than the launcher's.
 // Named resolves the host's name at the launcher. It is needed if Via is not the
 // host's: srun hands on the SSH_CONNECTION of the user's login to another machine.
-func OfRemote(host, launcher control.Greeting, named func() []netip.Addr) (netip.Addr, error) {
+func OfRemote(host, launcher control.HostInfo, named func() []netip.Addr) (netip.Addr, error) {
 	if addr, ok := FirstOwned(host, host.Via); ok {
 		return addr, nil
 	}
@@ -127,16 +127,16 @@ func Of(end net.Addr) netip.Addr {
 // ForGloo returns the value of GLOO_SOCKET_IFNAME under which Gloo listens where other hosts reach
 // it. Gloo takes an interface's first address, and with no interface that of the host's own name.
 // An error says that neither is addr; the value is then the best that there is.
-func ForGloo(ctx context.Context, g control.Greeting, addr netip.Addr) (string, error) {
-	name := InterfaceOf(g, addr)
-	first := slices.IndexFunc(g.Interfaces, func(i control.Interface) bool { return i.Name == name && i.Prefix.Addr().Is4() == addr.Is4() })
-	if first < 0 || g.Interfaces[first].Prefix.Addr() == addr {
+func ForGloo(ctx context.Context, info control.HostInfo, addr netip.Addr) (string, error) {
+	name := InterfaceOf(info, addr)
+	first := slices.IndexFunc(info.Interfaces, func(i control.Interface) bool { return i.Name == name && i.Prefix.Addr().Is4() == addr.Is4() })
+	if first < 0 || info.Interfaces[first].Prefix.Addr() == addr {
 		return name, nil
 	}
-	named, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", g.Hostname)
-	if _, ok := FirstOwned(g, named...); ok {
+	named, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", info.Hostname)
+	if _, ok := FirstOwned(info, named...); ok {
 		return "", nil
 	}
 	return name, fmt.Errorf("PyTorch's Gloo cannot listen at %v, which is neither the first address of %s nor that of the name %s; "+
-		"if it fails to connect, add the address to /etc/hosts under that name", addr, name, g.Hostname)
+		"if it fails to connect, add the address to /etc/hosts under that name", addr, name, info.Hostname)
 }

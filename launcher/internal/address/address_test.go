@@ -9,19 +9,19 @@ import (
 )
 
 // machineWith takes "name prefix" pairs.
-func machineWith(via string, interfaces ...string) (g control.Greeting) {
-	g.Via, _ = netip.ParseAddr(via)
+func machineWith(via string, interfaces ...string) (info control.HostInfo) {
+	info.Via, _ = netip.ParseAddr(via)
 	for _, i := range append([]string{"lo 127.0.0.1/8", "docker0 172.17.0.1/16"}, interfaces...) {
 		name, prefix, _ := strings.Cut(i, " ")
-		g.Interfaces = append(g.Interfaces, control.Interface{Name: name, Prefix: netip.MustParsePrefix(prefix)})
+		info.Interfaces = append(info.Interfaces, control.Interface{Name: name, Prefix: netip.MustParsePrefix(prefix)})
 	}
-	return g
+	return info
 }
 
 func TestOfRemote(t *testing.T) {
 	launcher := machineWith("", "eth0 10.0.0.1/24")
 	for name, c := range map[string]struct {
-		host        control.Greeting
+		host        control.HostInfo
 		named, want string
 	}{
 		"where ssh arrived":          {machineWith("10.1.0.2", "eth0 10.0.0.2/24", "ib0 10.1.0.2/24"), "10.0.0.2", "10.1.0.2"},

@@ -35,7 +35,7 @@ type agent struct {
 	paths    []string // of each command's program
 	env      []string
 	topology numa.Topology
-	network  control.Greeting
+	host     control.HostInfo
 	addr     netip.Addr
 	nats     string
 	member   *gossip.Member
@@ -53,7 +53,7 @@ type agent struct {
 	current        atomic.Pointer[attempt]
 	paused         atomic.Bool // by the user's Ctrl-Z
 	store          atomic.Pointer[store.Server]
-	lastWarning    atomic.Pointer[warning]
+	lastSignal     atomic.Pointer[passedSignal]
 }
 
 const linkBoot = "boot"
@@ -112,8 +112,8 @@ func (a *agent) signalled(sig syscall.Signal) {
 	}
 }
 
-// warning is a signal that was passed on to the instances.
-type warning struct {
+// passedSignal is one that was passed on to the instances.
+type passedSignal struct {
 	sig          syscall.Signal
 	fromLauncher bool
 	at           time.Time
@@ -122,9 +122,9 @@ type warning struct {
 // pass hands a signal on, unless it has just come by the other way: a scheduler
 // signals the launcher and the agents alike.
 func (a *agent) pass(sig syscall.Signal, fromLauncher bool) {
-	last := a.lastWarning.Swap(&warning{sig, fromLauncher, time.Now()})
+	last := a.lastSignal.Swap(&passedSignal{sig, fromLauncher, time.Now()})
 	if last != nil && last.sig == sig && last.fromLauncher != fromLauncher && time.Since(last.at) < time.Second {
-		a.lastWarning.Store(nil)
+		a.lastSignal.Store(nil)
 		return
 	}
 	a.current.Load().signal(sig)
@@ -204,9 +204,9 @@ func (a *agent) joinLauncher(m wire.Message, launcherGossip string) {
 	a.attach(control.LinkControl, m)
 	switch a.heartbeat(m.Peer(), launcherGossip); {
 	case a.link(control.LinkControl) != m.Peer(): // the agent itself has hung up
-	case a.job.Outlast: // with the snapshots that another launcher will need
+	case a.job.Rejoin: // with the snapshots that another launcher will need
 		a.abandon()
-		a.link(linkBoot).Notify(control.Detached{})
+		a.link(linkBoot).Notify(control.LeaderLost{})
 	default:
 		a.quit()
 	}

@@ -149,7 +149,7 @@ func (t *attempt) finish() {
 	ctx, cancel := context.WithTimeout(context.Background(), t.agent.job.Grace+t.exitTime())
 	defer cancel()
 	t.agent.reaper.AwaitGroups(ctx)
-	inKillTime(t.agent.reaper.Sweep)
+	withKillTimeout(t.agent.reaper.Sweep)
 	t.agent.store.Swap(nil).Close()
 	if t.world != nil {
 		mpi.Clean(t.world.Dir)
@@ -196,7 +196,7 @@ func (t *attempt) each(do func(*instance)) {
 	}
 }
 
-// signal stops and continues whole groups, as a shell does. A warning goes to the
+// signal stops and continues whole groups, as a shell does. Any other signal goes to the
 // program alone, because it would kill helpers that do not expect it.
 func (t *attempt) signal(sig syscall.Signal) {
 	var pids []int
@@ -211,7 +211,7 @@ func (t *attempt) signal(sig syscall.Signal) {
 		}
 	})
 	if pids != nil {
-		t.agent.reaper.Warn(pids, sig)
+		t.agent.reaper.Deliver(pids, sig)
 	}
 }
 

@@ -39,7 +39,7 @@ func (a *agent) answerBoot(m wire.Message) {
 	}
 }
 
-func (a *agent) boot(boot control.Boot) (_ control.Greeting, err error) {
+func (a *agent) boot(boot control.Boot) (_ control.HostInfo, err error) {
 	a.job, a.program, a.env = boot.Settings, boot.Program, os.Environ()
 	if boot.Env != nil {
 		a.env = environ.Inherit(boot.Env, a.env)
@@ -48,22 +48,22 @@ func (a *agent) boot(boot control.Boot) (_ control.Greeting, err error) {
 		return strings.HasPrefix(entry, "POLAUNCH_TOKEN=") || mpi.Inherited().MatchString(entry)
 	})
 	if err := CheckFileLimit(); err != nil {
-		return a.network, err
+		return a.host, err
 	}
 	if a.topology, err = numa.Inherited(); err != nil {
-		return a.network, err
+		return a.host, err
 	}
-	if a.network, err = address.Observe(); err != nil {
-		return a.network, err
+	if a.host, err = address.Observe(); err != nil {
+		return a.host, err
 	}
-	a.network.Kernels = kernel.Best()
+	a.host.Kernels = kernel.Best()
 	if a.reaper.Limited != nil {
-		a.network.Warning = fmt.Sprintf("processes that leave their process group may outlive the job (%v)", a.reaper.Limited)
+		a.host.Warning = fmt.Sprintf("processes that leave their process group may outlive the job (%v)", a.reaper.Limited)
 	}
 	if len(boot.Commands) > 0 {
 		err = a.findPrograms(boot.ListFiles)
 	}
-	return a.network, fault.Mark(fault.Input, err)
+	return a.host, fault.Mark(fault.Input, err)
 }
 
 // minFiles leaves room for [listenerFD].
@@ -107,7 +107,7 @@ func (a *agent) findPrograms(listFiles bool) error {
 		a.linksMPI = a.linksMPI || !a.program.NoMPI && known.LinksMPI()
 	}
 	if listFiles {
-		a.network.Files = a.listFiles()
+		a.host.Files = a.listFiles()
 	}
 	return a.checkPython()
 }
@@ -136,7 +136,7 @@ func (a *agent) bind(bind control.Bind) (bound control.Bound, err error) {
 	if t := a.current.Load(); t != nil {
 		bound.Attempts = t.Attempt + 1
 	}
-	if a.glooInterface, err = address.ForGloo(a.ctx, a.network, a.addr); err != nil && a.python && os.Getenv("GLOO_SOCKET_IFNAME") == "" {
+	if a.glooInterface, err = address.ForGloo(a.ctx, a.host, a.addr); err != nil && a.python && os.Getenv("GLOO_SOCKET_IFNAME") == "" {
 		bound.Warning = err.Error()
 	}
 	return bound, nil

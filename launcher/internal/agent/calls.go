@@ -25,7 +25,7 @@ func (in *instance) answer(m wire.Message) {
 	case control.Hello:
 		in.welcome(m, body)
 	case control.Barrier:
-		go func() { m.Reply(in.meet(body)) }()
+		go func() { m.Reply(in.barrier(body)) }()
 	case control.Failure:
 		// The notice precedes that of the exit on one link, so it needs no answer of its own.
 		in.tell(body)
@@ -61,8 +61,8 @@ func (in *instance) relay(launcher *wire.Peer, body any) (any, error) {
 	return reply.Body, err
 }
 
-// meet relays a barrier, and shares the host's one copy of the roster.
-func (in *instance) meet(barrier control.Barrier) (any, error) {
+// barrier relays a barrier, and shares the host's one copy of the roster.
+func (in *instance) barrier(barrier control.Barrier) (any, error) {
 	t := in.attempt
 	reply, err := in.relay(t.launcher, barrier)
 	switch roster, _ := reply.(control.Roster); {

@@ -10,7 +10,7 @@
 // the launcher has been out of reach for the hang timeout. The keeper does
 // nothing but end whatever an agent leaves.
 //
-// The agent decides nothing. It reports what it sees, embeds the host's NATS
-// server and PyTorch's store, passes on its instances' calls and output, and holds what must outlast
-// an attempt: snapshots and shared bytes.
+// The agent decides nothing. It reports what it sees, serves NATS, PyTorch's store, PMI-1 and
+// PMIx, passes on its instances' calls and output, and holds what must outlast an attempt:
+// snapshots, shared bytes and the process that --preload forks from.
 package agent

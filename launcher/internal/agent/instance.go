@@ -179,7 +179,7 @@ func (in *instance) params() environ.Params {
 		Extra: slices.Concat(a.program.Extra, a.program.Commands[a.program.CommandOf(in.Index)].Env, a.program.InstanceExtra[in.Index]),
 	}
 	if a.program.NameNetwork {
-		p.NCCLInterface = address.InterfaceOf(a.network, a.addr)
+		p.NCCLInterface = address.InterfaceOf(a.host, a.addr)
 	}
 	return p
 }

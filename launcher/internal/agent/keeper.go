@@ -94,14 +94,14 @@ func keep(reaper *proc.Reaper, signals <-chan os.Signal) error {
 	}
 }
 
-func inKillTime(kill func(context.Context)) {
+func withKillTimeout(kill func(context.Context)) {
 	ctx, cancel := context.WithTimeout(context.Background(), killTimeout)
 	defer cancel()
 	kill(ctx)
 }
 
 func clean(reaper *proc.Reaper, scratch string) {
-	inKillTime(reaper.KillAll)
+	withKillTimeout(reaper.KillAll)
 	if scratch == "" { // or the pattern would match in the working directory
 		return
 	}

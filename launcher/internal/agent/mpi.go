@@ -78,7 +78,7 @@ func (in *instance) withMPI(base, extra []string) []string {
 	}
 	network := ""
 	if a.addr.Is4() {
-		network = address.InterfaceOf(a.network, a.addr)
+		network = address.InterfaceOf(a.host, a.addr)
 	}
 	return slices.Concat(t.world.Defaults(slices.Concat(base, extra), network), base, t.world.Variables(in.Index, pmiFD, t.pmix))
 }

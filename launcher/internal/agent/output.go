@@ -79,7 +79,7 @@ func (f *forwarder) read(s *stream, end control.Chunk) {
 	buffer := make([]byte, readSize)
 	for {
 		if s.closing.Load() {
-			s.hurry()
+			s.setDeadline()
 		}
 		n, err := s.file.Read(buffer)
 		if n > 0 {
@@ -98,9 +98,9 @@ func (f *forwarder) read(s *stream, end control.Chunk) {
 	}
 }
 
-// hurry gives up on a stream that stays quiet and open after all processes were
+// setDeadline gives up on a stream that stays quiet and open after all processes were
 // killed: one that is out of the agent's reach holds it.
-func (s *stream) hurry() { _ = s.file.SetReadDeadline(time.Now().Add(orphanGrace)) }
+func (s *stream) setDeadline() { _ = s.file.SetReadDeadline(time.Now().Add(orphanGrace)) }
 
 func (f *forwarder) send(ctx context.Context, console *wire.Peer) {
 	for first := range f.pieces {
@@ -126,7 +126,7 @@ func (f *forwarder) send(ctx context.Context, console *wire.Peer) {
 func (f *forwarder) drain() {
 	for _, s := range f.streams {
 		s.closing.Store(true)
-		s.hurry()
+		s.setDeadline()
 	}
 	for _, s := range f.streams {
 		<-s.delivered

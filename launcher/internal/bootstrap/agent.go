@@ -21,7 +21,7 @@ import (
 type Agent struct {
 	Host hosts.Host
 	Err  error // why it did not come up
-	control.Greeting
+	control.HostInfo
 	control.Bound
 	Addr    netip.Addr
 	Control *wire.Peer

@@ -55,7 +55,7 @@ type Agents struct {
 	handle func(*Agent, wire.Message)
 	notify func(gossip.Event)
 
-	own     control.Greeting
+	own     control.HostInfo
 	addr    netip.Addr // where the launcher listens
 	member  atomic.Pointer[gossip.Member]
 	members []*gossip.Member // so far
@@ -104,7 +104,7 @@ func (b *Agents) start(ctx context.Context, agents []*Agent, required int, model
 		return err
 	}
 	compare := required > 0 && (len(agents) > 1 || model != nil)
-	if err := b.each(ctx, agents, required, func(ctx context.Context, a *Agent) error { return b.greet(ctx, a, compare) }); err != nil {
+	if err := b.each(ctx, agents, required, func(ctx context.Context, a *Agent) error { return b.boot(ctx, a, compare) }); err != nil {
 		return err
 	}
 	if compare {
@@ -124,7 +124,7 @@ func (b *Agents) start(ctx context.Context, agents []*Agent, required int, model
 // Rebind has agents listen where the job's others do, and returns their new handles.
 func (b *Agents) Rebind(ctx context.Context, old []*Agent) (agents []*Agent) {
 	for _, a := range old {
-		agents = append(agents, &Agent{Host: a.Host, Greeting: a.Greeting, conn: a.conn})
+		agents = append(agents, &Agent{Host: a.Host, HostInfo: a.HostInfo, conn: a.conn})
 	}
 	b.started = append(b.started, agents...)
 	_ = b.each(ctx, agents, 0, b.link) // none is required

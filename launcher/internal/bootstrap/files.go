@@ -25,7 +25,7 @@ func (b *Agents) compareFiles(ctx context.Context, agents []*Agent, model *Agent
 		ctx, cancel := b.withAnswerTimeout(ctx)
 		defer cancel()
 		now, _ := wire.Ask[control.ListFiles](ctx, model.Control, control.ListFiles{}) // one that is lost has none
-		agents = append([]*Agent{{Host: model.Host, Greeting: control.Greeting{Files: now.Files}}}, agents...)
+		agents = append([]*Agent{{Host: model.Host, HostInfo: control.HostInfo{Files: now.Files}}}, agents...)
 	}
 	var files []control.File
 	holders := map[string]map[string][]string{} // of each file, the hosts by digest

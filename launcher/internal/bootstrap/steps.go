@@ -17,7 +17,7 @@ import (
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 
-func (b *Agents) greet(ctx context.Context, a *Agent, listFiles bool) (err error) {
+func (b *Agents) boot(ctx context.Context, a *Agent, listFiles bool) (err error) {
 	if a.conn, err = b.Open(ctx, a.Host); err != nil {
 		return err
 	}
@@ -32,15 +32,15 @@ func (b *Agents) greet(ctx context.Context, a *Agent, listFiles bool) (err error
 	if !a.conn.Inherits {
 		boot.Env = os.Environ()
 	}
-	if a.Greeting, err = wire.Expect[control.Greeting](a.conn.Call(ctx, boot)); err != nil {
+	if a.HostInfo, err = wire.Expect[control.HostInfo](a.conn.Call(ctx, boot)); err != nil {
 		return a.explain(err)
 	}
-	b.warn(a, a.Greeting.Warning)
+	b.warn(a, a.HostInfo.Warning)
 	switch {
 	case b.Subnet != "":
-		a.Addr, err = address.InSubnet(a.Greeting, b.Subnet)
+		a.Addr, err = address.InSubnet(a.HostInfo, b.Subnet)
 	case a.Machine != b.own.Machine:
-		a.Addr, err = address.OfRemote(a.Greeting, b.own, func() []netip.Addr {
+		a.Addr, err = address.OfRemote(a.HostInfo, b.own, func() []netip.Addr {
 			named, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", a.Host.Name) // it may be an alias of ssh's
 			return named
 		})

@@ -43,8 +43,8 @@ type Start struct {
 	Kernels    kernel.Set
 	MasterAddr string
 	Store      OpenStore
-	// Snapshot is the newest complete one, if its Sources is not empty. For each
-	// instance, that holds the NATS address of an agent that has its shard.
+	// Snapshot is the newest complete one, unless Sources is empty. For each
+	// instance, Sources holds the NATS address of an agent that has its shard.
 	Snapshot   SnapshotID
 	Sources    []string
 	BackupHost BackupHost

@@ -43,8 +43,8 @@ type Settings struct {
 	Offline   bool
 	CachePath string
 
-	// Outlast says that the job has nodes, which outlast each other: each may go and come again.
-	Outlast                               bool
+	// Rejoin says that the job has nodes, and that each may go and come again.
+	Rejoin                                bool
 	MaxRestarts                           int
 	Grace, HangTimeout, CollectiveTimeout time.Duration
 }
@@ -94,20 +94,20 @@ func (p Program) CommandOf(instance int) (i int) {
 	return i
 }
 
-// Boot is the first call to an agent. The reply is a [Greeting], or what is
+// Boot is the first call to an agent. The reply is a [HostInfo], or what is
 // missing for the program to start.
 type Boot struct {
 	Settings
 	Program
-	// ListFiles asks for [Greeting.Files].
+	// ListFiles asks for [HostInfo.Files].
 	ListFiles bool
 	Origin
 }
 
 // Origin is what a leader that is started again needs, besides [Settings], to go on with a job.
 type Origin struct {
-	// Line is a digest of the leader's command line.
-	Line                                string
+	// CommandDigest sums up the leader's command line.
+	CommandDigest                       string
 	Instances, Replicas, IPUsPerReplica int
 }
 
@@ -116,8 +116,8 @@ type ListFiles struct {
 	Files []File
 }
 
-// Greeting describes an agent's host.
-type Greeting struct {
+// HostInfo describes an agent's host.
+type HostInfo struct {
 	// Machine is the same for processes that share a loopback interface.
 	Machine  string
 	Hostname string
@@ -170,5 +170,5 @@ type Held struct {
 	Shards []Shard
 }
 
-// Detached tells a node that its agent has lost the leader, and waits for another.
-type Detached struct{}
+// LeaderLost tells a node that its agent has lost the leader, and waits for another.
+type LeaderLost struct{}

@@ -8,7 +8,7 @@ import (
 
 func init() {
 	for _, message := range []any{
-		Boot{}, Greeting{}, Bind{}, Bound{}, ListFiles{}, Detached{}, Leaving{}, Superseded{}, Admitted{},
+		Boot{}, HostInfo{}, Bind{}, Bound{}, ListFiles{}, LeaderLost{}, Leaving{}, Superseded{}, Admitted{},
 		Arrival{}, EndAgent{}, AskStatus{}, Outcome{},
 		Attach{}, OpenStore{}, Start{}, Stop{}, Signal{}, Keep{}, BackupHost{},
 		Started{}, Exited{}, Stopped{}, Heartbeat{}, From{}, To{}, Put{}, Get{},

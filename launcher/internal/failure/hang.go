@@ -44,16 +44,16 @@ func Hang(waited Failure, late []Late) Failure {
 	if late[0].Line != "" {
 		threads = "threads"
 	}
-	waited.Detail = fmt.Sprintf("the %s of instance %d, which has not arrived:\n%s", threads, late[0].Index, withoutPlumbing(late[0].Stacks))
+	waited.Detail = fmt.Sprintf("the %s of instance %d, which has not arrived:\n%s", threads, late[0].Index, withoutBackground(late[0].Stacks))
 	return waited
 }
 
-// plumbing matches the goroutines that every instance has, whatever it is doing.
-var plumbing = lazyregexp.New(`created by (github.com/hashicorp/memberlist|github.com/nats-io|\S+/launcher/internal/wire|os/signal)`)
+// background matches the goroutines that every instance has, whatever it is doing.
+var background = lazyregexp.New(`created by (github.com/hashicorp/memberlist|github.com/nats-io|\S+/launcher/internal/wire|os/signal)`)
 
-func withoutPlumbing(stacks string) string {
+func withoutBackground(stacks string) string {
 	goroutines := strings.Split(strings.TrimSpace(stacks), "\n\n")
-	return strings.Join(slices.DeleteFunc(goroutines, plumbing().MatchString), "\n\n")
+	return strings.Join(slices.DeleteFunc(goroutines, background().MatchString), "\n\n")
 }
 
 func lastDid(r control.Rank) string {

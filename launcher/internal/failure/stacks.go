@@ -60,7 +60,7 @@ func canonicalStacks(in Late) string {
 	case in.Line != "":
 		return in.Stacks
 	}
-	goroutines := strings.Split(particular().ReplaceAllString(withoutPlumbing(in.Stacks), "$2"), "\n\n")
+	goroutines := strings.Split(particular().ReplaceAllString(withoutBackground(in.Stacks), "$2"), "\n\n")
 	slices.Sort(goroutines)
 	return strings.Join(slices.Compact(goroutines), "\n\n")
 }

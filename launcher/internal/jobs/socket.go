@@ -12,7 +12,7 @@ import (
 	"github.com/polaunch/polaunch/internal/fault"
 )
 
-// Request is a command's wish for a running job.
+// Request is what a command such as stop asks of a running job.
 type Request struct {
 	Command string
 	Host    string `json:",omitempty"`

@@ -89,7 +89,7 @@ func (t *termination) tell(all []process, p process) {
 		return
 	}
 	t.told[p.pid] = true
-	t.annex(p)
+	t.trackGroup(p)
 	sig := t.sig
 	if p.pid != t.leader && p.ignored.has(sig) { // as a background job ignores SIGINT
 		sig = syscall.SIGTERM
@@ -102,39 +102,39 @@ func (t *termination) tell(all []process, p process) {
 		case !handles || shell && !child.inBackground():
 			t.tell(all, child)
 		case shell:
-			t.annex(child)
+			t.trackGroup(child)
 			t.background = append(t.background, child.pid)
 		}
 	}
 }
 
-// annex gives the grace time to a program that its wrapper has put in another group, as timeout and setsid do.
-func (t *termination) annex(p process) {
+// trackGroup gives the grace time to a program that its wrapper has put in another group, as timeout and setsid do.
+func (t *termination) trackGroup(p process) {
 	if p.group != syscall.Getpgrp() {
 		t.reaper.groups[p.group] = t.leader
 	}
 }
 
-// Warn sends a signal such as SIGUSR1 to the outermost processes that handle it, beneath
+// Deliver sends a signal such as SIGUSR1 to the outermost processes that handle it, beneath
 // and including each of these from [Reaper.Start]. It would kill their wrappers and helpers.
 // Where none handles it, the started process gets it.
-func (r *Reaper) Warn(pids []int, sig syscall.Signal) {
+func (r *Reaper) Deliver(pids []int, sig syscall.Signal) {
 	all := processes()
-	var warn func(match func(process) bool) bool
-	warn = func(match func(process) bool) (handled bool) {
+	var deliver func(match func(process) bool) bool
+	deliver = func(match func(process) bool) (handled bool) {
 		for _, p := range all {
 			switch {
 			case !match(p):
 			case p.caught.has(sig):
 				_, handled = syscall.Kill(p.pid, sig), true
 			default:
-				handled = warn(func(child process) bool { return child.parent == p.pid }) || handled
+				handled = deliver(func(child process) bool { return child.parent == p.pid }) || handled
 			}
 		}
 		return handled
 	}
 	for _, pid := range pids {
-		if r.hasGroup(pid) && !warn(func(p process) bool { return p.pid == pid }) {
+		if r.hasGroup(pid) && !deliver(func(p process) bool { return p.pid == pid }) {
 			r.Signal(pid, sig)
 		}
 	}

@@ -33,12 +33,12 @@ type Follower struct {
 	found      chan *leaderLink
 	orphaned   <-chan time.Time // once it has waited long enough for a leader
 
-	job      control.Boot
-	greeting control.Greeting
-	agent    *remote.Conn // or nil
-	agents   int          // that this leader has asked for
-	output   *wire.Peer
-	detached chan struct{}
+	job        control.Boot
+	info       control.HostInfo
+	agent      *remote.Conn // or nil
+	agents     int          // that this leader has asked for
+	output     *wire.Peer
+	leaderLost chan struct{}
 
 	signal  syscall.Signal   // that is ending this node
 	overdue <-chan time.Time // once it has had the time to
@@ -56,9 +56,9 @@ func (f *Follower) Follow(ctx context.Context, requests <-chan Request) (control
 	defer cancel()
 	defer f.leave()
 	defer f.endAgent()
-	f.found, f.detached = make(chan *leaderLink), make(chan struct{}, 1)
-	looks, answers := time.NewTicker(time.Second), make(chan jobs.Job, 1)
-	defer looks.Stop()
+	f.found, f.leaderLost = make(chan *leaderLink), make(chan struct{}, 1)
+	polls, answers := time.NewTicker(time.Second), make(chan jobs.Job, 1)
+	defer polls.Stop()
 	for silent := time.Duration(0); ; {
 		var err error
 		select {
@@ -73,14 +73,14 @@ func (f *Follower) Follow(ctx context.Context, requests <-chan Request) (control
 			err = f.reportAgent(ctx)
 		case <-f.leaderGone():
 			err = f.loseLeader(fmt.Errorf("the connection to node 0 at %s has ended", f.rendezvous.Endpoint))
-		case <-f.detached:
+		case <-f.leaderLost:
 			f.startWaiting()
 		case status := <-answers:
 			silent, f.orphaned = 0, nil
 			f.Publish(status)
-		case <-looks.C:
+		case <-polls.C:
 			silent += time.Second
-			f.look(ctx, silent, answers)
+			f.poll(ctx, silent, answers)
 		case next := <-f.found:
 			if f.searching = false; next != nil {
 				silent = 0
@@ -148,7 +148,7 @@ func (f *Follower) loseLeader(why error) error {
 	if len(f.calls()) > 0 {
 		return nil
 	}
-	if f.leave(); !f.job.Outlast {
+	if f.leave(); !f.job.Rejoin {
 		return why
 	}
 	if f.signal == 0 {
@@ -164,8 +164,8 @@ func (f *Follower) startWaiting() {
 	}
 }
 
-// look asks the leader for the job's status, which is also its sign of life. While there is none, it tries the endpoint for another.
-func (f *Follower) look(ctx context.Context, silent time.Duration, answers chan<- jobs.Job) {
+// poll asks the leader for the job's status, which is also its sign of life. While there is none, it tries the endpoint for another.
+func (f *Follower) poll(ctx context.Context, silent time.Duration, answers chan<- jobs.Job) {
 	if leader := f.leader; leader != nil && silent == time.Second {
 		go func() {
 			if status, err := wire.Ask[jobs.Job](ctx, leader.Peer, control.AskStatus{}); err == nil {
@@ -173,7 +173,7 @@ func (f *Follower) look(ctx context.Context, silent time.Duration, answers chan<
 			}
 		}()
 	}
-	if !f.job.Outlast || f.searching || f.leader != nil && silent <= f.job.HangTimeout {
+	if !f.job.Rejoin || f.searching || f.leader != nil && silent <= f.job.HangTimeout {
 		return
 	}
 	r := f.rendezvous

@@ -14,12 +14,12 @@ import (
 )
 
 // Gather waits for the other nodes, and gives all their ranks. Even with an error,
-// those that have come wait for [Leader.Dismiss].
+// those that have come wait for [Leader.Finish].
 func (l *Leader) Gather(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, l.Timeout, fmt.Errorf("%v have passed", l.Timeout))
 	defer cancel()
-	rival := make(chan error, 1)
-	go l.findRival(ctx, rival)
+	otherLeader := make(chan error, 1)
+	go l.findOtherLeader(ctx, otherLeader)
 	notice := time.NewTimer(noticeInterval)
 	defer notice.Stop()
 	var lastCall <-chan time.Time
@@ -37,7 +37,7 @@ func (l *Leader) Gather(ctx context.Context) error {
 		case <-l.arrived:
 		case <-lastCall:
 			enough = l.Arrival.MinNodes
-		case err := <-rival:
+		case err := <-otherLeader:
 			return err
 		case <-notice.C:
 			l.Log.Warn().Msgf("still waiting at %s: %s", l.Endpoint, missing)
@@ -61,9 +61,9 @@ func (l *Leader) count(enough int) (came int, missing string) {
 	return len(l.nodes), l.missing(l.nodes)
 }
 
-// findRival tries an endpoint that is not this node's own. That may be a service that leads
+// findOtherLeader tries an endpoint that is not this node's own. That may be a service that leads
 // here, or else another node that leads too, for which this one would wait in vain.
-func (r Rendezvous) findRival(ctx context.Context, rival chan<- error) {
+func (r Rendezvous) findOtherLeader(ctx context.Context, otherLeader chan<- error) {
 	for host, _, _ := net.SplitHostPort(r.Endpoint); ctx.Err() == nil && !ownsName(ctx, host); time.Sleep(time.Second) {
 		leader, err := r.arrive(ctx)
 		if err == nil {
@@ -71,7 +71,7 @@ func (r Rendezvous) findRival(ctx context.Context, rival chan<- error) {
 			return
 		}
 		if fault.KindOf(err) == fault.Input {
-			rival <- err
+			otherLeader <- err
 			return
 		}
 	}

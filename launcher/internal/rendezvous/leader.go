@@ -59,11 +59,11 @@ func Host(rank, instances int) hosts.Host {
 func (l *Leader) Hosts() []hosts.Host { return l.first }
 
 // Previous returns the job that the other nodes were running under a leader with this command line, if any.
-func (l *Leader) Previous(line string) *control.Boot {
+func (l *Leader) Previous(digest string) *control.Boot {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, node := range l.nodes {
-		if node.Previous != nil && node.Previous.Line == line {
+		if node.Previous != nil && node.Previous.CommandDigest == digest {
 			return node.Previous
 		}
 	}
@@ -82,9 +82,9 @@ func (l *Leader) node(host string) *Node {
 	return l.nodes[rank]
 }
 
-// TurnAway frees the place of a node whose agent did not come up. The node exits with the
+// Reject frees the place of a node whose agent did not come up. The node exits with the
 // error, unless that is recoverable: then it may arrive anew.
-func (l *Leader) TurnAway(host string, err error) {
+func (l *Leader) Reject(host string, err error) {
 	node, kind := l.node(host), fault.KindOf(err)
 	if node.agent.Load() == nil { // another has the place by now
 		return
@@ -184,7 +184,7 @@ func (l *Leader) admit(node *Node, m wire.Message) {
 	}
 	err := l.check(node.Arrival, l.nodes)
 	switch known := slices.IndexFunc(l.nodes, func(n *Node) bool { return n.Process == node.Process && !n.gone() }); {
-	case node.Process == l.Arrival.Process: // from findRival
+	case node.Process == l.Arrival.Process: // from findOtherLeader
 		m.Reply(control.Admitted{}, nil)
 		return
 	case known >= 0:
@@ -214,9 +214,9 @@ func (l *Leader) admit(node *Node, m wire.Message) {
 	go func() { l.Events <- Host(rank, node.Instances) }()
 }
 
-// Dismiss tells the nodes how the job has ended, so that all exit with one code, or else that
+// Finish tells the nodes how the job has ended, so that all exit with one code, or else that
 // this one is [control.Leaving]. A node answers once its agent is gone. A nil leader has no nodes.
-func (l *Leader) Dismiss(message any) {
+func (l *Leader) Finish(message any) {
 	if l == nil {
 		return
 	}

@@ -83,7 +83,7 @@ func (a *agentLink) Why() string {
 	}
 }
 
-// Close leaves the waiting to [Leader.Dismiss].
+// Close leaves the waiting to [Leader.Finish].
 func (a *agentLink) Close() { a.Notify(control.EndAgent{Number: a.number}) }
 
 // Drop keeps a node whose agent has merely ended, since it can start another. Any other must arrive anew.

@@ -40,21 +40,21 @@ func (f *Follower) explain(reply any, err error) (any, error) {
 }
 
 // boot starts an agent, unless a new leader goes on with the job of one that is there.
-func (f *Follower) boot(ctx context.Context, boot control.Boot) (greeting control.Greeting, err error) {
+func (f *Follower) boot(ctx context.Context, boot control.Boot) (info control.HostInfo, err error) {
 	if f.agents++; f.agents == 1 && f.agent != nil && boot.Job == f.job.Job {
-		return f.greeting, nil
+		return f.info, nil
 	}
 	f.endAgent()
 	own := f.Program
 	if boot.Builtin != own.Builtin || own.Builtin && boot.Commands[0].Args[0] != own.Commands[0].Args[0] {
-		return greeting, fault.Inputf("it was started with another command than node 0")
+		return info, fault.Inputf("it was started with another command than node 0")
 	}
 	if own.Builtin { // whose further arguments the leader has prepared
 		own.Commands = boot.Commands
 	}
 	if f.job.Job != boot.Job {
 		if err := f.Console.OpenLogs(boot.Job, f.rendezvous.Log); err != nil {
-			return greeting, err
+			return info, err
 		}
 	}
 	f.job = control.Boot{Settings: boot.Settings, Origin: boot.Origin}
@@ -64,18 +64,18 @@ func (f *Follower) boot(ctx context.Context, boot control.Boot) (greeting contro
 	boot.Program = own
 	leader := f.leader
 	f.agent, err = remote.Local(func(m wire.Message) {
-		if _, detached := m.Body.(control.Detached); !detached {
+		if _, leaderLost := m.Body.(control.LeaderLost); !leaderLost {
 			leader.Notify(m.Body)
-		} else if len(f.detached) == 0 {
-			f.detached <- struct{}{}
+		} else if len(f.leaderLost) == 0 {
+			f.leaderLost <- struct{}{}
 		}
 	})
 	if err != nil {
-		return greeting, err
+		return info, err
 	}
-	f.greeting, err = wire.Expect[control.Greeting](f.agent.Call(ctx, boot))
-	f.greeting.Via = f.Via
-	return f.greeting, err
+	f.info, err = wire.Expect[control.HostInfo](f.agent.Call(ctx, boot))
+	f.info.Via = f.Via
+	return f.info, err
 }
 
 // bind also connects the agent to this node's console.

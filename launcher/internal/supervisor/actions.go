@@ -19,8 +19,8 @@ type StartAgents struct {
 // Admit says whether nodes may arrive.
 type Admit struct{ On bool }
 
-// TurnAway tells a node that has arrived why the job goes on without it.
-type TurnAway struct {
+// Reject tells a node that has arrived why the job goes on without it.
+type Reject struct {
 	Host string
 	Err  error
 }

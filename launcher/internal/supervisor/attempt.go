@@ -23,8 +23,8 @@ type attempt struct {
 	closing   bool // none is, and the run's folder is being closed to it
 
 	started, seen, exited int
-	met                   bool // the roster is out
-	metAt                 time.Time
+	joined                bool // the roster is out
+	joinedAt              time.Time
 	joining, saving       barrier
 	fences                []*barrier    // of MPI, that are open
 	lastCost              time.Duration // of a snapshot
@@ -46,14 +46,14 @@ type instance struct {
 	plan.Instance
 	host *host
 
-	pid      int
-	member   *InstanceSeen
-	mute     bool // it has not answered the last ping
-	progress control.InstanceProgress
-	speed    speedometer
-	notices  []control.Notice
-	fenced   bool // it has been at one of MPI's
-	slow     bool // and the user has been told
+	pid        int
+	member     *InstanceSeen
+	missedPing bool // it has not answered the last ping
+	progress   control.InstanceProgress
+	speed      speedometer
+	notices    []control.Notice
+	fenced     bool // it has been at one of MPI's
+	slow       bool // and the user has been told
 
 	reported   *control.Failure
 	reportedAt time.Time
@@ -131,7 +131,7 @@ const loadTime = 3 * time.Second
 // announce says, once, that the job has started.
 func (m *Machine) announce() {
 	a := m.attempt
-	loaded := !m.Builtin || a.met && (a.reached() > 0 || m.now.Sub(a.metAt) >= loadTime)
+	loaded := !m.Builtin || a.joined && (a.reached() > 0 || m.now.Sub(a.joinedAt) >= loadTime)
 	if !m.announced && m.phase == Running && a.started == len(a.instances) && loaded {
 		m.announced = true
 		m.do(Started{})

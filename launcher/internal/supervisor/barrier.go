@@ -42,7 +42,7 @@ func (a *attempt) purpose(b *barrier) string {
 		return "reach MPI's fence"
 	case b == &a.saving:
 		return "save a snapshot"
-	case a.met:
+	case a.joined:
 		return "compare fingerprints"
 	}
 	return "join"
@@ -82,7 +82,7 @@ func (m *Machine) concludeJoining() {
 		return
 	}
 	differs := func(in *instance) bool { return in.member.Digest != a.instances[0].member.Digest }
-	if a.met || slices.ContainsFunc(a.instances, differs) {
+	if a.joined || slices.ContainsFunc(a.instances, differs) {
 		prints := make([][]control.Fingerprint, len(a.instances))
 		for i, call := range a.joining.calls {
 			prints[i] = call.Body.(control.Barrier).Fingerprints
@@ -93,7 +93,7 @@ func (m *Machine) concludeJoining() {
 		}
 	}
 	var roster control.Roster
-	if !a.met {
+	if !a.joined {
 		for _, in := range a.instances {
 			roster.Members = append(roster.Members, control.Member{Host: in.Host, Replicas: in.member.Replicas, NATS: in.host.NATS, TCP: in.member.TCP})
 		}
@@ -103,7 +103,7 @@ func (m *Machine) concludeJoining() {
 				delete(a.joining.calls, in.Index)
 			}
 		}
-		a.met, a.metAt = true, m.now
+		a.joined, a.joinedAt = true, m.now
 		m.logf(Debug, "%d instances have joined, with the %v kernels", len(a.instances), m.kernels)
 	}
 	m.release(&a.joining, roster, nil)

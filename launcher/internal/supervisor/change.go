@@ -154,7 +154,7 @@ func (m *Machine) take(offer HostOffered, e AgentsStarted) {
 	if e.Err != nil {
 		m.logf(Warning, "going on without %s: %v", name, e.Err)
 		if m.reply(offer.Call, e.Err); offer.Call == nil && !offer.unused {
-			m.do(TurnAway{name, e.Err})
+			m.do(Reject{name, e.Err})
 		}
 		return
 	}

@@ -116,7 +116,7 @@ func (m *Machine) lose(h *host, why string, at time.Time, revivable bool) {
 	m.change.due = true
 	// A leader that wakes to find itself alone may well have been replaced.
 	alone := !slices.ContainsFunc(m.liveHosts(), func(h *host) bool { return !h.Local })
-	if m.Outlast && alone && !h.Local && !m.paused.IsZero() && m.now.Sub(m.paused) < 3*m.HangTimeout {
+	if m.Rejoin && alone && !h.Local && !m.paused.IsZero() && m.now.Sub(m.paused) < 3*m.HangTimeout {
 		m.superseded()
 	}
 	if m.isSpare(h.Host.Name) {

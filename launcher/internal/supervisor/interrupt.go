@@ -31,7 +31,7 @@ type interruption struct {
 
 // interrupt lets the instances save and exit. Their collectives go on working.
 func (m *Machine) interrupt(host string, e Interrupted) {
-	evicted := m.Outlast && e.Signal == syscall.SIGTERM && !e.Final
+	evicted := m.Rejoin && e.Signal == syscall.SIGTERM && !e.Final
 	if h := m.hosts[host]; evicted && h != nil && !h.Local {
 		h.evicted = true
 		return

@@ -119,7 +119,7 @@ func (m *Machine) apply(event Event) {
 		m.instanceSeen(e)
 	case PingAnswered:
 		if m.isCurrent(e.Attempt) {
-			m.attempt.instances[e.Instance].mute = !e.Answered
+			m.attempt.instances[e.Instance].missedPing = !e.Answered
 		}
 	case HostOffered:
 		m.change.offers = append(m.change.offers, e)

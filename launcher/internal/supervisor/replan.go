@@ -44,8 +44,8 @@ func (m *Machine) replaceHosts() {
 // replan begins the next attempt, unless that must wait for nodes or for agents.
 func (m *Machine) replan() {
 	c := &m.change
-	if confined := m.confined(); confined != nil {
-		m.startAgents(StartAgents{Hosts: confined, Rebind: true})
+	if loopbackOnly := m.loopbackOnly(); loopbackOnly != nil {
+		m.startAgents(StartAgents{Hosts: loopbackOnly, Rebind: true})
 		return
 	}
 	next, err := m.nextPlan()
@@ -55,13 +55,13 @@ func (m *Machine) replan() {
 	switch {
 	case err == nil:
 		m.adopt(next)
-	case !m.Outlast:
+	case !m.Rejoin:
 		m.giveUp(err.Error())
 	case c.absent > m.JoinTimeout:
 		m.giveUp(fmt.Sprintf("no node has come in %v, and %v", m.JoinTimeout, err))
 	case c.absent == 0:
 		c.absent++
-		m.tell(m.attempt.story()...)
+		m.tell(m.attempt.causes()...)
 		m.logf(Warning, "waiting up to %v for a node to come, since %v", m.JoinTimeout, err)
 		m.do(Admit{true})
 	}
@@ -93,8 +93,8 @@ func (m *Machine) watchAbsence() {
 	}
 }
 
-// confined lists the hosts that listen on loopback alone, if others are now beyond that.
-func (m *Machine) confined() (list []hosts.Host) {
+// loopbackOnly lists the hosts that listen on loopback alone, if others are now beyond that.
+func (m *Machine) loopbackOnly() (list []hosts.Host) {
 	live := m.liveHosts()
 	for _, h := range live {
 		if (hosts.Host{Name: h.Addr}).Local() {
@@ -124,7 +124,7 @@ func (m *Machine) nextPlan() (next plan.Plan, err error) {
 		return m.resize(append(list, m.Plan.Spares...))
 	}
 	next, next.Reason = m.Plan, ""
-	if next, err = next.Without(gone...); err != nil && m.Outlast {
+	if next, err = next.Without(gone...); err != nil && m.Rejoin {
 		return next, fmt.Errorf("the other nodes have no room for the instances of %s", strings.Join(gone, ", "))
 	} else if err != nil {
 		return next, err
@@ -160,11 +160,11 @@ func (m *Machine) adopt(next plan.Plan) {
 			c.leaving = append(c.leaving, h.Host)
 		}
 	}
-	if m.Outlast && m.MinNodes == 0 { // a job that goes on without a node still takes it back
+	if m.Rejoin && m.MinNodes == 0 { // a job that goes on without a node still takes it back
 		m.do(Admit{len(next.Hosts) < len(m.first)})
 	}
 	if c.absent == 0 {
-		m.tell(last.story()...)
+		m.tell(last.causes()...)
 	}
 	m.tell(next.Reason)
 	next.Reason = cmp.Or(next.Reason, m.Plan.Reason)
@@ -184,8 +184,8 @@ func (m *Machine) tell(lines ...string) {
 	}
 }
 
-// story has the cause of an attempt's end, if it failed, and any host that was lost meanwhile.
-func (a *attempt) story() (lines []string) {
+// causes has the cause of an attempt's end, if it failed, and any host that was lost meanwhile.
+func (a *attempt) causes() (lines []string) {
 	cause := failure.Failure{}
 	if !a.planned {
 		cause = a.cause()

@@ -45,7 +45,7 @@ func TestEveryJobEndsOnceAndNoAttemptsOverlap(t *testing.T) {
 		}
 		if kind := r.IntN(4); kind < 2 && config.Plan.Spares == nil {
 			config.Plan.Unused = nil // each node has an instance
-			config.Outlast, config.JoinTimeout, config.MinNodes, config.Resizable = true, 20*time.Second, kind*(n+1)/2, kind == 1
+			config.Rejoin, config.JoinTimeout, config.MinNodes, config.Resizable = true, 20*time.Second, kind*(n+1)/2, kind == 1
 		}
 		var actions []Action
 		c.Machine, actions = New(config)
@@ -137,13 +137,13 @@ func (c *cluster) strike(host string) {
 	switch start, kind := c.running[host], c.IntN(18); {
 	case kind == 0:
 		c.step(Interrupted{Signal: syscall.SIGTERM})
-	case kind >= 16 && c.Outlast:
+	case kind >= 16 && c.Rejoin:
 		c.step(HostOffered{Host: hosts.Host{Name: fmt.Sprint("h", 1+c.IntN(len(c.Plan.Hosts)+c.MinNodes)), Slots: 3}})
 	case kind >= 16:
 		c.step(HostOffered{Host: hosts.Host{Name: fmt.Sprint("new", c.IntN(3))}, Call: c.request()})
-	case kind >= 14 && !c.Outlast:
+	case kind >= 14 && !c.Rejoin:
 		c.step(HostWithdrawn{host, c.request()})
-	case kind == 13 && c.Outlast && c.IntN(4) == 0:
+	case kind == 13 && c.Rejoin && c.IntN(4) == 0:
 		c.step(Superseded{})
 	case !c.agents[host]:
 	case kind >= 12:

@@ -74,7 +74,7 @@ func (p *player) play(words []string) {
 		p.Machine, actions = New(testConfig(word(1), word(4), number(2), number(3)))
 		p.record(actions)
 	case "nodes": // MIN, or 0 for a fixed size
-		p.Outlast, p.JoinTimeout, p.MinNodes, p.Resizable = true, time.Minute, number(1), number(1) > 0
+		p.Rejoin, p.JoinTimeout, p.MinNodes, p.Resizable = true, time.Minute, number(1), number(1) > 0
 	case "master": // ADDRESS
 		p.MasterAddr = word(1)
 	case "arrives", "add": // HOST SLOTS

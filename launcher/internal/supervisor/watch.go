@@ -40,7 +40,7 @@ func (m *Machine) watchInstances(all []control.InstanceProgress) {
 		}
 		// A program that does not join may be under a debugger, or stop itself on purpose.
 		watched := v.Joined || m.WatchSuspended || m.Builtin || a.seen > 0
-		if !watched || m.phase == Stopping || !lost(v.Silent, m.HangTimeout, v.Suspended || in.mute) {
+		if !watched || m.phase == Stopping || !lost(v.Silent, m.HangTimeout, v.Suspended || in.missedPing) {
 			continue
 		}
 		what := "has not answered"

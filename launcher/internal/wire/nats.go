@@ -36,6 +36,7 @@ type Credentials struct {
 	TLS    bool
 }
 
+// Options make a NATS client show the credentials.
 func (c Credentials) Options() []nats.Option {
 	options := []nats.Option{c.Secret.NATSOption()}
 	if c.TLS {

@@ -14,13 +14,13 @@ func TestALinkNamesTheProcessThatKnocked(t *testing.T) {
 		<-NewPeer(must.Get(DialInherited(address)), nil).Done()
 		return
 	}
-	door := must.Get(NewListener())
-	defer door.Close()
+	listener := must.Get(NewListener())
+	defer listener.Close()
 	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
-	child.Env, child.ExtraFiles = append(os.Environ(), variable+"="+AddressOf(door.Child, 3)), []*os.File{door.Child}
+	child.Env, child.ExtraFiles = append(os.Environ(), variable+"="+AddressOf(listener.Child, 3)), []*os.File{listener.Child}
 	must.Do(t, child.Start())
-	must.Do(t, door.Child.Close())
-	stream := must.Get(door.Accept())
+	must.Do(t, listener.Child.Close())
+	stream := must.Get(listener.Accept())
 	if pid := NewPeer(stream, nil).PID(1); pid != child.Process.Pid {
 		t.Errorf("got process %d, want %d", pid, child.Process.Pid)
 	}

@@ -151,12 +151,12 @@ func TestFilesStayWithTheirMessages(t *testing.T) {
 }
 
 func TestADoorOpensManyLinks(t *testing.T) {
-	door := must.Get(NewListener())
-	defer door.Close()
-	defer door.Child.Close()
+	listener := must.Get(NewListener())
+	defer listener.Close()
+	defer listener.Child.Close()
 	for range 2 {
-		p := NewPeer(must.Get(DialInherited(AddressOf(door.Child, int(door.Child.Fd())))), nil)
-		inside := NewPeer(must.Get(door.Accept()), func(m Message) { m.Reply("hello", nil) })
+		p := NewPeer(must.Get(DialInherited(AddressOf(listener.Child, int(listener.Child.Fd())))), nil)
+		inside := NewPeer(must.Get(listener.Accept()), func(m Message) { m.Reply("hello", nil) })
 		if pid := inside.PID(-1); pid != -1 {
 			t.Errorf("got process %d: an agent that takes itself for an instance would signal itself", pid)
 		}
@@ -165,7 +165,7 @@ func TestADoorOpensManyLinks(t *testing.T) {
 		}
 		p.Close()
 	}
-	if _, err := DialInherited(AddressOf(door.Child, int(os.Stdout.Fd()))); err == nil || !strings.Contains(err.Error(), "not inherited") {
+	if _, err := DialInherited(AddressOf(listener.Child, int(os.Stdout.Fd()))); err == nil || !strings.Contains(err.Error(), "not inherited") {
 		t.Errorf("another descriptor gave %v", err)
 	}
 }

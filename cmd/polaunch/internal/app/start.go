@@ -91,7 +91,7 @@ func (a *app) settle(job *launcher.Job) error {
 	if err := a.launch.CheckFilters(p); err != nil {
 		return err
 	}
-	if notice := a.launch.Idle(job); notice != "" {
+	if notice := a.launch.Ineffective(job); notice != "" {
 		a.notice(notice)
 	}
 	if len(p.Spares) > 0 && job.MaxRestarts == 0 {

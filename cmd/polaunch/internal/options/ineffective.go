@@ -9,9 +9,9 @@ import (
 	"github.com/polaunch/polaunch/launcher"
 )
 
-// Idle words a notice about the given flags that mean nothing to this kind of job, if there are any.
+// Ineffective words a notice about the given flags that mean nothing to this kind of job, if there are any.
 // Of other programs than Python, nobody knows whether they will join.
-func (l *Launch) Idle(job *launcher.Job) (notice string) {
+func (l *Launch) Ineffective(job *launcher.Job) (notice string) {
 	var kind string
 	var idle, given []string
 	switch {

@@ -23,35 +23,35 @@ const (
 
 // settleNodes reads torchrun's flags for the nodes together, since each changes the others' meaning.
 func (l *Launch) settleNodes() error {
-	job, meet := &l.job, &l.job.Rendezvous
+	job, rdzv := &l.job, &l.job.Rendezvous
 	if l.standalone {
 		if job.Nodes > 1 && job.MinNodes != 1 {
 			return fmt.Errorf("--standalone means one node, but --nnodes is %d", job.Nodes)
 		}
 		job.Nodes, job.MinNodes = 1, 0
 	}
-	meet.Dynamic = l.backend == "c10d" && job.Nodes > 0
-	if meet.Rank != nil && *meet.Rank >= max(job.Nodes, 1) && !meet.Dynamic {
-		return fmt.Errorf("--node-rank is %d, but --nnodes is %d and nodes count from 0", *meet.Rank, max(job.Nodes, 1))
+	rdzv.Dynamic = l.backend == "c10d" && job.Nodes > 0
+	if rdzv.Rank != nil && *rdzv.Rank >= max(job.Nodes, 1) && !rdzv.Dynamic {
+		return fmt.Errorf("--node-rank is %d, but --nnodes is %d and nodes count from 0", *rdzv.Rank, max(job.Nodes, 1))
 	}
 	if !job.Meets() {
-		return l.settleWithoutMeeting()
+		return l.settleWithoutRendezvous()
 	}
 	var err error
 	switch {
 	case strings.HasPrefix(l.backend, "etcd"):
 		err = errors.New("polaunch's nodes meet without etcd; give --rdzv-backend c10d, and one node's address in --rdzv-endpoint")
-	case meet.Endpoint != "":
-		meet.Endpoint, err = withPort(meet.Endpoint)
+	case rdzv.Endpoint != "":
+		rdzv.Endpoint, err = withPort(rdzv.Endpoint)
 	case job.MasterAddr != "":
-		meet.Endpoint = net.JoinHostPort(strings.Trim(job.MasterAddr, "[]"), strconv.Itoa(cmp.Or(job.MasterPort, masterPort)))
+		rdzv.Endpoint = net.JoinHostPort(strings.Trim(job.MasterAddr, "[]"), strconv.Itoa(cmp.Or(job.MasterPort, masterPort)))
 	default:
 		err = fmt.Errorf("--nnodes %d needs the address of node 0 in --rdzv-endpoint or --master-addr, or the hosts in -H", job.Nodes)
 	}
 	if err != nil {
 		return err
 	}
-	if strings.HasSuffix(meet.Endpoint, ":"+strconv.Itoa(job.MasterPort)) {
+	if strings.HasSuffix(rdzv.Endpoint, ":"+strconv.Itoa(job.MasterPort)) {
 		job.MasterPort = 0 // the nodes meet on it, so PyTorch's store needs another
 	}
 	job.MasterAddr = "" // which may be one node's own name for the leader, or a service that forwards one port
@@ -59,25 +59,25 @@ func (l *Launch) settleNodes() error {
 	return nil
 }
 
-// settleWithoutMeeting is for a job that this polaunch starts on all of its hosts.
-func (l *Launch) settleWithoutMeeting() error {
-	job, meet := &l.job, &l.job.Rendezvous
-	if meet.Rank != nil && *meet.Rank > 0 && job.Listed() {
+// settleWithoutRendezvous is for a job that this polaunch starts on all of its hosts.
+func (l *Launch) settleWithoutRendezvous() error {
+	job, rdzv := &l.job, &l.job.Rendezvous
+	if rdzv.Rank != nil && *rdzv.Rank > 0 && job.Listed() {
 		return errors.New("with a host list, each node's polaunch would start the whole job; leave out the list, or --node-rank")
 	}
-	if meet.Endpoint != "" {
+	if rdzv.Endpoint != "" {
 		l.ignore("--rdzv-endpoint")
 	}
 	if !job.Listed() && job.MasterAddr == "" {
-		job.MasterAddr = meet.LocalAddr
-	} else if meet.LocalAddr != "" {
+		job.MasterAddr = rdzv.LocalAddr
+	} else if rdzv.LocalAddr != "" {
 		l.ignore("--local-addr")
 	}
 	return nil
 }
 
 func (l *Launch) readRendezvousConf(list string) error {
-	meet := &l.job.Rendezvous
+	rdzv := &l.job.Rendezvous
 	for pair := range strings.SplitSeq(list, ",") {
 		key, value, found := strings.Cut(pair, "=")
 		var err error
@@ -85,12 +85,12 @@ func (l *Launch) readRendezvousConf(list string) error {
 		case key == "" && !found:
 		case !found:
 			err = errors.New("it has no value")
-		case key == "join_timeout" || key == "timeout" && meet.Timeout == 0:
-			meet.Timeout, err = timeout(value)
+		case key == "join_timeout" || key == "timeout" && rdzv.Timeout == 0:
+			rdzv.Timeout, err = timeout(value)
 		case key == "last_call_timeout":
-			meet.LastCall, err = grace(value)
+			rdzv.LastCall, err = grace(value)
 		case key == "is_host":
-			meet.Lead, err = optional(ParseSwitch)(cmp.Or(map[string]string{"t": "1", "y": "1", "f": "0", "n": "0"}[strings.ToLower(value)], value))
+			rdzv.Lead, err = optional(ParseSwitch)(cmp.Or(map[string]string{"t": "1", "y": "1", "f": "0", "n": "0"}[strings.ToLower(value)], value))
 		default:
 			l.ignore("--rdzv-conf " + key)
 		}
