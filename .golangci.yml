@@ -24,6 +24,8 @@ linters:
       forbid:
         - pattern: ^(os\.Exit|log\.Fatal.*)$
           msg: only a main package exits; return an error
+        - pattern: ^debug\.Set(GCPercent|MemoryLimit)$
+          msg: only cmd tunes the Go runtime
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -62,13 +64,25 @@ linters:
           deny: [*worker, *replica]
         state-machine:
           files: ["${base-path}/launcher/internal/{supervisor,failure,plan}/**", "!$test"]
+          list-mode: lax
+          allow:
+            - net/netip
+            - github.com/polaunch/polaunch/launcher/internal/control
+            - github.com/polaunch/polaunch/launcher/internal/failure
+            - github.com/polaunch/polaunch/launcher/internal/hosts
+            - github.com/polaunch/polaunch/launcher/internal/jobs
+            - github.com/polaunch/polaunch/launcher/internal/plan
           deny:
             - &pure {pkg: os, desc: "this package decides, and has no socket, process or clock"}
-            - {<<: *pure, pkg: net$}
+            - {<<: *pure, pkg: net}
             - {<<: *pure, pkg: context}
             - {<<: *pure, pkg: sync}
-            - {<<: *pure, pkg: github.com/polaunch/polaunch/launcher/internal/wire}
-            - {<<: *pure, pkg: github.com/polaunch/polaunch/launcher/internal/bootstrap}
+            - {<<: *pure, pkg: github.com/polaunch/polaunch/launcher}
+        agent:
+          files: ["${base-path}/launcher/internal/agent/**", "!$test"]
+          deny:
+            - &decides {pkg: github.com/polaunch/polaunch/launcher/internal/supervisor, desc: "an agent reports, and the launcher decides"}
+            - {<<: *decides, pkg: github.com/polaunch/polaunch/launcher/internal/bootstrap}
         # The trainer's layers, from the top. Each refuses those above it.
         trainer-evaluate:
           files: ["${base-path}/worker/internal/evaluate/**", "!$test"]
@@ -95,13 +109,24 @@ linters:
             - *launcher
         linked-by-users:
           files:
+            - ${base-path}/cmd/libpolaunch/**
             - ${base-path}/collective/**
             - ${base-path}/launcher/instance/**
+            - ${base-path}/launcher/internal/{control,folder,gossip,hosts,plan,wire}/**
             - ${base-path}/replica/**
             - ${base-path}/worker/**
             - "!$test"
+          list-mode: lax
+          allow:
+            - github.com/polaunch/polaunch/launcher/instance
+            - github.com/polaunch/polaunch/launcher/internal/control
+            - github.com/polaunch/polaunch/launcher/internal/folder
+            - github.com/polaunch/polaunch/launcher/internal/gossip
+            - github.com/polaunch/polaunch/launcher/internal/hosts
+            - github.com/polaunch/polaunch/launcher/internal/plan
+            - github.com/polaunch/polaunch/launcher/internal/wire
           deny:
-            - {pkg: github.com/polaunch/polaunch/launcher$, desc: import launcher/instance}
+            - {pkg: github.com/polaunch/polaunch/launcher, desc: users' programs link only launcher/instance and what it needs}
             - {pkg: github.com/polaunch/polaunch/internal/broker, desc: users' programs link only the NATS client}
             - {pkg: github.com/nats-io/nats-server, desc: users' programs link only the NATS client}
   exclusions:
@@ -109,6 +134,7 @@ linters:
     rules:
       - path: (^|/)main\.go$|_test\.go$|^examples/|^e2e/testdata/
         linters: [forbidigo]
+      - {path: ^cmd/, text: tunes the Go runtime, linters: [forbidigo]}
       - path: _test\.go$
         linters: [gocognit]
 
