@@ -176,7 +176,7 @@ func nodesComeAndGo(t *testing.T, random *rand.Rand) int {
 	for range 2 {
 		rank, sig := random.IntN(2), []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL, syscall.SIGSTOP}[random.IntN(3)]
 		if rank == 1 {
-			sig = syscall.SIGTERM // after anything else, node 0 goes on alone
+			sig = syscall.SIGTERM // after anything else, node 0 goes on alone for a while, with the only snapshot
 		}
 		t.Logf("fault: signal %d to node %d", sig, rank)
 		old := nodes[rank]
