@@ -182,7 +182,7 @@ func BenchmarkPlannedMove(b *testing.B) {
 		began := time.Now()
 		run(b, "hosts", "moved", []string{"add", "remove"}[moves%2], "127.0.0.3")
 		moves++
-		j.until("training", func() bool { return strings.Count(j.stderr.String(), "resuming from the snapshot") == moves })
+		j.until("training", func() bool { return strings.Count(j.stderr.String(), "resuming from") == moves })
 		paused += time.Since(began)
 	}
 	b.ReportMetric(paused.Seconds()/float64(moves), "s-paused")
