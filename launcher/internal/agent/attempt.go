@@ -29,6 +29,7 @@ type attempt struct {
 	streams  control.Streams // once startAll has asked the console
 	world    *mpi.World      // or nil
 	pmix     net.Addr
+	cores    int // that this host may use
 
 	ctx       context.Context // ends with the attempt's processes
 	cancel    context.CancelFunc
@@ -50,7 +51,7 @@ type attempt struct {
 
 func (a *agent) begin(launcher *wire.Peer, start control.Start) *attempt {
 	t := &attempt{
-		Start: start, agent: a,
+		Start: start, agent: a, cores: a.topology.Usable(),
 		launcher:  launcher,
 		files:     a.link(control.LinkFiles),
 		console:   a.link(control.LinkOutput),

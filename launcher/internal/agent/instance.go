@@ -175,7 +175,7 @@ func (in *instance) params() environ.Params {
 	p := environ.Params{
 		Plan: t.Plan, Instance: in.Index, JobID: a.job.Job, Attempt: t.Attempt, MaxRestarts: a.job.MaxRestarts,
 		MasterAddr: t.MasterAddr, MasterPort: t.Store.Port, AgentStore: t.Store.Served, ErrorFile: in.errorFile(),
-		GlooInterface: a.glooInterface, Cores: a.topology.Usable(), TagWidth: in.connect.TagWidth,
+		GlooInterface: a.glooInterface, Cores: t.cores, TagWidth: in.connect.TagWidth,
 		Extra: slices.Concat(a.program.Extra, a.program.Commands[a.program.CommandOf(in.Index)].Env, a.program.InstanceExtra[in.Index]),
 	}
 	if a.program.NameNetwork {

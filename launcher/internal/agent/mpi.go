@@ -38,7 +38,7 @@ func (t *attempt) serveMPI() (err error) {
 	}
 	t.world = mpi.New(t.ctx, mpi.Config{
 		Plan: t.Plan, Host: t.Host, Hostnames: t.Hostnames, OneMachine: a.addr.IsLoopback(), Program: a.program,
-		Oversubscribed: ranks > a.topology.Usable(),
+		Oversubscribed: ranks > t.cores,
 		Dir:            sharedDir(cmp.Or(a.scratch, "polaunch-"+rand.Text())),
 		Name:           fmt.Sprintf("polaunch-%.16x", a.job.Secret.Key(fmt.Sprint("mpi ", t.Attempt))),
 		Fence: func(rank int, f control.Fence) error {

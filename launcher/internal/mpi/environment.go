@@ -48,7 +48,7 @@ func (w *World) Defaults(given []string, network string) []string {
 	if w.Oversubscribed {
 		env = append(env, "OMPI_MCA_mpi_oversubscribe=1")
 	}
-	if network != "" && !choosesNetwork(given) {
+	if network != "" && !w.choosesNetwork(given) {
 		env = append(env, "OMPI_MCA_btl_tcp_if_include="+network)
 	}
 	if network != "" {
@@ -65,7 +65,7 @@ var networkSetting = lazyregexp.New(`(?m)^\s*btl_tcp_if_(in|ex)clude\s*=`)
 // choosesNetwork reports whether an environment, or one of Open MPI's own files, names the interfaces
 // for TCP. Our variable would beat a list to include, and beside one to exclude it turns TCP off.
 // The library's prefix is unknown, so each that the search paths lead to is tried.
-func choosesNetwork(env []string) bool {
+func (w *World) choosesNetwork(env []string) bool {
 	files := []string{"/etc/openmpi/" + siteFile, "/usr/local/etc/" + siteFile}
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
@@ -85,8 +85,13 @@ func choosesNetwork(env []string) bool {
 		}
 	}
 	return slices.ContainsFunc(files, func(path string) bool {
-		text, _ := os.ReadFile(path)
-		return networkSetting().Match(text)
+		names, known := w.siteFiles.Load(path)
+		if !known {
+			text, _ := os.ReadFile(path)
+			names = networkSetting().Match(text)
+			w.siteFiles.Store(path, names)
+		}
+		return names.(bool)
 	})
 }
 

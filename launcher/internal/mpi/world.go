@@ -39,6 +39,8 @@ type World struct {
 	ctx     context.Context
 	nodes   plan.Plan // the ranks that can share memory
 	makeDir func() error
+	// siteFiles says, by path, whether a file of Open MPI's names a network. Each is read once, and not for each rank.
+	siteFiles sync.Map
 
 	mu      sync.Mutex
 	values  map[string][]byte
