@@ -26,8 +26,6 @@ const (
 	maxBackoff = 255
 	// maxSlack bounds what an oversubscribed host adds to maxYielding and longYield.
 	maxSlack = 10 * time.Millisecond
-	// betweenMoves bounds the cost of moving, where the kernel keeps putting two ranks together.
-	betweenMoves = 2 * time.Millisecond
 )
 
 // Sync waits until every rank of the segment has made as many Syncs as this one.
@@ -90,17 +88,10 @@ func (s *Endpoint) Await(limit time.Duration) bool {
 }
 
 // release is for the last to arrive at a barrier. It wakes those that sleep.
-//
-// It also moves off the core of a rank that is yielding to it. Linux often wakes a process on its waker's core,
-// and is slow to part two that take turns, although each Sync then costs ten times as much.
 func (s *Endpoint) release() {
 	h := s.header
 	if h.sleepers.Load() > 0 {
 		h.wake()
-	}
-	if other := h.yielding.Load(); other > 0 && other == currentCore()+1 && time.Since(epoch) > s.moved+betweenMoves {
-		leaveCore(int(other - 1))
-		s.moved = time.Since(epoch)
 	}
 }
 
@@ -120,10 +111,6 @@ func (s *Endpoint) yield(counter *atomic.Uint32, goal uint32) bool {
 	if s.skipYields > 0 {
 		s.skipYields--
 		return false
-	}
-	if s.Waiting.Spin {
-		s.header.yielding.Store(currentCore() + 1)
-		defer s.header.yielding.Store(0)
 	}
 	start := time.Since(epoch)
 	last, slack := start, s.slack(start)

@@ -2,7 +2,6 @@ package shm
 
 import (
 	"runtime"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,25 +18,4 @@ func usableCores() (c cores) {
 		}
 	}
 	return c
-}
-
-// currentCore returns the one on which the calling thread runs.
-func currentCore() (cpu int32) {
-	_, _, _ = unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&cpu)), 0, 0)
-	return cpu
-}
-
-// leaveCore moves the calling thread to another of its cores, if it has one. It does not bind it there.
-func leaveCore(cpu int) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	var usable unix.CPUSet
-	if unix.SchedGetaffinity(0, &usable) != nil {
-		return
-	}
-	others := usable
-	others.Clear(cpu)
-	if unix.SchedSetaffinity(0, &others) == nil {
-		_ = unix.SchedSetaffinity(0, &usable) // it has just been allowed these
-	}
 }

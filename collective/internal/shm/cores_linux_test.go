@@ -32,21 +32,3 @@ func TestBoundProcessesCountEachOthersCores(t *testing.T) {
 		t.Errorf("got %d cores", n)
 	}
 }
-
-func TestLeavingACoreKeepsTheThreadsAffinity(t *testing.T) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	var all, one unix.CPUSet
-	must.Do(t, unix.SchedGetaffinity(0, &all))
-	defer func() { must.Do(t, unix.SchedSetaffinity(0, &all)) }()
-	one.Set(int(currentCore()))
-	for _, want := range []unix.CPUSet{one, all} {
-		var got unix.CPUSet
-		must.Do(t, unix.SchedSetaffinity(0, &want))
-		leaveCore(int(currentCore()))
-		must.Do(t, unix.SchedGetaffinity(0, &got))
-		if got != want || !got.IsSet(int(currentCore())) {
-			t.Errorf("the thread has %d cores, and had %d", got.Count(), want.Count())
-		}
-	}
-}

@@ -21,8 +21,3 @@ func sleepRaw(word *atomic.Uint32, seen uint32) { sleep(word, seen) }
 func wakeAll(*atomic.Uint32) {}
 
 func usableCores() cores { return firstCores(runtime.NumCPU()) }
-
-// currentCore returns -1 for unknown.
-func currentCore() int32 { return -1 }
-
-func leaveCore(int) {}

@@ -30,8 +30,7 @@ type segmentHeader struct {
 	futex    atomic.Uint32 // it changes whenever sleepers should look
 	intents  atomic.Uint32 // of ranks, in all Awaits so far
 	detached atomic.Int32  // ranks
-	yielding atomic.Int32  // the CPU, plus 1, of a rank that should have one to itself and is yielding it
-	_        [cacheLine - 24]byte
+	_        [cacheLine - 20]byte
 }
 
 type endpointRecord struct {
@@ -84,7 +83,6 @@ type Endpoint struct {
 	// what it was last set to.
 	skipYields, backoff int
 	left                time.Duration // when it left its last Sync, on an oversubscribed host
-	moved               time.Duration // when it last left a core to another rank
 }
 
 // Attach takes a place in a segment, which the first rank to ask for it creates.
