@@ -63,13 +63,14 @@ func (l *Layout) ScratchBytes() int {
 }
 
 // chunkBytes is the size of a chunk. In one node it keeps the staged data in
-// cache. Across nodes it makes each rank's span a message worth sending. Nodes on one host
-// have little credit for each pair, and a longer message would stop to wait for more.
+// cache. Across nodes it makes each rank's span a message worth sending, yet short enough to
+// stay in cache. Nodes on one host have little credit for each pair, and a longer message would
+// stop to wait for more.
 func (l *Layout) chunkBytes() int {
 	if len(l.Ranks) == 1 {
 		return min(max(len(l.Node)*4<<10, 256<<10), 1<<20)
 	}
-	return min(max(16<<20/l.NodesPerHost, largestLeaderBased), 4<<20)
+	return min(max(16<<20/l.NodesPerHost, largestLeaderBased), 4<<20, len(l.Node)*512<<10)
 }
 
 // owner returns the rank that looks after a column in a node. A rank's column
