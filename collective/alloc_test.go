@@ -9,13 +9,13 @@ import (
 	"testing"
 
 	"github.com/polaunch/polaunch/internal/must"
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 func used(f *os.File) int64 { return must.Get(f.Stat()).Sys().(*syscall.Stat_t).Blocks * 512 }
 
 func TestBuffersOutliveTheirWorldUntilFreed(t *testing.T) {
-	needs.Linux(t)
+	testenv.Linux(t)
 	configs := setup{hosts: [][]int{{1, 1}}}.configs(t)
 	c, _ := connectAll(t, configs)
 	g := c[0].Group(0)
@@ -65,7 +65,7 @@ func TestAllGatherFillsACommonBuffer(t *testing.T) {
 }
 
 func TestACommonBufferIsOneAndLastsUntilAllFreeIt(t *testing.T) {
-	needs.Linux(t)
+	testenv.Linux(t)
 	const size = 8 << 20
 	configs := setup{hosts: [][]int{{2, 1}}}.configs(t)
 	c, _ := connectAll(t, configs)

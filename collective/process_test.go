@@ -18,9 +18,9 @@ import (
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/must"
-	"github.com/polaunch/polaunch/internal/needs"
 	"github.com/polaunch/polaunch/internal/race"
 	"github.com/polaunch/polaunch/internal/secret"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 // childVariable makes the test binary a member of a world, in the role it names.
@@ -166,7 +166,7 @@ func reduceAGigabyte(g *Group) error {
 }
 
 func TestAGigabyteNeedsLittleMemoryWithASlowReceiver(t *testing.T) {
-	needs.Linux(t)
+	testenv.Linux(t)
 	t.Parallel()
 	if race.Enabled || testing.Short() {
 		t.Skip("it takes 2 GiB, and the race detector multiplies that")

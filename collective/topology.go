@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/polaunch/polaunch/internal/phrase"
+	"github.com/polaunch/polaunch/internal/plural"
 )
 
 // A topology says where every rank of a world lives. A node is a set of members
@@ -82,7 +82,7 @@ func (s *topology) nameRanks(ranks ...int) string {
 		byHost[host] = append(byHost[host], rank)
 	}
 	for _, host := range hosts[:min(len(hosts), mostHosts)] {
-		text := phrase.Numbered("rank", byHost[host])
+		text := plural.Numbered("rank", byHost[host])
 		if host != "" {
 			text += " on " + host
 		}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 func TestArgumentsArriveUntouched(t *testing.T) {
@@ -41,10 +41,10 @@ func TestEnvironmentGivesEachInstanceItsPlace(t *testing.T) {
 }
 
 func TestNUMAPlacementStaysInsideTheInheritedSet(t *testing.T) {
-	needs.Linux(t)
+	testenv.Linux(t)
 	const allowed = "grep Cpus_allowed_list /proc/self/status"
 	first := regexp.MustCompile(`\d+`).FindString(run(t, "sh", "-c", allowed).stdout.String())
-	l := launch{prefix: []string{needs.Program(t, "taskset"), "-c", first}}
+	l := launch{prefix: []string{testenv.Program(t, "taskset"), "-c", first}}
 	l.start(t, "-n", "2", "--numa-aware", "1", "sh", "-c", allowed).exits(0).
 		printedLines("Cpus_allowed_list:\t"+first, "Cpus_allowed_list:\t"+first)
 
@@ -57,7 +57,7 @@ func TestNUMAPlacementStaysInsideTheInheritedSet(t *testing.T) {
 }
 
 func TestRankTablePlacesInstances(t *testing.T) {
-	needs.Linux(t)
+	testenv.Linux(t)
 	table := writeFile(t, "ranks.json", `{"server_list": [
 		{"server_id": "127.0.0.2", "device": [{"device_id": "6", "rank_id": "0"}, {"device_id": "7", "rank_id": "2"}]},
 		{"server_id": "127.0.0.3", "device": [{"device_id": "3", "rank_id": "1"}]}]}`)
@@ -68,7 +68,7 @@ func TestRankTablePlacesInstances(t *testing.T) {
 
 // As in --hostfile <(scontrol show hostnames).
 func TestHostfileMayBeAPipe(t *testing.T) {
-	needs.Linux(t)
+	testenv.Linux(t)
 	j := launch{stdin: strings.NewReader("127.0.0.2\n127.0.0.3\n")}.start(t, "--hostfile", "/dev/stdin", "train", "--set", "steps=1")
 	if got := j.trained(); got.Hosts != 2 {
 		t.Errorf("%d hosts, want 2", got.Hosts)

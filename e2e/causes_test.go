@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 // noisyVictims has every instance but the last bury the screen, and fail too, when it is stopped.
@@ -43,7 +43,7 @@ func TestCauseShowsThroughAnOutputFilter(t *testing.T) {
 }
 
 func TestTheFirstExceptionIsNamedHoweverItIsBuried(t *testing.T) {
-	python := needs.Python(t)
+	python := testenv.Python(t)
 	script := writeFile(t, "buried.py", `import atexit, os, sys, time
 def until(name):
     while not os.path.exists(name): time.sleep(0.01)

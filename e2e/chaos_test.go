@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 // scripts/chaos sets these for a long series.
@@ -27,7 +27,7 @@ const faultsPerRun = 5
 // TestChaos trains again and again while it kills and stops the job's processes. The seed
 // decides what is struck and on which cue; the exact moment is the machine's.
 func TestChaos(t *testing.T) {
-	needs.Linux(t)
+	testenv.Linux(t)
 	t.Parallel()
 	for made, number := 0, uint64(0); made < *chaosFaults; number++ {
 		if number > uint64(2**chaosFaults) {

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 // saveMoments are the states of the newest checkpoint, or of the oldest, that a kill may meet.
@@ -37,7 +37,7 @@ func saveMoments(j *job) []func() bool {
 
 func TestKillDuringSavesNeverLosesTheLastCheckpoint(t *testing.T) {
 	manyJobs(t)
-	needs.Linux(t)
+	testenv.Linux(t)
 	tr, at := trialOf(250), launch{dir: t.TempDir()}
 	args := tr.args([]string{"-n", "2"}, "--set", "checkpoint={every_steps: 1, keep: 1}", "--resume")
 	for moment := range 5 {
@@ -88,11 +88,11 @@ func TestDamagedCheckpointsAreSkipped(t *testing.T) {
 
 func TestFullDiskKeepsTheLastCheckpoint(t *testing.T) {
 	manyJobs(t)
-	needs.Root(t)
+	testenv.Root(t)
 	tr, at := trial{100}, launch{dir: t.TempDir()}
 	// The disk is mounted in a namespace that ends with the job, and copied out before it does.
 	small := at
-	small.prefix = []string{needs.Program(t, "unshare"), "--mount", "sh", "-c",
+	small.prefix = []string{testenv.Program(t, "unshare"), "--mount", "sh", "-c",
 		`mkdir out && mount -t tmpfs -o size=256k disk out || exit 9; "$@"; code=$?; cp -r out kept; exit $code`, "sh"}
 	args := tr.args([]string{"-n", "2"}, "--set", "checkpoint={every_steps: 5, keep: 100}")
 	small.start(t, args...).exits(1).prints("no space left on device")

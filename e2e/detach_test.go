@@ -12,12 +12,12 @@ import (
 	"testing/fstest"
 	"time"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 // user gives commands as one user, with a record and a folder of their own.
 func user(t *testing.T) launch {
-	needs.Linux(t)
+	testenv.Linux(t)
 	return launch{dir: t.TempDir(), env: []string{"XDG_STATE_HOME=" + t.TempDir(), "TMPDIR=" + t.TempDir()}}
 }
 

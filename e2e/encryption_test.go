@@ -20,14 +20,14 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/polaunch/polaunch/internal/must"
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 	"github.com/polaunch/polaunch/internal/testhosts"
 )
 
 // capture records a host's traffic until the result is called.
 func capture(t *testing.T, h *testhosts.Host) (packets func() string) {
 	var all, notes transcript
-	argv := append(h.Prefix(), needs.Program(t, "tcpdump"), "-i", h.Interface, "-Z", "root", "-B", "65536", "--immediate-mode", "-U", "-w", "-")
+	argv := append(h.Prefix(), testenv.Program(t, "tcpdump"), "-i", h.Interface, "-Z", "root", "-B", "65536", "--immediate-mode", "-U", "-w", "-")
 	tcpdump := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
 	tcpdump.Stdout, tcpdump.Stderr = &all, &notes
 	if err := tcpdump.Start(); err != nil {
@@ -82,7 +82,7 @@ func issue(t *testing.T, parent *tls.Certificate) (pair tls.Certificate, certFil
 }
 
 func TestNATSServerWithAPrivateCAAndClientCertificates(t *testing.T) {
-	needs.Linux(t)
+	testenv.Linux(t)
 	ca, caFile, _ := issue(t, nil)
 	own, _, _ := issue(t, &ca)
 	_, cert, key := issue(t, &ca)

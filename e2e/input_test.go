@@ -10,7 +10,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 func TestStdinGoesToInstanceZeroAlone(t *testing.T) {
@@ -26,7 +26,7 @@ func (s site) atTerminal(l launch, args ...string) (j *job, keyboard *os.File) {
 	s.t.Helper()
 	near, far, err := pty.Open()
 	if err != nil {
-		needs.Missing(s.t, "a terminal: "+err.Error())
+		testenv.Missing(s.t, "a terminal: "+err.Error())
 	}
 	defer far.Close()
 	s.t.Cleanup(func() { _ = near.Close() })
@@ -48,7 +48,7 @@ func (j *job) types(keyboard io.Writer, keys string) {
 }
 
 func TestDebuggerAtATerminal(t *testing.T) {
-	python := needs.Python(t)
+	python := testenv.Python(t)
 	script := writeFile(t, "debug.py", "import os, time\nanswer = 6\nif os.environ['RANK'] == '0':\n    breakpoint()\nprint('waiting')\ntime.sleep(600)\n")
 	everywhere(t, func(_ *testing.T, s site) {
 		j, keyboard := s.atTerminal(launch{}, "-n", "2", python, script)

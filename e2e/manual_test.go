@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/polaunch/polaunch/internal/must"
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 // example is a command of the manual, and what the page says that it prints.
@@ -41,9 +41,9 @@ var (
 // Those that cannot run here are at least parsed and placed.
 func TestTheManualsCommandsRun(t *testing.T) {
 	manyJobs(t)
-	needs.Linux(t)
-	needs.Program(t, "mpicc")
-	python, table := needs.Python(t), "x,y,kind\n"+strings.Repeat("1,2,a\n2,1,b\n3,3,a\n4,1,b\n", 50)
+	testenv.Linux(t)
+	testenv.Program(t, "mpicc")
+	python, table := testenv.Python(t), "x,y,kind\n"+strings.Repeat("1,2,a\n2,1,b\n3,3,a\n4,1,b\n", 50)
 	for _, path := range append(must.Get(filepath.Glob(repo("docs/*.md"))), repo("README.md")) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			me := user(t)

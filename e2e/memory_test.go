@@ -6,14 +6,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 // BenchmarkFashionMNISTMemory reports the most memory that a whole job of 16 instances
 // holds on its way through an epoch and an evaluation, counting shared pages once.
 func BenchmarkFashionMNISTMemory(b *testing.B) {
-	needs.Linux(b)
-	needs.File(b, "/usr/share/datasets/fashion-mnist")
+	testenv.Linux(b)
+	testenv.File(b, "/usr/share/datasets/fashion-mnist")
 	proportional := regexp.MustCompile(`(?m)^Pss: +(\d+) kB`)
 	var most int
 	for b.Loop() {

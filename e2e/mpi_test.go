@@ -10,7 +10,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 // withEachMPI builds testdata/mpi with each library whose prefix is in POLAUNCH_TEST_MPI, or else with the system's.
@@ -18,11 +18,11 @@ func withEachMPI(t *testing.T, test func(t *testing.T, prefix, program string)) 
 	if testing.Short() {
 		t.Skip("builds MPI programs")
 	}
-	needs.Linux(t)
+	testenv.Linux(t)
 	for _, prefix := range filepath.SplitList(cmp.Or(os.Getenv("POLAUNCH_TEST_MPI"), "/usr")) {
 		t.Run(filepath.Base(prefix), func(t *testing.T) {
 			program := filepath.Join(t.TempDir(), "ranks")
-			cc := exec.Command(needs.File(t, prefix+"/bin/mpicc"), "-Wl,-rpath,"+prefix+"/lib", "-o", program, repo("e2e/testdata/mpi/ranks.c"))
+			cc := exec.Command(testenv.File(t, prefix+"/bin/mpicc"), "-Wl,-rpath,"+prefix+"/lib", "-o", program, repo("e2e/testdata/mpi/ranks.c"))
 			cc.Env = append(cc.Environ(), "OMPI_CC=gcc", "MPICH_CC=gcc")
 			if out, err := cc.CombinedOutput(); err != nil {
 				t.Fatalf("%v: %s", err, out)
@@ -34,7 +34,7 @@ func withEachMPI(t *testing.T, test func(t *testing.T, prefix, program string)) 
 
 // isolated runs a job with no network but loopback, and lists what it leaves in /dev/shm and its temporary folder.
 func isolated(t *testing.T) launch {
-	needs.Root(t)
+	testenv.Root(t)
 	return launch{env: []string{"TMPDIR=/dev/shm"}, prefix: []string{"unshare", "--net", "--mount", "sh", "-c",
 		`ip link set lo up; mount -t tmpfs none /dev/shm; "$@"; code=$?; ls /dev/shm | grep -v '^polaunch-0$' | sed 's/^/left /'; exit $code`, "sh"}}
 }
@@ -78,7 +78,7 @@ func TestMPIFailuresAreNamedAndLeaveNothing(t *testing.T) {
 }
 
 func TestOpenMPIsOwnFilesChooseItsNetwork(t *testing.T) {
-	needs.Linux(t)
+	testenv.Linux(t)
 	for file, variable := range map[string]string{".openmpi/mca-params.conf": "HOME=%s", "etc/openmpi-mca-params.conf": "LD_LIBRARY_PATH=%s/lib"} {
 		for text, want := range map[string]string{"# btl_tcp_if_exclude = docker0\n": "network lo", "btl_tcp_if_exclude = docker0\n": "network"} {
 			dir := t.TempDir()
@@ -109,7 +109,7 @@ func TestMPIUnderSlurm(t *testing.T) {
 }
 
 func TestMPIRunsLinesRun(t *testing.T) {
-	needs.Linux(t)
+	testenv.Linux(t)
 	const say = "echo $A $OMPI_COMM_WORLD_RANK/$OMPI_COMM_WORLD_SIZE $MPI_LOCALRANKID/$OMPI_COMM_WORLD_LOCAL_SIZE $OMPI_MCA_btl $(basename $(pwd))"
 	for line, want := range map[string][]string{
 		"-np 2 -H localhost:4 -bind-to none -map-by slot -x A=1 -x PATH -mca pml ob1 -mca btl ^openib": {"1 0/2 0/2 ^openib etc", "1 1/2 1/2 ^openib etc"},

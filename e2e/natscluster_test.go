@@ -9,7 +9,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nkeys"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 // startNATSCluster starts three routed servers that admit one password and one nkey.
@@ -43,7 +43,7 @@ func startNATSCluster(t *testing.T, nkey string) (servers []*server.Server, urls
 }
 
 func TestTwoJobsTrainOnOneNATSCluster(t *testing.T) {
-	needs.Linux(t)
+	testenv.Linux(t)
 	user, _ := nkeys.CreateUser()
 	seed, _ := user.Seed()
 	public, _ := user.PublicKey()

@@ -3,7 +3,7 @@ package e2e
 import (
 	"testing"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 	"github.com/polaunch/polaunch/internal/testhosts"
 )
 
@@ -13,7 +13,7 @@ func showNetwork(t *testing.T) string {
 }
 
 func TestOneHostUsesLoopback(t *testing.T) {
-	needs.Linux(t)
+	testenv.Linux(t)
 	run(t, "-n", "2", "sh", "-c", showNetwork(t)).printedLines("127.0.0.1 lo", "127.0.0.1 lo")
 	run(t, "-H", "127.0.0.2,127.0.0.3", build(t, "examples/pi")).prints(`hosts: 2`)
 }
@@ -54,7 +54,7 @@ func TestThisMachinesOwnNameNeedsNoSSH(t *testing.T) {
 // Gloo takes an interface's first address, which here leads nowhere.
 func TestGlooReachesAnAddressThatIsNotItsInterfacesFirst(t *testing.T) {
 	cluster := newCluster(t, 3)
-	hosts, python := cluster.Hosts, needs.Python(t)
+	hosts, python := cluster.Hosts, testenv.Python(t)
 	names := writeFile(t, "hosts", "127.0.0.1 localhost\n127.0.1.1 host1\n10.77.0.2 host2\n10.77.0.3 host3\n")
 	for _, h := range hosts {
 		h.Run("mount --bind " + names + " /etc/hosts")

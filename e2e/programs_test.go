@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 func TestSeveralProgramsShareOneJob(t *testing.T) {
@@ -46,7 +46,7 @@ func TestFilesThatDifferBetweenHostsAreNamed(t *testing.T) {
 }
 
 func TestALostHostsInstancesStayWithinTheSlots(t *testing.T) {
-	needs.Linux(t)
+	testenv.Linux(t)
 	for list, want := range map[string]int{"127.0.0.2:2,127.0.0.3:1": 1, "127.0.0.2:1,127.0.0.3:1,127.0.0.4:2": 0, "127.0.0.2:2,127.0.0.3:1,127.0.0.4:2 -n 3": 0} {
 		j := launch{}.stepper(t, "--max-restarts 1 -H "+list, "-do break-host")
 		if j.exits(want); want != 0 {

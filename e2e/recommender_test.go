@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 // clicks is a recommender's config, beside its files.
@@ -117,7 +117,7 @@ func TestRecommenderGivesOneHash(t *testing.T) {
 }
 
 func TestRecommenderSurvivesAKilledInstance(t *testing.T) {
-	needs.Linux(t)
+	testenv.Linux(t)
 	c := newClicks(t)
 	for mode, source := range map[string]string{"ddr": "the snapshot", "ssd": `\S+/checkpoints/step`} {
 		every := map[string]string{"ddr": "0", "ssd": "10"}[mode]
@@ -170,9 +170,9 @@ func TestRecommenderStopsAtALimitAndGoesOnPastIt(t *testing.T) {
 }
 
 func TestRecommenderOnAFullDisk(t *testing.T) {
-	needs.Root(t)
+	testenv.Root(t)
 	c, out, disk := newClicks(t), t.TempDir(), t.TempDir()
-	small := launch{prefix: []string{needs.Program(t, "unshare"), "--mount", "sh", "-c", `mount -t tmpfs -o size=40k tmpfs "$0" && exec "$@"`, disk}}
+	small := launch{prefix: []string{testenv.Program(t, "unshare"), "--mount", "sh", "-c", `mount -t tmpfs -o size=40k tmpfs "$0" && exec "$@"`, disk}}
 	j := small.start(t, c.args("-n 2", out, "embedding.cache_mode=ssd", "embedding.disk_dir="+disk, "checkpoint.every_steps=2")...)
 	j.exits(1).prints(`table \w+: write a row to its file in \S+: no space left on device; make room`)
 	run(t, c.args("-n 2", out)...).prints(`resuming from`)

@@ -9,14 +9,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 func TestOtherToolsReadARun(t *testing.T) {
 	if testing.Short() {
 		t.Skip("starts PyTorch")
 	}
-	python, at := needs.Python(t), launch{dir: t.TempDir()}
+	python, at := testenv.Python(t), launch{dir: t.TempDir()}
 	at.trainAlphabet(t)
 	out, err := exec.CommandContext(t.Context(), python, repo("scripts/check_outputs.py"), filepath.Join(at.dir, "out")).CombinedOutput()
 	if err != nil || !strings.Contains(string(out), "TensorBoard: 80 steps") || !strings.Contains(string(out), "Transformers: test loss") {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 // flaky fails in a different instance in each of the first two attempts, once all have
@@ -20,7 +20,7 @@ until [ $(wc -l <ports$attempt) = 4 ]; do sleep 0.05; done
 exit $((attempt + 40))`
 
 func TestInstancesRestartTogether(t *testing.T) {
-	needs.Program(t, "flock")
+	testenv.Program(t, "flock")
 	everywhere(t, func(t *testing.T, s site) {
 		j := s.shell("-n 4 --max-restarts 2", flaky).exits(0)
 		var want []string
@@ -38,7 +38,7 @@ func TestInstancesRestartTogether(t *testing.T) {
 }
 
 func TestRestartsRunOut(t *testing.T) {
-	needs.Program(t, "flock")
+	testenv.Program(t, "flock")
 	everywhere(t, func(_ *testing.T, s site) {
 		s.shell("-n 4 --max-restarts 1", flaky).exits(41).endsWith("instance 3", "code 41")
 	})

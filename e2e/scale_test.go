@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 	"github.com/polaunch/polaunch/internal/testhosts"
 )
 
@@ -39,7 +39,7 @@ func BenchmarkTrainOn32Hosts(b *testing.B) {
 // BenchmarkScale reports how start-up and memory grow with the number of instances, for
 // a small program that waits after its first step, and for the trainer at work.
 func BenchmarkScale(b *testing.B) {
-	needs.Linux(b)
+	testenv.Linux(b)
 	stepper := build(b, "e2e/testdata/stepper")
 	binary(b)
 	for _, n := range []int{16, 80, 160, 256} {

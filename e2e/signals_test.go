@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 // idle says that it is ready, and then runs traps until the gate opens.
@@ -68,7 +68,7 @@ func TestHangUp(t *testing.T) {
 }
 
 func TestTheSignalThatCameIsPassedOnOnce(t *testing.T) {
-	python := needs.Python(t)
+	python := testenv.Python(t)
 	const script = `import os, signal, time
 for s in signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, signal.SIGHUP:
     signal.signal(s, lambda n, _: os.write(1, b"got %d\n" % n))
@@ -88,7 +88,7 @@ while not os.path.exists("gate"): time.sleep(0.02)`
 }
 
 func TestAHandlerStillHasItsChildren(t *testing.T) {
-	python := needs.Python(t)
+	python := testenv.Python(t)
 	script := writeFile(t, "save.py", `import signal, subprocess, sys, time
 loader = subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
 def save(*_):
@@ -110,7 +110,7 @@ time.sleep(600)`)
 }
 
 func TestAProgramInAnotherProcessGroupHasItsGraceTime(t *testing.T) {
-	needs.Linux(t)
+	testenv.Linux(t)
 	script := writeFile(t, "save.sh", "trap 'trap \"\" TERM INT; sleep 0.3; echo saved; $1; exit' TERM INT\n"+idle)
 	for _, command := range [][]string{{"sh", "-c", "timeout 1h sh " + script + "; true"}, {"setsid", "-w", "sh", script}} {
 		j := launch{}.start(t, append([]string{"--grace", "10m"}, command...)...).printsTimes(1, "ready")

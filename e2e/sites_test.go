@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 	"github.com/polaunch/polaunch/internal/testhosts"
 )
 
@@ -24,7 +24,7 @@ type site struct {
 func everywhere(t *testing.T, test func(*testing.T, site)) {
 	t.Parallel()
 	t.Run("local", func(t *testing.T) {
-		needs.Linux(t)
+		testenv.Linux(t)
 		test(t, site{t: t})
 	})
 	t.Run("ssh", func(t *testing.T) { test(t, site{t: t, cluster: newCluster(t, 2)}) })

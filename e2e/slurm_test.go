@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 // inSlurm runs polaunch under one of Slurm's commands, on a private cluster of three nodes.
@@ -13,12 +13,12 @@ func inSlurm(t *testing.T, command ...string) launch {
 	if testing.Short() {
 		t.Skip("starts a Slurm cluster")
 	}
-	needs.Root(t)
+	testenv.Root(t)
 	for _, program := range []string{"slurmctld", "slurmd", "munged", "ip"} {
-		needs.Program(t, program)
+		testenv.Program(t, program)
 	}
 	if exec.Command("unshare", "--net", "--pid", "--fork", "--mount-proc", "true").Run() != nil {
-		needs.Missing(t, "the right to make namespaces")
+		testenv.Missing(t, "the right to make namespaces")
 	}
 	return launch{prefix: append([]string{repo("scripts/with-slurm")}, command...)}
 }

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 	"github.com/polaunch/polaunch/launcher"
 )
 
@@ -23,7 +23,7 @@ const stepperInstances = 3
 // instance 1 misbehaves after step 5 of 10.
 func (l launch) stepper(t *testing.T, flags, script string, moreFlags ...string) *job {
 	t.Helper()
-	needs.Linux(t)
+	testenv.Linux(t)
 	return l.start(t, slices.Concat(
 		[]string{"-n", strconv.Itoa(stepperInstances)}, strings.Fields(flags), moreFlags,
 		[]string{build(t, "e2e/testdata/stepper")}, strings.Fields(script))...)

@@ -19,8 +19,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/polaunch/polaunch/internal/needs"
 	"github.com/polaunch/polaunch/internal/secret"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 // listeners returns the addresses on which the job's own processes listen, for "tcp" or "udp".
@@ -58,7 +58,7 @@ func procAddress(text string) netip.AddrPort {
 }
 
 func TestStrangersDoNotDisturbAJob(t *testing.T) {
-	needs.Linux(t)
+	testenv.Linux(t)
 	for _, flags := range []string{"-n 4", "-H 127.0.0.2:2,127.0.0.3:2 --transport tcp", "-H 127.0.0.2:2,127.0.0.3:2 --encrypt"} {
 		t.Run(flags, func(t *testing.T) {
 			t.Parallel() // it mostly waits
@@ -112,7 +112,7 @@ func tryWrongSecret(t *testing.T, address netip.AddrPort) {
 }
 
 func TestIdleConnectionsDoNotUseUpAJobsFiles(t *testing.T) {
-	needs.Linux(t)
+	testenv.Linux(t)
 	l := launch{prefix: []string{"sh", "-c", `ulimit -n 1024; exec "$@"`, "sh"}}
 	j := l.stepper(t, "--max-restarts 1 --transport tcp", "-do hold")
 	j.prints("^holding")

@@ -5,7 +5,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 // trainsAgain kills the last rank of the DDP example, and expects a new attempt to go on from the checkpoint.
@@ -13,7 +13,7 @@ func trainsAgain(t *testing.T, s site, ranks int, flags ...string) {
 	if testing.Short() {
 		t.Skip("imports PyTorch")
 	}
-	l := launch{env: []string{"PYTHON_EXEC=" + needs.Python(t), "CUDA_VISIBLE_DEVICES="}}
+	l := launch{env: []string{"PYTHON_EXEC=" + testenv.Python(t), "CUDA_VISIBLE_DEVICES="}}
 	j := s.start(l, append(flags, "--max_restarts=1", repo("examples/ddp/train.py"), "--steps", "1000000", "--checkpoint", "fit.pt")...)
 	j.prints(fmt.Sprintf(`^%d ranks on gloo, from step 0\n(?s:.*)^step 50 loss `, ranks))
 	kill := func(attempt int) {
@@ -30,7 +30,7 @@ func trainsAgain(t *testing.T, s site, ranks int, flags ...string) {
 }
 
 func TestPyTorchOnOneHost(t *testing.T) {
-	needs.Linux(t)
+	testenv.Linux(t)
 	trainsAgain(t, site{t: t}, 2, "--standalone", "--nproc_per_node=2")
 }
 
@@ -72,7 +72,7 @@ dist.all_reduce(x, group=dist.new_group([1, 2]))
 print("sum", int(x), flush=True)
 os._exit(0)`)
 	s := site{t: t, cluster: newCluster(t, 2), nodes: true}
-	j := s.start(launch{}, "-n", "3", needs.Python(t), script)
+	j := s.start(launch{}, "-n", "3", testenv.Python(t), script)
 	j.prints("leaving")
 	j.until("the end of rank 0", func() bool { return len(j.pids("RANK=0")) == 0 })
 	j.openGate().exits(0).printsTimes(2, "sum 2").printsTimes(3, "timed out")

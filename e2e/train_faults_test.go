@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 	"github.com/polaunch/polaunch/internal/testhosts"
 )
 
@@ -61,7 +61,7 @@ func TestTrainingSurvivesALostHost(t *testing.T) {
 
 func TestResumeAfterTheLauncherDies(t *testing.T) {
 	manyJobs(t)
-	needs.Linux(t)
+	testenv.Linux(t)
 	tr, at := trialOf(700), launch{dir: t.TempDir()}
 	j := at.start(t, tr.args([]string{"-n", "2", "-H", "127.0.0.2,127.0.0.3"}, "--set", "checkpoint.every_steps=20")...)
 	j.until("a checkpoint", func() bool { return len(j.checkpointFiles("manifest.json")) > 0 })

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 // endless is a run of four replicas that only a signal ends. It draws random numbers in every way that a run can.
@@ -58,7 +58,7 @@ func TestTrainSavesAndExitsOnASignal(t *testing.T) {
 }
 
 func TestTrainSavesAndGoesOnAfterSIGUSR1(t *testing.T) {
-	needs.Linux(t)
+	testenv.Linux(t)
 	j := launch{}.start(t, append(endless("4"), "--out", "run")...)
 	j.trainsPast(0)
 	j.signal(syscall.SIGUSR1)
@@ -78,7 +78,7 @@ func TestTrainSavesAndGoesOnAfterSIGUSR1(t *testing.T) {
 }
 
 func TestTrainGoesOnFromASnapshot(t *testing.T) {
-	needs.Linux(t)
+	testenv.Linux(t)
 	for victim, sets := range [][]string{nil, {"shard_optimizer=false", "optimizer.loss_scaling=auto"}} {
 		j := launch{}.start(t, append(endless("4", sets...), "--out", "run")...)
 		j.trainsPast(20)

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/polaunch/polaunch/internal/kernel"
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 // withSets appends a --set flag for each KEY=VALUE.
@@ -108,7 +108,7 @@ func TestTrainShardsTheOptimizersState(t *testing.T) {
 }
 
 func TestTrainFashionMNIST(t *testing.T) {
-	needs.File(t, "/usr/share/datasets/fashion-mnist")
+	testenv.File(t, "/usr/share/datasets/fashion-mnist")
 	if testing.Short() {
 		t.Skip("five epochs of arithmetic")
 	}

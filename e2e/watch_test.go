@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 // outlast lets a --hang-timeout of 1s pass several times over, to show that nothing comes of it.
@@ -75,7 +75,7 @@ func TestAHangIsDiagnosed(t *testing.T) {
 
 func TestEitherTimeoutEndsTheTrainersWait(t *testing.T) {
 	t.Parallel()
-	needs.Linux(t)
+	testenv.Linux(t)
 	for _, limit := range []string{"--collective-timeout=5s", "--set=op_timeout=5s"} {
 		t.Run(limit, func(t *testing.T) {
 			t.Parallel()

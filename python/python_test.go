@@ -8,14 +8,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 func TestThePythonPackage(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it takes minutes")
 	}
-	python := needs.Python(t)
+	python := testenv.Python(t)
 	// Having read the folders, a cached result lasts only until something in the wheel changes.
 	for _, folder := range []string{"cmd", "collective", "internal", "launcher", "python", "replica", "worker"} {
 		_ = filepath.WalkDir(filepath.Join("..", folder), func(string, fs.DirEntry, error) error { return nil })
@@ -24,7 +24,7 @@ func TestThePythonPackage(t *testing.T) {
 		args := strings.Fields(command)
 		t.Run(args[0], func(t *testing.T) {
 			if exec.Command(python, "-c", "import hatchling, "+args[0]).Run() != nil {
-				needs.Missing(t, "hatchling and "+args[0]+" in "+python)
+				testenv.Missing(t, "hatchling and "+args[0]+" in "+python)
 			}
 			cmd := exec.Command(python, append([]string{"-m"}, args...)...)
 			cmd.Dir = ".."

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/polaunch/polaunch/internal/phrase"
+	"github.com/polaunch/polaunch/internal/plural"
 	"github.com/polaunch/polaunch/internal/suggest"
 	"github.com/polaunch/polaunch/replica/internal/ir"
 	"github.com/polaunch/polaunch/replica/internal/machine"
@@ -140,8 +140,8 @@ func (e *Executable) takeInputs(inputs any) error {
 		steps := len(data) / perStep
 		if len(data)%perStep != 0 || steps > o.BatchesPerStep {
 			return misuse("", "input %s has %d elements; it needs %d for a step (gradient_accumulation %d × %s × %v), and a call takes up to %s",
-				value.Name, len(data), perStep, o.GradientAccumulation, phrase.Count(len(e.machines), "local replica"), value.Shape,
-				phrase.Count(o.BatchesPerStep, "step"))
+				value.Name, len(data), perStep, o.GradientAccumulation, plural.Count(len(e.machines), "local replica"), value.Shape,
+				plural.Count(o.BatchesPerStep, "step"))
 		}
 		if i > 0 && steps != c.Steps {
 			return misuse("", "input %s holds %d steps, and %s holds %d", value.Name, steps, p.Values[p.Inputs[0]].Name, c.Steps)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 // The cluster's networks. The launcher has the last address of each.
@@ -31,12 +31,12 @@ type Cluster struct {
 // It then fails the test if a process other than sshd is left on a host.
 func New(t testing.TB, n int) *Cluster {
 	t.Helper()
-	needs.Root(t)
+	testenv.Root(t)
 	for _, program := range []string{"ssh", "sshd", "ssh-keygen", "ip", "nft", "unshare", "nsenter"} {
-		needs.Program(t, program)
+		testenv.Program(t, program)
 	}
 	if out, err := command("unshare", "--net", "--pid", "--fork", "--mount-proc", "true").CombinedOutput(); err != nil {
-		needs.Missing(t, fmt.Sprintf("the right to make namespaces (%v: %s)", err, out))
+		testenv.Missing(t, fmt.Sprintf("the right to make namespaces (%v: %s)", err, out))
 	}
 	c := &Cluster{t: t, dir: t.TempDir()}
 	c.network = c.hold(holdOnly, "unshare", "--net")

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 // Delay holds every packet that a host sends for so many milliseconds. It needs no netem
@@ -39,15 +39,15 @@ echo 1000 >/proc/sys/net/unix/max_dgram_qlen
 %s --daemon --hub --tap %s --sock /run/hub </dev/null >&2
 sleep infinity | chrt --fifo 1 %s -v /run/hub:tap://%s -d LR%d >&2 &
 %s -c 1 -i 0.05 -w 30 %s >&2
-`, needs.Program(h.c.t, "vde_switch"), near, needs.Program(h.c.t, "wirefilter"), far, milliseconds,
-		needs.Program(h.c.t, "ping"), h.Address)
+`, testenv.Program(h.c.t, "vde_switch"), near, testenv.Program(h.c.t, "wirefilter"), far, milliseconds,
+		testenv.Program(h.c.t, "ping"), h.Address)
 	h.c.hold(script+holdOnly, append(h.c.Prefix(), "unshare", "--pid", "--fork", "--kill-child", "--mount-proc")...)
 }
 
 // RoundTrip measures the mean time for a packet to go to another host and back.
 func (h *Host) RoundTrip(other *Host) time.Duration {
 	h.c.t.Helper()
-	out := h.c.run(h.network.enter("net"), "", needs.Program(h.c.t, "ping"), "-q", "-c", "50", "-i", "0.005", other.Address)
+	out := h.c.run(h.network.enter("net"), "", testenv.Program(h.c.t, "ping"), "-q", "-c", "50", "-i", "0.005", other.Address)
 	match := regexp.MustCompile(`= [\d.]+/([\d.]+)/`).FindStringSubmatch(out)
 	if match == nil {
 		h.c.t.Fatalf("ping printed %q", out)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 // Host is one machine of a cluster. Its methods fail the test on any error.
@@ -74,7 +74,7 @@ mkdir /run/sshd
 echo %s >/proc/sys/kernel/hostname
 %s -D -f '%s' -E '%s' &
 until [ -e /run/sshd.pid ]; do kill -0 $!; sleep 0.01; done
-`, h.Name, needs.Program(h.c.t, "sshd"), h.c.path(h.Name+".conf"), h.c.path(h.Name+".log"))
+`, h.Name, testenv.Program(h.c.t, "sshd"), h.c.path(h.Name+".conf"), h.c.path(h.Name+".log"))
 	under := append(h.network.enter("net"), "unshare", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc")
 	h.system = h.c.hold(script+holdOnly, under...)
 	for _, dir := range h.hidden {

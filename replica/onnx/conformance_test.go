@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/polaunch/polaunch/internal/must"
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/replica/onnx/internal/expr"
 	"github.com/polaunch/polaunch/replica/onnx/internal/format"
@@ -21,9 +21,9 @@ import (
 // nodeTests returns the folders of the operator tests that come with the onnx package.
 func nodeTests(t testing.TB) []string {
 	t.Helper()
-	out, err := exec.Command(needs.Python(t), "-c", "import importlib.util as u; print(u.find_spec('onnx').submodule_search_locations[0])").Output()
+	out, err := exec.Command(testenv.Python(t), "-c", "import importlib.util as u; print(u.find_spec('onnx').submodule_search_locations[0])").Output()
 	if err != nil {
-		needs.Missing(t, "the Python package onnx")
+		testenv.Missing(t, "the Python package onnx")
 	}
 	folders, err := filepath.Glob(filepath.Join(strings.TrimSpace(string(out)), "backend/test/data/node/*"))
 	must.Do(t, err)

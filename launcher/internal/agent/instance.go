@@ -14,7 +14,7 @@ import (
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/memfile"
-	"github.com/polaunch/polaunch/internal/phrase"
+	"github.com/polaunch/polaunch/internal/plural"
 	"github.com/polaunch/polaunch/launcher/internal/address"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/environ"
@@ -94,7 +94,7 @@ func (in *instance) start() (err error) {
 	}
 	in.tell(control.Started{PID: in.pid})
 	if a.program.ReportBindings && in.binding != nil {
-		in.tell(control.Notice{Text: "is bound to " + phrase.Numbered("CPU", in.binding.CPUs)})
+		in.tell(control.Notice{Text: "is bound to " + plural.Numbered("CPU", in.binding.CPUs)})
 	} else if a.program.ReportBindings {
 		in.tell(control.Notice{Text: "is not bound"})
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/polaunch/polaunch/internal/phrase"
+	"github.com/polaunch/polaunch/internal/plural"
 	"github.com/polaunch/polaunch/launcher/internal/syncdir"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 
@@ -79,7 +79,7 @@ func (b *Agents) sync(ctx context.Context, a *Agent) error {
 	if err != nil {
 		return err
 	}
-	b.Log.Info().Msgf("%s runs in %s (%s sent)", a.Host.Name, reply.Path, phrase.Count(len(reply.Missing), "file"))
+	b.Log.Info().Msgf("%s runs in %s (%s sent)", a.Host.Name, reply.Path, plural.Count(len(reply.Missing), "file"))
 	return b.Sync.Send(reply.Missing, func(pieces []syncdir.Piece) error {
 		_, err := call(syncdir.Request{Pieces: pieces})
 		return err

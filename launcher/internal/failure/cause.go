@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/internal/phrase"
+	"github.com/polaunch/polaunch/internal/plural"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 )
 
@@ -154,7 +154,7 @@ func Report(cause Failure, victims []int, hosts int) string {
 		text.WriteString("; its last lines on stderr:\n  | " + strings.Join(cause.Tail, "\n  | "))
 	}
 	if len(victims) > 0 {
-		fmt.Fprintf(&text, "\n  %s ended as a result", phrase.Numbered("instance", victims))
+		fmt.Fprintf(&text, "\n  %s ended as a result", plural.Numbered("instance", victims))
 	}
 	return text.String() + cause.Machine()
 }

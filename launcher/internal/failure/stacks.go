@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/polaunch/polaunch/internal/lazyregexp"
-	"github.com/polaunch/polaunch/internal/phrase"
+	"github.com/polaunch/polaunch/internal/plural"
 )
 
 // particular matches what differs between goroutines that are at the same place: their
@@ -37,7 +37,7 @@ func Stacks(instances []Late) string {
 		for _, in := range sharing[text] {
 			indexes = append(indexes, in.Index)
 		}
-		first, title := sharing[text][0], phrase.Numbered("instance", indexes)
+		first, title := sharing[text][0], plural.Numbered("instance", indexes)
 		if !slices.ContainsFunc(sharing[text], func(in Late) bool { return in.Host != first.Host }) {
 			title += " on " + first.Host
 		}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/polaunch/polaunch/internal/phrase"
+	"github.com/polaunch/polaunch/internal/plural"
 	"github.com/polaunch/polaunch/launcher/internal/hosts"
 )
 
@@ -91,7 +91,7 @@ func (p Plan) share(lost Host, list []hosts.Host, load, hostOf []int) (string, e
 		}
 		if best < 0 {
 			return "", fmt.Errorf("the other hosts have too few free slots for %s of %s; give them more, or name a spare with --spare-hosts",
-				phrase.Numbered("instance", lost.Instances), lost.Name)
+				plural.Numbered("instance", lost.Instances), lost.Name)
 		}
 		hostOf[i], takers = best, append(takers, list[best].Name)
 		load[best]++
@@ -105,7 +105,7 @@ func describeMove(from string, instances []int, to string) string {
 	if len(instances) == 1 {
 		verb = "moves"
 	}
-	return fmt.Sprintf("%s %s from %s to %s", phrase.Numbered("instance", instances), verb, from, to)
+	return fmt.Sprintf("%s %s from %s to %s", plural.Numbered("instance", instances), verb, from, to)
 }
 
 // On places a job anew on these hosts, in consecutive blocks that load their slots alike.
@@ -128,7 +128,7 @@ func (p Plan) On(list []hosts.Host, instances int) (Plan, error) {
 	p.assign(list, hostOf)
 	var shares []string
 	for _, h := range p.Hosts {
-		shares = append(shares, phrase.Numbered("instance", h.Instances)+" on "+h.Name)
+		shares = append(shares, plural.Numbered("instance", h.Instances)+" on "+h.Name)
 	}
 	p.Reason = "the job now has " + strings.Join(shares, ", ")
 	return p, nil

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/polaunch/polaunch/internal/phrase"
+	"github.com/polaunch/polaunch/internal/plural"
 	"github.com/polaunch/polaunch/launcher/internal/hosts"
 )
 
@@ -26,7 +26,7 @@ func (c Count) given() bool { return c.Value != 0 }
 
 // of words the count, as in "4 instances (--num-instances)".
 func (c Count) of(noun string) string {
-	return fmt.Sprintf("%s (%s)", phrase.Count(c.Value, noun), c.Source)
+	return fmt.Sprintf("%s (%s)", plural.Count(c.Value, noun), c.Source)
 }
 
 // Request is what the user asked for.
@@ -99,9 +99,9 @@ func Place(r Request) (Plan, error) {
 	for i, rank := range r.Ranks {
 		p.Instances[i].Device = rank.Device
 	}
-	p.Reason = fmt.Sprintf("%s on %s (%s)%s", instances.of("instance"), phrase.Count(len(p.Hosts), "host"), r.HostSource, how)
+	p.Reason = fmt.Sprintf("%s on %s (%s)%s", instances.of("instance"), plural.Count(len(p.Hosts), "host"), r.HostSource, how)
 	if len(p.Unused) > 0 {
-		p.Reason += fmt.Sprintf("; %s left unused", phrase.Count(len(p.Unused), "host"))
+		p.Reason += fmt.Sprintf("; %s left unused", plural.Count(len(p.Unused), "host"))
 	}
 	return p, nil
 }
@@ -142,7 +142,7 @@ func (r Request) instances() (Count, error) {
 	}
 	if binding && n.Value != implied.Value {
 		return Count{}, fmt.Errorf("%s conflict with %s on %s; give one of the two",
-			n.of("instance"), implied.of("instance"), phrase.Count(len(r.Hosts), "host"))
+			n.of("instance"), implied.of("instance"), plural.Count(len(r.Hosts), "host"))
 	}
 	return n, nil
 }
@@ -168,7 +168,7 @@ func nearestFit(replicas, instances int) string {
 	for replicas%fewer != 0 {
 		fewer--
 	}
-	return fmt.Sprintf("try %s, or %s", phrase.Count(fewer, "instance"), phrase.Count((replicas/instances+1)*instances, "replica"))
+	return fmt.Sprintf("try %s, or %s", plural.Count(fewer, "instance"), plural.Count((replicas/instances+1)*instances, "replica"))
 }
 
 func (r Request) checkSpares() error {

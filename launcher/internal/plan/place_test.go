@@ -8,7 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/polaunch/polaunch/internal/phrase"
+	"github.com/polaunch/polaunch/internal/plural"
 	"github.com/polaunch/polaunch/launcher/internal/hosts"
 )
 
@@ -43,7 +43,7 @@ func spares(names ...string) func(*Request) {
 func shares(p Plan) string {
 	var parts []string
 	for _, h := range p.Hosts {
-		parts = append(parts, h.Name+"="+phrase.Ranges(h.Instances))
+		parts = append(parts, h.Name+"="+plural.Ranges(h.Instances))
 	}
 	return strings.Join(parts, " ")
 }

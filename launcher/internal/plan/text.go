@@ -7,14 +7,14 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/polaunch/polaunch/internal/phrase"
+	"github.com/polaunch/polaunch/internal/plural"
 )
 
 // Describe words the plan for a dry run: its reason, then a line for each host.
 func (p Plan) Describe() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%s\n%s of %s, %d in each instance\n\n", p.Reason,
-		phrase.Count(p.Replicas, "replica"), phrase.Count(p.IPUsPerReplica, "IPU"), p.Instances[0].Replicas)
+		plural.Count(p.Replicas, "replica"), plural.Count(p.IPUsPerReplica, "IPU"), p.Instances[0].Replicas)
 	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "HOST\tSTARTED BY\tINSTANCES\tREPLICAS")
 	for _, h := range p.Hosts {
@@ -24,7 +24,7 @@ func (p Plan) Describe() string {
 				replicas = append(replicas, p.Instances[i].FirstReplica+r)
 			}
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", h.Target(), p.starter(h), phrase.Ranges(h.Instances), phrase.Ranges(replicas))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", h.Target(), p.starter(h), plural.Ranges(h.Instances), plural.Ranges(replicas))
 	}
 	for _, spare := range p.Spares {
 		fmt.Fprintf(table, "%s\t%s\tspare\t-\n", spare.Target(), p.starter(Host{Host: spare}))

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/internal/phrase"
+	"github.com/polaunch/polaunch/internal/plural"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 )
 
@@ -111,7 +111,7 @@ func (r Rendezvous) missing(nodes Nodes) string {
 			ranks = append(ranks, rank)
 		}
 	}
-	return text + " (not --node-rank " + phrase.Ranges(ranks) + ")"
+	return text + " (not --node-rank " + plural.Ranges(ranks) + ")"
 }
 
 // number gives the free ranks to the nodes that have none, in order of arrival.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/internal/phrase"
+	"github.com/polaunch/polaunch/internal/plural"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/failure"
 	"github.com/polaunch/polaunch/launcher/internal/hosts"
@@ -211,4 +211,4 @@ func indexes(instances []*instance) (list []int) {
 	return list
 }
 
-func named(instances []*instance) string { return phrase.Numbered("instance", indexes(instances)) }
+func named(instances []*instance) string { return plural.Numbered("instance", indexes(instances)) }

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/internal/phrase"
+	"github.com/polaunch/polaunch/internal/plural"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/plan"
 )
@@ -63,7 +63,7 @@ func variantsOf(name string, p plan.Plan, prints [][]control.Fingerprint) (varia
 func describeVariants(variants []variant) string {
 	var text strings.Builder
 	for _, c := range variants[:min(len(variants), maxValues)] {
-		fmt.Fprintf(&text, "\n  %s on %s: %s", phrase.Numbered("instance", c.instances), strings.Join(c.hosts, ", "), c.Value)
+		fmt.Fprintf(&text, "\n  %s on %s: %s", plural.Numbered("instance", c.instances), strings.Join(c.hosts, ", "), c.Value)
 		if c.Source != "" {
 			fmt.Fprintf(&text, " (from %s)", c.Source)
 		}

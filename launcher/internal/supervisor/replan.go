@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/internal/phrase"
+	"github.com/polaunch/polaunch/internal/plural"
 	"github.com/polaunch/polaunch/launcher/internal/failure"
 	"github.com/polaunch/polaunch/launcher/internal/hosts"
 	"github.com/polaunch/polaunch/launcher/internal/plan"
@@ -143,7 +143,7 @@ func (m *Machine) nextPlan() (next plan.Plan, err error) {
 
 func (m *Machine) resize(nodes []hosts.Host) (plan.Plan, error) {
 	if len(nodes) < m.MinNodes {
-		return plan.Plan{}, fmt.Errorf("the job has %s, and needs %d", phrase.Count(len(nodes), "node"), m.MinNodes)
+		return plan.Plan{}, fmt.Errorf("the job has %s, and needs %d", plural.Count(len(nodes), "node"), m.MinNodes)
 	}
 	instances := len(m.Plan.Instances)
 	if m.Resizable {

@@ -7,7 +7,7 @@ import (
 	"math"
 	"os"
 
-	"github.com/polaunch/polaunch/internal/phrase"
+	"github.com/polaunch/polaunch/internal/plural"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
 
@@ -33,7 +33,7 @@ func losses(a, b string) (result, error) {
 		case errB != nil:
 			return result{}, fmt.Errorf("%s: %w", b, errB)
 		case !moreA && !moreB:
-			return agrees("%s, the same", phrase.Count(count, "step")), nil
+			return agrees("%s, the same", plural.Count(count, "step")), nil
 		case !moreA:
 			return differs("the same until %s ends, but the other goes on with step %d", a, right.Step), nil
 		case !moreB:

@@ -9,7 +9,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/polaunch/polaunch/internal/phrase"
+	"github.com/polaunch/polaunch/internal/plural"
 	"github.com/polaunch/polaunch/internal/safetensors"
 )
 
@@ -40,9 +40,9 @@ func (f *findings) add(position int, text string) {
 func weights(a, b string) (result, error) {
 	found, err := compareFiles(a, b)
 	if err != nil || found.first == nil {
-		return agrees("%s, the same", phrase.Count(found.tensors, "tensor")), err
+		return agrees("%s, the same", plural.Count(found.tensors, "tensor")), err
 	}
-	return differs("%d of %s differ, first %s", found.different, phrase.Count(found.tensors, "tensor"), found.first.text), nil
+	return differs("%d of %s differ, first %s", found.different, plural.Count(found.tensors, "tensor"), found.first.text), nil
 }
 
 // compareFiles goes through the tensors of a in their order, then those that only b has.

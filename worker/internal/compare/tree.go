@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/polaunch/polaunch/internal/phrase"
+	"github.com/polaunch/polaunch/internal/plural"
 	"github.com/polaunch/polaunch/worker/internal/checkpoint"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
@@ -108,7 +108,7 @@ func dumps(a, b tree) (result, error) {
 	}
 	switch {
 	case first == nil:
-		return agrees("%s in %s, the same", phrase.Count(tensors, "tensor"), phrase.Count(len(files), "file")), nil
+		return agrees("%s in %s, the same", plural.Count(tensors, "tensor"), plural.Count(len(files), "file")), nil
 	case in.step == math.MaxInt:
 		return differs("first differs in %s: %s", in.name, first.text), nil
 	}

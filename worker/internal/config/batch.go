@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/internal/phrase"
+	"github.com/polaunch/polaunch/internal/plural"
 )
 
 // resolveLaunch reconciles the config with the launch flags.
@@ -54,7 +54,7 @@ func (c *Config) describeReplicas(s Source) string {
 	case s.Instances == 0:
 		origin = "the default"
 	}
-	return fmt.Sprintf("%s (%s)", phrase.Count(c.ReplicationFactor, "replica"), origin)
+	return fmt.Sprintf("%s (%s)", plural.Count(c.ReplicationFactor, "replica"), origin)
 }
 
 // resolveBatch derives one of global_batch and micro_batch from the other.

@@ -12,7 +12,7 @@ import (
 	"io"
 
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/internal/phrase"
+	"github.com/polaunch/polaunch/internal/plural"
 	"github.com/polaunch/polaunch/internal/safetensors"
 	"github.com/polaunch/polaunch/worker/internal/data/csvfile"
 )
@@ -143,10 +143,10 @@ func (l *labelColumn) finish(about *description, src source) error {
 	}
 	if l.missing > 0 && about.Labelled {
 		fate := map[bool]string{false: "leaving out", true: "not scoring"}[src.Role == inference]
-		about.Notes = append(about.Notes, fmt.Sprintf("%v; %s %s without one", l.firstMissing, fate, phrase.Count(l.missing, "row")))
+		about.Notes = append(about.Notes, fmt.Sprintf("%v; %s %s without one", l.firstMissing, fate, plural.Count(l.missing, "row")))
 	}
 	if l.unknown > 0 {
-		about.Notes = append(about.Notes, fmt.Sprintf("%v; %s with such a label can only be predicted wrongly", l.firstUnknown, phrase.Count(l.unknown, "row")))
+		about.Notes = append(about.Notes, fmt.Sprintf("%v; %s with such a label can only be predicted wrongly", l.firstUnknown, plural.Count(l.unknown, "row")))
 	}
 	if src.Role == training {
 		for i := range l.totals {

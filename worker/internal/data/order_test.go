@@ -6,7 +6,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 func TestOrderIsTheSameHoweverABatchIsCut(t *testing.T) {
@@ -73,7 +73,7 @@ func TestBatchesAllocateNothing(t *testing.T) {
 }
 
 func BenchmarkFashionMNIST(b *testing.B) {
-	spec := Spec{Train: needs.File(b, "/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")}
+	spec := Spec{Train: testenv.File(b, "/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")}
 	set, _ := mustLoad(b, spec)
 	b.Run("decode", func(b *testing.B) {
 		for b.Loop() {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/polaunch/polaunch/internal/phrase"
+	"github.com/polaunch/polaunch/internal/plural"
 	"github.com/polaunch/polaunch/internal/safetensors"
 	"github.com/polaunch/polaunch/worker/internal/checkpoint"
 )
@@ -21,7 +21,7 @@ func (s printer) checkpoint(dir string) error {
 		return err
 	}
 	s.row("checkpoint", dir)
-	s.row("state", fmt.Sprintf("verified: %s in %s", checkpointSize(m), phrase.Count(len(m.Parts), "part")))
+	s.row("state", fmt.Sprintf("verified: %s in %s", checkpointSize(m), plural.Count(len(m.Parts), "part")))
 	s.row("step", m.Step)
 	s.row("loss", number(m.Loss))
 	s.row("replicas", m.Replicas)

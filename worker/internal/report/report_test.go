@@ -16,7 +16,7 @@ import (
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/must"
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 	"github.com/polaunch/polaunch/launcher/instance"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
@@ -84,7 +84,7 @@ func TestEachStepStandsOnce(t *testing.T) {
 }
 
 func TestTensorBoardReadsEachStepOnce(t *testing.T) {
-	python := needs.Python(t)
+	python := testenv.Python(t)
 	folder, _ := restarted(t)
 	out, err := exec.CommandContext(t.Context(), python, "-c", `
 import sys

@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/polaunch/polaunch/collective"
-	"github.com/polaunch/polaunch/internal/phrase"
+	"github.com/polaunch/polaunch/internal/plural"
 	"github.com/polaunch/polaunch/internal/version"
 	"github.com/polaunch/polaunch/worker/internal/config"
 	"github.com/polaunch/polaunch/worker/internal/device"
@@ -65,13 +65,13 @@ func (s *Session) PrintResults(summary record.Summary) {
 		rows += table.Rows
 	}
 	if len(summary.Tables) > 0 {
-		line("embeddings", "%s rows in %s", humanize.Comma(rows), phrase.Count(len(summary.Tables), "table"))
+		line("embeddings", "%s rows in %s", humanize.Comma(rows), plural.Count(len(summary.Tables), "table"))
 	}
 	line("speed", "%s samples/s", record.Speed(summary.SamplesPerSecond))
 	line("transport", "%s", describeTraffic(summary))
 	line("weights", "sha256 %s", summary.WeightsSHA256)
 	if s.Mode == config.Inference {
-		line("predictions", "%s, in %s", phrase.Count(summary.Samples, "sample"), filepath.Join(s.Out, record.PredictionsFile))
+		line("predictions", "%s, in %s", plural.Count(summary.Samples, "sample"), filepath.Join(s.Out, record.PredictionsFile))
 	}
 	line("folder", "%s", s.Out)
 	fmt.Print(text.String())

@@ -11,7 +11,7 @@ import (
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/kernel"
-	"github.com/polaunch/polaunch/internal/phrase"
+	"github.com/polaunch/polaunch/internal/plural"
 	"github.com/polaunch/polaunch/worker/internal/checkpoint"
 	"github.com/polaunch/polaunch/worker/internal/config"
 	"github.com/polaunch/polaunch/worker/internal/device"
@@ -154,7 +154,7 @@ func (t *trainer) checkContinues(m *checkpoint.Manifest) error {
 			"to train these weights on new data, start a new run with model.init", m.Data, t.identity.Data)
 	}
 	if m.Step > t.steps {
-		return fault.Inputf("it is past the end of this run, which has %s", phrase.Count(t.steps, "step"))
+		return fault.Inputf("it is past the end of this run, which has %s", plural.Count(t.steps, "step"))
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/polaunch/polaunch/internal/phrase"
+	"github.com/polaunch/polaunch/internal/plural"
 	"github.com/polaunch/polaunch/internal/version"
 	"github.com/polaunch/polaunch/replica/optimizer"
 	"github.com/polaunch/polaunch/worker/internal/checkpoint"
@@ -117,7 +117,7 @@ func (t *trainer) announceCompile(ctx context.Context) error {
 	}
 	cached, err := session.Gather(ctx, t.Session, t.device.Cached())
 	compiled := len(slices.DeleteFunc(cached, func(hit bool) bool { return hit }))
-	t.Notef("executable cache: %d of %s compiled", compiled, phrase.Count(t.In.Count(), "instance"))
+	t.Notef("executable cache: %d of %s compiled", compiled, plural.Count(t.In.Count(), "instance"))
 	return err
 }
 
@@ -126,16 +126,16 @@ func (t *trainer) openRecords() (err error) {
 	if err := t.archiveFinished(); err != nil {
 		return err
 	}
-	length := phrase.Count(t.steps, "step")
+	length := plural.Count(t.steps, "step")
 	if t.Config.StopsEarly() {
 		length = "up to " + length
 	}
 	t.Notef("training %s (%s) on %s: %s of %s, %s in %s, %s kernels",
-		t.Config.Model.Type, phrase.Count(t.device.Parameters(), "parameter"), describeData(t.model.Train),
-		length, phrase.Count(t.Config.GlobalBatch, "sample"),
-		phrase.Count(t.In.Replicas(), "replica"), phrase.Count(t.In.Count(), "instance"), t.identity.Kernels)
+		t.Config.Model.Type, plural.Count(t.device.Parameters(), "parameter"), describeData(t.model.Train),
+		length, plural.Count(t.Config.GlobalBatch, "sample"),
+		plural.Count(t.In.Replicas(), "replica"), plural.Count(t.In.Count(), "instance"), t.identity.Kernels)
 	if t.model.Validation != nil {
-		t.Notef("keeping the weights that do best on %s held out", phrase.Count(t.model.Validation.Len(), "sample"))
+		t.Notef("keeping the weights that do best on %s held out", plural.Count(t.model.Validation.Len(), "sample"))
 	}
 	columns, _ := t.In.Terminal()
 	t.recorder, err = report.Start(report.Options{
@@ -160,7 +160,7 @@ func (t *trainer) openRecords() (err error) {
 }
 
 func describeData(set models.Dataset) string {
-	text := phrase.Count(set.Len(), "sample")
+	text := plural.Count(set.Len(), "sample")
 	if path := session.PathOf(set); data.IsBuiltin(path) {
 		return text + " of the built-in UCI digits"
 	} else if path != "" {

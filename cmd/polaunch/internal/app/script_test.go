@@ -9,7 +9,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
@@ -44,7 +44,7 @@ func refused(ts *testscript.TestScript, _ bool, args []string) {
 func TestCompletion(t *testing.T) {
 	for _, shell := range []string{"bash", "zsh"} {
 		t.Run(shell, func(t *testing.T) {
-			path := needs.Program(t, shell)
+			path := testenv.Program(t, shell)
 			var script strings.Builder
 			if code := Main([]string{"completion", shell}, nil, &script, t.Output()); code != 0 {
 				t.Fatalf("exit code %d", code)

@@ -13,7 +13,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/internal/phrase"
+	"github.com/polaunch/polaunch/internal/plural"
 	"github.com/polaunch/polaunch/launcher"
 )
 
@@ -119,7 +119,7 @@ func (a *app) describe(job *launcher.Job, p launcher.Plan) error {
 		text += "\nEach instance runs: " + quote(job.Command) + "\n"
 	}
 	for _, program := range job.Programs {
-		text += fmt.Sprintf("\nFor %s: %s\n", phrase.Count(program.Instances, "instance"), quote(program.Command))
+		text += fmt.Sprintf("\nFor %s: %s\n", plural.Count(program.Instances, "instance"), quote(program.Command))
 	}
 	_, err := io.WriteString(a.stdout, text)
 	return err

@@ -11,7 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/internal/needs"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 func TestStackedCachesBehaveLikeMemory(t *testing.T) {
@@ -67,7 +67,7 @@ func TestCacheKeepsTheRowsInUse(t *testing.T) {
 }
 
 func TestFullDisk(t *testing.T) {
-	needs.Linux(t)
+	testenv.Linux(t)
 	full, err := os.OpenFile("/dev/full", os.O_RDWR, 0)
 	if err != nil {
 		t.Fatal(err)

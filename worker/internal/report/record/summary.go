@@ -11,7 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/internal/phrase"
+	"github.com/polaunch/polaunch/internal/plural"
 )
 
 const summaryFormat = 1
@@ -67,7 +67,7 @@ type Table struct {
 // Layout says in words where the replicas ran.
 func (s Summary) Layout() string {
 	return fmt.Sprintf("%s in %s on %s",
-		phrase.Count(s.Replicas, "replica"), phrase.Count(s.Instances, "instance"), phrase.Count(s.Hosts, "host"))
+		plural.Count(s.Replicas, "replica"), plural.Count(s.Instances, "instance"), plural.Count(s.Hosts, "host"))
 }
 
 // Write writes the summary as JSON, without the scores that are not finite.

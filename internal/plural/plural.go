@@ -1,7 +1,7 @@
-// Package phrase words numbers for messages, so that all parts word them alike.
+// Package plural words numbers for messages, so that all parts word them alike.
 //
 // It imports only the standard library.
-package phrase
+package plural
 
 import (
 	"strconv"
@@ -9,11 +9,11 @@ import (
 )
 
 // Count says how many, as in "1 host" or "3 hosts".
-func Count(n int, noun string) string { return strconv.Itoa(n) + " " + plural(noun, n) }
+func Count(n int, noun string) string { return strconv.Itoa(n) + " " + inflect(noun, n) }
 
 // Numbered says which, as in "rank 3" or "ranks 0-2,5". The numbers must rise.
 func Numbered(noun string, numbers []int) string {
-	return plural(noun, len(numbers)) + " " + Ranges(numbers)
+	return inflect(noun, len(numbers)) + " " + Ranges(numbers)
 }
 
 // Ranges writes rising numbers as in "0-2,5".
@@ -33,7 +33,7 @@ func Ranges(numbers []int) string {
 	return strings.Join(runs, ",")
 }
 
-func plural(noun string, n int) string {
+func inflect(noun string, n int) string {
 	if n == 1 {
 		return noun
 	}

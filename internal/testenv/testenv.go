@@ -1,8 +1,8 @@
-// Package needs lets a test say what it requires of the machine.
+// Package testenv lets a test say what it requires of the machine.
 //
 // A test whose need is not met skips with the reason. With POLAUNCH_TEST_STRICT=1
 // it fails instead, so that CI cannot pass by skipping.
-package needs
+package testenv
 
 import (
 	"os"
