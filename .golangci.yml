@@ -134,7 +134,7 @@ linters:
     rules:
       - path: (^|/)main\.go$|_test\.go$|^examples/|^e2e/testdata/
         linters: [forbidigo]
-      - {path: ^cmd/, text: tunes the Go runtime, linters: [forbidigo]}
+      - {path: (^|/)cmd/, text: tunes the Go runtime, linters: [forbidigo]}
       - path: _test\.go$
         linters: [gocognit]
 

@@ -111,8 +111,8 @@ def two_hosts(bench: Bench, part: str) -> str:
     n, sizes, target = (2, SIZES[2:], 1.2) if part == "auto" else (16, SIZES, 2)
     variants = {"default flags": [], "encrypted": ["--encrypt"], "NATS alone": ["--transport", "nats"]}
     theirs, *ours = bench.measure(sizes, bench.gloo(n), *(bench.ours(n, *TWO_HOSTS, *v) for v in variants.values()))
-    ratios = [table(f"2 hosts, {n} processes, {v}", "Gloo", t, theirs) for v, t in zip(variants, ours, strict=True)]
-    return goal(f"2 hosts, {n} processes, the worst size", min(ratios[0].values()), target)
+    tables = [table(f"2 hosts, {n} processes, {v}", "Gloo", t, theirs) for v, t in zip(variants, ours, strict=True)]
+    return goal(f"2 hosts, {n} processes, the worst size", min(tables[0].values()), target)
 
 
 def main() -> None:
