@@ -5,9 +5,11 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/polaunch/polaunch/internal/race"
@@ -26,6 +28,12 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(binDir)
 	_ = os.Setenv("XDG_STATE_HOME", filepath.Join(binDir, "state"))
+	// Jobs would inherit a signal that the tests were started ignoring, as under nohup. One that is caught is reset for them.
+	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
+	}
 	m.Run()
 }
 

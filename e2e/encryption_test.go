@@ -51,6 +51,7 @@ func capture(t *testing.T, h *testhosts.Host) (packets func() string) {
 }
 
 func TestNothingCrossesTheNetworkInClearUnlessAsked(t *testing.T) {
+	t.Parallel()
 	cluster, summer := newCluster(t, 2), build(t, "e2e/testdata/summer")
 	for _, nodes := range []bool{false, true} {
 		for _, flags := range []string{"--encrypt=false", "", "--transport tcp"} {
@@ -82,6 +83,7 @@ func issue(t *testing.T, parent *tls.Certificate) (pair tls.Certificate, certFil
 }
 
 func TestNATSServerWithAPrivateCAAndClientCertificates(t *testing.T) {
+	t.Parallel()
 	testenv.Linux(t)
 	ca, caFile, _ := issue(t, nil)
 	own, _, _ := issue(t, &ca)

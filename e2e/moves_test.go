@@ -26,6 +26,7 @@ func held(flags ...string) (trial, []string) {
 }
 
 func TestTrainingMovesBetweenHosts(t *testing.T) {
+	t.Parallel()
 	cluster, me := newCluster(t, 2), user(t)
 	me.prefix = cluster.Prefix()
 	tr, args := held("--name", "a", "-n", "3", "--max-restarts", "1", "--ssh-command", cluster.SSHCommand())
@@ -51,6 +52,7 @@ func startElastic(t *testing.T, h, leader *testhosts.Host) *job {
 }
 
 func TestAnElasticJobGrowsAndShrinks(t *testing.T) {
+	t.Parallel()
 	hosts := newCluster(t, 3).Hosts
 	first := startElastic(t, hosts[0], hosts[0]).printsTimes(2, "of 2")
 	second, third := startElastic(t, hosts[1], hosts[0]), startElastic(t, hosts[2], hosts[0])
@@ -92,6 +94,7 @@ func (p *pods) start(rank int) *job {
 }
 
 func TestEvictedNodesComeBack(t *testing.T) {
+	t.Parallel()
 	p := newPods(t)
 	nodes := []*job{p.start(0), p.start(1)}
 	for _, rank := range []int{1, 0} {
@@ -107,6 +110,7 @@ func TestEvictedNodesComeBack(t *testing.T) {
 }
 
 func TestAKilledNodeIsTakenBack(t *testing.T) {
+	t.Parallel()
 	p := newPods(t)
 	first, second := p.start(0), p.start(1)
 	first.movesOn()
@@ -119,6 +123,7 @@ func TestAKilledNodeIsTakenBack(t *testing.T) {
 }
 
 func TestANodeThatReturnsUnfitIsToldAndAnotherIsWaitedFor(t *testing.T) {
+	t.Parallel()
 	hosts := newCluster(t, 2).Hosts
 	start := func(rank int, program ...string) *job {
 		return startNode(t, hosts[rank], nodeToken, "--nnodes 2 --max-restarts 1 --rdzv-endpoint "+hosts[0].Address, program...)
@@ -133,6 +138,7 @@ func TestANodeThatReturnsUnfitIsToldAndAnotherIsWaitedFor(t *testing.T) {
 }
 
 func TestNodesAreStoppedOnPurposeAtOnce(t *testing.T) {
+	t.Parallel()
 	p := newPods(t)
 	p.args = append(p.args, "--set", "steps=10000000", "--resume")
 	for _, stop := range []func(first, second *job){
@@ -155,6 +161,7 @@ func TestNodesAreStoppedOnPurposeAtOnce(t *testing.T) {
 }
 
 func TestNodeZeroIsStartedAgain(t *testing.T) {
+	t.Parallel()
 	for name, sig := range map[string]syscall.Signal{"killed": syscall.SIGKILL, "paused": syscall.SIGSTOP} {
 		t.Run(name, func(t *testing.T) {
 			p := newPods(t)

@@ -40,6 +40,7 @@ func isolated(t *testing.T) launch {
 }
 
 func TestMPIProgramsFormOneWorld(t *testing.T) {
+	t.Parallel()
 	withEachMPI(t, func(t *testing.T, prefix, program string) {
 		isolated(t).start(t, "-n", "1", program, ":", "-n", "2", program).exits(0).
 			printedLines("0/3 sum 3, 3 here, app 0", "1/3 sum 3, 3 here, app 1", "2/3 sum 3, 3 here, app 1")
@@ -55,6 +56,7 @@ func TestMPIProgramsFormOneWorld(t *testing.T) {
 }
 
 func TestMPIFailuresAreNamedAndLeaveNothing(t *testing.T) {
+	t.Parallel()
 	withEachMPI(t, func(t *testing.T, _, program string) {
 		for fault, c := range map[string]struct {
 			code  int
@@ -78,6 +80,7 @@ func TestMPIFailuresAreNamedAndLeaveNothing(t *testing.T) {
 }
 
 func TestOpenMPIsOwnFilesChooseItsNetwork(t *testing.T) {
+	t.Parallel()
 	testenv.Linux(t)
 	for file, variable := range map[string]string{".openmpi/mca-params.conf": "HOME=%s", "etc/openmpi-mca-params.conf": "LD_LIBRARY_PATH=%s/lib"} {
 		for text, want := range map[string]string{"# btl_tcp_if_exclude = docker0\n": "network lo", "btl_tcp_if_exclude = docker0\n": "network"} {
@@ -91,6 +94,7 @@ func TestOpenMPIsOwnFilesChooseItsNetwork(t *testing.T) {
 }
 
 func TestOpenMPIYieldsOnlyWhenRanksOutnumberCores(t *testing.T) {
+	t.Parallel()
 	withEachMPI(t, func(t *testing.T, _, program string) {
 		for ranks, want := range map[string]string{"1": "spins", "2": "yields"} {
 			l := isolated(t)
@@ -101,6 +105,7 @@ func TestOpenMPIYieldsOnlyWhenRanksOutnumberCores(t *testing.T) {
 }
 
 func TestMPIUnderSlurm(t *testing.T) {
+	t.Parallel()
 	withEachMPI(t, func(t *testing.T, _, program string) {
 		l := inSlurm(t, "salloc", "--nodes", "2")
 		l.env = []string{"PMI_RANK=7", "PMIX_SERVER_URI4=the-agents"}
@@ -109,6 +114,7 @@ func TestMPIUnderSlurm(t *testing.T) {
 }
 
 func TestMPIRunsLinesRun(t *testing.T) {
+	t.Parallel()
 	testenv.Linux(t)
 	const say = "echo $A $OMPI_COMM_WORLD_RANK/$OMPI_COMM_WORLD_SIZE $MPI_LOCALRANKID/$OMPI_COMM_WORLD_LOCAL_SIZE $OMPI_MCA_btl $(basename $(pwd))"
 	for line, want := range map[string][]string{

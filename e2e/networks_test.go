@@ -13,6 +13,7 @@ func showNetwork(t *testing.T) string {
 }
 
 func TestOneHostUsesLoopback(t *testing.T) {
+	t.Parallel()
 	testenv.Linux(t)
 	run(t, "-n", "2", "sh", "-c", showNetwork(t)).printedLines("127.0.0.1 lo", "127.0.0.1 lo")
 	run(t, "-H", "127.0.0.2,127.0.0.3", build(t, "examples/pi")).prints(`hosts: 2`)
@@ -20,6 +21,7 @@ func TestOneHostUsesLoopback(t *testing.T) {
 
 // Every test host also has a container bridge, and its own name for the right interface.
 func TestNetworkIsChosenFromWhatWorks(t *testing.T) {
+	t.Parallel()
 	cluster := newCluster(t, 2)
 	first := cluster.Hosts[0]
 	for name, c := range map[string]struct {
@@ -46,6 +48,7 @@ func TestNetworkIsChosenFromWhatWorks(t *testing.T) {
 }
 
 func TestThisMachinesOwnNameNeedsNoSSH(t *testing.T) {
+	t.Parallel()
 	hosts := newCluster(t, 1).Hosts
 	list := writeFile(t, "hosts", "HOST1 slots=2\n"+hosts[0].Address+"\n")
 	launch{prefix: hosts[0].Prefix()}.start(t, "--hostfile", list, "--ssh-command", "false", "printenv", "RANK").exits(0).printedLines("0", "1", "2")
@@ -53,6 +56,7 @@ func TestThisMachinesOwnNameNeedsNoSSH(t *testing.T) {
 
 // Gloo takes an interface's first address, which here leads nowhere.
 func TestGlooReachesAnAddressThatIsNotItsInterfacesFirst(t *testing.T) {
+	t.Parallel()
 	cluster := newCluster(t, 3)
 	hosts, python := cluster.Hosts, testenv.Python(t)
 	names := writeFile(t, "hosts", "127.0.0.1 localhost\n127.0.1.1 host1\n10.77.0.2 host2\n10.77.0.3 host3\n")

@@ -30,15 +30,18 @@ func trainsAgain(t *testing.T, s site, ranks int, flags ...string) {
 }
 
 func TestPyTorchOnOneHost(t *testing.T) {
+	t.Parallel()
 	testenv.Linux(t)
 	trainsAgain(t, site{t: t}, 2, "--standalone", "--nproc_per_node=2")
 }
 
 func TestPyTorchOnThreeHosts(t *testing.T) {
+	t.Parallel()
 	trainsAgain(t, site{t: t, cluster: newCluster(t, 3)}, 3)
 }
 
 func TestTheStoreOutlivesRankZeroAndIsNewForEachGroup(t *testing.T) {
+	t.Parallel()
 	if testing.Short() {
 		t.Skip("imports PyTorch")
 	}
