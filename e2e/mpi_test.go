@@ -49,7 +49,7 @@ func TestMPIProgramsFormOneWorld(t *testing.T) {
 		site{t: t, cluster: cluster}.start(launch{}, "-n", "3", "--map-by", "node", program).exits(0).
 			printedLines("0/3 sum 3, 2 here, app 0", "1/3 sum 3, 1 here, app 0", "2/3 sum 3, 2 here, app 0")
 		if prefix != "/usr" {
-			site{t, cluster, true}.start(launch{}, "-n", "2", prefix+"/bin/python", "-c", "from mpi4py import MPI; print(MPI.COMM_WORLD.allreduce(1))").
+			site{t, cluster, true}.start(launch{}, "-n", "2", prefix+"/bin/python", "-c", `import os; from mpi4py import MPI; os.write(1, b"%d\n" % MPI.COMM_WORLD.allreduce(1))`).
 				exits(0).printedLines("2", "2")
 		}
 	})

@@ -97,7 +97,7 @@ def save(*_):
     print(loader.stdout.readline().decode(), end="")
     sys.exit()
 signal.signal(signal.SIGTERM, save)
-print("ready")
+print("ready\n", end="")
 time.sleep(600)`)
 	wrapper := writeFile(t, "wrapper.sh", "trap 'exit 1' TERM\n"+python+" "+script+"\ntrue\n")
 	everyWay(t, func(_ *testing.T, s site) {

@@ -37,6 +37,7 @@ func everyWay(t *testing.T, test func(*testing.T, site)) {
 }
 
 // startNodes returns node 0, which has the other node's output and processes too.
+// Nothing keeps the two nodes' lines apart, so a program must write each in one piece.
 func (s site) startNodes(l launch, args ...string) (first *job) {
 	s.t.Helper()
 	l.dir = cmp.Or(l.dir, s.t.TempDir())

@@ -44,8 +44,11 @@ func TestPowerOffEndsProcessesAndRestoreBoots(t *testing.T) {
 	c := New(t, 1)
 	h := c.Hosts[0]
 	c.wantOutput("host1", "setsid sleep 600 >/dev/null 2>&1 &", "")
-	if len(h.Processes()) == 0 {
-		t.Fatal("the detached process is not listed")
+	// In the middle of its exec, a process has no command line.
+	for deadline := time.Now().Add(patience); len(h.Processes()) == 0; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the detached process is not listed")
+		}
 	}
 	h.PowerOff()
 	if out, err := c.ssh("host1", "true", "-o", "ConnectTimeout=1"); err == nil {
