@@ -9,7 +9,7 @@ import sys
 import numpy
 import torch
 
-own = ("POLAUNCH_", "TORCHELASTIC_", "MASTER_PORT")
+own = ("POLAUNCH_", "TORCHELASTIC_", "MASTER_PORT", "PMIX_NAMESPACE", "PMIX_SERVER_", "OMPI_MCA_btl_", "OMPI_MCA_osc_")
 same = {
     "argv": sys.argv,
     "main": [__name__, __file__, __spec__, sys.modules["__main__"].__file__, sys.path],
