@@ -36,9 +36,14 @@ func (t *attempt) serveMPI() (err error) {
 	if a.addr.IsLoopback() {
 		ranks = len(t.Plan.Instances)
 	}
+	network := ""
+	if a.addr.Is4() {
+		network = address.InterfaceOf(a.host, a.addr)
+	}
 	t.world = mpi.New(t.ctx, mpi.Config{
 		Plan: t.Plan, Host: t.Host, Hostnames: t.Hostnames, OneMachine: a.addr.IsLoopback(), Program: a.program,
 		Oversubscribed: ranks > t.cores,
+		Interface:      network,
 		Dir:            sharedDir(cmp.Or(a.scratch, "polaunch-"+rand.Text())),
 		Name:           fmt.Sprintf("polaunch-%.16x", a.job.Secret.Key(fmt.Sprint("mpi ", t.Attempt))),
 		Fence: func(rank int, f control.Fence) error {
@@ -72,13 +77,9 @@ func (in *instance) openPMI() (*os.File, error) {
 
 // withMPI adds the variables of MPI to an instance's, beneath the user's settings of the libraries.
 func (in *instance) withMPI(base, extra []string) []string {
-	t, a := in.attempt, in.attempt.agent
+	t := in.attempt
 	if t.world == nil {
 		return base
 	}
-	network := ""
-	if a.addr.Is4() {
-		network = address.InterfaceOf(a.host, a.addr)
-	}
-	return slices.Concat(t.world.Defaults(slices.Concat(base, extra), network), base, t.world.Variables(in.Index, pmiFD, t.pmix))
+	return slices.Concat(t.world.Defaults(slices.Concat(base, extra)), base, t.world.Variables(in.Index, pmiFD, t.pmix))
 }

@@ -36,8 +36,7 @@ func (w *World) Variables(rank, fd int, server net.Addr) []string {
 }
 
 // Defaults returns the libraries' settings that the user's own beat.
-// Network, if set, is the interface that reaches the other hosts.
-func (w *World) Defaults(given []string, network string) []string {
+func (w *World) Defaults(given []string) []string {
 	// Without these, Open MPI 4 takes itself to be alone, and MPICH 5 will not choose between the protocols.
 	env := []string{"OMPI_MCA_schizo=ompi", "OMPI_MCA_pmix=^s1,s2,cray,flux,isolated", "MPIR_CVAR_PMI_VERSION=1"}
 	// Binding is the launcher's business. Told so, Open MPI 4 does not scan the machine in every rank.
@@ -48,13 +47,15 @@ func (w *World) Defaults(given []string, network string) []string {
 	if w.Oversubscribed {
 		env = append(env, "OMPI_MCA_mpi_oversubscribe=1")
 	}
-	if network != "" && !w.choosesNetwork(given) {
+	network := w.Interface
+	if network == "" {
+		return env
+	}
+	if !w.choosesNetwork(given) {
 		env = append(env, "OMPI_MCA_btl_tcp_if_include="+network)
 	}
-	if network != "" {
-		env = append(env, "FI_TCP_IFACE="+network)
-	}
-	if network != "" && onlyTCP(network) {
+	env = append(env, "FI_TCP_IFACE="+network)
+	if onlyTCP(network) {
 		env = append(env, "UCX_NET_DEVICES="+network)
 	}
 	return env

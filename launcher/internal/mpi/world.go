@@ -15,6 +15,7 @@ type Config struct {
 	Plan      plan.Plan
 	Host      int
 	Hostnames []string // by host
+	Interface string   // that reaches the other hosts, or empty
 	// OneMachine says that all hosts are this machine. To MPI they are then one node, as under mpirun.
 	OneMachine bool
 	// Oversubscribed says that this machine has more ranks than cores, so that a rank must yield while it waits.
