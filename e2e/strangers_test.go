@@ -19,6 +19,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/secret"
 	"github.com/polaunch/polaunch/internal/testenv"
 )
@@ -114,7 +115,7 @@ func tryWrongSecret(t *testing.T, address netip.AddrPort) {
 func TestIdleConnectionsDoNotUseUpAJobsFiles(t *testing.T) {
 	testenv.Linux(t)
 	l := launch{prefix: []string{"sh", "-c", `ulimit -n 1024; exec "$@"`, "sh"}}
-	j := l.stepper(t, "--max-restarts 1 --transport tcp", "-do hold")
+	j := l.stepper(t, "-v --max-restarts 1 --transport tcp", "-do hold")
 	j.prints("^holding")
 	for _, address := range j.listeners("tcp") {
 		for range 1100 {
@@ -127,6 +128,11 @@ func TestIdleConnectionsDoNotUseUpAJobsFiles(t *testing.T) {
 	}
 	j.strike(j.instancePID(0), syscall.SIGKILL) // so that the job needs new files and connections
 	j.prints("restarting")
+	// The kernel's table of descriptors doubles when it is full, and never shrinks.
+	status := must.Get(os.ReadFile(fmt.Sprintf("/proc/%d/status", j.agentPID("localhost"))))
+	if strings.Contains(string(status), "FDSize:\t1024") {
+		t.Error("the agent has had over half of its files open")
+	}
 	j.releaseHold()
 	j.endsUnbroken()
 }

@@ -5,12 +5,13 @@
 package broker
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"net"
-	"slices"
 	"strconv"
-	"sync/atomic"
 	"time"
+	_ "unsafe" // for go:linkname
 
 	"github.com/nats-io/nats-server/v2/server"
 
@@ -36,31 +37,32 @@ type Options struct {
 
 // Broker is a running server.
 type Broker struct {
-	server *server.Server
-	addr   *net.TCPAddr
+	server   *server.Server
+	listener net.Listener
 }
+
+// serve is what the server does with a connection that it has accepted. Its own loop accepts without
+// bound, so that a burst of strangers would take all of the process's descriptors. It exports no way to
+// replace that loop, other than a pipe that would copy every byte once more.
+//
+//go:linkname serve github.com/nats-io/nats-server/v2/server.(*Server).createClient
+func serve(*server.Server, net.Conn) *struct{}
 
 // Start returns a server that is accepting connections.
 func Start(o Options) (*Broker, error) {
+	logins := &logins{user: o.Secret.NATSUser()}
 	options := &server.Options{
-		Host:          o.Host,
-		Port:          o.Port,
-		Nkeys:         []*server.NkeyUser{{Nkey: o.Secret.NATSUser()}},
-		NoSigs:        true,
-		MaxConn:       fdlimit.Limit() / 2,
-		AuthTimeout:   handshakeTimeout.Seconds(),
-		WriteDeadline: patience,
-		PingInterval:  patience,
+		DontListen:                 true,
+		CustomClientAuthentication: logins,
+		AlwaysEnableNonce:          true,
+		NoSigs:                     true,
+		AuthTimeout:                handshakeTimeout.Seconds(),
+		WriteDeadline:              patience,
+		PingInterval:               patience,
 
 		// A client that is pinged before its login is answered, as after a stall, gives up.
 		DisableShortFirstPing: true,
 		NoSystemAccount:       true,
-	}
-	if o.Host == "" {
-		options.Host = "127.0.0.1"
-	}
-	if o.Port == 0 {
-		options.Port = server.RANDOM_PORT
 	}
 	if o.TLS {
 		options.TLSConfig, options.TLSTimeout = o.Secret.TLS(), handshakeTimeout.Seconds()
@@ -69,55 +71,28 @@ func Start(o Options) (*Broker, error) {
 	if err != nil {
 		return nil, fmt.Errorf("configure the NATS server: %w", err)
 	}
-	var log fatalLog
-	s.SetLogger(&log, false, false)
-	s.Start() // binds before it returns, so there is nothing to poll for
-	addr, ok := s.Addr().(*net.TCPAddr)
-	if !ok {
-		s.Shutdown()
-		where := net.JoinHostPort(options.Host, strconv.Itoa(o.Port))
-		return nil, fmt.Errorf("start the NATS server on %s: %v", where, log.last.Load())
+	config := net.ListenConfig{KeepAlive: -1} // see patience
+	listener, err := config.Listen(context.Background(), "tcp", net.JoinHostPort(cmp.Or(o.Host, "127.0.0.1"), strconv.Itoa(o.Port)))
+	if err != nil {
+		return nil, fmt.Errorf("start the NATS server: %w", err)
 	}
-	go evictStrangers(s)
-	return &Broker{s, addr}, nil
-}
-
-// evictStrangers does for the server, which has no hook for new connections, what
-// [fdlimit.Pending] does for other listeners. It ends with the server.
-func evictStrangers(s *server.Server) {
-	for ; s.Running(); time.Sleep(100 * time.Millisecond) {
-		if s.NumClients() <= 2*fdlimit.Share() {
-			continue
-		}
-		all, err := s.Connz(&server.ConnzOptions{Username: true, Limit: fdlimit.Limit()}) // oldest first
-		if err != nil {
-			continue
-		}
-		strangers := slices.DeleteFunc(all.Conns, func(c *server.ConnInfo) bool { return c.AuthorizedUser != "" })
-		for _, c := range strangers[:max(len(strangers)-fdlimit.Share(), 0)] {
-			_ = s.DisconnectClientByID(c.Cid)
-		}
-	}
+	s.Start()
+	go fdlimit.Accept(listener, func(conn net.Conn) {
+		logins.await(conn)
+		go serve(s, conn)
+	})
+	return &Broker{s, listener}, nil
 }
 
 // Addr returns the bound address.
-func (b *Broker) Addr() *net.TCPAddr { return b.addr }
+func (b *Broker) Addr() *net.TCPAddr { return b.listener.Addr().(*net.TCPAddr) }
 
 // URL returns the bound address in the form that a NATS client dials.
-func (b *Broker) URL() string { return "nats://" + b.addr.String() }
+func (b *Broker) URL() string { return "nats://" + b.Addr().String() }
 
 // Close disconnects all clients and frees the port.
 func (b *Broker) Close() {
+	_ = b.listener.Close()
 	b.server.Shutdown()
 	b.server.WaitForShutdown()
 }
-
-// fatalLog keeps the server's fatal message, the only place where it reports a failed bind.
-type fatalLog struct{ last atomic.Value }
-
-func (l *fatalLog) Fatalf(format string, args ...any) { l.last.Store(fmt.Sprintf(format, args...)) }
-func (*fatalLog) Noticef(string, ...any)              {}
-func (*fatalLog) Warnf(string, ...any)                {}
-func (*fatalLog) Errorf(string, ...any)               {}
-func (*fatalLog) Debugf(string, ...any)               {}
-func (*fatalLog) Tracef(string, ...any)               {}

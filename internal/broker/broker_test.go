@@ -1,12 +1,17 @@
 package broker
 
 import (
+	"io"
+	"net"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/polaunch/polaunch/internal/fdlimit"
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/secret"
 )
 
@@ -56,5 +61,35 @@ func TestBusyPortIsNamed(t *testing.T) {
 	_, err := Start(Options{Secret: secret.New(), Port: addr.Port})
 	if err == nil || !strings.Contains(err.Error(), addr.String()) || !strings.Contains(err.Error(), "in use") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestStrangersDisplaceOnlyStrangers(t *testing.T) {
+	var limit syscall.Rlimit
+	must.Do(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
+	must.Do(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 256, Max: limit.Max}))
+	defer func() { must.Do(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)) }()
+	for _, encrypt := range []bool{false, true} {
+		job := secret.New()
+		b := start(t, Options{Secret: job, TLS: encrypt})
+		options := []nats.Option{job.NATSOption(), nats.NoReconnect(), nats.Timeout(time.Minute)}
+		if encrypt {
+			options = append(options, nats.Secure(job.TLS()))
+		}
+		member := must.Get(nats.Connect(b.URL(), options...))
+		defer member.Close()
+		var strangers []net.Conn
+		for range fdlimit.Share() + 1 {
+			conn := must.Get(net.Dial("tcp", b.Addr().String()))
+			defer conn.Close()
+			strangers = append(strangers, conn)
+		}
+		must.Do(t, strangers[0].SetReadDeadline(time.Now().Add(handshakeTimeout/2)))
+		if _, err := io.ReadAll(strangers[0]); err != nil {
+			t.Errorf("TLS %v: the oldest stranger is still connected: %v", encrypt, err)
+		}
+		if err := member.Flush(); err != nil {
+			t.Errorf("TLS %v: the member was displaced: %v", encrypt, err)
+		}
 	}
 }

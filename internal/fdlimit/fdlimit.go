@@ -46,22 +46,29 @@ func (p *Pending) Add(conn io.Closer) (done func()) {
 	}
 }
 
+// Accept calls take for each connection, until the listener is closed.
+func Accept(listener net.Listener, take func(net.Conn)) {
+	for {
+		switch conn, err := listener.Accept(); {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil:
+			time.Sleep(10 * time.Millisecond) // for a free descriptor
+		default:
+			take(conn)
+		}
+	}
+}
+
 // Serve gives each connection a goroutine that runs serve, until the listener is closed.
 // The connection is [Pending] until serve calls loggedIn, or returns.
 func Serve(listener net.Listener, serve func(conn net.Conn, loggedIn func())) {
 	var pending Pending
-	for {
-		conn, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil {
-			time.Sleep(10 * time.Millisecond) // for a free descriptor
-			continue
-		}
+	Accept(listener, func(conn net.Conn) {
 		done := pending.Add(conn)
 		go func() {
 			defer done()
 			serve(conn, done)
 		}()
-	}
+	})
 }

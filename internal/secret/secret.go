@@ -45,13 +45,15 @@ func (s Secret) Key(purpose string) []byte {
 // NATSOption makes a NATS client prove that it has the secret, by signing the
 // server's challenge.
 func (s Secret) NATSOption() nats.Option {
-	pair := s.nkey()
-	return nats.Nkey(must.Get(pair.PublicKey()), pair.Sign)
+	return func(o *nats.Options) error { // the key costs a millisecond, and most instances never connect
+		pair := s.nkey()
+		return nats.Nkey(must.Get(pair.PublicKey()), pair.Sign)(o)
+	}
 }
 
-// NATSUser returns the public nkey that a server must admit.
-func (s Secret) NATSUser() string {
-	return must.Get(s.nkey().PublicKey())
+// NATSUser returns the public key whose signature a server must admit.
+func (s Secret) NATSUser() nkeys.KeyPair {
+	return must.Get(nkeys.FromPublicKey(must.Get(s.nkey().PublicKey())))
 }
 
 // nkey, like all that derives from a 32-byte key, fails for no value of it.

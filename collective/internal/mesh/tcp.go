@@ -9,7 +9,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
-	"time"
 
 	"github.com/polaunch/polaunch/internal/fdlimit"
 )
@@ -35,18 +34,12 @@ func (*TCP) Window() int { return 0 }
 func (t *TCP) Listen(_ context.Context, to Receiver) error {
 	t.to.Store(&to)
 	t.readers.Go(func() {
-		for {
-			conn, err := t.Listener.Accept()
-			if errors.Is(err, net.ErrClosed) {
-				return
-			}
-			if err != nil { // out of descriptors, perhaps because of strangers
-				time.Sleep(10 * time.Millisecond)
-			} else if t.sockets.add(conn) {
+		fdlimit.Accept(t.Listener, func(conn net.Conn) {
+			if t.sockets.add(conn) {
 				loggedIn := t.pending.Add(conn)
 				t.readers.Go(func() { t.serve(conn, to, loggedIn) })
 			}
-		}
+		})
 	})
 	return nil
 }
