@@ -104,6 +104,19 @@ func TestOpenMPIYieldsOnlyWhenRanksOutnumberCores(t *testing.T) {
 	})
 }
 
+func TestMPIRanksShareOneScanOfTheMachine(t *testing.T) {
+	t.Parallel()
+	withEachMPI(t, func(t *testing.T, prefix, program string) {
+		if prefix == "/usr" {
+			t.Skip("the system's library may come without lstopo")
+		}
+		j := isolated(t).start(t, "-n", "2", "-x", "HWLOC_COMPONENTS_VERBOSE=1", program).exits(0)
+		if said := j.stderr.String(); !strings.Contains(said, "components: xml") || strings.Contains(said, "components: linux") {
+			t.Error("a rank scans the machine itself")
+		}
+	})
+}
+
 func TestMPIUnderSlurm(t *testing.T) {
 	t.Parallel()
 	withEachMPI(t, func(t *testing.T, _, program string) {

@@ -2,16 +2,20 @@ package agent
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/polaunch/polaunch/launcher/internal/address"
 	"github.com/polaunch/polaunch/launcher/internal/control"
+	"github.com/polaunch/polaunch/launcher/internal/environ"
 	"github.com/polaunch/polaunch/launcher/internal/mpi"
+	"github.com/polaunch/polaunch/launcher/internal/proc"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 
@@ -51,6 +55,7 @@ func (t *attempt) serveMPI() (err error) {
 			return err
 		},
 		Notice: func(rank int, text string) { t.launcher.Notify(from(rank, control.Notice{Text: text})) },
+		Lstopo: t.lstopo,
 		Abort: func(rank int) {
 			t.each(func(in *instance) {
 				if in.Index == rank {
@@ -61,6 +66,33 @@ func (t *attempt) serveMPI() (err error) {
 	})
 	t.pmix, err = t.world.ListenPMIx()
 	return err
+}
+
+// scanTimeout is when the ranks are left to scan the machine for themselves.
+const scanTimeout = 10 * time.Second
+
+func (t *attempt) lstopo(rank int, args ...string) bool {
+	a, pid := t.agent, 0
+	t.each(func(in *instance) {
+		if in.Index == rank {
+			pid = in.pid
+		}
+	})
+	path, err := mpi.FindLstopo(pid)
+	if err != nil {
+		return false
+	}
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return false
+	}
+	defer null.Close()
+	ctx, cancel := context.WithTimeout(t.ctx, scanTimeout)
+	defer cancel()
+	status, err := a.reaper.Run(ctx, proc.Command{
+		Path: path, Args: append([]string{path}, args...), Env: environ.Merge(a.env, a.program.Extra), Files: []*os.File{null, null, null}, Tied: true,
+	})
+	return err == nil && status == 0
 }
 
 // openPMI returns the instance's end of its PMI-1 socket.

@@ -18,7 +18,7 @@ func (a *agent) checkPython() error {
 	}
 	for which, c := range a.program.Commands {
 		env := environ.Merge(a.env, a.program.Extra, c.Env)
-		if err := python.Check(a.reaper, proc.Command{Path: a.paths[which], Args: c.Args, Env: env, Tied: true}); err != nil {
+		if err := python.Check(a.ctx, a.reaper, proc.Command{Path: a.paths[which], Args: c.Args, Env: env, Tied: true}); err != nil {
 			return fault.Inputf("%s: %w", a.program.NeedsPackage, err)
 		}
 	}

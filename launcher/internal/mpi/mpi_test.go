@@ -24,6 +24,7 @@ func newWorld(ctx context.Context, t *testing.T) *World {
 	return New(ctx, Config{
 		Plan: placed("a,b", 4, false), Hostnames: []string{"a", "b"}, Name: "secret", Dir: filepath.Join(t.TempDir(), "mpi"),
 		Fence: func(int, control.Fence) error { return nil }, Abort: func(int) {}, Notice: func(int, string) {},
+		Lstopo: func(int, ...string) bool { return false },
 	})
 }
 

@@ -73,6 +73,9 @@ func (w *World) answerPMI(rank int, words map[string]string) (reply string) {
 		if words["key"] == "PMI_process_mapping" {
 			return "get_result rc=0 value=" + processMapping(w.nodes)
 		}
+		if words["key"] == "PMI_hwloc_xmlfile" && w.topologyFile(rank) != "" {
+			return "get_result rc=0 value=" + w.topologyFile(rank)
+		}
 		if value, found := w.get("pmi "+words["key"], false); found {
 			return "get_result rc=0 value=" + string(value)
 		}

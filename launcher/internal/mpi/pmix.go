@@ -10,6 +10,7 @@ import (
 	"io"
 	"math"
 	"net"
+	"os"
 	"slices"
 	"strings"
 
@@ -159,6 +160,9 @@ func (w *World) jobData(rank int) buffer {
 		pair("pmix.appnum", w.Program.CommandOf(rank))
 	if w.Oversubscribed { // Open MPI 5 takes the key for true, whatever its value
 		b = b.pair("pmix.ndosub", true)
+	}
+	if xml, err := os.ReadFile(w.topologyFile(rank)); err == nil {
+		b = b.pair("pmix.hwlocxml2", string(xml))
 	}
 	for _, in := range w.nodes.Instances {
 		b = b.pair("pmix.pblob", buffer(nil).item().uint32(uint32(in.Index)).

@@ -30,6 +30,8 @@ type Config struct {
 	Fence func(rank int, f control.Fence) error
 	// Abort kills a rank that has called MPI_Abort, which MPICH would otherwise let run on.
 	Abort func(rank int)
+	// Lstopo runs hwloc's scanner for a rank, and reports whether there is one and it succeeded.
+	Lstopo func(rank int, args ...string) bool
 	// Notice tells the user what a rank does that cannot work.
 	Notice func(rank int, text string)
 }
@@ -42,6 +44,8 @@ type World struct {
 	makeDir func() error
 	// siteFiles says, by path, whether a file of Open MPI's names a network. Each is read once, and not for each rank.
 	siteFiles sync.Map
+	scan      sync.Once
+	topology  string
 
 	mu      sync.Mutex
 	values  map[string][]byte

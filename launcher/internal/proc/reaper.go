@@ -78,6 +78,26 @@ func (r *Reaper) Start(c Command, watch func(syscall.WaitStatus)) (pid int, err 
 	return pid, nil
 }
 
+// Run starts a process and waits for its end. It kills one that outlasts the context.
+func (r *Reaper) Run(ctx context.Context, c Command) (syscall.WaitStatus, error) {
+	ended := make(chan syscall.WaitStatus, 1)
+	pid, err := r.Start(c, func(status syscall.WaitStatus) {
+		if Ended(status) {
+			ended <- status
+		}
+	})
+	if err != nil {
+		return 0, err
+	}
+	select {
+	case status := <-ended:
+		return status, nil
+	case <-ctx.Done():
+		r.SignalGroup(pid, syscall.SIGKILL)
+		return 0, ctx.Err()
+	}
+}
+
 // Adopt is Start for the leader of a new group that a descendant forks, and leaves an orphan.
 // Nobody is reaped while fork runs, so its end cannot be missed.
 func (r *Reaper) Adopt(fork func() (int, error), watch func(syscall.WaitStatus)) (pid int, err error) {

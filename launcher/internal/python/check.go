@@ -1,12 +1,12 @@
 package python
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/polaunch/polaunch/internal/memfile"
 	"github.com/polaunch/polaunch/launcher/internal/proc"
@@ -38,7 +38,7 @@ if os.getenv("POLAUNCH_TORCH_BACKEND") and os.getenv("TORCH_DEVICE_BACKEND_AUTOL
 `
 
 // Check makes sure that the interpreter of a command, if it names one, can use the package.
-func Check(reaper *proc.Reaper, c proc.Command) error {
+func Check(ctx context.Context, reaper *proc.Reaper, c proc.Command) error {
 	interpreter, _, ok := Split(c.Args)
 	if !ok {
 		return nil
@@ -49,16 +49,8 @@ func Check(reaper *proc.Reaper, c proc.Command) error {
 	}
 	defer output.Close()
 	c.Args, c.Files = slices.Concat(interpreter, []string{"-c", check}), []*os.File{output, output, output}
-	ended := make(chan syscall.WaitStatus, 1)
-	if _, err := reaper.Start(c, func(status syscall.WaitStatus) {
-		if proc.Ended(status) {
-			ended <- status
-		}
-	}); err != nil {
+	if status, err := reaper.Run(ctx, c); err != nil || status == 0 {
 		return err
-	}
-	if <-ended == 0 {
-		return nil
 	}
 	return fmt.Errorf("%s", strings.TrimSpace(lastOutput(output)))
 }
