@@ -21,6 +21,9 @@ func findDialect(head []byte, o Options) dialect {
 	if bytes.Count(head, []byte("\r")) > 2*bytes.Count(head, []byte("\n")) {
 		best.lineEnd = '\r'
 	}
+	if !bytes.ContainsAny(head, "\t;| ") {
+		return best
+	}
 	separators := []string{"\t", ";", ",", "|", aligned, spaces}
 	first, _, _ := bytes.Cut(head, []byte{best.lineEnd})
 	if o.Plain || slices.ContainsFunc(o.Names, func(name string) bool { return fold(name) == fold(string(first)) }) {
