@@ -1,8 +1,6 @@
 package device
 
-import (
-	"github.com/polaunch/polaunch/replica"
-)
+import "github.com/polaunch/polaunch/replica"
 
 // Inputs is room for the samples of one call.
 type Inputs struct {

@@ -9,10 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/polaunch/polaunch/internal/synced"
-
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/safetensors"
+	"github.com/polaunch/polaunch/internal/synced"
 	"github.com/polaunch/polaunch/worker/internal/checkpoint"
 	"github.com/polaunch/polaunch/worker/internal/config"
 	"github.com/polaunch/polaunch/worker/internal/models"

@@ -11,12 +11,11 @@ import (
 	"os"
 	"slices"
 
-	"github.com/polaunch/polaunch/internal/synced"
-
 	"github.com/polaunch/polaunch/collective"
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/kernel"
 	"github.com/polaunch/polaunch/internal/safetensors"
+	"github.com/polaunch/polaunch/internal/synced"
 	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )

@@ -11,9 +11,8 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/polaunch/polaunch/internal/synced"
-
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/synced"
 )
 
 const (

@@ -5,9 +5,7 @@
 // travel to the instance that writes the reports.
 package trace
 
-import (
-	"time"
-)
+import "time"
 
 // Phase is what a replica spends time on.
 type Phase uint8
