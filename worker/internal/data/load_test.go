@@ -14,6 +14,7 @@ import (
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/must"
+	"github.com/polaunch/polaunch/internal/synced"
 )
 
 // write saves files, given as name then content, in one folder, and returns the first one's path.
@@ -142,6 +143,18 @@ const (
 	idxImages = "\x00\x00\x08\x03\x00\x00\x00\x02\x00\x00\x00\x03\x00\x00\x00\x03" + "\x00\x00\x00\x00\x00\x00\x00\x33\xff" + "\x66\x00\x00\x00\x00\x00\x00\x00\x00"
 	idxLabels = "\x00\x00\x08\x01\x00\x00\x00\x02\x01\x00"
 )
+
+func TestLabelsAreFoundInASyncedCopy(t *testing.T) {
+	folder := synced.Folder{Original: filepath.Join(t.TempDir(), "absent"), Copy: filepath.Dir(write(t, "images", idxImages, "labels", idxLabels))}
+	for _, variable := range folder.Variables() {
+		name, value, _ := strings.Cut(variable, "=")
+		t.Setenv(name, value)
+	}
+	train, _ := mustLoad(t, Spec{Train: filepath.Join(folder.Original, "images")})
+	if got := show(train); !strings.HasSuffix(got, " [1 0]") {
+		t.Errorf("got %s, want the labels [1 0]", got)
+	}
+}
 
 func TestImagesAreDividedBy255(t *testing.T) {
 	train, _ := mustLoad(t, Spec{Train: write(t, "t10k-images-idx3-ubyte", idxImages, "t10k-labels-idx1-ubyte.gz", idxLabels)})

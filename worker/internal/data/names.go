@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/synced"
 )
 
 // labelWords returns what the labels are called where the features are called word.
@@ -46,7 +47,7 @@ func labelsBeside(path string) (string, bool) {
 	names := labelNames(base)
 	for _, name := range names {
 		for _, name := range []string{name, strings.TrimSuffix(name, ".gz"), name + ".gz"} {
-			if _, err := os.Stat(dir + name); err == nil {
+			if _, err := os.Stat(synced.Path(dir + name)); err == nil {
 				return dir + name, true
 			}
 		}

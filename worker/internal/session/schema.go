@@ -56,7 +56,7 @@ func (s *Session) hasCheckpoint(ctx context.Context) bool {
 
 // InitSchema reads the schema.json beside model.init, if there is one.
 func InitSchema(cfg *config.Config) (stored models.Stored, err error) {
-	weights, err := filepath.EvalSymlinks(cfg.Model.Init)
+	weights, err := filepath.EvalSymlinks(synced.Path(cfg.Model.Init))
 	if cfg.Model.Init == "" || err != nil { // Loading the weights says what is wrong.
 		return stored, nil
 	}
