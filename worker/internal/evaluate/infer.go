@@ -3,8 +3,6 @@ package evaluate
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"io"
 	"path/filepath"
@@ -62,7 +60,6 @@ func Infer(ctx context.Context, s *session.Session, module *models.Module, share
 // loadTrained loads a run's model.safetensors, and gives the leader that file's SHA-256.
 func (e *Evaluator) loadTrained(ctx context.Context) (hash string, err error) {
 	var file *io.SectionReader
-	sum := sha256.New()
 	if e.Leader() {
 		from, err := e.In.ReadFolder(ctx, e.From)
 		if err != nil {
@@ -72,10 +69,10 @@ func (e *Evaluator) loadTrained(ctx context.Context) (hash string, err error) {
 		if err != nil {
 			return "", err
 		}
-		if _, err := io.Copy(sum, r); err != nil {
+		if hash, err = record.HashWeights(r); err != nil {
 			return "", err
 		}
-		file, hash = io.NewSectionReader(r, 0, r.Size()), hex.EncodeToString(sum.Sum(nil))
+		file = io.NewSectionReader(r, 0, r.Size())
 		summary, err := session.ReadSummary(from)
 		if err = cmp.Or(err, summary.CheckWeights(e.From, hash)); err != nil {
 			return "", err

@@ -1,8 +1,6 @@
 package inspect
 
 import (
-	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -21,14 +19,7 @@ func (s printer) run(dir string) error {
 		summary record.Summary
 	)
 	if err := readIfPresent(dir, record.MetricsFile, func(r io.Reader) error {
-		for step, err := range record.Steps(r) {
-			if err == nil {
-				last = step
-			} else if !errors.Is(err, record.ErrDamaged) {
-				return err
-			}
-		}
-		return nil
+		return record.EachSound(record.Steps(r), func(step record.Step) { last = step })
 	}); err != nil {
 		return err
 	}
@@ -84,11 +75,11 @@ func (s printer) weights(dir, want string) error {
 		return nil
 	}
 	return readIfPresent(dir, record.WeightsFile, func(r io.Reader) error {
-		sum := sha256.New()
-		if _, err := io.Copy(sum, r); err != nil {
+		got, err := record.HashWeights(r)
+		if err != nil {
 			return err
 		}
-		if got := fmt.Sprintf("%x", sum.Sum(nil)); got != want {
+		if got != want {
 			s.row("weights sha256", want+", but "+record.WeightsFile+" has changed to "+got)
 		} else {
 			s.row("weights sha256", want+" (verified)")

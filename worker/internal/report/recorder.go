@@ -1,7 +1,6 @@
 package report
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -192,14 +191,5 @@ func (r *Recorder) Finish(result Result) error {
 }
 
 func readLines[T any](folder *instance.Folder, name string, parse func(io.Reader) iter.Seq2[T, error], use func(T)) error {
-	return readIfPresent(folder, name, func(r io.Reader) error {
-		for line, err := range parse(r) {
-			if err == nil {
-				use(line)
-			} else if !errors.Is(err, record.ErrDamaged) {
-				return err
-			}
-		}
-		return nil
-	})
+	return readIfPresent(folder, name, func(r io.Reader) error { return record.EachSound(parse(r), use) })
 }

@@ -3,9 +3,6 @@ package trained
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 
@@ -75,12 +72,12 @@ func (r run) readWeights(d device.Device, weights []replica.Weight) error {
 		return fault.Mark(fault.Input, err)
 	}
 	defer file.Close()
-	sum := sha256.New()
-	size, err := io.Copy(sum, file)
-	if err = cmp.Or(err, summary.CheckWeights(r.dir, fmt.Sprintf("%x", sum.Sum(nil)))); err != nil {
+	hash, err := record.HashWeights(file)
+	info, errStat := file.Stat()
+	if err = cmp.Or(err, errStat, summary.CheckWeights(r.dir, hash)); err != nil {
 		return err
 	}
-	f, err := safetensors.NewFile(file, size)
+	f, err := safetensors.NewFile(file, info.Size())
 	if err != nil {
 		return fault.Inputf("%s: %w", file.Name(), err)
 	}

@@ -67,13 +67,25 @@ func (e Evaluation) AppendLine(line []byte) []byte {
 // Steps yields the lines of metrics.jsonl. A null loss is NaN.
 func Steps(r io.Reader) iter.Seq2[Step, error] { return lines(r, Step{Loss: math.NaN()}) }
 
-// Evaluations yields the lines of evaluations.jsonl.
+// Evaluations yields the lines of evaluations.jsonl or validation.jsonl.
 func Evaluations(r io.Reader) iter.Seq2[Evaluation, error] { return lines(r, Evaluation{}) }
 
 // ErrDamaged marks a line that is not JSON. The lines after it are still read.
 var ErrDamaged = errors.New("damaged")
 
-// UpTo measures the lines of either file up to a step, and returns the step of the last of them, or -1.
+// EachSound passes lines to use, and skips those that are damaged.
+func EachSound[T any](lines iter.Seq2[T, error], use func(T)) error {
+	for line, err := range lines {
+		if err == nil {
+			use(line)
+		} else if !errors.Is(err, ErrDamaged) {
+			return err
+		}
+	}
+	return nil
+}
+
+// UpTo measures the lines of any of these files up to a step, and returns the step of the last of them, or -1.
 // A damaged line, even one whose step has changed, stays if a sound one follows, and otherwise goes.
 func UpTo(r io.Reader, step int) (size int64, last int, err error) {
 	in, read := bufio.NewReaderSize(r, longestLine), int64(0)

@@ -1,6 +1,8 @@
 package record
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -100,6 +102,13 @@ func Speed(rate float64) string {
 		return humanize.Comma(int64(rate))
 	}
 	return strconv.FormatFloat(rate, 'g', 3, 64)
+}
+
+// HashWeights returns what a summary records of the model.safetensors in r.
+func HashWeights(r io.Reader) (string, error) {
+	sum := sha256.New()
+	_, err := io.Copy(sum, r)
+	return hex.EncodeToString(sum.Sum(nil)), err
 }
 
 // CheckWeights refuses the weights in the run's folder dir unless they have the hash that the summary
