@@ -36,10 +36,10 @@ func paths(w io.Writer, a, b string) (bool, error) {
 	if left.kind != right.kind {
 		return false, fmt.Errorf("%s is %s and %s is %s; give two of a kind", a, left.kind, b, right.kind)
 	}
-	if left.kind == aFile {
+	switch left.kind {
+	case aFile:
 		return section(w, "tensors", func() (result, error) { return weights(a, b) })
-	}
-	if left.kind == aDump {
+	case aDump:
 		return section(w, "dump", func() (result, error) { return dumps(left, right) })
 	}
 	return runs(w, left, right)
@@ -79,9 +79,9 @@ func agrees(format string, args ...any) result  { return result{true, fmt.Sprint
 func differs(format string, args ...any) result { return result{false, fmt.Sprintf(format, args...)} }
 
 func section(w io.Writer, title string, compare func() (result, error)) (bool, error) {
-	v, err := compare()
+	r, err := compare()
 	if err == nil {
-		fmt.Fprintf(w, "%s: %s\n", title, v.text)
+		fmt.Fprintf(w, "%s: %s\n", title, r.text)
 	}
-	return v.equal, err
+	return r.equal, err
 }

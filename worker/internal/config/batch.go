@@ -49,7 +49,7 @@ func (c *Config) describeReplicas(s Source) string {
 	case s.Custom && s.Replicas == s.Instances: // A program cannot tell which flag made them so.
 	case s.Replicas != 0:
 		origin = "--num-replicas"
-	case c.given.Get("replication_factor") != nil:
+	case c.Given("replication_factor"):
 		origin = "replication_factor, " + c.Origin("replication_factor")
 	case s.Instances == 0:
 		origin = "the default"

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"math"
-	"slices"
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/replica/optimizer"
@@ -121,12 +120,11 @@ func (c *Config) resolveLength() error {
 		c.Steps = defaultSteps
 	}
 	for _, key := range []string{"every_steps", "averaging", "patience", "max_steps"} {
-		n := c.given.Get("early_stopping." + key)
 		switch {
-		case n == nil || c.StopsEarly():
+		case !c.Given("early_stopping."+key) || c.StopsEarly():
 		case !c.Validates():
 			return c.errorf("early_stopping.%s needs data.validation", key)
-		case slices.Contains([]string{"patience", "max_steps"}, key):
+		case key == "patience" || key == "max_steps":
 			return c.errorf("early_stopping.%s does not apply to a run whose length steps or epochs gives", key)
 		}
 	}

@@ -58,7 +58,7 @@ func (c *Config) Tables() []embedding.Table {
 // CheckTables checks a model's tables, which may be a program's own, with the embedding section.
 func (c *Config) CheckTables(tables []embedding.Table) error {
 	if len(tables) == 0 && c.Model.Type != Recommender {
-		if c.given.Get("embedding") != nil {
+		if c.Given("embedding") {
 			return c.errorf("embedding does not apply to a model with no tables")
 		}
 		return nil
@@ -87,7 +87,7 @@ func (c *Config) TableNotices(tables []embedding.Table) (notices []string) {
 		{"embedding.evict_every_steps", "a table's eviction_threshold",
 			slices.ContainsFunc(tables, func(t embedding.Table) bool { return t.EvictionThreshold > 0 })},
 	} {
-		if !option.acts && c.given.Get(option.key) != nil {
+		if !option.acts && c.Given(option.key) {
 			notices = append(notices, fmt.Sprintf("%s has no effect without %s", option.key, option.needs))
 		}
 	}
@@ -101,7 +101,7 @@ func (c *Config) checkRecommender() error {
 	if tables := c.given.Get("model.tables"); tables != nil {
 		for _, table := range tables.Children() {
 			// A name with nothing after it is a forgotten dim, unless --set is removing that table.
-			if key := "model.tables." + table.Key; !table.IsMap() && !strings.HasPrefix(table.Origin, "--set "+key+"=") {
+			if key := "model.tables." + table.Key; !table.IsMap() && !strings.HasPrefix(table.Origin, setFlag+key+"=") {
 				return c.checkTable(key, Table{})
 			}
 		}

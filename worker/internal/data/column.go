@@ -1,7 +1,6 @@
 package data
 
 import (
-	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -259,5 +258,5 @@ func (c *Column) describe(header bool) string {
 	if header {
 		return csvfile.Quote(c.Name)
 	}
-	return fmt.Sprint("column ", c.Name)
+	return "column " + c.Name
 }

@@ -20,7 +20,8 @@ func namedColumns(t table) (columns []int) {
 	return columns
 }
 
-func findColumns(t table, names []string) (columns []int, err error) {
+// FindColumns returns the index of each named column.
+func FindColumns(t table, names []string) (columns []int, err error) {
 	columns = make([]int, len(names))
 	for i, name := range names {
 		if columns[i], err = t.Column(name); err != nil {
@@ -34,8 +35,8 @@ func findColumns(t table, names []string) (columns []int, err error) {
 // The others become the schema's Columns, of which those that the config lists have their Kind.
 func (l *learner) chooseColumns(t table) (err error) {
 	names, all := t.Columns(), namedColumns(t)
-	ignored, errIgnored := findColumns(t, l.Ignore)
-	categories, errCategories := findColumns(t, l.Categorical)
+	ignored, errIgnored := FindColumns(t, l.Ignore)
+	categories, errCategories := FindColumns(t, l.Categorical)
 	if err := cmp.Or(errIgnored, errCategories); err != nil {
 		return err
 	}
@@ -57,7 +58,7 @@ func (l *learner) chooseColumns(t table) (err error) {
 		s.Features = len(all) - 1
 	case s.Chosen:
 		s.LabelAt = 0
-		l.at, err = findColumns(t, l.Chosen)
+		l.at, err = FindColumns(t, l.Chosen)
 	case len(all) != len(names)-all[0]:
 		err = fault.Inputf("%s: column %d has no name; name it or remove it", l.Path, all[0]+slices.Index(names[all[0]:], "")+1)
 	default:

@@ -62,7 +62,7 @@ func (j *journal) write(entries []entry) error {
 
 func (e entry) scalars() []scalar {
 	scalars := make([]scalar, 0, 4)
-	add := func(tag string, value float64) { scalars = append(scalars, scalar{Tag: tag, Value: value}) }
+	add := func(tag string, value float64) { scalars = append(scalars, scalar{tag, value}) }
 	if e.scores != nil {
 		for name, value := range e.scores.All() {
 			add(name, value)

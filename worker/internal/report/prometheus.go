@@ -25,7 +25,7 @@ type metric struct {
 // exporter answers Prometheus's scrapes of /metrics. It asks for no secret, and can only be read.
 type exporter struct {
 	http *http.Server
-	addr net.Addr
+	url  string // what to scrape
 	done chan struct{}
 }
 
@@ -48,7 +48,7 @@ func serveMetrics(addr string, figures func() []metric) (*exporter, error) {
 	}
 	s := &exporter{
 		http: &http.Server{Handler: mux, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, ConnState: admit},
-		addr: listener.Addr(), done: make(chan struct{}),
+		url:  "http://" + listener.Addr().String() + "/metrics", done: make(chan struct{}),
 	}
 	go func() {
 		defer close(s.done)
@@ -56,9 +56,6 @@ func serveMetrics(addr string, figures func() []metric) (*exporter, error) {
 	}()
 	return s, nil
 }
-
-// URL returns what to scrape.
-func (s *exporter) URL() string { return "http://" + s.addr.String() + "/metrics" }
 
 // Close frees the port.
 func (s *exporter) Close() {

@@ -60,7 +60,7 @@ func Start(options Options) (*Recorder, error) {
 		if r.exporter, err = serveMetrics(options.MetricsAddr, r.status.metrics); err != nil {
 			return nil, err
 		}
-		r.Note("serving metrics at " + r.exporter.URL())
+		r.Note("serving metrics at " + r.exporter.url)
 	}
 	stopped := make(chan struct{})
 	r.stop = func() { close(stopped) }

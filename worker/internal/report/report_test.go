@@ -149,7 +149,7 @@ func TestPrometheus(t *testing.T) {
 	must.Do(t, err)
 	must.Do(t, r.Step(record.Step{Step: 1, Loss: 2.5}))
 	must.Do(t, r.Evaluation(1, record.Scores{TestAccuracy: new(0.75)}))
-	response, err := http.Get(r.exporter.URL())
+	response, err := http.Get(r.exporter.url)
 	must.Do(t, err)
 	defer response.Body.Close()
 	body, _ := io.ReadAll(response.Body)

@@ -26,10 +26,10 @@ const (
 	statusStart      = 1
 )
 
-// scalar is one point of the curve named Tag.
+// scalar is one point of the curve named tag.
 type scalar struct {
-	Tag   string
-	Value float64
+	tag   string
+	value float64
 }
 
 // eventsFile names the events file of a writer that starts at the given time.
@@ -50,8 +50,8 @@ func appendStart(file []byte, at time.Time, firstStep int) []byte {
 func appendScalars(file []byte, at time.Time, step int, scalars []scalar) []byte {
 	summary, value := make([]byte, 0, 128), make([]byte, 0, 32)
 	for _, s := range scalars {
-		value = protowire.AppendString(protowire.AppendTag(value[:0], valueTag, protowire.BytesType), s.Tag)
-		value = protowire.AppendFixed32(protowire.AppendTag(value, valueSimple, protowire.Fixed32Type), math.Float32bits(float32(s.Value)))
+		value = protowire.AppendString(protowire.AppendTag(value[:0], valueTag, protowire.BytesType), s.tag)
+		value = protowire.AppendFixed32(protowire.AppendTag(value, valueSimple, protowire.Fixed32Type), math.Float32bits(float32(s.value)))
 		summary = protowire.AppendBytes(protowire.AppendTag(summary, summaryValue, protowire.BytesType), value)
 	}
 	return appendEvent(file, at, step, eventSummary, summary)

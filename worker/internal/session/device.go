@@ -104,14 +104,13 @@ func (s *Session) AgreeOnData(ctx context.Context, m models.Model) error {
 
 // Fingerprint identifies a data set, which may be nil.
 func Fingerprint(name string, set models.Dataset) instance.Fingerprint {
-	f := instance.Fingerprint{Name: name, Value: "absent"}
+	f := instance.Fingerprint{Name: name, Value: "absent", Source: PathOf(set)}
 	if set != nil {
 		f.Value = fmt.Sprint(set.Len(), " samples") // Checkpoints hold this text, so it cannot change.
 	}
 	if set, ok := set.(interface{ Fingerprint() string }); ok {
 		f.Value += ", fingerprint " + set.Fingerprint()
 	}
-	f.Source = PathOf(set)
 	return f
 }
 

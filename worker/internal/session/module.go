@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 
 	"github.com/polaunch/polaunch/internal/fault"
@@ -27,10 +26,8 @@ func (t *Task) FindModule(cfg *config.Config) (_ *models.Module, err error) {
 	if t.Resume && record.Has(t.Out, checkpoint.Root) {
 		run = t.Out
 	}
-	if kept := filepath.Join(t.Source.Abs(run), record.ModuleFolder, filepath.Base(path)); run != "" {
-		if _, err := os.Stat(kept); err == nil {
-			path = kept
-		}
+	if kept := filepath.Join(t.Source.Abs(run), record.ModuleFolder); run != "" && record.Has(kept, filepath.Base(path)) {
+		path = filepath.Join(kept, filepath.Base(path))
 	}
 	if t.ModuleFile, err = filepath.EvalSymlinks(path); err != nil {
 		return nil, cfg.Explain(fault.Inputf("model.file: %w", err))

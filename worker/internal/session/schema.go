@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/safetensors"
@@ -78,10 +77,10 @@ func hiddenWidths(path string) (widths []int) {
 	}
 	defer f.Close()
 	for {
-		i := slices.IndexFunc(f.Tensors, func(e safetensors.Entry) bool { return e.Name == fmt.Sprintf("layers.%d.bias", len(widths)) })
-		if i < 0 {
+		bias, ok := f.Lookup(fmt.Sprintf("layers.%d.bias", len(widths)))
+		if !ok {
 			return widths[:max(len(widths)-1, 0)]
 		}
-		widths = append(widths, f.Tensors[i].Len())
+		widths = append(widths, bias.Len())
 	}
 }

@@ -164,7 +164,7 @@ func describeData(set models.Dataset) string {
 	if path := session.PathOf(set); data.IsBuiltin(path) {
 		return text + " of the built-in UCI digits"
 	} else if path != "" {
-		return fmt.Sprintf("%s of %s", text, path)
+		return text + " of " + path
 	}
 	return text
 }

@@ -113,9 +113,9 @@ func (r *Reader) Number(column int) (float64, error) {
 	case !ok:
 		return math.NaN(), nil
 	case comma:
-		r.commaLine = r.Line()
+		r.commaLine = r.row.line
 	case r.form != "" && strings.Contains(text, "."):
-		r.pointLine = r.Line()
+		r.pointLine = r.row.line
 	}
 	if r.pointLine > 0 && r.commaLine > 0 {
 		other := map[NumberForm]string{decimalCommas: "a comma", thousandsPoints: "a comma or a thousands point"}[r.form]

@@ -99,9 +99,6 @@ func (r *Reader) scan() bool {
 	return false
 }
 
-// Name returns the file's name.
-func (r *Reader) Name() string { return r.file.Name }
-
 // Next moves to the next row. After it returns false, check Err.
 func (r *Reader) Next() bool {
 	width := len(r.names)
@@ -156,9 +153,6 @@ func (r *Reader) advance() bool {
 // Err returns what stopped Next, or nil at the end of a table with at least one row.
 func (r *Reader) Err() error { return r.err }
 
-// Line returns the line on which the current row starts.
-func (r *Reader) Line() int { return r.row.line }
-
 // EmptyLine returns the line of the first empty row that Next has passed over, or 0.
 func (r *Reader) EmptyLine() int { return r.emptyLine }
 
@@ -181,7 +175,7 @@ func (r *Reader) Errorf(column int, format string, args ...any) error {
 	if r.hasHeader && r.names[column] != "" {
 		name = Quote(r.names[column])
 	}
-	return fault.Inputf("%s:%d: column %s: %s", r.file.Name, r.Line(), name, fmt.Sprintf(format, args...))
+	return fault.Inputf("%s:%d: column %s: %s", r.file.Name, r.row.line, name, fmt.Sprintf(format, args...))
 }
 
 // Close releases the file.

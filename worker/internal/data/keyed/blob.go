@@ -100,7 +100,8 @@ func (src source) decode(w io.Writer) error {
 // rows reads a source's columns.
 type rows struct {
 	*csvfile.Reader
-	time    []int // one column or none
+	timed   bool
+	time    int
 	columns []int
 	most    []int64
 }
@@ -115,11 +116,11 @@ func (src source) open() (*rows, error) {
 		file.Close()
 		return nil, err
 	}
-	r := &rows{Reader: reader, most: make([]int64, len(src.Columns))}
+	r := &rows{Reader: reader, timed: src.Time != "", most: make([]int64, len(src.Columns))}
 	if !r.HasHeader() {
 		err = fault.Inputf("%s needs a header that names its columns", src.Path)
-	} else if r.columns, err = r.find(src.Columns...); err == nil && src.Time != "" {
-		r.time, err = r.find(src.Time)
+	} else if r.columns, err = data.FindColumns(r.Reader, src.Columns); err == nil && r.timed {
+		r.time, err = r.Column(src.Time)
 	}
 	if err != nil {
 		r.Close()
@@ -127,19 +128,9 @@ func (src source) open() (*rows, error) {
 	return r, err
 }
 
-func (r *rows) find(names ...string) (columns []int, err error) {
-	columns = make([]int, len(names))
-	for i, name := range names {
-		if columns[i], err = r.Column(name); err != nil {
-			return nil, err
-		}
-	}
-	return columns, nil
-}
-
 func (r *rows) appendRecord(record []int64) (_ []int64, err error) {
-	for _, column := range r.time {
-		seconds, err := parseTime(r.Reader, column)
+	if r.timed {
+		seconds, err := parseTime(r.Reader, r.time)
 		if err != nil {
 			return nil, err
 		}
