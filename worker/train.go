@@ -49,7 +49,7 @@ func Train(ctx context.Context, model Model, args []string) error {
 			return err
 		}
 		defer in.Close()
-		if err := adopt(ctx, in, &t); err != nil {
+		if err := completeTask(ctx, in, &t); err != nil {
 			return err
 		}
 		s, err := session.New(in, t, signals)
@@ -104,8 +104,8 @@ func join(ctx context.Context, t session.Task, args []string) (*instance.Instanc
 
 func digest(content []byte) string { return fmt.Sprintf("%.6x", sha256.Sum256(content)) }
 
-// adopt fills in what Prepare does for the built-in models, from the job that the program finds itself in.
-func adopt(ctx context.Context, in *instance.Instance, t *session.Task) error {
+// completeTask fills in what Prepare does for the built-in models, from the job that the program finds itself in.
+func completeTask(ctx context.Context, in *instance.Instance, t *session.Task) error {
 	if in.Offline() {
 		return errOffline
 	}

@@ -32,22 +32,22 @@ func (ts *Tables) Dump(w io.Writer, model map[string][]float32) error {
 		for _, at := range locate(ts, t, &ts.rows.in, t.Dim) {
 			rows = append(rows, ts.rows.in.data[at:][:t.Dim]...)
 		}
-		batch = append(batch, held("batch."+t.Name+".keys", keys, len(keys)), held("batch."+t.Name+".ends", ends, len(t.Columns), ts.samples))
+		batch = append(batch, sectionOf("batch."+t.Name+".keys", keys, len(keys)), sectionOf("batch."+t.Name+".ends", ends, len(t.Columns), ts.samples))
 		asked, served := len(r.distinct.keys), len(s.distinct.keys)
-		lookup = append(lookup, held("lookup."+t.Name+".keys", r.distinct.keys, asked), held("lookup."+t.Name+".rows", rows, asked, t.Dim))
-		update = append(update, held("update."+t.Name+".keys", s.distinct.keys, served), held("update."+t.Name+".gradient", s.values, served, t.Dim), section{
+		lookup = append(lookup, sectionOf("lookup."+t.Name+".keys", r.distinct.keys, asked), sectionOf("lookup."+t.Name+".rows", rows, asked, t.Dim))
+		update = append(update, sectionOf("update."+t.Name+".keys", s.distinct.keys, served), sectionOf("update."+t.Name+".gradient", s.values, served, t.Dim), section{
 			safetensors.Info{Name: "update." + t.Name + ".weight", DType: safetensors.F32, Shape: []int{served, t.Dim}},
 			func(w io.Writer) error { return ts.writeRows(w, t, s.distinct.keys, t.Dim) },
 		})
 	}
 	for _, name := range slices.Sorted(maps.Keys(model)) {
-		values = append(values, held("model."+name, model[name], len(model[name])))
+		values = append(values, sectionOf("model."+name, model[name], len(model[name])))
 	}
 	return writeSections(w, slices.Concat(batch, lookup, values, update), nil)
 }
 
-// held returns a section for values that are in memory.
-func held[T int64 | float32](name string, values []T, shape ...int) section {
+// sectionOf returns a section for values that are in memory.
+func sectionOf[T int64 | float32](name string, values []T, shape ...int) section {
 	info := safetensors.Info{Name: name, DType: safetensors.F32, Shape: shape}
 	if _, ok := any(values).([]int64); ok {
 		info.DType = safetensors.I64

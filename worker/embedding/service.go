@@ -68,8 +68,8 @@ func (s *service) eachEntry(t *table, b *buckets[float32], f func(entry, values 
 	}
 }
 
-// learn sums the gradients that arrived for a table, and updates each row once.
-func (ts *Tables) learn(t *table, rule *shard.Rule) error {
+// updateRows sums the gradients that arrived for a table, and updates each row once.
+func (ts *Tables) updateRows(t *table, rule *shard.Rule) error {
 	s := &t.service
 	s.eachEntry(t, &ts.gradients.in, func(entry, sum []float32) { add(sum, entry) })
 	// Backwards, so that a cache smaller than the batch starts with the rows that it still has.

@@ -53,7 +53,7 @@ func (ts *Tables) apply(ctx context.Context, gradient []float32, scale float32) 
 	o := &ts.config.Optimizer
 	for _, t := range ts.tables {
 		rule := shard.NewRule(o.Type, t.values, ts.step+1, o.Schedule.Factor(ts.step+1), scale)
-		if err := ts.learn(t, &rule); err != nil {
+		if err := ts.updateRows(t, &rule); err != nil {
 			return ts.explain(t, err)
 		}
 	}

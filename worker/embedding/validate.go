@@ -38,8 +38,8 @@ func (c Config) Validate() error {
 		return fmt.Errorf("optimizer.%w", err)
 	}
 	return cmp.Or(
-		word("cache_mode", c.CacheMode, "hbm", "ddr", "ssd"),
-		word("gradient_reduction", c.GradientReduction, "mean", "sum"),
+		oneOf("cache_mode", c.CacheMode, "hbm", "ddr", "ssd"),
+		oneOf("gradient_reduction", c.GradientReduction, "mean", "sum"),
 		between("device_rows", int64(c.DeviceRows), 1, math.MaxInt32),
 		between("host_rows", int64(c.HostRows), 1, math.MaxInt32),
 		between("evict_every_steps", int64(c.EvictEverySteps), 1, math.MaxInt32),
@@ -57,7 +57,7 @@ func (t Table) validate() error {
 	}
 	var pooling error
 	if t.Pooling != "" {
-		pooling = word("pooling", t.Pooling, "sum", "mean")
+		pooling = oneOf("pooling", t.Pooling, "sum", "mean")
 	}
 	return cmp.Or(
 		between("dim", int64(t.Dim), 1, maxDim),
@@ -72,7 +72,7 @@ func (t Table) validate() error {
 }
 
 func validateOptimizer(o optimizer.Config, tables []string) error {
-	if err := cmp.Or(word("type", string(o.Type), "lazy_adam", "sgd", "adagrad"), o.Validate(), o.CheckGroups(tables)); err != nil {
+	if err := cmp.Or(oneOf("type", string(o.Type), "lazy_adam", "sgd", "adagrad"), o.Validate(), o.CheckGroups(tables)); err != nil {
 		return err
 	}
 	hasMomentum := slices.ContainsFunc(tables, func(name string) bool {
@@ -94,7 +94,7 @@ func validateOptimizer(o optimizer.Config, tables []string) error {
 	return nil
 }
 
-func word(key, got string, valid ...string) error {
+func oneOf(key, got string, valid ...string) error {
 	if slices.Contains(valid, got) {
 		return nil
 	}

@@ -93,7 +93,7 @@ func (s Source) tree(mode Mode) (*yamltree.Node, error) {
 		if !section.IsMap() {
 			return nil, fault.Inputf("%s: %s must be a section of indented keys", section.Origin, mode)
 		}
-		clearRivals(tree, section)
+		clearAlternatives(tree, section)
 		tree.Merge(section)
 	}
 	s.resolvePaths(tree, filepath.Dir(s.Abs(s.File)))
@@ -153,18 +153,18 @@ func (s Source) applySet(tree *yamltree.Node, set string, mode Mode) error {
 	layer := yamltree.NewMap()
 	layer.Put(key, value)
 	s.resolvePaths(layer, s.WorkDir)
-	clearRivals(tree, layer)
+	clearAlternatives(tree, layer)
 	tree.Put(key, value)
 	return nil
 }
 
-// clearRivals removes from tree the other way of saying what layer says.
-func clearRivals(tree, layer *yamltree.Node) {
-	for key, rival := range map[string]string{
+// clearAlternatives removes from tree the other way of saying what layer says.
+func clearAlternatives(tree, layer *yamltree.Node) {
+	for key, alternative := range map[string]string{
 		"global_batch": "micro_batch", "micro_batch": "global_batch", "steps": "epochs", "epochs": "steps",
 	} {
 		if layer.Get(key) != nil {
-			tree.Take(rival)
+			tree.Take(alternative)
 		}
 	}
 	if layer.Get("steps") != nil || layer.Get("epochs") != nil {

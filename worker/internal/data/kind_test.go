@@ -172,7 +172,7 @@ func TestTokens(t *testing.T) {
 		{llmc(6), "", "more tokens than its header says"},
 		{"abc", "", "has 3 tokens, and one sample with a context of 3 needs 4"},
 	} {
-		sets, err := Load(Spec{Train: write(t, "train.gz", c.content), Tokens: c.tokens}, Needs{Context: 3}, nil)
+		sets, err := Load(Spec{Train: write(t, "train.gz", c.content), Tokens: c.tokens}, Requirements{Context: 3}, nil)
 		got := fmt.Sprint(err)
 		if err == nil {
 			inputs, targets := make([]int32, 6), make([]int32, 6)

@@ -9,7 +9,7 @@ import (
 func TestMeasurementsAndNamesDoNotBecomeClasses(t *testing.T) {
 	load := func(task string, label func(int) string) (Sets, error) {
 		table := generated("x,y", func(i int) string { return fmt.Sprint(i%7, ",", label(i)) })
-		return Load(Spec{Train: write(t, "t.csv", table), Task: task}, Needs{}, nil)
+		return Load(Spec{Train: write(t, "t.csv", table), Task: task}, Requirements{}, nil)
 	}
 	sets, err := load(Auto, printed("%d.5 kg", counting))
 	if err != nil {

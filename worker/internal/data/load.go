@@ -75,8 +75,8 @@ const (
 	inference // the labels may be absent
 )
 
-// Needs is what the model asks of its data.
-type Needs struct {
+// Requirements are what the model asks of its data.
+type Requirements struct {
 	// Schema is that of the weights that training starts from. If it is nil, the training set decides.
 	Schema *Schema
 	// Resumed says that the Schema was learnt from this same training file.
@@ -95,7 +95,7 @@ type Needs struct {
 
 // source is everything that decides a blob.
 type source struct {
-	Needs
+	Requirements
 	Path                string
 	Role                role
 	Label, Task, Tokens string
@@ -111,16 +111,16 @@ type Sets struct {
 }
 
 // Load reads the files of a spec. [Set.Split] holds out a share of the rows.
-func Load(s Spec, needs Needs, share Share) (sets Sets, err error) {
-	if needs.Schema != nil {
-		if err := s.agree(*needs.Schema); err != nil {
+func Load(s Spec, required Requirements, share Share) (sets Sets, err error) {
+	if required.Schema != nil {
+		if err := s.agree(*required.Schema); err != nil {
 			return sets, err
 		}
-		needs.Vocabulary = needs.Schema.Vocabulary
+		required.Vocabulary = required.Schema.Vocabulary
 	}
-	needs.AsIs = needs.AsIs || IsBuiltin(s.Train) // The digits are images.
+	required.AsIs = required.AsIs || IsBuiltin(s.Train) // The digits are images.
 	src := source{
-		Needs: needs, Path: s.Train, Label: s.Label, Task: s.Task, Tokens: s.Tokens,
+		Requirements: required, Path: s.Train, Label: s.Label, Task: s.Task, Tokens: s.Tokens,
 		Ignore: s.Ignore, Categorical: s.Categorical, Header: s.Header, Standardize: s.Normalize != None,
 	}
 	if sets.Train, err = src.load(share); err != nil {
@@ -130,12 +130,12 @@ func Load(s Spec, needs Needs, share Share) (sets Sets, err error) {
 	if _, isShare := ValidationShare(s.Validation); isShare {
 		s.Validation = ""
 	}
-	vocabulary := max(schema.Vocabulary, needs.Vocabulary)
+	vocabulary := max(schema.Vocabulary, required.Vocabulary)
 	for _, other := range []struct {
 		path string
 		set  **Set
 	}{{s.Validation, &sets.Validation}, {s.Test, &sets.Test}} {
-		if src.Path, src.Role, src.Schema, src.Resumed = other.path, evaluation, &schema, needs.Resumed && needs.Context > 0; other.path == "" {
+		if src.Path, src.Role, src.Schema, src.Resumed = other.path, evaluation, &schema, required.Resumed && required.Context > 0; other.path == "" {
 			continue
 		}
 		if *other.set, err = src.load(share); err != nil {
@@ -143,10 +143,10 @@ func Load(s Spec, needs Needs, share Share) (sets Sets, err error) {
 		}
 		vocabulary = max(vocabulary, (*other.set).Schema().Vocabulary)
 	}
-	if sets.Train.about.Schema.Vocabulary = vocabulary; needs.Context > 0 && needs.Vocabulary > 0 && vocabulary > needs.Vocabulary {
-		if err = fault.Inputf("model.vocabulary is %d, and the bytes of a text need %d", needs.Vocabulary, byteVocabulary); needs.Module != nil {
+	if sets.Train.about.Schema.Vocabulary = vocabulary; required.Context > 0 && required.Vocabulary > 0 && vocabulary > required.Vocabulary {
+		if err = fault.Inputf("model.vocabulary is %d, and the bytes of a text need %d", required.Vocabulary, byteVocabulary); required.Module != nil {
 			err = fault.Inputf("%s is text, whose bytes need a vocabulary of %d, and the model scores %d tokens; give it token ids, or export it with a larger vocabulary",
-				s.Train, byteVocabulary, needs.Vocabulary)
+				s.Train, byteVocabulary, required.Vocabulary)
 		}
 	}
 	return sets, err
@@ -155,8 +155,8 @@ func Load(s Spec, needs Needs, share Share) (sets Sets, err error) {
 // LoadInference reads a file, with or without labels, for a model that was trained on schema.
 // Of the spec, only what describes a file's form counts. If content is not nil, it stands for the file.
 func LoadInference(path string, content []byte, s Spec, schema Schema, module *Module, share Share) (*Set, error) {
-	needs := Needs{Schema: &schema, Context: schema.Context, Vocabulary: schema.Vocabulary, Module: module}
-	return source{Needs: needs, Path: path, Role: inference, Header: s.Header, Tokens: s.Tokens, content: content}.load(share)
+	required := Requirements{Schema: &schema, Context: schema.Context, Vocabulary: schema.Vocabulary, Module: module}
+	return source{Requirements: required, Path: path, Role: inference, Header: s.Header, Tokens: s.Tokens, content: content}.load(share)
 }
 
 func (src source) load(share Share) (*Set, error) {

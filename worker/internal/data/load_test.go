@@ -48,7 +48,7 @@ func sample(t testing.TB, name string) string {
 
 func mustLoad(t testing.TB, spec Spec) (train, test *Set) {
 	t.Helper()
-	sets, err := Load(spec, Needs{}, nil)
+	sets, err := Load(spec, Requirements{}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -134,7 +134,7 @@ func TestIgnoredColumns(t *testing.T) {
 		"has no header":      {Train: write(t, "t.csv", "5,6,a\n"), Ignore: []string{"id"}},
 		"numbered 1 to 4":    {Train: "testdata/table.npy", Ignore: []string{"5"}},
 	} {
-		_, err := Load(spec, Needs{}, nil)
+		_, err := Load(spec, Requirements{}, nil)
 		wantError(t, err, want)
 	}
 }
@@ -249,7 +249,7 @@ func TestBadTrainingData(t *testing.T) {
 		"pickled.npz[y] holds pickled":                         {Train: "testdata/pickled.npz"},
 		"use argmax":                                           {Train: "testdata/one_hot.npz"},
 	} {
-		_, err := Load(spec, Needs{}, nil)
+		_, err := Load(spec, Requirements{}, nil)
 		wantError(t, err, want)
 	}
 }
@@ -263,8 +263,8 @@ func TestInstancesShareOneDecodedCopy(t *testing.T) {
 		return blobs[key], err
 	}
 	spec := Spec{Train: DigitsTrain, Test: DigitsTest}
-	first := must.Get(Load(spec, Needs{}, share))
-	second, err := Load(spec, Needs{}, share)
+	first := must.Get(Load(spec, Requirements{}, share))
+	second, err := Load(spec, Requirements{}, share)
 	train, test := second.Train, second.Test
 	if err != nil || len(blobs) != 2 || &first.Train.features[0] != &train.features[0] {
 		t.Fatalf("got %d blobs, %v, or a copy", len(blobs), err)
@@ -295,7 +295,7 @@ func FuzzLoad(f *testing.F) {
 	f.Add("id,at,to,w,ok,y\n1,2024-01-01 10:00,13/01/2024,a,yes,1.5\n2,,14/02/2025,b,no,2\n3,2024-03-01,,a,,7\n", "w,ok,at,to\nc,1,,\n")
 	f.Add(sample(f, "by_column.npy"), "1,2,3\n")
 	f.Fuzz(func(t *testing.T, training, other string) {
-		sets, err := Load(Spec{Train: write(t, "train", training)}, Needs{}, nil)
+		sets, err := Load(Spec{Train: write(t, "train", training)}, Requirements{}, nil)
 		if set := sets.Train; err == nil {
 			if text := show(set); strings.Contains(text, "NaN") || strings.Contains(text, "Inf") {
 				t.Errorf("got %s", text)

@@ -31,7 +31,7 @@ func TestThousandsPoints(t *testing.T) {
 		}
 	}
 	sorted := "x;y\n" + strings.Repeat("850;0\n900;1\n", 200) + strings.Repeat("1.169;0\n", 3)
-	if _, err := Load(Spec{Train: write(t, "t.csv", sorted)}, Needs{}, nil); err == nil || !strings.Contains(err.Error(), "separate thousands") {
+	if _, err := Load(Spec{Train: write(t, "t.csv", sorted)}, Requirements{}, nil); err == nil || !strings.Contains(err.Error(), "separate thousands") {
 		t.Errorf("points that start far down: got %v", err)
 	}
 }

@@ -49,6 +49,7 @@ func (d Device) EmptyWeights() (flat []float32, weights []replica.Weight) {
 	return flat, weights
 }
 
+// SetWeights gives every replica the same weights.
 func (d Device) SetWeights(weights []replica.Weight) error {
 	arrays := replica.Arrays{}
 	for _, w := range weights {

@@ -37,52 +37,52 @@ type accumulator struct {
 	chances           []float64
 }
 
-func (t *accumulator) add(s sample) {
+func (a *accumulator) add(s sample) {
 	if math.IsNaN(float64(s.label)) {
 		return
 	}
-	t.n++
-	if t.accuracy += float64(s.accuracy); t.schema.Classes == nil || s.label >= 0 { // A class that the model lacks has no loss.
-		t.withLoss, t.loss = t.withLoss+1, t.loss+float64(s.loss)
+	a.n++
+	if a.accuracy += float64(s.accuracy); a.schema.Classes == nil || s.label >= 0 { // A class that the model lacks has no loss.
+		a.withLoss, a.loss = a.withLoss+1, a.loss+float64(s.loss)
 	}
 	switch {
-	case t.schema.Regression:
-		y := t.schema.Scale.Undo(s.label)
-		miss, delta := t.schema.Scale.Undo(s.prediction)-y, y-t.mean
-		t.mean += delta / float64(t.n)
-		t.squares, t.absolutes, t.spread = t.squares+miss*miss, t.absolutes+math.Abs(miss), t.spread+delta*(y-t.mean)
-	case t.classifies && t.single:
-		t.addClass(s)
+	case a.schema.Regression:
+		y := a.schema.Scale.Undo(s.label)
+		miss, delta := a.schema.Scale.Undo(s.prediction)-y, y-a.mean
+		a.mean += delta / float64(a.n)
+		a.squares, a.absolutes, a.spread = a.squares+miss*miss, a.absolutes+math.Abs(miss), a.spread+delta*(y-a.mean)
+	case a.classifies && a.single:
+		a.addClass(s)
 	}
 }
 
-func (t *accumulator) addClass(s sample) {
-	if t.hits == nil {
-		t.hits, t.occurrences = map[float32]int{}, map[float32]int{}
+func (a *accumulator) addClass(s sample) {
+	if a.hits == nil {
+		a.hits, a.occurrences = map[float32]int{}, map[float32]int{}
 	}
-	t.occurrences[s.label]++
+	a.occurrences[s.label]++
 	if !math.IsNaN(float64(s.prediction)) {
-		t.occurrences[s.prediction]++
+		a.occurrences[s.prediction]++
 	}
 	if s.prediction == s.label {
-		t.hits[s.label]++
+		a.hits[s.label]++
 	}
 	switch n := len(s.outputs); {
 	case n == 0 || n > mostRanked:
 		return
-	case t.ranks == nil:
-		t.ranks = make([][]float32, max(n, 2))
+	case a.ranks == nil:
+		a.ranks = make([][]float32, max(n, 2))
 	}
-	t.labels = append(t.labels, s.label)
+	a.labels = append(a.labels, s.label)
 	switch len(s.outputs) {
 	case 1:
-		t.ranks[1] = append(t.ranks[1], s.outputs[0])
+		a.ranks[1] = append(a.ranks[1], s.outputs[0])
 	case 2:
-		t.ranks[1] = append(t.ranks[1], s.outputs[1]-s.outputs[0])
+		a.ranks[1] = append(a.ranks[1], s.outputs[1]-s.outputs[0])
 	default:
-		t.chances = data.Softmax(t.chances[:0], s.outputs)
-		for class, chance := range t.chances {
-			t.ranks[class] = append(t.ranks[class], float32(math.Log(chance)))
+		a.chances = data.Softmax(a.chances[:0], s.outputs)
+		for class, chance := range a.chances {
+			a.ranks[class] = append(a.ranks[class], float32(math.Log(chance)))
 		}
 	}
 }
@@ -110,21 +110,21 @@ func baselineOf(schema data.Schema) func(sample) sample {
 }
 
 // scores gives F1 and the AUC of the second of two classes, and with more, their means over the classes that occur.
-func (t *accumulator) scores() (s record.Scores) {
-	n := float64(t.n)
-	if s.TestLoss = new(t.loss / float64(t.withLoss)); t.schema.Regression {
-		s.TestR2, s.TestRMSE, s.TestMAE = new(1-t.squares/t.spread), new(math.Sqrt(t.squares/n)), new(t.absolutes/n)
-	} else if t.classifies {
-		s.TestAccuracy = new(t.accuracy / n)
+func (a *accumulator) scores() (s record.Scores) {
+	n := float64(a.n)
+	if s.TestLoss = new(a.loss / float64(a.withLoss)); a.schema.Regression {
+		s.TestR2, s.TestRMSE, s.TestMAE = new(1-a.squares/a.spread), new(math.Sqrt(a.squares/n)), new(a.absolutes/n)
+	} else if a.classifies {
+		s.TestAccuracy = new(a.accuracy / n)
 	}
 	var f1, areas []float64
-	for _, class := range slices.Sorted(maps.Keys(t.occurrences)) {
-		if len(t.ranks) != 2 || class == 1 {
-			f1 = append(f1, 2*float64(t.hits[class])/float64(t.occurrences[class]))
+	for _, class := range slices.Sorted(maps.Keys(a.occurrences)) {
+		if len(a.ranks) != 2 || class == 1 {
+			f1 = append(f1, 2*float64(a.hits[class])/float64(a.occurrences[class]))
 		}
 	}
-	for class, ranks := range t.ranks {
-		if area, ok := auc(ranks, t.labels, float32(class)); ok {
+	for class, ranks := range a.ranks {
+		if area, ok := auc(ranks, a.labels, float32(class)); ok {
 			areas = append(areas, area)
 		}
 	}

@@ -40,36 +40,36 @@ func Path(w io.Writer, path string) error {
 	return cmp.Or(fault.Mark(fault.Input, err), out.Flush())
 }
 
-func (s printer) executable(path string) error {
+func (p printer) executable(path string) error {
 	e, err := replica.Load(path)
 	if err != nil {
 		return err
 	}
 	defer e.Close()
-	_, err = fmt.Fprint(s, e.Report())
+	_, err = fmt.Fprint(p, e.Report())
 	return err
 }
 
 // printer lines up the cells of consecutive rows.
 type printer struct{ *tabwriter.Writer }
 
-func (s printer) row(cells ...any) {
+func (p printer) row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
 		texts[i] = fmt.Sprint(cell)
 	}
-	fmt.Fprintln(s, strings.Join(texts, "\t"))
+	fmt.Fprintln(p, strings.Join(texts, "\t"))
 }
 
 // field is a row that is left out if its value is empty.
-func (s printer) field(name, value string) {
+func (p printer) field(name, value string) {
 	if value != "" {
-		s.row(name, value)
+		p.row(name, value)
 	}
 }
 
 // heading starts a table.
-func (s printer) heading(cells ...any) {
-	s.row()
-	s.row(cells...)
+func (p printer) heading(cells ...any) {
+	p.row()
+	p.row(cells...)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
 
-func (s printer) run(dir string) error {
+func (p printer) run(dir string) error {
 	var (
 		last    record.Step
 		summary record.Summary
@@ -29,49 +29,49 @@ func (s printer) run(dir string) error {
 	}); err != nil {
 		return err
 	}
-	s.row("run", dir)
+	p.row("run", dir)
 	if summary.Format == 0 {
-		s.row("state", "running, or stopped before its end; train --resume continues a stopped run")
-		s.row("steps", last.Step)
+		p.row("state", "running, or stopped before its end; train --resume continues a stopped run")
+		p.row("steps", last.Step)
 		if last.Step > 0 {
-			s.row("last loss", number(last.Loss))
+			p.row("last loss", number(last.Loss))
 		}
-		return s.checkpoints(dir)
+		return p.checkpoints(dir)
 	}
-	s.summary(summary)
-	if err := s.weights(dir, summary.WeightsSHA256); err != nil {
+	p.summary(summary)
+	if err := p.weights(dir, summary.WeightsSHA256); err != nil {
 		return err
 	}
-	s.tables(summary.Tables)
-	return s.checkpoints(dir)
+	p.tables(summary.Tables)
+	return p.checkpoints(dir)
 }
 
-func (s printer) summary(r record.Summary) {
-	s.row("state", "finished")
-	s.field("model", r.Model)
-	s.field("parameters", count(r.Parameters))
-	s.field("steps", count(r.Steps))
-	s.field("best step", count(r.BestStep))
-	s.field("samples", count(r.Samples))
-	s.field("global batch", count(r.GlobalBatch))
-	s.row("layout", r.Layout())
+func (p printer) summary(r record.Summary) {
+	p.row("state", "finished")
+	p.field("model", r.Model)
+	p.field("parameters", count(r.Parameters))
+	p.field("steps", count(r.Steps))
+	p.field("best step", count(r.BestStep))
+	p.field("samples", count(r.Samples))
+	p.field("global batch", count(r.GlobalBatch))
+	p.row("layout", r.Layout())
 	if r.FinalLoss != nil {
-		s.row("final loss", number(*r.FinalLoss))
+		p.row("final loss", number(*r.FinalLoss))
 	}
 	for name, value := range r.All() {
-		s.row(strings.ReplaceAll(name, "_", " "), number(value))
+		p.row(strings.ReplaceAll(name, "_", " "), number(value))
 	}
-	s.row("samples/s", record.Speed(r.SamplesPerSecond))
-	s.row("restarts", r.Restarts)
-	s.field("transport", r.Transport)
-	s.field("kernels", r.Kernels)
-	s.field("version", r.Version)
+	p.row("samples/s", record.Speed(r.SamplesPerSecond))
+	p.row("restarts", r.Restarts)
+	p.field("transport", r.Transport)
+	p.field("kernels", r.Kernels)
+	p.field("version", r.Version)
 }
 
 // weights holds the weights against the hash that the run recorded.
-func (s printer) weights(dir, want string) error {
+func (p printer) weights(dir, want string) error {
 	if !record.Has(dir, record.WeightsFile) {
-		s.field("weights sha256", want)
+		p.field("weights sha256", want)
 		return nil
 	}
 	return readIfPresent(dir, record.WeightsFile, func(r io.Reader) error {
@@ -80,40 +80,40 @@ func (s printer) weights(dir, want string) error {
 			return err
 		}
 		if got != want {
-			s.row("weights sha256", want+", but "+record.WeightsFile+" has changed to "+got)
+			p.row("weights sha256", want+", but "+record.WeightsFile+" has changed to "+got)
 		} else {
-			s.row("weights sha256", want+" (verified)")
+			p.row("weights sha256", want+" (verified)")
 		}
 		return nil
 	})
 }
 
-func (s printer) tables(tables []record.Table) {
+func (p printer) tables(tables []record.Table) {
 	if len(tables) > 0 {
-		s.heading("table", "dimension", "cache mode", "rows", "evictions")
+		p.heading("table", "dimension", "cache mode", "rows", "evictions")
 	}
 	for _, t := range tables {
-		s.row(t.Name, t.Dim, t.CacheMode, humanize.Comma(t.Rows), humanize.Comma(t.Evictions))
+		p.row(t.Name, t.Dim, t.CacheMode, humanize.Comma(t.Rows), humanize.Comma(t.Evictions))
 	}
 }
 
-func (s printer) checkpoints(run string) error {
+func (p printer) checkpoints(run string) error {
 	if !record.Has(run, checkpoint.Root) {
 		return nil
 	}
 	entries, err := os.ReadDir(filepath.Join(run, checkpoint.Root))
 	if len(entries) > 0 {
-		s.heading("checkpoint", "size", "state")
+		p.heading("checkpoint", "size", "state")
 	}
 	for _, entry := range entries {
 		name := filepath.Join(checkpoint.Root, entry.Name())
 		dir := filepath.Join(run, name)
 		if !record.Has(dir, checkpoint.ManifestFile) {
-			s.row(name, "-", "incomplete")
+			p.row(name, "-", "incomplete")
 		} else if m, err := checkpoint.Inspect(dir); err != nil {
-			s.row(name, "-", strings.TrimPrefix(err.Error(), dir+": "))
+			p.row(name, "-", strings.TrimPrefix(err.Error(), dir+": "))
 		} else {
-			s.row(name, checkpointSize(m), "verified")
+			p.row(name, checkpointSize(m), "verified")
 		}
 	}
 	return err

@@ -15,20 +15,20 @@ import (
 	"github.com/polaunch/polaunch/worker/internal/checkpoint"
 )
 
-func (s printer) checkpoint(dir string) error {
+func (p printer) checkpoint(dir string) error {
 	m, err := checkpoint.Inspect(dir)
 	if err != nil {
 		return err
 	}
-	s.row("checkpoint", dir)
-	s.row("state", fmt.Sprintf("verified: %s in %s", checkpointSize(m), plural.Count(len(m.Parts), "part")))
-	s.row("step", m.Step)
-	s.row("loss", number(m.Loss))
-	s.row("replicas", m.Replicas)
-	s.field("data", m.Data)
-	s.field("kernels", m.Kernels)
-	s.field("version", m.Release)
-	s.row("format", m.Format)
+	p.row("checkpoint", dir)
+	p.row("state", fmt.Sprintf("verified: %s in %s", checkpointSize(m), plural.Count(len(m.Parts), "part")))
+	p.row("step", m.Step)
+	p.row("loss", number(m.Loss))
+	p.row("replicas", m.Replicas)
+	p.field("data", m.Data)
+	p.field("kernels", m.Kernels)
+	p.field("version", m.Release)
+	p.row("format", m.Format)
 
 	shapes := map[string]any{}
 	for _, weight := range m.Weights {
@@ -41,13 +41,13 @@ func (s printer) checkpoint(dir string) error {
 			pieces[piece.Name]++
 		}
 	}
-	s.heading("tensor", "shape", "elements", "pieces")
+	p.heading("tensor", "shape", "elements", "pieces")
 	for _, name := range slices.Sorted(maps.Keys(elements)) {
 		shape, isWeight := shapes[name]
 		if !isWeight {
 			shape = "-"
 		}
-		s.row(name, shape, humanize.Comma(int64(elements[name])), pieces[name])
+		p.row(name, shape, humanize.Comma(int64(elements[name])), pieces[name])
 	}
 	return nil
 }
@@ -60,17 +60,17 @@ func checkpointSize(m *checkpoint.Manifest) string {
 	return humanize.IBytes(uint64(size))
 }
 
-func (s printer) tensorFile(path string) error {
+func (p printer) tensorFile(path string) error {
 	file, err := safetensors.Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	s.row("file", path)
+	p.row("file", path)
 	for _, key := range slices.Sorted(maps.Keys(file.Metadata)) {
-		s.row(key, fmt.Sprintf("%.200q", file.Metadata[key]))
+		p.row(key, fmt.Sprintf("%.200q", file.Metadata[key]))
 	}
-	s.heading("tensor", "type", "shape", "min", "mean", "max", "not finite")
+	p.heading("tensor", "type", "shape", "min", "mean", "max", "not finite")
 	chunk := make([]byte, 1<<20)
 	for _, entry := range file.Tensors {
 		v, err := summarize(entry.Info, file.Section(entry), chunk)
@@ -78,28 +78,28 @@ func (s printer) tensorFile(path string) error {
 			return fmt.Errorf("%s: %w", path, err)
 		}
 		if v.finite == 0 {
-			s.row(entry.Name, entry.DType, entry.Shape, "-", "-", "-", entry.Len())
+			p.row(entry.Name, entry.DType, entry.Shape, "-", "-", "-", entry.Len())
 			continue
 		}
-		s.row(entry.Name, entry.DType, entry.Shape, number(v.low), number(v.sum/float64(v.finite)), number(v.high), entry.Len()-v.finite)
+		p.row(entry.Name, entry.DType, entry.Shape, number(v.low), number(v.sum/float64(v.finite)), number(v.high), entry.Len()-v.finite)
 	}
 	return nil
 }
 
-// spread sums up a tensor's finite elements.
-type spread struct {
+// statistics sums up a tensor's finite elements.
+type statistics struct {
 	finite         int
 	low, high, sum float64
 }
 
-func summarize(info safetensors.Info, r io.Reader, chunk []byte) (spread, error) {
-	v := spread{low: math.Inf(1), high: math.Inf(-1)}
+func summarize(info safetensors.Info, r io.Reader, chunk []byte) (statistics, error) {
+	v := statistics{low: math.Inf(1), high: math.Inf(-1)}
 	tensor := safetensors.Tensor{Info: info, Data: chunk}
 	for {
 		n, err := io.ReadFull(r, chunk)
 		for i := range n / info.DType.Size() {
 			if x := tensor.At(i); !math.IsNaN(x) && !math.IsInf(x, 0) {
-				v = spread{v.finite + 1, min(v.low, x), max(v.high, x), v.sum + x}
+				v = statistics{v.finite + 1, min(v.low, x), max(v.high, x), v.sum + x}
 			}
 		}
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {

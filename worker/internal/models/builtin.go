@@ -47,15 +47,15 @@ func (s Stored) Schema(cfg *config.Config) (schema data.Schema, err error) {
 
 // Load reads the config's data, completes the config from it, and returns the config's model. module is nil for a built-in one.
 func Load(cfg *config.Config, module *Module, stored Stored, share data.Share) (Model, error) {
-	needs := data.Needs{
+	required := data.Requirements{
 		Resumed: stored.Resumed, Foreign: cfg.Model.Init != "" && stored.Text == nil,
 		Context: cfg.Model.Context, Vocabulary: cfg.Model.Vocabulary,
 	}
 	if cfg.Model.Type == config.Recommender {
-		return loadRecommender(cfg, stored, needs, share)
+		return loadRecommender(cfg, stored, required, share)
 	}
 	if module != nil {
-		if err := module.describe(cfg, &needs); err != nil {
+		if err := module.describe(cfg, &required); err != nil {
 			return Model{}, err
 		}
 	}
@@ -64,9 +64,9 @@ func Load(cfg *config.Config, module *Module, stored Stored, share data.Share) (
 		if err != nil {
 			return Model{}, err
 		}
-		needs.Schema = &schema
+		required.Schema = &schema
 	}
-	sets, err := data.Load(cfg.Data.Spec, needs, share)
+	sets, err := data.Load(cfg.Data.Spec, required, share)
 	if err != nil {
 		return Model{}, err
 	}
@@ -77,7 +77,7 @@ func Load(cfg *config.Config, module *Module, stored Stored, share data.Share) (
 	model := Builtin(&cfg.Model, schema)
 	if module != nil {
 		model = module.model(schema)
-	} else if needs.Foreign && schema.Context == 0 {
+	} else if required.Foreign && schema.Context == 0 {
 		model.Notes = []string{"model.init has no schema.json beside it, so its weights are taken to expect this file's columns in order, and an unscaled label"}
 	}
 	model.Train, model.Validation, model.Test = model.dataset(sets.Train), model.dataset(sets.Validation), model.dataset(sets.Test)
@@ -137,7 +137,7 @@ func LoadInference(cfg *config.Config, module *Module, stored Stored, path strin
 	if err != nil {
 		return Inference{}, err
 	}
-	set, err := data.LoadInference(path, nil, cfg.Data.Spec, schema, module.needs(), share)
+	set, err := data.LoadInference(path, nil, cfg.Data.Spec, schema, module.requirements(), share)
 	if err != nil {
 		return Inference{}, err
 	}

@@ -112,8 +112,8 @@ func (m *Module) sample(given []int) ([]int, error) {
 	return nil, fault.Inputf("%s takes samples of shape %v, and those of the data are %v%s", m.name, m.Input().Sample, given, hint)
 }
 
-// needs is what the reader of the data asks of the module.
-func (m *Module) needs() *data.Module {
+// requirements describes the module to the reader of the data.
+func (m *Module) requirements() *data.Module {
 	if m == nil {
 		return nil
 	}
@@ -138,11 +138,11 @@ func (m *Module) outputs(given []int) (int, error) {
 }
 
 // describe says what the module needs of its data. One that scores each token of a row of integers is a language model.
-func (m *Module) describe(cfg *config.Config, needs *data.Needs) error {
+func (m *Module) describe(cfg *config.Config, required *data.Requirements) error {
 	in := m.Input()
-	needs.AsIs, needs.Foreign, needs.Context = true, false, 0
-	needs.Module = m.needs()
-	if task := cmp.Or(cfg.Data.Task, data.Auto); needs.Module.Integers && len(in.Sample) == 1 && (task == data.Auto || task == data.NextToken) {
+	required.AsIs, required.Foreign, required.Context = true, false, 0
+	required.Module = m.requirements()
+	if task := cmp.Or(cfg.Data.Task, data.Auto); required.Module.Integers && len(in.Sample) == 1 && (task == data.Auto || task == data.NextToken) {
 		context := cmp.Or(cfg.Model.Context, in.Sample[0], usualContext)
 		if in.Sample[0] != 0 && context != in.Sample[0] {
 			return cfg.Explain(fault.Inputf("model.context is %d, and %s was exported for %d tokens", context, m.name, in.Sample[0]))
@@ -152,7 +152,7 @@ func (m *Module) describe(cfg *config.Config, needs *data.Needs) error {
 			if data.IsBuiltin(cfg.Data.Train) {
 				return fault.Inputf("%s is a language model, and needs text or tokens in data.train", m.name)
 			}
-			needs.Context, needs.Vocabulary = context, scores[1]
+			required.Context, required.Vocabulary = context, scores[1]
 			return m.refuse(cfg, "is a language model", "data.label", "data.ignore", "data.categorical", "data.header")
 		} else if err != nil && (in.Sample[0] != 0 || task == data.NextToken) {
 			return err

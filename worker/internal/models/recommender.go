@@ -12,15 +12,15 @@ import (
 )
 
 // loadRecommender is Load for the recommender.
-func loadRecommender(cfg *config.Config, stored Stored, needs data.Needs, share data.Share) (Model, error) {
+func loadRecommender(cfg *config.Config, stored Stored, required data.Requirements, share data.Share) (Model, error) {
 	if stored.Text != nil && cfg.Data.Generate == nil {
 		var schema keyed.Schema
 		if err := stored.parse(&schema); err != nil {
 			return Model{}, err
 		}
-		needs.Schema = &schema.Dense
+		required.Schema = &schema.Dense
 	}
-	train, test, err := keyedSets(cfg, needs, share)
+	train, test, err := keyedSets(cfg, required, share)
 	if err != nil {
 		return Model{}, err
 	}
@@ -37,9 +37,9 @@ func loadRecommender(cfg *config.Config, stored Stored, needs data.Needs, share 
 }
 
 // keyedSets reads or generates the columns that the config's tables look up.
-func keyedSets(cfg *config.Config, needs data.Needs, share data.Share) (train, test keyed.Set, err error) {
+func keyedSets(cfg *config.Config, required data.Requirements, share data.Share) (train, test keyed.Set, err error) {
 	d := cfg.Data
-	spec := keyed.Spec{Train: d.Train, Test: d.Test, Label: d.Label, Normalize: d.Normalize, Time: d.Time, Numeric: d.Numeric, Needs: needs}
+	spec := keyed.Spec{Train: d.Train, Test: d.Test, Label: d.Label, Normalize: d.Normalize, Time: d.Time, Numeric: d.Numeric, Requirements: required}
 	var generated []keyed.Generated
 	for _, t := range cfg.Tables() {
 		for _, column := range t.Columns {

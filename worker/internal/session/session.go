@@ -73,6 +73,7 @@ func New(in *instance.Instance, t Task, signals *Signals) (*Session, error) {
 // Leader reports whether this is the instance that speaks and writes for the job.
 func (s *Session) Leader() bool { return s.In.Index() == 0 }
 
+// Notef is Note with a format.
 func (s *Session) Notef(format string, args ...any) { s.Note(fmt.Sprintf(format, args...)) }
 
 // Gather returns every instance's value to the leader, and nil to the others.

@@ -30,35 +30,35 @@ type Signals struct {
 func WatchSignals(ctx context.Context, work func(context.Context, *Signals) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	r, signals := &Signals{}, make(chan os.Signal, 8)
+	s, signals := &Signals{}, make(chan os.Signal, 8)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR1)
 	defer close(signals)
 	defer signal.Stop(signals)
 	go func() {
 		for received := range signals {
-			if r.receive(received.(syscall.Signal), time.Now()) {
+			if s.receive(received.(syscall.Signal), time.Now()) {
 				cancel()
 			}
 		}
 	}()
-	err := work(ctx, r)
-	if received := syscall.Signal(r.Stop.Load()); received != 0 && errors.Is(err, context.Canceled) {
+	err := work(ctx, s)
+	if received := syscall.Signal(s.Stop.Load()); received != 0 && errors.Is(err, context.Canceled) {
 		return &fault.Stopped{Signal: received, Err: fmt.Errorf("stopped by a signal, without saving: %w", err)}
 	}
 	return err
 }
 
-// echoTime is how long a repeated SIGINT counts as the same one: timeout(1) signals a process and then its group.
-const echoTime = 200 * time.Millisecond
+// repeatWindow is how long a repeated SIGINT counts as the same one: timeout(1) signals a process and then its group.
+const repeatWindow = 200 * time.Millisecond
 
 // receive notes a signal, and reports whether to end at once.
-func (r *Signals) receive(received syscall.Signal, now time.Time) bool {
+func (s *Signals) receive(received syscall.Signal, now time.Time) bool {
 	if received == syscall.SIGUSR1 {
-		r.Saves.Add(1)
+		s.Saves.Add(1)
 		return false
 	}
-	if r.Stop.Swap(int32(received)) == 0 {
-		r.firstStop = now
+	if s.Stop.Swap(int32(received)) == 0 {
+		s.firstStop = now
 	}
-	return !r.Orderly.Load() || received == syscall.SIGINT && now.Sub(r.firstStop) > echoTime
+	return !s.Orderly.Load() || received == syscall.SIGINT && now.Sub(s.firstStop) > repeatWindow
 }

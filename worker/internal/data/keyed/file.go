@@ -18,7 +18,7 @@ type Spec struct {
 	Time             string   // a column of the training file, or empty
 	Columns          []string // of keys; a name may repeat
 	Numeric          []string
-	Needs            data.Needs // of the label and the numeric columns
+	Requirements     data.Requirements // of the label and the numeric columns
 }
 
 // Load reads the training set, and the test set or nil.
@@ -27,11 +27,11 @@ func Load(spec Spec, share data.Share) (train, test Set, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	spec.Needs.Chosen = append([]string{}, spec.Numeric...)
-	if s := spec.Needs.Schema; s != nil && (len(s.Columns) != len(spec.Numeric) || slices.ContainsFunc(s.Columns, spec.lacks)) {
+	spec.Requirements.Chosen = append([]string{}, spec.Numeric...)
+	if s := spec.Requirements.Schema; s != nil && (len(s.Columns) != len(spec.Numeric) || slices.ContainsFunc(s.Columns, spec.lacks)) {
 		return nil, nil, fault.Inputf("data.numeric is %q, and the weights were trained on other columns; leave it as it was, or train from the start", spec.Numeric)
 	}
-	sets, err := data.Load(data.Spec{Train: spec.Train, Test: spec.Test, Label: spec.Label, Normalize: spec.Normalize, Task: data.Classification}, spec.Needs, share)
+	sets, err := data.Load(data.Spec{Train: spec.Train, Test: spec.Test, Label: spec.Label, Normalize: spec.Normalize, Task: data.Classification}, spec.Requirements, share)
 	if err != nil {
 		return nil, nil, err
 	}
