@@ -251,3 +251,11 @@ func TestAnInputsGradientComesBackUnscaledForEveryMicroBatch(t *testing.T) {
 	same(t, "dx", results.Outputs["dx"].Float32, 3, 6, 9, 12)
 	same(t, "didle", results.Outputs["didle"].Float32, 0, 0)
 }
+
+func TestThePowerZeroHasNoSlopeEvenAtZero(t *testing.T) {
+	g := replica.NewGraph()
+	w := g.Weight("w", replica.Values(-2, 0, 3), 3)
+	g.OutputGradient("dw", w)
+	g.Minimize(w.Pow(0).Add(w).Sum(), sgd(1))
+	same(t, "dw", run(t, attached(t, g), nil).Outputs["dw"].Float32, 1, 1, 1)
+}

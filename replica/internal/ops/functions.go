@@ -33,7 +33,11 @@ func init() {
 			return x.unary(inFloat64(func(base float64) float64 { return math.Pow(base, float64(x.Factor)) }))
 		},
 		Gradient: func(b *Backward, dy ir.ID) {
-			b.giveOp(Mul, b.scale(dy, b.Factor), b.emitWith(Pow, ir.Attrs{Factor: b.Factor - 1}, b.in(0), b.In[0]))
+			exponent := b.Factor - 1
+			if b.Factor == 0 { // 0 × x⁻¹ would be NaN at 0.
+				exponent = 0
+			}
+			b.giveOp(Mul, b.scale(dy, b.Factor), b.emitWith(Pow, ir.Attrs{Factor: exponent}, b.in(0), b.In[0]))
 		},
 	})
 }
