@@ -276,3 +276,24 @@ func FuzzRead(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, content []byte) { tryFile(t, content) })
 }
+
+func TestTheLargestIntegerIsExactAtAnyPrecision(t *testing.T) {
+	const odd = 1<<24 + 1 // the first integer that float32 lacks
+	_, y, err := build(model([]int{3}, int64s("offsets", []int{3}, 5, 7, odd), int64s("axes", []int{1}, 1),
+		node("a = Cast x", attribute("to", 7)), node("b = Add a offsets"), node("y = ReduceMax b axes")))
+	must.Do(t, err)
+	y.Graph().Output("y", y)
+	for _, precision := range []string{"float32", "bfloat16"} {
+		o := replica.DefaultOptions()
+		o.Precision = precision
+		exe, err := replica.Compile(y.Graph(), o)
+		must.Do(t, err)
+		must.Do(t, exe.Attach(t.Context(), replica.Device{}))
+		t.Cleanup(exe.Close)
+		results, err := exe.Run(t.Context(), replica.Arrays{"x": {Float32: []float32{0, 0, 0, 1 << 25, 0, 0}}})
+		must.Do(t, err)
+		if got, want := results.Outputs["y"].Int32, []int32{odd, 1<<25 + 5}; !slices.Equal(got, want) {
+			t.Errorf("in %s, the largest are %v, and should be %v", precision, got, want)
+		}
+	}
+}

@@ -31,8 +31,14 @@ func (v *Value) Mean(axes ...int) *Value {
 
 // Max takes the largest element along the given axes.
 func (v *Value) Max(axes ...int) *Value {
-	if v.Type != Float && !v.Known() {
-		return v.Cast(Float).Max(axes...).Cast(v.Type)
+	if v.Type != Float && !v.Known() { // The device's own max takes floats, which would round, so halves are compared.
+		for _, axis := range axes {
+			for n := v.Dim(axis); n > 1; n = v.Dim(axis) {
+				half := (n + 1) / 2
+				v = v.Slice(axis, 0, half, 1).Maximum(v.Slice(axis, n-half, half, 1))
+			}
+		}
+		return v
 	}
 	start := math.Inf(-1)
 	if v.Type == Bool {
