@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"runtime"
-	"slices"
 
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
@@ -134,8 +133,8 @@ func (e *Executable) machineConfig(d Device) (cfg machine.Config, err error) {
 	cfg = machine.Config{
 		Threads:      cmp.Or(d.Threads, runtime.GOMAXPROCS(0)/len(d.Groups)),
 		MicroBatches: o.GradientAccumulation, Locals: len(d.Groups),
-		Stochastic: o.StochasticRounding, NaNOnOverflow: slices.Contains(o.FPExceptions, "nanoo"),
-		Traps: o.traps(), Timeout: o.OpTimeout, SerialUpdate: o.Pipeline.UpdateSchedule == "serial",
+		Stochastic: o.StochasticRounding, NaNOnOverflow: o.FPExceptions.has("nanoo"),
+		Traps: o.FPExceptions.traps(), Timeout: o.OpTimeout, SerialUpdate: o.Pipeline.UpdateSchedule == "serial",
 		Dump: machine.Dump{
 			Write: o.Dump.writer(d), Includes: o.Dump.Includes, Ops: o.Dump.Ops,
 			Inputs: o.Dump.Mode == "input" || o.Dump.Mode == "all", Outputs: o.Dump.Mode != "input",

@@ -19,7 +19,7 @@ func (o Options) compilerConfig(opt optimizer.Config) compile.Config {
 		Target: o.target(), IPUs: ipus,
 		Precision: o.precision(), KeepWide: o.OpPrecision,
 		StageStarts: o.Pipeline.Stages.Starts, Schedule: o.Pipeline.Schedule, UpdateSchedule: o.Pipeline.UpdateSchedule,
-		Recomputation: o.Recomputation, Patterns: o.Patterns, Observed: o.traps().Any() || o.Dump.Path != "",
+		Recomputation: o.Recomputation, Patterns: o.Patterns, Observed: o.FPExceptions.traps().Any() || o.Dump.Path != "",
 		MergeInfeeds: o.MergeInfeedCopies, Outlining: o.Outlining, OutlineThreshold: o.OutlineThreshold,
 		Update: o.updateConfig(opt),
 	}
@@ -38,7 +38,7 @@ func (o Options) updateConfig(opt optimizer.Config) update.Config {
 		MicroBatches: o.GradientAccumulation, SumMicroBatches: o.AccumulationReduction == "sum",
 		Shard: o.ShardOptimizer, BucketBytes: int(o.MaxCrossReplicaSumBufferSize), Overlap: o.OverlapCollectives,
 		OffChip: o.OptimizerLocation == "off_chip", MinRemoteBytes: int(o.MinRemoteTensorSize),
-		StochasticRounding: o.StochasticRounding, NaNOnOverflow: slices.Contains(o.FPExceptions, "nanoo"),
+		StochasticRounding: o.StochasticRounding, NaNOnOverflow: o.FPExceptions.has("nanoo"),
 	}
 }
 
@@ -59,9 +59,10 @@ func (o Options) precision() string {
 	return o.Precision
 }
 
-func (o Options) traps() machine.Traps {
-	on := func(word string) bool { return slices.Contains(o.FPExceptions, word) }
-	return machine.Traps{Invalid: on("inv"), DivideByZero: on("div0"), Overflow: on("oflo")}
+func (f FPExceptions) has(word string) bool { return slices.Contains(f, word) }
+
+func (f FPExceptions) traps() machine.Traps {
+	return machine.Traps{Invalid: f.has("inv"), DivideByZero: f.has("div0"), Overflow: f.has("oflo")}
 }
 
 func (o Options) replicas() int { return max(o.ReplicationFactor, 1) }

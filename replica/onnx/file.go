@@ -93,12 +93,9 @@ func (m *Model) decode(read ReadFile) error {
 	if len(m.file.Graph.Outputs) == 0 {
 		return errors.New("the model has no output")
 	}
-	initializers := map[string]bool{}
-	for _, t := range m.file.Graph.Initializers {
-		initializers[t.Name] = true
-	}
+	isInitializer := set(initializerNames(m.file.Graph))
 	for _, in := range m.file.Graph.Inputs {
-		if !initializers[in.Name] {
+		if !isInitializer[in.Name] {
 			m.inputs = append(m.inputs, in)
 		}
 	}

@@ -49,13 +49,18 @@ func allTensors(g *format.Graph) []*format.Tensor {
 	return tensors
 }
 
-// locals lists the names that a branch or a loop's body defines. The exporter may use them outside too, for other tensors.
-func locals(g *format.Graph) (names []string) {
-	for _, in := range g.Inputs {
-		names = append(names, in.Name)
-	}
+func initializerNames(g *format.Graph) (names []string) {
 	for _, t := range g.Initializers {
 		names = append(names, t.Name)
+	}
+	return names
+}
+
+// locals lists the names that a branch or a loop's body defines. The exporter may use them outside too, for other tensors.
+func locals(g *format.Graph) []string {
+	names := initializerNames(g)
+	for _, in := range g.Inputs {
+		names = append(names, in.Name)
 	}
 	for _, n := range g.Nodes {
 		names = append(names, n.Outputs...)

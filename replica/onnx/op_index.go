@@ -18,7 +18,7 @@ func indexRules() map[string]func(*call) *value {
 		"GatherElements": gatherElements,
 		"GatherND": func(n *call) *value {
 			x, indexes, batched := n.in(0), n.in(1), n.int("batch_dims", 0)
-			return n.rows(x, batched+indexes.Dim(-1)).Gather(0, n.rowNumbers(x, indexes, batched), expr.NoPadding)
+			return asRows(x, batched+indexes.Dim(-1)).Gather(0, n.rowNumbers(x, indexes, batched), expr.NoPadding)
 		},
 		"ScatterND": scatterND,
 	}
@@ -31,8 +31,8 @@ func (n *call) positions(shape []int, axis int) *value {
 	return n.b.Constant(expr.Int, along, func(i int) float64 { return float64(i) })
 }
 
-// rows joins so many leading axes into one.
-func (n *call) rows(x *value, axes int) *value {
+// asRows joins so many leading axes into one.
+func asRows(x *value, axes int) *value {
 	expr.Require(axes >= 0 && axes <= x.Rank(), "indexes %d axes of %v", axes, x)
 	return x.Reshape(append([]int{expr.Elements(x.Shape[:axes])}, x.Shape[axes:]...)...)
 }
@@ -69,7 +69,7 @@ func gatherElements(n *call) *value {
 func scatterND(n *call) *value {
 	x, indexes := n.in(0), n.in(1)
 	expr.Require(n.text("reduction", "none") == "none", "a reduction is not supported")
-	old, targets := n.rows(x, indexes.Dim(-1)), n.rowNumbers(x, indexes, 0).Ints()
+	old, targets := asRows(x, indexes.Dim(-1)), n.rowNumbers(x, indexes, 0).Ints()
 	sources := n.positions(old.Shape[:1], 0).Ints()
 	for i, row := range targets {
 		expr.Require(row >= 0 && row < len(sources), "an index lies outside %v", x)

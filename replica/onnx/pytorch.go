@@ -102,10 +102,7 @@ func paddingOf(n *format.Node) int {
 // separateNames mends a fault of the exporter, which may give a node's result the name of a buffer, such as "mean".
 // A later node means the result, unless its call names the buffer or the parameter, as %b_mean or %p_mean.
 func separateNames(g *format.Graph) {
-	isInitializer, shadowed := map[string]bool{}, map[string]bool{}
-	for _, t := range g.Initializers {
-		isInitializer[t.Name] = true
-	}
+	isInitializer, shadowed := set(initializerNames(g)), map[string]bool{}
 	const suffix = "#result"
 	for _, n := range g.Nodes {
 		for i, name := range n.Inputs {

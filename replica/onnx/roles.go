@@ -102,6 +102,17 @@ func (m *Model) add(v *variable) *variable {
 	return v
 }
 
+// addCopy gives the state_dict an entry with t's values, unless it has one of that name.
+func (m *Model) addCopy(t *format.Tensor, name string, role role) {
+	if m.named[name] == nil {
+		m.operands[name] = operand{variable: m.add(&variable{Tensor: renamed(t, name), role: role, saved: true})}
+	}
+}
+
+func renamed(t *format.Tensor, name string) *format.Tensor {
+	return &format.Tensor{Name: name, Type: t.Type, Shape: t.Shape, Data: t.Data}
+}
+
 func (r roles) roleOf(t *format.Tensor) role {
 	meta, uses := r.metadata[t.Name], r.uses[t.Name]
 	var isParameter bool
@@ -167,7 +178,7 @@ func (r roles) separateCopies() {
 		if t == nil || r.stored[name] != nil || !strings.ContainsAny(name, ".:") || !isUniform(t) {
 			return false
 		}
-		r.stored[name] = &format.Tensor{Name: name, Type: t.Type, Shape: t.Shape, Data: t.Data}
+		r.stored[name] = renamed(t, name)
 		g.Initializers = append(g.Initializers, r.stored[name])
 		return true
 	})
@@ -216,10 +227,7 @@ func (r roles) separateStatistics() {
 				continue
 			}
 			name := cmp.Or(module, n.Name) + suffix
-			if r.named[name] == nil {
-				t := &format.Tensor{Name: name, Type: source.Type, Shape: source.Shape, Data: source.Data}
-				r.operands[name] = operand{variable: r.add(&variable{Tensor: t, role: statistic, saved: true})}
-			}
+			r.addCopy(source.Tensor, name, statistic)
 			n.Inputs[3+i] = name
 		}
 	}
@@ -241,10 +249,7 @@ func (r roles) separateParameters(byArgument map[string]string) {
 			if u.Op == "Add" || u.index == 2 {
 				name = byArgument[own[len(own)-1]]
 			}
-			if r.named[name] == nil {
-				copied := &format.Tensor{Name: name, Type: t.Type, Shape: t.Shape, Data: t.Data}
-				r.operands[name] = operand{variable: r.add(&variable{Tensor: copied, role: parameter, saved: true})}
-			}
+			r.addCopy(t, name, parameter)
 			if r.stored[name] == nil && r.operands[name].variable != nil {
 				u.Inputs[u.index] = name
 			}

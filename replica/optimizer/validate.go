@@ -92,15 +92,16 @@ func (c Config) validateOptions() error {
 
 // validateStateExists refuses options for a tensor that the rule would not keep.
 func (c Config) validateStateExists() error {
+	const needsMomentum = "needs a momentum, as there is no velocity without one"
 	moves := func(g Group) bool { return g.Momentum != nil && *g.Momentum != 0 }
 	hasVelocity := moves(Group{Values: c.Values}) || slices.ContainsFunc(c.Groups, moves) || slices.Contains(c.Variable, "momentum") || c.CombinedAccumulator
 	switch {
 	case !hasVelocity && c.VelocityType == Float16:
-		return keyErrorf("velocity_type", "needs a momentum, as there is no velocity without one")
+		return keyErrorf("velocity_type", needsMomentum)
 	case !hasVelocity && c.VelocityScaling != 0 && c.VelocityScaling != 1:
-		return keyErrorf("velocity_scaling", "needs a momentum, as there is no velocity without one")
+		return keyErrorf("velocity_scaling", needsMomentum)
 	case !hasVelocity && c.Dampening != nil && *c.Dampening != 0:
-		return keyErrorf("dampening", "needs a momentum, as there is no velocity without one")
+		return keyErrorf("dampening", needsMomentum)
 	case c.Type == RMSProp && !c.Centered && c.FirstMomentType == Float16:
 		return keyErrorf("first_moment_type", "needs centered, as rmsprop keeps no first moment without it")
 	}

@@ -162,23 +162,16 @@ func (g *Graph) Matches(op *Op, word string) bool {
 }
 
 // Weights lists the indexes in Variables of the trained ones. The optimizer numbers them in this order.
-func (g *Graph) Weights() []int {
-	var weights []int
-	for i, v := range g.Variables {
-		if v.Role == Weight {
-			weights = append(weights, i)
-		}
-	}
-	return weights
-}
+func (g *Graph) Weights() []int { return g.withRole(Weight) }
 
 // Saved lists the indexes in Variables of the trained and the frozen ones.
-func (g *Graph) Saved() []int {
-	var saved []int
+func (g *Graph) Saved() []int { return g.withRole(Weight, Frozen) }
+
+func (g *Graph) withRole(roles ...Role) (indexes []int) {
 	for i, v := range g.Variables {
-		if v.Role == Weight || v.Role == Frozen {
-			saved = append(saved, i)
+		if slices.Contains(roles, v.Role) {
+			indexes = append(indexes, i)
 		}
 	}
-	return saved
+	return indexes
 }

@@ -90,16 +90,12 @@ func (m *Machine) writeDumps() error {
 		for ; len(entries) > 0 && entries[0].step == step; entries = entries[1:] {
 			tensors = append(tensors, entries[0].tensor)
 		}
-		if err := m.writeDump(step, tensors); err != nil {
+		fill := func(w io.Writer) error {
+			return safetensors.Write(w, tensors, map[string]string{"polaunch_dump_format": "1"})
+		}
+		if err := m.cfg.Dump.Write(fmt.Sprintf("step-%d/replica-%d.safetensors", step, m.cfg.Group.Rank()), fill); err != nil {
 			return ir.Failf(ir.Host, "", "dump.path: %w", err)
 		}
 	}
 	return nil
-}
-
-func (m *Machine) writeDump(step int, tensors []safetensors.Tensor) error {
-	name := fmt.Sprintf("step-%d/replica-%d.safetensors", step, m.cfg.Group.Rank())
-	return m.cfg.Dump.Write(name, func(w io.Writer) error {
-		return safetensors.Write(w, tensors, map[string]string{"polaunch_dump_format": "1"})
-	})
 }

@@ -106,14 +106,14 @@ func (m *Machine) execute(b *boundOp) error {
 		b.Dst[i] = m.value(v, b.Batch)
 	}
 	start := time.Now()
-	err := b.run()
-	if err != nil {
+	if err := b.run(); err != nil {
 		return err
 	}
 	if m.overran(start) {
 		return m.timedOut(&b.Exec)
 	}
-	if err = b.check(); b.dumped {
+	err := b.check()
+	if b.dumped {
 		m.dump(&b.Exec)
 	}
 	return err

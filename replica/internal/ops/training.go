@@ -19,10 +19,10 @@ func init() {
 	}})
 	define(accumulate, Def{
 		Kernel: func(x *Exec) Kernel {
-			carried, _ := x.Machine.Accumulator(x.Op.Op)
+			adds := x.accumulates()
 			return x.split(x.out(0).Shape.Len(), 1, func(t *thread, lo, hi int) {
 				// The first micro batch overwrites, so no step spends a pass on zeroing.
-				if sum := x.Dst[0][lo:hi]; carried || x.Micro > 0 {
+				if sum := x.Dst[0][lo:hi]; adds() {
 					t.Add(sum, sum, x.Src[0][lo:hi])
 				} else {
 					copy(sum, x.Src[0][lo:hi])

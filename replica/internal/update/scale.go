@@ -17,10 +17,10 @@ const (
 // Counters is the state that is not a tensor. It is the same on all replicas.
 type Counters struct {
 	// Updates counts the steps that were not skipped.
-	Updates int `json:"updates"`
+	Updates int
 	// LossScale and CleanSteps belong to automatic loss scaling, and are 0 until it has run.
-	LossScale  float64 `json:"loss_scale,omitempty"`
-	CleanSteps int     `json:"clean_steps,omitempty"`
+	LossScale  float64
+	CleanSteps int
 }
 
 func (c *Counters) scale(s optimizer.LossScaling) float64 {
