@@ -214,7 +214,8 @@ func (g *Graph) float(what string, t Tensor) bool {
 	return g.err == nil
 }
 
-// Fail records a mistake of the caller's own, such as a bad file, unless the graph has one already. It returns a tensor with which building can run to its end.
+// Fail records a mistake of the caller's own, such as a bad file, unless the graph has one already.
+// It returns a tensor with which building can run to its end.
 func (g *Graph) Fail(err error) Tensor {
 	if g.err == nil {
 		g.err = misuse(g.location, "%w", err)

@@ -21,9 +21,9 @@ type Sliding struct {
 }
 
 func (s Sliding) complete() ir.Sliding {
-	or := func(given []int, usual int) []int {
+	or := func(given []int, fallback int) []int {
 		if given == nil {
-			return slices.Repeat([]int{usual}, len(s.Size))
+			return slices.Repeat([]int{fallback}, len(s.Size))
 		}
 		return slices.Clone(given)
 	}

@@ -71,7 +71,7 @@ type Options struct {
 	// Outlining lets repeated sequences of ops share one copy of their code.
 	Outlining bool `yaml:"outlining"`
 	// OutlineThreshold is what a sequence must be worth to be shared.
-	// A matmul or an attention is worth 10, and any other op 0.1.
+	// A matmul, a convolution or an attention is worth 10, and any other op 0.1.
 	OutlineThreshold float64 `yaml:"outline_threshold"`
 	// Patterns chooses the fusions and in-place rewrites: none, default or all.
 	Patterns string `yaml:"patterns"`

@@ -42,14 +42,14 @@ func (o Options) checkWords() error {
 }
 
 func (o Options) checkNumbers() error {
-	const most = 1 << 20
+	const limit = 1 << 20
 	err := cmp.Or(
 		within("tiles_per_ipu", o.TilesPerIPU, 0, o.wholeTarget().Tiles),
 		within("ipus_per_replica", o.IPUsPerReplica, 0, ir.MaxIPUs),
-		within("replication_factor", o.ReplicationFactor, 0, most),
-		within("batches_per_step", o.BatchesPerStep, 1, most),
-		within("gradient_accumulation", o.GradientAccumulation, 1, most),
-		within("batches_per_step", o.BatchesPerStep, 1, most/max(o.GradientAccumulation, 1)),
+		within("replication_factor", o.ReplicationFactor, 0, limit),
+		within("batches_per_step", o.BatchesPerStep, 1, limit),
+		within("gradient_accumulation", o.GradientAccumulation, 1, limit),
+		within("batches_per_step", o.BatchesPerStep, 1, limit/max(o.GradientAccumulation, 1)),
 		within("min_remote_tensor_size", o.MinRemoteTensorSize, 0, 1<<50),
 		within("max_cross_replica_sum_buffer_size", o.MaxCrossReplicaSumBufferSize, 1, 1<<50),
 		within("outline_threshold", o.OutlineThreshold, 0, 1e9),

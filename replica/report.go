@@ -130,9 +130,9 @@ func (e *Executable) Notices() []string {
 	add(o.StochasticRounding && !e.rounds(), "stochastic_rounding has no effect, as no tensor has a half type; see precision")
 	add(len(o.OpPrecision) > 0 && o.precision() == "float32", "op_precision has no effect, as precision is float32")
 	add(o.MinRemoteTensorSize > 0 && o.OptimizerLocation != "off_chip", "min_remote_tensor_size has no effect without optimizer_location: off_chip")
-	usual := DefaultOptions()
-	add(o.stages() == 1 && o.Pipeline.Schedule != usual.Pipeline.Schedule, "pipeline.schedule has no effect without pipeline.stages")
+	defaults := DefaultOptions()
+	add(o.stages() == 1 && o.Pipeline.Schedule != defaults.Pipeline.Schedule, "pipeline.schedule has no effect without pipeline.stages")
 	add(o.stages() == 1 && o.Pipeline.UpdateSchedule == "serial", "pipeline.update_schedule: serial has no effect without pipeline.stages")
-	add(!o.Outlining && o.OutlineThreshold != usual.OutlineThreshold, "outline_threshold has no effect without outlining")
+	add(!o.Outlining && o.OutlineThreshold != defaults.OutlineThreshold, "outline_threshold has no effect without outlining")
 	return append(notices, p.Notices...)
 }

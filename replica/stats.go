@@ -17,7 +17,7 @@ func (e *Executable) Stats() Stats {
 	}
 	last, micros := e.machines[0].Stats(), e.img.Options.GradientAccumulation
 	var s Stats
-	if steps := len(last.Stamps) / micros; steps > 0 {
+	if steps := len(last.Timestamps) / micros; steps > 0 {
 		s.Cycles = e.img.Program.Cycles(steps, micros)
 	}
 	for _, m := range e.machines {
@@ -41,7 +41,7 @@ func (e *Executable) Timestamps() []Timestamp {
 		return nil
 	}
 	var all []Timestamp
-	for _, s := range e.machines[0].Stats().Stamps {
+	for _, s := range e.machines[0].Stats().Timestamps {
 		all = append(all, Timestamp(s))
 	}
 	return all

@@ -88,12 +88,12 @@ func reads(n *format.Node) []string {
 	return names
 }
 
-const mostNodes = 1 << 18
+const maxNodes = 1 << 18
 
 // arrange keeps the nodes that the outputs need, each after those that it reads, and otherwise in the file's order.
 func arrange(g *format.Graph) error {
-	if len(g.Nodes) > mostNodes {
-		return fmt.Errorf("the graph has %d nodes, and may have at most %d", len(g.Nodes), mostNodes)
+	if len(g.Nodes) > maxNodes {
+		return fmt.Errorf("the graph has %d nodes, and may have at most %d", len(g.Nodes), maxNodes)
 	}
 	producers := map[string]*format.Node{}
 	for _, n := range g.Nodes {

@@ -35,22 +35,22 @@ func attention(n *call) []*value {
 		times := q.Dim(1) / max(x.Dim(1), 1)
 		return x.Unsqueeze(2).Expand([]int{times, 1, 1}).Reshape(x.Dim(0), q.Dim(1), x.Dim(2), x.Dim(3))
 	}
-	keys, zero, hidden := k.Dim(2), q.Like(0), q.Like(math.Inf(-1))
+	keys, zero, minusInf := k.Dim(2), q.Like(0), q.Like(math.Inf(-1))
 	product := q.MatMul(repeated(k).Swap(2, 3)).Times(n.float("scale", 1/math.Sqrt(float64(q.Dim(3)))))
 	masked := product
 	if mask := n.optional(3); mask != nil {
 		if mask.Type == expr.Bool {
-			mask = mask.Where(zero, hidden)
+			mask = mask.Where(zero, minusInf)
 		}
 		rest := append(append([]int{}, mask.Shape[:mask.Axis(-1)]...), keys-mask.Dim(-1))
-		masked = masked.Add(expr.Concat(-1, mask, hidden.Expand(rest)))
+		masked = masked.Add(expr.Concat(-1, mask, minusInf.Expand(rest)))
 	}
 	place := n.positions([]int{keys}, 0)
 	if n.flag("is_causal") {
-		masked = masked.Add(place.AtMost(n.positions([]int{q.Dim(2), 1}, 0).Plus(float64(past))).Where(zero, hidden))
+		masked = masked.Add(place.AtMost(n.positions([]int{q.Dim(2), 1}, 0).Plus(float64(past))).Where(zero, minusInf))
 	}
 	if n.has(6) {
-		masked = masked.Add(place.Less(n.in(6).Reshape(q.Dim(0), 1, 1, 1)).Where(zero, hidden))
+		masked = masked.Add(place.Less(n.in(6).Reshape(q.Dim(0), 1, 1, 1)).Where(zero, minusInf))
 	}
 	capped := masked
 	if limit := n.float("softcap", 0); limit > 0 {

@@ -16,12 +16,12 @@ type term struct {
 
 func einsum(n *call) *value {
 	left, right, explicit := strings.Cut(strings.ReplaceAll(n.text("equation", ""), " ", ""), "->")
-	words, hidden := strings.Split(left, ","), 0
+	words, ellipsisAxes := strings.Split(left, ","), 0
 	expr.Require(len(words) == len(n.Inputs), "the equation has %d operands, and the node %d", len(words), len(n.Inputs))
 	terms := make([]term, len(words))
 	for i, word := range words {
 		axes := max(n.in(i).Rank()-len(strings.Replace(word, "...", "", 1)), 0)
-		terms[i], hidden = term{n.in(i), spell(word, axes)}, max(hidden, axes)
+		terms[i], ellipsisAxes = term{n.in(i), spell(word, axes)}, max(ellipsisAxes, axes)
 		expr.Require(len(terms[i].letters) == n.in(i).Rank(), "%q does not fit %v", word, n.in(i))
 		terms[i] = n.diagonals(terms[i])
 	}
@@ -33,7 +33,7 @@ func einsum(n *call) *value {
 			}
 		}
 	}
-	wanted, result := spell(right, hidden), terms[0]
+	wanted, result := spell(right, ellipsisAxes), terms[0]
 	for i := 1; i < len(terms); i++ {
 		later := slices.Clone(wanted)
 		for _, t := range terms[i+1:] {
@@ -44,10 +44,10 @@ func einsum(n *call) *value {
 	return result.arranged(wanted)
 }
 
-func spell(word string, hidden int) []byte {
-	ellipsis := make([]byte, hidden)
+func spell(word string, ellipsisAxes int) []byte {
+	ellipsis := make([]byte, ellipsisAxes)
 	for i := range ellipsis {
-		ellipsis[i] = byte(hidden - 1 - i)
+		ellipsis[i] = byte(ellipsisAxes - 1 - i)
 	}
 	return bytes.Replace([]byte(word), []byte("..."), ellipsis, 1)
 }

@@ -127,7 +127,7 @@ func isInf(n *call) *value {
 func clip(n *call) *value {
 	x, bounds, fixed := n.in(0), [2]float64{n.float("min", math.Inf(-1)), n.float("max", math.Inf(1))}, true
 	for i := range bounds {
-		if fixed = fixed && (!n.has(1+i) || n.in(1+i).Known()); fixed && n.has(1+i) {
+		if fixed = fixed && (!n.has(1+i) || n.in(1+i).IsConstant()); fixed && n.has(1+i) {
 			bounds[i] = n.number(1 + i)
 		}
 	}
@@ -159,7 +159,7 @@ func mod(n *call) *value {
 
 func pow(base, exponent *value) *value {
 	power, uniform := exponent.Uniform()
-	if !uniform || base.Known() {
+	if !uniform || base.IsConstant() {
 		return base.Cast(expr.Float).Pow(exponent.Cast(expr.Float)).Cast(base.Type)
 	}
 	switch base = base.Expand(exponent.Shape); power {

@@ -45,12 +45,12 @@ func gemm(n *call) *value {
 // window reads the geometry of a convolution or a pool.
 func (n *call) window(size []int) replica.Sliding {
 	x, axes := n.in(0), len(size)
-	each := func(name string, count, usual int) []int {
+	each := func(name string, count, fallback int) []int {
 		values := n.ints(name)
 		if values == nil {
-			return slices.Repeat([]int{usual}, count)
+			return slices.Repeat([]int{fallback}, count)
 		}
-		expr.Require(len(values) == count && slices.Min(values) >= usual, "%s is %v, and must be %d numbers of at least %d", name, values, count, usual)
+		expr.Require(len(values) == count && slices.Min(values) >= fallback, "%s is %v, and must be %d numbers of at least %d", name, values, count, fallback)
 		return values
 	}
 	pads := each("pads", 2*axes, 0)

@@ -157,8 +157,8 @@ func slice(n *call) *value {
 
 // pieces cuts x along an axis. Without sizes, the pieces have the size each, and the last what is left.
 func pieces(x *value, axis int, sizes []int, each int) (parts []*value) {
-	const most = 1 << 16
-	expr.Require(sizes != nil || each > 0 && x.Dim(axis)/each <= most, "cannot cut %v into pieces of %d", x, each)
+	const limit = 1 << 16
+	expr.Require(sizes != nil || each > 0 && x.Dim(axis)/each <= limit, "cannot cut %v into pieces of %d", x, each)
 	if sizes == nil {
 		for left := x.Dim(axis); left > 0; left -= each {
 			sizes = append(sizes, min(each, left))

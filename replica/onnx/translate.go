@@ -55,7 +55,7 @@ func (m *Model) newTranslator() *translator {
 
 func (t *translator) graph(g *format.Graph) (outputs []*value) {
 	t.nodes += max(len(g.Nodes), 1)
-	expr.Require(t.nodes <= mostNodes, "with its loops unrolled, the graph has more than %d nodes", mostNodes)
+	expr.Require(t.nodes <= maxNodes, "with its loops unrolled, the graph has more than %d nodes", maxNodes)
 	for _, node := range g.Nodes {
 		t.b.At.Location = filepath.Base(t.path) + ": " + describe(node)
 		n := &call{Node: node, translator: t}
@@ -170,16 +170,16 @@ func (n *call) attribute(name string) *format.Attribute {
 	return &format.Attribute{}
 }
 
-func (n *call) text(name, usual string) string { return cmp.Or(n.attribute(name).Text, usual) }
+func (n *call) text(name, fallback string) string { return cmp.Or(n.attribute(name).Text, fallback) }
 
-func (n *call) float(name string, usual float64) float64 {
+func (n *call) float(name string, fallback float64) float64 {
 	if floats := n.attribute(name).Floats; len(floats) > 0 {
 		return float64(floats[0])
 	}
-	return usual
+	return fallback
 }
 
-func (n *call) int(name string, usual int) int { return append(n.ints(name), usual)[0] }
+func (n *call) int(name string, fallback int) int { return append(n.ints(name), fallback)[0] }
 
 func (n *call) flag(name string) bool { return n.int(name, 0) != 0 }
 

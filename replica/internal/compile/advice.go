@@ -21,8 +21,8 @@ func outOfMemory(p *ir.Program, cfg Config, ipu int, tensors []tensorSize) error
 		fmt.Fprintf(&b, ", embedding tables %s", size(m.Reserved))
 	}
 	b.WriteString("\n  the largest tensors:")
-	for _, h := range tensors[:min(len(tensors), 5)] {
-		fmt.Fprintf(&b, "\n    %9s  %s", size(h.bytes), h.name)
+	for _, tensor := range tensors[:min(len(tensors), 5)] {
+		fmt.Fprintf(&b, "\n    %9s  %s", size(tensor.bytes), tensor.name)
 	}
 	b.WriteString("\n  what would help:")
 	for _, line := range advice(p, cfg, m) {

@@ -30,31 +30,31 @@ func planMemory(p *ir.Program, buffers []*buffer, cfg Config) error {
 	for ipu, size := range codeBytes(p, cfg) {
 		p.Memory[ipu].Code = size
 	}
-	a := &memoryPlan{p: p, cfg: cfg, tensors: make([][]tensorSize, cfg.IPUs), home: map[ir.ID]int{}}
-	a.countPersistent(buffers)
-	a.countScratch(buffers)
+	plan := &memoryPlan{p: p, cfg: cfg, tensors: make([][]tensorSize, cfg.IPUs), home: map[ir.ID]int{}}
+	plan.countPersistent(buffers)
+	plan.countScratch(buffers)
 	if p.Training() {
-		if err := a.countUpdate(); err != nil {
+		if err := plan.countUpdate(); err != nil {
 			return err
 		}
 	}
 	for ipu, m := range p.Memory {
 		if m.Total() > cfg.Target.Bytes() {
-			slices.SortStableFunc(a.tensors[ipu], func(x, y tensorSize) int { return cmp.Compare(y.bytes, x.bytes) })
-			return outOfMemory(p, cfg, ipu, a.tensors[ipu])
+			slices.SortStableFunc(plan.tensors[ipu], func(x, y tensorSize) int { return cmp.Compare(y.bytes, x.bytes) })
+			return outOfMemory(p, cfg, ipu, plan.tensors[ipu])
 		}
 	}
 	return nil
 }
 
-func (a *memoryPlan) count(ipu int, account *int64, name string, bytes int64) {
+func (plan *memoryPlan) count(ipu int, account *int64, name string, bytes int64) {
 	*account += bytes
-	a.tensors[ipu] = append(a.tensors[ipu], tensorSize{name, bytes})
+	plan.tensors[ipu] = append(plan.tensors[ipu], tensorSize{name, bytes})
 }
 
 // countPersistent counts variables, extra accumulators and stashes, on each IPU that touches them.
-func (a *memoryPlan) countPersistent(buffers []*buffer) {
-	p := a.p
+func (plan *memoryPlan) countPersistent(buffers []*buffer) {
+	p := plan.p
 	accumulators := map[ir.ID]ir.Accumulator{}
 	for _, acc := range p.Accumulators {
 		accumulators[acc.Value] = acc
@@ -65,27 +65,27 @@ func (a *memoryPlan) countPersistent(buffers []*buffer) {
 			continue
 		}
 		if len(b.phases) > 0 {
-			a.home[b.root] = p.Phases[b.phases[0]].IPU
+			plan.home[b.root] = p.Phases[b.phases[0]].IPU
 		}
 		value := p.Values[b.root]
 		for ipu := range p.Memory {
 			phases := slices.DeleteFunc(slices.Clone(b.phases), func(n int) bool { return p.Phases[n].IPU != ipu })
 			switch m := &p.Memory[ipu]; {
-			case len(phases) == 0 && ipu != a.home[b.root]:
+			case len(phases) == 0 && ipu != plan.home[b.root]:
 			case isAccumulator:
-				a.count(ipu, &m.Gradients, value.Name, value.Bytes())
+				plan.count(ipu, &m.Gradients, value.Name, value.Bytes())
 			case b.resident:
-				a.count(ipu, &m.Weights, value.Name, value.Bytes())
+				plan.count(ipu, &m.Weights, value.Name, value.Bytes())
 			default:
-				a.count(ipu, &m.Activations, value.Name+" (stashed)", value.Bytes()*int64(copies(p, phases)))
+				plan.count(ipu, &m.Activations, value.Name+" (stashed)", value.Bytes()*int64(copies(p, phases)))
 			}
 		}
 	}
 }
 
 // countScratch finds the op at which each IPU's live activations and temporaries are largest.
-func (a *memoryPlan) countScratch(buffers []*buffer) {
-	p := a.p
+func (plan *memoryPlan) countScratch(buffers []*buffer) {
+	p := plan.p
 	change := make([]int64, len(p.Ops)+1)
 	for _, b := range buffers {
 		if b.scratch() {
@@ -97,7 +97,7 @@ func (a *memoryPlan) countScratch(buffers []*buffer) {
 	var live int64
 	for i := range p.Ops {
 		live += change[i]
-		ipu, temporary := a.cfg.Stages[p.Ops[i].Stage].IPU, ops.Op{Op: &p.Ops[i], Graph: &p.Graph}.Cost().Temporary
+		ipu, temporary := plan.cfg.Stages[p.Ops[i].Stage].IPU, ops.Op{Op: &p.Ops[i], Graph: &p.Graph}.Cost().Temporary
 		if live+temporary > peak[ipu] {
 			peak[ipu], peakAt[ipu], p.Memory[ipu].Temporaries = live+temporary, i, temporary
 		}
@@ -107,7 +107,7 @@ func (a *memoryPlan) countScratch(buffers []*buffer) {
 			continue
 		}
 		if ipu := p.Phases[b.phases[0]].IPU; b.first <= peakAt[ipu] && peakAt[ipu] <= b.last {
-			a.count(ipu, &p.Memory[ipu].Activations, p.Values[b.root].Name, p.Values[b.root].Bytes())
+			plan.count(ipu, &p.Memory[ipu].Activations, p.Values[b.root].Name, p.Values[b.root].Bytes())
 		}
 	}
 }
@@ -116,22 +116,22 @@ func (a *memoryPlan) countScratch(buffers []*buffer) {
 const stagingShare = 64
 
 // countUpdate counts the optimizer's memory and cycles.
-func (a *memoryPlan) countUpdate() error {
-	p, cfg := a.p, a.cfg
-	plan, err := UpdatePlan(&p.Graph, cfg.Update)
+func (plan *memoryPlan) countUpdate() error {
+	p, cfg := plan.p, plan.cfg
+	layout, err := UpdatePlan(&p.Graph, cfg.Update)
 	if err != nil {
 		return err
 	}
-	if cfg.Update.Overlap && cfg.Update.Replicas > 1 && plan.Buckets() == 1 {
+	if cfg.Update.Overlap && cfg.Update.Replicas > 1 && layout.Buckets() == 1 {
 		p.Notices = append(p.Notices, "overlap_collectives has no effect, as all gradients fit one bucket; lower max_cross_replica_sum_buffer_size")
 	}
 	staging := make([]int64, len(p.Memory))
 	for n, i := range p.Weights() {
 		v := p.Variables[i].Value
-		ipu, name, need := a.home[v], p.Values[v].Name, plan.Memory(n)
+		ipu, name, need := plan.home[v], p.Values[v].Name, layout.Memory(n)
 		m := &p.Memory[ipu]
-		a.count(ipu, &m.Gradients, name+" (gradient)", int64(need.Accumulator))
-		a.count(ipu, &m.State, name+" (optimizer state)", int64(need.OnChip))
+		plan.count(ipu, &m.Gradients, name+" (gradient)", int64(need.Accumulator))
+		plan.count(ipu, &m.State, name+" (optimizer state)", int64(need.OnChip))
 		m.Remote += int64(need.Remote)
 		staging[ipu] = max(staging[ipu], min(int64(need.Accumulator+need.Remote), cfg.Target.Bytes()/stagingShare))
 	}

@@ -9,27 +9,27 @@ import (
 	"github.com/polaunch/polaunch/replica/internal/ops"
 )
 
-// longestRoutine is the most ops that one shared routine holds.
-const longestRoutine = 64
+// maxRoutineOps is the most ops that one shared routine holds.
+const maxRoutineOps = 64
 
 // outline cuts the ops into calls of routines. Without outlining each op is a routine of its own.
 // With it, sequences that do the same to operands of the same types share one, the longest first.
 func outline(p *ir.Program, cfg Config) {
-	// lengths[i] is the length of the call that starts at op i, and models[i] the start of its first twin.
-	lengths, models := slices.Repeat([]int{1}, len(p.Ops)), make([]int, len(p.Ops))
-	for i := range models {
-		models[i] = i
+	// lengths[i] is the length of the call that starts at op i, and originals[i] the start of the first that shares its routine.
+	lengths, originals := slices.Repeat([]int{1}, len(p.Ops)), make([]int, len(p.Ops))
+	for i := range originals {
+		originals[i] = i
 	}
 	if cfg.Outlining {
 		words, taken := signatures(p), make([]bool, len(p.Ops))
-		for n := longestRoutine; n > 0; n-- {
+		for n := maxRoutineOps; n > 0; n-- {
 			for _, starts := range repeats(p, words, taken, n) {
 				starts = disjoint(starts, taken, n)
 				if len(starts) < 2 || worth(p.Ops[starts[0]:][:n]) < cfg.OutlineThreshold {
 					continue
 				}
 				for _, start := range starts {
-					lengths[start], models[start] = n, starts[0]
+					lengths[start], originals[start] = n, starts[0]
 					copy(taken[start:], slices.Repeat([]bool{true}, n))
 				}
 			}
@@ -37,7 +37,7 @@ func outline(p *ir.Program, cfg Config) {
 	}
 	routines := map[int]int{}
 	for i := 0; i < len(p.Ops); i += lengths[i] {
-		if models[i] == i {
+		if originals[i] == i {
 			routines[i] = len(p.Routines)
 			var code []ir.Code
 			for _, op := range p.Ops[i:][:lengths[i]] {
@@ -45,7 +45,7 @@ func outline(p *ir.Program, cfg Config) {
 			}
 			p.Routines = append(p.Routines, code)
 		}
-		p.Calls = append(p.Calls, routines[models[i]])
+		p.Calls = append(p.Calls, routines[originals[i]])
 	}
 }
 

@@ -127,8 +127,8 @@ func cutPhases(p *ir.Program, cfg Config) {
 	}
 }
 
-// smallestPiece is the least that a matmul's rows or columns are cut to, whatever memory it is allowed.
-const smallestPiece = 16
+// minPiece is the least that a matmul's rows or columns are cut to, whatever memory it is allowed.
+const minPiece = 16
 
 // splitProducts sets each matmul's partials, and halves its rows or columns until its temporaries
 // fit their share of the IPU. Its sums are never cut.
@@ -142,7 +142,7 @@ func splitProducts(g *ir.Graph, cfg Config) {
 		op.HalfPartials = stage.HalfPartials && g.Values[op.Out[0]].DType.Half()
 		limit := int64(cfg.Proportions[stage.IPU] * float64(cfg.Target.Bytes()))
 		_, rows, _, columns := op.Product()
-		for op.Cost().Temporary > limit && max(rows, columns) > smallestPiece {
+		for op.Cost().Temporary > limit && max(rows, columns) > minPiece {
 			if rows >= columns {
 				rows = (rows + 1) / 2
 			} else {

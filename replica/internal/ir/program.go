@@ -80,12 +80,12 @@ func (p *Program) MicroBatchAt(phase *Phase, tick, n int) (int, bool) {
 // Cycles estimates a call of so many steps. Training drains the pipeline for each update.
 func (p *Program) Cycles(steps, microBatches int) int64 {
 	if p.Training() {
-		return int64(steps) * (p.flowCycles(microBatches) + p.UpdateCycles)
+		return int64(steps) * (p.pipelineCycles(microBatches) + p.UpdateCycles)
 	}
-	return p.flowCycles(steps * microBatches)
+	return p.pipelineCycles(steps * microBatches)
 }
 
-func (p *Program) flowCycles(n int) (total int64) {
+func (p *Program) pipelineCycles(n int) (total int64) {
 	var busy [MaxIPUs]int64
 	for tick := range p.Ticks(n) {
 		clear(busy[:len(p.Memory)])

@@ -21,7 +21,7 @@ type Dump struct {
 	Ops []string
 }
 
-// dumper collects tensors from all IPUs until a flow ends.
+// dumper collects tensors from all IPUs until the pipeline has drained.
 type dumper struct {
 	mu      sync.Mutex
 	entries []dumped

@@ -29,7 +29,7 @@ func (m *Machine) hostPart(host []float32, row, n int) []float32 {
 // Infeed binds an op that copies inputs from the host.
 func (m *Machine) Infeed(x *ops.Exec) ops.Kernel {
 	return func() error {
-		stamp := &m.stats.Stamps[x.Batch]
+		stamp := &m.stats.Timestamps[x.Batch]
 		if stamp.InputAsked.IsZero() {
 			stamp.InputAsked = time.Now()
 		}
@@ -46,7 +46,7 @@ func (m *Machine) Outfeed(x *ops.Exec) ops.Kernel {
 	c, micros := m.cfg.Collect[x.Index], m.cfg.MicroBatches
 	every := max(c.Every, 1)
 	return func() error {
-		stamp := &m.stats.Stamps[x.Batch]
+		stamp := &m.stats.Timestamps[x.Batch]
 		if stamp.OutputBegun.IsZero() {
 			stamp.OutputBegun = time.Now()
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/polaunch/polaunch/replica/internal/ops"
 )
 
-// tick asks an IPU for its share of one tick, in a flow of count micro batches from the call's first'th on.
+// tick asks an IPU for its share of one tick, in a run of count micro batches from the call's first'th on.
 // With update set, it asks for the IPU's share of the weight update instead.
 type tick struct {
 	ctx                 context.Context

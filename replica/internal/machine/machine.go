@@ -53,7 +53,7 @@ type Machine struct {
 	statistics statistics
 
 	call       Call
-	cpuAtFlow  time.Duration
+	cpuAtStart time.Duration
 	overflowed atomic.Bool
 	dumper     dumper
 	stats      Stats

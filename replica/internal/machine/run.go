@@ -25,12 +25,12 @@ type Call struct {
 type Stats struct {
 	// Updates has an entry for each step of training.
 	Updates []update.Result
-	// Stamps has an entry for each micro batch.
-	Stamps []Stamp
+	// Timestamps has an entry for each micro batch.
+	Timestamps []Timestamp
 }
 
-// Stamp holds the times at which one micro batch's transfers began and ended.
-type Stamp struct {
+// Timestamp holds the times at which one micro batch's transfers began and ended.
+type Timestamp struct {
 	InputAsked, InputComplete   time.Time
 	OutputBegun, OutputComplete time.Time
 }
@@ -42,10 +42,10 @@ func (m *Machine) Stats() Stats { return m.stats }
 func (m *Machine) Run(ctx context.Context, call Call) error {
 	m.call = call
 	n := call.Steps * m.cfg.MicroBatches
-	m.stats = Stats{Updates: m.stats.Updates[:0], Stamps: slices.Grow(m.stats.Stamps[:0], n)[:n]}
-	clear(m.stats.Stamps)
+	m.stats = Stats{Updates: m.stats.Updates[:0], Timestamps: slices.Grow(m.stats.Timestamps[:0], n)[:n]}
+	clear(m.stats.Timestamps)
 	if m.Updater == nil {
-		return m.flow(ctx, 0, n)
+		return m.runPipeline(ctx, 0, n)
 	}
 	for step := range call.Steps {
 		if err := m.train(ctx, step); err != nil {
@@ -68,7 +68,7 @@ func (m *Machine) train(ctx context.Context, step int) error {
 			u.Accumulated(n, micro)
 		}
 	}
-	if err := m.flow(ctx, step*micros, micros); err != nil {
+	if err := m.runPipeline(ctx, step*micros, micros); err != nil {
 		return err
 	}
 	result, err := u.Finish(ctx, m.overflowed.Load())
@@ -86,10 +86,10 @@ func (m *Machine) train(ctx context.Context, step int) error {
 	return nil
 }
 
-// flow passes n micro batches, from the call's first'th on, through the pipeline.
+// runPipeline passes n micro batches, from the call's first'th on, through the pipeline.
 // A dump is written even after a failure, when it is most wanted.
-func (m *Machine) flow(ctx context.Context, first, n int) error {
-	m.cpuAtFlow = cpuTime()
+func (m *Machine) runPipeline(ctx context.Context, first, n int) error {
+	m.cpuAtStart = cpuTime()
 	var err error
 	for t := 0; t < m.p.Ticks(n) && err == nil; t++ {
 		if ctx.Err() != nil {

@@ -11,24 +11,24 @@ import (
 
 // overran reports whether the op that began at start has broken the op_timeout. Kernels always end,
 // so they are judged afterwards. The clock also runs while the process is stopped, as by Ctrl-Z:
-// an op is let off if the process has not used that much CPU time since the flow began.
+// an op is let off if the process has not used that much CPU time since the pipeline started.
 func (m *Machine) overran(start time.Time) bool {
 	const cpuClockGrain = 20 * time.Millisecond
 	limit := m.cfg.Timeout
-	return time.Since(start) > limit && cpuTime()-m.cpuAtFlow+cpuClockGrain > limit
+	return time.Since(start) > limit && cpuTime()-m.cpuAtStart+cpuClockGrain > limit
 }
 
-// await runs Go code, and gives up on it at the op_timeout. It counts ticks
+// await runs Go code, and gives up on it at the op_timeout. It counts intervals
 // instead of reading the clock, so time spent under Ctrl-Z does not count.
 func (m *Machine) await(x *ops.Exec, call HostFunc) error {
 	ctx, cancel := context.WithCancel(x.Context)
 	defer cancel()
 	done := make(chan error, 1)
 	go func(step, micro int) { done <- call(ctx, step, micro) }(x.Step, x.Micro)
-	tick := min(m.cfg.Timeout, 50*time.Millisecond)
-	ticker := time.NewTicker(tick)
+	interval := min(m.cfg.Timeout, 50*time.Millisecond)
+	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
-	for waited := time.Duration(0); waited < m.cfg.Timeout; waited += tick {
+	for waited := time.Duration(0); waited < m.cfg.Timeout; waited += interval {
 		select {
 		case <-ticker.C:
 		case <-x.Context.Done():

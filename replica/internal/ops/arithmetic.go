@@ -80,10 +80,10 @@ func binaryKernel(f binaryFunc) func(x *Exec) Kernel {
 		out := x.out(0).Shape
 		left, right := broadcasting(x.in(0).Shape, out), broadcasting(x.in(1).Shape, out)
 		return x.split(out.Len(), 1, func(t *thread, lo, hi int) {
-			room := t.Buffer(2 * broadcastBlock)
+			scratch := t.Buffer(2 * broadcastBlock)
 			for lo < hi {
-				a := left.read(room[:min(broadcastBlock, hi-lo)], x.Src[0], lo)
-				b := right.read(room[broadcastBlock:][:len(a)], x.Src[1], lo)
+				a := left.read(scratch[:min(broadcastBlock, hi-lo)], x.Src[0], lo)
+				b := right.read(scratch[broadcastBlock:][:len(a)], x.Src[1], lo)
 				f(t.Set, x.Dst[0][lo:lo+len(b)], a[:len(b)], b)
 				lo += len(b)
 			}

@@ -96,7 +96,7 @@ func comparison(kind ir.Kind, holds func(a, b float64) bool) {
 
 // extremeGradient lets equal operands share the gradient.
 func extremeGradient(b *Backward, dy ir.ID) {
-	first, second := b.emit(equal, b.out(0), b.In[0], b.Out[0]), b.emit(equal, b.out(0), b.In[1], b.Out[0])
+	first, second := b.emit(equalMask, b.out(0), b.In[0], b.Out[0]), b.emit(equalMask, b.out(0), b.In[1], b.Out[0])
 	share := b.emit(Div, b.out(0), dy, b.emit(Add, b.out(0), first, second))
 	b.giveBoth(b.emit(Mul, b.out(0), first, share), b.emit(Mul, b.out(0), second, share))
 }
@@ -107,8 +107,8 @@ func where(x *Exec) Kernel {
 	return x.split(out.Len(), 1, func(t *thread, lo, hi int) {
 		for ; lo < hi; lo += broadcastBlock {
 			dst := x.Dst[0][lo:min(lo+broadcastBlock, hi)]
-			room := t.Buffer(2 * len(dst))
-			others, truths := room[:len(dst)], room[len(dst):]
+			scratch := t.Buffer(2 * len(dst))
+			others, truths := scratch[:len(dst)], scratch[len(dst):]
 			yes.gather(dst, x.Src[0], lo)
 			no.gather(others, x.Src[1], lo)
 			condition.gather(truths, x.Src[2], lo)

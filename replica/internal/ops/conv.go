@@ -114,18 +114,18 @@ func (c *conv) convolve(backward bool) Kernel {
 			p, mine := panels[lo/len(places)], places[lo%len(places):]
 			width := p.padded()
 			packed := reads * c.taps * width
-			room := t.Aligned(packed + width + max(stretchRows, c.batch)*width)
+			scratch := t.Aligned(packed + width + max(stretchRows, c.batch)*width)
 			if p.cols < width {
-				clear(room[:packed+width])
+				clear(scratch[:packed+width])
 			}
-			pack(t, kernel.Dense(room, reads*c.taps, width).Slice(0, reads*c.taps, 0, p.cols), p)
+			pack(t, kernel.Dense(scratch, reads*c.taps, width).Slice(0, reads*c.taps, 0, p.cols), p)
 			product := kernel.BatchProduct{
 				A: kernel.Matrix{Data: c.Src[0][p.group*reads:], Cols: reads, RowStride: c.Groups * reads, ColStride: 1}, AUnit: c.batch * c.Groups * reads,
-				B: kernel.Matrix{Data: room[:packed], Rows: reads, Cols: width, RowStride: c.taps * width, ColStride: 1}, BUnit: width,
+				B: kernel.Matrix{Data: scratch[:packed], Rows: reads, Cols: width, RowStride: c.taps * width, ColStride: 1}, BUnit: width,
 			}
 			first := p.group*writes + p.left
 			if len(c.Src) > 2 {
-				product.Bias = room[packed:][:width]
+				product.Bias = scratch[packed:][:width]
 				copy(product.Bias, c.Src[2][first:][:p.cols])
 			}
 			all := matrix(c.Dst[0], 0, len(c.Dst[0])/(c.Groups*writes), c.Groups*writes, false)
@@ -133,7 +133,7 @@ func (c *conv) convolve(backward bool) Kernel {
 				dst := all.Slice(s.first*c.batch, (s.first+s.length)*c.batch, first, first+p.cols)
 				product.C, product.A.Rows, product.Pairs = dst, dst.Rows, s.pairs
 				if p.cols < width {
-					product.C = kernel.Dense(room[packed+width:], dst.Rows, width)
+					product.C = kernel.Dense(scratch[packed+width:], dst.Rows, width)
 				}
 				if t.BatchMatMul(&product); p.cols < width {
 					t.Copy(dst, product.C.Slice(0, dst.Rows, 0, p.cols))
@@ -176,21 +176,21 @@ func (c *conv) weightGradient() Kernel {
 		return int(l.out)/positions*c.taps + int(l.tap), kernel.Pair{A: l.in, B: l.out % int32(positions)}
 	})
 	panels, weights := c.panels(c.outputs, c.inputs*c.taps), c.inputs*c.taps
-	add := func(t *thread, sums, room []float32, p panel, lo, hi int) {
+	add := func(t *thread, sums, scratch []float32, p panel, lo, hi int) {
 		width, first := p.padded(), p.group*c.outputs+p.left
 		product := kernel.BatchProduct{
 			A:     kernel.Matrix{Data: c.Src[0][p.group*c.inputs:], Rows: c.inputs, Cols: c.batch, RowStride: 1, ColStride: c.Groups * c.inputs},
 			AUnit: c.batch * c.Groups * c.inputs, BUnit: c.batch * width, Accumulate: true,
 		}
 		if p.cols < width {
-			clear(room[:positions*c.batch*width])
+			clear(scratch[:positions*c.batch*width])
 		}
 		for block := lo; block < hi; block++ {
 			dy := matrix(c.Src[1], 0, c.outs*c.batch, c.Groups*c.outputs, false).
 				Slice(block*positions*c.batch, min((block+1)*positions, c.outs)*c.batch, first, first+p.cols)
 			if dy.RowStride != width || p.cols < width {
-				t.Copy(kernel.Dense(room, dy.Rows, width).Slice(0, dy.Rows, 0, p.cols), dy)
-				dy.Data = room
+				t.Copy(kernel.Dense(scratch, dy.Rows, width).Slice(0, dy.Rows, 0, p.cols), dy)
+				dy.Data = scratch
 			}
 			product.B = kernel.Matrix{Data: dy.Data, Rows: c.batch, Cols: width, RowStride: width, ColStride: 1}
 			for tap := range c.taps {
@@ -202,32 +202,32 @@ func (c *conv) weightGradient() Kernel {
 		}
 	}
 	adds := c.accumulates()
-	finish := func(t *thread, sums, room []float32, p panel) {
+	finish := func(t *thread, sums, scratch []float32, p panel) {
 		dst, transposed := c.filters(c.Dst[0], p), kernel.Dense(sums, weights, p.padded()).Slice(0, weights, 0, p.cols).T()
 		if !adds() {
 			t.Copy(dst, transposed)
 			return
 		}
-		t.Copy(kernel.Dense(room, dst.Rows, dst.Cols), transposed)
-		t.Add(dst.Data, dst.Data, room)
+		t.Copy(kernel.Dense(scratch, dst.Rows, dst.Cols), transposed)
+		t.Add(dst.Data, dst.Data, scratch)
 	}
 
 	size := weights * panels[0].padded()
-	roomSize := max(size, positions*c.batch*panels[0].padded())
+	scratchSize := max(size, positions*c.batch*panels[0].padded())
 	if len(panels) >= 4 || blocks == 1 {
 		return c.each(len(panels), elementGrain, func(t *thread, i int) {
-			room := t.Aligned(size + roomSize)
-			clear(room[:size])
-			add(t, room, room[size:], panels[i], 0, blocks)
-			finish(t, room, room[size:], panels[i])
+			scratch := t.Aligned(size + scratchSize)
+			clear(scratch[:size])
+			add(t, scratch, scratch[size:], panels[i], 0, blocks)
+			finish(t, scratch, scratch[size:], panels[i])
 		})
 	}
 	sums := make([]float32, len(panels)*size)
 	return InOrder(
 		c.sumParts(sums, blocks, positions*c.batch*c.Groups*c.outputs, func(t *thread, part []float32, lo, hi int) {
 			for i, p := range panels {
-				add(t, part[i*size:], t.Aligned(roomSize), p, lo, hi)
+				add(t, part[i*size:], t.Aligned(scratchSize), p, lo, hi)
 			}
 		}),
-		c.each(len(panels), size, func(t *thread, i int) { finish(t, sums[i*size:], t.Aligned(roomSize), panels[i]) }))
+		c.each(len(panels), size, func(t *thread, i int) { finish(t, sums[i*size:], t.Aligned(scratchSize), panels[i]) }))
 }

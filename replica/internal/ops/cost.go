@@ -60,4 +60,4 @@ func (o Op) Bytes() (bytes int64) {
 	return bytes
 }
 
-func free(Op) Cost { return Cost{} }
+func noCost(Op) Cost { return Cost{} }

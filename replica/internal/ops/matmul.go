@@ -126,13 +126,13 @@ func (x *Exec) multiplier() func(kernel.Product) {
 		}
 	}
 	return func(p kernel.Product) {
-		const leastTerms = 1 << 17 // about four microseconds
+		const minTerms = 1 << 17 // about four microseconds
 		whole = p
 		n, across, align := p.C.Cols, p.C.Rows, 64
 		if byRows = x.Pool.Threads() > 1 && x.Pool.CutsRows(&whole); byRows {
 			n, across, align = p.C.Rows, p.C.Cols, 2
 		}
-		x.Pool.Split(n, align*ceilDiv(leastTerms, max(1, align*across*p.A.Cols)), part)
+		x.Pool.Split(n, align*ceilDiv(minTerms, max(1, align*across*p.A.Cols)), part)
 	}
 }
 

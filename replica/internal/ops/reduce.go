@@ -9,10 +9,10 @@ import (
 
 // The reductions work over the axes in which the result, aligned at the end, has extent 1.
 const (
-	Sum   ir.Kind = "sum"
-	Mean  ir.Kind = "mean"
-	Max   ir.Kind = "max"
-	equal ir.Kind = "equal" // 1 where the operands are equal, else 0
+	Sum       ir.Kind = "sum"
+	Mean      ir.Kind = "mean"
+	Max       ir.Kind = "max"
+	equalMask ir.Kind = "equal" // Equal, with a float result
 )
 
 // CumSum is the running sum along the last axis.
@@ -42,7 +42,7 @@ func init() {
 			})
 		},
 		Gradient: func(b *Backward, dy ir.ID) {
-			ties := b.emit(equal, b.in(0), b.In[0], b.Out[0])
+			ties := b.emit(equalMask, b.in(0), b.In[0], b.Out[0])
 			count := b.emit(Sum, float32s(b.out(0).Shape...), ties)
 			b.giveOp(Mul, ties, b.emit(Div, b.out(0), dy, count))
 		},
@@ -52,7 +52,7 @@ func init() {
 		Gradient: func(b *Backward, dy ir.ID) { b.giveOp(cumSumGrad, dy) }, Traits: AnyType,
 	})
 	define(cumSumGrad, Def{Kernel: func(x *Exec) Kernel { return x.runningSum(true) }})
-	define(equal, Def{Kernel: binaryKernel(func(_ kernel.Set, dst, a, b []float32) {
+	define(equalMask, Def{Kernel: binaryKernel(func(_ kernel.Set, dst, a, b []float32) {
 		for i := range dst {
 			if dst[i] = 0; a[i] == b[i] {
 				dst[i] = 1

@@ -19,8 +19,8 @@ const (
 
 func init() {
 	nothing := func(*Exec) Kernel { return InOrder() }
-	define(Reshape, Def{Shape: reshapeShape, Kernel: nothing, Gradient: identity, Cost: free, Traits: AnyType | View})
-	define(Detach, Def{Shape: sameType, Kernel: nothing, Cost: free, Traits: View | Detached})
+	define(Reshape, Def{Shape: reshapeShape, Kernel: nothing, Gradient: identity, Cost: noCost, Traits: AnyType | View})
+	define(Detach, Def{Shape: sameType, Kernel: nothing, Cost: noCost, Traits: View | Detached})
 	define(Init, Def{Shape: asAsked, Traits: Moves, Kernel: func(x *Exec) Kernel {
 		return x.serial(func(*thread) {
 			if x.Zeroed {

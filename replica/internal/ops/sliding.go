@@ -14,8 +14,8 @@ import (
 // A link says that a tap of the window at an output position falls on an input position. Taps in the padding have none.
 type link struct{ out, tap, in int32 }
 
-// mostLinks bounds the memory of an op's list.
-const mostLinks = 1 << 26
+// maxLinks bounds the memory of an op's list.
+const maxLinks = 1 << 26
 
 // SlidingShape gives the spatial extents of the result, for an operand whose shape starts with those of in.
 func SlidingShape(s ir.Sliding, in ir.Shape) (ir.Shape, error) {
@@ -25,7 +25,7 @@ func SlidingShape(s ir.Sliding, in ir.Shape) (ir.Shape, error) {
 	}
 	out, links := make(ir.Shape, axes), 1
 	for i, size := range s.Size {
-		if min(size, s.Strides[i], s.Dilations[i], s.Before[i]+1, s.After[i]+1) < 1 || max(size, s.Strides[i], s.Dilations[i], s.Before[i], s.After[i]) > mostLinks {
+		if min(size, s.Strides[i], s.Dilations[i], s.Before[i]+1, s.After[i]+1) < 1 || max(size, s.Strides[i], s.Dilations[i], s.Before[i], s.After[i]) > maxLinks {
 			return nil, fmt.Errorf("the window %+v is out of range", s)
 		}
 		room := in[i] + s.Before[i] + s.After[i] - (size-1)*s.Dilations[i] - 1
@@ -38,7 +38,7 @@ func SlidingShape(s ir.Sliding, in ir.Shape) (ir.Shape, error) {
 		if out[i] = room/s.Strides[i] + 1; s.Ceil && out[i] > 1 && (out[i]-1)*s.Strides[i] >= in[i]+s.Before[i] {
 			out[i]--
 		}
-		if links = min(links*size, mostLinks+1) * min(out[i], mostLinks+1); links > mostLinks {
+		if links = min(links*size, maxLinks+1) * min(out[i], maxLinks+1); links > maxLinks {
 			return nil, fmt.Errorf("a window of size %v on an image of %v makes more than 2^26 pairs of a position and a tap", s.Size, in[:axes])
 		}
 	}

@@ -27,14 +27,14 @@ func (s spans) fold(t *thread, span []float32) []float32 {
 	return span[:s.channels]
 }
 
-// mostParts is the number of parts into which a long sum is cut for the threads to share.
+// maxParts is the number of parts into which a long sum is cut for the threads to share.
 // It is fixed, so that their number does not decide the order of the sum.
-const mostParts = 16
+const maxParts = 16
 
 // sumParts makes a kernel that sets sums to the total over n items of so many elements each.
 // add adds a range of the items to a part that is laid out as sums is.
 func (x *Exec) sumParts(sums []float32, n, elements int, add func(t *thread, part []float32, lo, hi int)) Kernel {
-	count := min(mostParts, n, ceilDiv(n*elements, 2*elementGrain))
+	count := min(maxParts, n, ceilDiv(n*elements, 2*elementGrain))
 	parts := make([]float32, count*len(sums))
 	return InOrder(
 		x.each(count, elementGrain, func(t *thread, i int) {

@@ -66,14 +66,14 @@ func (s *strided) gather(dense, view []float32, first int) {
 	}
 }
 
-// read returns up to len(room) of the view's elements from the first'th on: long runs where they lie, else in room.
-func (s *strided) read(room, view []float32, first int) []float32 {
+// read returns up to len(scratch) of the view's elements from the first'th on: long runs where they lie, else in scratch.
+func (s *strided) read(scratch, view []float32, first int) []float32 {
 	const shortestRun = 32
 	if s.stride == 1 && (s.run >= shortestRun || len(s.extents) == 0) {
-		return view[s.offset(first):][:min(len(room), s.run-first%s.run)]
+		return view[s.offset(first):][:min(len(scratch), s.run-first%s.run)]
 	}
-	s.gather(room, view, first)
-	return room
+	s.gather(scratch, view, first)
+	return scratch
 }
 
 func (s *strided) scatter(view, dense []float32) {

@@ -116,7 +116,7 @@ func TestAnOperatorWithoutAGradientRuleIsAnError(t *testing.T) {
 	w := g.NewValue("w", float32s(1))
 	g.Variables = []ir.Variable{{Value: w, Role: ir.Weight}}
 	site := ir.Site{Name: "same", Source: "model.go:7", In: []ir.ID{w, w}}
-	g.Loss = g.Emit(ir.Op{Code: ir.Code{Kind: equal}, Site: site}, float32s(1))[0]
+	g.Loss = g.Emit(ir.Op{Code: ir.Code{Kind: equalMask}, Site: site}, float32s(1))[0]
 	if err := Differentiate(g); err == nil || !strings.Contains(err.Error(), "op same lies between a weight and the loss, and equal has no gradient") {
 		t.Errorf("got %v", err)
 	}

@@ -31,5 +31,5 @@ func init() {
 		},
 		Traits: Effects,
 	})
-	define(Finish, Def{Kernel: func(x *Exec) Kernel { return x.Machine.FinishGradient(x) }, Cost: free, Traits: Effects})
+	define(Finish, Def{Kernel: func(x *Exec) Kernel { return x.Machine.FinishGradient(x) }, Cost: noCost, Traits: Effects})
 }

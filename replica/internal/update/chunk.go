@@ -58,11 +58,11 @@ func (u *Updater) runRule(t *threadpool.Thread, c *chunk) {
 	u.rules[c.tensor].run(u.kernels, u.optimizer.Type, u.plan.of(u.weights, c.span), u.plan.of(u.gradients, c.span), &state)
 	for kind := range c.stores {
 		if s := &c.stores[kind]; s.streamed {
-			u.note(s.write(u.kernels, state[kind], 0, u.stateRounding(c, kind)))
+			u.noteOverflow(s.write(u.kernels, state[kind], 0, u.stateRounding(c, kind)))
 		}
 	}
 	if u.halfCombined() {
-		u.note(u.kernels.Round(state[velocity], state[velocity], u.stateRounding(c, velocity)))
+		u.noteOverflow(u.kernels.Round(state[velocity], state[velocity], u.stateRounding(c, velocity)))
 	}
 	if u.optimizer.Type != optimizer.LAMB {
 		u.roundWeights(c)
@@ -79,7 +79,7 @@ func (u *Updater) runDirection(_ *threadpool.Thread, c *chunk) {
 func (u *Updater) roundWeights(c *chunk) {
 	if format := u.plan.tensors[c.tensor].Half; format != 0 {
 		w := u.plan.of(u.weights, c.span)
-		u.note(u.kernels.Round(w, w, u.rounding(random.RoundWeights, c.tensor, format).From(u.first(c))))
+		u.noteOverflow(u.kernels.Round(w, w, u.rounding(random.RoundWeights, c.tensor, format).From(u.first(c))))
 	}
 }
 
@@ -99,7 +99,7 @@ func (u *Updater) rounding(purpose random.Purpose, tensor int, format kernel.Hal
 	return r
 }
 
-func (u *Updater) note(overflowed bool) {
+func (u *Updater) noteOverflow(overflowed bool) {
 	if overflowed {
 		u.overflowed.Store(true)
 	}

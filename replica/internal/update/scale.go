@@ -9,8 +9,8 @@ import (
 // Automatic loss scaling. The bounds keep the scale and its inverse normal float32 numbers.
 const (
 	initialScale = 0x1p16
-	leastScale   = 0x1p-24
-	mostScale    = 0x1p32
+	minScale     = 0x1p-24
+	maxScale     = 0x1p32
 	growthSteps  = 2000
 )
 
@@ -36,8 +36,8 @@ func (c *Counters) adapt(overflowed bool) {
 	c.CleanSteps++
 	switch {
 	case overflowed:
-		c.LossScale, c.CleanSteps = max(c.LossScale/2, leastScale), 0
+		c.LossScale, c.CleanSteps = max(c.LossScale/2, minScale), 0
 	case c.CleanSteps >= growthSteps:
-		c.LossScale, c.CleanSteps = min(c.LossScale*2, mostScale), 0
+		c.LossScale, c.CleanSteps = min(c.LossScale*2, maxScale), 0
 	}
 }

@@ -60,7 +60,7 @@ func (u *Updater) Accumulated(i, micro int) {
 	if u.optimizer.AccumulatorType == optimizer.Float16 || u.halfCombined() {
 		r := u.rounding(random.RoundState, i, kernel.Float16)
 		r.Stream = r.Stream.Sub(slotCount).Sub(uint64(micro)).Sub(uint64(u.group.Rank()))
-		u.note(u.kernels.Round(u.Gradient(i), u.Gradient(i), r))
+		u.noteOverflow(u.kernels.Round(u.Gradient(i), u.Gradient(i), r))
 	}
 	if o := u.exchange.overlap; o != nil && micro == u.plan.cfg.MicroBatches-1 {
 		o.ready(i)
@@ -93,7 +93,7 @@ func (u *Updater) Finish(ctx context.Context, overflowed bool) (Result, error) {
 	}
 	u.publishOwn()
 	u.ipus.run(u.applyRule)
-	if u.layerNorms != nil {
+	if u.trustNorms != nil {
 		if err := u.finishLAMB(ctx); err != nil {
 			return result, err
 		}
@@ -135,12 +135,12 @@ func (u *Updater) inspect(ctx context.Context, overflowed bool) (Result, error) 
 
 // finishLAMB steps along the directions that the rule left in the gradient buffer.
 func (u *Updater) finishLAMB(ctx context.Context) error {
-	if _, err := u.layerNorms.measure(ctx, false); err != nil {
+	if _, err := u.trustNorms.measure(ctx, false); err != nil {
 		return err
 	}
 	for i := range u.rules {
 		group := u.groupIn[u.plan.tensors[i].split]
-		u.rules[i].trust(math.Sqrt(u.layerNorms.squares(0, i, group)), math.Sqrt(u.layerNorms.squares(1, i, group)))
+		u.rules[i].trust(math.Sqrt(u.trustNorms.squares(0, i, group)), math.Sqrt(u.trustNorms.squares(1, i, group)))
 	}
 	u.ipus.run(u.applyDirection)
 	return nil

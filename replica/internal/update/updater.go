@@ -24,7 +24,7 @@ type Updater struct {
 	own                []float32 // see [Updater.WeightsToSet]
 	exchange           *exchange
 	gradNorms          *norms // nil if never needed
-	layerNorms         *norms // of LAMB's weights and directions, else nil
+	trustNorms         *norms // of LAMB's weights and directions, else nil
 
 	optimizer optimizer.Config
 	rules     []rule // by tensor
@@ -68,7 +68,7 @@ func New(ctx context.Context, plan *Plan, group *collective.Group, ipus IPUs) (*
 		u.gradNorms = newNorms(plan, group, u.kernels, u.gradients)
 	}
 	if o.Type == optimizer.LAMB {
-		u.layerNorms = newNorms(plan, group, u.kernels, u.weights, u.gradients)
+		u.trustNorms = newNorms(plan, group, u.kernels, u.weights, u.gradients)
 	}
 	if u.exchange, err = newExchange(ctx, u); err != nil {
 		u.free()

@@ -7,8 +7,8 @@ import (
 	"github.com/polaunch/polaunch/replica"
 )
 
-// hidden is the score at or below which a mask is taken to hide a key altogether.
-const hidden = -1e9
+// maskedScore is the score at or below which a mask is taken to hide a key altogether.
+const maskedScore = -1e9
 
 // scores are q·k × scale + the sum of the masks.
 type scores struct {
@@ -80,7 +80,7 @@ func findScores(v *Value, depth int) (s scores, ok bool) {
 		s.masks = append(s.masks, mask)
 		return ok
 	}
-	hides := func(fill *Value) bool { x, uniform := fill.Uniform(); return uniform && x <= hidden }
+	hides := func(fill *Value) bool { x, uniform := fill.Uniform(); return uniform && x <= maskedScore }
 	switch {
 	case v.op == "matmul":
 		q, first := scaled(v.in[0])
@@ -123,11 +123,11 @@ func unrepeated(v *Value) *Value {
 }
 
 func isCausal(mask *Value, queries, keys int) bool {
-	if !mask.Known() || mask.Rank() < 2 || len(mask.data) != queries*keys || !slices.Equal(mask.stored[mask.Rank()-2:], []int{queries, keys}) {
+	if !mask.IsConstant() || mask.Rank() < 2 || len(mask.data) != queries*keys || !slices.Equal(mask.stored[mask.Rank()-2:], []int{queries, keys}) {
 		return false
 	}
 	for i, x := range mask.data {
-		if later := i%keys > i/keys; later && !(x <= hidden) || !later && x != 0 {
+		if later := i%keys > i/keys; later && !(x <= maskedScore) || !later && x != 0 {
 			return false
 		}
 	}

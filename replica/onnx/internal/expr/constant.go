@@ -30,7 +30,7 @@ func (b *Builder) List(numbers []int) *Value {
 
 func (b *Builder) spend(work int) {
 	b.folded += work
-	Require(b.folded <= mostFolded, "the constants that the graph computes have more than 2^27 elements")
+	Require(b.folded <= maxFolded, "the constants that the graph computes have more than 2^27 elements")
 }
 
 func (b *Builder) room(shape []int) []float64 {
@@ -72,8 +72,8 @@ func (v *Value) repeats(axis int) bool {
 	return true
 }
 
-// Known reports whether v is a constant.
-func (v *Value) Known() bool { return v.op == "constant" }
+// IsConstant reports whether v is a constant.
+func (v *Value) IsConstant() bool { return v.op == "constant" }
 
 // Uniform returns the one number that all of a constant's elements are.
 func (v *Value) Uniform() (float64, bool) {
@@ -93,7 +93,7 @@ func near(got, want float64) bool { return math.Abs(got-want) <= 1e-5*math.Abs(w
 
 // Numbers returns all of a constant's elements.
 func (v *Value) Numbers() []float64 {
-	Require(v.Known(), "needs a constant, and %v depends on the input or a weight", v)
+	Require(v.IsConstant(), "needs a constant, and %v depends on the input or a weight", v)
 	return v.collect(v.Shape, v.strides(), 0)
 }
 
@@ -158,7 +158,7 @@ func (v *Value) compact() *Value {
 	switch {
 	case v.op == "expand":
 		return v.in[0]
-	case v.Known():
+	case v.IsConstant():
 		small := *v
 		small.Shape = v.stored
 		return &small

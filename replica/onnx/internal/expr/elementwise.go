@@ -28,7 +28,7 @@ func elementwise(op string, t Type, fold func(x []float64) float64, emit func(x 
 	var whole, shape []int
 	in = slices.Clone(in)
 	for i, v := range in {
-		in[i], known = v.compact(), known && v.Known()
+		in[i], known = v.compact(), known && v.IsConstant()
 		whole, shape = Broadcast(whole, v.Shape), Broadcast(shape, in[i].Shape)
 	}
 	if Elements(whole) == 0 {
@@ -74,7 +74,7 @@ func (v *Value) pair(op string, t Type, u *Value, fold func(a, b float64) float6
 
 // ordered puts a constant, or else the smaller operand, second.
 func ordered(v, u *Value) (*Value, *Value) {
-	if v.Known() && !u.Known() || v.Known() == u.Known() && v.Len() < u.Len() {
+	if v.IsConstant() && !u.IsConstant() || v.IsConstant() == u.IsConstant() && v.Len() < u.Len() {
 		return u, v
 	}
 	return v, u
@@ -151,7 +151,7 @@ func (v *Value) Equal(u *Value) *Value {
 // Less returns v < u.
 func (v *Value) Less(u *Value) *Value {
 	if p, uniform := u.Uniform(); uniform && v.op == "noise" {
-		return v.b.random(Bool, "coin", v.Shape, p)
+		return v.b.random(Bool, "bernoulli", v.Shape, p)
 	}
 	return v.pair("less", Bool, u, func(a, b float64) float64 { return Truth(a < b) }, replica.Tensor.Less)
 }
@@ -184,7 +184,7 @@ func (v *Value) Cast(t Type) *Value {
 		return v
 	case t == Bool:
 		return v.Not().Not()
-	case t == Float && v.op == "coin":
+	case t == Float && v.op == "bernoulli":
 		return v.b.Number(Float, v.number).Expand(v.Shape).Dropout(1 - v.number)
 	}
 	return elementwise("cast", t, func(x []float64) float64 { return x[0] }, func(x []replica.Tensor) replica.Tensor {

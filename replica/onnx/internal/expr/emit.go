@@ -41,7 +41,7 @@ func (b *Builder) Emit(g *replica.Graph, outputs ...*Value) []replica.Tensor {
 	}
 	tensors := make([]replica.Tensor, len(outputs))
 	for i, v := range outputs {
-		if v.Known() {
+		if v.IsConstant() {
 			done[v] = v.emitConstant(g)
 		}
 		tensors[i] = e.result(done[v])

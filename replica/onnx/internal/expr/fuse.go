@@ -11,7 +11,7 @@ import (
 // The steps that it passes over stay in the builder, and are emitted only if something else needs them.
 func fuse(v *Value, patterns ...func(*Value) *Value) *Value {
 	for _, pattern := range patterns {
-		if v.Type != Float || v.Known() || v.op == "expand" {
+		if v.Type != Float || v.IsConstant() || v.op == "expand" {
 			break
 		}
 		if fused := pattern(v); fused != nil {
@@ -185,7 +185,7 @@ func fuseRotary(v *Value) *Value {
 			return nil
 		}
 		x, cos, halves, sin := straight.in[0], straight.in[1], crossed.in[0], crossed.in[1]
-		if !cos.Known() || !sin.Known() || halves.op != "concat" || len(halves.in) != 2 || halves.axes[0] != 3 || !slices.Equal(x.Shape, v.Shape) {
+		if !cos.IsConstant() || !sin.IsConstant() || halves.op != "concat" || len(halves.in) != 2 || halves.axes[0] != 3 || !slices.Equal(x.Shape, v.Shape) {
 			return nil
 		}
 		half := x.Dim(-1) / 2

@@ -11,7 +11,7 @@ import (
 
 // Sum adds along the given axes.
 func (v *Value) Sum(axes ...int) *Value {
-	if v.Type != Float && !v.Known() { // The device's own sum takes floats, which half precision would round.
+	if v.Type != Float && !v.IsConstant() { // The device's own sum takes floats, which half precision would round.
 		for _, axis := range axes {
 			v = v.CumSum(axis).Slice(axis, v.Dim(axis)-1, 1, 1)
 		}
@@ -22,7 +22,7 @@ func (v *Value) Sum(axes ...int) *Value {
 
 // Mean averages along the given axes.
 func (v *Value) Mean(axes ...int) *Value {
-	if v.Type != Float || v.Known() {
+	if v.Type != Float || v.IsConstant() {
 		sum := v.Sum(axes...)
 		return sum.Div(v.Like(float64(v.Len() / max(sum.Len(), 1))))
 	}
@@ -31,7 +31,7 @@ func (v *Value) Mean(axes ...int) *Value {
 
 // Max takes the largest element along the given axes.
 func (v *Value) Max(axes ...int) *Value {
-	if v.Type != Float && !v.Known() { // The device's own max takes floats, which would round, so halves are compared.
+	if v.Type != Float && !v.IsConstant() { // The device's own max takes floats, which would round, so halves are compared.
 		for _, axis := range axes {
 			for n := v.Dim(axis); n > 1; n = v.Dim(axis) {
 				half := (n + 1) / 2
@@ -55,7 +55,7 @@ func (v *Value) reduce(op string, axes []int, start float64, fold func(a, b floa
 	switch {
 	case slices.Equal(shape, v.Shape):
 		return v
-	case v.Known():
+	case v.IsConstant():
 		out, numbers := &Value{stored: shape, data: v.b.room(shape)}, v.Numbers()
 		for i := range out.data {
 			out.data[i] = start
@@ -80,7 +80,7 @@ func (v *Value) reduce(op string, axes []int, start float64, fold func(a, b floa
 
 // CumSum returns the running sum along an axis.
 func (v *Value) CumSum(axis int) *Value {
-	if axis = v.Axis(axis); !v.Known() {
+	if axis = v.Axis(axis); !v.IsConstant() {
 		return v.derive("cumsum", v.Shape, func(_ *emitter, in []placed) placed { return in[0].along(axis, replica.Tensor.CumSum) })
 	}
 	sums, step := v.Numbers(), Elements(v.Shape[axis+1:])
@@ -116,7 +116,7 @@ func (v *Value) LogSoftmax(axis int) *Value {
 	shifted := v.Sub(v.Max(axis))
 	out := shifted.Sub(shifted.Exp().Sum(axis).Log())
 	if out.op == "sub" {
-		out.op, out.items, out.axes = "log softmax", []*Value{v}, []int{v.Axis(axis)}
+		out.op, out.logits, out.axes = "log softmax", v, []int{v.Axis(axis)}
 	}
 	return out
 }
@@ -131,7 +131,7 @@ func (v *Value) MatMul(u *Value) *Value {
 	}
 	Require(v.Dim(-1) == u.Dim(-2), "shapes %v and %v do not multiply", v.Shape, u.Shape)
 	shape := append(Broadcast(v.Shape[:v.Rank()-2], u.Shape[:u.Rank()-2]), v.Dim(-2), u.Dim(-1))
-	if v.Known() && u.Known() && Elements(shape)*v.Dim(-1) <= 1<<22 || v.Type != Float {
+	if v.IsConstant() && u.IsConstant() && Elements(shape)*v.Dim(-1) <= 1<<22 || v.Type != Float {
 		return v.Unsqueeze(-1).Mul(u.Unsqueeze(-3)).Sum(-2).Squeeze(-2)
 	}
 	u.needFloat()

@@ -14,7 +14,7 @@ func (v *Value) Reshape(shape ...int) *Value {
 		return v
 	case v.op == "reshape":
 		return v.in[0].Reshape(shape...)
-	case v.Known():
+	case v.IsConstant():
 		return v.reshapeConstant(shape)
 	}
 	return v.derive("reshape", shape, func(_ *emitter, in []placed) placed { return in[0].reshape(shape) })
@@ -85,7 +85,7 @@ func (v *Value) Transpose(order ...int) *Value {
 		return v
 	case v.op == "transpose":
 		return v.in[0].Transpose(pick(v.axes, order)...)
-	case v.Known():
+	case v.IsConstant():
 		return v.view(pick(v.Shape, order), pick(v.strides(), order), 0)
 	}
 	shape := pick(v.Shape, order)
@@ -113,7 +113,7 @@ func (v *Value) Expand(shape []int) *Value {
 	switch v = v.Reshape(append(ones(len(shape)-v.Rank()), v.Shape...)...); {
 	case slices.Equal(shape, v.Shape):
 		return v
-	case v.Known():
+	case v.IsConstant():
 		return v.view(shape, v.strides(), 0)
 	}
 	return v.compact().derive("expand", shape, func(_ *emitter, in []placed) placed {
@@ -131,7 +131,7 @@ func (v *Value) Slice(axis, start, count, step int) *Value {
 	switch {
 	case count == v.Shape[axis] && step == 1:
 		return v
-	case v.Known():
+	case v.IsConstant():
 		strides := v.strides()
 		return v.view(shape, with(strides, axis, strides[axis]*step), start*strides[axis])
 	case step != 1 && count > 1:
@@ -160,7 +160,7 @@ func Concat(axis int, all ...*Value) *Value {
 	for _, part := range parts {
 		Require(part.Type == v.Type && part.Rank() == v.Rank() && slices.Equal(with(part.Shape, axis, shape[axis]), shape),
 			"%v and %v may differ only along axis %d", v, part, axis)
-		shape[axis], known = shape[axis]+part.Shape[axis], known && part.Known()
+		shape[axis], known = shape[axis]+part.Shape[axis], known && part.IsConstant()
 	}
 	if known {
 		data, rows, left := v.b.room(shape), Elements(shape[:axis]), 0
@@ -202,13 +202,13 @@ func (v *Value) Wrap(extent int) *Value {
 func (v *Value) Gather(axis int, indexes *Value, padding int) *Value {
 	axis = v.Axis(axis)
 	shape := slices.Concat(v.Shape[:axis], indexes.Shape, v.Shape[axis+1:])
-	if indexes.Known() {
+	if indexes.IsConstant() {
 		rows, inner := indexes.Ints(), Elements(v.Shape[axis+1:])
 		for _, row := range rows {
 			Require(row >= 0 && row < v.Shape[axis], "axis %d of %v has no index %d", axis, v, row)
 		}
 		switch {
-		case v.Known():
+		case v.IsConstant():
 			numbers := v.Numbers()
 			return v.b.Constant(v.Type, shape, func(i int) float64 {
 				return numbers[(i/inner/len(rows)*v.Shape[axis]+rows[i/inner%len(rows)])*inner+i%inner]

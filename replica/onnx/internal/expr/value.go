@@ -35,7 +35,8 @@ type Value struct {
 	op       string
 	in       []*Value
 	axes     []int
-	items    []*Value
+	items    []*Value // of a sequence
+	logits   *Value   // of a log softmax
 	number   float64
 	withReLU func() *Value // if the operation can end in one
 
@@ -59,10 +60,10 @@ type Builder struct {
 
 // The limits on what a file can ask for.
 const (
-	mostAxes     = 16
-	mostValues   = 1 << 20
-	mostElements = 1 << 31 // of one tensor
-	mostFolded   = 1 << 27 // elements of all constants
+	maxAxes     = 16
+	maxValues   = 1 << 20
+	maxElements = 1 << 31 // of one tensor
+	maxFolded   = 1 << 27 // elements of all constants
 )
 
 // Error is a mistake in a file, or something in it that is not supported.
@@ -92,10 +93,10 @@ func Catch(f func()) (err error) {
 
 // Elements is the number in a tensor of the given shape, which must be within the limits.
 func Elements(shape []int) int {
-	Require(len(shape) <= mostAxes, "a tensor of %d axes has more than %d", len(shape), mostAxes)
+	Require(len(shape) <= maxAxes, "a tensor of %d axes has more than %d", len(shape), maxAxes)
 	n := 1
 	for _, extent := range shape {
-		Require(extent >= 0 && extent <= mostElements/n, "a tensor of shape %v is out of range", shape)
+		Require(extent >= 0 && extent <= maxElements/n, "a tensor of shape %v is out of range", shape)
 		n *= max(extent, 1)
 	}
 	if slices.Contains(shape, 0) {
@@ -129,7 +130,7 @@ func (b *Builder) add(v Value) *Value {
 	if v.Len() == 0 {
 		return b.Constant(v.Type, v.Shape, nil)
 	}
-	Require(len(b.values) < mostValues, "the graph has more than %d operations", mostValues)
+	Require(len(b.values) < maxValues, "the graph has more than %d operations", maxValues)
 	for _, in := range v.in {
 		Require(in.Len() > 0, "an operand of shape %v has no elements", in.Shape)
 		v.Varies, v.trained = v.Varies || in.Varies, v.trained || in.trained
@@ -193,7 +194,7 @@ func (v *Value) Items() []*Value {
 	return slices.Clone(v.items)
 }
 
-// Count returns 0, 1 and so on up to n.
+// Count returns the numbers from 0 to n-1.
 func Count(n int) []int {
 	numbers := make([]int, n)
 	for i := range numbers {

@@ -51,8 +51,8 @@ type ValueInfo struct {
 
 // The limits that keep a small file from taking much memory or stack.
 const (
-	mostFields = 1 << 23
-	deepest    = 32
+	maxFields = 1 << 23
+	maxDepth  = 32
 )
 
 // decoder keeps the first error, after which it reads nothing.
@@ -70,8 +70,8 @@ type field struct {
 }
 
 func (d *decoder) message(data []byte, visit func(f field)) {
-	if d.depth++; d.depth > deepest && d.err == nil {
-		d.err = fmt.Errorf("its messages are nested more than %d deep", deepest)
+	if d.depth++; d.depth > maxDepth && d.err == nil {
+		d.err = fmt.Errorf("its messages are nested more than %d deep", maxDepth)
 	}
 	for len(data) > 0 && d.err == nil {
 		var f field
@@ -83,8 +83,8 @@ func (d *decoder) message(data []byte, visit func(f field)) {
 		switch d.fields++; {
 		case n < 0:
 			d.err = errors.New("it is cut short, damaged or of another format")
-		case d.fields > mostFields:
-			d.err = fmt.Errorf("it has more than %d fields", mostFields)
+		case d.fields > maxFields:
+			d.err = fmt.Errorf("it has more than %d fields", maxFields)
 		default:
 			visit(f)
 			data = data[n:]
@@ -121,7 +121,7 @@ func (d *decoder) numbers(f field, kind protowire.Type, visit func(bits uint64))
 	for data := f.bytes; len(data) > 0 && d.err == nil; {
 		element := field{kind: kind}
 		n := element.read(data)
-		if d.fields++; n < 0 || d.fields > mostFields {
+		if d.fields++; n < 0 || d.fields > maxFields {
 			d.err = errors.New("a list of numbers is damaged or too long")
 			return
 		}
