@@ -36,6 +36,9 @@ var outsideTheManual = []string{
 	"test_scatternd_add", "test_scatternd_m", // reductions
 	"test_training_dropout", "test_bernoulli", // they expect NumPy's random numbers
 	"test_batchnorm_epsilon_training_mode", "test_batchnorm_example_training_mode", // the graph decides on training, and not the node
+	// Up to onnx 1.21 these expect softcap after the mask, which the specification has since corrected.
+	"test_attention_3d_with_past_and_present_qk_matmul_bias", "test_attention_3d_with_past_and_present_qk_matmul_softcap",
+	"test_attention_4d_with_past_and_present_qk_matmul_bias", "test_attention_4d_with_qk_matmul_bias", "test_attention_4d_with_qk_matmul_softcap",
 }
 
 type nodeTest struct {

@@ -297,3 +297,19 @@ func TestTheLargestIntegerIsExactAtAnyPrecision(t *testing.T) {
 		}
 	}
 }
+
+func TestSoftcapLeavesMaskedKeysOut(t *testing.T) {
+	softcap := nested(5, texts(1, "softcap"), protowire.AppendFixed32(protowire.AppendTag(nil, 2, protowire.Fixed32Type), math.Float32bits(1)), integers(20, 1))
+	_, y, err := build(model([]int{1, 2, 1}, node("y = Attention x x x", attribute("is_causal", 1), softcap)))
+	must.Do(t, err)
+	y.Graph().Output("y", y)
+	exe, err := replica.Compile(y.Graph(), replica.DefaultOptions())
+	must.Do(t, err)
+	must.Do(t, exe.Attach(t.Context(), replica.Device{}))
+	defer exe.Close()
+	results, err := exe.Run(t.Context(), replica.Arrays{"x": {Float32: []float32{1, 100, 2, -100}}})
+	must.Do(t, err)
+	if got := results.Outputs["y"].Float32; got[0] != 1 || got[2] != 2 {
+		t.Errorf("got %v; the first token of a sample should see only itself", got)
+	}
+}

@@ -37,7 +37,11 @@ func attention(n *call) []*value {
 	}
 	keys, zero, minusInf := k.Dim(2), q.Like(0), q.Like(math.Inf(-1))
 	product := q.MatMul(repeated(k).Swap(2, 3)).Times(n.float("scale", 1/math.Sqrt(float64(q.Dim(3)))))
-	masked := product
+	capped := product
+	if limit := n.float("softcap", 0); limit > 0 { // after the mask, it would give masked keys some weight
+		capped = product.Div(q.Like(limit)).Tanh().Times(limit)
+	}
+	masked := capped
 	if mask := n.optional(3); mask != nil {
 		if mask.Type == expr.Bool {
 			mask = mask.Where(zero, minusInf)
@@ -52,12 +56,8 @@ func attention(n *call) []*value {
 	if n.has(6) {
 		masked = masked.Add(place.Less(n.in(6).Reshape(q.Dim(0), 1, 1, 1)).Where(zero, minusInf))
 	}
-	capped := masked
-	if limit := n.float("softcap", 0); limit > 0 {
-		capped = masked.Div(q.Like(limit)).Tanh().Times(limit)
-	}
-	weights := capped.Softmax(-1)
-	stages := []*value{product, masked, capped, weights}
+	weights := masked.Softmax(-1)
+	stages := []*value{product, capped, masked, weights}
 	return []*value{n.joinHeads(weights.MatMul(repeated(v))), k, v, stages[expr.Axis(n.int("qk_matmul_output_mode", 0), len(stages))]}
 }
 
