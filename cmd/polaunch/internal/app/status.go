@@ -89,8 +89,8 @@ func printJobs(table io.Writer, jobs []launcher.JobStatus) {
 		for _, in := range job.Instances {
 			step = max(step, in.Step)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%d\t%v\t%d\t%d\t%d\t%d\t%s\t%.200s\n", job.ID, job.Name, job.PID, time.Since(job.Started).Round(time.Second),
-			len(job.Instances), job.Restarts, step, job.Snapshot, quote([]string{job.Dir}), quote(job.Command))
+		fmt.Fprintf(table, "%s\t%s\t%d\t%v\t%d\t%d\t%d\t%d\t%s\t%s\n", job.ID, job.Name, job.PID, time.Since(job.Started).Round(time.Second),
+			len(job.Instances), job.Restarts, step, job.Snapshot, quote([]string{job.Dir}), shorten(quote(job.Command), 200))
 	}
 }
 
