@@ -10,19 +10,36 @@ package main
 import (
 	"os"
 	"runtime"
+	"runtime/debug"
+	"sync/atomic"
 
 	"github.com/polaunch/polaunch/cmd/polaunch/internal/app"
 	"github.com/polaunch/polaunch/launcher"
 )
 
 func main() {
-	// An agent's NATS server allocates for each message that it reads in parts. With
-	// a tiny heap, Go would collect every few milliseconds. The ballast is never touched.
-	var ballast []byte
-	if launcher.IsAgent(os.Args[1:]) {
-		ballast = make([]byte, 16<<20)
+	if os.Getenv("GOGC") == "" {
+		tuneCollector(os.Args[1:])
 	}
-	code := app.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
-	runtime.KeepAlive(ballast)
-	os.Exit(code)
+	os.Exit(app.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+// ballast is never touched, and so takes no memory. An agent's NATS server allocates for each
+// message that it reads in parts. With a tiny heap, Go would collect every few milliseconds.
+var ballast atomic.Pointer[[16 << 20]byte]
+
+func tuneCollector(args []string) {
+	if app.HasTables(args) {
+		// Go lets a heap double between collections. Rows and keys hold no pointers, so collecting more often costs next to nothing.
+		debug.SetGCPercent(20)
+		return
+	}
+	// Starting allocates about 4 MiB, where Go would first collect, at a tenth of the start's time. This moves that to 8 MiB.
+	usual := debug.SetGCPercent(200)
+	runtime.AddCleanup(new([64]byte), func(agent bool) {
+		debug.SetGCPercent(usual)
+		if agent {
+			ballast.Store(new([16 << 20]byte))
+		}
+	}, launcher.IsAgent(args))
 }

@@ -15,13 +15,19 @@ import (
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/launcher"
 	"github.com/polaunch/polaunch/launcher/instance"
+	"github.com/polaunch/polaunch/worker"
 )
 
-// The hidden first arguments of a built-in command's instances.
+// The hidden arguments of a built-in command's instances.
 const (
 	workerRole = "_worker"
 	benchRole  = "_bench"
+	// tablesArgument follows the role of an instance whose model has embedding tables.
+	tablesArgument = "tables"
 )
+
+// HasTables reports whether the arguments are those of an instance whose model has embedding tables.
+func HasTables(args []string) bool { return slices.Equal(args, []string{workerRole, tablesArgument}) }
 
 // app is one run of the command line.
 type app struct {
@@ -46,7 +52,7 @@ func Main(args []string, stdin *os.File, stdout, stderr io.Writer) int {
 	if len(args) > 0 {
 		switch args[0] {
 		case workerRole:
-			return instance.Report(serveWorker(ctx, args))
+			return instance.Report(worker.Serve(ctx))
 		case benchRole:
 			return instance.Report(bench.Run(ctx, stdout))
 		}

@@ -1,29 +1,12 @@
 package app
 
 import (
-	"context"
-	"os"
-	"runtime/debug"
-	"slices"
-
 	"github.com/urfave/cli/v2"
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/launcher"
 	"github.com/polaunch/polaunch/worker"
 )
-
-// tablesArgument follows the role of an instance whose model has embedding tables.
-const tablesArgument = "tables"
-
-// serveWorker is the life of an instance of train or infer.
-func serveWorker(ctx context.Context, args []string) error {
-	// Go lets a heap double between collections. Rows and keys hold no pointers, so collecting more often costs next to nothing.
-	if slices.Contains(args, tablesArgument) && os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(20)
-	}
-	return worker.Serve(ctx)
-}
 
 func configFlag() cli.Flag {
 	return &cli.StringFlag{Name: "config", Usage: "a YAML `FILE` that replaces the default config"}
