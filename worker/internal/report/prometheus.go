@@ -1,12 +1,10 @@
 package report
 
 import (
+	"fmt"
 	"net"
 	"net/http"
 	"time"
-
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/fdlimit"
@@ -35,10 +33,8 @@ func serveMetrics(addr string, figures func() []metric) (*exporter, error) {
 	if err != nil {
 		return nil, fault.Inputf("--metrics-addr %s: %w; give a free address such as 127.0.0.1:9100", addr, err)
 	}
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector(figures))
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, _ *http.Request) { writeMetrics(w, figures()) })
 	// No client logs in, so each stays pending until newer ones displace it, and none can use up the trainer's descriptors.
 	var clients fdlimit.Pending
 	admit := func(conn net.Conn, state http.ConnState) {
@@ -63,17 +59,14 @@ func (s *exporter) Close() {
 	<-s.done
 }
 
-type collector func() []metric
-
-// Describe names nothing, because figures such as the test loss appear later.
-func (collector) Describe(chan<- *prometheus.Desc) {}
-
-func (c collector) Collect(out chan<- prometheus.Metric) {
-	for _, m := range c() {
-		kind := prometheus.GaugeValue
+// writeMetrics writes Prometheus's text format. Its client library would add a twentieth to every job's start.
+func writeMetrics(w http.ResponseWriter, metrics []metric) {
+	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+	for _, m := range metrics {
+		kind := "gauge"
 		if m.Counter {
-			kind = prometheus.CounterValue
+			kind = "counter"
 		}
-		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("polaunch_"+m.Name, m.Help, nil, nil), kind, m.Value)
+		fmt.Fprintf(w, "# HELP %[1]s %[2]s\n# TYPE %[1]s %[3]s\n%[1]s %[4]v\n", "polaunch_"+m.Name, m.Help, kind, m.Value)
 	}
 }

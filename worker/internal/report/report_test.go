@@ -14,6 +14,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/testenv"
@@ -157,6 +160,10 @@ func TestPrometheus(t *testing.T) {
 		if !bytes.Contains(body, []byte(want)) {
 			t.Errorf("no %q in\n%s", want, body)
 		}
+	}
+	parser := expfmt.NewTextParser(model.LegacyValidation)
+	if _, err := parser.TextToMetricFamilies(bytes.NewReader(body)); err != nil || expfmt.ResponseFormat(response.Header).FormatType() != expfmt.TypeTextPlain {
+		t.Errorf("Prometheus cannot read %s: %v", response.Header.Get("Content-Type"), err)
 	}
 	options.MetricsAddr = response.Request.URL.Host
 	if _, err := Start(options); fault.KindOf(err) != fault.Input || !strings.Contains(err.Error(), "--metrics-addr") {
