@@ -89,12 +89,12 @@ func (g *group) execute(c *call, plan *schedule.Call) error {
 	}
 }
 
-// largestPrefetch is the length up to which latency, and not copying, is a call's cost.
-const largestPrefetch = 4 << 10
+// smallCall is the length up to which latency, and not copying, is a call's cost.
+const smallCall = 4 << 10
 
 // prefetch expects a small call to be followed by another. The node's ranks have all ended the one before.
 func (g *group) prefetch(bytes int) {
-	if bytes <= largestPrefetch {
+	if bytes <= smallCall {
 		next := (g.slot + 1) & (g.slots - 1)
 		g.endpoint.Prefetch(g.header.Seq+1, g.endpoint.Scratch(g.place)[next*g.scratchSize:][:bytes])
 	}

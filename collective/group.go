@@ -174,7 +174,7 @@ func (g *group) attach() error {
 	if err != nil {
 		return err
 	}
-	g.planner = schedule.NewPlanner(layout, g.rank)
+	g.planner, endpoint.Waits = schedule.NewPlanner(layout, g.rank), g.startTiming
 	g.mu.Lock() // the watchdog reads these two
 	defer g.mu.Unlock()
 	g.layout, g.endpoint = layout, endpoint

@@ -225,7 +225,7 @@ func TestStatusSaysWhomARankWaitsFor(t *testing.T) {
 	for _, s := range []setup{{hosts: [][]int{{1, 1}}}, {transport: TCP, hosts: [][]int{{1}, {1}}}} {
 		c := s.start(t)
 		c.each(t, func(g *Group) error {
-			for g.Rank() == 1 && !slices.Equal(c[0].Status()[0].Waiting, []int{1}) {
+			for g.Rank() == 1 && (!slices.Equal(c[0].Status()[0].Waiting, []int{1}) || c[0].Busy(0) == 0) {
 				awaitActive(c[0])
 			}
 			return barrier(g)

@@ -31,7 +31,8 @@ type activity struct {
 
 	mu          sync.Mutex      // also guards writes of group.header
 	ctx         context.Context // of the running operation, or nil
-	changed     time.Duration   // when it last entered or left one
+	changed     time.Duration   // when it last entered or left one; 0 until someone looks, if that was not timed
+	timed       bool            // the running operation counts as busy, from changed on
 	busy        time.Duration
 	sharedBytes int64
 }
@@ -39,20 +40,35 @@ type activity struct {
 // epoch lets time.Since read the monotonic clock alone.
 var epoch = time.Now()
 
+// enter begins an operation. Reading the clock twice would take a seventh of a small one
+// within a node, so that is timed only once it has to wait.
 func (g *group) enter(ctx context.Context, h *shm.Call) {
-	now := time.Since(epoch)
 	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.header, g.ctx, g.changed = *h, ctx, now
+	g.header, g.ctx, g.changed = *h, ctx, 0
+	g.mu.Unlock()
+	if max(h.InLen, h.OutLen) > smallCall || len(g.ins) < len(g.ranks) {
+		g.startTiming()
+	}
+}
+
+func (g *group) startTiming() {
+	if !g.timed {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.changed, g.timed = time.Since(epoch), true
+	}
 }
 
 func (g *group) leave() {
-	now := time.Since(epoch)
+	var now time.Duration
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.busy += now - g.changed
+	if g.timed {
+		now = time.Since(epoch)
+		g.busy += now - g.changed
+	}
 	g.sharedBytes += g.moved
-	g.ctx, g.changed, g.moved = nil, now, 0
+	g.ctx, g.changed, g.timed, g.moved = nil, now, false, 0
 }
 
 // A snapshot is a copy of a group's activity.
@@ -66,7 +82,14 @@ type snapshot struct {
 func (g *group) snapshot() snapshot {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return snapshot{g.header, g.ctx, g.changed, g.busy, g.sharedBytes}
+	seen := snapshot{g.header, g.ctx, g.changed, g.busy, g.sharedBytes}
+	if g.timed {
+		seen.busy += time.Since(epoch) - g.changed
+	} else if g.changed == 0 { // the watchdog looks at each tick
+		g.changed = time.Since(epoch)
+		seen.changed = g.changed
+	}
+	return seen
 }
 
 // awaited returns the world ranks that a running operation is held up by.
@@ -110,18 +133,14 @@ func (w *World) Status() []Status {
 }
 
 // Busy returns how long one of this process's ranks has been inside operations,
-// on all its groups. It is cheap enough to call on every step.
+// on all its groups, less those that took a few microseconds. It is cheap enough to call on every step.
 func (w *World) Busy(local int) (busy time.Duration) {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
 	busy = w.retired[local].busy
 	for _, g := range w.groups {
-		if g.ranks[g.rank] != w.first[w.config.Index]+local {
-			continue
-		}
-		seen := g.snapshot()
-		if busy += seen.busy; seen.ctx != nil {
-			busy += time.Since(epoch) - seen.changed
+		if g.ranks[g.rank] == w.first[w.config.Index]+local {
+			busy += g.snapshot().busy
 		}
 	}
 	return busy

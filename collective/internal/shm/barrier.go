@@ -151,7 +151,10 @@ func (s *Endpoint) waitForProcesses() bool {
 		s.release()
 		return true
 	}
-	if s.spin(&h.arrivals, goal) || s.yield(&h.arrivals, goal) {
+	if s.spin(&h.arrivals, goal) {
+		return true
+	}
+	if s.Waits(); s.yield(&h.arrivals, goal) {
 		return true
 	}
 	h.sleepers.Add(1)
@@ -201,7 +204,10 @@ func (g *localBarrier) wake() {
 
 func (s *Endpoint) waitForLocalRanks() bool {
 	g := &s.localBarrier
-	if s.Waiting.Spin && (s.spin(&g.opened, s.syncs) || s.yield(&g.opened, s.syncs)) {
+	if s.spin(&g.opened, s.syncs) {
+		return true
+	}
+	if s.Waits(); s.Waiting.Spin && s.yield(&g.opened, s.syncs) {
 		return true
 	}
 	g.sleepers.Add(1)

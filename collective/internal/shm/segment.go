@@ -74,6 +74,9 @@ type segment struct {
 // An Endpoint is one rank's place in a segment, for one goroutine at a time.
 type Endpoint struct {
 	*segment
+	// Waits is called when a Sync has to do more than spin.
+	Waits func()
+
 	record *endpointRecord
 	place  int
 	rank   int
@@ -98,7 +101,7 @@ func (a *Arena) Attach(config SegmentConfig, place, worldRank int) (*Endpoint, e
 		a.segments[config.ID] = l
 	}
 	l.records[place].rank.Store(int64(worldRank) + 1)
-	return &Endpoint{segment: l, record: &l.records[place], place: place, rank: worldRank}, nil
+	return &Endpoint{segment: l, Waits: func() {}, record: &l.records[place], place: place, rank: worldRank}, nil
 }
 
 // Detach ends a rank's use of a segment. The last rank to do so frees the scratch memory.
