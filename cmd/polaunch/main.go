@@ -11,7 +11,6 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
-	"sync/atomic"
 
 	"github.com/polaunch/polaunch/cmd/polaunch/internal/app"
 	"github.com/polaunch/polaunch/launcher"
@@ -24,22 +23,16 @@ func main() {
 	os.Exit(app.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 
-// ballast is never touched, and so takes no memory. An agent's NATS server allocates for each
-// message that it reads in parts. With a tiny heap, Go would collect every few milliseconds.
-var ballast atomic.Pointer[[16 << 20]byte]
-
 func tuneCollector(args []string) {
 	if app.HasTables(args) {
 		// Go lets a heap double between collections. Rows and keys hold no pointers, so collecting more often costs next to nothing.
 		debug.SetGCPercent(20)
 		return
 	}
-	// Starting allocates about 4 MiB, where Go would first collect, at a tenth of the start's time. This moves that to 8 MiB.
+	// Starting allocates about 4 MiB, and collecting there would take a tenth of its time. This moves the first collection to 8 MiB.
 	usual := debug.SetGCPercent(200)
-	runtime.AddCleanup(new([64]byte), func(agent bool) {
-		debug.SetGCPercent(usual)
-		if agent {
-			ballast.Store(new([16 << 20]byte))
-		}
-	}, launcher.IsAgent(args))
+	// An agent stays so, since its NATS server allocates for each message that it reads in parts.
+	if !launcher.IsAgent(args) {
+		runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
+	}
 }
