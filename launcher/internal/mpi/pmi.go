@@ -52,6 +52,7 @@ func (w *World) answerPMI(rank int, words map[string]string) (reply string) {
 		if words["pmi_version"] != "1" || !w.open(rank) {
 			return "response_to_init pmi_version=1 pmi_subversion=1 rc=-1"
 		}
+		w.topologyFile(rank) // while the others are still starting
 		// On one host MPICH waits in shared memory, where a rank that never comes would go unnoticed.
 		if w.fence(rank, nil) {
 			return "response_to_init pmi_version=1 pmi_subversion=1 rc=0"
