@@ -11,13 +11,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// agentPID needs a job that was started with -v.
-func (j *job) agentPID(host string) int {
-	j.t.Helper()
-	pid, _ := strconv.Atoi(j.prints(`the agent on ` + host + ` has pid (\d+)`)[1])
-	return pid
-}
-
 func TestSnapshotsMoveOnFromALostSpare(t *testing.T) {
 	t.Parallel()
 	j := launch{}.stepper(t, "-v --spare-hosts 127.0.0.8,127.0.0.9 --max-restarts 1 --hang-timeout 2s", "-do dawdle -steps 1000000")

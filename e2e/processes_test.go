@@ -56,3 +56,10 @@ func procStrings(pid int, file string) []string {
 	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
 	return strings.Split(string(text), "\x00")
 }
+
+// agentPID needs a job that runs with -v.
+func (j *job) agentPID(host string) int {
+	j.t.Helper()
+	pid, _ := strconv.Atoi(j.prints(`the agent on ` + host + ` has pid (\d+)`)[1])
+	return pid
+}

@@ -93,3 +93,13 @@ func TestStrangersDisplaceOnlyStrangers(t *testing.T) {
 		}
 	}
 }
+
+func TestAClientThatSkipsTheLoginGetsNoAnswer(t *testing.T) {
+	conn := must.Get(net.Dial("tcp", start(t, Options{Secret: secret.New()}).Addr().String()))
+	defer conn.Close()
+	must.Get(io.WriteString(conn, "SUB > 1\r\nPING\r\n"))
+	must.Do(t, conn.SetReadDeadline(time.Now().Add(handshakeTimeout/2)))
+	if said, _ := io.ReadAll(conn); strings.Contains(string(said), "PONG") || !strings.Contains(string(said), "Authorization Violation") {
+		t.Errorf("the server said %q", said)
+	}
+}
