@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/polaunch/polaunch/launcher/internal/syncdir"
+	"golang.org/x/sys/unix"
 
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/doctor"
@@ -19,6 +19,7 @@ import (
 	"github.com/polaunch/polaunch/launcher/internal/proc"
 	"github.com/polaunch/polaunch/launcher/internal/python"
 	"github.com/polaunch/polaunch/launcher/internal/store"
+	"github.com/polaunch/polaunch/launcher/internal/syncdir"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 
@@ -61,6 +62,7 @@ const linkBoot = "boot"
 func serve(reaper *proc.Reaper, signals <-chan os.Signal, scratch string) error {
 	defer clean(reaper, scratch)
 	reaper.Batch() // for the NATS server
+	go growFileTable()
 	a := &agent{reaper: reaper, scratch: scratch, shards: newShards(), forkServers: map[int]*python.ForkServer{}}
 	a.ctx, a.quit = context.WithCancel(context.Background())
 	defer a.quit()
@@ -81,6 +83,14 @@ func serve(reaper *proc.Reaper, signals <-chan os.Signal, scratch string) error 
 			a.abandon()
 			return nil
 		}
+	}
+}
+
+// growFileTable makes room for 512 descriptors while the agent boots. Each time that Linux doubles
+// the table of a process with threads, the caller sleeps for milliseconds.
+func growFileTable() {
+	if fd, err := unix.FcntlInt(0, unix.F_DUPFD_CLOEXEC, 511); err == nil {
+		_ = unix.Close(fd)
 	}
 }
 
