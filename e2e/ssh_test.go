@@ -149,3 +149,9 @@ func TestTheUsersSSHConfigDoesNotBreakAStart(t *testing.T) {
 	flags := []string{"--ssh-command", cluster.SSHCommand(), "-H", "worker[1-24]", "printenv", "WORLD_SIZE"}
 	launch{prefix: cluster.Prefix()}.start(t, flags...).exits(0).printedLines(slices.Repeat([]string{"24"}, 24)...)
 }
+
+func TestALoginThatIsDroppedInSilenceIsRepeated(t *testing.T) {
+	cluster := newCluster(t, 1)
+	ssh := writeFile(t, "ssh.sh", `mkdir "$0.tried" 2>/dev/null && exit 255; exec `+cluster.SSHCommand()+` "$@"`)
+	launch{prefix: cluster.Prefix()}.start(t, "--ssh-command", "sh "+ssh, "-H", "host1", "echo", "started").exits(0).printedLines("started")
+}

@@ -23,6 +23,14 @@ const (
 // dropped matches what ssh says when a server has hung up before its first word.
 var dropped = lazyregexp.New(`(kex|ssh)_exchange_identification|MaxStartups|Connection (closed|reset) by \S+ port`)
 
+// worthRetrying also takes ssh's failure with no message, which a drop by a jump host sometimes is.
+// That may as well be a refused login, so it is repeated only twice.
+func worthRetrying(err error, try int) bool {
+	why := err.Error()
+	return try < maxRetries && dropped().MatchString(why) && !strings.Contains(why, "open failed") ||
+		try < 2 && strings.Contains(why, "has ended: exit status 255")
+}
+
 func isSSH(program string) bool { return filepath.Base(program) == "ssh" }
 
 // SSH starts an agent through the given ssh command. All hosts are tried at once. Those that
@@ -34,7 +42,7 @@ func (r *Remote) SSH(ctx context.Context, ssh []string, host hosts.Host) (*Conn,
 	}
 	args = append(args, host.Target(), "exec sh -c '"+script(ssh[0])+"'")
 	conn, err := r.open(ctx, exec.Command(ssh[0], args...), true, sshTimeout)
-	for try := 0; try < maxRetries && err != nil && dropped().MatchString(err.Error()) && !strings.Contains(err.Error(), "open failed"); try++ {
+	for try := 0; err != nil && worthRetrying(err, try); try++ {
 		r.retries <- struct{}{}
 		time.Sleep(time.Duration(try) * 200 * time.Millisecond)
 		conn, err = r.open(ctx, exec.Command(ssh[0], args...), true, sshTimeout)
