@@ -10,8 +10,10 @@ TEXT ·loopAddAVX2(SB), NOSPLIT, $0-32
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS (DX)(AX*4), Y0
 	VMOVUPS 32(DX)(AX*4), Y1
 	VMOVUPS (BX)(AX*4), Y2
@@ -22,7 +24,10 @@ group:
 	VMOVUPS Y1, 32(CX)(AX*4)
 	ADDQ    $0x10, AX
 	SUBQ    $0x10, SI
-	JG      group
+	CMPQ    SI, $0x10
+	JGE     groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -34,8 +39,10 @@ TEXT ·loopSubAVX2(SB), NOSPLIT, $0-32
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS (DX)(AX*4), Y0
 	VMOVUPS 32(DX)(AX*4), Y1
 	VMOVUPS (BX)(AX*4), Y2
@@ -46,7 +53,10 @@ group:
 	VMOVUPS Y1, 32(CX)(AX*4)
 	ADDQ    $0x10, AX
 	SUBQ    $0x10, SI
-	JG      group
+	CMPQ    SI, $0x10
+	JGE     groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -58,8 +68,10 @@ TEXT ·loopMulAVX2(SB), NOSPLIT, $0-32
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS (DX)(AX*4), Y0
 	VMOVUPS 32(DX)(AX*4), Y1
 	VMOVUPS (BX)(AX*4), Y2
@@ -70,7 +82,10 @@ group:
 	VMOVUPS Y1, 32(CX)(AX*4)
 	ADDQ    $0x10, AX
 	SUBQ    $0x10, SI
-	JG      group
+	CMPQ    SI, $0x10
+	JGE     groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -82,8 +97,10 @@ TEXT ·loopDivAVX2(SB), NOSPLIT, $0-32
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS (DX)(AX*4), Y0
 	VMOVUPS 32(DX)(AX*4), Y1
 	VMOVUPS (BX)(AX*4), Y2
@@ -94,7 +111,10 @@ group:
 	VMOVUPS Y1, 32(CX)(AX*4)
 	ADDQ    $0x10, AX
 	SUBQ    $0x10, SI
-	JG      group
+	CMPQ    SI, $0x10
+	JGE     groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -106,8 +126,10 @@ TEXT ·loopMinAVX2(SB), NOSPLIT, $0-32
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS (DX)(AX*4), Y0
 	VMOVUPS 32(DX)(AX*4), Y1
 	VMOVUPS (BX)(AX*4), Y2
@@ -122,7 +144,10 @@ group:
 	VMOVUPS Y1, 32(CX)(AX*4)
 	ADDQ    $0x10, AX
 	SUBQ    $0x10, SI
-	JG      group
+	CMPQ    SI, $0x10
+	JGE     groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -134,8 +159,10 @@ TEXT ·loopMaxAVX2(SB), NOSPLIT, $0-32
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
 	VMOVUPS      (BX)(AX*4), Y2
@@ -159,7 +186,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -173,8 +203,10 @@ TEXT ·loopScaleAVX2(SB), NOSPLIT, $0-28
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
 	VBROADCASTSS c+24(FP), Y2
@@ -184,7 +216,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -195,8 +230,10 @@ TEXT ·loopDivScalarAVX2(SB), NOSPLIT, $0-28
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
 	VBROADCASTSS c+24(FP), Y2
@@ -206,7 +243,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -217,8 +257,10 @@ TEXT ·loopDivBytesAVX2(SB), NOSPLIT, $0-28
 	MOVQ src+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VPMOVZXBD    (DX)(AX*1), Y0
 	VPMOVZXBD    8(DX)(AX*1), Y1
 	VCVTDQ2PS    Y0, Y0
@@ -230,7 +272,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -241,8 +286,10 @@ TEXT ·loopSqrtAVX2(SB), NOSPLIT, $0-24
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS (DX)(AX*4), Y0
 	VMOVUPS 32(DX)(AX*4), Y1
 	VSQRTPS Y0, Y0
@@ -251,7 +298,10 @@ group:
 	VMOVUPS Y1, 32(CX)(AX*4)
 	ADDQ    $0x10, AX
 	SUBQ    $0x10, BX
-	JG      group
+	CMPQ    BX, $0x10
+	JGE     groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -264,8 +314,10 @@ TEXT ·loopAddTwiceAVX2(SB), NOSPLIT, $0-40
 	MOVQ y+32(FP), SI
 	XORQ AX, AX
 	MOVQ n+0(FP), DI
+	CMPQ DI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS (BX)(AX*4), Y0
 	VMOVUPS 32(BX)(AX*4), Y1
 	VMOVUPS (SI)(AX*4), Y2
@@ -278,7 +330,10 @@ group:
 	VMOVUPS Y1, 32(DX)(AX*4)
 	ADDQ    $0x10, AX
 	SUBQ    $0x10, DI
-	JG      group
+	CMPQ    DI, $0x10
+	JGE     groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -290,8 +345,10 @@ TEXT ·loopAddScaledAVX2(SB), NOSPLIT, $0-36
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (BX)(AX*4), Y0
 	VMOVUPS      32(BX)(AX*4), Y1
 	VBROADCASTSS factor+32(FP), Y2
@@ -305,7 +362,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -318,8 +378,10 @@ TEXT ·loopMulAddAVX2(SB), NOSPLIT, $0-40
 	MOVQ z+32(FP), SI
 	XORQ AX, AX
 	MOVQ n+0(FP), DI
+	CMPQ DI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS (DX)(AX*4), Y0
 	VMOVUPS 32(DX)(AX*4), Y1
 	VMOVUPS (BX)(AX*4), Y2
@@ -334,7 +396,10 @@ group:
 	VMOVUPS Y1, 32(CX)(AX*4)
 	ADDQ    $0x10, AX
 	SUBQ    $0x10, DI
-	JG      group
+	CMPQ    DI, $0x10
+	JGE     groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -348,8 +413,10 @@ TEXT ·loopAddProductsAVX2(SB), NOSPLIT, $0-48
 	MOVQ w+40(FP), DI
 	XORQ AX, AX
 	MOVQ n+0(FP), R8
+	CMPQ R8, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS (DX)(AX*4), Y0
 	VMOVUPS 32(DX)(AX*4), Y1
 	VMOVUPS (BX)(AX*4), Y2
@@ -368,7 +435,10 @@ group:
 	VMOVUPS Y1, 32(CX)(AX*4)
 	ADDQ    $0x10, AX
 	SUBQ    $0x10, R8
-	JG      group
+	CMPQ    R8, $0x10
+	JGE     groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -381,8 +451,10 @@ TEXT ·loopMaxGradAVX2(SB), NOSPLIT, $0-40
 	MOVQ y+32(FP), SI
 	XORQ AX, AX
 	MOVQ n+0(FP), DI
+	CMPQ DI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (BX)(AX*4), Y0
 	VMOVUPS      32(BX)(AX*4), Y1
 	VMOVUPS      (SI)(AX*4), Y2
@@ -406,7 +478,10 @@ group:
 	VMOVUPS      Y1, 32(DX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, DI
-	JG           group
+	CMPQ         DI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -420,8 +495,10 @@ TEXT ·loopReLUAVX2(SB), NOSPLIT, $0-24
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
 	VBROADCASTSS bits00000000<>+0(SB), Y2
@@ -431,7 +508,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -443,8 +523,10 @@ TEXT ·loopReLUGradAVX2(SB), NOSPLIT, $0-32
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
 	VMOVUPS      (BX)(AX*4), Y2
@@ -458,7 +540,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -469,8 +554,10 @@ TEXT ·loopExpAVX2(SB), NOSPLIT, $0-24
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
 	VBROADCASTSS bits42b20000<>+0(SB), Y2
@@ -546,7 +633,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -596,8 +686,10 @@ TEXT ·loopSigmoidAVX2(SB), NOSPLIT, $0-24
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
 	VBROADCASTSS bits80000000<>+0(SB), Y2
@@ -682,7 +774,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -694,8 +789,10 @@ TEXT ·loopSigmoidGradAVX2(SB), NOSPLIT, $0-32
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
 	VMOVUPS      (BX)(AX*4), Y2
@@ -711,7 +808,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -722,8 +822,10 @@ TEXT ·loopTanhAVX2(SB), NOSPLIT, $0-24
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
 	VBROADCASTSS bits7fffffff<>+0(SB), Y2
@@ -852,7 +954,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -885,8 +990,10 @@ TEXT ·loopTanhGradAVX2(SB), NOSPLIT, $0-32
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
 	VMOVUPS      (BX)(AX*4), Y2
@@ -902,7 +1009,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -913,8 +1023,10 @@ TEXT ·loopGELUAVX2(SB), NOSPLIT, $0-24
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
 	VMULPS       Y0, Y0, Y2
@@ -1005,7 +1117,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1023,8 +1138,10 @@ TEXT ·loopGELUGradAVX2(SB), NOSPLIT, $0-32
 	MOVQ x+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (BX)(AX*4), Y0
 	VMOVUPS      32(BX)(AX*4), Y1
 	VMULPS       Y0, Y0, Y2
@@ -1139,7 +1256,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1159,8 +1279,10 @@ TEXT ·loopExpSumAVX2(SB), NOSPLIT, $0-36
 	VMOVAPS      Y0, Y0
 	XORQ         AX, AX
 	MOVQ         n+0(FP), BX
+	CMPQ         BX, $0x10
+	JL           done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Y2
 	VMOVUPS      32(DX)(AX*4), Y3
 	VBROADCASTSS scale+24(FP), Y4
@@ -1241,7 +1363,10 @@ group:
 	VADDPS       Y0, Y3, Y0
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -1265,8 +1390,10 @@ TEXT ·loopSoftmaxGradAVX2(SB), NOSPLIT, $0-40
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (BX)(AX*4), Y0
 	VMOVUPS      32(BX)(AX*4), Y1
 	VMOVUPS      (DX)(AX*4), Y2
@@ -1283,7 +1410,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1296,15 +1426,20 @@ TEXT ·loopSumAVX2(SB), NOSPLIT, $0-20
 	VMOVAPS      Y0, Y0
 	XORQ         AX, AX
 	MOVQ         n+0(FP), DX
+	CMPQ         DX, $0x10
+	JL           done1
 
-group:
-	VMOVUPS      (CX)(AX*4), Y2
-	VMOVUPS      32(CX)(AX*4), Y3
-	VADDPS       Y1, Y2, Y1
-	VADDPS       Y0, Y3, Y0
-	ADDQ         $0x10, AX
-	SUBQ         $0x10, DX
-	JG           group
+groups1:
+	VMOVUPS (CX)(AX*4), Y2
+	VMOVUPS 32(CX)(AX*4), Y3
+	VADDPS  Y1, Y2, Y1
+	VADDPS  Y0, Y3, Y0
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, DX
+	CMPQ    DX, $0x10
+	JGE     groups1
+
+done1:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -1327,19 +1462,24 @@ TEXT ·loopDotAVX2(SB), NOSPLIT, $0-28
 	VMOVAPS      Y0, Y0
 	XORQ         AX, AX
 	MOVQ         n+0(FP), BX
+	CMPQ         BX, $0x10
+	JL           done1
 
-group:
-	VMOVUPS      (CX)(AX*4), Y2
-	VMOVUPS      32(CX)(AX*4), Y3
-	VMOVUPS      (DX)(AX*4), Y4
-	VMOVUPS      32(DX)(AX*4), Y5
-	VMULPS       Y4, Y2, Y2
-	VMULPS       Y5, Y3, Y3
-	VADDPS       Y1, Y2, Y1
-	VADDPS       Y0, Y3, Y0
-	ADDQ         $0x10, AX
-	SUBQ         $0x10, BX
-	JG           group
+groups1:
+	VMOVUPS (CX)(AX*4), Y2
+	VMOVUPS 32(CX)(AX*4), Y3
+	VMOVUPS (DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMULPS  Y4, Y2, Y2
+	VMULPS  Y5, Y3, Y3
+	VADDPS  Y1, Y2, Y1
+	VADDPS  Y0, Y3, Y0
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, BX
+	CMPQ    BX, $0x10
+	JGE     groups1
+
+done1:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -1361,15 +1501,20 @@ TEXT ·loopGreatestAVX2(SB), NOSPLIT, $0-20
 	VMOVAPS      Y0, Y0
 	XORQ         AX, AX
 	MOVQ         n+0(FP), DX
+	CMPQ         DX, $0x10
+	JL           done1
 
-group:
-	VMOVUPS      (CX)(AX*4), Y2
-	VMOVUPS      32(CX)(AX*4), Y3
-	VMAXPS       Y1, Y2, Y1
-	VMAXPS       Y0, Y3, Y0
-	ADDQ         $0x10, AX
-	SUBQ         $0x10, DX
-	JG           group
+groups1:
+	VMOVUPS (CX)(AX*4), Y2
+	VMOVUPS 32(CX)(AX*4), Y3
+	VMAXPS  Y1, Y2, Y1
+	VMAXPS  Y0, Y3, Y0
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, DX
+	CMPQ    DX, $0x10
+	JGE     groups1
+
+done1:
 	VMAXPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VMAXPS       X0, X1, X1
@@ -1394,8 +1539,10 @@ TEXT ·loopMaxAbsAVX2(SB), NOSPLIT, $0-20
 	VMOVAPS      Y0, Y0
 	XORQ         AX, AX
 	MOVQ         n+0(FP), DX
+	CMPQ         DX, $0x10
+	JL           done1
 
-group:
+groups1:
 	VMOVUPS      (CX)(AX*4), Y2
 	VMOVUPS      32(CX)(AX*4), Y3
 	VBROADCASTSS bits7fffffff<>+0(SB), Y4
@@ -1405,7 +1552,10 @@ group:
 	VPMAXUD      Y0, Y3, Y0
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, DX
-	JG           group
+	CMPQ         DX, $0x10
+	JGE          groups1
+
+done1:
 	VPMAXUD      Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VPMAXUD      X0, X1, X1
@@ -1427,8 +1577,10 @@ TEXT ·loopDeviationsAVX2(SB), NOSPLIT, $0-28
 	VMOVAPS      Y0, Y0
 	XORQ         AX, AX
 	MOVQ         n+0(FP), DX
+	CMPQ         DX, $0x10
+	JL           done1
 
-group:
+groups1:
 	VMOVUPS      (CX)(AX*4), Y2
 	VMOVUPS      32(CX)(AX*4), Y3
 	VBROADCASTSS mean+16(FP), Y4
@@ -1440,7 +1592,10 @@ group:
 	VADDPS       Y0, Y3, Y0
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, DX
-	JG           group
+	CMPQ         DX, $0x10
+	JGE          groups1
+
+done1:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -1462,8 +1617,10 @@ TEXT ·loopLayerNormAVX2(SB), NOSPLIT, $0-48
 	MOVQ bias+32(FP), SI
 	XORQ AX, AX
 	MOVQ n+0(FP), DI
+	CMPQ DI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
 	VBROADCASTSS mean+40(FP), Y2
@@ -1484,7 +1641,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, DI
-	JG           group
+	CMPQ         DI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1496,8 +1656,10 @@ TEXT ·loopRMSNormAVX2(SB), NOSPLIT, $0-36
 	MOVQ gain+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
 	VBROADCASTSS scale+32(FP), Y2
@@ -1511,7 +1673,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1526,8 +1691,10 @@ TEXT ·loopLayerNormSlopeAVX2(SB), NOSPLIT, $0-44
 	VMOVAPS      Y0, Y0
 	XORQ         AX, AX
 	MOVQ         n+0(FP), SI
+	CMPQ         SI, $0x10
+	JL           done1
 
-group:
+groups1:
 	VMOVUPS      (CX)(AX*4), Y2
 	VMOVUPS      32(CX)(AX*4), Y3
 	VMOVUPS      (BX)(AX*4), Y4
@@ -1545,7 +1712,10 @@ group:
 	VADDPS       Y0, Y3, Y0
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VADDPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VADDPS       X0, X1, X1
@@ -1567,8 +1737,10 @@ TEXT ·loopLayerNormGradAVX2(SB), NOSPLIT, $0-56
 	MOVQ gain+32(FP), SI
 	XORQ AX, AX
 	MOVQ n+0(FP), DI
+	CMPQ DI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (BX)(AX*4), Y0
 	VMOVUPS      32(BX)(AX*4), Y1
 	VBROADCASTSS mean+40(FP), Y2
@@ -1595,7 +1767,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, DI
-	JG           group
+	CMPQ         DI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1607,8 +1782,10 @@ TEXT ·loopLayerNormGainGradAVX2(SB), NOSPLIT, $0-40
 	MOVQ src+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (BX)(AX*4), Y0
 	VMOVUPS      32(BX)(AX*4), Y1
 	VBROADCASTSS mean+32(FP), Y2
@@ -1629,7 +1806,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1642,8 +1822,10 @@ TEXT ·loopMomentsAVX2(SB), NOSPLIT, $0-40
 	MOVQ mean+32(FP), SI
 	XORQ AX, AX
 	MOVQ n+0(FP), DI
+	CMPQ DI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS (CX)(AX*4), Y0
 	VMOVUPS 32(CX)(AX*4), Y1
 	VMOVUPS (SI)(AX*4), Y2
@@ -1666,7 +1848,10 @@ group:
 	VMOVUPS Y1, 32(BX)(AX*4)
 	ADDQ    $0x10, AX
 	SUBQ    $0x10, DI
-	JG      group
+	CMPQ    DI, $0x10
+	JGE     groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1680,8 +1865,10 @@ TEXT ·loopBatchNormAVX2(SB), NOSPLIT, $0-52
 	MOVQ bias+40(FP), DI
 	XORQ AX, AX
 	MOVQ n+0(FP), R8
+	CMPQ R8, $0x10
+	JL   done1
 
-group:
+groups1:
 	VBROADCASTSS floor+48(FP), Y0
 	VMOVUPS      (DX)(AX*4), Y1
 	VMOVUPS      32(DX)(AX*4), Y2
@@ -1703,7 +1890,10 @@ group:
 	VMOVUPS      Y0, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, R8
-	JG           group
+	CMPQ         R8, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1719,8 +1909,10 @@ TEXT ·loopBatchNormSumsAVX2(SB), NOSPLIT, $0-68
 	MOVQ bias+56(FP), R9
 	XORQ AX, AX
 	MOVQ n+0(FP), R10
+	CMPQ R10, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
 	VMOVUPS      (DI)(AX*4), Y2
@@ -1758,7 +1950,10 @@ group:
 	VMOVUPS      Y1, 32(SI)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, R10
-	JG           group
+	CMPQ         R10, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1775,8 +1970,10 @@ TEXT ·loopBatchNormGradAVX2(SB), NOSPLIT, $0-76
 	MOVQ bias+64(FP), R10
 	XORQ AX, AX
 	MOVQ n+0(FP), R11
+	CMPQ R11, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (BX)(AX*4), Y0
 	VMOVUPS      32(BX)(AX*4), Y1
 	VMOVUPS      (R8)(AX*4), Y2
@@ -1816,7 +2013,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, R11
-	JG           group
+	CMPQ         R11, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1827,8 +2027,10 @@ TEXT ·loopSiLUAVX2(SB), NOSPLIT, $0-24
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
 	VBROADCASTSS bits80000000<>+0(SB), Y2
@@ -1912,7 +2114,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1924,8 +2129,10 @@ TEXT ·loopSiLUGradAVX2(SB), NOSPLIT, $0-32
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
 	VMOVUPS      (BX)(AX*4), Y2
@@ -2023,7 +2230,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -2034,8 +2244,10 @@ TEXT ·loopExactGELUAVX2(SB), NOSPLIT, $0-24
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
 	VMULPS       Y0, Y0, Y2
@@ -2160,7 +2372,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -2193,8 +2408,10 @@ TEXT ·loopExactGELUGradAVX2(SB), NOSPLIT, $0-32
 	MOVQ x+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (BX)(AX*4), Y0
 	VMOVUPS      32(BX)(AX*4), Y1
 	VMULPS       Y0, Y0, Y0
@@ -2332,7 +2549,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -2346,8 +2566,10 @@ TEXT ·loopHardSwishAVX2(SB), NOSPLIT, $0-24
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
 	VBROADCASTSS bits40400000<>+0(SB), Y2
@@ -2368,7 +2590,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -2389,8 +2614,10 @@ TEXT ·loopHardSwishGradAVX2(SB), NOSPLIT, $0-32
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
 	VMOVUPS      (BX)(AX*4), Y2
@@ -2418,7 +2645,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -2438,8 +2668,10 @@ TEXT ·loopClipAVX2(SB), NOSPLIT, $0-32
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
 	VBROADCASTSS low+24(FP), Y2
@@ -2452,7 +2684,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -2464,8 +2699,10 @@ TEXT ·loopClipGradAVX2(SB), NOSPLIT, $0-40
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (BX)(AX*4), Y0
 	VMOVUPS      32(BX)(AX*4), Y1
 	VBROADCASTSS high+36(FP), Y2
@@ -2484,7 +2721,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -2495,15 +2735,20 @@ TEXT ·loopWidenFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ src+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VCVTPH2PS (DX)(AX*2), Y0
 	VCVTPH2PS 16(DX)(AX*2), Y1
 	VMOVUPS   Y0, (CX)(AX*4)
 	VMOVUPS   Y1, 32(CX)(AX*4)
 	ADDQ      $0x10, AX
 	SUBQ      $0x10, BX
-	JG        group
+	CMPQ      BX, $0x10
+	JGE       groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -2514,8 +2759,10 @@ TEXT ·loopWidenBFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ src+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VPMOVZXWD (DX)(AX*2), Y0
 	VPMOVZXWD 16(DX)(AX*2), Y1
 	VPSLLD    $0x10, Y0, Y0
@@ -2524,7 +2771,10 @@ group:
 	VMOVUPS   Y1, 32(CX)(AX*4)
 	ADDQ      $0x10, AX
 	SUBQ      $0x10, BX
-	JG        group
+	CMPQ      BX, $0x10
+	JGE       groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -2535,15 +2785,20 @@ TEXT ·loopPackFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ src+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS   (DX)(AX*4), Y0
 	VMOVUPS   32(DX)(AX*4), Y1
 	VCVTPS2PH $0x00, Y0, (CX)(AX*2)
 	VCVTPS2PH $0x00, Y1, 16(CX)(AX*2)
 	ADDQ      $0x10, AX
 	SUBQ      $0x10, BX
-	JG        group
+	CMPQ      BX, $0x10
+	JGE       groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -2554,8 +2809,10 @@ TEXT ·loopPackBFloat16AVX2(SB), NOSPLIT, $0-24
 	MOVQ src+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS   (DX)(AX*4), Y0
 	VMOVUPS   32(DX)(AX*4), Y1
 	VPSRLD    $0x10, Y0, Y0
@@ -2565,7 +2822,10 @@ group:
 	VMOVDQU   Y0, (CX)(AX*2)
 	ADDQ      $0x10, AX
 	SUBQ      $0x10, BX
-	JG        group
+	CMPQ      BX, $0x10
+	JGE       groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -2579,8 +2839,10 @@ TEXT ·loopNearestFloat16AVX2(SB), NOSPLIT, $0-36
 	VMOVAPS      Y0, Y0
 	XORQ         AX, AX
 	MOVQ         n+0(FP), BX
+	CMPQ         BX, $0x10
+	JL           done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Y2
 	VMOVUPS      32(DX)(AX*4), Y3
 	VBROADCASTSS bits7fffffff<>+0(SB), Y4
@@ -2629,7 +2891,10 @@ group:
 	VMOVUPS      Y3, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VMAXPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VMAXPS       X0, X1, X1
@@ -2670,8 +2935,10 @@ TEXT ·loopNearestBFloat16AVX2(SB), NOSPLIT, $0-36
 	VMOVAPS      Y0, Y0
 	XORQ         AX, AX
 	MOVQ         n+0(FP), BX
+	CMPQ         BX, $0x10
+	JL           done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Y2
 	VMOVUPS      32(DX)(AX*4), Y3
 	VBROADCASTSS bits7fffffff<>+0(SB), Y4
@@ -2712,7 +2979,10 @@ group:
 	VMOVUPS      Y3, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VMAXPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VMAXPS       X0, X1, X1
@@ -2745,8 +3015,10 @@ TEXT ·loopStochasticFloat16AVX2(SB), NOSPLIT, $0-44
 	VMOVAPS      Y0, Y0
 	XORQ         AX, AX
 	MOVQ         n+0(FP), SI
+	CMPQ         SI, $0x10
+	JL           done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Y2
 	VMOVUPS      32(DX)(AX*4), Y3
 	VBROADCASTSS bits7fffffff<>+0(SB), Y4
@@ -2806,7 +3078,10 @@ group:
 	VMOVUPS      Y3, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VMAXPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VMAXPS       X0, X1, X1
@@ -2830,8 +3105,10 @@ TEXT ·loopStochasticBFloat16AVX2(SB), NOSPLIT, $0-44
 	VMOVAPS      Y0, Y0
 	XORQ         AX, AX
 	MOVQ         n+0(FP), SI
+	CMPQ         SI, $0x10
+	JL           done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Y2
 	VMOVUPS      32(DX)(AX*4), Y3
 	VBROADCASTSS bits7fffffff<>+0(SB), Y4
@@ -2871,7 +3148,10 @@ group:
 	VMOVUPS      Y3, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VMAXPS       Y0, Y1, Y1
 	VEXTRACTF128 $0x01, Y1, X0
 	VMAXPS       X0, X1, X1
@@ -2893,8 +3173,10 @@ TEXT ·loopNoiseAVX2(SB), NOSPLIT, $0-24
 	MOVQ dst+8(FP), CX
 	XORQ AX, AX
 	MOVQ n+0(FP), DX
+	CMPQ DX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVQ        AX, X0
 	VPBROADCASTD X0, Y0
 	VPADDD       lanes<>+0(SB), Y0, Y1
@@ -2952,7 +3234,10 @@ group:
 	VMOVUPS      Y0, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, DX
-	JG           group
+	CMPQ         DX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -2991,8 +3276,10 @@ TEXT ·loopDropoutAVX2(SB), NOSPLIT, $0-40
 	MOVQ noise+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (BX)(AX*4), Y0
 	VMOVUPS      32(BX)(AX*4), Y1
 	VBROADCASTSS rate+32(FP), Y2
@@ -3009,7 +3296,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -3020,8 +3310,10 @@ TEXT ·loopPlainSGDAVX2(SB), NOSPLIT, $0-48
 	MOVQ grad+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	PREFETCHT0   1024(DX)(AX*4)
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
@@ -3047,7 +3339,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -3059,8 +3354,10 @@ TEXT ·loopSGDAVX2(SB), NOSPLIT, $0-56
 	MOVQ v+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	PREFETCHT0   1024(DX)(AX*4)
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
@@ -3112,7 +3409,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -3128,8 +3428,10 @@ TEXT ·loopAdamAVX2(SB), NOSPLIT, $0-80
 	MOVQ v+32(FP), SI
 	XORQ AX, AX
 	MOVQ n+0(FP), DI
+	CMPQ DI, $0x10
+	JL   done1
 
-group:
+groups1:
 	PREFETCHT0   1024(DX)(AX*4)
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
@@ -3216,7 +3518,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, DI
-	JG           group
+	CMPQ         DI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -3233,8 +3538,10 @@ TEXT ·loopAdamDirectionAVX2(SB), NOSPLIT, $0-88
 	MOVQ v+40(FP), DI
 	XORQ AX, AX
 	MOVQ n+0(FP), R8
+	CMPQ R8, $0x10
+	JL   done1
 
-group:
+groups1:
 	PREFETCHT0   1024(BX)(AX*4)
 	VMOVUPS      (BX)(AX*4), Y0
 	VMOVUPS      32(BX)(AX*4), Y1
@@ -3317,7 +3624,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, R8
-	JG           group
+	CMPQ         R8, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -3331,8 +3641,10 @@ TEXT ·loopRMSPropAVX2(SB), NOSPLIT, $0-88
 	MOVQ buffer+40(FP), DI
 	XORQ AX, AX
 	MOVQ n+0(FP), R8
+	CMPQ R8, $0x10
+	JL   done1
 
-group:
+groups1:
 	PREFETCHT0   1024(DX)(AX*4)
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
@@ -3440,7 +3752,10 @@ group:
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, R8
-	JG           group
+	CMPQ         R8, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 

@@ -10,15 +10,20 @@ TEXT ·loopAddAVX512(SB), NOSPLIT, $0-32
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS (DX)(AX*4), Z0
 	VMOVUPS (BX)(AX*4), Z1
 	VADDPS  Z1, Z0, Z0
 	VMOVUPS Z0, (CX)(AX*4)
 	ADDQ    $0x10, AX
 	SUBQ    $0x10, SI
-	JG      group
+	CMPQ    SI, $0x10
+	JGE     groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -30,15 +35,20 @@ TEXT ·loopSubAVX512(SB), NOSPLIT, $0-32
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS (DX)(AX*4), Z0
 	VMOVUPS (BX)(AX*4), Z1
 	VSUBPS  Z1, Z0, Z0
 	VMOVUPS Z0, (CX)(AX*4)
 	ADDQ    $0x10, AX
 	SUBQ    $0x10, SI
-	JG      group
+	CMPQ    SI, $0x10
+	JGE     groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -50,15 +60,20 @@ TEXT ·loopMulAVX512(SB), NOSPLIT, $0-32
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS (DX)(AX*4), Z0
 	VMOVUPS (BX)(AX*4), Z1
 	VMULPS  Z1, Z0, Z0
 	VMOVUPS Z0, (CX)(AX*4)
 	ADDQ    $0x10, AX
 	SUBQ    $0x10, SI
-	JG      group
+	CMPQ    SI, $0x10
+	JGE     groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -70,15 +85,20 @@ TEXT ·loopDivAVX512(SB), NOSPLIT, $0-32
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS (DX)(AX*4), Z0
 	VMOVUPS (BX)(AX*4), Z1
 	VDIVPS  Z1, Z0, Z0
 	VMOVUPS Z0, (CX)(AX*4)
 	ADDQ    $0x10, AX
 	SUBQ    $0x10, SI
-	JG      group
+	CMPQ    SI, $0x10
+	JGE     groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -90,8 +110,10 @@ TEXT ·loopMinAVX512(SB), NOSPLIT, $0-32
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS (DX)(AX*4), Z0
 	VMOVUPS (BX)(AX*4), Z1
 	VMINPS  Z1, Z0, Z2
@@ -100,7 +122,10 @@ group:
 	VMOVUPS Z0, (CX)(AX*4)
 	ADDQ    $0x10, AX
 	SUBQ    $0x10, SI
-	JG      group
+	CMPQ    SI, $0x10
+	JGE     groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -112,8 +137,10 @@ TEXT ·loopMaxAVX512(SB), NOSPLIT, $0-32
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Z0
 	VMOVUPS      (BX)(AX*4), Z1
 	VBROADCASTSS bits80000000<>+0(SB), Z2
@@ -128,7 +155,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -142,15 +172,20 @@ TEXT ·loopScaleAVX512(SB), NOSPLIT, $0-28
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Z0
 	VBROADCASTSS c+24(FP), Z1
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -161,15 +196,20 @@ TEXT ·loopDivScalarAVX512(SB), NOSPLIT, $0-28
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Z0
 	VBROADCASTSS c+24(FP), Z1
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -180,8 +220,10 @@ TEXT ·loopDivBytesAVX512(SB), NOSPLIT, $0-28
 	MOVQ src+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VPMOVZXBD    (DX)(AX*1), Z0
 	VCVTDQ2PS    Z0, Z0
 	VBROADCASTSS c+24(FP), Z1
@@ -189,7 +231,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -200,14 +245,19 @@ TEXT ·loopSqrtAVX512(SB), NOSPLIT, $0-24
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS (DX)(AX*4), Z0
 	VSQRTPS Z0, Z0
 	VMOVUPS Z0, (CX)(AX*4)
 	ADDQ    $0x10, AX
 	SUBQ    $0x10, BX
-	JG      group
+	CMPQ    BX, $0x10
+	JGE     groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -220,8 +270,10 @@ TEXT ·loopAddTwiceAVX512(SB), NOSPLIT, $0-40
 	MOVQ y+32(FP), SI
 	XORQ AX, AX
 	MOVQ n+0(FP), DI
+	CMPQ DI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS (BX)(AX*4), Z0
 	VMOVUPS (SI)(AX*4), Z1
 	VADDPS  Z1, Z0, Z0
@@ -229,7 +281,10 @@ group:
 	VMOVUPS Z0, (DX)(AX*4)
 	ADDQ    $0x10, AX
 	SUBQ    $0x10, DI
-	JG      group
+	CMPQ    DI, $0x10
+	JGE     groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -241,8 +296,10 @@ TEXT ·loopAddScaledAVX512(SB), NOSPLIT, $0-36
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (BX)(AX*4), Z0
 	VBROADCASTSS factor+32(FP), Z1
 	VMOVUPS      (DX)(AX*4), Z2
@@ -251,7 +308,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -264,8 +324,10 @@ TEXT ·loopMulAddAVX512(SB), NOSPLIT, $0-40
 	MOVQ z+32(FP), SI
 	XORQ AX, AX
 	MOVQ n+0(FP), DI
+	CMPQ DI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS (DX)(AX*4), Z0
 	VMOVUPS (BX)(AX*4), Z1
 	VMOVUPS (SI)(AX*4), Z2
@@ -274,7 +336,10 @@ group:
 	VMOVUPS Z0, (CX)(AX*4)
 	ADDQ    $0x10, AX
 	SUBQ    $0x10, DI
-	JG      group
+	CMPQ    DI, $0x10
+	JGE     groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -288,8 +353,10 @@ TEXT ·loopAddProductsAVX512(SB), NOSPLIT, $0-48
 	MOVQ w+40(FP), DI
 	XORQ AX, AX
 	MOVQ n+0(FP), R8
+	CMPQ R8, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS (DX)(AX*4), Z0
 	VMOVUPS (BX)(AX*4), Z1
 	VMULPS  Z1, Z0, Z0
@@ -300,7 +367,10 @@ group:
 	VMOVUPS Z0, (CX)(AX*4)
 	ADDQ    $0x10, AX
 	SUBQ    $0x10, R8
-	JG      group
+	CMPQ    R8, $0x10
+	JGE     groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -313,8 +383,10 @@ TEXT ·loopMaxGradAVX512(SB), NOSPLIT, $0-40
 	MOVQ y+32(FP), SI
 	XORQ AX, AX
 	MOVQ n+0(FP), DI
+	CMPQ DI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (BX)(AX*4), Z0
 	VMOVUPS      (SI)(AX*4), Z1
 	VCMPPS       $0x04, Z1, Z0, K1
@@ -328,7 +400,10 @@ group:
 	VMOVUPS      Z0, (DX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, DI
-	JG           group
+	CMPQ         DI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -342,15 +417,20 @@ TEXT ·loopReLUAVX512(SB), NOSPLIT, $0-24
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Z0
 	VBROADCASTSS bits00000000<>+0(SB), Z1
 	VMAXPS       Z0, Z1, Z0
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -362,8 +442,10 @@ TEXT ·loopReLUGradAVX512(SB), NOSPLIT, $0-32
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Z0
 	VMOVUPS      (BX)(AX*4), Z1
 	VBROADCASTSS bits00000000<>+0(SB), Z2
@@ -372,7 +454,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -383,8 +468,234 @@ TEXT ·loopExpAVX512(SB), NOSPLIT, $0-24
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x40
+	JL   done4
 
-group:
+groups4:
+	VMOVUPS      (DX)(AX*4), Z0
+	VMOVUPS      64(DX)(AX*4), Z1
+	VMOVUPS      128(DX)(AX*4), Z2
+	VMOVUPS      192(DX)(AX*4), Z3
+	VBROADCASTSS bits42b20000<>+0(SB), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VBROADCASTSS bitsc2ad0000<>+0(SB), Z4
+	VCMPPS       $0x15, Z4, Z0, K1
+	VCMPPS       $0x15, Z4, Z1, K2
+	VCMPPS       $0x15, Z4, Z2, K3
+	VCMPPS       $0x15, Z4, Z3, K4
+	VMOVAPS.Z    Z0, K1, Z0
+	VMOVAPS.Z    Z1, K2, Z1
+	VMOVAPS.Z    Z2, K3, Z2
+	VMOVAPS.Z    Z3, K4, Z3
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z4
+	VBROADCASTSS bits4b40007e<>+0(SB), Z5
+	VMULPS       Z4, Z0, Z6
+	VMULPS       Z4, Z1, Z7
+	VMULPS       Z4, Z2, Z8
+	VMULPS       Z4, Z3, Z4
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z7, Z7
+	VADDPS       Z5, Z8, Z8
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits4b40007e<>+0(SB), Z5
+	VSUBPS       Z5, Z6, Z9
+	VSUBPS       Z5, Z7, Z10
+	VSUBPS       Z5, Z8, Z11
+	VSUBPS       Z5, Z4, Z5
+	VBROADCASTSS bitsbf318000<>+0(SB), Z12
+	VMULPS       Z12, Z9, Z13
+	VMULPS       Z12, Z10, Z14
+	VMULPS       Z12, Z11, Z15
+	VMULPS       Z12, Z5, Z12
+	VADDPS       Z0, Z13, Z0
+	VADDPS       Z1, Z14, Z1
+	VADDPS       Z2, Z15, Z2
+	VADDPS       Z3, Z12, Z3
+	VBROADCASTSS bits395e8083<>+0(SB), Z12
+	VMULPS       Z12, Z9, Z9
+	VMULPS       Z12, Z10, Z10
+	VMULPS       Z12, Z11, Z11
+	VMULPS       Z12, Z5, Z5
+	VADDPS       Z0, Z9, Z0
+	VADDPS       Z1, Z10, Z1
+	VADDPS       Z2, Z11, Z2
+	VADDPS       Z3, Z5, Z3
+	VBROADCASTSS bits39d06967<>+0(SB), Z5
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z9
+	VMULPS       Z0, Z5, Z10
+	VMULPS       Z1, Z5, Z11
+	VMULPS       Z2, Z5, Z12
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z9, Z10, Z10
+	VADDPS       Z9, Z11, Z11
+	VADDPS       Z9, Z12, Z12
+	VADDPS       Z9, Z5, Z5
+	VBROADCASTSS bits3c888908<>+0(SB), Z9
+	VMULPS       Z0, Z10, Z10
+	VMULPS       Z1, Z11, Z11
+	VMULPS       Z2, Z12, Z12
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z9, Z10, Z10
+	VADDPS       Z9, Z11, Z11
+	VADDPS       Z9, Z12, Z12
+	VADDPS       Z9, Z5, Z5
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z9
+	VMULPS       Z0, Z10, Z10
+	VMULPS       Z1, Z11, Z11
+	VMULPS       Z2, Z12, Z12
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z9, Z10, Z10
+	VADDPS       Z9, Z11, Z11
+	VADDPS       Z9, Z12, Z12
+	VADDPS       Z9, Z5, Z5
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z9
+	VMULPS       Z0, Z10, Z10
+	VMULPS       Z1, Z11, Z11
+	VMULPS       Z2, Z12, Z12
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z9, Z10, Z10
+	VADDPS       Z9, Z11, Z11
+	VADDPS       Z9, Z12, Z12
+	VADDPS       Z9, Z5, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z9
+	VMULPS       Z0, Z10, Z10
+	VMULPS       Z1, Z11, Z11
+	VMULPS       Z2, Z12, Z12
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z9, Z10, Z10
+	VADDPS       Z9, Z11, Z11
+	VADDPS       Z9, Z12, Z12
+	VADDPS       Z9, Z5, Z5
+	VBROADCASTSS bits40000000<>+0(SB), Z9
+	VMULPS       Z0, Z10, Z10
+	VMULPS       Z1, Z11, Z11
+	VMULPS       Z2, Z12, Z12
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z9, Z10, Z10
+	VADDPS       Z9, Z11, Z11
+	VADDPS       Z9, Z12, Z12
+	VADDPS       Z9, Z5, Z5
+	VBROADCASTSS bits40000000<>+0(SB), Z9
+	VMULPS       Z0, Z10, Z0
+	VMULPS       Z1, Z11, Z1
+	VMULPS       Z2, Z12, Z2
+	VMULPS       Z3, Z5, Z3
+	VADDPS       Z9, Z0, Z0
+	VADDPS       Z9, Z1, Z1
+	VADDPS       Z9, Z2, Z2
+	VADDPS       Z9, Z3, Z3
+	VPSLLD       $0x17, Z6, Z5
+	VPSLLD       $0x17, Z7, Z6
+	VPSLLD       $0x17, Z8, Z7
+	VPSLLD       $0x17, Z4, Z4
+	VMOVAPS.Z    Z5, K1, Z5
+	VMOVAPS.Z    Z6, K2, Z6
+	VMOVAPS.Z    Z7, K3, Z7
+	VMOVAPS.Z    Z4, K4, Z4
+	VMULPS       Z5, Z0, Z0
+	VMULPS       Z6, Z1, Z1
+	VMULPS       Z7, Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VMOVUPS      Z0, (CX)(AX*4)
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	VMOVUPS      Z2, 128(CX)(AX*4)
+	VMOVUPS      Z3, 192(CX)(AX*4)
+	ADDQ         $0x40, AX
+	SUBQ         $0x40, BX
+	CMPQ         BX, $0x40
+	JGE          groups4
+
+done4:
+	CMPQ BX, $0x20
+	JL   done2
+
+groups2:
+	VMOVUPS      (DX)(AX*4), Z0
+	VMOVUPS      64(DX)(AX*4), Z1
+	VBROADCASTSS bits42b20000<>+0(SB), Z2
+	VMINPS       Z0, Z2, Z0
+	VMINPS       Z1, Z2, Z1
+	VBROADCASTSS bitsc2ad0000<>+0(SB), Z2
+	VCMPPS       $0x15, Z2, Z0, K1
+	VCMPPS       $0x15, Z2, Z1, K2
+	VMOVAPS.Z    Z0, K1, Z0
+	VMOVAPS.Z    Z1, K2, Z1
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z2
+	VBROADCASTSS bits4b40007e<>+0(SB), Z3
+	VMULPS       Z2, Z0, Z4
+	VMULPS       Z2, Z1, Z2
+	VADDPS       Z3, Z4, Z4
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits4b40007e<>+0(SB), Z3
+	VSUBPS       Z3, Z4, Z5
+	VSUBPS       Z3, Z2, Z3
+	VBROADCASTSS bitsbf318000<>+0(SB), Z6
+	VMULPS       Z6, Z5, Z7
+	VMULPS       Z6, Z3, Z6
+	VADDPS       Z0, Z7, Z0
+	VADDPS       Z1, Z6, Z1
+	VBROADCASTSS bits395e8083<>+0(SB), Z6
+	VMULPS       Z6, Z5, Z5
+	VMULPS       Z6, Z3, Z3
+	VADDPS       Z0, Z5, Z0
+	VADDPS       Z1, Z3, Z1
+	VBROADCASTSS bits39d06967<>+0(SB), Z3
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z5
+	VMULPS       Z0, Z3, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3c888908<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits40000000<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits40000000<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z0
+	VMULPS       Z1, Z3, Z1
+	VADDPS       Z5, Z0, Z0
+	VADDPS       Z5, Z1, Z1
+	VPSLLD       $0x17, Z4, Z3
+	VPSLLD       $0x17, Z2, Z2
+	VMOVAPS.Z    Z3, K1, Z3
+	VMOVAPS.Z    Z2, K2, Z2
+	VMULPS       Z3, Z0, Z0
+	VMULPS       Z2, Z1, Z1
+	VMOVUPS      Z0, (CX)(AX*4)
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, BX
+	CMPQ         BX, $0x20
+	JGE          groups2
+
+done2:
+	CMPQ BX, $0x10
+	JL   done1
+
+groups1:
 	VMOVUPS      (DX)(AX*4), Z0
 	VBROADCASTSS bits42b20000<>+0(SB), Z1
 	VMINPS       Z0, Z1, Z0
@@ -431,7 +742,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -481,8 +795,258 @@ TEXT ·loopSigmoidAVX512(SB), NOSPLIT, $0-24
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x40
+	JL   done4
 
-group:
+groups4:
+	VMOVUPS      (DX)(AX*4), Z0
+	VMOVUPS      64(DX)(AX*4), Z1
+	VMOVUPS      128(DX)(AX*4), Z2
+	VMOVUPS      192(DX)(AX*4), Z3
+	VBROADCASTSS bits80000000<>+0(SB), Z4
+	VXORPS       Z4, Z0, Z0
+	VXORPS       Z4, Z1, Z1
+	VXORPS       Z4, Z2, Z2
+	VXORPS       Z4, Z3, Z3
+	VBROADCASTSS bits42b20000<>+0(SB), Z4
+	VMINPS       Z0, Z4, Z0
+	VMINPS       Z1, Z4, Z1
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VBROADCASTSS bitsc2ad0000<>+0(SB), Z4
+	VCMPPS       $0x15, Z4, Z0, K1
+	VCMPPS       $0x15, Z4, Z1, K2
+	VCMPPS       $0x15, Z4, Z2, K3
+	VCMPPS       $0x15, Z4, Z3, K4
+	VMOVAPS.Z    Z0, K1, Z0
+	VMOVAPS.Z    Z1, K2, Z1
+	VMOVAPS.Z    Z2, K3, Z2
+	VMOVAPS.Z    Z3, K4, Z3
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z4
+	VBROADCASTSS bits4b40007e<>+0(SB), Z5
+	VMULPS       Z4, Z0, Z6
+	VMULPS       Z4, Z1, Z7
+	VMULPS       Z4, Z2, Z8
+	VMULPS       Z4, Z3, Z4
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z7, Z7
+	VADDPS       Z5, Z8, Z8
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits4b40007e<>+0(SB), Z5
+	VSUBPS       Z5, Z6, Z9
+	VSUBPS       Z5, Z7, Z10
+	VSUBPS       Z5, Z8, Z11
+	VSUBPS       Z5, Z4, Z5
+	VBROADCASTSS bitsbf318000<>+0(SB), Z12
+	VMULPS       Z12, Z9, Z13
+	VMULPS       Z12, Z10, Z14
+	VMULPS       Z12, Z11, Z15
+	VMULPS       Z12, Z5, Z12
+	VADDPS       Z0, Z13, Z0
+	VADDPS       Z1, Z14, Z1
+	VADDPS       Z2, Z15, Z2
+	VADDPS       Z3, Z12, Z3
+	VBROADCASTSS bits395e8083<>+0(SB), Z12
+	VMULPS       Z12, Z9, Z9
+	VMULPS       Z12, Z10, Z10
+	VMULPS       Z12, Z11, Z11
+	VMULPS       Z12, Z5, Z5
+	VADDPS       Z0, Z9, Z0
+	VADDPS       Z1, Z10, Z1
+	VADDPS       Z2, Z11, Z2
+	VADDPS       Z3, Z5, Z3
+	VBROADCASTSS bits39d06967<>+0(SB), Z5
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z9
+	VMULPS       Z0, Z5, Z10
+	VMULPS       Z1, Z5, Z11
+	VMULPS       Z2, Z5, Z12
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z9, Z10, Z10
+	VADDPS       Z9, Z11, Z11
+	VADDPS       Z9, Z12, Z12
+	VADDPS       Z9, Z5, Z5
+	VBROADCASTSS bits3c888908<>+0(SB), Z9
+	VMULPS       Z0, Z10, Z10
+	VMULPS       Z1, Z11, Z11
+	VMULPS       Z2, Z12, Z12
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z9, Z10, Z10
+	VADDPS       Z9, Z11, Z11
+	VADDPS       Z9, Z12, Z12
+	VADDPS       Z9, Z5, Z5
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z9
+	VMULPS       Z0, Z10, Z10
+	VMULPS       Z1, Z11, Z11
+	VMULPS       Z2, Z12, Z12
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z9, Z10, Z10
+	VADDPS       Z9, Z11, Z11
+	VADDPS       Z9, Z12, Z12
+	VADDPS       Z9, Z5, Z5
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z9
+	VMULPS       Z0, Z10, Z10
+	VMULPS       Z1, Z11, Z11
+	VMULPS       Z2, Z12, Z12
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z9, Z10, Z10
+	VADDPS       Z9, Z11, Z11
+	VADDPS       Z9, Z12, Z12
+	VADDPS       Z9, Z5, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z9
+	VMULPS       Z0, Z10, Z10
+	VMULPS       Z1, Z11, Z11
+	VMULPS       Z2, Z12, Z12
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z9, Z10, Z10
+	VADDPS       Z9, Z11, Z11
+	VADDPS       Z9, Z12, Z12
+	VADDPS       Z9, Z5, Z5
+	VBROADCASTSS bits40000000<>+0(SB), Z9
+	VMULPS       Z0, Z10, Z10
+	VMULPS       Z1, Z11, Z11
+	VMULPS       Z2, Z12, Z12
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z9, Z10, Z10
+	VADDPS       Z9, Z11, Z11
+	VADDPS       Z9, Z12, Z12
+	VADDPS       Z9, Z5, Z5
+	VBROADCASTSS bits40000000<>+0(SB), Z9
+	VMULPS       Z0, Z10, Z0
+	VMULPS       Z1, Z11, Z1
+	VMULPS       Z2, Z12, Z2
+	VMULPS       Z3, Z5, Z3
+	VADDPS       Z9, Z0, Z0
+	VADDPS       Z9, Z1, Z1
+	VADDPS       Z9, Z2, Z2
+	VADDPS       Z9, Z3, Z3
+	VPSLLD       $0x17, Z6, Z5
+	VPSLLD       $0x17, Z7, Z6
+	VPSLLD       $0x17, Z8, Z7
+	VPSLLD       $0x17, Z4, Z4
+	VMOVAPS.Z    Z5, K1, Z5
+	VMOVAPS.Z    Z6, K2, Z6
+	VMOVAPS.Z    Z7, K3, Z7
+	VMOVAPS.Z    Z4, K4, Z4
+	VMULPS       Z5, Z0, Z0
+	VMULPS       Z6, Z1, Z1
+	VMULPS       Z7, Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z4, Z1, Z1
+	VADDPS       Z4, Z2, Z2
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
+	VDIVPS       Z0, Z4, Z0
+	VDIVPS       Z1, Z4, Z1
+	VDIVPS       Z2, Z4, Z2
+	VDIVPS       Z3, Z4, Z3
+	VMOVUPS      Z0, (CX)(AX*4)
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	VMOVUPS      Z2, 128(CX)(AX*4)
+	VMOVUPS      Z3, 192(CX)(AX*4)
+	ADDQ         $0x40, AX
+	SUBQ         $0x40, BX
+	CMPQ         BX, $0x40
+	JGE          groups4
+
+done4:
+	CMPQ BX, $0x20
+	JL   done2
+
+groups2:
+	VMOVUPS      (DX)(AX*4), Z0
+	VMOVUPS      64(DX)(AX*4), Z1
+	VBROADCASTSS bits80000000<>+0(SB), Z2
+	VXORPS       Z2, Z0, Z0
+	VXORPS       Z2, Z1, Z1
+	VBROADCASTSS bits42b20000<>+0(SB), Z2
+	VMINPS       Z0, Z2, Z0
+	VMINPS       Z1, Z2, Z1
+	VBROADCASTSS bitsc2ad0000<>+0(SB), Z2
+	VCMPPS       $0x15, Z2, Z0, K1
+	VCMPPS       $0x15, Z2, Z1, K2
+	VMOVAPS.Z    Z0, K1, Z0
+	VMOVAPS.Z    Z1, K2, Z1
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z2
+	VBROADCASTSS bits4b40007e<>+0(SB), Z3
+	VMULPS       Z2, Z0, Z4
+	VMULPS       Z2, Z1, Z2
+	VADDPS       Z3, Z4, Z4
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits4b40007e<>+0(SB), Z3
+	VSUBPS       Z3, Z4, Z5
+	VSUBPS       Z3, Z2, Z3
+	VBROADCASTSS bitsbf318000<>+0(SB), Z6
+	VMULPS       Z6, Z5, Z7
+	VMULPS       Z6, Z3, Z6
+	VADDPS       Z0, Z7, Z0
+	VADDPS       Z1, Z6, Z1
+	VBROADCASTSS bits395e8083<>+0(SB), Z6
+	VMULPS       Z6, Z5, Z5
+	VMULPS       Z6, Z3, Z3
+	VADDPS       Z0, Z5, Z0
+	VADDPS       Z1, Z3, Z1
+	VBROADCASTSS bits39d06967<>+0(SB), Z3
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z5
+	VMULPS       Z0, Z3, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3c888908<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits40000000<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits40000000<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z0
+	VMULPS       Z1, Z3, Z1
+	VADDPS       Z5, Z0, Z0
+	VADDPS       Z5, Z1, Z1
+	VPSLLD       $0x17, Z4, Z3
+	VPSLLD       $0x17, Z2, Z2
+	VMOVAPS.Z    Z3, K1, Z3
+	VMOVAPS.Z    Z2, K2, Z2
+	VMULPS       Z3, Z0, Z0
+	VMULPS       Z2, Z1, Z1
+	VBROADCASTSS bits3f800000<>+0(SB), Z2
+	VADDPS       Z2, Z0, Z0
+	VADDPS       Z2, Z1, Z1
+	VBROADCASTSS bits3f800000<>+0(SB), Z2
+	VDIVPS       Z0, Z2, Z0
+	VDIVPS       Z1, Z2, Z1
+	VMOVUPS      Z0, (CX)(AX*4)
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, BX
+	CMPQ         BX, $0x20
+	JGE          groups2
+
+done2:
+	CMPQ BX, $0x10
+	JL   done1
+
+groups1:
 	VMOVUPS      (DX)(AX*4), Z0
 	VBROADCASTSS bits80000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
@@ -535,7 +1099,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -547,8 +1114,10 @@ TEXT ·loopSigmoidGradAVX512(SB), NOSPLIT, $0-32
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Z0
 	VMOVUPS      (BX)(AX*4), Z1
 	VBROADCASTSS bits3f800000<>+0(SB), Z2
@@ -558,7 +1127,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -569,8 +1141,10 @@ TEXT ·loopTanhAVX512(SB), NOSPLIT, $0-24
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Z0
 	VBROADCASTSS bits7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
@@ -649,7 +1223,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -682,8 +1259,10 @@ TEXT ·loopTanhGradAVX512(SB), NOSPLIT, $0-32
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Z0
 	VMOVUPS      (BX)(AX*4), Z1
 	VMULPS       Z1, Z1, Z1
@@ -693,7 +1272,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -704,8 +1286,276 @@ TEXT ·loopGELUAVX512(SB), NOSPLIT, $0-24
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x40
+	JL   done4
 
-group:
+groups4:
+	VMOVUPS      (DX)(AX*4), Z0
+	VMOVUPS      64(DX)(AX*4), Z1
+	VMOVUPS      128(DX)(AX*4), Z2
+	VMOVUPS      192(DX)(AX*4), Z3
+	VMULPS       Z0, Z0, Z4
+	VMULPS       Z1, Z1, Z5
+	VMULPS       Z2, Z2, Z6
+	VMULPS       Z3, Z3, Z7
+	VBROADCASTSS bitsbd922279<>+0(SB), Z8
+	VBROADCASTSS bitsbfcc422a<>+0(SB), Z9
+	VMULPS       Z4, Z8, Z4
+	VMULPS       Z5, Z8, Z5
+	VMULPS       Z6, Z8, Z6
+	VMULPS       Z7, Z8, Z7
+	VADDPS       Z9, Z4, Z4
+	VADDPS       Z9, Z5, Z5
+	VADDPS       Z9, Z6, Z6
+	VADDPS       Z9, Z7, Z7
+	VMULPS       Z4, Z0, Z4
+	VMULPS       Z5, Z1, Z5
+	VMULPS       Z6, Z2, Z6
+	VMULPS       Z7, Z3, Z7
+	VBROADCASTSS bits42b20000<>+0(SB), Z8
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VBROADCASTSS bitsc2ad0000<>+0(SB), Z8
+	VCMPPS       $0x15, Z8, Z4, K1
+	VCMPPS       $0x15, Z8, Z5, K2
+	VCMPPS       $0x15, Z8, Z6, K3
+	VCMPPS       $0x15, Z8, Z7, K4
+	VMOVAPS.Z    Z4, K1, Z4
+	VMOVAPS.Z    Z5, K2, Z5
+	VMOVAPS.Z    Z6, K3, Z6
+	VMOVAPS.Z    Z7, K4, Z7
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z8
+	VBROADCASTSS bits4b40007e<>+0(SB), Z9
+	VMULPS       Z8, Z4, Z10
+	VMULPS       Z8, Z5, Z11
+	VMULPS       Z8, Z6, Z12
+	VMULPS       Z8, Z7, Z8
+	VADDPS       Z9, Z10, Z10
+	VADDPS       Z9, Z11, Z11
+	VADDPS       Z9, Z12, Z12
+	VADDPS       Z9, Z8, Z8
+	VBROADCASTSS bits4b40007e<>+0(SB), Z9
+	VSUBPS       Z9, Z10, Z13
+	VSUBPS       Z9, Z11, Z14
+	VSUBPS       Z9, Z12, Z15
+	VSUBPS       Z9, Z8, Z9
+	VBROADCASTSS bitsbf318000<>+0(SB), Z16
+	VMULPS       Z16, Z13, Z17
+	VMULPS       Z16, Z14, Z18
+	VMULPS       Z16, Z15, Z19
+	VMULPS       Z16, Z9, Z16
+	VADDPS       Z4, Z17, Z4
+	VADDPS       Z5, Z18, Z5
+	VADDPS       Z6, Z19, Z6
+	VADDPS       Z7, Z16, Z7
+	VBROADCASTSS bits395e8083<>+0(SB), Z16
+	VMULPS       Z16, Z13, Z13
+	VMULPS       Z16, Z14, Z14
+	VMULPS       Z16, Z15, Z15
+	VMULPS       Z16, Z9, Z9
+	VADDPS       Z4, Z13, Z4
+	VADDPS       Z5, Z14, Z5
+	VADDPS       Z6, Z15, Z6
+	VADDPS       Z7, Z9, Z7
+	VBROADCASTSS bits39d06967<>+0(SB), Z9
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z13
+	VMULPS       Z4, Z9, Z14
+	VMULPS       Z5, Z9, Z15
+	VMULPS       Z6, Z9, Z16
+	VMULPS       Z7, Z9, Z9
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z9, Z9
+	VBROADCASTSS bits3c888908<>+0(SB), Z13
+	VMULPS       Z4, Z14, Z14
+	VMULPS       Z5, Z15, Z15
+	VMULPS       Z6, Z16, Z16
+	VMULPS       Z7, Z9, Z9
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z9, Z9
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z13
+	VMULPS       Z4, Z14, Z14
+	VMULPS       Z5, Z15, Z15
+	VMULPS       Z6, Z16, Z16
+	VMULPS       Z7, Z9, Z9
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z9, Z9
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z13
+	VMULPS       Z4, Z14, Z14
+	VMULPS       Z5, Z15, Z15
+	VMULPS       Z6, Z16, Z16
+	VMULPS       Z7, Z9, Z9
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z9, Z9
+	VBROADCASTSS bits3f800000<>+0(SB), Z13
+	VMULPS       Z4, Z14, Z14
+	VMULPS       Z5, Z15, Z15
+	VMULPS       Z6, Z16, Z16
+	VMULPS       Z7, Z9, Z9
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z9, Z9
+	VBROADCASTSS bits40000000<>+0(SB), Z13
+	VMULPS       Z4, Z14, Z14
+	VMULPS       Z5, Z15, Z15
+	VMULPS       Z6, Z16, Z16
+	VMULPS       Z7, Z9, Z9
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z9, Z9
+	VBROADCASTSS bits40000000<>+0(SB), Z13
+	VMULPS       Z4, Z14, Z4
+	VMULPS       Z5, Z15, Z5
+	VMULPS       Z6, Z16, Z6
+	VMULPS       Z7, Z9, Z7
+	VADDPS       Z13, Z4, Z4
+	VADDPS       Z13, Z5, Z5
+	VADDPS       Z13, Z6, Z6
+	VADDPS       Z13, Z7, Z7
+	VPSLLD       $0x17, Z10, Z9
+	VPSLLD       $0x17, Z11, Z10
+	VPSLLD       $0x17, Z12, Z11
+	VPSLLD       $0x17, Z8, Z8
+	VMOVAPS.Z    Z9, K1, Z9
+	VMOVAPS.Z    Z10, K2, Z10
+	VMOVAPS.Z    Z11, K3, Z11
+	VMOVAPS.Z    Z8, K4, Z8
+	VMULPS       Z9, Z4, Z4
+	VMULPS       Z10, Z5, Z5
+	VMULPS       Z11, Z6, Z6
+	VMULPS       Z8, Z7, Z7
+	VBROADCASTSS bits3f800000<>+0(SB), Z8
+	VADDPS       Z8, Z4, Z4
+	VADDPS       Z8, Z5, Z5
+	VADDPS       Z8, Z6, Z6
+	VADDPS       Z8, Z7, Z7
+	VDIVPS       Z4, Z0, Z0
+	VDIVPS       Z5, Z1, Z1
+	VDIVPS       Z6, Z2, Z2
+	VDIVPS       Z7, Z3, Z3
+	VMOVUPS      Z0, (CX)(AX*4)
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	VMOVUPS      Z2, 128(CX)(AX*4)
+	VMOVUPS      Z3, 192(CX)(AX*4)
+	ADDQ         $0x40, AX
+	SUBQ         $0x40, BX
+	CMPQ         BX, $0x40
+	JGE          groups4
+
+done4:
+	CMPQ BX, $0x20
+	JL   done2
+
+groups2:
+	VMOVUPS      (DX)(AX*4), Z0
+	VMOVUPS      64(DX)(AX*4), Z1
+	VMULPS       Z0, Z0, Z2
+	VMULPS       Z1, Z1, Z3
+	VBROADCASTSS bitsbd922279<>+0(SB), Z4
+	VBROADCASTSS bitsbfcc422a<>+0(SB), Z5
+	VMULPS       Z2, Z4, Z2
+	VMULPS       Z3, Z4, Z3
+	VADDPS       Z5, Z2, Z2
+	VADDPS       Z5, Z3, Z3
+	VMULPS       Z2, Z0, Z2
+	VMULPS       Z3, Z1, Z3
+	VBROADCASTSS bits42b20000<>+0(SB), Z4
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VBROADCASTSS bitsc2ad0000<>+0(SB), Z4
+	VCMPPS       $0x15, Z4, Z2, K1
+	VCMPPS       $0x15, Z4, Z3, K2
+	VMOVAPS.Z    Z2, K1, Z2
+	VMOVAPS.Z    Z3, K2, Z3
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z4
+	VBROADCASTSS bits4b40007e<>+0(SB), Z5
+	VMULPS       Z4, Z2, Z6
+	VMULPS       Z4, Z3, Z4
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits4b40007e<>+0(SB), Z5
+	VSUBPS       Z5, Z6, Z7
+	VSUBPS       Z5, Z4, Z5
+	VBROADCASTSS bitsbf318000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z9
+	VMULPS       Z8, Z5, Z8
+	VADDPS       Z2, Z9, Z2
+	VADDPS       Z3, Z8, Z3
+	VBROADCASTSS bits395e8083<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z7
+	VMULPS       Z8, Z5, Z5
+	VADDPS       Z2, Z7, Z2
+	VADDPS       Z3, Z5, Z3
+	VBROADCASTSS bits39d06967<>+0(SB), Z5
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z7
+	VMULPS       Z2, Z5, Z8
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z5, Z5
+	VBROADCASTSS bits3c888908<>+0(SB), Z7
+	VMULPS       Z2, Z8, Z8
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z5, Z5
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z7
+	VMULPS       Z2, Z8, Z8
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z5, Z5
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z7
+	VMULPS       Z2, Z8, Z8
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z5, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VMULPS       Z2, Z8, Z8
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z5, Z5
+	VBROADCASTSS bits40000000<>+0(SB), Z7
+	VMULPS       Z2, Z8, Z8
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z5, Z5
+	VBROADCASTSS bits40000000<>+0(SB), Z7
+	VMULPS       Z2, Z8, Z2
+	VMULPS       Z3, Z5, Z3
+	VADDPS       Z7, Z2, Z2
+	VADDPS       Z7, Z3, Z3
+	VPSLLD       $0x17, Z6, Z5
+	VPSLLD       $0x17, Z4, Z4
+	VMOVAPS.Z    Z5, K1, Z5
+	VMOVAPS.Z    Z4, K2, Z4
+	VMULPS       Z5, Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
+	VADDPS       Z4, Z2, Z2
+	VADDPS       Z4, Z3, Z3
+	VDIVPS       Z2, Z0, Z0
+	VDIVPS       Z3, Z1, Z1
+	VMOVUPS      Z0, (CX)(AX*4)
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, BX
+	CMPQ         BX, $0x20
+	JGE          groups2
+
+done2:
+	CMPQ BX, $0x10
+	JL   done1
+
+groups1:
 	VMOVUPS      (DX)(AX*4), Z0
 	VMULPS       Z0, Z0, Z1
 	VBROADCASTSS bitsbd922279<>+0(SB), Z2
@@ -761,7 +1611,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -779,8 +1632,344 @@ TEXT ·loopGELUGradAVX512(SB), NOSPLIT, $0-32
 	MOVQ x+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x40
+	JL   done4
 
-group:
+groups4:
+	VMOVUPS      (BX)(AX*4), Z0
+	VMOVUPS      64(BX)(AX*4), Z1
+	VMOVUPS      128(BX)(AX*4), Z2
+	VMOVUPS      192(BX)(AX*4), Z3
+	VMULPS       Z0, Z0, Z4
+	VMULPS       Z1, Z1, Z5
+	VMULPS       Z2, Z2, Z6
+	VMULPS       Z3, Z3, Z7
+	VBROADCASTSS bitsbd922279<>+0(SB), Z8
+	VBROADCASTSS bitsbfcc422a<>+0(SB), Z9
+	VMULPS       Z4, Z8, Z4
+	VMULPS       Z5, Z8, Z5
+	VMULPS       Z6, Z8, Z6
+	VMULPS       Z7, Z8, Z7
+	VADDPS       Z9, Z4, Z4
+	VADDPS       Z9, Z5, Z5
+	VADDPS       Z9, Z6, Z6
+	VADDPS       Z9, Z7, Z7
+	VMULPS       Z4, Z0, Z4
+	VMULPS       Z5, Z1, Z5
+	VMULPS       Z6, Z2, Z6
+	VMULPS       Z7, Z3, Z7
+	VBROADCASTSS bits42b20000<>+0(SB), Z8
+	VMINPS       Z4, Z8, Z4
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VBROADCASTSS bitsc2ad0000<>+0(SB), Z8
+	VCMPPS       $0x15, Z8, Z4, K1
+	VCMPPS       $0x15, Z8, Z5, K2
+	VCMPPS       $0x15, Z8, Z6, K3
+	VCMPPS       $0x15, Z8, Z7, K4
+	VMOVAPS.Z    Z4, K1, Z4
+	VMOVAPS.Z    Z5, K2, Z5
+	VMOVAPS.Z    Z6, K3, Z6
+	VMOVAPS.Z    Z7, K4, Z7
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z8
+	VBROADCASTSS bits4b40007e<>+0(SB), Z9
+	VMULPS       Z8, Z4, Z10
+	VMULPS       Z8, Z5, Z11
+	VMULPS       Z8, Z6, Z12
+	VMULPS       Z8, Z7, Z8
+	VADDPS       Z9, Z10, Z10
+	VADDPS       Z9, Z11, Z11
+	VADDPS       Z9, Z12, Z12
+	VADDPS       Z9, Z8, Z8
+	VBROADCASTSS bits4b40007e<>+0(SB), Z9
+	VSUBPS       Z9, Z10, Z13
+	VSUBPS       Z9, Z11, Z14
+	VSUBPS       Z9, Z12, Z15
+	VSUBPS       Z9, Z8, Z9
+	VBROADCASTSS bitsbf318000<>+0(SB), Z16
+	VMULPS       Z16, Z13, Z17
+	VMULPS       Z16, Z14, Z18
+	VMULPS       Z16, Z15, Z19
+	VMULPS       Z16, Z9, Z16
+	VADDPS       Z4, Z17, Z4
+	VADDPS       Z5, Z18, Z5
+	VADDPS       Z6, Z19, Z6
+	VADDPS       Z7, Z16, Z7
+	VBROADCASTSS bits395e8083<>+0(SB), Z16
+	VMULPS       Z16, Z13, Z13
+	VMULPS       Z16, Z14, Z14
+	VMULPS       Z16, Z15, Z15
+	VMULPS       Z16, Z9, Z9
+	VADDPS       Z4, Z13, Z4
+	VADDPS       Z5, Z14, Z5
+	VADDPS       Z6, Z15, Z6
+	VADDPS       Z7, Z9, Z7
+	VBROADCASTSS bits39d06967<>+0(SB), Z9
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z13
+	VMULPS       Z4, Z9, Z14
+	VMULPS       Z5, Z9, Z15
+	VMULPS       Z6, Z9, Z16
+	VMULPS       Z7, Z9, Z9
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z9, Z9
+	VBROADCASTSS bits3c888908<>+0(SB), Z13
+	VMULPS       Z4, Z14, Z14
+	VMULPS       Z5, Z15, Z15
+	VMULPS       Z6, Z16, Z16
+	VMULPS       Z7, Z9, Z9
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z9, Z9
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z13
+	VMULPS       Z4, Z14, Z14
+	VMULPS       Z5, Z15, Z15
+	VMULPS       Z6, Z16, Z16
+	VMULPS       Z7, Z9, Z9
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z9, Z9
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z13
+	VMULPS       Z4, Z14, Z14
+	VMULPS       Z5, Z15, Z15
+	VMULPS       Z6, Z16, Z16
+	VMULPS       Z7, Z9, Z9
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z9, Z9
+	VBROADCASTSS bits3f800000<>+0(SB), Z13
+	VMULPS       Z4, Z14, Z14
+	VMULPS       Z5, Z15, Z15
+	VMULPS       Z6, Z16, Z16
+	VMULPS       Z7, Z9, Z9
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z9, Z9
+	VBROADCASTSS bits40000000<>+0(SB), Z13
+	VMULPS       Z4, Z14, Z14
+	VMULPS       Z5, Z15, Z15
+	VMULPS       Z6, Z16, Z16
+	VMULPS       Z7, Z9, Z9
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z9, Z9
+	VBROADCASTSS bits40000000<>+0(SB), Z13
+	VMULPS       Z4, Z14, Z4
+	VMULPS       Z5, Z15, Z5
+	VMULPS       Z6, Z16, Z6
+	VMULPS       Z7, Z9, Z7
+	VADDPS       Z13, Z4, Z4
+	VADDPS       Z13, Z5, Z5
+	VADDPS       Z13, Z6, Z6
+	VADDPS       Z13, Z7, Z7
+	VPSLLD       $0x17, Z10, Z9
+	VPSLLD       $0x17, Z11, Z10
+	VPSLLD       $0x17, Z12, Z11
+	VPSLLD       $0x17, Z8, Z8
+	VMOVAPS.Z    Z9, K1, Z9
+	VMOVAPS.Z    Z10, K2, Z10
+	VMOVAPS.Z    Z11, K3, Z11
+	VMOVAPS.Z    Z8, K4, Z8
+	VMULPS       Z9, Z4, Z4
+	VMULPS       Z10, Z5, Z5
+	VMULPS       Z11, Z6, Z6
+	VMULPS       Z8, Z7, Z7
+	VBROADCASTSS bits3f800000<>+0(SB), Z8
+	VADDPS       Z8, Z4, Z4
+	VADDPS       Z8, Z5, Z5
+	VADDPS       Z8, Z6, Z6
+	VADDPS       Z8, Z7, Z7
+	VBROADCASTSS bits3f800000<>+0(SB), Z8
+	VDIVPS       Z4, Z8, Z4
+	VDIVPS       Z5, Z8, Z5
+	VDIVPS       Z6, Z8, Z6
+	VDIVPS       Z7, Z8, Z7
+	VMULPS       Z0, Z0, Z8
+	VMULPS       Z1, Z1, Z9
+	VMULPS       Z2, Z2, Z10
+	VMULPS       Z3, Z3, Z11
+	VBROADCASTSS bits3e5b33b6<>+0(SB), Z12
+	VBROADCASTSS bits3fcc422a<>+0(SB), Z13
+	VMULPS       Z8, Z12, Z8
+	VMULPS       Z9, Z12, Z9
+	VMULPS       Z10, Z12, Z10
+	VMULPS       Z11, Z12, Z11
+	VADDPS       Z13, Z8, Z8
+	VADDPS       Z13, Z9, Z9
+	VADDPS       Z13, Z10, Z10
+	VADDPS       Z13, Z11, Z11
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z9, Z1, Z1
+	VMULPS       Z10, Z2, Z2
+	VMULPS       Z11, Z3, Z3
+	VMOVUPS      (DX)(AX*4), Z8
+	VMOVUPS      64(DX)(AX*4), Z9
+	VMOVUPS      128(DX)(AX*4), Z10
+	VMOVUPS      192(DX)(AX*4), Z11
+	VBROADCASTSS bits3f800000<>+0(SB), Z12
+	VSUBPS       Z4, Z12, Z13
+	VSUBPS       Z5, Z12, Z14
+	VSUBPS       Z6, Z12, Z15
+	VSUBPS       Z7, Z12, Z12
+	VMULPS       Z13, Z4, Z13
+	VMULPS       Z14, Z5, Z14
+	VMULPS       Z15, Z6, Z15
+	VMULPS       Z12, Z7, Z12
+	VMULPS       Z0, Z13, Z0
+	VMULPS       Z1, Z14, Z1
+	VMULPS       Z2, Z15, Z2
+	VMULPS       Z3, Z12, Z3
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z5, Z1, Z1
+	VADDPS       Z6, Z2, Z2
+	VADDPS       Z7, Z3, Z3
+	VMULPS       Z0, Z8, Z0
+	VMULPS       Z1, Z9, Z1
+	VMULPS       Z2, Z10, Z2
+	VMULPS       Z3, Z11, Z3
+	VMOVUPS      Z0, (CX)(AX*4)
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	VMOVUPS      Z2, 128(CX)(AX*4)
+	VMOVUPS      Z3, 192(CX)(AX*4)
+	ADDQ         $0x40, AX
+	SUBQ         $0x40, SI
+	CMPQ         SI, $0x40
+	JGE          groups4
+
+done4:
+	CMPQ SI, $0x20
+	JL   done2
+
+groups2:
+	VMOVUPS      (BX)(AX*4), Z0
+	VMOVUPS      64(BX)(AX*4), Z1
+	VMULPS       Z0, Z0, Z2
+	VMULPS       Z1, Z1, Z3
+	VBROADCASTSS bitsbd922279<>+0(SB), Z4
+	VBROADCASTSS bitsbfcc422a<>+0(SB), Z5
+	VMULPS       Z2, Z4, Z2
+	VMULPS       Z3, Z4, Z3
+	VADDPS       Z5, Z2, Z2
+	VADDPS       Z5, Z3, Z3
+	VMULPS       Z2, Z0, Z2
+	VMULPS       Z3, Z1, Z3
+	VBROADCASTSS bits42b20000<>+0(SB), Z4
+	VMINPS       Z2, Z4, Z2
+	VMINPS       Z3, Z4, Z3
+	VBROADCASTSS bitsc2ad0000<>+0(SB), Z4
+	VCMPPS       $0x15, Z4, Z2, K1
+	VCMPPS       $0x15, Z4, Z3, K2
+	VMOVAPS.Z    Z2, K1, Z2
+	VMOVAPS.Z    Z3, K2, Z3
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z4
+	VBROADCASTSS bits4b40007e<>+0(SB), Z5
+	VMULPS       Z4, Z2, Z6
+	VMULPS       Z4, Z3, Z4
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits4b40007e<>+0(SB), Z5
+	VSUBPS       Z5, Z6, Z7
+	VSUBPS       Z5, Z4, Z5
+	VBROADCASTSS bitsbf318000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z9
+	VMULPS       Z8, Z5, Z8
+	VADDPS       Z2, Z9, Z2
+	VADDPS       Z3, Z8, Z3
+	VBROADCASTSS bits395e8083<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z7
+	VMULPS       Z8, Z5, Z5
+	VADDPS       Z2, Z7, Z2
+	VADDPS       Z3, Z5, Z3
+	VBROADCASTSS bits39d06967<>+0(SB), Z5
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z7
+	VMULPS       Z2, Z5, Z8
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z5, Z5
+	VBROADCASTSS bits3c888908<>+0(SB), Z7
+	VMULPS       Z2, Z8, Z8
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z5, Z5
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z7
+	VMULPS       Z2, Z8, Z8
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z5, Z5
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z7
+	VMULPS       Z2, Z8, Z8
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z5, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VMULPS       Z2, Z8, Z8
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z5, Z5
+	VBROADCASTSS bits40000000<>+0(SB), Z7
+	VMULPS       Z2, Z8, Z8
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z5, Z5
+	VBROADCASTSS bits40000000<>+0(SB), Z7
+	VMULPS       Z2, Z8, Z2
+	VMULPS       Z3, Z5, Z3
+	VADDPS       Z7, Z2, Z2
+	VADDPS       Z7, Z3, Z3
+	VPSLLD       $0x17, Z6, Z5
+	VPSLLD       $0x17, Z4, Z4
+	VMOVAPS.Z    Z5, K1, Z5
+	VMOVAPS.Z    Z4, K2, Z4
+	VMULPS       Z5, Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
+	VADDPS       Z4, Z2, Z2
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
+	VDIVPS       Z2, Z4, Z2
+	VDIVPS       Z3, Z4, Z3
+	VMULPS       Z0, Z0, Z4
+	VMULPS       Z1, Z1, Z5
+	VBROADCASTSS bits3e5b33b6<>+0(SB), Z6
+	VBROADCASTSS bits3fcc422a<>+0(SB), Z7
+	VMULPS       Z4, Z6, Z4
+	VMULPS       Z5, Z6, Z5
+	VADDPS       Z7, Z4, Z4
+	VADDPS       Z7, Z5, Z5
+	VMULPS       Z4, Z0, Z0
+	VMULPS       Z5, Z1, Z1
+	VMOVUPS      (DX)(AX*4), Z4
+	VMOVUPS      64(DX)(AX*4), Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VSUBPS       Z2, Z6, Z7
+	VSUBPS       Z3, Z6, Z6
+	VMULPS       Z7, Z2, Z7
+	VMULPS       Z6, Z3, Z6
+	VMULPS       Z0, Z7, Z0
+	VMULPS       Z1, Z6, Z1
+	VADDPS       Z2, Z0, Z0
+	VADDPS       Z3, Z1, Z1
+	VMULPS       Z0, Z4, Z0
+	VMULPS       Z1, Z5, Z1
+	VMOVUPS      Z0, (CX)(AX*4)
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, SI
+	CMPQ         SI, $0x20
+	JGE          groups2
+
+done2:
+	CMPQ SI, $0x10
+	JL   done1
+
+groups1:
 	VMOVUPS      (BX)(AX*4), Z0
 	VMULPS       Z0, Z0, Z1
 	VBROADCASTSS bitsbd922279<>+0(SB), Z2
@@ -850,7 +2039,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -869,58 +2061,301 @@ TEXT ·loopExpSumAVX512(SB), NOSPLIT, $0-36
 	VMOVAPS      Z0, Z0
 	XORQ         AX, AX
 	MOVQ         n+0(FP), BX
+	CMPQ         BX, $0x40
+	JL           done4
 
-group:
-	VMOVUPS       (DX)(AX*4), Z1
-	VBROADCASTSS  scale+24(FP), Z2
-	VMULPS        Z2, Z1, Z1
-	VBROADCASTSS  shift+28(FP), Z2
-	VSUBPS        Z2, Z1, Z1
-	VBROADCASTSS  bitsc2800000<>+0(SB), Z2
-	VCMPPS        $0x15, Z2, Z1, K1
-	VMOVAPS.Z     Z1, K1, Z1
-	VBROADCASTSS  bits3fb8aa3b<>+0(SB), Z2
-	VBROADCASTSS  bits4b40007e<>+0(SB), Z3
-	VMULPS        Z2, Z1, Z2
-	VADDPS        Z3, Z2, Z2
-	VBROADCASTSS  bits4b40007e<>+0(SB), Z3
-	VSUBPS        Z3, Z2, Z3
-	VBROADCASTSS  bitsbf318000<>+0(SB), Z4
-	VMULPS        Z4, Z3, Z4
-	VADDPS        Z1, Z4, Z1
-	VBROADCASTSS  bits395e8083<>+0(SB), Z4
-	VMULPS        Z4, Z3, Z3
-	VADDPS        Z1, Z3, Z1
-	VBROADCASTSS  bits39d06967<>+0(SB), Z3
-	VBROADCASTSS  bits3b3743ce<>+0(SB), Z4
-	VMULPS        Z1, Z3, Z3
-	VADDPS        Z4, Z3, Z3
-	VBROADCASTSS  bits3c888908<>+0(SB), Z4
-	VMULPS        Z1, Z3, Z3
-	VADDPS        Z4, Z3, Z3
-	VBROADCASTSS  bits3daaa9c1<>+0(SB), Z4
-	VMULPS        Z1, Z3, Z3
-	VADDPS        Z4, Z3, Z3
-	VBROADCASTSS  bits3eaaaaaa<>+0(SB), Z4
-	VMULPS        Z1, Z3, Z3
-	VADDPS        Z4, Z3, Z3
-	VBROADCASTSS  bits3f800000<>+0(SB), Z4
-	VMULPS        Z1, Z3, Z3
-	VADDPS        Z4, Z3, Z3
-	VBROADCASTSS  bits40000000<>+0(SB), Z4
-	VMULPS        Z1, Z3, Z3
-	VADDPS        Z4, Z3, Z3
-	VBROADCASTSS  bits40000000<>+0(SB), Z4
-	VMULPS        Z1, Z3, Z1
-	VADDPS        Z4, Z1, Z1
-	VPSLLD        $0x17, Z2, Z2
-	VMOVAPS.Z     Z2, K1, Z2
-	VMULPS        Z2, Z1, Z1
-	VMOVUPS       Z1, (CX)(AX*4)
-	VADDPS        Z0, Z1, Z0
-	ADDQ          $0x10, AX
-	SUBQ          $0x10, BX
-	JG            group
+groups4:
+	VMOVUPS      (DX)(AX*4), Z1
+	VMOVUPS      64(DX)(AX*4), Z2
+	VMOVUPS      128(DX)(AX*4), Z3
+	VMOVUPS      192(DX)(AX*4), Z4
+	VBROADCASTSS scale+24(FP), Z5
+	VMULPS       Z5, Z1, Z1
+	VMULPS       Z5, Z2, Z2
+	VMULPS       Z5, Z3, Z3
+	VMULPS       Z5, Z4, Z4
+	VBROADCASTSS shift+28(FP), Z5
+	VSUBPS       Z5, Z1, Z1
+	VSUBPS       Z5, Z2, Z2
+	VSUBPS       Z5, Z3, Z3
+	VSUBPS       Z5, Z4, Z4
+	VBROADCASTSS bitsc2800000<>+0(SB), Z5
+	VCMPPS       $0x15, Z5, Z1, K1
+	VCMPPS       $0x15, Z5, Z2, K2
+	VCMPPS       $0x15, Z5, Z3, K3
+	VCMPPS       $0x15, Z5, Z4, K4
+	VMOVAPS.Z    Z1, K1, Z1
+	VMOVAPS.Z    Z2, K2, Z2
+	VMOVAPS.Z    Z3, K3, Z3
+	VMOVAPS.Z    Z4, K4, Z4
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z5
+	VBROADCASTSS bits4b40007e<>+0(SB), Z6
+	VMULPS       Z5, Z1, Z7
+	VMULPS       Z5, Z2, Z8
+	VMULPS       Z5, Z3, Z9
+	VMULPS       Z5, Z4, Z5
+	VADDPS       Z6, Z7, Z7
+	VADDPS       Z6, Z8, Z8
+	VADDPS       Z6, Z9, Z9
+	VADDPS       Z6, Z5, Z5
+	VBROADCASTSS bits4b40007e<>+0(SB), Z6
+	VSUBPS       Z6, Z7, Z10
+	VSUBPS       Z6, Z8, Z11
+	VSUBPS       Z6, Z9, Z12
+	VSUBPS       Z6, Z5, Z6
+	VBROADCASTSS bitsbf318000<>+0(SB), Z13
+	VMULPS       Z13, Z10, Z14
+	VMULPS       Z13, Z11, Z15
+	VMULPS       Z13, Z12, Z16
+	VMULPS       Z13, Z6, Z13
+	VADDPS       Z1, Z14, Z1
+	VADDPS       Z2, Z15, Z2
+	VADDPS       Z3, Z16, Z3
+	VADDPS       Z4, Z13, Z4
+	VBROADCASTSS bits395e8083<>+0(SB), Z13
+	VMULPS       Z13, Z10, Z10
+	VMULPS       Z13, Z11, Z11
+	VMULPS       Z13, Z12, Z12
+	VMULPS       Z13, Z6, Z6
+	VADDPS       Z1, Z10, Z1
+	VADDPS       Z2, Z11, Z2
+	VADDPS       Z3, Z12, Z3
+	VADDPS       Z4, Z6, Z4
+	VBROADCASTSS bits39d06967<>+0(SB), Z6
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z10
+	VMULPS       Z1, Z6, Z11
+	VMULPS       Z2, Z6, Z12
+	VMULPS       Z3, Z6, Z13
+	VMULPS       Z4, Z6, Z6
+	VADDPS       Z10, Z11, Z11
+	VADDPS       Z10, Z12, Z12
+	VADDPS       Z10, Z13, Z13
+	VADDPS       Z10, Z6, Z6
+	VBROADCASTSS bits3c888908<>+0(SB), Z10
+	VMULPS       Z1, Z11, Z11
+	VMULPS       Z2, Z12, Z12
+	VMULPS       Z3, Z13, Z13
+	VMULPS       Z4, Z6, Z6
+	VADDPS       Z10, Z11, Z11
+	VADDPS       Z10, Z12, Z12
+	VADDPS       Z10, Z13, Z13
+	VADDPS       Z10, Z6, Z6
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z10
+	VMULPS       Z1, Z11, Z11
+	VMULPS       Z2, Z12, Z12
+	VMULPS       Z3, Z13, Z13
+	VMULPS       Z4, Z6, Z6
+	VADDPS       Z10, Z11, Z11
+	VADDPS       Z10, Z12, Z12
+	VADDPS       Z10, Z13, Z13
+	VADDPS       Z10, Z6, Z6
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z10
+	VMULPS       Z1, Z11, Z11
+	VMULPS       Z2, Z12, Z12
+	VMULPS       Z3, Z13, Z13
+	VMULPS       Z4, Z6, Z6
+	VADDPS       Z10, Z11, Z11
+	VADDPS       Z10, Z12, Z12
+	VADDPS       Z10, Z13, Z13
+	VADDPS       Z10, Z6, Z6
+	VBROADCASTSS bits3f800000<>+0(SB), Z10
+	VMULPS       Z1, Z11, Z11
+	VMULPS       Z2, Z12, Z12
+	VMULPS       Z3, Z13, Z13
+	VMULPS       Z4, Z6, Z6
+	VADDPS       Z10, Z11, Z11
+	VADDPS       Z10, Z12, Z12
+	VADDPS       Z10, Z13, Z13
+	VADDPS       Z10, Z6, Z6
+	VBROADCASTSS bits40000000<>+0(SB), Z10
+	VMULPS       Z1, Z11, Z11
+	VMULPS       Z2, Z12, Z12
+	VMULPS       Z3, Z13, Z13
+	VMULPS       Z4, Z6, Z6
+	VADDPS       Z10, Z11, Z11
+	VADDPS       Z10, Z12, Z12
+	VADDPS       Z10, Z13, Z13
+	VADDPS       Z10, Z6, Z6
+	VBROADCASTSS bits40000000<>+0(SB), Z10
+	VMULPS       Z1, Z11, Z1
+	VMULPS       Z2, Z12, Z2
+	VMULPS       Z3, Z13, Z3
+	VMULPS       Z4, Z6, Z4
+	VADDPS       Z10, Z1, Z1
+	VADDPS       Z10, Z2, Z2
+	VADDPS       Z10, Z3, Z3
+	VADDPS       Z10, Z4, Z4
+	VPSLLD       $0x17, Z7, Z6
+	VPSLLD       $0x17, Z8, Z7
+	VPSLLD       $0x17, Z9, Z8
+	VPSLLD       $0x17, Z5, Z5
+	VMOVAPS.Z    Z6, K1, Z6
+	VMOVAPS.Z    Z7, K2, Z7
+	VMOVAPS.Z    Z8, K3, Z8
+	VMOVAPS.Z    Z5, K4, Z5
+	VMULPS       Z6, Z1, Z1
+	VMULPS       Z7, Z2, Z2
+	VMULPS       Z8, Z3, Z3
+	VMULPS       Z5, Z4, Z4
+	VMOVUPS      Z1, (CX)(AX*4)
+	VMOVUPS      Z2, 64(CX)(AX*4)
+	VMOVUPS      Z3, 128(CX)(AX*4)
+	VMOVUPS      Z4, 192(CX)(AX*4)
+	VADDPS       Z0, Z1, Z0
+	VADDPS       Z0, Z2, Z0
+	VADDPS       Z0, Z3, Z0
+	VADDPS       Z0, Z4, Z0
+	ADDQ         $0x40, AX
+	SUBQ         $0x40, BX
+	CMPQ         BX, $0x40
+	JGE          groups4
+
+done4:
+	CMPQ BX, $0x20
+	JL   done2
+
+groups2:
+	VMOVUPS      (DX)(AX*4), Z1
+	VMOVUPS      64(DX)(AX*4), Z2
+	VBROADCASTSS scale+24(FP), Z3
+	VMULPS       Z3, Z1, Z1
+	VMULPS       Z3, Z2, Z2
+	VBROADCASTSS shift+28(FP), Z3
+	VSUBPS       Z3, Z1, Z1
+	VSUBPS       Z3, Z2, Z2
+	VBROADCASTSS bitsc2800000<>+0(SB), Z3
+	VCMPPS       $0x15, Z3, Z1, K1
+	VCMPPS       $0x15, Z3, Z2, K2
+	VMOVAPS.Z    Z1, K1, Z1
+	VMOVAPS.Z    Z2, K2, Z2
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z3
+	VBROADCASTSS bits4b40007e<>+0(SB), Z4
+	VMULPS       Z3, Z1, Z5
+	VMULPS       Z3, Z2, Z3
+	VADDPS       Z4, Z5, Z5
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits4b40007e<>+0(SB), Z4
+	VSUBPS       Z4, Z5, Z6
+	VSUBPS       Z4, Z3, Z4
+	VBROADCASTSS bitsbf318000<>+0(SB), Z7
+	VMULPS       Z7, Z6, Z8
+	VMULPS       Z7, Z4, Z7
+	VADDPS       Z1, Z8, Z1
+	VADDPS       Z2, Z7, Z2
+	VBROADCASTSS bits395e8083<>+0(SB), Z7
+	VMULPS       Z7, Z6, Z6
+	VMULPS       Z7, Z4, Z4
+	VADDPS       Z1, Z6, Z1
+	VADDPS       Z2, Z4, Z2
+	VBROADCASTSS bits39d06967<>+0(SB), Z4
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z6
+	VMULPS       Z1, Z4, Z7
+	VMULPS       Z2, Z4, Z4
+	VADDPS       Z6, Z7, Z7
+	VADDPS       Z6, Z4, Z4
+	VBROADCASTSS bits3c888908<>+0(SB), Z6
+	VMULPS       Z1, Z7, Z7
+	VMULPS       Z2, Z4, Z4
+	VADDPS       Z6, Z7, Z7
+	VADDPS       Z6, Z4, Z4
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z6
+	VMULPS       Z1, Z7, Z7
+	VMULPS       Z2, Z4, Z4
+	VADDPS       Z6, Z7, Z7
+	VADDPS       Z6, Z4, Z4
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z6
+	VMULPS       Z1, Z7, Z7
+	VMULPS       Z2, Z4, Z4
+	VADDPS       Z6, Z7, Z7
+	VADDPS       Z6, Z4, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VMULPS       Z1, Z7, Z7
+	VMULPS       Z2, Z4, Z4
+	VADDPS       Z6, Z7, Z7
+	VADDPS       Z6, Z4, Z4
+	VBROADCASTSS bits40000000<>+0(SB), Z6
+	VMULPS       Z1, Z7, Z7
+	VMULPS       Z2, Z4, Z4
+	VADDPS       Z6, Z7, Z7
+	VADDPS       Z6, Z4, Z4
+	VBROADCASTSS bits40000000<>+0(SB), Z6
+	VMULPS       Z1, Z7, Z1
+	VMULPS       Z2, Z4, Z2
+	VADDPS       Z6, Z1, Z1
+	VADDPS       Z6, Z2, Z2
+	VPSLLD       $0x17, Z5, Z4
+	VPSLLD       $0x17, Z3, Z3
+	VMOVAPS.Z    Z4, K1, Z4
+	VMOVAPS.Z    Z3, K2, Z3
+	VMULPS       Z4, Z1, Z1
+	VMULPS       Z3, Z2, Z2
+	VMOVUPS      Z1, (CX)(AX*4)
+	VMOVUPS      Z2, 64(CX)(AX*4)
+	VADDPS       Z0, Z1, Z0
+	VADDPS       Z0, Z2, Z0
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, BX
+	CMPQ         BX, $0x20
+	JGE          groups2
+
+done2:
+	CMPQ BX, $0x10
+	JL   done1
+
+groups1:
+	VMOVUPS      (DX)(AX*4), Z1
+	VBROADCASTSS scale+24(FP), Z2
+	VMULPS       Z2, Z1, Z1
+	VBROADCASTSS shift+28(FP), Z2
+	VSUBPS       Z2, Z1, Z1
+	VBROADCASTSS bitsc2800000<>+0(SB), Z2
+	VCMPPS       $0x15, Z2, Z1, K1
+	VMOVAPS.Z    Z1, K1, Z1
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z2
+	VBROADCASTSS bits4b40007e<>+0(SB), Z3
+	VMULPS       Z2, Z1, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits4b40007e<>+0(SB), Z3
+	VSUBPS       Z3, Z2, Z3
+	VBROADCASTSS bitsbf318000<>+0(SB), Z4
+	VMULPS       Z4, Z3, Z4
+	VADDPS       Z1, Z4, Z1
+	VBROADCASTSS bits395e8083<>+0(SB), Z4
+	VMULPS       Z4, Z3, Z3
+	VADDPS       Z1, Z3, Z1
+	VBROADCASTSS bits39d06967<>+0(SB), Z3
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits3c888908<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits40000000<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits40000000<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z1
+	VADDPS       Z4, Z1, Z1
+	VPSLLD       $0x17, Z2, Z2
+	VMOVAPS.Z    Z2, K1, Z2
+	VMULPS       Z2, Z1, Z1
+	VMOVUPS      Z1, (CX)(AX*4)
+	VADDPS       Z0, Z1, Z0
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VEXTRACTF32X8 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -945,8 +2380,10 @@ TEXT ·loopSoftmaxGradAVX512(SB), NOSPLIT, $0-40
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (BX)(AX*4), Z0
 	VMOVUPS      (DX)(AX*4), Z1
 	VBROADCASTSS dot+32(FP), Z2
@@ -957,7 +2394,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -969,13 +2409,18 @@ TEXT ·loopSumAVX512(SB), NOSPLIT, $0-20
 	VMOVAPS      Z0, Z0
 	XORQ         AX, AX
 	MOVQ         n+0(FP), DX
+	CMPQ         DX, $0x10
+	JL           done1
 
-group:
-	VMOVUPS       (CX)(AX*4), Z1
-	VADDPS        Z0, Z1, Z0
-	ADDQ          $0x10, AX
-	SUBQ          $0x10, DX
-	JG            group
+groups1:
+	VMOVUPS (CX)(AX*4), Z1
+	VADDPS  Z0, Z1, Z0
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, DX
+	CMPQ    DX, $0x10
+	JGE     groups1
+
+done1:
 	VEXTRACTF32X8 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -998,15 +2443,20 @@ TEXT ·loopDotAVX512(SB), NOSPLIT, $0-28
 	VMOVAPS      Z0, Z0
 	XORQ         AX, AX
 	MOVQ         n+0(FP), BX
+	CMPQ         BX, $0x10
+	JL           done1
 
-group:
-	VMOVUPS       (CX)(AX*4), Z1
-	VMOVUPS       (DX)(AX*4), Z2
-	VMULPS        Z2, Z1, Z1
-	VADDPS        Z0, Z1, Z0
-	ADDQ          $0x10, AX
-	SUBQ          $0x10, BX
-	JG            group
+groups1:
+	VMOVUPS (CX)(AX*4), Z1
+	VMOVUPS (DX)(AX*4), Z2
+	VMULPS  Z2, Z1, Z1
+	VADDPS  Z0, Z1, Z0
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, BX
+	CMPQ    BX, $0x10
+	JGE     groups1
+
+done1:
 	VEXTRACTF32X8 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -1028,13 +2478,18 @@ TEXT ·loopGreatestAVX512(SB), NOSPLIT, $0-20
 	VMOVAPS      Z0, Z0
 	XORQ         AX, AX
 	MOVQ         n+0(FP), DX
+	CMPQ         DX, $0x10
+	JL           done1
 
-group:
-	VMOVUPS       (CX)(AX*4), Z1
-	VMAXPS        Z0, Z1, Z0
-	ADDQ          $0x10, AX
-	SUBQ          $0x10, DX
-	JG            group
+groups1:
+	VMOVUPS (CX)(AX*4), Z1
+	VMAXPS  Z0, Z1, Z0
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, DX
+	CMPQ    DX, $0x10
+	JGE     groups1
+
+done1:
 	VEXTRACTF32X8 $0x01, Z0, Y1
 	VMAXPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -1059,15 +2514,20 @@ TEXT ·loopMaxAbsAVX512(SB), NOSPLIT, $0-20
 	VMOVAPS      Z0, Z0
 	XORQ         AX, AX
 	MOVQ         n+0(FP), DX
+	CMPQ         DX, $0x10
+	JL           done1
 
-group:
-	VMOVUPS       (CX)(AX*4), Z1
-	VBROADCASTSS  bits7fffffff<>+0(SB), Z2
-	VANDPS        Z2, Z1, Z1
-	VPMAXUD       Z0, Z1, Z0
-	ADDQ          $0x10, AX
-	SUBQ          $0x10, DX
-	JG            group
+groups1:
+	VMOVUPS      (CX)(AX*4), Z1
+	VBROADCASTSS bits7fffffff<>+0(SB), Z2
+	VANDPS       Z2, Z1, Z1
+	VPMAXUD      Z0, Z1, Z0
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, DX
+	CMPQ         DX, $0x10
+	JGE          groups1
+
+done1:
 	VEXTRACTF32X8 $0x01, Z0, Y1
 	VPMAXUD       Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -1089,16 +2549,21 @@ TEXT ·loopDeviationsAVX512(SB), NOSPLIT, $0-28
 	VMOVAPS      Z0, Z0
 	XORQ         AX, AX
 	MOVQ         n+0(FP), DX
+	CMPQ         DX, $0x10
+	JL           done1
 
-group:
-	VMOVUPS       (CX)(AX*4), Z1
-	VBROADCASTSS  mean+16(FP), Z2
-	VSUBPS        Z2, Z1, Z1
-	VMULPS        Z1, Z1, Z1
-	VADDPS        Z0, Z1, Z0
-	ADDQ          $0x10, AX
-	SUBQ          $0x10, DX
-	JG            group
+groups1:
+	VMOVUPS      (CX)(AX*4), Z1
+	VBROADCASTSS mean+16(FP), Z2
+	VSUBPS       Z2, Z1, Z1
+	VMULPS       Z1, Z1, Z1
+	VADDPS       Z0, Z1, Z0
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, DX
+	CMPQ         DX, $0x10
+	JGE          groups1
+
+done1:
 	VEXTRACTF32X8 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -1121,8 +2586,10 @@ TEXT ·loopLayerNormAVX512(SB), NOSPLIT, $0-48
 	MOVQ bias+32(FP), SI
 	XORQ AX, AX
 	MOVQ n+0(FP), DI
+	CMPQ DI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Z0
 	VBROADCASTSS mean+40(FP), Z1
 	VSUBPS       Z1, Z0, Z0
@@ -1135,7 +2602,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, DI
-	JG           group
+	CMPQ         DI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1147,8 +2617,10 @@ TEXT ·loopRMSNormAVX512(SB), NOSPLIT, $0-36
 	MOVQ gain+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Z0
 	VBROADCASTSS scale+32(FP), Z1
 	VMULPS       Z1, Z0, Z0
@@ -1157,7 +2629,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1171,19 +2646,24 @@ TEXT ·loopLayerNormSlopeAVX512(SB), NOSPLIT, $0-44
 	VMOVAPS      Z0, Z0
 	XORQ         AX, AX
 	MOVQ         n+0(FP), SI
+	CMPQ         SI, $0x10
+	JL           done1
 
-group:
-	VMOVUPS       (CX)(AX*4), Z1
-	VMOVUPS       (BX)(AX*4), Z2
-	VMULPS        Z2, Z1, Z1
-	VMOVUPS       (DX)(AX*4), Z2
-	VBROADCASTSS  mean+32(FP), Z3
-	VSUBPS        Z3, Z2, Z2
-	VMULPS        Z2, Z1, Z1
-	VADDPS        Z0, Z1, Z0
-	ADDQ          $0x10, AX
-	SUBQ          $0x10, SI
-	JG            group
+groups1:
+	VMOVUPS      (CX)(AX*4), Z1
+	VMOVUPS      (BX)(AX*4), Z2
+	VMULPS       Z2, Z1, Z1
+	VMOVUPS      (DX)(AX*4), Z2
+	VBROADCASTSS mean+32(FP), Z3
+	VSUBPS       Z3, Z2, Z2
+	VMULPS       Z2, Z1, Z1
+	VADDPS       Z0, Z1, Z0
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, SI
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VEXTRACTF32X8 $0x01, Z0, Y1
 	VADDPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -1206,8 +2686,10 @@ TEXT ·loopLayerNormGradAVX512(SB), NOSPLIT, $0-56
 	MOVQ gain+32(FP), SI
 	XORQ AX, AX
 	MOVQ n+0(FP), DI
+	CMPQ DI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (BX)(AX*4), Z0
 	VBROADCASTSS mean+40(FP), Z1
 	VSUBPS       Z1, Z0, Z0
@@ -1224,7 +2706,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, DI
-	JG           group
+	CMPQ         DI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1236,8 +2721,10 @@ TEXT ·loopLayerNormGainGradAVX512(SB), NOSPLIT, $0-40
 	MOVQ src+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (BX)(AX*4), Z0
 	VBROADCASTSS mean+32(FP), Z1
 	VSUBPS       Z1, Z0, Z0
@@ -1250,7 +2737,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1263,8 +2753,10 @@ TEXT ·loopMomentsAVX512(SB), NOSPLIT, $0-40
 	MOVQ mean+32(FP), SI
 	XORQ AX, AX
 	MOVQ n+0(FP), DI
+	CMPQ DI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS (CX)(AX*4), Z0
 	VMOVUPS (SI)(AX*4), Z1
 	VSUBPS  Z1, Z0, Z0
@@ -1277,7 +2769,10 @@ group:
 	VMOVUPS Z0, (BX)(AX*4)
 	ADDQ    $0x10, AX
 	SUBQ    $0x10, DI
-	JG      group
+	CMPQ    DI, $0x10
+	JGE     groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1291,8 +2786,10 @@ TEXT ·loopBatchNormAVX512(SB), NOSPLIT, $0-52
 	MOVQ bias+40(FP), DI
 	XORQ AX, AX
 	MOVQ n+0(FP), R8
+	CMPQ R8, $0x10
+	JL   done1
 
-group:
+groups1:
 	VBROADCASTSS floor+48(FP), Z0
 	VMOVUPS      (DX)(AX*4), Z1
 	VMOVUPS      (BX)(AX*4), Z2
@@ -1305,7 +2802,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, R8
-	JG           group
+	CMPQ         R8, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1321,8 +2821,10 @@ TEXT ·loopBatchNormSumsAVX512(SB), NOSPLIT, $0-68
 	MOVQ bias+56(FP), R9
 	XORQ AX, AX
 	MOVQ n+0(FP), R10
+	CMPQ R10, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Z0
 	VMOVUPS      (DI)(AX*4), Z1
 	VSUBPS       Z1, Z0, Z0
@@ -1343,7 +2845,10 @@ group:
 	VMOVUPS      Z0, (SI)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, R10
-	JG           group
+	CMPQ         R10, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1360,8 +2865,10 @@ TEXT ·loopBatchNormGradAVX512(SB), NOSPLIT, $0-76
 	MOVQ bias+64(FP), R10
 	XORQ AX, AX
 	MOVQ n+0(FP), R11
+	CMPQ R11, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (BX)(AX*4), Z0
 	VMOVUPS      (R8)(AX*4), Z1
 	VSUBPS       Z1, Z0, Z0
@@ -1383,7 +2890,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, R11
-	JG           group
+	CMPQ         R11, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1394,8 +2904,256 @@ TEXT ·loopSiLUAVX512(SB), NOSPLIT, $0-24
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x40
+	JL   done4
 
-group:
+groups4:
+	VMOVUPS      (DX)(AX*4), Z0
+	VMOVUPS      64(DX)(AX*4), Z1
+	VMOVUPS      128(DX)(AX*4), Z2
+	VMOVUPS      192(DX)(AX*4), Z3
+	VBROADCASTSS bits80000000<>+0(SB), Z4
+	VXORPS       Z4, Z0, Z5
+	VXORPS       Z4, Z1, Z6
+	VXORPS       Z4, Z2, Z7
+	VXORPS       Z4, Z3, Z4
+	VBROADCASTSS bits42b20000<>+0(SB), Z8
+	VMINPS       Z5, Z8, Z5
+	VMINPS       Z6, Z8, Z6
+	VMINPS       Z7, Z8, Z7
+	VMINPS       Z4, Z8, Z4
+	VBROADCASTSS bitsc2ad0000<>+0(SB), Z8
+	VCMPPS       $0x15, Z8, Z5, K1
+	VCMPPS       $0x15, Z8, Z6, K2
+	VCMPPS       $0x15, Z8, Z7, K3
+	VCMPPS       $0x15, Z8, Z4, K4
+	VMOVAPS.Z    Z5, K1, Z5
+	VMOVAPS.Z    Z6, K2, Z6
+	VMOVAPS.Z    Z7, K3, Z7
+	VMOVAPS.Z    Z4, K4, Z4
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z8
+	VBROADCASTSS bits4b40007e<>+0(SB), Z9
+	VMULPS       Z8, Z5, Z10
+	VMULPS       Z8, Z6, Z11
+	VMULPS       Z8, Z7, Z12
+	VMULPS       Z8, Z4, Z8
+	VADDPS       Z9, Z10, Z10
+	VADDPS       Z9, Z11, Z11
+	VADDPS       Z9, Z12, Z12
+	VADDPS       Z9, Z8, Z8
+	VBROADCASTSS bits4b40007e<>+0(SB), Z9
+	VSUBPS       Z9, Z10, Z13
+	VSUBPS       Z9, Z11, Z14
+	VSUBPS       Z9, Z12, Z15
+	VSUBPS       Z9, Z8, Z9
+	VBROADCASTSS bitsbf318000<>+0(SB), Z16
+	VMULPS       Z16, Z13, Z17
+	VMULPS       Z16, Z14, Z18
+	VMULPS       Z16, Z15, Z19
+	VMULPS       Z16, Z9, Z16
+	VADDPS       Z5, Z17, Z5
+	VADDPS       Z6, Z18, Z6
+	VADDPS       Z7, Z19, Z7
+	VADDPS       Z4, Z16, Z4
+	VBROADCASTSS bits395e8083<>+0(SB), Z16
+	VMULPS       Z16, Z13, Z13
+	VMULPS       Z16, Z14, Z14
+	VMULPS       Z16, Z15, Z15
+	VMULPS       Z16, Z9, Z9
+	VADDPS       Z5, Z13, Z5
+	VADDPS       Z6, Z14, Z6
+	VADDPS       Z7, Z15, Z7
+	VADDPS       Z4, Z9, Z4
+	VBROADCASTSS bits39d06967<>+0(SB), Z9
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z13
+	VMULPS       Z5, Z9, Z14
+	VMULPS       Z6, Z9, Z15
+	VMULPS       Z7, Z9, Z16
+	VMULPS       Z4, Z9, Z9
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z9, Z9
+	VBROADCASTSS bits3c888908<>+0(SB), Z13
+	VMULPS       Z5, Z14, Z14
+	VMULPS       Z6, Z15, Z15
+	VMULPS       Z7, Z16, Z16
+	VMULPS       Z4, Z9, Z9
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z9, Z9
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z13
+	VMULPS       Z5, Z14, Z14
+	VMULPS       Z6, Z15, Z15
+	VMULPS       Z7, Z16, Z16
+	VMULPS       Z4, Z9, Z9
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z9, Z9
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z13
+	VMULPS       Z5, Z14, Z14
+	VMULPS       Z6, Z15, Z15
+	VMULPS       Z7, Z16, Z16
+	VMULPS       Z4, Z9, Z9
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z9, Z9
+	VBROADCASTSS bits3f800000<>+0(SB), Z13
+	VMULPS       Z5, Z14, Z14
+	VMULPS       Z6, Z15, Z15
+	VMULPS       Z7, Z16, Z16
+	VMULPS       Z4, Z9, Z9
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z9, Z9
+	VBROADCASTSS bits40000000<>+0(SB), Z13
+	VMULPS       Z5, Z14, Z14
+	VMULPS       Z6, Z15, Z15
+	VMULPS       Z7, Z16, Z16
+	VMULPS       Z4, Z9, Z9
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z9, Z9
+	VBROADCASTSS bits40000000<>+0(SB), Z13
+	VMULPS       Z5, Z14, Z5
+	VMULPS       Z6, Z15, Z6
+	VMULPS       Z7, Z16, Z7
+	VMULPS       Z4, Z9, Z4
+	VADDPS       Z13, Z5, Z5
+	VADDPS       Z13, Z6, Z6
+	VADDPS       Z13, Z7, Z7
+	VADDPS       Z13, Z4, Z4
+	VPSLLD       $0x17, Z10, Z9
+	VPSLLD       $0x17, Z11, Z10
+	VPSLLD       $0x17, Z12, Z11
+	VPSLLD       $0x17, Z8, Z8
+	VMOVAPS.Z    Z9, K1, Z9
+	VMOVAPS.Z    Z10, K2, Z10
+	VMOVAPS.Z    Z11, K3, Z11
+	VMOVAPS.Z    Z8, K4, Z8
+	VMULPS       Z9, Z5, Z5
+	VMULPS       Z10, Z6, Z6
+	VMULPS       Z11, Z7, Z7
+	VMULPS       Z8, Z4, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z8
+	VADDPS       Z8, Z5, Z5
+	VADDPS       Z8, Z6, Z6
+	VADDPS       Z8, Z7, Z7
+	VADDPS       Z8, Z4, Z4
+	VDIVPS       Z5, Z0, Z0
+	VDIVPS       Z6, Z1, Z1
+	VDIVPS       Z7, Z2, Z2
+	VDIVPS       Z4, Z3, Z3
+	VMOVUPS      Z0, (CX)(AX*4)
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	VMOVUPS      Z2, 128(CX)(AX*4)
+	VMOVUPS      Z3, 192(CX)(AX*4)
+	ADDQ         $0x40, AX
+	SUBQ         $0x40, BX
+	CMPQ         BX, $0x40
+	JGE          groups4
+
+done4:
+	CMPQ BX, $0x20
+	JL   done2
+
+groups2:
+	VMOVUPS      (DX)(AX*4), Z0
+	VMOVUPS      64(DX)(AX*4), Z1
+	VBROADCASTSS bits80000000<>+0(SB), Z2
+	VXORPS       Z2, Z0, Z3
+	VXORPS       Z2, Z1, Z2
+	VBROADCASTSS bits42b20000<>+0(SB), Z4
+	VMINPS       Z3, Z4, Z3
+	VMINPS       Z2, Z4, Z2
+	VBROADCASTSS bitsc2ad0000<>+0(SB), Z4
+	VCMPPS       $0x15, Z4, Z3, K1
+	VCMPPS       $0x15, Z4, Z2, K2
+	VMOVAPS.Z    Z3, K1, Z3
+	VMOVAPS.Z    Z2, K2, Z2
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z4
+	VBROADCASTSS bits4b40007e<>+0(SB), Z5
+	VMULPS       Z4, Z3, Z6
+	VMULPS       Z4, Z2, Z4
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits4b40007e<>+0(SB), Z5
+	VSUBPS       Z5, Z6, Z7
+	VSUBPS       Z5, Z4, Z5
+	VBROADCASTSS bitsbf318000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z9
+	VMULPS       Z8, Z5, Z8
+	VADDPS       Z3, Z9, Z3
+	VADDPS       Z2, Z8, Z2
+	VBROADCASTSS bits395e8083<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z7
+	VMULPS       Z8, Z5, Z5
+	VADDPS       Z3, Z7, Z3
+	VADDPS       Z2, Z5, Z2
+	VBROADCASTSS bits39d06967<>+0(SB), Z5
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z7
+	VMULPS       Z3, Z5, Z8
+	VMULPS       Z2, Z5, Z5
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z5, Z5
+	VBROADCASTSS bits3c888908<>+0(SB), Z7
+	VMULPS       Z3, Z8, Z8
+	VMULPS       Z2, Z5, Z5
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z5, Z5
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z7
+	VMULPS       Z3, Z8, Z8
+	VMULPS       Z2, Z5, Z5
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z5, Z5
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z7
+	VMULPS       Z3, Z8, Z8
+	VMULPS       Z2, Z5, Z5
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z5, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VMULPS       Z3, Z8, Z8
+	VMULPS       Z2, Z5, Z5
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z5, Z5
+	VBROADCASTSS bits40000000<>+0(SB), Z7
+	VMULPS       Z3, Z8, Z8
+	VMULPS       Z2, Z5, Z5
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z5, Z5
+	VBROADCASTSS bits40000000<>+0(SB), Z7
+	VMULPS       Z3, Z8, Z3
+	VMULPS       Z2, Z5, Z2
+	VADDPS       Z7, Z3, Z3
+	VADDPS       Z7, Z2, Z2
+	VPSLLD       $0x17, Z6, Z5
+	VPSLLD       $0x17, Z4, Z4
+	VMOVAPS.Z    Z5, K1, Z5
+	VMOVAPS.Z    Z4, K2, Z4
+	VMULPS       Z5, Z3, Z3
+	VMULPS       Z4, Z2, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
+	VADDPS       Z4, Z3, Z3
+	VADDPS       Z4, Z2, Z2
+	VDIVPS       Z3, Z0, Z0
+	VDIVPS       Z2, Z1, Z1
+	VMOVUPS      Z0, (CX)(AX*4)
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, BX
+	CMPQ         BX, $0x20
+	JGE          groups2
+
+done2:
+	CMPQ BX, $0x10
+	JL   done1
+
+groups1:
 	VMOVUPS      (DX)(AX*4), Z0
 	VBROADCASTSS bits80000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z1
@@ -1447,7 +3205,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1459,8 +3220,296 @@ TEXT ·loopSiLUGradAVX512(SB), NOSPLIT, $0-32
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x40
+	JL   done4
 
-group:
+groups4:
+	VMOVUPS      (DX)(AX*4), Z0
+	VMOVUPS      64(DX)(AX*4), Z1
+	VMOVUPS      128(DX)(AX*4), Z2
+	VMOVUPS      192(DX)(AX*4), Z3
+	VMOVUPS      (BX)(AX*4), Z4
+	VMOVUPS      64(BX)(AX*4), Z5
+	VMOVUPS      128(BX)(AX*4), Z6
+	VMOVUPS      192(BX)(AX*4), Z7
+	VBROADCASTSS bits80000000<>+0(SB), Z8
+	VXORPS       Z8, Z4, Z9
+	VXORPS       Z8, Z5, Z10
+	VXORPS       Z8, Z6, Z11
+	VXORPS       Z8, Z7, Z8
+	VBROADCASTSS bits42b20000<>+0(SB), Z12
+	VMINPS       Z9, Z12, Z9
+	VMINPS       Z10, Z12, Z10
+	VMINPS       Z11, Z12, Z11
+	VMINPS       Z8, Z12, Z8
+	VBROADCASTSS bitsc2ad0000<>+0(SB), Z12
+	VCMPPS       $0x15, Z12, Z9, K1
+	VCMPPS       $0x15, Z12, Z10, K2
+	VCMPPS       $0x15, Z12, Z11, K3
+	VCMPPS       $0x15, Z12, Z8, K4
+	VMOVAPS.Z    Z9, K1, Z9
+	VMOVAPS.Z    Z10, K2, Z10
+	VMOVAPS.Z    Z11, K3, Z11
+	VMOVAPS.Z    Z8, K4, Z8
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z12
+	VBROADCASTSS bits4b40007e<>+0(SB), Z13
+	VMULPS       Z12, Z9, Z14
+	VMULPS       Z12, Z10, Z15
+	VMULPS       Z12, Z11, Z16
+	VMULPS       Z12, Z8, Z12
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z12, Z12
+	VBROADCASTSS bits4b40007e<>+0(SB), Z13
+	VSUBPS       Z13, Z14, Z17
+	VSUBPS       Z13, Z15, Z18
+	VSUBPS       Z13, Z16, Z19
+	VSUBPS       Z13, Z12, Z13
+	VBROADCASTSS bitsbf318000<>+0(SB), Z20
+	VMULPS       Z20, Z17, Z21
+	VMULPS       Z20, Z18, Z22
+	VMULPS       Z20, Z19, Z23
+	VMULPS       Z20, Z13, Z20
+	VADDPS       Z9, Z21, Z9
+	VADDPS       Z10, Z22, Z10
+	VADDPS       Z11, Z23, Z11
+	VADDPS       Z8, Z20, Z8
+	VBROADCASTSS bits395e8083<>+0(SB), Z20
+	VMULPS       Z20, Z17, Z17
+	VMULPS       Z20, Z18, Z18
+	VMULPS       Z20, Z19, Z19
+	VMULPS       Z20, Z13, Z13
+	VADDPS       Z9, Z17, Z9
+	VADDPS       Z10, Z18, Z10
+	VADDPS       Z11, Z19, Z11
+	VADDPS       Z8, Z13, Z8
+	VBROADCASTSS bits39d06967<>+0(SB), Z13
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z17
+	VMULPS       Z9, Z13, Z18
+	VMULPS       Z10, Z13, Z19
+	VMULPS       Z11, Z13, Z20
+	VMULPS       Z8, Z13, Z13
+	VADDPS       Z17, Z18, Z18
+	VADDPS       Z17, Z19, Z19
+	VADDPS       Z17, Z20, Z20
+	VADDPS       Z17, Z13, Z13
+	VBROADCASTSS bits3c888908<>+0(SB), Z17
+	VMULPS       Z9, Z18, Z18
+	VMULPS       Z10, Z19, Z19
+	VMULPS       Z11, Z20, Z20
+	VMULPS       Z8, Z13, Z13
+	VADDPS       Z17, Z18, Z18
+	VADDPS       Z17, Z19, Z19
+	VADDPS       Z17, Z20, Z20
+	VADDPS       Z17, Z13, Z13
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z17
+	VMULPS       Z9, Z18, Z18
+	VMULPS       Z10, Z19, Z19
+	VMULPS       Z11, Z20, Z20
+	VMULPS       Z8, Z13, Z13
+	VADDPS       Z17, Z18, Z18
+	VADDPS       Z17, Z19, Z19
+	VADDPS       Z17, Z20, Z20
+	VADDPS       Z17, Z13, Z13
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z17
+	VMULPS       Z9, Z18, Z18
+	VMULPS       Z10, Z19, Z19
+	VMULPS       Z11, Z20, Z20
+	VMULPS       Z8, Z13, Z13
+	VADDPS       Z17, Z18, Z18
+	VADDPS       Z17, Z19, Z19
+	VADDPS       Z17, Z20, Z20
+	VADDPS       Z17, Z13, Z13
+	VBROADCASTSS bits3f800000<>+0(SB), Z17
+	VMULPS       Z9, Z18, Z18
+	VMULPS       Z10, Z19, Z19
+	VMULPS       Z11, Z20, Z20
+	VMULPS       Z8, Z13, Z13
+	VADDPS       Z17, Z18, Z18
+	VADDPS       Z17, Z19, Z19
+	VADDPS       Z17, Z20, Z20
+	VADDPS       Z17, Z13, Z13
+	VBROADCASTSS bits40000000<>+0(SB), Z17
+	VMULPS       Z9, Z18, Z18
+	VMULPS       Z10, Z19, Z19
+	VMULPS       Z11, Z20, Z20
+	VMULPS       Z8, Z13, Z13
+	VADDPS       Z17, Z18, Z18
+	VADDPS       Z17, Z19, Z19
+	VADDPS       Z17, Z20, Z20
+	VADDPS       Z17, Z13, Z13
+	VBROADCASTSS bits40000000<>+0(SB), Z17
+	VMULPS       Z9, Z18, Z9
+	VMULPS       Z10, Z19, Z10
+	VMULPS       Z11, Z20, Z11
+	VMULPS       Z8, Z13, Z8
+	VADDPS       Z17, Z9, Z9
+	VADDPS       Z17, Z10, Z10
+	VADDPS       Z17, Z11, Z11
+	VADDPS       Z17, Z8, Z8
+	VPSLLD       $0x17, Z14, Z13
+	VPSLLD       $0x17, Z15, Z14
+	VPSLLD       $0x17, Z16, Z15
+	VPSLLD       $0x17, Z12, Z12
+	VMOVAPS.Z    Z13, K1, Z13
+	VMOVAPS.Z    Z14, K2, Z14
+	VMOVAPS.Z    Z15, K3, Z15
+	VMOVAPS.Z    Z12, K4, Z12
+	VMULPS       Z13, Z9, Z9
+	VMULPS       Z14, Z10, Z10
+	VMULPS       Z15, Z11, Z11
+	VMULPS       Z12, Z8, Z8
+	VBROADCASTSS bits3f800000<>+0(SB), Z12
+	VADDPS       Z12, Z9, Z9
+	VADDPS       Z12, Z10, Z10
+	VADDPS       Z12, Z11, Z11
+	VADDPS       Z12, Z8, Z8
+	VBROADCASTSS bits3f800000<>+0(SB), Z12
+	VDIVPS       Z9, Z12, Z9
+	VDIVPS       Z10, Z12, Z10
+	VDIVPS       Z11, Z12, Z11
+	VDIVPS       Z8, Z12, Z8
+	VBROADCASTSS bits3f800000<>+0(SB), Z12
+	VSUBPS       Z9, Z12, Z13
+	VSUBPS       Z10, Z12, Z14
+	VSUBPS       Z11, Z12, Z15
+	VSUBPS       Z8, Z12, Z12
+	VMULPS       Z13, Z9, Z13
+	VMULPS       Z14, Z10, Z14
+	VMULPS       Z15, Z11, Z15
+	VMULPS       Z12, Z8, Z12
+	VMULPS       Z4, Z13, Z4
+	VMULPS       Z5, Z14, Z5
+	VMULPS       Z6, Z15, Z6
+	VMULPS       Z7, Z12, Z7
+	VADDPS       Z9, Z4, Z4
+	VADDPS       Z10, Z5, Z5
+	VADDPS       Z11, Z6, Z6
+	VADDPS       Z8, Z7, Z7
+	VMULPS       Z4, Z0, Z0
+	VMULPS       Z5, Z1, Z1
+	VMULPS       Z6, Z2, Z2
+	VMULPS       Z7, Z3, Z3
+	VMOVUPS      Z0, (CX)(AX*4)
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	VMOVUPS      Z2, 128(CX)(AX*4)
+	VMOVUPS      Z3, 192(CX)(AX*4)
+	ADDQ         $0x40, AX
+	SUBQ         $0x40, SI
+	CMPQ         SI, $0x40
+	JGE          groups4
+
+done4:
+	CMPQ SI, $0x20
+	JL   done2
+
+groups2:
+	VMOVUPS      (DX)(AX*4), Z0
+	VMOVUPS      64(DX)(AX*4), Z1
+	VMOVUPS      (BX)(AX*4), Z2
+	VMOVUPS      64(BX)(AX*4), Z3
+	VBROADCASTSS bits80000000<>+0(SB), Z4
+	VXORPS       Z4, Z2, Z5
+	VXORPS       Z4, Z3, Z4
+	VBROADCASTSS bits42b20000<>+0(SB), Z6
+	VMINPS       Z5, Z6, Z5
+	VMINPS       Z4, Z6, Z4
+	VBROADCASTSS bitsc2ad0000<>+0(SB), Z6
+	VCMPPS       $0x15, Z6, Z5, K1
+	VCMPPS       $0x15, Z6, Z4, K2
+	VMOVAPS.Z    Z5, K1, Z5
+	VMOVAPS.Z    Z4, K2, Z4
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z6
+	VBROADCASTSS bits4b40007e<>+0(SB), Z7
+	VMULPS       Z6, Z5, Z8
+	VMULPS       Z6, Z4, Z6
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z6, Z6
+	VBROADCASTSS bits4b40007e<>+0(SB), Z7
+	VSUBPS       Z7, Z8, Z9
+	VSUBPS       Z7, Z6, Z7
+	VBROADCASTSS bitsbf318000<>+0(SB), Z10
+	VMULPS       Z10, Z9, Z11
+	VMULPS       Z10, Z7, Z10
+	VADDPS       Z5, Z11, Z5
+	VADDPS       Z4, Z10, Z4
+	VBROADCASTSS bits395e8083<>+0(SB), Z10
+	VMULPS       Z10, Z9, Z9
+	VMULPS       Z10, Z7, Z7
+	VADDPS       Z5, Z9, Z5
+	VADDPS       Z4, Z7, Z4
+	VBROADCASTSS bits39d06967<>+0(SB), Z7
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z9
+	VMULPS       Z5, Z7, Z10
+	VMULPS       Z4, Z7, Z7
+	VADDPS       Z9, Z10, Z10
+	VADDPS       Z9, Z7, Z7
+	VBROADCASTSS bits3c888908<>+0(SB), Z9
+	VMULPS       Z5, Z10, Z10
+	VMULPS       Z4, Z7, Z7
+	VADDPS       Z9, Z10, Z10
+	VADDPS       Z9, Z7, Z7
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z9
+	VMULPS       Z5, Z10, Z10
+	VMULPS       Z4, Z7, Z7
+	VADDPS       Z9, Z10, Z10
+	VADDPS       Z9, Z7, Z7
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z9
+	VMULPS       Z5, Z10, Z10
+	VMULPS       Z4, Z7, Z7
+	VADDPS       Z9, Z10, Z10
+	VADDPS       Z9, Z7, Z7
+	VBROADCASTSS bits3f800000<>+0(SB), Z9
+	VMULPS       Z5, Z10, Z10
+	VMULPS       Z4, Z7, Z7
+	VADDPS       Z9, Z10, Z10
+	VADDPS       Z9, Z7, Z7
+	VBROADCASTSS bits40000000<>+0(SB), Z9
+	VMULPS       Z5, Z10, Z10
+	VMULPS       Z4, Z7, Z7
+	VADDPS       Z9, Z10, Z10
+	VADDPS       Z9, Z7, Z7
+	VBROADCASTSS bits40000000<>+0(SB), Z9
+	VMULPS       Z5, Z10, Z5
+	VMULPS       Z4, Z7, Z4
+	VADDPS       Z9, Z5, Z5
+	VADDPS       Z9, Z4, Z4
+	VPSLLD       $0x17, Z8, Z7
+	VPSLLD       $0x17, Z6, Z6
+	VMOVAPS.Z    Z7, K1, Z7
+	VMOVAPS.Z    Z6, K2, Z6
+	VMULPS       Z7, Z5, Z5
+	VMULPS       Z6, Z4, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VADDPS       Z6, Z5, Z5
+	VADDPS       Z6, Z4, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VDIVPS       Z5, Z6, Z5
+	VDIVPS       Z4, Z6, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VSUBPS       Z5, Z6, Z7
+	VSUBPS       Z4, Z6, Z6
+	VMULPS       Z7, Z5, Z7
+	VMULPS       Z6, Z4, Z6
+	VMULPS       Z2, Z7, Z2
+	VMULPS       Z3, Z6, Z3
+	VADDPS       Z5, Z2, Z2
+	VADDPS       Z4, Z3, Z3
+	VMULPS       Z2, Z0, Z0
+	VMULPS       Z3, Z1, Z1
+	VMOVUPS      Z0, (CX)(AX*4)
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, SI
+	CMPQ         SI, $0x20
+	JGE          groups2
+
+done2:
+	CMPQ SI, $0x10
+	JL   done1
+
+groups1:
 	VMOVUPS      (DX)(AX*4), Z0
 	VMOVUPS      (BX)(AX*4), Z1
 	VBROADCASTSS bits80000000<>+0(SB), Z2
@@ -1520,7 +3569,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1531,8 +3583,370 @@ TEXT ·loopExactGELUAVX512(SB), NOSPLIT, $0-24
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x40
+	JL   done4
 
-group:
+groups4:
+	VMOVUPS      (DX)(AX*4), Z0
+	VMOVUPS      64(DX)(AX*4), Z1
+	VMOVUPS      128(DX)(AX*4), Z2
+	VMOVUPS      192(DX)(AX*4), Z3
+	VMULPS       Z0, Z0, Z4
+	VMULPS       Z1, Z1, Z5
+	VMULPS       Z2, Z2, Z6
+	VMULPS       Z3, Z3, Z7
+	VBROADCASTSS bitsbf000000<>+0(SB), Z8
+	VMULPS       Z8, Z4, Z4
+	VMULPS       Z8, Z5, Z5
+	VMULPS       Z8, Z6, Z6
+	VMULPS       Z8, Z7, Z7
+	VBROADCASTSS bitsc2800000<>+0(SB), Z8
+	VCMPPS       $0x15, Z8, Z4, K1
+	VCMPPS       $0x15, Z8, Z5, K2
+	VCMPPS       $0x15, Z8, Z6, K3
+	VCMPPS       $0x15, Z8, Z7, K4
+	VMOVAPS.Z    Z4, K1, Z4
+	VMOVAPS.Z    Z5, K2, Z5
+	VMOVAPS.Z    Z6, K3, Z6
+	VMOVAPS.Z    Z7, K4, Z7
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z8
+	VBROADCASTSS bits4b40007e<>+0(SB), Z16
+	VMULPS       Z8, Z4, Z17
+	VMULPS       Z8, Z5, Z18
+	VMULPS       Z8, Z6, Z19
+	VMULPS       Z8, Z7, Z8
+	VADDPS       Z16, Z17, Z17
+	VADDPS       Z16, Z18, Z18
+	VADDPS       Z16, Z19, Z19
+	VADDPS       Z16, Z8, Z8
+	VBROADCASTSS bits4b40007e<>+0(SB), Z16
+	VSUBPS       Z16, Z17, Z20
+	VSUBPS       Z16, Z18, Z21
+	VSUBPS       Z16, Z19, Z22
+	VSUBPS       Z16, Z8, Z16
+	VBROADCASTSS bitsbf318000<>+0(SB), Z23
+	VMULPS       Z23, Z20, Z24
+	VMULPS       Z23, Z21, Z25
+	VMULPS       Z23, Z22, Z26
+	VMULPS       Z23, Z16, Z23
+	VADDPS       Z4, Z24, Z4
+	VADDPS       Z5, Z25, Z5
+	VADDPS       Z6, Z26, Z6
+	VADDPS       Z7, Z23, Z7
+	VBROADCASTSS bits395e8083<>+0(SB), Z23
+	VMULPS       Z23, Z20, Z20
+	VMULPS       Z23, Z21, Z21
+	VMULPS       Z23, Z22, Z22
+	VMULPS       Z23, Z16, Z16
+	VADDPS       Z4, Z20, Z4
+	VADDPS       Z5, Z21, Z5
+	VADDPS       Z6, Z22, Z6
+	VADDPS       Z7, Z16, Z7
+	VBROADCASTSS bits39d06967<>+0(SB), Z16
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z20
+	VMULPS       Z4, Z16, Z21
+	VMULPS       Z5, Z16, Z22
+	VMULPS       Z6, Z16, Z23
+	VMULPS       Z7, Z16, Z16
+	VADDPS       Z20, Z21, Z21
+	VADDPS       Z20, Z22, Z22
+	VADDPS       Z20, Z23, Z23
+	VADDPS       Z20, Z16, Z16
+	VBROADCASTSS bits3c888908<>+0(SB), Z20
+	VMULPS       Z4, Z21, Z21
+	VMULPS       Z5, Z22, Z22
+	VMULPS       Z6, Z23, Z23
+	VMULPS       Z7, Z16, Z16
+	VADDPS       Z20, Z21, Z21
+	VADDPS       Z20, Z22, Z22
+	VADDPS       Z20, Z23, Z23
+	VADDPS       Z20, Z16, Z16
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z20
+	VMULPS       Z4, Z21, Z21
+	VMULPS       Z5, Z22, Z22
+	VMULPS       Z6, Z23, Z23
+	VMULPS       Z7, Z16, Z16
+	VADDPS       Z20, Z21, Z21
+	VADDPS       Z20, Z22, Z22
+	VADDPS       Z20, Z23, Z23
+	VADDPS       Z20, Z16, Z16
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z20
+	VMULPS       Z4, Z21, Z21
+	VMULPS       Z5, Z22, Z22
+	VMULPS       Z6, Z23, Z23
+	VMULPS       Z7, Z16, Z16
+	VADDPS       Z20, Z21, Z21
+	VADDPS       Z20, Z22, Z22
+	VADDPS       Z20, Z23, Z23
+	VADDPS       Z20, Z16, Z16
+	VBROADCASTSS bits3f800000<>+0(SB), Z20
+	VMULPS       Z4, Z21, Z21
+	VMULPS       Z5, Z22, Z22
+	VMULPS       Z6, Z23, Z23
+	VMULPS       Z7, Z16, Z16
+	VADDPS       Z20, Z21, Z21
+	VADDPS       Z20, Z22, Z22
+	VADDPS       Z20, Z23, Z23
+	VADDPS       Z20, Z16, Z16
+	VBROADCASTSS bits40000000<>+0(SB), Z20
+	VMULPS       Z4, Z21, Z21
+	VMULPS       Z5, Z22, Z22
+	VMULPS       Z6, Z23, Z23
+	VMULPS       Z7, Z16, Z16
+	VADDPS       Z20, Z21, Z21
+	VADDPS       Z20, Z22, Z22
+	VADDPS       Z20, Z23, Z23
+	VADDPS       Z20, Z16, Z16
+	VBROADCASTSS bits40000000<>+0(SB), Z20
+	VMULPS       Z4, Z21, Z4
+	VMULPS       Z5, Z22, Z5
+	VMULPS       Z6, Z23, Z6
+	VMULPS       Z7, Z16, Z7
+	VADDPS       Z20, Z4, Z4
+	VADDPS       Z20, Z5, Z5
+	VADDPS       Z20, Z6, Z6
+	VADDPS       Z20, Z7, Z7
+	VPSLLD       $0x17, Z17, Z16
+	VPSLLD       $0x17, Z18, Z17
+	VPSLLD       $0x17, Z19, Z18
+	VPSLLD       $0x17, Z8, Z8
+	VMOVAPS.Z    Z16, K1, Z16
+	VMOVAPS.Z    Z17, K2, Z17
+	VMOVAPS.Z    Z18, K3, Z18
+	VMOVAPS.Z    Z8, K4, Z8
+	VMULPS       Z16, Z4, Z4
+	VMULPS       Z17, Z5, Z5
+	VMULPS       Z18, Z6, Z6
+	VMULPS       Z8, Z7, Z7
+	VBROADCASTSS bits7fffffff<>+0(SB), Z8
+	VANDPS       Z8, Z0, Z16
+	VANDPS       Z8, Z1, Z17
+	VANDPS       Z8, Z2, Z18
+	VANDPS       Z8, Z3, Z8
+	VBROADCASTSS bits3e6d3389<>+0(SB), Z19
+	VBROADCASTSS bits3f800000<>+0(SB), Z20
+	VMULPS       Z16, Z19, Z16
+	VMULPS       Z17, Z19, Z17
+	VMULPS       Z18, Z19, Z18
+	VMULPS       Z8, Z19, Z8
+	VADDPS       Z20, Z16, Z16
+	VADDPS       Z20, Z17, Z17
+	VADDPS       Z20, Z18, Z18
+	VADDPS       Z20, Z8, Z8
+	VBROADCASTSS bits3f800000<>+0(SB), Z19
+	VDIVPS       Z16, Z19, Z16
+	VDIVPS       Z17, Z19, Z17
+	VDIVPS       Z18, Z19, Z18
+	VDIVPS       Z8, Z19, Z8
+	VBROADCASTSS bits3f07dc22<>+0(SB), Z19
+	VBROADCASTSS bitsbf3a00e3<>+0(SB), Z20
+	VMULPS       Z16, Z19, Z21
+	VMULPS       Z17, Z19, Z22
+	VMULPS       Z18, Z19, Z23
+	VMULPS       Z8, Z19, Z19
+	VADDPS       Z20, Z21, Z21
+	VADDPS       Z20, Z22, Z22
+	VADDPS       Z20, Z23, Z23
+	VADDPS       Z20, Z19, Z19
+	VBROADCASTSS bits3f35f0e3<>+0(SB), Z20
+	VMULPS       Z16, Z21, Z21
+	VMULPS       Z17, Z22, Z22
+	VMULPS       Z18, Z23, Z23
+	VMULPS       Z8, Z19, Z19
+	VADDPS       Z20, Z21, Z21
+	VADDPS       Z20, Z22, Z22
+	VADDPS       Z20, Z23, Z23
+	VADDPS       Z20, Z19, Z19
+	VBROADCASTSS bitsbe11a98e<>+0(SB), Z20
+	VMULPS       Z16, Z21, Z21
+	VMULPS       Z17, Z22, Z22
+	VMULPS       Z18, Z23, Z23
+	VMULPS       Z8, Z19, Z19
+	VADDPS       Z20, Z21, Z21
+	VADDPS       Z20, Z22, Z22
+	VADDPS       Z20, Z23, Z23
+	VADDPS       Z20, Z19, Z19
+	VBROADCASTSS bits3e027906<>+0(SB), Z20
+	VMULPS       Z16, Z21, Z21
+	VMULPS       Z17, Z22, Z22
+	VMULPS       Z18, Z23, Z23
+	VMULPS       Z8, Z19, Z19
+	VADDPS       Z20, Z21, Z21
+	VADDPS       Z20, Z22, Z22
+	VADDPS       Z20, Z23, Z23
+	VADDPS       Z20, Z19, Z19
+	VMULPS       Z16, Z21, Z16
+	VMULPS       Z17, Z22, Z17
+	VMULPS       Z18, Z23, Z18
+	VMULPS       Z8, Z19, Z8
+	VMULPS       Z4, Z16, Z4
+	VMULPS       Z5, Z17, Z5
+	VMULPS       Z6, Z18, Z6
+	VMULPS       Z7, Z8, Z7
+	VBROADCASTSS bits00000000<>+0(SB), Z8
+	VCMPPS       $0x11, Z8, Z0, K1
+	VCMPPS       $0x11, Z8, Z1, K2
+	VCMPPS       $0x11, Z8, Z2, K3
+	VCMPPS       $0x11, Z8, Z3, K4
+	VBROADCASTSS bits3f800000<>+0(SB), Z8
+	VSUBPS       Z4, Z8, Z16
+	VSUBPS       Z5, Z8, Z17
+	VSUBPS       Z6, Z8, Z18
+	VSUBPS       Z7, Z8, Z8
+	VBLENDMPS    Z4, Z16, K1, Z9
+	VBLENDMPS    Z5, Z17, K2, Z10
+	VBLENDMPS    Z6, Z18, K3, Z11
+	VBLENDMPS    Z7, Z8, K4, Z12
+	VMULPS       Z9, Z0, Z0
+	VMULPS       Z10, Z1, Z1
+	VMULPS       Z11, Z2, Z2
+	VMULPS       Z12, Z3, Z3
+	VMOVUPS      Z0, (CX)(AX*4)
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	VMOVUPS      Z2, 128(CX)(AX*4)
+	VMOVUPS      Z3, 192(CX)(AX*4)
+	ADDQ         $0x40, AX
+	SUBQ         $0x40, BX
+	CMPQ         BX, $0x40
+	JGE          groups4
+
+done4:
+	CMPQ BX, $0x20
+	JL   done2
+
+groups2:
+	VMOVUPS      (DX)(AX*4), Z0
+	VMOVUPS      64(DX)(AX*4), Z1
+	VMULPS       Z0, Z0, Z2
+	VMULPS       Z1, Z1, Z3
+	VBROADCASTSS bitsbf000000<>+0(SB), Z4
+	VMULPS       Z4, Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VBROADCASTSS bitsc2800000<>+0(SB), Z4
+	VCMPPS       $0x15, Z4, Z2, K1
+	VCMPPS       $0x15, Z4, Z3, K2
+	VMOVAPS.Z    Z2, K1, Z2
+	VMOVAPS.Z    Z3, K2, Z3
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z4
+	VBROADCASTSS bits4b40007e<>+0(SB), Z5
+	VMULPS       Z4, Z2, Z6
+	VMULPS       Z4, Z3, Z4
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z4, Z4
+	VBROADCASTSS bits4b40007e<>+0(SB), Z5
+	VSUBPS       Z5, Z6, Z7
+	VSUBPS       Z5, Z4, Z5
+	VBROADCASTSS bitsbf318000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z9
+	VMULPS       Z8, Z5, Z8
+	VADDPS       Z2, Z9, Z2
+	VADDPS       Z3, Z8, Z3
+	VBROADCASTSS bits395e8083<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z7
+	VMULPS       Z8, Z5, Z5
+	VADDPS       Z2, Z7, Z2
+	VADDPS       Z3, Z5, Z3
+	VBROADCASTSS bits39d06967<>+0(SB), Z5
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z7
+	VMULPS       Z2, Z5, Z8
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z5, Z5
+	VBROADCASTSS bits3c888908<>+0(SB), Z7
+	VMULPS       Z2, Z8, Z8
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z5, Z5
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z7
+	VMULPS       Z2, Z8, Z8
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z5, Z5
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z7
+	VMULPS       Z2, Z8, Z8
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z5, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VMULPS       Z2, Z8, Z8
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z5, Z5
+	VBROADCASTSS bits40000000<>+0(SB), Z7
+	VMULPS       Z2, Z8, Z8
+	VMULPS       Z3, Z5, Z5
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z5, Z5
+	VBROADCASTSS bits40000000<>+0(SB), Z7
+	VMULPS       Z2, Z8, Z2
+	VMULPS       Z3, Z5, Z3
+	VADDPS       Z7, Z2, Z2
+	VADDPS       Z7, Z3, Z3
+	VPSLLD       $0x17, Z6, Z5
+	VPSLLD       $0x17, Z4, Z4
+	VMOVAPS.Z    Z5, K1, Z5
+	VMOVAPS.Z    Z4, K2, Z4
+	VMULPS       Z5, Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VBROADCASTSS bits7fffffff<>+0(SB), Z4
+	VANDPS       Z4, Z0, Z5
+	VANDPS       Z4, Z1, Z4
+	VBROADCASTSS bits3e6d3389<>+0(SB), Z6
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VMULPS       Z5, Z6, Z5
+	VMULPS       Z4, Z6, Z4
+	VADDPS       Z7, Z5, Z5
+	VADDPS       Z7, Z4, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VDIVPS       Z5, Z6, Z5
+	VDIVPS       Z4, Z6, Z4
+	VBROADCASTSS bits3f07dc22<>+0(SB), Z6
+	VBROADCASTSS bitsbf3a00e3<>+0(SB), Z7
+	VMULPS       Z5, Z6, Z8
+	VMULPS       Z4, Z6, Z6
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z6, Z6
+	VBROADCASTSS bits3f35f0e3<>+0(SB), Z7
+	VMULPS       Z5, Z8, Z8
+	VMULPS       Z4, Z6, Z6
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z6, Z6
+	VBROADCASTSS bitsbe11a98e<>+0(SB), Z7
+	VMULPS       Z5, Z8, Z8
+	VMULPS       Z4, Z6, Z6
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z6, Z6
+	VBROADCASTSS bits3e027906<>+0(SB), Z7
+	VMULPS       Z5, Z8, Z8
+	VMULPS       Z4, Z6, Z6
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z6, Z6
+	VMULPS       Z5, Z8, Z5
+	VMULPS       Z4, Z6, Z4
+	VMULPS       Z2, Z5, Z2
+	VMULPS       Z3, Z4, Z3
+	VBROADCASTSS bits00000000<>+0(SB), Z4
+	VCMPPS       $0x11, Z4, Z0, K1
+	VCMPPS       $0x11, Z4, Z1, K2
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
+	VSUBPS       Z2, Z4, Z5
+	VSUBPS       Z3, Z4, Z4
+	VBLENDMPS    Z2, Z5, K1, Z13
+	VBLENDMPS    Z3, Z4, K2, Z14
+	VMULPS       Z13, Z0, Z0
+	VMULPS       Z14, Z1, Z1
+	VMOVUPS      Z0, (CX)(AX*4)
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, BX
+	CMPQ         BX, $0x20
+	JGE          groups2
+
+done2:
+	CMPQ BX, $0x10
+	JL   done1
+
+groups1:
 	VMOVUPS      (DX)(AX*4), Z0
 	VMULPS       Z0, Z0, Z1
 	VBROADCASTSS bitsbf000000<>+0(SB), Z2
@@ -1541,75 +3955,78 @@ group:
 	VCMPPS       $0x15, Z2, Z1, K1
 	VMOVAPS.Z    Z1, K1, Z1
 	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z2
-	VBROADCASTSS bits4b40007e<>+0(SB), Z4
+	VBROADCASTSS bits4b40007e<>+0(SB), Z3
 	VMULPS       Z2, Z1, Z2
-	VADDPS       Z4, Z2, Z2
-	VBROADCASTSS bits4b40007e<>+0(SB), Z4
-	VSUBPS       Z4, Z2, Z4
-	VBROADCASTSS bitsbf318000<>+0(SB), Z5
-	VMULPS       Z5, Z4, Z5
-	VADDPS       Z1, Z5, Z1
-	VBROADCASTSS bits395e8083<>+0(SB), Z5
-	VMULPS       Z5, Z4, Z4
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits4b40007e<>+0(SB), Z3
+	VSUBPS       Z3, Z2, Z3
+	VBROADCASTSS bitsbf318000<>+0(SB), Z4
+	VMULPS       Z4, Z3, Z4
 	VADDPS       Z1, Z4, Z1
-	VBROADCASTSS bits39d06967<>+0(SB), Z4
-	VBROADCASTSS bits3b3743ce<>+0(SB), Z5
-	VMULPS       Z1, Z4, Z4
-	VADDPS       Z5, Z4, Z4
-	VBROADCASTSS bits3c888908<>+0(SB), Z5
-	VMULPS       Z1, Z4, Z4
-	VADDPS       Z5, Z4, Z4
-	VBROADCASTSS bits3daaa9c1<>+0(SB), Z5
-	VMULPS       Z1, Z4, Z4
-	VADDPS       Z5, Z4, Z4
-	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z5
-	VMULPS       Z1, Z4, Z4
-	VADDPS       Z5, Z4, Z4
-	VBROADCASTSS bits3f800000<>+0(SB), Z5
-	VMULPS       Z1, Z4, Z4
-	VADDPS       Z5, Z4, Z4
-	VBROADCASTSS bits40000000<>+0(SB), Z5
-	VMULPS       Z1, Z4, Z4
-	VADDPS       Z5, Z4, Z4
-	VBROADCASTSS bits40000000<>+0(SB), Z5
-	VMULPS       Z1, Z4, Z1
-	VADDPS       Z5, Z1, Z1
+	VBROADCASTSS bits395e8083<>+0(SB), Z4
+	VMULPS       Z4, Z3, Z3
+	VADDPS       Z1, Z3, Z1
+	VBROADCASTSS bits39d06967<>+0(SB), Z3
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits3c888908<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits40000000<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits40000000<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z1
+	VADDPS       Z4, Z1, Z1
 	VPSLLD       $0x17, Z2, Z2
 	VMOVAPS.Z    Z2, K1, Z2
 	VMULPS       Z2, Z1, Z1
 	VBROADCASTSS bits7fffffff<>+0(SB), Z2
 	VANDPS       Z2, Z0, Z2
-	VBROADCASTSS bits3e6d3389<>+0(SB), Z4
-	VBROADCASTSS bits3f800000<>+0(SB), Z5
-	VMULPS       Z2, Z4, Z2
-	VADDPS       Z5, Z2, Z2
+	VBROADCASTSS bits3e6d3389<>+0(SB), Z3
 	VBROADCASTSS bits3f800000<>+0(SB), Z4
-	VDIVPS       Z2, Z4, Z2
-	VBROADCASTSS bits3f07dc22<>+0(SB), Z4
-	VBROADCASTSS bitsbf3a00e3<>+0(SB), Z5
-	VMULPS       Z2, Z4, Z4
-	VADDPS       Z5, Z4, Z4
-	VBROADCASTSS bits3f35f0e3<>+0(SB), Z5
-	VMULPS       Z2, Z4, Z4
-	VADDPS       Z5, Z4, Z4
-	VBROADCASTSS bitsbe11a98e<>+0(SB), Z5
-	VMULPS       Z2, Z4, Z4
-	VADDPS       Z5, Z4, Z4
-	VBROADCASTSS bits3e027906<>+0(SB), Z5
-	VMULPS       Z2, Z4, Z4
-	VADDPS       Z5, Z4, Z4
-	VMULPS       Z2, Z4, Z2
+	VMULPS       Z2, Z3, Z2
+	VADDPS       Z4, Z2, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VDIVPS       Z2, Z3, Z2
+	VBROADCASTSS bits3f07dc22<>+0(SB), Z3
+	VBROADCASTSS bitsbf3a00e3<>+0(SB), Z4
+	VMULPS       Z2, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits3f35f0e3<>+0(SB), Z4
+	VMULPS       Z2, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bitsbe11a98e<>+0(SB), Z4
+	VMULPS       Z2, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits3e027906<>+0(SB), Z4
+	VMULPS       Z2, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VMULPS       Z2, Z3, Z2
 	VMULPS       Z1, Z2, Z1
 	VBROADCASTSS bits00000000<>+0(SB), Z2
 	VCMPPS       $0x11, Z2, Z0, K1
 	VBROADCASTSS bits3f800000<>+0(SB), Z2
 	VSUBPS       Z1, Z2, Z2
-	VBLENDMPS    Z1, Z2, K1, Z3
-	VMULPS       Z3, Z0, Z0
+	VBLENDMPS    Z1, Z2, K1, Z15
+	VMULPS       Z15, Z0, Z0
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1642,92 +4059,495 @@ TEXT ·loopExactGELUGradAVX512(SB), NOSPLIT, $0-32
 	MOVQ x+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x40
+	JL   done4
 
-group:
+groups4:
 	VMOVUPS      (BX)(AX*4), Z0
+	VMOVUPS      64(BX)(AX*4), Z1
+	VMOVUPS      128(BX)(AX*4), Z2
+	VMOVUPS      192(BX)(AX*4), Z3
 	VMULPS       Z0, Z0, Z0
+	VMULPS       Z1, Z1, Z1
+	VMULPS       Z2, Z2, Z2
+	VMULPS       Z3, Z3, Z3
+	VBROADCASTSS bitsbf000000<>+0(SB), Z11
+	VMULPS       Z11, Z0, Z0
+	VMULPS       Z11, Z1, Z1
+	VMULPS       Z11, Z2, Z2
+	VMULPS       Z11, Z3, Z3
+	VBROADCASTSS bitsc2800000<>+0(SB), Z11
+	VCMPPS       $0x15, Z11, Z0, K1
+	VCMPPS       $0x15, Z11, Z1, K2
+	VCMPPS       $0x15, Z11, Z2, K3
+	VCMPPS       $0x15, Z11, Z3, K4
+	VMOVAPS.Z    Z0, K1, Z0
+	VMOVAPS.Z    Z1, K2, Z1
+	VMOVAPS.Z    Z2, K3, Z2
+	VMOVAPS.Z    Z3, K4, Z3
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z11
+	VBROADCASTSS bits4b40007e<>+0(SB), Z12
+	VMULPS       Z11, Z0, Z13
+	VMULPS       Z11, Z1, Z14
+	VMULPS       Z11, Z2, Z15
+	VMULPS       Z11, Z3, Z11
+	VADDPS       Z12, Z13, Z13
+	VADDPS       Z12, Z14, Z14
+	VADDPS       Z12, Z15, Z15
+	VADDPS       Z12, Z11, Z11
+	VBROADCASTSS bits4b40007e<>+0(SB), Z12
+	VSUBPS       Z12, Z13, Z16
+	VSUBPS       Z12, Z14, Z17
+	VSUBPS       Z12, Z15, Z18
+	VSUBPS       Z12, Z11, Z12
+	VBROADCASTSS bitsbf318000<>+0(SB), Z19
+	VMULPS       Z19, Z16, Z20
+	VMULPS       Z19, Z17, Z21
+	VMULPS       Z19, Z18, Z22
+	VMULPS       Z19, Z12, Z19
+	VADDPS       Z0, Z20, Z0
+	VADDPS       Z1, Z21, Z1
+	VADDPS       Z2, Z22, Z2
+	VADDPS       Z3, Z19, Z3
+	VBROADCASTSS bits395e8083<>+0(SB), Z19
+	VMULPS       Z19, Z16, Z16
+	VMULPS       Z19, Z17, Z17
+	VMULPS       Z19, Z18, Z18
+	VMULPS       Z19, Z12, Z12
+	VADDPS       Z0, Z16, Z0
+	VADDPS       Z1, Z17, Z1
+	VADDPS       Z2, Z18, Z2
+	VADDPS       Z3, Z12, Z3
+	VBROADCASTSS bits39d06967<>+0(SB), Z12
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z16
+	VMULPS       Z0, Z12, Z17
+	VMULPS       Z1, Z12, Z18
+	VMULPS       Z2, Z12, Z19
+	VMULPS       Z3, Z12, Z12
+	VADDPS       Z16, Z17, Z17
+	VADDPS       Z16, Z18, Z18
+	VADDPS       Z16, Z19, Z19
+	VADDPS       Z16, Z12, Z12
+	VBROADCASTSS bits3c888908<>+0(SB), Z16
+	VMULPS       Z0, Z17, Z17
+	VMULPS       Z1, Z18, Z18
+	VMULPS       Z2, Z19, Z19
+	VMULPS       Z3, Z12, Z12
+	VADDPS       Z16, Z17, Z17
+	VADDPS       Z16, Z18, Z18
+	VADDPS       Z16, Z19, Z19
+	VADDPS       Z16, Z12, Z12
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z16
+	VMULPS       Z0, Z17, Z17
+	VMULPS       Z1, Z18, Z18
+	VMULPS       Z2, Z19, Z19
+	VMULPS       Z3, Z12, Z12
+	VADDPS       Z16, Z17, Z17
+	VADDPS       Z16, Z18, Z18
+	VADDPS       Z16, Z19, Z19
+	VADDPS       Z16, Z12, Z12
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z16
+	VMULPS       Z0, Z17, Z17
+	VMULPS       Z1, Z18, Z18
+	VMULPS       Z2, Z19, Z19
+	VMULPS       Z3, Z12, Z12
+	VADDPS       Z16, Z17, Z17
+	VADDPS       Z16, Z18, Z18
+	VADDPS       Z16, Z19, Z19
+	VADDPS       Z16, Z12, Z12
+	VBROADCASTSS bits3f800000<>+0(SB), Z16
+	VMULPS       Z0, Z17, Z17
+	VMULPS       Z1, Z18, Z18
+	VMULPS       Z2, Z19, Z19
+	VMULPS       Z3, Z12, Z12
+	VADDPS       Z16, Z17, Z17
+	VADDPS       Z16, Z18, Z18
+	VADDPS       Z16, Z19, Z19
+	VADDPS       Z16, Z12, Z12
+	VBROADCASTSS bits40000000<>+0(SB), Z16
+	VMULPS       Z0, Z17, Z17
+	VMULPS       Z1, Z18, Z18
+	VMULPS       Z2, Z19, Z19
+	VMULPS       Z3, Z12, Z12
+	VADDPS       Z16, Z17, Z17
+	VADDPS       Z16, Z18, Z18
+	VADDPS       Z16, Z19, Z19
+	VADDPS       Z16, Z12, Z12
+	VBROADCASTSS bits40000000<>+0(SB), Z16
+	VMULPS       Z0, Z17, Z0
+	VMULPS       Z1, Z18, Z1
+	VMULPS       Z2, Z19, Z2
+	VMULPS       Z3, Z12, Z3
+	VADDPS       Z16, Z0, Z0
+	VADDPS       Z16, Z1, Z1
+	VADDPS       Z16, Z2, Z2
+	VADDPS       Z16, Z3, Z3
+	VPSLLD       $0x17, Z13, Z12
+	VPSLLD       $0x17, Z14, Z13
+	VPSLLD       $0x17, Z15, Z14
+	VPSLLD       $0x17, Z11, Z11
+	VMOVAPS.Z    Z12, K1, Z12
+	VMOVAPS.Z    Z13, K2, Z13
+	VMOVAPS.Z    Z14, K3, Z14
+	VMOVAPS.Z    Z11, K4, Z11
+	VMULPS       Z12, Z0, Z0
+	VMULPS       Z13, Z1, Z1
+	VMULPS       Z14, Z2, Z2
+	VMULPS       Z11, Z3, Z3
+	VMOVUPS      (BX)(AX*4), Z11
+	VMOVUPS      64(BX)(AX*4), Z12
+	VMOVUPS      128(BX)(AX*4), Z13
+	VMOVUPS      192(BX)(AX*4), Z14
+	VBROADCASTSS bits7fffffff<>+0(SB), Z15
+	VANDPS       Z15, Z11, Z16
+	VANDPS       Z15, Z12, Z17
+	VANDPS       Z15, Z13, Z18
+	VANDPS       Z15, Z14, Z15
+	VBROADCASTSS bits3e6d3389<>+0(SB), Z19
+	VBROADCASTSS bits3f800000<>+0(SB), Z20
+	VMULPS       Z16, Z19, Z16
+	VMULPS       Z17, Z19, Z17
+	VMULPS       Z18, Z19, Z18
+	VMULPS       Z15, Z19, Z15
+	VADDPS       Z20, Z16, Z16
+	VADDPS       Z20, Z17, Z17
+	VADDPS       Z20, Z18, Z18
+	VADDPS       Z20, Z15, Z15
+	VBROADCASTSS bits3f800000<>+0(SB), Z19
+	VDIVPS       Z16, Z19, Z16
+	VDIVPS       Z17, Z19, Z17
+	VDIVPS       Z18, Z19, Z18
+	VDIVPS       Z15, Z19, Z15
+	VBROADCASTSS bits3f07dc22<>+0(SB), Z19
+	VBROADCASTSS bitsbf3a00e3<>+0(SB), Z20
+	VMULPS       Z16, Z19, Z21
+	VMULPS       Z17, Z19, Z22
+	VMULPS       Z18, Z19, Z23
+	VMULPS       Z15, Z19, Z19
+	VADDPS       Z20, Z21, Z21
+	VADDPS       Z20, Z22, Z22
+	VADDPS       Z20, Z23, Z23
+	VADDPS       Z20, Z19, Z19
+	VBROADCASTSS bits3f35f0e3<>+0(SB), Z20
+	VMULPS       Z16, Z21, Z21
+	VMULPS       Z17, Z22, Z22
+	VMULPS       Z18, Z23, Z23
+	VMULPS       Z15, Z19, Z19
+	VADDPS       Z20, Z21, Z21
+	VADDPS       Z20, Z22, Z22
+	VADDPS       Z20, Z23, Z23
+	VADDPS       Z20, Z19, Z19
+	VBROADCASTSS bitsbe11a98e<>+0(SB), Z20
+	VMULPS       Z16, Z21, Z21
+	VMULPS       Z17, Z22, Z22
+	VMULPS       Z18, Z23, Z23
+	VMULPS       Z15, Z19, Z19
+	VADDPS       Z20, Z21, Z21
+	VADDPS       Z20, Z22, Z22
+	VADDPS       Z20, Z23, Z23
+	VADDPS       Z20, Z19, Z19
+	VBROADCASTSS bits3e027906<>+0(SB), Z20
+	VMULPS       Z16, Z21, Z21
+	VMULPS       Z17, Z22, Z22
+	VMULPS       Z18, Z23, Z23
+	VMULPS       Z15, Z19, Z19
+	VADDPS       Z20, Z21, Z21
+	VADDPS       Z20, Z22, Z22
+	VADDPS       Z20, Z23, Z23
+	VADDPS       Z20, Z19, Z19
+	VMULPS       Z16, Z21, Z16
+	VMULPS       Z17, Z22, Z17
+	VMULPS       Z18, Z23, Z18
+	VMULPS       Z15, Z19, Z15
+	VMULPS       Z0, Z16, Z16
+	VMULPS       Z1, Z17, Z17
+	VMULPS       Z2, Z18, Z18
+	VMULPS       Z3, Z15, Z15
+	VBROADCASTSS bits00000000<>+0(SB), Z19
+	VCMPPS       $0x11, Z19, Z11, K1
+	VCMPPS       $0x11, Z19, Z12, K2
+	VCMPPS       $0x11, Z19, Z13, K3
+	VCMPPS       $0x11, Z19, Z14, K4
+	VBROADCASTSS bits3f800000<>+0(SB), Z11
+	VSUBPS       Z16, Z11, Z12
+	VSUBPS       Z17, Z11, Z13
+	VSUBPS       Z18, Z11, Z14
+	VSUBPS       Z15, Z11, Z11
+	VBLENDMPS    Z16, Z12, K1, Z4
+	VBLENDMPS    Z17, Z13, K2, Z5
+	VBLENDMPS    Z18, Z14, K3, Z6
+	VBLENDMPS    Z15, Z11, K4, Z7
+	VMOVUPS      (DX)(AX*4), Z11
+	VMOVUPS      64(DX)(AX*4), Z12
+	VMOVUPS      128(DX)(AX*4), Z13
+	VMOVUPS      192(DX)(AX*4), Z14
+	VMOVUPS      (BX)(AX*4), Z15
+	VMOVUPS      64(BX)(AX*4), Z16
+	VMOVUPS      128(BX)(AX*4), Z17
+	VMOVUPS      192(BX)(AX*4), Z18
+	VMULPS       Z0, Z15, Z0
+	VMULPS       Z1, Z16, Z1
+	VMULPS       Z2, Z17, Z2
+	VMULPS       Z3, Z18, Z3
+	VBROADCASTSS bits3ecc422a<>+0(SB), Z15
+	VMULPS       Z15, Z0, Z0
+	VMULPS       Z15, Z1, Z1
+	VMULPS       Z15, Z2, Z2
+	VMULPS       Z15, Z3, Z3
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z5, Z1, Z1
+	VADDPS       Z6, Z2, Z2
+	VADDPS       Z7, Z3, Z3
+	VMULPS       Z0, Z11, Z0
+	VMULPS       Z1, Z12, Z1
+	VMULPS       Z2, Z13, Z2
+	VMULPS       Z3, Z14, Z3
+	VMOVUPS      Z0, (CX)(AX*4)
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	VMOVUPS      Z2, 128(CX)(AX*4)
+	VMOVUPS      Z3, 192(CX)(AX*4)
+	ADDQ         $0x40, AX
+	SUBQ         $0x40, SI
+	CMPQ         SI, $0x40
+	JGE          groups4
+
+done4:
+	CMPQ SI, $0x20
+	JL   done2
+
+groups2:
+	VMOVUPS      (BX)(AX*4), Z0
+	VMOVUPS      64(BX)(AX*4), Z1
+	VMULPS       Z0, Z0, Z0
+	VMULPS       Z1, Z1, Z1
 	VBROADCASTSS bitsbf000000<>+0(SB), Z2
 	VMULPS       Z2, Z0, Z0
+	VMULPS       Z2, Z1, Z1
 	VBROADCASTSS bitsc2800000<>+0(SB), Z2
 	VCMPPS       $0x15, Z2, Z0, K1
+	VCMPPS       $0x15, Z2, Z1, K2
 	VMOVAPS.Z    Z0, K1, Z0
+	VMOVAPS.Z    Z1, K2, Z1
 	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z2
 	VBROADCASTSS bits4b40007e<>+0(SB), Z3
-	VMULPS       Z2, Z0, Z2
+	VMULPS       Z2, Z0, Z4
+	VMULPS       Z2, Z1, Z2
+	VADDPS       Z3, Z4, Z4
 	VADDPS       Z3, Z2, Z2
 	VBROADCASTSS bits4b40007e<>+0(SB), Z3
+	VSUBPS       Z3, Z4, Z5
 	VSUBPS       Z3, Z2, Z3
-	VBROADCASTSS bitsbf318000<>+0(SB), Z4
-	VMULPS       Z4, Z3, Z4
-	VADDPS       Z0, Z4, Z0
-	VBROADCASTSS bits395e8083<>+0(SB), Z4
-	VMULPS       Z4, Z3, Z3
-	VADDPS       Z0, Z3, Z0
+	VBROADCASTSS bitsbf318000<>+0(SB), Z6
+	VMULPS       Z6, Z5, Z7
+	VMULPS       Z6, Z3, Z6
+	VADDPS       Z0, Z7, Z0
+	VADDPS       Z1, Z6, Z1
+	VBROADCASTSS bits395e8083<>+0(SB), Z6
+	VMULPS       Z6, Z5, Z5
+	VMULPS       Z6, Z3, Z3
+	VADDPS       Z0, Z5, Z0
+	VADDPS       Z1, Z3, Z1
 	VBROADCASTSS bits39d06967<>+0(SB), Z3
-	VBROADCASTSS bits3b3743ce<>+0(SB), Z4
-	VMULPS       Z0, Z3, Z3
-	VADDPS       Z4, Z3, Z3
-	VBROADCASTSS bits3c888908<>+0(SB), Z4
-	VMULPS       Z0, Z3, Z3
-	VADDPS       Z4, Z3, Z3
-	VBROADCASTSS bits3daaa9c1<>+0(SB), Z4
-	VMULPS       Z0, Z3, Z3
-	VADDPS       Z4, Z3, Z3
-	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z4
-	VMULPS       Z0, Z3, Z3
-	VADDPS       Z4, Z3, Z3
-	VBROADCASTSS bits3f800000<>+0(SB), Z4
-	VMULPS       Z0, Z3, Z3
-	VADDPS       Z4, Z3, Z3
-	VBROADCASTSS bits40000000<>+0(SB), Z4
-	VMULPS       Z0, Z3, Z3
-	VADDPS       Z4, Z3, Z3
-	VBROADCASTSS bits40000000<>+0(SB), Z4
-	VMULPS       Z0, Z3, Z0
-	VADDPS       Z4, Z0, Z0
-	VPSLLD       $0x17, Z2, Z2
-	VMOVAPS.Z    Z2, K1, Z2
-	VMULPS       Z2, Z0, Z0
-	VMOVUPS      (BX)(AX*4), Z2
-	VBROADCASTSS bits7fffffff<>+0(SB), Z3
-	VANDPS       Z3, Z2, Z3
-	VBROADCASTSS bits3e6d3389<>+0(SB), Z4
-	VBROADCASTSS bits3f800000<>+0(SB), Z5
-	VMULPS       Z3, Z4, Z3
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z5
+	VMULPS       Z0, Z3, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
 	VADDPS       Z5, Z3, Z3
-	VBROADCASTSS bits3f800000<>+0(SB), Z4
-	VDIVPS       Z3, Z4, Z3
-	VBROADCASTSS bits3f07dc22<>+0(SB), Z4
-	VBROADCASTSS bitsbf3a00e3<>+0(SB), Z5
-	VMULPS       Z3, Z4, Z4
-	VADDPS       Z5, Z4, Z4
-	VBROADCASTSS bits3f35f0e3<>+0(SB), Z5
-	VMULPS       Z3, Z4, Z4
-	VADDPS       Z5, Z4, Z4
-	VBROADCASTSS bitsbe11a98e<>+0(SB), Z5
-	VMULPS       Z3, Z4, Z4
-	VADDPS       Z5, Z4, Z4
-	VBROADCASTSS bits3e027906<>+0(SB), Z5
-	VMULPS       Z3, Z4, Z4
-	VADDPS       Z5, Z4, Z4
-	VMULPS       Z3, Z4, Z3
-	VMULPS       Z0, Z3, Z3
-	VBROADCASTSS bits00000000<>+0(SB), Z4
-	VCMPPS       $0x11, Z4, Z2, K1
-	VBROADCASTSS bits3f800000<>+0(SB), Z2
-	VSUBPS       Z3, Z2, Z2
-	VBLENDMPS    Z3, Z2, K1, Z1
-	VMOVUPS      (DX)(AX*4), Z2
-	VMOVUPS      (BX)(AX*4), Z3
-	VMULPS       Z0, Z3, Z0
-	VBROADCASTSS bits3ecc422a<>+0(SB), Z3
+	VBROADCASTSS bits3c888908<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits40000000<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits40000000<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z0
+	VMULPS       Z1, Z3, Z1
+	VADDPS       Z5, Z0, Z0
+	VADDPS       Z5, Z1, Z1
+	VPSLLD       $0x17, Z4, Z3
+	VPSLLD       $0x17, Z2, Z2
+	VMOVAPS.Z    Z3, K1, Z3
+	VMOVAPS.Z    Z2, K2, Z2
 	VMULPS       Z3, Z0, Z0
-	VADDPS       Z1, Z0, Z0
+	VMULPS       Z2, Z1, Z1
+	VMOVUPS      (BX)(AX*4), Z2
+	VMOVUPS      64(BX)(AX*4), Z3
+	VBROADCASTSS bits7fffffff<>+0(SB), Z4
+	VANDPS       Z4, Z2, Z5
+	VANDPS       Z4, Z3, Z4
+	VBROADCASTSS bits3e6d3389<>+0(SB), Z6
+	VBROADCASTSS bits3f800000<>+0(SB), Z7
+	VMULPS       Z5, Z6, Z5
+	VMULPS       Z4, Z6, Z4
+	VADDPS       Z7, Z5, Z5
+	VADDPS       Z7, Z4, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VDIVPS       Z5, Z6, Z5
+	VDIVPS       Z4, Z6, Z4
+	VBROADCASTSS bits3f07dc22<>+0(SB), Z6
+	VBROADCASTSS bitsbf3a00e3<>+0(SB), Z7
+	VMULPS       Z5, Z6, Z11
+	VMULPS       Z4, Z6, Z6
+	VADDPS       Z7, Z11, Z11
+	VADDPS       Z7, Z6, Z6
+	VBROADCASTSS bits3f35f0e3<>+0(SB), Z7
+	VMULPS       Z5, Z11, Z11
+	VMULPS       Z4, Z6, Z6
+	VADDPS       Z7, Z11, Z11
+	VADDPS       Z7, Z6, Z6
+	VBROADCASTSS bitsbe11a98e<>+0(SB), Z7
+	VMULPS       Z5, Z11, Z11
+	VMULPS       Z4, Z6, Z6
+	VADDPS       Z7, Z11, Z11
+	VADDPS       Z7, Z6, Z6
+	VBROADCASTSS bits3e027906<>+0(SB), Z7
+	VMULPS       Z5, Z11, Z11
+	VMULPS       Z4, Z6, Z6
+	VADDPS       Z7, Z11, Z11
+	VADDPS       Z7, Z6, Z6
+	VMULPS       Z5, Z11, Z5
+	VMULPS       Z4, Z6, Z4
+	VMULPS       Z0, Z5, Z5
+	VMULPS       Z1, Z4, Z4
+	VBROADCASTSS bits00000000<>+0(SB), Z6
+	VCMPPS       $0x11, Z6, Z2, K1
+	VCMPPS       $0x11, Z6, Z3, K2
+	VBROADCASTSS bits3f800000<>+0(SB), Z2
+	VSUBPS       Z5, Z2, Z3
+	VSUBPS       Z4, Z2, Z2
+	VBLENDMPS    Z5, Z3, K1, Z8
+	VBLENDMPS    Z4, Z2, K2, Z9
+	VMOVUPS      (DX)(AX*4), Z2
+	VMOVUPS      64(DX)(AX*4), Z3
+	VMOVUPS      (BX)(AX*4), Z4
+	VMOVUPS      64(BX)(AX*4), Z5
+	VMULPS       Z0, Z4, Z0
+	VMULPS       Z1, Z5, Z1
+	VBROADCASTSS bits3ecc422a<>+0(SB), Z4
+	VMULPS       Z4, Z0, Z0
+	VMULPS       Z4, Z1, Z1
+	VADDPS       Z8, Z0, Z0
+	VADDPS       Z9, Z1, Z1
 	VMULPS       Z0, Z2, Z0
+	VMULPS       Z1, Z3, Z1
+	VMOVUPS      Z0, (CX)(AX*4)
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, SI
+	CMPQ         SI, $0x20
+	JGE          groups2
+
+done2:
+	CMPQ SI, $0x10
+	JL   done1
+
+groups1:
+	VMOVUPS      (BX)(AX*4), Z0
+	VMULPS       Z0, Z0, Z0
+	VBROADCASTSS bitsbf000000<>+0(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VBROADCASTSS bitsc2800000<>+0(SB), Z1
+	VCMPPS       $0x15, Z1, Z0, K1
+	VMOVAPS.Z    Z0, K1, Z0
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z1
+	VBROADCASTSS bits4b40007e<>+0(SB), Z2
+	VMULPS       Z1, Z0, Z1
+	VADDPS       Z2, Z1, Z1
+	VBROADCASTSS bits4b40007e<>+0(SB), Z2
+	VSUBPS       Z2, Z1, Z2
+	VBROADCASTSS bitsbf318000<>+0(SB), Z3
+	VMULPS       Z3, Z2, Z3
+	VADDPS       Z0, Z3, Z0
+	VBROADCASTSS bits395e8083<>+0(SB), Z3
+	VMULPS       Z3, Z2, Z2
+	VADDPS       Z0, Z2, Z0
+	VBROADCASTSS bits39d06967<>+0(SB), Z2
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits3c888908<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits40000000<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits40000000<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z0
+	VADDPS       Z3, Z0, Z0
+	VPSLLD       $0x17, Z1, Z1
+	VMOVAPS.Z    Z1, K1, Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      (BX)(AX*4), Z1
+	VBROADCASTSS bits7fffffff<>+0(SB), Z2
+	VANDPS       Z2, Z1, Z2
+	VBROADCASTSS bits3e6d3389<>+0(SB), Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
+	VMULPS       Z2, Z3, Z2
+	VADDPS       Z4, Z2, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VDIVPS       Z2, Z3, Z2
+	VBROADCASTSS bits3f07dc22<>+0(SB), Z3
+	VBROADCASTSS bitsbf3a00e3<>+0(SB), Z4
+	VMULPS       Z2, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits3f35f0e3<>+0(SB), Z4
+	VMULPS       Z2, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bitsbe11a98e<>+0(SB), Z4
+	VMULPS       Z2, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits3e027906<>+0(SB), Z4
+	VMULPS       Z2, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VMULPS       Z2, Z3, Z2
+	VMULPS       Z0, Z2, Z2
+	VBROADCASTSS bits00000000<>+0(SB), Z3
+	VCMPPS       $0x11, Z3, Z1, K1
+	VBROADCASTSS bits3f800000<>+0(SB), Z1
+	VSUBPS       Z2, Z1, Z1
+	VBLENDMPS    Z2, Z1, K1, Z10
+	VMOVUPS      (DX)(AX*4), Z1
+	VMOVUPS      (BX)(AX*4), Z2
+	VMULPS       Z0, Z2, Z0
+	VBROADCASTSS bits3ecc422a<>+0(SB), Z2
+	VMULPS       Z2, Z0, Z0
+	VADDPS       Z10, Z0, Z0
+	VMULPS       Z0, Z1, Z0
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1741,8 +4561,10 @@ TEXT ·loopHardSwishAVX512(SB), NOSPLIT, $0-24
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Z0
 	VBROADCASTSS bits40400000<>+0(SB), Z1
 	VADDPS       Z1, Z0, Z1
@@ -1756,7 +4578,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1777,8 +4602,10 @@ TEXT ·loopHardSwishGradAVX512(SB), NOSPLIT, $0-32
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Z0
 	VMOVUPS      (BX)(AX*4), Z1
 	VBROADCASTSS bits40400000<>+0(SB), Z2
@@ -1796,7 +4623,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1816,8 +4646,10 @@ TEXT ·loopClipAVX512(SB), NOSPLIT, $0-32
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (DX)(AX*4), Z0
 	VBROADCASTSS low+24(FP), Z1
 	VBROADCASTSS high+28(FP), Z2
@@ -1826,7 +4658,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1838,8 +4673,10 @@ TEXT ·loopClipGradAVX512(SB), NOSPLIT, $0-40
 	MOVQ y+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (BX)(AX*4), Z0
 	VBROADCASTSS high+36(FP), Z1
 	VCMPPS       $0x11, Z1, Z0, K1
@@ -1851,7 +4688,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1862,13 +4702,18 @@ TEXT ·loopWidenFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ src+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VCVTPH2PS (DX)(AX*2), Z0
 	VMOVUPS   Z0, (CX)(AX*4)
 	ADDQ      $0x10, AX
 	SUBQ      $0x10, BX
-	JG        group
+	CMPQ      BX, $0x10
+	JGE       groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1879,14 +4724,19 @@ TEXT ·loopWidenBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ src+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VPMOVZXWD (DX)(AX*2), Z0
 	VPSLLD    $0x10, Z0, Z0
 	VMOVUPS   Z0, (CX)(AX*4)
 	ADDQ      $0x10, AX
 	SUBQ      $0x10, BX
-	JG        group
+	CMPQ      BX, $0x10
+	JGE       groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1897,13 +4747,18 @@ TEXT ·loopPackFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ src+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS   (DX)(AX*4), Z0
 	VCVTPS2PH $0x00, Z0, (CX)(AX*2)
 	ADDQ      $0x10, AX
 	SUBQ      $0x10, BX
-	JG        group
+	CMPQ      BX, $0x10
+	JGE       groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1914,14 +4769,19 @@ TEXT ·loopPackBFloat16AVX512(SB), NOSPLIT, $0-24
 	MOVQ src+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS (DX)(AX*4), Z0
 	VPSRLD  $0x10, Z0, Z0
 	VPMOVDW Z0, (CX)(AX*2)
 	ADDQ    $0x10, AX
 	SUBQ    $0x10, BX
-	JG      group
+	CMPQ    BX, $0x10
+	JGE     groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -1934,39 +4794,44 @@ TEXT ·loopNearestFloat16AVX512(SB), NOSPLIT, $0-36
 	VMOVAPS      Z0, Z0
 	XORQ         AX, AX
 	MOVQ         n+0(FP), BX
+	CMPQ         BX, $0x10
+	JL           done1
 
-group:
-	VMOVUPS       (DX)(AX*4), Z3
-	VBROADCASTSS  bits7fffffff<>+0(SB), Z4
-	VANDPS        Z4, Z3, Z4
-	VBROADCASTSS  bits48000000<>+0(SB), Z5
-	VMINPS        Z5, Z4, Z4
-	VBROADCASTSS  bits7f800000<>+0(SB), Z5
-	VANDPS        Z5, Z4, Z5
-	VBROADCASTSS  bits38800000<>+0(SB), Z6
-	VMAXPS        Z6, Z5, Z5
-	VBROADCASTSS  bits3a800000<>+0(SB), Z6
-	VMULPS        Z6, Z5, Z5
-	VBROADCASTSS  bits7f000000<>+0(SB), Z6
-	VPSUBD        Z5, Z6, Z6
-	VMULPS        Z6, Z4, Z4
-	VRNDSCALEPS   $0x08, Z4, Z4
-	VMULPS        Z5, Z4, Z4
-	VCMPPS        $0x03, Z3, Z3, K1
-	VBROADCASTSS  bits7fc00000<>+0(SB), Z5
-	VBLENDMPS     Z5, Z4, K1, Z1
-	VMAXPS        Z0, Z1, Z0
-	VBROADCASTSS  limit+24(FP), Z4
-	VCMPPS        $0x11, Z1, Z4, K1
-	VBROADCASTSS  beyond+28(FP), Z4
-	VBLENDMPS     Z4, Z1, K1, Z2
-	VBROADCASTSS  bits80000000<>+0(SB), Z4
-	VANDPS        Z4, Z3, Z3
-	VORPS         Z3, Z2, Z3
-	VMOVUPS       Z3, (CX)(AX*4)
-	ADDQ          $0x10, AX
-	SUBQ          $0x10, BX
-	JG            group
+groups1:
+	VMOVUPS      (DX)(AX*4), Z3
+	VBROADCASTSS bits7fffffff<>+0(SB), Z4
+	VANDPS       Z4, Z3, Z4
+	VBROADCASTSS bits48000000<>+0(SB), Z5
+	VMINPS       Z5, Z4, Z4
+	VBROADCASTSS bits7f800000<>+0(SB), Z5
+	VANDPS       Z5, Z4, Z5
+	VBROADCASTSS bits38800000<>+0(SB), Z6
+	VMAXPS       Z6, Z5, Z5
+	VBROADCASTSS bits3a800000<>+0(SB), Z6
+	VMULPS       Z6, Z5, Z5
+	VBROADCASTSS bits7f000000<>+0(SB), Z6
+	VPSUBD       Z5, Z6, Z6
+	VMULPS       Z6, Z4, Z4
+	VRNDSCALEPS  $0x08, Z4, Z4
+	VMULPS       Z5, Z4, Z4
+	VCMPPS       $0x03, Z3, Z3, K1
+	VBROADCASTSS bits7fc00000<>+0(SB), Z5
+	VBLENDMPS    Z5, Z4, K1, Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS limit+24(FP), Z4
+	VCMPPS       $0x11, Z1, Z4, K1
+	VBROADCASTSS beyond+28(FP), Z4
+	VBLENDMPS    Z4, Z1, K1, Z2
+	VBROADCASTSS bits80000000<>+0(SB), Z4
+	VANDPS       Z4, Z3, Z3
+	VORPS        Z3, Z2, Z3
+	VMOVUPS      Z3, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VEXTRACTF32X8 $0x01, Z0, Y1
 	VMAXPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -2007,34 +4872,39 @@ TEXT ·loopNearestBFloat16AVX512(SB), NOSPLIT, $0-36
 	VMOVAPS      Z0, Z0
 	XORQ         AX, AX
 	MOVQ         n+0(FP), BX
+	CMPQ         BX, $0x10
+	JL           done1
 
-group:
-	VMOVUPS       (DX)(AX*4), Z3
-	VBROADCASTSS  bits7fffffff<>+0(SB), Z4
-	VANDPS        Z4, Z3, Z4
-	VPSRLD        $0x10, Z4, Z5
-	VBROADCASTSS  bits00000001<>+0(SB), Z6
-	VANDPS        Z6, Z5, Z5
-	VBROADCASTSS  bits00007fff<>+0(SB), Z6
-	VPADDD        Z6, Z4, Z4
-	VPADDD        Z5, Z4, Z4
-	VBROADCASTSS  bitsffff0000<>+0(SB), Z5
-	VANDPS        Z5, Z4, Z4
-	VCMPPS        $0x03, Z3, Z3, K1
-	VBROADCASTSS  bits7fc00000<>+0(SB), Z5
-	VBLENDMPS     Z5, Z4, K1, Z1
-	VMAXPS        Z0, Z1, Z0
-	VBROADCASTSS  limit+24(FP), Z4
-	VCMPPS        $0x11, Z1, Z4, K1
-	VBROADCASTSS  beyond+28(FP), Z4
-	VBLENDMPS     Z4, Z1, K1, Z2
-	VBROADCASTSS  bits80000000<>+0(SB), Z4
-	VANDPS        Z4, Z3, Z3
-	VORPS         Z3, Z2, Z3
-	VMOVUPS       Z3, (CX)(AX*4)
-	ADDQ          $0x10, AX
-	SUBQ          $0x10, BX
-	JG            group
+groups1:
+	VMOVUPS      (DX)(AX*4), Z3
+	VBROADCASTSS bits7fffffff<>+0(SB), Z4
+	VANDPS       Z4, Z3, Z4
+	VPSRLD       $0x10, Z4, Z5
+	VBROADCASTSS bits00000001<>+0(SB), Z6
+	VANDPS       Z6, Z5, Z5
+	VBROADCASTSS bits00007fff<>+0(SB), Z6
+	VPADDD       Z6, Z4, Z4
+	VPADDD       Z5, Z4, Z4
+	VBROADCASTSS bitsffff0000<>+0(SB), Z5
+	VANDPS       Z5, Z4, Z4
+	VCMPPS       $0x03, Z3, Z3, K1
+	VBROADCASTSS bits7fc00000<>+0(SB), Z5
+	VBLENDMPS    Z5, Z4, K1, Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS limit+24(FP), Z4
+	VCMPPS       $0x11, Z1, Z4, K1
+	VBROADCASTSS beyond+28(FP), Z4
+	VBLENDMPS    Z4, Z1, K1, Z2
+	VBROADCASTSS bits80000000<>+0(SB), Z4
+	VANDPS       Z4, Z3, Z3
+	VORPS        Z3, Z2, Z3
+	VMOVUPS      Z3, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, BX
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VEXTRACTF32X8 $0x01, Z0, Y1
 	VMAXPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -2067,45 +4937,50 @@ TEXT ·loopStochasticFloat16AVX512(SB), NOSPLIT, $0-44
 	VMOVAPS      Z0, Z0
 	XORQ         AX, AX
 	MOVQ         n+0(FP), SI
+	CMPQ         SI, $0x10
+	JL           done1
 
-group:
-	VMOVUPS       (DX)(AX*4), Z3
-	VBROADCASTSS  bits7fffffff<>+0(SB), Z4
-	VANDPS        Z4, Z3, Z4
-	VBROADCASTSS  bits48000000<>+0(SB), Z5
-	VMINPS        Z5, Z4, Z4
-	VBROADCASTSS  bits7f800000<>+0(SB), Z5
-	VANDPS        Z5, Z4, Z5
-	VBROADCASTSS  bits38800000<>+0(SB), Z6
-	VMAXPS        Z6, Z5, Z5
-	VBROADCASTSS  bits3a800000<>+0(SB), Z6
-	VMULPS        Z6, Z5, Z5
-	VBROADCASTSS  bits7f000000<>+0(SB), Z6
-	VPSUBD        Z5, Z6, Z6
-	VMULPS        Z6, Z4, Z4
-	VRNDSCALEPS   $0x09, Z4, Z6
-	VMOVUPS       (BX)(AX*4), Z7
-	VSUBPS        Z6, Z4, Z4
-	VCMPPS        $0x11, Z4, Z7, K1
-	VBROADCASTSS  bits3f800000<>+0(SB), Z4
-	VMOVAPS.Z     Z4, K1, Z4
-	VADDPS        Z4, Z6, Z4
-	VMULPS        Z5, Z4, Z4
-	VCMPPS        $0x03, Z3, Z3, K1
-	VBROADCASTSS  bits7fc00000<>+0(SB), Z5
-	VBLENDMPS     Z5, Z4, K1, Z1
-	VMAXPS        Z0, Z1, Z0
-	VBROADCASTSS  limit+32(FP), Z4
-	VCMPPS        $0x11, Z1, Z4, K1
-	VBROADCASTSS  beyond+36(FP), Z4
-	VBLENDMPS     Z4, Z1, K1, Z2
-	VBROADCASTSS  bits80000000<>+0(SB), Z4
-	VANDPS        Z4, Z3, Z3
-	VORPS         Z3, Z2, Z3
-	VMOVUPS       Z3, (CX)(AX*4)
-	ADDQ          $0x10, AX
-	SUBQ          $0x10, SI
-	JG            group
+groups1:
+	VMOVUPS      (DX)(AX*4), Z3
+	VBROADCASTSS bits7fffffff<>+0(SB), Z4
+	VANDPS       Z4, Z3, Z4
+	VBROADCASTSS bits48000000<>+0(SB), Z5
+	VMINPS       Z5, Z4, Z4
+	VBROADCASTSS bits7f800000<>+0(SB), Z5
+	VANDPS       Z5, Z4, Z5
+	VBROADCASTSS bits38800000<>+0(SB), Z6
+	VMAXPS       Z6, Z5, Z5
+	VBROADCASTSS bits3a800000<>+0(SB), Z6
+	VMULPS       Z6, Z5, Z5
+	VBROADCASTSS bits7f000000<>+0(SB), Z6
+	VPSUBD       Z5, Z6, Z6
+	VMULPS       Z6, Z4, Z4
+	VRNDSCALEPS  $0x09, Z4, Z6
+	VMOVUPS      (BX)(AX*4), Z7
+	VSUBPS       Z6, Z4, Z4
+	VCMPPS       $0x11, Z4, Z7, K1
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
+	VMOVAPS.Z    Z4, K1, Z4
+	VADDPS       Z4, Z6, Z4
+	VMULPS       Z5, Z4, Z4
+	VCMPPS       $0x03, Z3, Z3, K1
+	VBROADCASTSS bits7fc00000<>+0(SB), Z5
+	VBLENDMPS    Z5, Z4, K1, Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS limit+32(FP), Z4
+	VCMPPS       $0x11, Z1, Z4, K1
+	VBROADCASTSS beyond+36(FP), Z4
+	VBLENDMPS    Z4, Z1, K1, Z2
+	VBROADCASTSS bits80000000<>+0(SB), Z4
+	VANDPS       Z4, Z3, Z3
+	VORPS        Z3, Z2, Z3
+	VMOVUPS      Z3, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, SI
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VEXTRACTF32X8 $0x01, Z0, Y1
 	VMAXPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -2129,33 +5004,38 @@ TEXT ·loopStochasticBFloat16AVX512(SB), NOSPLIT, $0-44
 	VMOVAPS      Z0, Z0
 	XORQ         AX, AX
 	MOVQ         n+0(FP), SI
+	CMPQ         SI, $0x10
+	JL           done1
 
-group:
-	VMOVUPS       (DX)(AX*4), Z3
-	VBROADCASTSS  bits7fffffff<>+0(SB), Z4
-	VANDPS        Z4, Z3, Z4
-	VMOVUPS       (BX)(AX*4), Z5
-	VBROADCASTSS  bits47800000<>+0(SB), Z6
-	VMULPS        Z6, Z5, Z5
-	VCVTTPS2DQ    Z5, Z5
-	VPADDD        Z5, Z4, Z4
-	VBROADCASTSS  bitsffff0000<>+0(SB), Z5
-	VANDPS        Z5, Z4, Z4
-	VCMPPS        $0x03, Z3, Z3, K1
-	VBROADCASTSS  bits7fc00000<>+0(SB), Z5
-	VBLENDMPS     Z5, Z4, K1, Z1
-	VMAXPS        Z0, Z1, Z0
-	VBROADCASTSS  limit+32(FP), Z4
-	VCMPPS        $0x11, Z1, Z4, K1
-	VBROADCASTSS  beyond+36(FP), Z4
-	VBLENDMPS     Z4, Z1, K1, Z2
-	VBROADCASTSS  bits80000000<>+0(SB), Z4
-	VANDPS        Z4, Z3, Z3
-	VORPS         Z3, Z2, Z3
-	VMOVUPS       Z3, (CX)(AX*4)
-	ADDQ          $0x10, AX
-	SUBQ          $0x10, SI
-	JG            group
+groups1:
+	VMOVUPS      (DX)(AX*4), Z3
+	VBROADCASTSS bits7fffffff<>+0(SB), Z4
+	VANDPS       Z4, Z3, Z4
+	VMOVUPS      (BX)(AX*4), Z5
+	VBROADCASTSS bits47800000<>+0(SB), Z6
+	VMULPS       Z6, Z5, Z5
+	VCVTTPS2DQ   Z5, Z5
+	VPADDD       Z5, Z4, Z4
+	VBROADCASTSS bitsffff0000<>+0(SB), Z5
+	VANDPS       Z5, Z4, Z4
+	VCMPPS       $0x03, Z3, Z3, K1
+	VBROADCASTSS bits7fc00000<>+0(SB), Z5
+	VBLENDMPS    Z5, Z4, K1, Z1
+	VMAXPS       Z0, Z1, Z0
+	VBROADCASTSS limit+32(FP), Z4
+	VCMPPS       $0x11, Z1, Z4, K1
+	VBROADCASTSS beyond+36(FP), Z4
+	VBLENDMPS    Z4, Z1, K1, Z2
+	VBROADCASTSS bits80000000<>+0(SB), Z4
+	VANDPS       Z4, Z3, Z3
+	VORPS        Z3, Z2, Z3
+	VMOVUPS      Z3, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, SI
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VEXTRACTF32X8 $0x01, Z0, Y1
 	VMAXPS        Y1, Y0, Y0
 	VEXTRACTF128  $0x01, Y0, X1
@@ -2178,8 +5058,10 @@ TEXT ·loopNoiseAVX512(SB), NOSPLIT, $0-24
 	MOVQ dst+8(FP), CX
 	XORQ AX, AX
 	MOVQ n+0(FP), DX
+	CMPQ DX, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVQ        AX, X0
 	VPBROADCASTD X0, Z0
 	VPADDD       lanes<>+0(SB), Z0, Z0
@@ -2214,7 +5096,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, DX
-	JG           group
+	CMPQ         DX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -2253,8 +5138,10 @@ TEXT ·loopDropoutAVX512(SB), NOSPLIT, $0-40
 	MOVQ noise+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	VMOVUPS      (BX)(AX*4), Z0
 	VBROADCASTSS rate+32(FP), Z1
 	VCMPPS       $0x15, Z1, Z0, K1
@@ -2265,7 +5152,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -2276,8 +5166,10 @@ TEXT ·loopPlainSGDAVX512(SB), NOSPLIT, $0-48
 	MOVQ grad+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x10
+	JL   done1
 
-group:
+groups1:
 	PREFETCHT0   1024(DX)(AX*4)
 	VMOVUPS      (DX)(AX*4), Z0
 	VBROADCASTSS GradScale+24(FP), Z1
@@ -2294,7 +5186,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
-	JG           group
+	CMPQ         BX, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -2306,8 +5201,10 @@ TEXT ·loopSGDAVX512(SB), NOSPLIT, $0-56
 	MOVQ v+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
 
-group:
+groups1:
 	PREFETCHT0   1024(DX)(AX*4)
 	VMOVUPS      (DX)(AX*4), Z0
 	VBROADCASTSS GradScale+32(FP), Z1
@@ -2340,7 +5237,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
-	JG           group
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -2356,8 +5256,280 @@ TEXT ·loopAdamAVX512(SB), NOSPLIT, $0-80
 	MOVQ v+32(FP), SI
 	XORQ AX, AX
 	MOVQ n+0(FP), DI
+	CMPQ DI, $0x40
+	JL   done4
 
-group:
+groups4:
+	PREFETCHT0   1024(DX)(AX*4)
+	PREFETCHT0   1088(DX)(AX*4)
+	PREFETCHT0   1152(DX)(AX*4)
+	PREFETCHT0   1216(DX)(AX*4)
+	VMOVUPS      (DX)(AX*4), Z0
+	VMOVUPS      64(DX)(AX*4), Z1
+	VMOVUPS      128(DX)(AX*4), Z2
+	VMOVUPS      192(DX)(AX*4), Z3
+	VBROADCASTSS GradScale+40(FP), Z4
+	VMULPS       Z4, Z0, Z0
+	VMULPS       Z4, Z1, Z1
+	VMULPS       Z4, Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	PREFETCHT0   1024(CX)(AX*4)
+	PREFETCHT0   1088(CX)(AX*4)
+	PREFETCHT0   1152(CX)(AX*4)
+	PREFETCHT0   1216(CX)(AX*4)
+	VMOVUPS      (CX)(AX*4), Z4
+	VMOVUPS      64(CX)(AX*4), Z5
+	VMOVUPS      128(CX)(AX*4), Z6
+	VMOVUPS      192(CX)(AX*4), Z7
+	VBROADCASTSS L2+44(FP), Z8
+	VMULPS       Z8, Z4, Z4
+	VMULPS       Z8, Z5, Z5
+	VMULPS       Z8, Z6, Z6
+	VMULPS       Z8, Z7, Z7
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z5, Z1, Z1
+	VADDPS       Z6, Z2, Z2
+	VADDPS       Z7, Z3, Z3
+	VBROADCASTSS Gain1+52(FP), Z4
+	VMULPS       Z4, Z0, Z5
+	VMULPS       Z4, Z1, Z6
+	VMULPS       Z4, Z2, Z7
+	VMULPS       Z4, Z3, Z4
+	PREFETCHT0   1024(BX)(AX*4)
+	PREFETCHT0   1088(BX)(AX*4)
+	PREFETCHT0   1152(BX)(AX*4)
+	PREFETCHT0   1216(BX)(AX*4)
+	VMOVUPS      (BX)(AX*4), Z8
+	VMOVUPS      64(BX)(AX*4), Z9
+	VMOVUPS      128(BX)(AX*4), Z10
+	VMOVUPS      192(BX)(AX*4), Z11
+	VBROADCASTSS Beta1+48(FP), Z12
+	VMULPS       Z12, Z8, Z8
+	VMULPS       Z12, Z9, Z9
+	VMULPS       Z12, Z10, Z10
+	VMULPS       Z12, Z11, Z11
+	VADDPS       Z5, Z8, Z5
+	VADDPS       Z6, Z9, Z6
+	VADDPS       Z7, Z10, Z7
+	VADDPS       Z4, Z11, Z4
+	VBROADCASTSS bits7fffffff<>+0(SB), Z8
+	VANDPS       Z8, Z5, Z9
+	VANDPS       Z8, Z6, Z10
+	VANDPS       Z8, Z7, Z11
+	VANDPS       Z8, Z4, Z8
+	VBROADCASTSS bits0d800000<>+0(SB), Z12
+	VCMPPS       $0x15, Z12, Z9, K1
+	VCMPPS       $0x15, Z12, Z10, K2
+	VCMPPS       $0x15, Z12, Z11, K3
+	VCMPPS       $0x15, Z12, Z8, K4
+	VMOVAPS.Z    Z5, K1, Z5
+	VMOVAPS.Z    Z6, K2, Z6
+	VMOVAPS.Z    Z7, K3, Z7
+	VMOVAPS.Z    Z4, K4, Z4
+	VMOVUPS      Z5, (BX)(AX*4)
+	VMOVUPS      Z6, 64(BX)(AX*4)
+	VMOVUPS      Z7, 128(BX)(AX*4)
+	VMOVUPS      Z4, 192(BX)(AX*4)
+	VMULPS       Z0, Z0, Z0
+	VMULPS       Z1, Z1, Z1
+	VMULPS       Z2, Z2, Z2
+	VMULPS       Z3, Z3, Z3
+	VBROADCASTSS Gain2+60(FP), Z8
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z8, Z2, Z2
+	VMULPS       Z8, Z3, Z3
+	PREFETCHT0   1024(SI)(AX*4)
+	PREFETCHT0   1088(SI)(AX*4)
+	PREFETCHT0   1152(SI)(AX*4)
+	PREFETCHT0   1216(SI)(AX*4)
+	VMOVUPS      (SI)(AX*4), Z8
+	VMOVUPS      64(SI)(AX*4), Z9
+	VMOVUPS      128(SI)(AX*4), Z10
+	VMOVUPS      192(SI)(AX*4), Z11
+	VBROADCASTSS Beta2+56(FP), Z12
+	VMULPS       Z12, Z8, Z8
+	VMULPS       Z12, Z9, Z9
+	VMULPS       Z12, Z10, Z10
+	VMULPS       Z12, Z11, Z11
+	VADDPS       Z0, Z8, Z0
+	VADDPS       Z1, Z9, Z1
+	VADDPS       Z2, Z10, Z2
+	VADDPS       Z3, Z11, Z3
+	VBROADCASTSS bits7fffffff<>+0(SB), Z8
+	VANDPS       Z8, Z0, Z9
+	VANDPS       Z8, Z1, Z10
+	VANDPS       Z8, Z2, Z11
+	VANDPS       Z8, Z3, Z8
+	VBROADCASTSS bits00800000<>+0(SB), Z12
+	VCMPPS       $0x15, Z12, Z9, K1
+	VCMPPS       $0x15, Z12, Z10, K2
+	VCMPPS       $0x15, Z12, Z11, K3
+	VCMPPS       $0x15, Z12, Z8, K4
+	VMOVAPS.Z    Z0, K1, Z0
+	VMOVAPS.Z    Z1, K2, Z1
+	VMOVAPS.Z    Z2, K3, Z2
+	VMOVAPS.Z    Z3, K4, Z3
+	VMOVUPS      Z0, (SI)(AX*4)
+	VMOVUPS      Z1, 64(SI)(AX*4)
+	VMOVUPS      Z2, 128(SI)(AX*4)
+	VMOVUPS      Z3, 192(SI)(AX*4)
+	VBROADCASTSS Rate+64(FP), Z8
+	VMULPS       Z8, Z5, Z5
+	VMULPS       Z8, Z6, Z6
+	VMULPS       Z8, Z7, Z7
+	VMULPS       Z8, Z4, Z4
+	VSQRTPS      Z0, Z0
+	VSQRTPS      Z1, Z1
+	VSQRTPS      Z2, Z2
+	VSQRTPS      Z3, Z3
+	VBROADCASTSS RootScale+68(FP), Z8
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z8, Z2, Z2
+	VMULPS       Z8, Z3, Z3
+	VBROADCASTSS Eps+72(FP), Z8
+	VADDPS       Z8, Z0, Z0
+	VADDPS       Z8, Z1, Z1
+	VADDPS       Z8, Z2, Z2
+	VADDPS       Z8, Z3, Z3
+	VDIVPS       Z0, Z5, Z0
+	VDIVPS       Z1, Z6, Z1
+	VDIVPS       Z2, Z7, Z2
+	VDIVPS       Z3, Z4, Z3
+	VMOVUPS      (CX)(AX*4), Z4
+	VMOVUPS      64(CX)(AX*4), Z5
+	VMOVUPS      128(CX)(AX*4), Z6
+	VMOVUPS      192(CX)(AX*4), Z7
+	VBROADCASTSS Decay+76(FP), Z8
+	VMULPS       Z8, Z4, Z4
+	VMULPS       Z8, Z5, Z5
+	VMULPS       Z8, Z6, Z6
+	VMULPS       Z8, Z7, Z7
+	VADDPS       Z0, Z4, Z0
+	VADDPS       Z1, Z5, Z1
+	VADDPS       Z2, Z6, Z2
+	VADDPS       Z3, Z7, Z3
+	VMOVUPS      (CX)(AX*4), Z4
+	VMOVUPS      64(CX)(AX*4), Z5
+	VMOVUPS      128(CX)(AX*4), Z6
+	VMOVUPS      192(CX)(AX*4), Z7
+	VSUBPS       Z0, Z4, Z0
+	VSUBPS       Z1, Z5, Z1
+	VSUBPS       Z2, Z6, Z2
+	VSUBPS       Z3, Z7, Z3
+	VMOVUPS      Z0, (CX)(AX*4)
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	VMOVUPS      Z2, 128(CX)(AX*4)
+	VMOVUPS      Z3, 192(CX)(AX*4)
+	ADDQ         $0x40, AX
+	SUBQ         $0x40, DI
+	CMPQ         DI, $0x40
+	JGE          groups4
+
+done4:
+	CMPQ DI, $0x20
+	JL   done2
+
+groups2:
+	PREFETCHT0   1024(DX)(AX*4)
+	PREFETCHT0   1088(DX)(AX*4)
+	VMOVUPS      (DX)(AX*4), Z0
+	VMOVUPS      64(DX)(AX*4), Z1
+	VBROADCASTSS GradScale+40(FP), Z2
+	VMULPS       Z2, Z0, Z0
+	VMULPS       Z2, Z1, Z1
+	PREFETCHT0   1024(CX)(AX*4)
+	PREFETCHT0   1088(CX)(AX*4)
+	VMOVUPS      (CX)(AX*4), Z2
+	VMOVUPS      64(CX)(AX*4), Z3
+	VBROADCASTSS L2+44(FP), Z4
+	VMULPS       Z4, Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VADDPS       Z2, Z0, Z0
+	VADDPS       Z3, Z1, Z1
+	VBROADCASTSS Gain1+52(FP), Z2
+	VMULPS       Z2, Z0, Z3
+	VMULPS       Z2, Z1, Z2
+	PREFETCHT0   1024(BX)(AX*4)
+	PREFETCHT0   1088(BX)(AX*4)
+	VMOVUPS      (BX)(AX*4), Z4
+	VMOVUPS      64(BX)(AX*4), Z5
+	VBROADCASTSS Beta1+48(FP), Z6
+	VMULPS       Z6, Z4, Z4
+	VMULPS       Z6, Z5, Z5
+	VADDPS       Z3, Z4, Z3
+	VADDPS       Z2, Z5, Z2
+	VBROADCASTSS bits7fffffff<>+0(SB), Z4
+	VANDPS       Z4, Z3, Z5
+	VANDPS       Z4, Z2, Z4
+	VBROADCASTSS bits0d800000<>+0(SB), Z6
+	VCMPPS       $0x15, Z6, Z5, K1
+	VCMPPS       $0x15, Z6, Z4, K2
+	VMOVAPS.Z    Z3, K1, Z3
+	VMOVAPS.Z    Z2, K2, Z2
+	VMOVUPS      Z3, (BX)(AX*4)
+	VMOVUPS      Z2, 64(BX)(AX*4)
+	VMULPS       Z0, Z0, Z0
+	VMULPS       Z1, Z1, Z1
+	VBROADCASTSS Gain2+60(FP), Z4
+	VMULPS       Z4, Z0, Z0
+	VMULPS       Z4, Z1, Z1
+	PREFETCHT0   1024(SI)(AX*4)
+	PREFETCHT0   1088(SI)(AX*4)
+	VMOVUPS      (SI)(AX*4), Z4
+	VMOVUPS      64(SI)(AX*4), Z5
+	VBROADCASTSS Beta2+56(FP), Z6
+	VMULPS       Z6, Z4, Z4
+	VMULPS       Z6, Z5, Z5
+	VADDPS       Z0, Z4, Z0
+	VADDPS       Z1, Z5, Z1
+	VBROADCASTSS bits7fffffff<>+0(SB), Z4
+	VANDPS       Z4, Z0, Z5
+	VANDPS       Z4, Z1, Z4
+	VBROADCASTSS bits00800000<>+0(SB), Z6
+	VCMPPS       $0x15, Z6, Z5, K1
+	VCMPPS       $0x15, Z6, Z4, K2
+	VMOVAPS.Z    Z0, K1, Z0
+	VMOVAPS.Z    Z1, K2, Z1
+	VMOVUPS      Z0, (SI)(AX*4)
+	VMOVUPS      Z1, 64(SI)(AX*4)
+	VBROADCASTSS Rate+64(FP), Z4
+	VMULPS       Z4, Z3, Z3
+	VMULPS       Z4, Z2, Z2
+	VSQRTPS      Z0, Z0
+	VSQRTPS      Z1, Z1
+	VBROADCASTSS RootScale+68(FP), Z4
+	VMULPS       Z4, Z0, Z0
+	VMULPS       Z4, Z1, Z1
+	VBROADCASTSS Eps+72(FP), Z4
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z4, Z1, Z1
+	VDIVPS       Z0, Z3, Z0
+	VDIVPS       Z1, Z2, Z1
+	VMOVUPS      (CX)(AX*4), Z2
+	VMOVUPS      64(CX)(AX*4), Z3
+	VBROADCASTSS Decay+76(FP), Z4
+	VMULPS       Z4, Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VADDPS       Z0, Z2, Z0
+	VADDPS       Z1, Z3, Z1
+	VMOVUPS      (CX)(AX*4), Z2
+	VMOVUPS      64(CX)(AX*4), Z3
+	VSUBPS       Z0, Z2, Z0
+	VSUBPS       Z1, Z3, Z1
+	VMOVUPS      Z0, (CX)(AX*4)
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, DI
+	CMPQ         DI, $0x20
+	JGE          groups2
+
+done2:
+	CMPQ DI, $0x10
+	JL   done1
+
+groups1:
 	PREFETCHT0   1024(DX)(AX*4)
 	VMOVUPS      (DX)(AX*4), Z0
 	VBROADCASTSS GradScale+40(FP), Z1
@@ -2411,7 +5583,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, DI
-	JG           group
+	CMPQ         DI, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -2428,8 +5603,268 @@ TEXT ·loopAdamDirectionAVX512(SB), NOSPLIT, $0-88
 	MOVQ v+40(FP), DI
 	XORQ AX, AX
 	MOVQ n+0(FP), R8
+	CMPQ R8, $0x40
+	JL   done4
 
-group:
+groups4:
+	PREFETCHT0   1024(BX)(AX*4)
+	PREFETCHT0   1088(BX)(AX*4)
+	PREFETCHT0   1152(BX)(AX*4)
+	PREFETCHT0   1216(BX)(AX*4)
+	VMOVUPS      (BX)(AX*4), Z0
+	VMOVUPS      64(BX)(AX*4), Z1
+	VMOVUPS      128(BX)(AX*4), Z2
+	VMOVUPS      192(BX)(AX*4), Z3
+	VBROADCASTSS GradScale+48(FP), Z4
+	VMULPS       Z4, Z0, Z0
+	VMULPS       Z4, Z1, Z1
+	VMULPS       Z4, Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	PREFETCHT0   1024(DX)(AX*4)
+	PREFETCHT0   1088(DX)(AX*4)
+	PREFETCHT0   1152(DX)(AX*4)
+	PREFETCHT0   1216(DX)(AX*4)
+	VMOVUPS      (DX)(AX*4), Z4
+	VMOVUPS      64(DX)(AX*4), Z5
+	VMOVUPS      128(DX)(AX*4), Z6
+	VMOVUPS      192(DX)(AX*4), Z7
+	VBROADCASTSS L2+52(FP), Z8
+	VMULPS       Z8, Z4, Z4
+	VMULPS       Z8, Z5, Z5
+	VMULPS       Z8, Z6, Z6
+	VMULPS       Z8, Z7, Z7
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z5, Z1, Z1
+	VADDPS       Z6, Z2, Z2
+	VADDPS       Z7, Z3, Z3
+	VBROADCASTSS Gain1+60(FP), Z4
+	VMULPS       Z4, Z0, Z5
+	VMULPS       Z4, Z1, Z6
+	VMULPS       Z4, Z2, Z7
+	VMULPS       Z4, Z3, Z4
+	PREFETCHT0   1024(SI)(AX*4)
+	PREFETCHT0   1088(SI)(AX*4)
+	PREFETCHT0   1152(SI)(AX*4)
+	PREFETCHT0   1216(SI)(AX*4)
+	VMOVUPS      (SI)(AX*4), Z8
+	VMOVUPS      64(SI)(AX*4), Z9
+	VMOVUPS      128(SI)(AX*4), Z10
+	VMOVUPS      192(SI)(AX*4), Z11
+	VBROADCASTSS Beta1+56(FP), Z12
+	VMULPS       Z12, Z8, Z8
+	VMULPS       Z12, Z9, Z9
+	VMULPS       Z12, Z10, Z10
+	VMULPS       Z12, Z11, Z11
+	VADDPS       Z5, Z8, Z5
+	VADDPS       Z6, Z9, Z6
+	VADDPS       Z7, Z10, Z7
+	VADDPS       Z4, Z11, Z4
+	VBROADCASTSS bits7fffffff<>+0(SB), Z8
+	VANDPS       Z8, Z5, Z9
+	VANDPS       Z8, Z6, Z10
+	VANDPS       Z8, Z7, Z11
+	VANDPS       Z8, Z4, Z8
+	VBROADCASTSS bits0d800000<>+0(SB), Z12
+	VCMPPS       $0x15, Z12, Z9, K1
+	VCMPPS       $0x15, Z12, Z10, K2
+	VCMPPS       $0x15, Z12, Z11, K3
+	VCMPPS       $0x15, Z12, Z8, K4
+	VMOVAPS.Z    Z5, K1, Z5
+	VMOVAPS.Z    Z6, K2, Z6
+	VMOVAPS.Z    Z7, K3, Z7
+	VMOVAPS.Z    Z4, K4, Z4
+	VMOVUPS      Z5, (SI)(AX*4)
+	VMOVUPS      Z6, 64(SI)(AX*4)
+	VMOVUPS      Z7, 128(SI)(AX*4)
+	VMOVUPS      Z4, 192(SI)(AX*4)
+	VMULPS       Z0, Z0, Z0
+	VMULPS       Z1, Z1, Z1
+	VMULPS       Z2, Z2, Z2
+	VMULPS       Z3, Z3, Z3
+	VBROADCASTSS Gain2+68(FP), Z8
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z8, Z2, Z2
+	VMULPS       Z8, Z3, Z3
+	PREFETCHT0   1024(DI)(AX*4)
+	PREFETCHT0   1088(DI)(AX*4)
+	PREFETCHT0   1152(DI)(AX*4)
+	PREFETCHT0   1216(DI)(AX*4)
+	VMOVUPS      (DI)(AX*4), Z8
+	VMOVUPS      64(DI)(AX*4), Z9
+	VMOVUPS      128(DI)(AX*4), Z10
+	VMOVUPS      192(DI)(AX*4), Z11
+	VBROADCASTSS Beta2+64(FP), Z12
+	VMULPS       Z12, Z8, Z8
+	VMULPS       Z12, Z9, Z9
+	VMULPS       Z12, Z10, Z10
+	VMULPS       Z12, Z11, Z11
+	VADDPS       Z0, Z8, Z0
+	VADDPS       Z1, Z9, Z1
+	VADDPS       Z2, Z10, Z2
+	VADDPS       Z3, Z11, Z3
+	VBROADCASTSS bits7fffffff<>+0(SB), Z8
+	VANDPS       Z8, Z0, Z9
+	VANDPS       Z8, Z1, Z10
+	VANDPS       Z8, Z2, Z11
+	VANDPS       Z8, Z3, Z8
+	VBROADCASTSS bits00800000<>+0(SB), Z12
+	VCMPPS       $0x15, Z12, Z9, K1
+	VCMPPS       $0x15, Z12, Z10, K2
+	VCMPPS       $0x15, Z12, Z11, K3
+	VCMPPS       $0x15, Z12, Z8, K4
+	VMOVAPS.Z    Z0, K1, Z0
+	VMOVAPS.Z    Z1, K2, Z1
+	VMOVAPS.Z    Z2, K3, Z2
+	VMOVAPS.Z    Z3, K4, Z3
+	VMOVUPS      Z0, (DI)(AX*4)
+	VMOVUPS      Z1, 64(DI)(AX*4)
+	VMOVUPS      Z2, 128(DI)(AX*4)
+	VMOVUPS      Z3, 192(DI)(AX*4)
+	VBROADCASTSS Rate+72(FP), Z8
+	VMULPS       Z8, Z5, Z5
+	VMULPS       Z8, Z6, Z6
+	VMULPS       Z8, Z7, Z7
+	VMULPS       Z8, Z4, Z4
+	VSQRTPS      Z0, Z0
+	VSQRTPS      Z1, Z1
+	VSQRTPS      Z2, Z2
+	VSQRTPS      Z3, Z3
+	VBROADCASTSS RootScale+76(FP), Z8
+	VMULPS       Z8, Z0, Z0
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z8, Z2, Z2
+	VMULPS       Z8, Z3, Z3
+	VBROADCASTSS Eps+80(FP), Z8
+	VADDPS       Z8, Z0, Z0
+	VADDPS       Z8, Z1, Z1
+	VADDPS       Z8, Z2, Z2
+	VADDPS       Z8, Z3, Z3
+	VDIVPS       Z0, Z5, Z0
+	VDIVPS       Z1, Z6, Z1
+	VDIVPS       Z2, Z7, Z2
+	VDIVPS       Z3, Z4, Z3
+	VMOVUPS      (DX)(AX*4), Z4
+	VMOVUPS      64(DX)(AX*4), Z5
+	VMOVUPS      128(DX)(AX*4), Z6
+	VMOVUPS      192(DX)(AX*4), Z7
+	VBROADCASTSS Decay+84(FP), Z8
+	VMULPS       Z8, Z4, Z4
+	VMULPS       Z8, Z5, Z5
+	VMULPS       Z8, Z6, Z6
+	VMULPS       Z8, Z7, Z7
+	VADDPS       Z0, Z4, Z0
+	VADDPS       Z1, Z5, Z1
+	VADDPS       Z2, Z6, Z2
+	VADDPS       Z3, Z7, Z3
+	VMOVUPS      Z0, (CX)(AX*4)
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	VMOVUPS      Z2, 128(CX)(AX*4)
+	VMOVUPS      Z3, 192(CX)(AX*4)
+	ADDQ         $0x40, AX
+	SUBQ         $0x40, R8
+	CMPQ         R8, $0x40
+	JGE          groups4
+
+done4:
+	CMPQ R8, $0x20
+	JL   done2
+
+groups2:
+	PREFETCHT0   1024(BX)(AX*4)
+	PREFETCHT0   1088(BX)(AX*4)
+	VMOVUPS      (BX)(AX*4), Z0
+	VMOVUPS      64(BX)(AX*4), Z1
+	VBROADCASTSS GradScale+48(FP), Z2
+	VMULPS       Z2, Z0, Z0
+	VMULPS       Z2, Z1, Z1
+	PREFETCHT0   1024(DX)(AX*4)
+	PREFETCHT0   1088(DX)(AX*4)
+	VMOVUPS      (DX)(AX*4), Z2
+	VMOVUPS      64(DX)(AX*4), Z3
+	VBROADCASTSS L2+52(FP), Z4
+	VMULPS       Z4, Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VADDPS       Z2, Z0, Z0
+	VADDPS       Z3, Z1, Z1
+	VBROADCASTSS Gain1+60(FP), Z2
+	VMULPS       Z2, Z0, Z3
+	VMULPS       Z2, Z1, Z2
+	PREFETCHT0   1024(SI)(AX*4)
+	PREFETCHT0   1088(SI)(AX*4)
+	VMOVUPS      (SI)(AX*4), Z4
+	VMOVUPS      64(SI)(AX*4), Z5
+	VBROADCASTSS Beta1+56(FP), Z6
+	VMULPS       Z6, Z4, Z4
+	VMULPS       Z6, Z5, Z5
+	VADDPS       Z3, Z4, Z3
+	VADDPS       Z2, Z5, Z2
+	VBROADCASTSS bits7fffffff<>+0(SB), Z4
+	VANDPS       Z4, Z3, Z5
+	VANDPS       Z4, Z2, Z4
+	VBROADCASTSS bits0d800000<>+0(SB), Z6
+	VCMPPS       $0x15, Z6, Z5, K1
+	VCMPPS       $0x15, Z6, Z4, K2
+	VMOVAPS.Z    Z3, K1, Z3
+	VMOVAPS.Z    Z2, K2, Z2
+	VMOVUPS      Z3, (SI)(AX*4)
+	VMOVUPS      Z2, 64(SI)(AX*4)
+	VMULPS       Z0, Z0, Z0
+	VMULPS       Z1, Z1, Z1
+	VBROADCASTSS Gain2+68(FP), Z4
+	VMULPS       Z4, Z0, Z0
+	VMULPS       Z4, Z1, Z1
+	PREFETCHT0   1024(DI)(AX*4)
+	PREFETCHT0   1088(DI)(AX*4)
+	VMOVUPS      (DI)(AX*4), Z4
+	VMOVUPS      64(DI)(AX*4), Z5
+	VBROADCASTSS Beta2+64(FP), Z6
+	VMULPS       Z6, Z4, Z4
+	VMULPS       Z6, Z5, Z5
+	VADDPS       Z0, Z4, Z0
+	VADDPS       Z1, Z5, Z1
+	VBROADCASTSS bits7fffffff<>+0(SB), Z4
+	VANDPS       Z4, Z0, Z5
+	VANDPS       Z4, Z1, Z4
+	VBROADCASTSS bits00800000<>+0(SB), Z6
+	VCMPPS       $0x15, Z6, Z5, K1
+	VCMPPS       $0x15, Z6, Z4, K2
+	VMOVAPS.Z    Z0, K1, Z0
+	VMOVAPS.Z    Z1, K2, Z1
+	VMOVUPS      Z0, (DI)(AX*4)
+	VMOVUPS      Z1, 64(DI)(AX*4)
+	VBROADCASTSS Rate+72(FP), Z4
+	VMULPS       Z4, Z3, Z3
+	VMULPS       Z4, Z2, Z2
+	VSQRTPS      Z0, Z0
+	VSQRTPS      Z1, Z1
+	VBROADCASTSS RootScale+76(FP), Z4
+	VMULPS       Z4, Z0, Z0
+	VMULPS       Z4, Z1, Z1
+	VBROADCASTSS Eps+80(FP), Z4
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z4, Z1, Z1
+	VDIVPS       Z0, Z3, Z0
+	VDIVPS       Z1, Z2, Z1
+	VMOVUPS      (DX)(AX*4), Z2
+	VMOVUPS      64(DX)(AX*4), Z3
+	VBROADCASTSS Decay+84(FP), Z4
+	VMULPS       Z4, Z2, Z2
+	VMULPS       Z4, Z3, Z3
+	VADDPS       Z0, Z2, Z0
+	VADDPS       Z1, Z3, Z1
+	VMOVUPS      Z0, (CX)(AX*4)
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, R8
+	CMPQ         R8, $0x20
+	JGE          groups2
+
+done2:
+	CMPQ R8, $0x10
+	JL   done1
+
+groups1:
 	PREFETCHT0   1024(BX)(AX*4)
 	VMOVUPS      (BX)(AX*4), Z0
 	VBROADCASTSS GradScale+48(FP), Z1
@@ -2481,7 +5916,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, R8
-	JG           group
+	CMPQ         R8, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 
@@ -2495,8 +5933,10 @@ TEXT ·loopRMSPropAVX512(SB), NOSPLIT, $0-88
 	MOVQ buffer+40(FP), DI
 	XORQ AX, AX
 	MOVQ n+0(FP), R8
+	CMPQ R8, $0x10
+	JL   done1
 
-group:
+groups1:
 	PREFETCHT0   1024(DX)(AX*4)
 	VMOVUPS      (DX)(AX*4), Z0
 	VBROADCASTSS GradScale+48(FP), Z1
@@ -2563,7 +6003,10 @@ group:
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, R8
-	JG           group
+	CMPQ         R8, $0x10
+	JGE          groups1
+
+done1:
 	VZEROUPPER
 	RET
 

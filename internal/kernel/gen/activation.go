@@ -10,19 +10,19 @@ const (
 var activations = []loop{
 	unary("ReLU", (*unit).relu),
 	binary("ReLUGrad", func(u *unit, dy, y value) value { return u.keep(u.compare(u.number(0), below, y), dy) }),
-	unary("Exp", (*unit).exp),
-	unary("Sigmoid", func(u *unit, x value) value { return u.reciprocal(u.onePlusExp(u.negate(x))) }),
+	interleaved(unary("Exp", (*unit).exp)),
+	interleaved(unary("Sigmoid", func(u *unit, x value) value { return u.reciprocal(u.onePlusExp(u.negate(x))) })),
 	binary("SigmoidGrad", func(u *unit, dy, y value) value { return u.mul(dy, u.mul(y, u.oneMinus(y))) }),
 	unary("Tanh", (*unit).tanh),
 	binary("TanhGrad", func(u *unit, dy, y value) value { return u.mul(dy, u.oneMinus(u.mul(y, y))) }),
-	unary("GELU", func(u *unit, x value) value { return u.div(x, u.geluDivisor(x)) }),
-	{name: "GELUGrad", params: "dx dy x", body: func(b *body) {
+	interleaved(unary("GELU", func(u *unit, x value) value { return u.div(x, u.geluDivisor(x)) })),
+	{name: "GELUGrad", params: "dx dy x", interleave: true, body: func(b *body) {
 		x := b.load("x")
 		gate := b.reciprocal(b.geluDivisor(x))
 		slope := b.mul(x, b.polynomial(b.mul(x, x), 3*geluCubic, geluLinear))
 		b.store("dx", b.mul(b.load("dy"), b.mulAdd(b.mul(gate, b.oneMinus(gate)), slope, gate)))
 	}},
-	{name: "ExpSum", params: "dst src scale:float32 shift:float32", fold: sum, body: func(b *body) {
+	{name: "ExpSum", params: "dst src scale:float32 shift:float32", fold: sum, interleave: true, body: func(b *body) {
 		y := b.expFrom(b.sub(b.mul(b.load("src"), b.scalar("scale")), b.scalar("shift")), -64)
 		b.store("dst", y)
 		b.accumulate(y)

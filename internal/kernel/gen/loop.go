@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"math"
 	"strings"
 
@@ -20,6 +21,15 @@ type loop struct {
 	// fold, if set, reduces the values that body gives to accumulate.
 	fold *fold
 	body func(b *body)
+
+	// interleave marks a formula so long that a CPU sees too few groups at once to hide its latency.
+	// A set with registers to spare then takes each operation on several groups in turn.
+	interleave bool
+}
+
+func interleaved(l loop) loop {
+	l.interleave = true
+	return l
 }
 
 // A fold is a way to reduce values to one number.
@@ -101,16 +111,33 @@ func (u *unit) loop(l loop) {
 		b.total = u.unary(u.VMOVAPS, u.number(l.fold.start))
 	}
 	u.XORQ(b.index, b.index)
-	u.repeat("group", u.arg("n"), group, func() {
-		l.body(b)
-		u.ADDQ(operand.U8(group), b.index)
-	})
+	n := u.arg("n")
+	if l.interleave && u.wide() {
+		b.while(n, 4, l.body)
+		b.while(n, 2, l.body)
+	}
+	b.while(n, 1, l.body)
 	if l.fold != nil {
 		b.foldTotal()
 		b.VZEROUPPER() // the store is an SSE instruction
 		b.Store(b.total[0].AsX(), b.ReturnIndex(0))
 	}
 	u.end()
+}
+
+// while runs formula on so many groups at a time, as long as n elements hold that many. It counts n down.
+func (b *body) while(n reg.Register, groups int, formula func(*body)) {
+	again, done, size := fmt.Sprint("groups", groups), fmt.Sprint("done", groups), operand.U8(groups*group)
+	b.CMPQ(n, size)
+	b.JL(operand.LabelRef(done))
+	b.Label(again)
+	b.groups = groups
+	formula(b)
+	b.ADDQ(size, b.index)
+	b.SUBQ(size, n)
+	b.CMPQ(n, size)
+	b.JGE(operand.LabelRef(again))
+	b.Label(done)
 }
 
 // element returns the address of register i's part of the group.
@@ -129,8 +156,9 @@ func (b *body) store(name string, v value) {
 }
 
 func (b *body) accumulate(v value) {
-	for i, total := range b.total {
-		b.fold.op(b.unit)(total, v[i], total)
+	for i, r := range v {
+		total := b.total[i%len(b.total)]
+		b.fold.op(b.unit)(total, r, total)
 	}
 }
 

@@ -38,6 +38,7 @@ type unit struct {
 	*build.Context
 	isa
 	constants map[uint32]operand.Mem
+	groups    int // in a value
 }
 
 func main() {
@@ -48,7 +49,7 @@ func main() {
 		writeGo("vector_other.go", "//go:build !amd64\n\n"+fallbacks(loops)),
 	}
 	for _, isa := range isas {
-		u := &unit{build.NewContext(), isa, map[uint32]operand.Mem{}}
+		u := &unit{build.NewContext(), isa, map[uint32]operand.Mem{}, 1}
 		for _, l := range loops {
 			u.loop(l)
 		}

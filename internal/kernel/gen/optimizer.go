@@ -16,8 +16,8 @@ var optimizers = []loop{
 		v := b.average("v", "Momentum", b.times("Gain", u), gradientFloor)
 		b.descend(b.add(b.times("GradRate", u), b.times("VelocityRate", v)))
 	}},
-	{name: "Adam", params: "w grad m v" + adam, body: func(b *body) { b.descend(b.adamDirection()) }},
-	{name: "AdamDirection", params: "y w grad m v" + adam, body: func(b *body) { b.store("y", b.adamDirection()) }},
+	{name: "Adam", params: "w grad m v" + adam, interleave: true, body: func(b *body) { b.descend(b.adamDirection()) }},
+	{name: "AdamDirection", params: "y w grad m v" + adam, interleave: true, body: func(b *body) { b.store("y", b.adamDirection()) }},
 	{name: "RMSProp", params: "w grad square mean buffer" + rmsProp + " meanGain:float32", body: func(b *body) {
 		u := b.gradient()
 		square := b.average("square", "Alpha", b.times("Gain", b.mul(u, u)), squareFloor)
@@ -33,7 +33,9 @@ func (b *body) times(scalar string, x value) value { return b.mul(x, b.scalar(sc
 // stream is load with a prefetch. An update's operands are rarely in a near
 // cache, and its divisions keep the CPU from reading far ahead by itself.
 func (b *body) stream(name string) value {
-	b.PREFETCHT0(b.element(name, 0, 4).Offset(1024))
+	for i := range b.groups {
+		b.PREFETCHT0(b.element(name, 0, 4).Offset(1024 + 4*group*i))
+	}
 	return b.load(name)
 }
 

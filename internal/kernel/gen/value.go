@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -11,7 +12,7 @@ import (
 // group is the number of elements that a loop takes at a time, in every set.
 const group = 16
 
-// A value is a group of 32-bit elements, in one register or two. Each method
+// A value is a group of 32-bit elements, or a few groups, in as many registers as they fill. Each method
 // here emits one operation into new registers, so that formulas read as in Go.
 type value []reg.VecVirtual
 
@@ -20,9 +21,11 @@ type mask []reg.Register
 
 const signBit = 1 << 31
 
+func (u *unit) registers() int { return u.groups * group / u.lanes }
+
 // each builds a value by calling emit for each of its registers.
 func (u *unit) each(emit func(i int, dst reg.VecVirtual)) value {
-	v := make(value, group/u.lanes)
+	v := make(value, u.registers())
 	for i := range v {
 		v[i] = u.vector()
 		emit(i, v[i])
@@ -35,7 +38,7 @@ func (u *unit) each(emit func(i int, dst reg.VecVirtual)) value {
 func (u *unit) broadcast(m operand.Mem) value {
 	r := u.vector()
 	u.VBROADCASTSS(m, r)
-	return value{r, r}[:group/u.lanes]
+	return slices.Repeat(value{r}, u.registers())
 }
 
 func (u *unit) scalar(name string) value { return u.broadcast(u.address(name)) }
