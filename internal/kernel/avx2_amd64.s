@@ -3759,87 +3759,97 @@ done1:
 	VZEROUPPER
 	RET
 
-// func tile1x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile1x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile1x1AVX2(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile1x1AVX2(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 31(R8)
-	IMUL3Q     $0x01, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 31(R9)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Y0, Y0, Y0
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   384(R11)
 	VMOVUPS      (R11), Y1
 	VBROADCASTSS (R9), Y2
 	VFMADD231PS  Y1, Y2, Y0
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   384(R11)
 	VMOVUPS      (R11), Y1
 	VBROADCASTSS 4(R9), Y2
 	VFMADD231PS  Y1, Y2, Y0
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   384(R11)
 	VMOVUPS      (R11), Y1
 	VBROADCASTSS 8(R9), Y2
 	VFMADD231PS  Y1, Y2, Y0
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   384(R11)
 	VMOVUPS      (R11), Y1
 	VBROADCASTSS 12(R9), Y2
 	VFMADD231PS  Y1, Y2, Y0
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 31(R8)
+	IMUL3Q     $0x01, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 31(R13)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   384(R11)
 	VMOVUPS      (R11), Y1
 	VBROADCASTSS (R9), Y2
 	VFMADD231PS  Y1, Y2, Y0
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Y1, Y1, Y1
 	VADDPS Y1, Y0, Y0
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Y0, Y0
 
@@ -3850,7 +3860,7 @@ bias:
 	VADDPS (R9)(SI*1), Y0, Y0
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y1, Y0
 
@@ -3858,47 +3868,51 @@ finished:
 	VMOVUPS Y0, (R8)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x01, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x01, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile1x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile1x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile1x2AVX2(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile1x2AVX2(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 63(R8)
-	IMUL3Q     $0x01, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 63(R9)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   384(R11)
@@ -3907,36 +3921,50 @@ unrolled:
 	VBROADCASTSS (R9), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   384(R11)
 	VMOVUPS      (R11), Y2
 	VMOVUPS      32(R11), Y3
 	VBROADCASTSS 4(R9), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   384(R11)
 	VMOVUPS      (R11), Y2
 	VMOVUPS      32(R11), Y3
 	VBROADCASTSS 8(R9), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   384(R11)
 	VMOVUPS      (R11), Y2
 	VMOVUPS      32(R11), Y3
 	VBROADCASTSS 12(R9), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 63(R8)
+	IMUL3Q     $0x01, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 63(R13)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   384(R11)
@@ -3945,19 +3973,17 @@ single:
 	VBROADCASTSS (R9), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Y2, Y2, Y2
 	VADDPS Y2, Y0, Y0
 	VADDPS Y2, Y1, Y1
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Y0, Y0
 	VADDPS 32(R8), Y1, Y1
@@ -3970,7 +3996,7 @@ bias:
 	VADDPS 32(R9)(SI*1), Y1, Y1
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
@@ -3980,111 +4006,128 @@ finished:
 	VMOVUPS Y1, 32(R8)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x01, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x01, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile2x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile2x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile2x1AVX2(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile2x1AVX2(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 31(R8)
-	PREFETCHT0 31(R8)(BX*1)
-	IMUL3Q     $0x02, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 31(R9)
-	PREFETCHT1 31(R9)(CX*1)
+	PREFETCHT0 31(R8)(DX*1)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   384(R11)
 	VMOVUPS      (R11), Y2
 	VBROADCASTSS (R9), Y3
 	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS (R9)(CX*1), Y3
+	VBROADCASTSS (R9)(AX*1), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   384(R11)
 	VMOVUPS      (R11), Y2
 	VBROADCASTSS 4(R9), Y3
 	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS 4(R9)(CX*1), Y3
+	VBROADCASTSS 4(R9)(AX*1), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   384(R11)
 	VMOVUPS      (R11), Y2
 	VBROADCASTSS 8(R9), Y3
 	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS 8(R9)(CX*1), Y3
+	VBROADCASTSS 8(R9)(AX*1), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   384(R11)
 	VMOVUPS      (R11), Y2
 	VBROADCASTSS 12(R9), Y3
 	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS 12(R9)(CX*1), Y3
+	VBROADCASTSS 12(R9)(AX*1), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 31(R8)
+	PREFETCHT0 31(R8)(DX*1)
+	IMUL3Q     $0x02, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 31(R13)
+	PREFETCHT1 31(R13)(AX*1)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   384(R11)
 	VMOVUPS      (R11), Y2
 	VBROADCASTSS (R9), Y3
 	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS (R9)(CX*1), Y3
+	VBROADCASTSS (R9)(AX*1), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Y2, Y2, Y2
 	VADDPS Y2, Y0, Y0
 	VADDPS Y2, Y1, Y1
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Y0, Y0
-	VADDPS (R8)(BX*1), Y1, Y1
+	VADDPS (R8)(DX*1), Y1, Y1
 
 bias:
 	MOVQ   bias+24(FP), R9
@@ -4094,61 +4137,64 @@ bias:
 	VADDPS (R9)(SI*1), Y1, Y1
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
 
 finished:
 	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, (R8)(BX*1)
+	VMOVUPS Y1, (R8)(DX*1)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x02, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x02, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile2x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile2x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile2x2AVX2(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile2x2AVX2(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(BX*1)
-	IMUL3Q     $0x02, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 63(R9)
-	PREFETCHT1 63(R9)(CX*1)
+	PREFETCHT0 63(R8)(DX*1)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
 	VXORPS     Y3, Y3, Y3
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   384(R11)
@@ -4157,48 +4203,64 @@ unrolled:
 	VBROADCASTSS (R9), Y6
 	VFMADD231PS  Y4, Y6, Y0
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (R9)(CX*1), Y6
+	VBROADCASTSS (R9)(AX*1), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   384(R11)
 	VMOVUPS      (R11), Y4
 	VMOVUPS      32(R11), Y5
 	VBROADCASTSS 4(R9), Y6
 	VFMADD231PS  Y4, Y6, Y0
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS 4(R9)(CX*1), Y6
+	VBROADCASTSS 4(R9)(AX*1), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   384(R11)
 	VMOVUPS      (R11), Y4
 	VMOVUPS      32(R11), Y5
 	VBROADCASTSS 8(R9), Y6
 	VFMADD231PS  Y4, Y6, Y0
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS 8(R9)(CX*1), Y6
+	VBROADCASTSS 8(R9)(AX*1), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   384(R11)
 	VMOVUPS      (R11), Y4
 	VMOVUPS      32(R11), Y5
 	VBROADCASTSS 12(R9), Y6
 	VFMADD231PS  Y4, Y6, Y0
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS 12(R9)(CX*1), Y6
+	VBROADCASTSS 12(R9)(AX*1), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 63(R8)
+	PREFETCHT0 63(R8)(DX*1)
+	IMUL3Q     $0x02, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 63(R13)
+	PREFETCHT1 63(R13)(AX*1)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   384(R11)
@@ -4207,29 +4269,27 @@ single:
 	VBROADCASTSS (R9), Y6
 	VFMADD231PS  Y4, Y6, Y0
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (R9)(CX*1), Y6
+	VBROADCASTSS (R9)(AX*1), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Y4, Y4, Y4
 	VADDPS Y4, Y0, Y0
 	VADDPS Y4, Y1, Y1
 	VADDPS Y4, Y2, Y2
 	VADDPS Y4, Y3, Y3
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Y0, Y0
 	VADDPS 32(R8), Y1, Y1
-	VADDPS (R8)(BX*1), Y2, Y2
-	VADDPS 32(R8)(BX*1), Y3, Y3
+	VADDPS (R8)(DX*1), Y2, Y2
+	VADDPS 32(R8)(DX*1), Y3, Y3
 
 bias:
 	MOVQ   bias+24(FP), R9
@@ -4241,7 +4301,7 @@ bias:
 	VADDPS 32(R9)(SI*1), Y3, Y3
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y4, Y0
 	VMAXPS Y1, Y4, Y1
@@ -4251,130 +4311,148 @@ relu:
 finished:
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, (R8)(BX*1)
-	VMOVUPS Y3, 32(R8)(BX*1)
+	VMOVUPS Y2, (R8)(DX*1)
+	VMOVUPS Y3, 32(R8)(DX*1)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x02, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x02, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile3x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile3x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile3x1AVX2(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile3x1AVX2(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 31(R8)
-	PREFETCHT0 31(R8)(BX*1)
-	PREFETCHT0 31(R8)(BX*2)
-	IMUL3Q     $0x03, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 31(R9)
-	PREFETCHT1 31(R9)(CX*1)
-	PREFETCHT1 31(R9)(CX*2)
+	PREFETCHT0 31(R8)(DX*1)
+	PREFETCHT0 31(R8)(DX*2)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   384(R11)
 	VMOVUPS      (R11), Y3
 	VBROADCASTSS (R9), Y4
 	VFMADD231PS  Y3, Y4, Y0
-	VBROADCASTSS (R9)(CX*1), Y4
+	VBROADCASTSS (R9)(AX*1), Y4
 	VFMADD231PS  Y3, Y4, Y1
-	VBROADCASTSS (R9)(CX*2), Y4
+	VBROADCASTSS (R9)(AX*2), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   384(R11)
 	VMOVUPS      (R11), Y3
 	VBROADCASTSS 4(R9), Y4
 	VFMADD231PS  Y3, Y4, Y0
-	VBROADCASTSS 4(R9)(CX*1), Y4
+	VBROADCASTSS 4(R9)(AX*1), Y4
 	VFMADD231PS  Y3, Y4, Y1
-	VBROADCASTSS 4(R9)(CX*2), Y4
+	VBROADCASTSS 4(R9)(AX*2), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   384(R11)
 	VMOVUPS      (R11), Y3
 	VBROADCASTSS 8(R9), Y4
 	VFMADD231PS  Y3, Y4, Y0
-	VBROADCASTSS 8(R9)(CX*1), Y4
+	VBROADCASTSS 8(R9)(AX*1), Y4
 	VFMADD231PS  Y3, Y4, Y1
-	VBROADCASTSS 8(R9)(CX*2), Y4
+	VBROADCASTSS 8(R9)(AX*2), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   384(R11)
 	VMOVUPS      (R11), Y3
 	VBROADCASTSS 12(R9), Y4
 	VFMADD231PS  Y3, Y4, Y0
-	VBROADCASTSS 12(R9)(CX*1), Y4
+	VBROADCASTSS 12(R9)(AX*1), Y4
 	VFMADD231PS  Y3, Y4, Y1
-	VBROADCASTSS 12(R9)(CX*2), Y4
+	VBROADCASTSS 12(R9)(AX*2), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 31(R8)
+	PREFETCHT0 31(R8)(DX*1)
+	PREFETCHT0 31(R8)(DX*2)
+	IMUL3Q     $0x03, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 31(R13)
+	PREFETCHT1 31(R13)(AX*1)
+	PREFETCHT1 31(R13)(AX*2)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   384(R11)
 	VMOVUPS      (R11), Y3
 	VBROADCASTSS (R9), Y4
 	VFMADD231PS  Y3, Y4, Y0
-	VBROADCASTSS (R9)(CX*1), Y4
+	VBROADCASTSS (R9)(AX*1), Y4
 	VFMADD231PS  Y3, Y4, Y1
-	VBROADCASTSS (R9)(CX*2), Y4
+	VBROADCASTSS (R9)(AX*2), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Y3, Y3, Y3
 	VADDPS Y3, Y0, Y0
 	VADDPS Y3, Y1, Y1
 	VADDPS Y3, Y2, Y2
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Y0, Y0
-	VADDPS (R8)(BX*1), Y1, Y1
-	VADDPS (R8)(BX*2), Y2, Y2
+	VADDPS (R8)(DX*1), Y1, Y1
+	VADDPS (R8)(DX*2), Y2, Y2
 
 bias:
 	MOVQ   bias+24(FP), R9
@@ -4385,7 +4463,7 @@ bias:
 	VADDPS (R9)(SI*1), Y2, Y2
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y3, Y0
 	VMAXPS Y1, Y3, Y1
@@ -4393,50 +4471,50 @@ relu:
 
 finished:
 	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, (R8)(BX*1)
-	VMOVUPS Y2, (R8)(BX*2)
+	VMOVUPS Y1, (R8)(DX*1)
+	VMOVUPS Y2, (R8)(DX*2)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x03, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x03, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile3x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile3x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile3x2AVX2(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile3x2AVX2(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*2)
-	IMUL3Q     $0x03, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 63(R9)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*2)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*2)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -4444,8 +4522,10 @@ panel:
 	VXORPS     Y4, Y4, Y4
 	VXORPS     Y5, Y5, Y5
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   384(R11)
@@ -4454,60 +4534,78 @@ unrolled:
 	VBROADCASTSS (R9), Y8
 	VFMADD231PS  Y6, Y8, Y0
 	VFMADD231PS  Y7, Y8, Y1
-	VBROADCASTSS (R9)(CX*1), Y8
+	VBROADCASTSS (R9)(AX*1), Y8
 	VFMADD231PS  Y6, Y8, Y2
 	VFMADD231PS  Y7, Y8, Y3
-	VBROADCASTSS (R9)(CX*2), Y8
+	VBROADCASTSS (R9)(AX*2), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   384(R11)
 	VMOVUPS      (R11), Y6
 	VMOVUPS      32(R11), Y7
 	VBROADCASTSS 4(R9), Y8
 	VFMADD231PS  Y6, Y8, Y0
 	VFMADD231PS  Y7, Y8, Y1
-	VBROADCASTSS 4(R9)(CX*1), Y8
+	VBROADCASTSS 4(R9)(AX*1), Y8
 	VFMADD231PS  Y6, Y8, Y2
 	VFMADD231PS  Y7, Y8, Y3
-	VBROADCASTSS 4(R9)(CX*2), Y8
+	VBROADCASTSS 4(R9)(AX*2), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   384(R11)
 	VMOVUPS      (R11), Y6
 	VMOVUPS      32(R11), Y7
 	VBROADCASTSS 8(R9), Y8
 	VFMADD231PS  Y6, Y8, Y0
 	VFMADD231PS  Y7, Y8, Y1
-	VBROADCASTSS 8(R9)(CX*1), Y8
+	VBROADCASTSS 8(R9)(AX*1), Y8
 	VFMADD231PS  Y6, Y8, Y2
 	VFMADD231PS  Y7, Y8, Y3
-	VBROADCASTSS 8(R9)(CX*2), Y8
+	VBROADCASTSS 8(R9)(AX*2), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   384(R11)
 	VMOVUPS      (R11), Y6
 	VMOVUPS      32(R11), Y7
 	VBROADCASTSS 12(R9), Y8
 	VFMADD231PS  Y6, Y8, Y0
 	VFMADD231PS  Y7, Y8, Y1
-	VBROADCASTSS 12(R9)(CX*1), Y8
+	VBROADCASTSS 12(R9)(AX*1), Y8
 	VFMADD231PS  Y6, Y8, Y2
 	VFMADD231PS  Y7, Y8, Y3
-	VBROADCASTSS 12(R9)(CX*2), Y8
+	VBROADCASTSS 12(R9)(AX*2), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 63(R8)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*2)
+	IMUL3Q     $0x03, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 63(R13)
+	PREFETCHT1 63(R13)(AX*1)
+	PREFETCHT1 63(R13)(AX*2)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   384(R11)
@@ -4516,21 +4614,19 @@ single:
 	VBROADCASTSS (R9), Y8
 	VFMADD231PS  Y6, Y8, Y0
 	VFMADD231PS  Y7, Y8, Y1
-	VBROADCASTSS (R9)(CX*1), Y8
+	VBROADCASTSS (R9)(AX*1), Y8
 	VFMADD231PS  Y6, Y8, Y2
 	VFMADD231PS  Y7, Y8, Y3
-	VBROADCASTSS (R9)(CX*2), Y8
+	VBROADCASTSS (R9)(AX*2), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Y6, Y6, Y6
 	VADDPS Y6, Y0, Y0
 	VADDPS Y6, Y1, Y1
@@ -4538,14 +4634,14 @@ summed:
 	VADDPS Y6, Y3, Y3
 	VADDPS Y6, Y4, Y4
 	VADDPS Y6, Y5, Y5
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Y0, Y0
 	VADDPS 32(R8), Y1, Y1
-	VADDPS (R8)(BX*1), Y2, Y2
-	VADDPS 32(R8)(BX*1), Y3, Y3
-	VADDPS (R8)(BX*2), Y4, Y4
-	VADDPS 32(R8)(BX*2), Y5, Y5
+	VADDPS (R8)(DX*1), Y2, Y2
+	VADDPS 32(R8)(DX*1), Y3, Y3
+	VADDPS (R8)(DX*2), Y4, Y4
+	VADDPS 32(R8)(DX*2), Y5, Y5
 
 bias:
 	MOVQ   bias+24(FP), R9
@@ -4559,7 +4655,7 @@ bias:
 	VADDPS 32(R9)(SI*1), Y5, Y5
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y6, Y0
 	VMAXPS Y1, Y6, Y1
@@ -4571,146 +4667,165 @@ relu:
 finished:
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, (R8)(BX*1)
-	VMOVUPS Y3, 32(R8)(BX*1)
-	VMOVUPS Y4, (R8)(BX*2)
-	VMOVUPS Y5, 32(R8)(BX*2)
+	VMOVUPS Y2, (R8)(DX*1)
+	VMOVUPS Y3, 32(R8)(DX*1)
+	VMOVUPS Y4, (R8)(DX*2)
+	VMOVUPS Y5, 32(R8)(DX*2)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x03, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x03, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile4x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile4x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile4x1AVX2(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile4x1AVX2(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 31(R8)
-	PREFETCHT0 31(R8)(BX*1)
-	PREFETCHT0 31(R8)(BX*2)
+	PREFETCHT0 31(R8)(DX*1)
+	PREFETCHT0 31(R8)(DX*2)
 	PREFETCHT0 31(R9)
-	IMUL3Q     $0x04, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 31(R9)
-	PREFETCHT1 31(R9)(CX*1)
-	PREFETCHT1 31(R9)(CX*2)
-	PREFETCHT1 31(R10)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
 	VXORPS     Y3, Y3, Y3
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y4
-	VBROADCASTSS (R9), Y5
-	VFMADD231PS  Y4, Y5, Y0
-	VBROADCASTSS (R9)(CX*1), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VBROADCASTSS (R9)(CX*2), Y5
-	VFMADD231PS  Y4, Y5, Y2
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y4
 	VBROADCASTSS (R10), Y5
-	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         DX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y4
-	VBROADCASTSS 4(R9), Y5
 	VFMADD231PS  Y4, Y5, Y0
-	VBROADCASTSS 4(R9)(CX*1), Y5
+	VBROADCASTSS (R10)(AX*1), Y5
 	VFMADD231PS  Y4, Y5, Y1
-	VBROADCASTSS 4(R9)(CX*2), Y5
+	VBROADCASTSS (R10)(AX*2), Y5
 	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS (R11), Y5
+	VFMADD231PS  Y4, Y5, Y3
+	ADDQ         CX, R12
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y4
 	VBROADCASTSS 4(R10), Y5
-	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         DX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y4
-	VBROADCASTSS 8(R9), Y5
 	VFMADD231PS  Y4, Y5, Y0
-	VBROADCASTSS 8(R9)(CX*1), Y5
+	VBROADCASTSS 4(R10)(AX*1), Y5
 	VFMADD231PS  Y4, Y5, Y1
-	VBROADCASTSS 8(R9)(CX*2), Y5
+	VBROADCASTSS 4(R10)(AX*2), Y5
 	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS 4(R11), Y5
+	VFMADD231PS  Y4, Y5, Y3
+	ADDQ         CX, R12
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y4
 	VBROADCASTSS 8(R10), Y5
-	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         DX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y4
-	VBROADCASTSS 12(R9), Y5
 	VFMADD231PS  Y4, Y5, Y0
-	VBROADCASTSS 12(R9)(CX*1), Y5
+	VBROADCASTSS 8(R10)(AX*1), Y5
 	VFMADD231PS  Y4, Y5, Y1
-	VBROADCASTSS 12(R9)(CX*2), Y5
+	VBROADCASTSS 8(R10)(AX*2), Y5
 	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS 12(R10), Y5
+	VBROADCASTSS 8(R11), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
+	ADDQ         CX, R12
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y4
+	VBROADCASTSS 12(R10), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS 12(R10)(AX*1), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS 12(R10)(AX*2), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS 12(R11), Y5
+	VFMADD231PS  Y4, Y5, Y3
+	ADDQ         CX, R12
 	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 31(R8)
+	PREFETCHT0 31(R8)(DX*1)
+	PREFETCHT0 31(R8)(DX*2)
+	PREFETCHT0 31(R9)
+	IMUL3Q     $0x04, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 31(R14)
+	PREFETCHT1 31(R14)(AX*1)
+	PREFETCHT1 31(R14)(AX*2)
+	PREFETCHT1 31(R15)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R13, R13
+	JE    summed
 
 single:
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y4
-	VBROADCASTSS (R9), Y5
-	VFMADD231PS  Y4, Y5, Y0
-	VBROADCASTSS (R9)(CX*1), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VBROADCASTSS (R9)(CX*2), Y5
-	VFMADD231PS  Y4, Y5, Y2
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y4
 	VBROADCASTSS (R10), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS (R10)(AX*1), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS (R10)(AX*2), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS (R11), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Y4, Y4, Y4
 	VADDPS Y4, Y0, Y0
 	VADDPS Y4, Y1, Y1
 	VADDPS Y4, Y2, Y2
 	VADDPS Y4, Y3, Y3
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Y0, Y0
-	VADDPS (R8)(BX*1), Y1, Y1
-	VADDPS (R8)(BX*2), Y2, Y2
+	VADDPS (R8)(DX*1), Y1, Y1
+	VADDPS (R8)(DX*2), Y2, Y2
 	VADDPS (R9), Y3, Y3
 
 bias:
@@ -4723,7 +4838,7 @@ bias:
 	VADDPS (R10)(SI*1), Y3, Y3
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y4, Y0
 	VMAXPS Y1, Y4, Y1
@@ -4732,53 +4847,52 @@ relu:
 
 finished:
 	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, (R8)(BX*1)
-	VMOVUPS Y2, (R8)(BX*2)
+	VMOVUPS Y1, (R8)(DX*1)
+	VMOVUPS Y2, (R8)(DX*2)
 	VMOVUPS Y3, (R9)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x04, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x04, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile4x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile4x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile4x2AVX2(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile4x2AVX2(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*2)
 	PREFETCHT0 63(R9)
-	IMUL3Q     $0x04, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 63(R9)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 63(R10)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -4787,109 +4901,129 @@ panel:
 	VXORPS     Y5, Y5, Y5
 	VXORPS     Y6, Y6, Y6
 	VXORPS     Y7, Y7, Y7
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y8
-	VMOVUPS      32(R11), Y9
-	VBROADCASTSS (R9), Y10
-	VFMADD231PS  Y8, Y10, Y0
-	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS (R9)(CX*1), Y10
-	VFMADD231PS  Y8, Y10, Y2
-	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS (R9)(CX*2), Y10
-	VFMADD231PS  Y8, Y10, Y4
-	VFMADD231PS  Y9, Y10, Y5
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y8
+	VMOVUPS      32(R12), Y9
 	VBROADCASTSS (R10), Y10
-	VFMADD231PS  Y8, Y10, Y6
-	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         DX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y8
-	VMOVUPS      32(R11), Y9
-	VBROADCASTSS 4(R9), Y10
 	VFMADD231PS  Y8, Y10, Y0
 	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS 4(R9)(CX*1), Y10
+	VBROADCASTSS (R10)(AX*1), Y10
 	VFMADD231PS  Y8, Y10, Y2
 	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS 4(R9)(CX*2), Y10
+	VBROADCASTSS (R10)(AX*2), Y10
 	VFMADD231PS  Y8, Y10, Y4
 	VFMADD231PS  Y9, Y10, Y5
+	VBROADCASTSS (R11), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	ADDQ         CX, R12
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y8
+	VMOVUPS      32(R12), Y9
 	VBROADCASTSS 4(R10), Y10
-	VFMADD231PS  Y8, Y10, Y6
-	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         DX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y8
-	VMOVUPS      32(R11), Y9
-	VBROADCASTSS 8(R9), Y10
 	VFMADD231PS  Y8, Y10, Y0
 	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS 8(R9)(CX*1), Y10
+	VBROADCASTSS 4(R10)(AX*1), Y10
 	VFMADD231PS  Y8, Y10, Y2
 	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS 8(R9)(CX*2), Y10
+	VBROADCASTSS 4(R10)(AX*2), Y10
 	VFMADD231PS  Y8, Y10, Y4
 	VFMADD231PS  Y9, Y10, Y5
+	VBROADCASTSS 4(R11), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	ADDQ         CX, R12
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y8
+	VMOVUPS      32(R12), Y9
 	VBROADCASTSS 8(R10), Y10
-	VFMADD231PS  Y8, Y10, Y6
-	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         DX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y8
-	VMOVUPS      32(R11), Y9
-	VBROADCASTSS 12(R9), Y10
 	VFMADD231PS  Y8, Y10, Y0
 	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS 12(R9)(CX*1), Y10
+	VBROADCASTSS 8(R10)(AX*1), Y10
 	VFMADD231PS  Y8, Y10, Y2
 	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS 12(R9)(CX*2), Y10
+	VBROADCASTSS 8(R10)(AX*2), Y10
 	VFMADD231PS  Y8, Y10, Y4
 	VFMADD231PS  Y9, Y10, Y5
-	VBROADCASTSS 12(R10), Y10
+	VBROADCASTSS 8(R11), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
+	ADDQ         CX, R12
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y8
+	VMOVUPS      32(R12), Y9
+	VBROADCASTSS 12(R10), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VBROADCASTSS 12(R10)(AX*1), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VBROADCASTSS 12(R10)(AX*2), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VBROADCASTSS 12(R11), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	ADDQ         CX, R12
 	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 63(R8)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*2)
+	PREFETCHT0 63(R9)
+	IMUL3Q     $0x04, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 63(R14)
+	PREFETCHT1 63(R14)(AX*1)
+	PREFETCHT1 63(R14)(AX*2)
+	PREFETCHT1 63(R15)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R13, R13
+	JE    summed
 
 single:
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y8
-	VMOVUPS      32(R11), Y9
-	VBROADCASTSS (R9), Y10
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y8
+	VMOVUPS      32(R12), Y9
+	VBROADCASTSS (R10), Y10
 	VFMADD231PS  Y8, Y10, Y0
 	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS (R9)(CX*1), Y10
+	VBROADCASTSS (R10)(AX*1), Y10
 	VFMADD231PS  Y8, Y10, Y2
 	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS (R9)(CX*2), Y10
+	VBROADCASTSS (R10)(AX*2), Y10
 	VFMADD231PS  Y8, Y10, Y4
 	VFMADD231PS  Y9, Y10, Y5
-	VBROADCASTSS (R10), Y10
+	VBROADCASTSS (R11), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Y8, Y8, Y8
 	VADDPS Y8, Y0, Y0
 	VADDPS Y8, Y1, Y1
@@ -4899,14 +5033,14 @@ summed:
 	VADDPS Y8, Y5, Y5
 	VADDPS Y8, Y6, Y6
 	VADDPS Y8, Y7, Y7
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Y0, Y0
 	VADDPS 32(R8), Y1, Y1
-	VADDPS (R8)(BX*1), Y2, Y2
-	VADDPS 32(R8)(BX*1), Y3, Y3
-	VADDPS (R8)(BX*2), Y4, Y4
-	VADDPS 32(R8)(BX*2), Y5, Y5
+	VADDPS (R8)(DX*1), Y2, Y2
+	VADDPS 32(R8)(DX*1), Y3, Y3
+	VADDPS (R8)(DX*2), Y4, Y4
+	VADDPS 32(R8)(DX*2), Y5, Y5
 	VADDPS (R9), Y6, Y6
 	VADDPS 32(R9), Y7, Y7
 
@@ -4924,7 +5058,7 @@ bias:
 	VADDPS 32(R10)(SI*1), Y7, Y7
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y8, Y0
 	VMAXPS Y1, Y8, Y1
@@ -4938,164 +5072,184 @@ relu:
 finished:
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, (R8)(BX*1)
-	VMOVUPS Y3, 32(R8)(BX*1)
-	VMOVUPS Y4, (R8)(BX*2)
-	VMOVUPS Y5, 32(R8)(BX*2)
+	VMOVUPS Y2, (R8)(DX*1)
+	VMOVUPS Y3, 32(R8)(DX*1)
+	VMOVUPS Y4, (R8)(DX*2)
+	VMOVUPS Y5, 32(R8)(DX*2)
 	VMOVUPS Y6, (R9)
 	VMOVUPS Y7, 32(R9)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x04, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x04, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile5x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile5x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile5x1AVX2(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile5x1AVX2(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 31(R8)
-	PREFETCHT0 31(R8)(BX*1)
-	PREFETCHT0 31(R8)(BX*2)
+	PREFETCHT0 31(R8)(DX*1)
+	PREFETCHT0 31(R8)(DX*2)
 	PREFETCHT0 31(R9)
-	PREFETCHT0 31(R9)(BX*1)
-	IMUL3Q     $0x05, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 31(R9)
-	PREFETCHT1 31(R9)(CX*1)
-	PREFETCHT1 31(R9)(CX*2)
-	PREFETCHT1 31(R10)
-	PREFETCHT1 31(R10)(CX*1)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	PREFETCHT0 31(R9)(DX*1)
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
 	VXORPS     Y3, Y3, Y3
 	VXORPS     Y4, Y4, Y4
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y5
-	VBROADCASTSS (R9), Y6
-	VFMADD231PS  Y5, Y6, Y0
-	VBROADCASTSS (R9)(CX*1), Y6
-	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (R9)(CX*2), Y6
-	VFMADD231PS  Y5, Y6, Y2
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y5
 	VBROADCASTSS (R10), Y6
-	VFMADD231PS  Y5, Y6, Y3
-	VBROADCASTSS (R10)(CX*1), Y6
-	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         DX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y5
-	VBROADCASTSS 4(R9), Y6
 	VFMADD231PS  Y5, Y6, Y0
-	VBROADCASTSS 4(R9)(CX*1), Y6
+	VBROADCASTSS (R10)(AX*1), Y6
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS 4(R9)(CX*2), Y6
+	VBROADCASTSS (R10)(AX*2), Y6
 	VFMADD231PS  Y5, Y6, Y2
+	VBROADCASTSS (R11), Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VBROADCASTSS (R11)(AX*1), Y6
+	VFMADD231PS  Y5, Y6, Y4
+	ADDQ         CX, R12
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y5
 	VBROADCASTSS 4(R10), Y6
-	VFMADD231PS  Y5, Y6, Y3
-	VBROADCASTSS 4(R10)(CX*1), Y6
-	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         DX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y5
-	VBROADCASTSS 8(R9), Y6
 	VFMADD231PS  Y5, Y6, Y0
-	VBROADCASTSS 8(R9)(CX*1), Y6
+	VBROADCASTSS 4(R10)(AX*1), Y6
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS 8(R9)(CX*2), Y6
+	VBROADCASTSS 4(R10)(AX*2), Y6
 	VFMADD231PS  Y5, Y6, Y2
+	VBROADCASTSS 4(R11), Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VBROADCASTSS 4(R11)(AX*1), Y6
+	VFMADD231PS  Y5, Y6, Y4
+	ADDQ         CX, R12
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y5
 	VBROADCASTSS 8(R10), Y6
-	VFMADD231PS  Y5, Y6, Y3
-	VBROADCASTSS 8(R10)(CX*1), Y6
-	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         DX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y5
-	VBROADCASTSS 12(R9), Y6
 	VFMADD231PS  Y5, Y6, Y0
-	VBROADCASTSS 12(R9)(CX*1), Y6
+	VBROADCASTSS 8(R10)(AX*1), Y6
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS 12(R9)(CX*2), Y6
+	VBROADCASTSS 8(R10)(AX*2), Y6
 	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS 12(R10), Y6
+	VBROADCASTSS 8(R11), Y6
 	VFMADD231PS  Y5, Y6, Y3
-	VBROADCASTSS 12(R10)(CX*1), Y6
+	VBROADCASTSS 8(R11)(AX*1), Y6
 	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
+	ADDQ         CX, R12
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y5
+	VBROADCASTSS 12(R10), Y6
+	VFMADD231PS  Y5, Y6, Y0
+	VBROADCASTSS 12(R10)(AX*1), Y6
+	VFMADD231PS  Y5, Y6, Y1
+	VBROADCASTSS 12(R10)(AX*2), Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VBROADCASTSS 12(R11), Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VBROADCASTSS 12(R11)(AX*1), Y6
+	VFMADD231PS  Y5, Y6, Y4
+	ADDQ         CX, R12
 	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 31(R8)
+	PREFETCHT0 31(R8)(DX*1)
+	PREFETCHT0 31(R8)(DX*2)
+	PREFETCHT0 31(R9)
+	PREFETCHT0 31(R9)(DX*1)
+	IMUL3Q     $0x05, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 31(R14)
+	PREFETCHT1 31(R14)(AX*1)
+	PREFETCHT1 31(R14)(AX*2)
+	PREFETCHT1 31(R15)
+	PREFETCHT1 31(R15)(AX*1)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R13, R13
+	JE    summed
 
 single:
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y5
-	VBROADCASTSS (R9), Y6
-	VFMADD231PS  Y5, Y6, Y0
-	VBROADCASTSS (R9)(CX*1), Y6
-	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (R9)(CX*2), Y6
-	VFMADD231PS  Y5, Y6, Y2
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y5
 	VBROADCASTSS (R10), Y6
+	VFMADD231PS  Y5, Y6, Y0
+	VBROADCASTSS (R10)(AX*1), Y6
+	VFMADD231PS  Y5, Y6, Y1
+	VBROADCASTSS (R10)(AX*2), Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VBROADCASTSS (R11), Y6
 	VFMADD231PS  Y5, Y6, Y3
-	VBROADCASTSS (R10)(CX*1), Y6
+	VBROADCASTSS (R11)(AX*1), Y6
 	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Y5, Y5, Y5
 	VADDPS Y5, Y0, Y0
 	VADDPS Y5, Y1, Y1
 	VADDPS Y5, Y2, Y2
 	VADDPS Y5, Y3, Y3
 	VADDPS Y5, Y4, Y4
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Y0, Y0
-	VADDPS (R8)(BX*1), Y1, Y1
-	VADDPS (R8)(BX*2), Y2, Y2
+	VADDPS (R8)(DX*1), Y1, Y1
+	VADDPS (R8)(DX*2), Y2, Y2
 	VADDPS (R9), Y3, Y3
-	VADDPS (R9)(BX*1), Y4, Y4
+	VADDPS (R9)(DX*1), Y4, Y4
 
 bias:
 	MOVQ   bias+24(FP), R10
@@ -5108,7 +5262,7 @@ bias:
 	VADDPS (R10)(SI*1), Y4, Y4
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y5, Y0
 	VMAXPS Y1, Y5, Y1
@@ -5118,56 +5272,54 @@ relu:
 
 finished:
 	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, (R8)(BX*1)
-	VMOVUPS Y2, (R8)(BX*2)
+	VMOVUPS Y1, (R8)(DX*1)
+	VMOVUPS Y2, (R8)(DX*2)
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, (R9)(BX*1)
+	VMOVUPS Y4, (R9)(DX*1)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x05, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x05, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile5x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile5x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile5x2AVX2(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile5x2AVX2(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*2)
 	PREFETCHT0 63(R9)
-	PREFETCHT0 63(R9)(BX*1)
-	IMUL3Q     $0x05, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 63(R9)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 63(R10)
-	PREFETCHT1 63(R10)(CX*1)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	PREFETCHT0 63(R9)(DX*1)
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -5178,124 +5330,146 @@ panel:
 	VXORPS     Y7, Y7, Y7
 	VXORPS     Y8, Y8, Y8
 	VXORPS     Y9, Y9, Y9
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y10
-	VMOVUPS      32(R11), Y11
-	VBROADCASTSS (R9), Y12
-	VFMADD231PS  Y10, Y12, Y0
-	VFMADD231PS  Y11, Y12, Y1
-	VBROADCASTSS (R9)(CX*1), Y12
-	VFMADD231PS  Y10, Y12, Y2
-	VFMADD231PS  Y11, Y12, Y3
-	VBROADCASTSS (R9)(CX*2), Y12
-	VFMADD231PS  Y10, Y12, Y4
-	VFMADD231PS  Y11, Y12, Y5
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y10
+	VMOVUPS      32(R12), Y11
 	VBROADCASTSS (R10), Y12
-	VFMADD231PS  Y10, Y12, Y6
-	VFMADD231PS  Y11, Y12, Y7
-	VBROADCASTSS (R10)(CX*1), Y12
-	VFMADD231PS  Y10, Y12, Y8
-	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         DX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y10
-	VMOVUPS      32(R11), Y11
-	VBROADCASTSS 4(R9), Y12
 	VFMADD231PS  Y10, Y12, Y0
 	VFMADD231PS  Y11, Y12, Y1
-	VBROADCASTSS 4(R9)(CX*1), Y12
+	VBROADCASTSS (R10)(AX*1), Y12
 	VFMADD231PS  Y10, Y12, Y2
 	VFMADD231PS  Y11, Y12, Y3
-	VBROADCASTSS 4(R9)(CX*2), Y12
+	VBROADCASTSS (R10)(AX*2), Y12
 	VFMADD231PS  Y10, Y12, Y4
 	VFMADD231PS  Y11, Y12, Y5
+	VBROADCASTSS (R11), Y12
+	VFMADD231PS  Y10, Y12, Y6
+	VFMADD231PS  Y11, Y12, Y7
+	VBROADCASTSS (R11)(AX*1), Y12
+	VFMADD231PS  Y10, Y12, Y8
+	VFMADD231PS  Y11, Y12, Y9
+	ADDQ         CX, R12
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y10
+	VMOVUPS      32(R12), Y11
 	VBROADCASTSS 4(R10), Y12
-	VFMADD231PS  Y10, Y12, Y6
-	VFMADD231PS  Y11, Y12, Y7
-	VBROADCASTSS 4(R10)(CX*1), Y12
-	VFMADD231PS  Y10, Y12, Y8
-	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         DX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y10
-	VMOVUPS      32(R11), Y11
-	VBROADCASTSS 8(R9), Y12
 	VFMADD231PS  Y10, Y12, Y0
 	VFMADD231PS  Y11, Y12, Y1
-	VBROADCASTSS 8(R9)(CX*1), Y12
+	VBROADCASTSS 4(R10)(AX*1), Y12
 	VFMADD231PS  Y10, Y12, Y2
 	VFMADD231PS  Y11, Y12, Y3
-	VBROADCASTSS 8(R9)(CX*2), Y12
+	VBROADCASTSS 4(R10)(AX*2), Y12
 	VFMADD231PS  Y10, Y12, Y4
 	VFMADD231PS  Y11, Y12, Y5
+	VBROADCASTSS 4(R11), Y12
+	VFMADD231PS  Y10, Y12, Y6
+	VFMADD231PS  Y11, Y12, Y7
+	VBROADCASTSS 4(R11)(AX*1), Y12
+	VFMADD231PS  Y10, Y12, Y8
+	VFMADD231PS  Y11, Y12, Y9
+	ADDQ         CX, R12
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y10
+	VMOVUPS      32(R12), Y11
 	VBROADCASTSS 8(R10), Y12
-	VFMADD231PS  Y10, Y12, Y6
-	VFMADD231PS  Y11, Y12, Y7
-	VBROADCASTSS 8(R10)(CX*1), Y12
-	VFMADD231PS  Y10, Y12, Y8
-	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         DX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y10
-	VMOVUPS      32(R11), Y11
-	VBROADCASTSS 12(R9), Y12
 	VFMADD231PS  Y10, Y12, Y0
 	VFMADD231PS  Y11, Y12, Y1
-	VBROADCASTSS 12(R9)(CX*1), Y12
+	VBROADCASTSS 8(R10)(AX*1), Y12
 	VFMADD231PS  Y10, Y12, Y2
 	VFMADD231PS  Y11, Y12, Y3
-	VBROADCASTSS 12(R9)(CX*2), Y12
+	VBROADCASTSS 8(R10)(AX*2), Y12
 	VFMADD231PS  Y10, Y12, Y4
 	VFMADD231PS  Y11, Y12, Y5
-	VBROADCASTSS 12(R10), Y12
+	VBROADCASTSS 8(R11), Y12
 	VFMADD231PS  Y10, Y12, Y6
 	VFMADD231PS  Y11, Y12, Y7
-	VBROADCASTSS 12(R10)(CX*1), Y12
+	VBROADCASTSS 8(R11)(AX*1), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
+	ADDQ         CX, R12
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y10
+	VMOVUPS      32(R12), Y11
+	VBROADCASTSS 12(R10), Y12
+	VFMADD231PS  Y10, Y12, Y0
+	VFMADD231PS  Y11, Y12, Y1
+	VBROADCASTSS 12(R10)(AX*1), Y12
+	VFMADD231PS  Y10, Y12, Y2
+	VFMADD231PS  Y11, Y12, Y3
+	VBROADCASTSS 12(R10)(AX*2), Y12
+	VFMADD231PS  Y10, Y12, Y4
+	VFMADD231PS  Y11, Y12, Y5
+	VBROADCASTSS 12(R11), Y12
+	VFMADD231PS  Y10, Y12, Y6
+	VFMADD231PS  Y11, Y12, Y7
+	VBROADCASTSS 12(R11)(AX*1), Y12
+	VFMADD231PS  Y10, Y12, Y8
+	VFMADD231PS  Y11, Y12, Y9
+	ADDQ         CX, R12
 	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 63(R8)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*2)
+	PREFETCHT0 63(R9)
+	PREFETCHT0 63(R9)(DX*1)
+	IMUL3Q     $0x05, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 63(R14)
+	PREFETCHT1 63(R14)(AX*1)
+	PREFETCHT1 63(R14)(AX*2)
+	PREFETCHT1 63(R15)
+	PREFETCHT1 63(R15)(AX*1)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R13, R13
+	JE    summed
 
 single:
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y10
-	VMOVUPS      32(R11), Y11
-	VBROADCASTSS (R9), Y12
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y10
+	VMOVUPS      32(R12), Y11
+	VBROADCASTSS (R10), Y12
 	VFMADD231PS  Y10, Y12, Y0
 	VFMADD231PS  Y11, Y12, Y1
-	VBROADCASTSS (R9)(CX*1), Y12
+	VBROADCASTSS (R10)(AX*1), Y12
 	VFMADD231PS  Y10, Y12, Y2
 	VFMADD231PS  Y11, Y12, Y3
-	VBROADCASTSS (R9)(CX*2), Y12
+	VBROADCASTSS (R10)(AX*2), Y12
 	VFMADD231PS  Y10, Y12, Y4
 	VFMADD231PS  Y11, Y12, Y5
-	VBROADCASTSS (R10), Y12
+	VBROADCASTSS (R11), Y12
 	VFMADD231PS  Y10, Y12, Y6
 	VFMADD231PS  Y11, Y12, Y7
-	VBROADCASTSS (R10)(CX*1), Y12
+	VBROADCASTSS (R11)(AX*1), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Y10, Y10, Y10
 	VADDPS Y10, Y0, Y0
 	VADDPS Y10, Y1, Y1
@@ -5307,18 +5481,18 @@ summed:
 	VADDPS Y10, Y7, Y7
 	VADDPS Y10, Y8, Y8
 	VADDPS Y10, Y9, Y9
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Y0, Y0
 	VADDPS 32(R8), Y1, Y1
-	VADDPS (R8)(BX*1), Y2, Y2
-	VADDPS 32(R8)(BX*1), Y3, Y3
-	VADDPS (R8)(BX*2), Y4, Y4
-	VADDPS 32(R8)(BX*2), Y5, Y5
+	VADDPS (R8)(DX*1), Y2, Y2
+	VADDPS 32(R8)(DX*1), Y3, Y3
+	VADDPS (R8)(DX*2), Y4, Y4
+	VADDPS 32(R8)(DX*2), Y5, Y5
 	VADDPS (R9), Y6, Y6
 	VADDPS 32(R9), Y7, Y7
-	VADDPS (R9)(BX*1), Y8, Y8
-	VADDPS 32(R9)(BX*1), Y9, Y9
+	VADDPS (R9)(DX*1), Y8, Y8
+	VADDPS 32(R9)(DX*1), Y9, Y9
 
 bias:
 	MOVQ   bias+24(FP), R10
@@ -5336,7 +5510,7 @@ bias:
 	VADDPS 32(R10)(SI*1), Y9, Y9
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y10, Y0
 	VMAXPS Y1, Y10, Y1
@@ -5352,166 +5526,187 @@ relu:
 finished:
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, (R8)(BX*1)
-	VMOVUPS Y3, 32(R8)(BX*1)
-	VMOVUPS Y4, (R8)(BX*2)
-	VMOVUPS Y5, 32(R8)(BX*2)
+	VMOVUPS Y2, (R8)(DX*1)
+	VMOVUPS Y3, 32(R8)(DX*1)
+	VMOVUPS Y4, (R8)(DX*2)
+	VMOVUPS Y5, 32(R8)(DX*2)
 	VMOVUPS Y6, (R9)
 	VMOVUPS Y7, 32(R9)
-	VMOVUPS Y8, (R9)(BX*1)
-	VMOVUPS Y9, 32(R9)(BX*1)
+	VMOVUPS Y8, (R9)(DX*1)
+	VMOVUPS Y9, 32(R9)(DX*1)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x05, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x05, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile6x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile6x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile6x1AVX2(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile6x1AVX2(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 31(R8)
-	PREFETCHT0 31(R8)(BX*1)
-	PREFETCHT0 31(R8)(BX*2)
+	PREFETCHT0 31(R8)(DX*1)
+	PREFETCHT0 31(R8)(DX*2)
 	PREFETCHT0 31(R9)
-	PREFETCHT0 31(R9)(BX*1)
-	PREFETCHT0 31(R9)(BX*2)
-	IMUL3Q     $0x06, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 31(R9)
-	PREFETCHT1 31(R9)(CX*1)
-	PREFETCHT1 31(R9)(CX*2)
-	PREFETCHT1 31(R10)
-	PREFETCHT1 31(R10)(CX*1)
-	PREFETCHT1 31(R10)(CX*2)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	PREFETCHT0 31(R9)(DX*1)
+	PREFETCHT0 31(R9)(DX*2)
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
 	VXORPS     Y3, Y3, Y3
 	VXORPS     Y4, Y4, Y4
 	VXORPS     Y5, Y5, Y5
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y6
-	VBROADCASTSS (R9), Y7
-	VFMADD231PS  Y6, Y7, Y0
-	VBROADCASTSS (R9)(CX*1), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VBROADCASTSS (R9)(CX*2), Y7
-	VFMADD231PS  Y6, Y7, Y2
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y6
 	VBROADCASTSS (R10), Y7
-	VFMADD231PS  Y6, Y7, Y3
-	VBROADCASTSS (R10)(CX*1), Y7
-	VFMADD231PS  Y6, Y7, Y4
-	VBROADCASTSS (R10)(CX*2), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         DX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y6
-	VBROADCASTSS 4(R9), Y7
 	VFMADD231PS  Y6, Y7, Y0
-	VBROADCASTSS 4(R9)(CX*1), Y7
+	VBROADCASTSS (R10)(AX*1), Y7
 	VFMADD231PS  Y6, Y7, Y1
-	VBROADCASTSS 4(R9)(CX*2), Y7
+	VBROADCASTSS (R10)(AX*2), Y7
 	VFMADD231PS  Y6, Y7, Y2
+	VBROADCASTSS (R11), Y7
+	VFMADD231PS  Y6, Y7, Y3
+	VBROADCASTSS (R11)(AX*1), Y7
+	VFMADD231PS  Y6, Y7, Y4
+	VBROADCASTSS (R11)(AX*2), Y7
+	VFMADD231PS  Y6, Y7, Y5
+	ADDQ         CX, R12
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y6
 	VBROADCASTSS 4(R10), Y7
-	VFMADD231PS  Y6, Y7, Y3
-	VBROADCASTSS 4(R10)(CX*1), Y7
-	VFMADD231PS  Y6, Y7, Y4
-	VBROADCASTSS 4(R10)(CX*2), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         DX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y6
-	VBROADCASTSS 8(R9), Y7
 	VFMADD231PS  Y6, Y7, Y0
-	VBROADCASTSS 8(R9)(CX*1), Y7
+	VBROADCASTSS 4(R10)(AX*1), Y7
 	VFMADD231PS  Y6, Y7, Y1
-	VBROADCASTSS 8(R9)(CX*2), Y7
+	VBROADCASTSS 4(R10)(AX*2), Y7
 	VFMADD231PS  Y6, Y7, Y2
+	VBROADCASTSS 4(R11), Y7
+	VFMADD231PS  Y6, Y7, Y3
+	VBROADCASTSS 4(R11)(AX*1), Y7
+	VFMADD231PS  Y6, Y7, Y4
+	VBROADCASTSS 4(R11)(AX*2), Y7
+	VFMADD231PS  Y6, Y7, Y5
+	ADDQ         CX, R12
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y6
 	VBROADCASTSS 8(R10), Y7
-	VFMADD231PS  Y6, Y7, Y3
-	VBROADCASTSS 8(R10)(CX*1), Y7
-	VFMADD231PS  Y6, Y7, Y4
-	VBROADCASTSS 8(R10)(CX*2), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         DX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y6
-	VBROADCASTSS 12(R9), Y7
 	VFMADD231PS  Y6, Y7, Y0
-	VBROADCASTSS 12(R9)(CX*1), Y7
+	VBROADCASTSS 8(R10)(AX*1), Y7
 	VFMADD231PS  Y6, Y7, Y1
-	VBROADCASTSS 12(R9)(CX*2), Y7
+	VBROADCASTSS 8(R10)(AX*2), Y7
 	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS 12(R10), Y7
+	VBROADCASTSS 8(R11), Y7
 	VFMADD231PS  Y6, Y7, Y3
-	VBROADCASTSS 12(R10)(CX*1), Y7
+	VBROADCASTSS 8(R11)(AX*1), Y7
 	VFMADD231PS  Y6, Y7, Y4
-	VBROADCASTSS 12(R10)(CX*2), Y7
+	VBROADCASTSS 8(R11)(AX*2), Y7
 	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
+	ADDQ         CX, R12
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y6
+	VBROADCASTSS 12(R10), Y7
+	VFMADD231PS  Y6, Y7, Y0
+	VBROADCASTSS 12(R10)(AX*1), Y7
+	VFMADD231PS  Y6, Y7, Y1
+	VBROADCASTSS 12(R10)(AX*2), Y7
+	VFMADD231PS  Y6, Y7, Y2
+	VBROADCASTSS 12(R11), Y7
+	VFMADD231PS  Y6, Y7, Y3
+	VBROADCASTSS 12(R11)(AX*1), Y7
+	VFMADD231PS  Y6, Y7, Y4
+	VBROADCASTSS 12(R11)(AX*2), Y7
+	VFMADD231PS  Y6, Y7, Y5
+	ADDQ         CX, R12
 	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 31(R8)
+	PREFETCHT0 31(R8)(DX*1)
+	PREFETCHT0 31(R8)(DX*2)
+	PREFETCHT0 31(R9)
+	PREFETCHT0 31(R9)(DX*1)
+	PREFETCHT0 31(R9)(DX*2)
+	IMUL3Q     $0x06, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 31(R14)
+	PREFETCHT1 31(R14)(AX*1)
+	PREFETCHT1 31(R14)(AX*2)
+	PREFETCHT1 31(R15)
+	PREFETCHT1 31(R15)(AX*1)
+	PREFETCHT1 31(R15)(AX*2)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R13, R13
+	JE    summed
 
 single:
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y6
-	VBROADCASTSS (R9), Y7
-	VFMADD231PS  Y6, Y7, Y0
-	VBROADCASTSS (R9)(CX*1), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VBROADCASTSS (R9)(CX*2), Y7
-	VFMADD231PS  Y6, Y7, Y2
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y6
 	VBROADCASTSS (R10), Y7
+	VFMADD231PS  Y6, Y7, Y0
+	VBROADCASTSS (R10)(AX*1), Y7
+	VFMADD231PS  Y6, Y7, Y1
+	VBROADCASTSS (R10)(AX*2), Y7
+	VFMADD231PS  Y6, Y7, Y2
+	VBROADCASTSS (R11), Y7
 	VFMADD231PS  Y6, Y7, Y3
-	VBROADCASTSS (R10)(CX*1), Y7
+	VBROADCASTSS (R11)(AX*1), Y7
 	VFMADD231PS  Y6, Y7, Y4
-	VBROADCASTSS (R10)(CX*2), Y7
+	VBROADCASTSS (R11)(AX*2), Y7
 	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Y6, Y6, Y6
 	VADDPS Y6, Y0, Y0
 	VADDPS Y6, Y1, Y1
@@ -5519,14 +5714,14 @@ summed:
 	VADDPS Y6, Y3, Y3
 	VADDPS Y6, Y4, Y4
 	VADDPS Y6, Y5, Y5
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Y0, Y0
-	VADDPS (R8)(BX*1), Y1, Y1
-	VADDPS (R8)(BX*2), Y2, Y2
+	VADDPS (R8)(DX*1), Y1, Y1
+	VADDPS (R8)(DX*2), Y2, Y2
 	VADDPS (R9), Y3, Y3
-	VADDPS (R9)(BX*1), Y4, Y4
-	VADDPS (R9)(BX*2), Y5, Y5
+	VADDPS (R9)(DX*1), Y4, Y4
+	VADDPS (R9)(DX*2), Y5, Y5
 
 bias:
 	MOVQ   bias+24(FP), R10
@@ -5540,7 +5735,7 @@ bias:
 	VADDPS (R10)(SI*1), Y5, Y5
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y6, Y0
 	VMAXPS Y1, Y6, Y1
@@ -5551,59 +5746,56 @@ relu:
 
 finished:
 	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, (R8)(BX*1)
-	VMOVUPS Y2, (R8)(BX*2)
+	VMOVUPS Y1, (R8)(DX*1)
+	VMOVUPS Y2, (R8)(DX*2)
 	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, (R9)(BX*1)
-	VMOVUPS Y5, (R9)(BX*2)
+	VMOVUPS Y4, (R9)(DX*1)
+	VMOVUPS Y5, (R9)(DX*2)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000020, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x06, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x06, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile6x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile6x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile6x2AVX2(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile6x2AVX2(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*2)
 	PREFETCHT0 63(R9)
-	PREFETCHT0 63(R9)(BX*1)
-	PREFETCHT0 63(R9)(BX*2)
-	IMUL3Q     $0x06, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 63(R9)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 63(R10)
-	PREFETCHT1 63(R10)(CX*1)
-	PREFETCHT1 63(R10)(CX*2)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	PREFETCHT0 63(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*2)
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -5616,139 +5808,163 @@ panel:
 	VXORPS     Y9, Y9, Y9
 	VXORPS     Y10, Y10, Y10
 	VXORPS     Y11, Y11, Y11
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y12
-	VMOVUPS      32(R11), Y13
-	VBROADCASTSS (R9), Y14
-	VFMADD231PS  Y12, Y14, Y0
-	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (R9)(CX*1), Y14
-	VFMADD231PS  Y12, Y14, Y2
-	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (R9)(CX*2), Y14
-	VFMADD231PS  Y12, Y14, Y4
-	VFMADD231PS  Y13, Y14, Y5
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
 	VBROADCASTSS (R10), Y14
-	VFMADD231PS  Y12, Y14, Y6
-	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS (R10)(CX*1), Y14
-	VFMADD231PS  Y12, Y14, Y8
-	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (R10)(CX*2), Y14
-	VFMADD231PS  Y12, Y14, Y10
-	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         DX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y12
-	VMOVUPS      32(R11), Y13
-	VBROADCASTSS 4(R9), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS 4(R9)(CX*1), Y14
+	VBROADCASTSS (R10)(AX*1), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS 4(R9)(CX*2), Y14
+	VBROADCASTSS (R10)(AX*2), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS (R11), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS (R11)(AX*1), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS (R11)(AX*2), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	ADDQ         CX, R12
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
 	VBROADCASTSS 4(R10), Y14
-	VFMADD231PS  Y12, Y14, Y6
-	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS 4(R10)(CX*1), Y14
-	VFMADD231PS  Y12, Y14, Y8
-	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS 4(R10)(CX*2), Y14
-	VFMADD231PS  Y12, Y14, Y10
-	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         DX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y12
-	VMOVUPS      32(R11), Y13
-	VBROADCASTSS 8(R9), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS 8(R9)(CX*1), Y14
+	VBROADCASTSS 4(R10)(AX*1), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS 8(R9)(CX*2), Y14
+	VBROADCASTSS 4(R10)(AX*2), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS 4(R11), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS 4(R11)(AX*1), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS 4(R11)(AX*2), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	ADDQ         CX, R12
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
 	VBROADCASTSS 8(R10), Y14
-	VFMADD231PS  Y12, Y14, Y6
-	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS 8(R10)(CX*1), Y14
-	VFMADD231PS  Y12, Y14, Y8
-	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS 8(R10)(CX*2), Y14
-	VFMADD231PS  Y12, Y14, Y10
-	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         DX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y12
-	VMOVUPS      32(R11), Y13
-	VBROADCASTSS 12(R9), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS 12(R9)(CX*1), Y14
+	VBROADCASTSS 8(R10)(AX*1), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS 12(R9)(CX*2), Y14
+	VBROADCASTSS 8(R10)(AX*2), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS 12(R10), Y14
+	VBROADCASTSS 8(R11), Y14
 	VFMADD231PS  Y12, Y14, Y6
 	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS 12(R10)(CX*1), Y14
+	VBROADCASTSS 8(R11)(AX*1), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS 12(R10)(CX*2), Y14
+	VBROADCASTSS 8(R11)(AX*2), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
+	ADDQ         CX, R12
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VBROADCASTSS 12(R10), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS 12(R10)(AX*1), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS 12(R10)(AX*2), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS 12(R11), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS 12(R11)(AX*1), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS 12(R11)(AX*2), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	ADDQ         CX, R12
 	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 63(R8)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*2)
+	PREFETCHT0 63(R9)
+	PREFETCHT0 63(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*2)
+	IMUL3Q     $0x06, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 63(R14)
+	PREFETCHT1 63(R14)(AX*1)
+	PREFETCHT1 63(R14)(AX*2)
+	PREFETCHT1 63(R15)
+	PREFETCHT1 63(R15)(AX*1)
+	PREFETCHT1 63(R15)(AX*2)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R13, R13
+	JE    summed
 
 single:
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y12
-	VMOVUPS      32(R11), Y13
-	VBROADCASTSS (R9), Y14
+	PREFETCHT0   384(R12)
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VBROADCASTSS (R10), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (R9)(CX*1), Y14
+	VBROADCASTSS (R10)(AX*1), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (R9)(CX*2), Y14
+	VBROADCASTSS (R10)(AX*2), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (R10), Y14
+	VBROADCASTSS (R11), Y14
 	VFMADD231PS  Y12, Y14, Y6
 	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS (R10)(CX*1), Y14
+	VBROADCASTSS (R11)(AX*1), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (R10)(CX*2), Y14
+	VBROADCASTSS (R11)(AX*2), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Y12, Y12, Y12
 	VADDPS Y12, Y0, Y0
 	VADDPS Y12, Y1, Y1
@@ -5762,20 +5978,20 @@ summed:
 	VADDPS Y12, Y9, Y9
 	VADDPS Y12, Y10, Y10
 	VADDPS Y12, Y11, Y11
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Y0, Y0
 	VADDPS 32(R8), Y1, Y1
-	VADDPS (R8)(BX*1), Y2, Y2
-	VADDPS 32(R8)(BX*1), Y3, Y3
-	VADDPS (R8)(BX*2), Y4, Y4
-	VADDPS 32(R8)(BX*2), Y5, Y5
+	VADDPS (R8)(DX*1), Y2, Y2
+	VADDPS 32(R8)(DX*1), Y3, Y3
+	VADDPS (R8)(DX*2), Y4, Y4
+	VADDPS 32(R8)(DX*2), Y5, Y5
 	VADDPS (R9), Y6, Y6
 	VADDPS 32(R9), Y7, Y7
-	VADDPS (R9)(BX*1), Y8, Y8
-	VADDPS 32(R9)(BX*1), Y9, Y9
-	VADDPS (R9)(BX*2), Y10, Y10
-	VADDPS 32(R9)(BX*2), Y11, Y11
+	VADDPS (R9)(DX*1), Y8, Y8
+	VADDPS 32(R9)(DX*1), Y9, Y9
+	VADDPS (R9)(DX*2), Y10, Y10
+	VADDPS 32(R9)(DX*2), Y11, Y11
 
 bias:
 	MOVQ   bias+24(FP), R10
@@ -5795,7 +6011,7 @@ bias:
 	VADDPS 32(R10)(SI*1), Y11, Y11
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y1, Y12, Y1
@@ -5813,22 +6029,28 @@ relu:
 finished:
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, (R8)(BX*1)
-	VMOVUPS Y3, 32(R8)(BX*1)
-	VMOVUPS Y4, (R8)(BX*2)
-	VMOVUPS Y5, 32(R8)(BX*2)
+	VMOVUPS Y2, (R8)(DX*1)
+	VMOVUPS Y3, 32(R8)(DX*1)
+	VMOVUPS Y4, (R8)(DX*2)
+	VMOVUPS Y5, 32(R8)(DX*2)
 	VMOVUPS Y6, (R9)
 	VMOVUPS Y7, 32(R9)
-	VMOVUPS Y8, (R9)(BX*1)
-	VMOVUPS Y9, 32(R9)(BX*1)
-	VMOVUPS Y10, (R9)(BX*2)
-	VMOVUPS Y11, 32(R9)(BX*2)
+	VMOVUPS Y8, (R9)(DX*1)
+	VMOVUPS Y9, 32(R9)(DX*1)
+	VMOVUPS Y10, (R9)(DX*2)
+	VMOVUPS Y11, 32(R9)(DX*2)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x06, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x06, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 

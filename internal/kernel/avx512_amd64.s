@@ -6010,87 +6010,97 @@ done1:
 	VZEROUPPER
 	RET
 
-// func tile1x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile1x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile1x1AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile1x1AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 63(R8)
-	IMUL3Q     $0x01, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 63(R9)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Z0, Z0, Z0
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z1
 	VBROADCASTSS (R9), Z2
 	VFMADD231PS  Z1, Z2, Z0
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z1
 	VBROADCASTSS 4(R9), Z2
 	VFMADD231PS  Z1, Z2, Z0
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z1
 	VBROADCASTSS 8(R9), Z2
 	VFMADD231PS  Z1, Z2, Z0
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z1
 	VBROADCASTSS 12(R9), Z2
 	VFMADD231PS  Z1, Z2, Z0
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 63(R8)
+	IMUL3Q     $0x01, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 63(R13)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z1
 	VBROADCASTSS (R9), Z2
 	VFMADD231PS  Z1, Z2, Z0
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z1, Z1, Z1
 	VADDPS Z1, Z0, Z0
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 
@@ -6101,7 +6111,7 @@ bias:
 	VADDPS (R9)(SI*1), Z0, Z0
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z1, Z0
 
@@ -6109,49 +6119,52 @@ finished:
 	VMOVUPS Z0, (R8)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x01, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x01, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile1x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile1x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile1x2AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile1x2AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	IMUL3Q     $0x01, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   1536(R11)
@@ -6161,7 +6174,7 @@ unrolled:
 	VBROADCASTSS (R9), Z4
 	VFMADD231PS  Z2, Z4, Z0
 	VFMADD231PS  Z3, Z4, Z1
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z2
 	PREFETCHT0   1600(R11)
@@ -6169,7 +6182,7 @@ unrolled:
 	VBROADCASTSS 4(R9), Z4
 	VFMADD231PS  Z2, Z4, Z0
 	VFMADD231PS  Z3, Z4, Z1
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z2
 	PREFETCHT0   1600(R11)
@@ -6177,7 +6190,7 @@ unrolled:
 	VBROADCASTSS 8(R9), Z4
 	VFMADD231PS  Z2, Z4, Z0
 	VFMADD231PS  Z3, Z4, Z1
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z2
 	PREFETCHT0   1600(R11)
@@ -6185,15 +6198,31 @@ unrolled:
 	VBROADCASTSS 12(R9), Z4
 	VFMADD231PS  Z2, Z4, Z0
 	VFMADD231PS  Z3, Z4, Z1
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	IMUL3Q     $0x01, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 127(R13)
+	PREFETCHT1 63(R13)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   1536(R11)
@@ -6203,19 +6232,17 @@ single:
 	VBROADCASTSS (R9), Z4
 	VFMADD231PS  Z2, Z4, Z0
 	VFMADD231PS  Z3, Z4, Z1
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z2, Z2, Z2
 	VADDPS Z2, Z0, Z0
 	VADDPS Z2, Z1, Z1
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -6228,7 +6255,7 @@ bias:
 	VADDPS 64(R9)(SI*1), Z1, Z1
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
@@ -6238,52 +6265,54 @@ finished:
 	VMOVUPS Z1, 64(R8)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x01, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x01, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile1x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile1x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile1x3AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile1x3AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 191(R8)
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	IMUL3Q     $0x01, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 191(R9)
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   1536(R11)
@@ -6296,7 +6325,7 @@ unrolled:
 	VFMADD231PS  Z3, Z6, Z0
 	VFMADD231PS  Z4, Z6, Z1
 	VFMADD231PS  Z5, Z6, Z2
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z3
 	PREFETCHT0   1600(R11)
@@ -6307,7 +6336,7 @@ unrolled:
 	VFMADD231PS  Z3, Z6, Z0
 	VFMADD231PS  Z4, Z6, Z1
 	VFMADD231PS  Z5, Z6, Z2
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z3
 	PREFETCHT0   1600(R11)
@@ -6318,7 +6347,7 @@ unrolled:
 	VFMADD231PS  Z3, Z6, Z0
 	VFMADD231PS  Z4, Z6, Z1
 	VFMADD231PS  Z5, Z6, Z2
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z3
 	PREFETCHT0   1600(R11)
@@ -6329,15 +6358,33 @@ unrolled:
 	VFMADD231PS  Z3, Z6, Z0
 	VFMADD231PS  Z4, Z6, Z1
 	VFMADD231PS  Z5, Z6, Z2
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	IMUL3Q     $0x01, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 191(R13)
+	PREFETCHT1 127(R13)
+	PREFETCHT1 63(R13)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   1536(R11)
@@ -6350,20 +6397,18 @@ single:
 	VFMADD231PS  Z3, Z6, Z0
 	VFMADD231PS  Z4, Z6, Z1
 	VFMADD231PS  Z5, Z6, Z2
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z3, Z3, Z3
 	VADDPS Z3, Z0, Z0
 	VADDPS Z3, Z1, Z1
 	VADDPS Z3, Z2, Z2
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -6378,7 +6423,7 @@ bias:
 	VADDPS 128(R9)(SI*1), Z2, Z2
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z1, Z3, Z1
@@ -6390,55 +6435,56 @@ finished:
 	VMOVUPS Z2, 128(R8)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x000000c0, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x01, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x01, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile1x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile1x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile1x4AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile1x4AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 255(R8)
 	PREFETCHT0 191(R8)
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	IMUL3Q     $0x01, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 255(R9)
-	PREFETCHT1 191(R9)
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   1536(R11)
@@ -6454,7 +6500,7 @@ unrolled:
 	VFMADD231PS  Z5, Z8, Z1
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z4
 	PREFETCHT0   1600(R11)
@@ -6468,7 +6514,7 @@ unrolled:
 	VFMADD231PS  Z5, Z8, Z1
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z4
 	PREFETCHT0   1600(R11)
@@ -6482,7 +6528,7 @@ unrolled:
 	VFMADD231PS  Z5, Z8, Z1
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z4
 	PREFETCHT0   1600(R11)
@@ -6496,15 +6542,35 @@ unrolled:
 	VFMADD231PS  Z5, Z8, Z1
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 255(R8)
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	IMUL3Q     $0x01, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 255(R13)
+	PREFETCHT1 191(R13)
+	PREFETCHT1 127(R13)
+	PREFETCHT1 63(R13)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   1536(R11)
@@ -6520,21 +6586,19 @@ single:
 	VFMADD231PS  Z5, Z8, Z1
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z4, Z4, Z4
 	VADDPS Z4, Z0, Z0
 	VADDPS Z4, Z1, Z1
 	VADDPS Z4, Z2, Z2
 	VADDPS Z4, Z3, Z3
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -6551,7 +6615,7 @@ bias:
 	VADDPS 192(R9)(SI*1), Z3, Z3
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -6565,111 +6629,128 @@ finished:
 	VMOVUPS Z3, 192(R8)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x01, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x01, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile2x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile2x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile2x1AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile2x1AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(BX*1)
-	IMUL3Q     $0x02, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 63(R9)
-	PREFETCHT1 63(R9)(CX*1)
+	PREFETCHT0 63(R8)(DX*1)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z2
 	VBROADCASTSS (R9), Z3
 	VFMADD231PS  Z2, Z3, Z0
-	VBROADCASTSS (R9)(CX*1), Z3
+	VBROADCASTSS (R9)(AX*1), Z3
 	VFMADD231PS  Z2, Z3, Z1
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z2
 	VBROADCASTSS 4(R9), Z3
 	VFMADD231PS  Z2, Z3, Z0
-	VBROADCASTSS 4(R9)(CX*1), Z3
+	VBROADCASTSS 4(R9)(AX*1), Z3
 	VFMADD231PS  Z2, Z3, Z1
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z2
 	VBROADCASTSS 8(R9), Z3
 	VFMADD231PS  Z2, Z3, Z0
-	VBROADCASTSS 8(R9)(CX*1), Z3
+	VBROADCASTSS 8(R9)(AX*1), Z3
 	VFMADD231PS  Z2, Z3, Z1
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z2
 	VBROADCASTSS 12(R9), Z3
 	VFMADD231PS  Z2, Z3, Z0
-	VBROADCASTSS 12(R9)(CX*1), Z3
+	VBROADCASTSS 12(R9)(AX*1), Z3
 	VFMADD231PS  Z2, Z3, Z1
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 63(R8)
+	PREFETCHT0 63(R8)(DX*1)
+	IMUL3Q     $0x02, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 63(R13)
+	PREFETCHT1 63(R13)(AX*1)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z2
 	VBROADCASTSS (R9), Z3
 	VFMADD231PS  Z2, Z3, Z0
-	VBROADCASTSS (R9)(CX*1), Z3
+	VBROADCASTSS (R9)(AX*1), Z3
 	VFMADD231PS  Z2, Z3, Z1
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z2, Z2, Z2
 	VADDPS Z2, Z0, Z0
 	VADDPS Z2, Z1, Z1
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
-	VADDPS (R8)(BX*1), Z1, Z1
+	VADDPS (R8)(DX*1), Z1, Z1
 
 bias:
 	MOVQ   bias+24(FP), R9
@@ -6679,65 +6760,66 @@ bias:
 	VADDPS (R9)(SI*1), Z1, Z1
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 
 finished:
 	VMOVUPS Z0, (R8)
-	VMOVUPS Z1, (R8)(BX*1)
+	VMOVUPS Z1, (R8)(DX*1)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x02, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x02, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile2x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile2x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile2x2AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile2x2AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	IMUL3Q     $0x02, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   1536(R11)
@@ -6747,10 +6829,10 @@ unrolled:
 	VBROADCASTSS (R9), Z6
 	VFMADD231PS  Z4, Z6, Z0
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS (R9)(CX*1), Z6
+	VBROADCASTSS (R9)(AX*1), Z6
 	VFMADD231PS  Z4, Z6, Z2
 	VFMADD231PS  Z5, Z6, Z3
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z4
 	PREFETCHT0   1600(R11)
@@ -6758,10 +6840,10 @@ unrolled:
 	VBROADCASTSS 4(R9), Z6
 	VFMADD231PS  Z4, Z6, Z0
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS 4(R9)(CX*1), Z6
+	VBROADCASTSS 4(R9)(AX*1), Z6
 	VFMADD231PS  Z4, Z6, Z2
 	VFMADD231PS  Z5, Z6, Z3
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z4
 	PREFETCHT0   1600(R11)
@@ -6769,10 +6851,10 @@ unrolled:
 	VBROADCASTSS 8(R9), Z6
 	VFMADD231PS  Z4, Z6, Z0
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS 8(R9)(CX*1), Z6
+	VBROADCASTSS 8(R9)(AX*1), Z6
 	VFMADD231PS  Z4, Z6, Z2
 	VFMADD231PS  Z5, Z6, Z3
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z4
 	PREFETCHT0   1600(R11)
@@ -6780,18 +6862,38 @@ unrolled:
 	VBROADCASTSS 12(R9), Z6
 	VFMADD231PS  Z4, Z6, Z0
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS 12(R9)(CX*1), Z6
+	VBROADCASTSS 12(R9)(AX*1), Z6
 	VFMADD231PS  Z4, Z6, Z2
 	VFMADD231PS  Z5, Z6, Z3
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	IMUL3Q     $0x02, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 127(R13)
+	PREFETCHT1 63(R13)
+	PREFETCHT1 127(R13)(AX*1)
+	PREFETCHT1 63(R13)(AX*1)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   1536(R11)
@@ -6801,29 +6903,27 @@ single:
 	VBROADCASTSS (R9), Z6
 	VFMADD231PS  Z4, Z6, Z0
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS (R9)(CX*1), Z6
+	VBROADCASTSS (R9)(AX*1), Z6
 	VFMADD231PS  Z4, Z6, Z2
 	VFMADD231PS  Z5, Z6, Z3
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z4, Z4, Z4
 	VADDPS Z4, Z0, Z0
 	VADDPS Z4, Z1, Z1
 	VADDPS Z4, Z2, Z2
 	VADDPS Z4, Z3, Z3
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
-	VADDPS (R8)(BX*1), Z2, Z2
-	VADDPS 64(R8)(BX*1), Z3, Z3
+	VADDPS (R8)(DX*1), Z2, Z2
+	VADDPS 64(R8)(DX*1), Z3, Z3
 
 bias:
 	MOVQ   bias+24(FP), R9
@@ -6835,7 +6935,7 @@ bias:
 	VADDPS 64(R9)(SI*1), Z3, Z3
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -6845,56 +6945,53 @@ relu:
 finished:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
-	VMOVUPS Z2, (R8)(BX*1)
-	VMOVUPS Z3, 64(R8)(BX*1)
+	VMOVUPS Z2, (R8)(DX*1)
+	VMOVUPS Z3, 64(R8)(DX*1)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x02, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x02, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile2x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile2x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile2x3AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile2x3AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 191(R8)
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	IMUL3Q     $0x02, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 191(R9)
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 191(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -6902,8 +6999,10 @@ panel:
 	VXORPS     Z4, Z4, Z4
 	VXORPS     Z5, Z5, Z5
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   1536(R11)
@@ -6916,11 +7015,11 @@ unrolled:
 	VFMADD231PS  Z6, Z9, Z0
 	VFMADD231PS  Z7, Z9, Z1
 	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS (R9)(CX*1), Z9
+	VBROADCASTSS (R9)(AX*1), Z9
 	VFMADD231PS  Z6, Z9, Z3
 	VFMADD231PS  Z7, Z9, Z4
 	VFMADD231PS  Z8, Z9, Z5
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z6
 	PREFETCHT0   1600(R11)
@@ -6931,11 +7030,11 @@ unrolled:
 	VFMADD231PS  Z6, Z9, Z0
 	VFMADD231PS  Z7, Z9, Z1
 	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS 4(R9)(CX*1), Z9
+	VBROADCASTSS 4(R9)(AX*1), Z9
 	VFMADD231PS  Z6, Z9, Z3
 	VFMADD231PS  Z7, Z9, Z4
 	VFMADD231PS  Z8, Z9, Z5
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z6
 	PREFETCHT0   1600(R11)
@@ -6946,11 +7045,11 @@ unrolled:
 	VFMADD231PS  Z6, Z9, Z0
 	VFMADD231PS  Z7, Z9, Z1
 	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS 8(R9)(CX*1), Z9
+	VBROADCASTSS 8(R9)(AX*1), Z9
 	VFMADD231PS  Z6, Z9, Z3
 	VFMADD231PS  Z7, Z9, Z4
 	VFMADD231PS  Z8, Z9, Z5
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z6
 	PREFETCHT0   1600(R11)
@@ -6961,19 +7060,43 @@ unrolled:
 	VFMADD231PS  Z6, Z9, Z0
 	VFMADD231PS  Z7, Z9, Z1
 	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS 12(R9)(CX*1), Z9
+	VBROADCASTSS 12(R9)(AX*1), Z9
 	VFMADD231PS  Z6, Z9, Z3
 	VFMADD231PS  Z7, Z9, Z4
 	VFMADD231PS  Z8, Z9, Z5
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	IMUL3Q     $0x02, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 191(R13)
+	PREFETCHT1 127(R13)
+	PREFETCHT1 63(R13)
+	PREFETCHT1 191(R13)(AX*1)
+	PREFETCHT1 127(R13)(AX*1)
+	PREFETCHT1 63(R13)(AX*1)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   1536(R11)
@@ -6986,19 +7109,17 @@ single:
 	VFMADD231PS  Z6, Z9, Z0
 	VFMADD231PS  Z7, Z9, Z1
 	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS (R9)(CX*1), Z9
+	VBROADCASTSS (R9)(AX*1), Z9
 	VFMADD231PS  Z6, Z9, Z3
 	VFMADD231PS  Z7, Z9, Z4
 	VFMADD231PS  Z8, Z9, Z5
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z6, Z6, Z6
 	VADDPS Z6, Z0, Z0
 	VADDPS Z6, Z1, Z1
@@ -7006,14 +7127,14 @@ summed:
 	VADDPS Z6, Z3, Z3
 	VADDPS Z6, Z4, Z4
 	VADDPS Z6, Z5, Z5
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
 	VADDPS 128(R8), Z2, Z2
-	VADDPS (R8)(BX*1), Z3, Z3
-	VADDPS 64(R8)(BX*1), Z4, Z4
-	VADDPS 128(R8)(BX*1), Z5, Z5
+	VADDPS (R8)(DX*1), Z3, Z3
+	VADDPS 64(R8)(DX*1), Z4, Z4
+	VADDPS 128(R8)(DX*1), Z5, Z5
 
 bias:
 	MOVQ   bias+24(FP), R9
@@ -7027,7 +7148,7 @@ bias:
 	VADDPS 128(R9)(SI*1), Z5, Z5
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
@@ -7040,61 +7161,56 @@ finished:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
-	VMOVUPS Z3, (R8)(BX*1)
-	VMOVUPS Z4, 64(R8)(BX*1)
-	VMOVUPS Z5, 128(R8)(BX*1)
+	VMOVUPS Z3, (R8)(DX*1)
+	VMOVUPS Z4, 64(R8)(DX*1)
+	VMOVUPS Z5, 128(R8)(DX*1)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x000000c0, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x02, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x02, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile2x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile2x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile2x4AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile2x4AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 255(R8)
 	PREFETCHT0 191(R8)
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(BX*1)
-	PREFETCHT0 191(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	IMUL3Q     $0x02, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 255(R9)
-	PREFETCHT1 191(R9)
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 255(R9)(CX*1)
-	PREFETCHT1 191(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
+	PREFETCHT0 255(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -7104,8 +7220,10 @@ panel:
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   1536(R11)
@@ -7121,12 +7239,12 @@ unrolled:
 	VFMADD231PS  Z9, Z12, Z1
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (R9)(CX*1), Z12
+	VBROADCASTSS (R9)(AX*1), Z12
 	VFMADD231PS  Z8, Z12, Z4
 	VFMADD231PS  Z9, Z12, Z5
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z8
 	PREFETCHT0   1600(R11)
@@ -7140,12 +7258,12 @@ unrolled:
 	VFMADD231PS  Z9, Z12, Z1
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS 4(R9)(CX*1), Z12
+	VBROADCASTSS 4(R9)(AX*1), Z12
 	VFMADD231PS  Z8, Z12, Z4
 	VFMADD231PS  Z9, Z12, Z5
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z8
 	PREFETCHT0   1600(R11)
@@ -7159,12 +7277,12 @@ unrolled:
 	VFMADD231PS  Z9, Z12, Z1
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS 8(R9)(CX*1), Z12
+	VBROADCASTSS 8(R9)(AX*1), Z12
 	VFMADD231PS  Z8, Z12, Z4
 	VFMADD231PS  Z9, Z12, Z5
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z8
 	PREFETCHT0   1600(R11)
@@ -7178,20 +7296,48 @@ unrolled:
 	VFMADD231PS  Z9, Z12, Z1
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS 12(R9)(CX*1), Z12
+	VBROADCASTSS 12(R9)(AX*1), Z12
 	VFMADD231PS  Z8, Z12, Z4
 	VFMADD231PS  Z9, Z12, Z5
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 255(R8)
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 255(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	IMUL3Q     $0x02, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 255(R13)
+	PREFETCHT1 191(R13)
+	PREFETCHT1 127(R13)
+	PREFETCHT1 63(R13)
+	PREFETCHT1 255(R13)(AX*1)
+	PREFETCHT1 191(R13)(AX*1)
+	PREFETCHT1 127(R13)(AX*1)
+	PREFETCHT1 63(R13)(AX*1)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   1536(R11)
@@ -7207,20 +7353,18 @@ single:
 	VFMADD231PS  Z9, Z12, Z1
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (R9)(CX*1), Z12
+	VBROADCASTSS (R9)(AX*1), Z12
 	VFMADD231PS  Z8, Z12, Z4
 	VFMADD231PS  Z9, Z12, Z5
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z8, Z8, Z8
 	VADDPS Z8, Z0, Z0
 	VADDPS Z8, Z1, Z1
@@ -7230,16 +7374,16 @@ summed:
 	VADDPS Z8, Z5, Z5
 	VADDPS Z8, Z6, Z6
 	VADDPS Z8, Z7, Z7
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
 	VADDPS 128(R8), Z2, Z2
 	VADDPS 192(R8), Z3, Z3
-	VADDPS (R8)(BX*1), Z4, Z4
-	VADDPS 64(R8)(BX*1), Z5, Z5
-	VADDPS 128(R8)(BX*1), Z6, Z6
-	VADDPS 192(R8)(BX*1), Z7, Z7
+	VADDPS (R8)(DX*1), Z4, Z4
+	VADDPS 64(R8)(DX*1), Z5, Z5
+	VADDPS 128(R8)(DX*1), Z6, Z6
+	VADDPS 192(R8)(DX*1), Z7, Z7
 
 bias:
 	MOVQ   bias+24(FP), R9
@@ -7255,7 +7399,7 @@ bias:
 	VADDPS 192(R9)(SI*1), Z7, Z7
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -7271,132 +7415,150 @@ finished:
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
 	VMOVUPS Z3, 192(R8)
-	VMOVUPS Z4, (R8)(BX*1)
-	VMOVUPS Z5, 64(R8)(BX*1)
-	VMOVUPS Z6, 128(R8)(BX*1)
-	VMOVUPS Z7, 192(R8)(BX*1)
+	VMOVUPS Z4, (R8)(DX*1)
+	VMOVUPS Z5, 64(R8)(DX*1)
+	VMOVUPS Z6, 128(R8)(DX*1)
+	VMOVUPS Z7, 192(R8)(DX*1)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x02, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x02, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile3x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile3x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile3x1AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile3x1AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*2)
-	IMUL3Q     $0x03, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 63(R9)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*2)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*2)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z3
 	VBROADCASTSS (R9), Z4
 	VFMADD231PS  Z3, Z4, Z0
-	VBROADCASTSS (R9)(CX*1), Z4
+	VBROADCASTSS (R9)(AX*1), Z4
 	VFMADD231PS  Z3, Z4, Z1
-	VBROADCASTSS (R9)(CX*2), Z4
+	VBROADCASTSS (R9)(AX*2), Z4
 	VFMADD231PS  Z3, Z4, Z2
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z3
 	VBROADCASTSS 4(R9), Z4
 	VFMADD231PS  Z3, Z4, Z0
-	VBROADCASTSS 4(R9)(CX*1), Z4
+	VBROADCASTSS 4(R9)(AX*1), Z4
 	VFMADD231PS  Z3, Z4, Z1
-	VBROADCASTSS 4(R9)(CX*2), Z4
+	VBROADCASTSS 4(R9)(AX*2), Z4
 	VFMADD231PS  Z3, Z4, Z2
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z3
 	VBROADCASTSS 8(R9), Z4
 	VFMADD231PS  Z3, Z4, Z0
-	VBROADCASTSS 8(R9)(CX*1), Z4
+	VBROADCASTSS 8(R9)(AX*1), Z4
 	VFMADD231PS  Z3, Z4, Z1
-	VBROADCASTSS 8(R9)(CX*2), Z4
+	VBROADCASTSS 8(R9)(AX*2), Z4
 	VFMADD231PS  Z3, Z4, Z2
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z3
 	VBROADCASTSS 12(R9), Z4
 	VFMADD231PS  Z3, Z4, Z0
-	VBROADCASTSS 12(R9)(CX*1), Z4
+	VBROADCASTSS 12(R9)(AX*1), Z4
 	VFMADD231PS  Z3, Z4, Z1
-	VBROADCASTSS 12(R9)(CX*2), Z4
+	VBROADCASTSS 12(R9)(AX*2), Z4
 	VFMADD231PS  Z3, Z4, Z2
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 63(R8)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*2)
+	IMUL3Q     $0x03, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 63(R13)
+	PREFETCHT1 63(R13)(AX*1)
+	PREFETCHT1 63(R13)(AX*2)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z3
 	VBROADCASTSS (R9), Z4
 	VFMADD231PS  Z3, Z4, Z0
-	VBROADCASTSS (R9)(CX*1), Z4
+	VBROADCASTSS (R9)(AX*1), Z4
 	VFMADD231PS  Z3, Z4, Z1
-	VBROADCASTSS (R9)(CX*2), Z4
+	VBROADCASTSS (R9)(AX*2), Z4
 	VFMADD231PS  Z3, Z4, Z2
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z3, Z3, Z3
 	VADDPS Z3, Z0, Z0
 	VADDPS Z3, Z1, Z1
 	VADDPS Z3, Z2, Z2
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
-	VADDPS (R8)(BX*1), Z1, Z1
-	VADDPS (R8)(BX*2), Z2, Z2
+	VADDPS (R8)(DX*1), Z1, Z1
+	VADDPS (R8)(DX*2), Z2, Z2
 
 bias:
 	MOVQ   bias+24(FP), R9
@@ -7407,7 +7569,7 @@ bias:
 	VADDPS (R9)(SI*1), Z2, Z2
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z1, Z3, Z1
@@ -7415,56 +7577,53 @@ relu:
 
 finished:
 	VMOVUPS Z0, (R8)
-	VMOVUPS Z1, (R8)(BX*1)
-	VMOVUPS Z2, (R8)(BX*2)
+	VMOVUPS Z1, (R8)(DX*1)
+	VMOVUPS Z2, (R8)(DX*2)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x03, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x03, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile3x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile3x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile3x2AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile3x2AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*2)
-	PREFETCHT0 63(R8)(BX*2)
-	IMUL3Q     $0x03, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*2)
-	PREFETCHT1 63(R9)(CX*2)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -7472,8 +7631,10 @@ panel:
 	VXORPS     Z4, Z4, Z4
 	VXORPS     Z5, Z5, Z5
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   1536(R11)
@@ -7483,13 +7644,13 @@ unrolled:
 	VBROADCASTSS (R9), Z8
 	VFMADD231PS  Z6, Z8, Z0
 	VFMADD231PS  Z7, Z8, Z1
-	VBROADCASTSS (R9)(CX*1), Z8
+	VBROADCASTSS (R9)(AX*1), Z8
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	VBROADCASTSS (R9)(CX*2), Z8
+	VBROADCASTSS (R9)(AX*2), Z8
 	VFMADD231PS  Z6, Z8, Z4
 	VFMADD231PS  Z7, Z8, Z5
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z6
 	PREFETCHT0   1600(R11)
@@ -7497,13 +7658,13 @@ unrolled:
 	VBROADCASTSS 4(R9), Z8
 	VFMADD231PS  Z6, Z8, Z0
 	VFMADD231PS  Z7, Z8, Z1
-	VBROADCASTSS 4(R9)(CX*1), Z8
+	VBROADCASTSS 4(R9)(AX*1), Z8
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	VBROADCASTSS 4(R9)(CX*2), Z8
+	VBROADCASTSS 4(R9)(AX*2), Z8
 	VFMADD231PS  Z6, Z8, Z4
 	VFMADD231PS  Z7, Z8, Z5
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z6
 	PREFETCHT0   1600(R11)
@@ -7511,13 +7672,13 @@ unrolled:
 	VBROADCASTSS 8(R9), Z8
 	VFMADD231PS  Z6, Z8, Z0
 	VFMADD231PS  Z7, Z8, Z1
-	VBROADCASTSS 8(R9)(CX*1), Z8
+	VBROADCASTSS 8(R9)(AX*1), Z8
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	VBROADCASTSS 8(R9)(CX*2), Z8
+	VBROADCASTSS 8(R9)(AX*2), Z8
 	VFMADD231PS  Z6, Z8, Z4
 	VFMADD231PS  Z7, Z8, Z5
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z6
 	PREFETCHT0   1600(R11)
@@ -7525,21 +7686,45 @@ unrolled:
 	VBROADCASTSS 12(R9), Z8
 	VFMADD231PS  Z6, Z8, Z0
 	VFMADD231PS  Z7, Z8, Z1
-	VBROADCASTSS 12(R9)(CX*1), Z8
+	VBROADCASTSS 12(R9)(AX*1), Z8
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	VBROADCASTSS 12(R9)(CX*2), Z8
+	VBROADCASTSS 12(R9)(AX*2), Z8
 	VFMADD231PS  Z6, Z8, Z4
 	VFMADD231PS  Z7, Z8, Z5
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
+	IMUL3Q     $0x03, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 127(R13)
+	PREFETCHT1 63(R13)
+	PREFETCHT1 127(R13)(AX*1)
+	PREFETCHT1 63(R13)(AX*1)
+	PREFETCHT1 127(R13)(AX*2)
+	PREFETCHT1 63(R13)(AX*2)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   1536(R11)
@@ -7549,21 +7734,19 @@ single:
 	VBROADCASTSS (R9), Z8
 	VFMADD231PS  Z6, Z8, Z0
 	VFMADD231PS  Z7, Z8, Z1
-	VBROADCASTSS (R9)(CX*1), Z8
+	VBROADCASTSS (R9)(AX*1), Z8
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	VBROADCASTSS (R9)(CX*2), Z8
+	VBROADCASTSS (R9)(AX*2), Z8
 	VFMADD231PS  Z6, Z8, Z4
 	VFMADD231PS  Z7, Z8, Z5
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z6, Z6, Z6
 	VADDPS Z6, Z0, Z0
 	VADDPS Z6, Z1, Z1
@@ -7571,14 +7754,14 @@ summed:
 	VADDPS Z6, Z3, Z3
 	VADDPS Z6, Z4, Z4
 	VADDPS Z6, Z5, Z5
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
-	VADDPS (R8)(BX*1), Z2, Z2
-	VADDPS 64(R8)(BX*1), Z3, Z3
-	VADDPS (R8)(BX*2), Z4, Z4
-	VADDPS 64(R8)(BX*2), Z5, Z5
+	VADDPS (R8)(DX*1), Z2, Z2
+	VADDPS 64(R8)(DX*1), Z3, Z3
+	VADDPS (R8)(DX*2), Z4, Z4
+	VADDPS 64(R8)(DX*2), Z5, Z5
 
 bias:
 	MOVQ   bias+24(FP), R9
@@ -7592,7 +7775,7 @@ bias:
 	VADDPS 64(R9)(SI*1), Z5, Z5
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
@@ -7604,64 +7787,58 @@ relu:
 finished:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
-	VMOVUPS Z2, (R8)(BX*1)
-	VMOVUPS Z3, 64(R8)(BX*1)
-	VMOVUPS Z4, (R8)(BX*2)
-	VMOVUPS Z5, 64(R8)(BX*2)
+	VMOVUPS Z2, (R8)(DX*1)
+	VMOVUPS Z3, 64(R8)(DX*1)
+	VMOVUPS Z4, (R8)(DX*2)
+	VMOVUPS Z5, 64(R8)(DX*2)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x03, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x03, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile3x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile3x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile3x3AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile3x3AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 191(R8)
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 191(R8)(BX*2)
-	PREFETCHT0 127(R8)(BX*2)
-	PREFETCHT0 63(R8)(BX*2)
-	IMUL3Q     $0x03, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 191(R9)
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 191(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 191(R9)(CX*2)
-	PREFETCHT1 127(R9)(CX*2)
-	PREFETCHT1 63(R9)(CX*2)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -7672,8 +7849,10 @@ panel:
 	VXORPS     Z7, Z7, Z7
 	VXORPS     Z8, Z8, Z8
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   1536(R11)
@@ -7686,15 +7865,15 @@ unrolled:
 	VFMADD231PS  Z9, Z12, Z0
 	VFMADD231PS  Z10, Z12, Z1
 	VFMADD231PS  Z11, Z12, Z2
-	VBROADCASTSS (R9)(CX*1), Z12
+	VBROADCASTSS (R9)(AX*1), Z12
 	VFMADD231PS  Z9, Z12, Z3
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS (R9)(CX*2), Z12
+	VBROADCASTSS (R9)(AX*2), Z12
 	VFMADD231PS  Z9, Z12, Z6
 	VFMADD231PS  Z10, Z12, Z7
 	VFMADD231PS  Z11, Z12, Z8
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z9
 	PREFETCHT0   1600(R11)
@@ -7705,15 +7884,15 @@ unrolled:
 	VFMADD231PS  Z9, Z12, Z0
 	VFMADD231PS  Z10, Z12, Z1
 	VFMADD231PS  Z11, Z12, Z2
-	VBROADCASTSS 4(R9)(CX*1), Z12
+	VBROADCASTSS 4(R9)(AX*1), Z12
 	VFMADD231PS  Z9, Z12, Z3
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS 4(R9)(CX*2), Z12
+	VBROADCASTSS 4(R9)(AX*2), Z12
 	VFMADD231PS  Z9, Z12, Z6
 	VFMADD231PS  Z10, Z12, Z7
 	VFMADD231PS  Z11, Z12, Z8
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z9
 	PREFETCHT0   1600(R11)
@@ -7724,15 +7903,15 @@ unrolled:
 	VFMADD231PS  Z9, Z12, Z0
 	VFMADD231PS  Z10, Z12, Z1
 	VFMADD231PS  Z11, Z12, Z2
-	VBROADCASTSS 8(R9)(CX*1), Z12
+	VBROADCASTSS 8(R9)(AX*1), Z12
 	VFMADD231PS  Z9, Z12, Z3
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS 8(R9)(CX*2), Z12
+	VBROADCASTSS 8(R9)(AX*2), Z12
 	VFMADD231PS  Z9, Z12, Z6
 	VFMADD231PS  Z10, Z12, Z7
 	VFMADD231PS  Z11, Z12, Z8
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z9
 	PREFETCHT0   1600(R11)
@@ -7743,23 +7922,53 @@ unrolled:
 	VFMADD231PS  Z9, Z12, Z0
 	VFMADD231PS  Z10, Z12, Z1
 	VFMADD231PS  Z11, Z12, Z2
-	VBROADCASTSS 12(R9)(CX*1), Z12
+	VBROADCASTSS 12(R9)(AX*1), Z12
 	VFMADD231PS  Z9, Z12, Z3
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS 12(R9)(CX*2), Z12
+	VBROADCASTSS 12(R9)(AX*2), Z12
 	VFMADD231PS  Z9, Z12, Z6
 	VFMADD231PS  Z10, Z12, Z7
 	VFMADD231PS  Z11, Z12, Z8
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
+	IMUL3Q     $0x03, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 191(R13)
+	PREFETCHT1 127(R13)
+	PREFETCHT1 63(R13)
+	PREFETCHT1 191(R13)(AX*1)
+	PREFETCHT1 127(R13)(AX*1)
+	PREFETCHT1 63(R13)(AX*1)
+	PREFETCHT1 191(R13)(AX*2)
+	PREFETCHT1 127(R13)(AX*2)
+	PREFETCHT1 63(R13)(AX*2)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   1536(R11)
@@ -7772,23 +7981,21 @@ single:
 	VFMADD231PS  Z9, Z12, Z0
 	VFMADD231PS  Z10, Z12, Z1
 	VFMADD231PS  Z11, Z12, Z2
-	VBROADCASTSS (R9)(CX*1), Z12
+	VBROADCASTSS (R9)(AX*1), Z12
 	VFMADD231PS  Z9, Z12, Z3
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS (R9)(CX*2), Z12
+	VBROADCASTSS (R9)(AX*2), Z12
 	VFMADD231PS  Z9, Z12, Z6
 	VFMADD231PS  Z10, Z12, Z7
 	VFMADD231PS  Z11, Z12, Z8
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z9, Z9, Z9
 	VADDPS Z9, Z0, Z0
 	VADDPS Z9, Z1, Z1
@@ -7799,17 +8006,17 @@ summed:
 	VADDPS Z9, Z6, Z6
 	VADDPS Z9, Z7, Z7
 	VADDPS Z9, Z8, Z8
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
 	VADDPS 128(R8), Z2, Z2
-	VADDPS (R8)(BX*1), Z3, Z3
-	VADDPS 64(R8)(BX*1), Z4, Z4
-	VADDPS 128(R8)(BX*1), Z5, Z5
-	VADDPS (R8)(BX*2), Z6, Z6
-	VADDPS 64(R8)(BX*2), Z7, Z7
-	VADDPS 128(R8)(BX*2), Z8, Z8
+	VADDPS (R8)(DX*1), Z3, Z3
+	VADDPS 64(R8)(DX*1), Z4, Z4
+	VADDPS 128(R8)(DX*1), Z5, Z5
+	VADDPS (R8)(DX*2), Z6, Z6
+	VADDPS 64(R8)(DX*2), Z7, Z7
+	VADDPS 128(R8)(DX*2), Z8, Z8
 
 bias:
 	MOVQ   bias+24(FP), R9
@@ -7826,7 +8033,7 @@ bias:
 	VADDPS 128(R9)(SI*1), Z8, Z8
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z9, Z0
 	VMAXPS Z1, Z9, Z1
@@ -7842,72 +8049,63 @@ finished:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
-	VMOVUPS Z3, (R8)(BX*1)
-	VMOVUPS Z4, 64(R8)(BX*1)
-	VMOVUPS Z5, 128(R8)(BX*1)
-	VMOVUPS Z6, (R8)(BX*2)
-	VMOVUPS Z7, 64(R8)(BX*2)
-	VMOVUPS Z8, 128(R8)(BX*2)
+	VMOVUPS Z3, (R8)(DX*1)
+	VMOVUPS Z4, 64(R8)(DX*1)
+	VMOVUPS Z5, 128(R8)(DX*1)
+	VMOVUPS Z6, (R8)(DX*2)
+	VMOVUPS Z7, 64(R8)(DX*2)
+	VMOVUPS Z8, 128(R8)(DX*2)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x000000c0, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x03, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x03, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile3x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile3x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile3x4AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile3x4AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 255(R8)
 	PREFETCHT0 191(R8)
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(BX*1)
-	PREFETCHT0 191(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 255(R8)(BX*2)
-	PREFETCHT0 191(R8)(BX*2)
-	PREFETCHT0 127(R8)(BX*2)
-	PREFETCHT0 63(R8)(BX*2)
-	IMUL3Q     $0x03, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 255(R9)
-	PREFETCHT1 191(R9)
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 255(R9)(CX*1)
-	PREFETCHT1 191(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 255(R9)(CX*2)
-	PREFETCHT1 191(R9)(CX*2)
-	PREFETCHT1 127(R9)(CX*2)
-	PREFETCHT1 63(R9)(CX*2)
+	PREFETCHT0 255(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 255(R8)(DX*2)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -7921,8 +8119,10 @@ panel:
 	VXORPS     Z10, Z10, Z10
 	VXORPS     Z11, Z11, Z11
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   1536(R11)
@@ -7938,17 +8138,17 @@ unrolled:
 	VFMADD231PS  Z13, Z16, Z1
 	VFMADD231PS  Z14, Z16, Z2
 	VFMADD231PS  Z15, Z16, Z3
-	VBROADCASTSS (R9)(CX*1), Z16
+	VBROADCASTSS (R9)(AX*1), Z16
 	VFMADD231PS  Z12, Z16, Z4
 	VFMADD231PS  Z13, Z16, Z5
 	VFMADD231PS  Z14, Z16, Z6
 	VFMADD231PS  Z15, Z16, Z7
-	VBROADCASTSS (R9)(CX*2), Z16
+	VBROADCASTSS (R9)(AX*2), Z16
 	VFMADD231PS  Z12, Z16, Z8
 	VFMADD231PS  Z13, Z16, Z9
 	VFMADD231PS  Z14, Z16, Z10
 	VFMADD231PS  Z15, Z16, Z11
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z12
 	PREFETCHT0   1600(R11)
@@ -7962,17 +8162,17 @@ unrolled:
 	VFMADD231PS  Z13, Z16, Z1
 	VFMADD231PS  Z14, Z16, Z2
 	VFMADD231PS  Z15, Z16, Z3
-	VBROADCASTSS 4(R9)(CX*1), Z16
+	VBROADCASTSS 4(R9)(AX*1), Z16
 	VFMADD231PS  Z12, Z16, Z4
 	VFMADD231PS  Z13, Z16, Z5
 	VFMADD231PS  Z14, Z16, Z6
 	VFMADD231PS  Z15, Z16, Z7
-	VBROADCASTSS 4(R9)(CX*2), Z16
+	VBROADCASTSS 4(R9)(AX*2), Z16
 	VFMADD231PS  Z12, Z16, Z8
 	VFMADD231PS  Z13, Z16, Z9
 	VFMADD231PS  Z14, Z16, Z10
 	VFMADD231PS  Z15, Z16, Z11
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z12
 	PREFETCHT0   1600(R11)
@@ -7986,17 +8186,17 @@ unrolled:
 	VFMADD231PS  Z13, Z16, Z1
 	VFMADD231PS  Z14, Z16, Z2
 	VFMADD231PS  Z15, Z16, Z3
-	VBROADCASTSS 8(R9)(CX*1), Z16
+	VBROADCASTSS 8(R9)(AX*1), Z16
 	VFMADD231PS  Z12, Z16, Z4
 	VFMADD231PS  Z13, Z16, Z5
 	VFMADD231PS  Z14, Z16, Z6
 	VFMADD231PS  Z15, Z16, Z7
-	VBROADCASTSS 8(R9)(CX*2), Z16
+	VBROADCASTSS 8(R9)(AX*2), Z16
 	VFMADD231PS  Z12, Z16, Z8
 	VFMADD231PS  Z13, Z16, Z9
 	VFMADD231PS  Z14, Z16, Z10
 	VFMADD231PS  Z15, Z16, Z11
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z12
 	PREFETCHT0   1600(R11)
@@ -8010,25 +8210,61 @@ unrolled:
 	VFMADD231PS  Z13, Z16, Z1
 	VFMADD231PS  Z14, Z16, Z2
 	VFMADD231PS  Z15, Z16, Z3
-	VBROADCASTSS 12(R9)(CX*1), Z16
+	VBROADCASTSS 12(R9)(AX*1), Z16
 	VFMADD231PS  Z12, Z16, Z4
 	VFMADD231PS  Z13, Z16, Z5
 	VFMADD231PS  Z14, Z16, Z6
 	VFMADD231PS  Z15, Z16, Z7
-	VBROADCASTSS 12(R9)(CX*2), Z16
+	VBROADCASTSS 12(R9)(AX*2), Z16
 	VFMADD231PS  Z12, Z16, Z8
 	VFMADD231PS  Z13, Z16, Z9
 	VFMADD231PS  Z14, Z16, Z10
 	VFMADD231PS  Z15, Z16, Z11
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 255(R8)
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 255(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 255(R8)(DX*2)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
+	IMUL3Q     $0x03, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 255(R13)
+	PREFETCHT1 191(R13)
+	PREFETCHT1 127(R13)
+	PREFETCHT1 63(R13)
+	PREFETCHT1 255(R13)(AX*1)
+	PREFETCHT1 191(R13)(AX*1)
+	PREFETCHT1 127(R13)(AX*1)
+	PREFETCHT1 63(R13)(AX*1)
+	PREFETCHT1 255(R13)(AX*2)
+	PREFETCHT1 191(R13)(AX*2)
+	PREFETCHT1 127(R13)(AX*2)
+	PREFETCHT1 63(R13)(AX*2)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   1536(R11)
@@ -8044,25 +8280,23 @@ single:
 	VFMADD231PS  Z13, Z16, Z1
 	VFMADD231PS  Z14, Z16, Z2
 	VFMADD231PS  Z15, Z16, Z3
-	VBROADCASTSS (R9)(CX*1), Z16
+	VBROADCASTSS (R9)(AX*1), Z16
 	VFMADD231PS  Z12, Z16, Z4
 	VFMADD231PS  Z13, Z16, Z5
 	VFMADD231PS  Z14, Z16, Z6
 	VFMADD231PS  Z15, Z16, Z7
-	VBROADCASTSS (R9)(CX*2), Z16
+	VBROADCASTSS (R9)(AX*2), Z16
 	VFMADD231PS  Z12, Z16, Z8
 	VFMADD231PS  Z13, Z16, Z9
 	VFMADD231PS  Z14, Z16, Z10
 	VFMADD231PS  Z15, Z16, Z11
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z12, Z12, Z12
 	VADDPS Z12, Z0, Z0
 	VADDPS Z12, Z1, Z1
@@ -8076,20 +8310,20 @@ summed:
 	VADDPS Z12, Z9, Z9
 	VADDPS Z12, Z10, Z10
 	VADDPS Z12, Z11, Z11
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
 	VADDPS 128(R8), Z2, Z2
 	VADDPS 192(R8), Z3, Z3
-	VADDPS (R8)(BX*1), Z4, Z4
-	VADDPS 64(R8)(BX*1), Z5, Z5
-	VADDPS 128(R8)(BX*1), Z6, Z6
-	VADDPS 192(R8)(BX*1), Z7, Z7
-	VADDPS (R8)(BX*2), Z8, Z8
-	VADDPS 64(R8)(BX*2), Z9, Z9
-	VADDPS 128(R8)(BX*2), Z10, Z10
-	VADDPS 192(R8)(BX*2), Z11, Z11
+	VADDPS (R8)(DX*1), Z4, Z4
+	VADDPS 64(R8)(DX*1), Z5, Z5
+	VADDPS 128(R8)(DX*1), Z6, Z6
+	VADDPS 192(R8)(DX*1), Z7, Z7
+	VADDPS (R8)(DX*2), Z8, Z8
+	VADDPS 64(R8)(DX*2), Z9, Z9
+	VADDPS 128(R8)(DX*2), Z10, Z10
+	VADDPS 192(R8)(DX*2), Z11, Z11
 
 bias:
 	MOVQ   bias+24(FP), R9
@@ -8109,7 +8343,7 @@ bias:
 	VADDPS 192(R9)(SI*1), Z11, Z11
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -8129,150 +8363,169 @@ finished:
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
 	VMOVUPS Z3, 192(R8)
-	VMOVUPS Z4, (R8)(BX*1)
-	VMOVUPS Z5, 64(R8)(BX*1)
-	VMOVUPS Z6, 128(R8)(BX*1)
-	VMOVUPS Z7, 192(R8)(BX*1)
-	VMOVUPS Z8, (R8)(BX*2)
-	VMOVUPS Z9, 64(R8)(BX*2)
-	VMOVUPS Z10, 128(R8)(BX*2)
-	VMOVUPS Z11, 192(R8)(BX*2)
+	VMOVUPS Z4, (R8)(DX*1)
+	VMOVUPS Z5, 64(R8)(DX*1)
+	VMOVUPS Z6, 128(R8)(DX*1)
+	VMOVUPS Z7, 192(R8)(DX*1)
+	VMOVUPS Z8, (R8)(DX*2)
+	VMOVUPS Z9, 64(R8)(DX*2)
+	VMOVUPS Z10, 128(R8)(DX*2)
+	VMOVUPS Z11, 192(R8)(DX*2)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x03, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x03, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile4x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile4x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile4x1AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile4x1AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*2)
 	PREFETCHT0 63(R9)
-	IMUL3Q     $0x04, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 63(R9)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 63(R10)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	VBROADCASTSS (R9), Z5
-	VFMADD231PS  Z4, Z5, Z0
-	VBROADCASTSS (R9)(CX*1), Z5
-	VFMADD231PS  Z4, Z5, Z1
-	VBROADCASTSS (R9)(CX*2), Z5
-	VFMADD231PS  Z4, Z5, Z2
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z4
 	VBROADCASTSS (R10), Z5
-	VFMADD231PS  Z4, Z5, Z3
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	VBROADCASTSS 4(R9), Z5
 	VFMADD231PS  Z4, Z5, Z0
-	VBROADCASTSS 4(R9)(CX*1), Z5
+	VBROADCASTSS (R10)(AX*1), Z5
 	VFMADD231PS  Z4, Z5, Z1
-	VBROADCASTSS 4(R9)(CX*2), Z5
+	VBROADCASTSS (R10)(AX*2), Z5
 	VFMADD231PS  Z4, Z5, Z2
+	VBROADCASTSS (R11), Z5
+	VFMADD231PS  Z4, Z5, Z3
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z4
 	VBROADCASTSS 4(R10), Z5
-	VFMADD231PS  Z4, Z5, Z3
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	VBROADCASTSS 8(R9), Z5
 	VFMADD231PS  Z4, Z5, Z0
-	VBROADCASTSS 8(R9)(CX*1), Z5
+	VBROADCASTSS 4(R10)(AX*1), Z5
 	VFMADD231PS  Z4, Z5, Z1
-	VBROADCASTSS 8(R9)(CX*2), Z5
+	VBROADCASTSS 4(R10)(AX*2), Z5
 	VFMADD231PS  Z4, Z5, Z2
+	VBROADCASTSS 4(R11), Z5
+	VFMADD231PS  Z4, Z5, Z3
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z4
 	VBROADCASTSS 8(R10), Z5
-	VFMADD231PS  Z4, Z5, Z3
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	VBROADCASTSS 12(R9), Z5
 	VFMADD231PS  Z4, Z5, Z0
-	VBROADCASTSS 12(R9)(CX*1), Z5
+	VBROADCASTSS 8(R10)(AX*1), Z5
 	VFMADD231PS  Z4, Z5, Z1
-	VBROADCASTSS 12(R9)(CX*2), Z5
+	VBROADCASTSS 8(R10)(AX*2), Z5
 	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS 12(R10), Z5
+	VBROADCASTSS 8(R11), Z5
 	VFMADD231PS  Z4, Z5, Z3
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z4
+	VBROADCASTSS 12(R10), Z5
+	VFMADD231PS  Z4, Z5, Z0
+	VBROADCASTSS 12(R10)(AX*1), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VBROADCASTSS 12(R10)(AX*2), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VBROADCASTSS 12(R11), Z5
+	VFMADD231PS  Z4, Z5, Z3
+	ADDQ         CX, R12
 	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 63(R8)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*2)
+	PREFETCHT0 63(R9)
+	IMUL3Q     $0x04, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 63(R14)
+	PREFETCHT1 63(R14)(AX*1)
+	PREFETCHT1 63(R14)(AX*2)
+	PREFETCHT1 63(R15)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R13, R13
+	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	VBROADCASTSS (R9), Z5
-	VFMADD231PS  Z4, Z5, Z0
-	VBROADCASTSS (R9)(CX*1), Z5
-	VFMADD231PS  Z4, Z5, Z1
-	VBROADCASTSS (R9)(CX*2), Z5
-	VFMADD231PS  Z4, Z5, Z2
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z4
 	VBROADCASTSS (R10), Z5
+	VFMADD231PS  Z4, Z5, Z0
+	VBROADCASTSS (R10)(AX*1), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VBROADCASTSS (R10)(AX*2), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VBROADCASTSS (R11), Z5
 	VFMADD231PS  Z4, Z5, Z3
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z4, Z4, Z4
 	VADDPS Z4, Z0, Z0
 	VADDPS Z4, Z1, Z1
 	VADDPS Z4, Z2, Z2
 	VADDPS Z4, Z3, Z3
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
-	VADDPS (R8)(BX*1), Z1, Z1
-	VADDPS (R8)(BX*2), Z2, Z2
+	VADDPS (R8)(DX*1), Z1, Z1
+	VADDPS (R8)(DX*2), Z2, Z2
 	VADDPS (R9), Z3, Z3
 
 bias:
@@ -8285,7 +8538,7 @@ bias:
 	VADDPS (R10)(SI*1), Z3, Z3
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -8294,61 +8547,56 @@ relu:
 
 finished:
 	VMOVUPS Z0, (R8)
-	VMOVUPS Z1, (R8)(BX*1)
-	VMOVUPS Z2, (R8)(BX*2)
+	VMOVUPS Z1, (R8)(DX*1)
+	VMOVUPS Z2, (R8)(DX*2)
 	VMOVUPS Z3, (R9)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x04, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x04, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile4x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile4x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile4x2AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile4x2AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*2)
-	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
 	PREFETCHT0 127(R9)
 	PREFETCHT0 63(R9)
-	IMUL3Q     $0x04, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*2)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 127(R10)
-	PREFETCHT1 63(R10)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -8357,114 +8605,142 @@ panel:
 	VXORPS     Z5, Z5, Z5
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z8
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z9
-	VBROADCASTSS (R9), Z10
-	VFMADD231PS  Z8, Z10, Z0
-	VFMADD231PS  Z9, Z10, Z1
-	VBROADCASTSS (R9)(CX*1), Z10
-	VFMADD231PS  Z8, Z10, Z2
-	VFMADD231PS  Z9, Z10, Z3
-	VBROADCASTSS (R9)(CX*2), Z10
-	VFMADD231PS  Z8, Z10, Z4
-	VFMADD231PS  Z9, Z10, Z5
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z8
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z9
 	VBROADCASTSS (R10), Z10
-	VFMADD231PS  Z8, Z10, Z6
-	VFMADD231PS  Z9, Z10, Z7
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z8
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z9
-	VBROADCASTSS 4(R9), Z10
 	VFMADD231PS  Z8, Z10, Z0
 	VFMADD231PS  Z9, Z10, Z1
-	VBROADCASTSS 4(R9)(CX*1), Z10
+	VBROADCASTSS (R10)(AX*1), Z10
 	VFMADD231PS  Z8, Z10, Z2
 	VFMADD231PS  Z9, Z10, Z3
-	VBROADCASTSS 4(R9)(CX*2), Z10
+	VBROADCASTSS (R10)(AX*2), Z10
 	VFMADD231PS  Z8, Z10, Z4
 	VFMADD231PS  Z9, Z10, Z5
+	VBROADCASTSS (R11), Z10
+	VFMADD231PS  Z8, Z10, Z6
+	VFMADD231PS  Z9, Z10, Z7
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z8
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z9
 	VBROADCASTSS 4(R10), Z10
-	VFMADD231PS  Z8, Z10, Z6
-	VFMADD231PS  Z9, Z10, Z7
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z8
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z9
-	VBROADCASTSS 8(R9), Z10
 	VFMADD231PS  Z8, Z10, Z0
 	VFMADD231PS  Z9, Z10, Z1
-	VBROADCASTSS 8(R9)(CX*1), Z10
+	VBROADCASTSS 4(R10)(AX*1), Z10
 	VFMADD231PS  Z8, Z10, Z2
 	VFMADD231PS  Z9, Z10, Z3
-	VBROADCASTSS 8(R9)(CX*2), Z10
+	VBROADCASTSS 4(R10)(AX*2), Z10
 	VFMADD231PS  Z8, Z10, Z4
 	VFMADD231PS  Z9, Z10, Z5
+	VBROADCASTSS 4(R11), Z10
+	VFMADD231PS  Z8, Z10, Z6
+	VFMADD231PS  Z9, Z10, Z7
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z8
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z9
 	VBROADCASTSS 8(R10), Z10
-	VFMADD231PS  Z8, Z10, Z6
-	VFMADD231PS  Z9, Z10, Z7
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z8
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z9
-	VBROADCASTSS 12(R9), Z10
 	VFMADD231PS  Z8, Z10, Z0
 	VFMADD231PS  Z9, Z10, Z1
-	VBROADCASTSS 12(R9)(CX*1), Z10
+	VBROADCASTSS 8(R10)(AX*1), Z10
 	VFMADD231PS  Z8, Z10, Z2
 	VFMADD231PS  Z9, Z10, Z3
-	VBROADCASTSS 12(R9)(CX*2), Z10
+	VBROADCASTSS 8(R10)(AX*2), Z10
 	VFMADD231PS  Z8, Z10, Z4
 	VFMADD231PS  Z9, Z10, Z5
-	VBROADCASTSS 12(R10), Z10
+	VBROADCASTSS 8(R11), Z10
 	VFMADD231PS  Z8, Z10, Z6
 	VFMADD231PS  Z9, Z10, Z7
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z8
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z9
+	VBROADCASTSS 12(R10), Z10
+	VFMADD231PS  Z8, Z10, Z0
+	VFMADD231PS  Z9, Z10, Z1
+	VBROADCASTSS 12(R10)(AX*1), Z10
+	VFMADD231PS  Z8, Z10, Z2
+	VFMADD231PS  Z9, Z10, Z3
+	VBROADCASTSS 12(R10)(AX*2), Z10
+	VFMADD231PS  Z8, Z10, Z4
+	VFMADD231PS  Z9, Z10, Z5
+	VBROADCASTSS 12(R11), Z10
+	VFMADD231PS  Z8, Z10, Z6
+	VFMADD231PS  Z9, Z10, Z7
+	ADDQ         CX, R12
 	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 63(R9)
+	IMUL3Q     $0x04, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 127(R14)
+	PREFETCHT1 63(R14)
+	PREFETCHT1 127(R14)(AX*1)
+	PREFETCHT1 63(R14)(AX*1)
+	PREFETCHT1 127(R14)(AX*2)
+	PREFETCHT1 63(R14)(AX*2)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R13, R13
+	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z8
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z9
-	VBROADCASTSS (R9), Z10
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z8
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z9
+	VBROADCASTSS (R10), Z10
 	VFMADD231PS  Z8, Z10, Z0
 	VFMADD231PS  Z9, Z10, Z1
-	VBROADCASTSS (R9)(CX*1), Z10
+	VBROADCASTSS (R10)(AX*1), Z10
 	VFMADD231PS  Z8, Z10, Z2
 	VFMADD231PS  Z9, Z10, Z3
-	VBROADCASTSS (R9)(CX*2), Z10
+	VBROADCASTSS (R10)(AX*2), Z10
 	VFMADD231PS  Z8, Z10, Z4
 	VFMADD231PS  Z9, Z10, Z5
-	VBROADCASTSS (R10), Z10
+	VBROADCASTSS (R11), Z10
 	VFMADD231PS  Z8, Z10, Z6
 	VFMADD231PS  Z9, Z10, Z7
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z8, Z8, Z8
 	VADDPS Z8, Z0, Z0
 	VADDPS Z8, Z1, Z1
@@ -8474,14 +8750,14 @@ summed:
 	VADDPS Z8, Z5, Z5
 	VADDPS Z8, Z6, Z6
 	VADDPS Z8, Z7, Z7
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
-	VADDPS (R8)(BX*1), Z2, Z2
-	VADDPS 64(R8)(BX*1), Z3, Z3
-	VADDPS (R8)(BX*2), Z4, Z4
-	VADDPS 64(R8)(BX*2), Z5, Z5
+	VADDPS (R8)(DX*1), Z2, Z2
+	VADDPS 64(R8)(DX*1), Z3, Z3
+	VADDPS (R8)(DX*2), Z4, Z4
+	VADDPS 64(R8)(DX*2), Z5, Z5
 	VADDPS (R9), Z6, Z6
 	VADDPS 64(R9), Z7, Z7
 
@@ -8499,7 +8775,7 @@ bias:
 	VADDPS 64(R10)(SI*1), Z7, Z7
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -8513,72 +8789,63 @@ relu:
 finished:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
-	VMOVUPS Z2, (R8)(BX*1)
-	VMOVUPS Z3, 64(R8)(BX*1)
-	VMOVUPS Z4, (R8)(BX*2)
-	VMOVUPS Z5, 64(R8)(BX*2)
+	VMOVUPS Z2, (R8)(DX*1)
+	VMOVUPS Z3, 64(R8)(DX*1)
+	VMOVUPS Z4, (R8)(DX*2)
+	VMOVUPS Z5, 64(R8)(DX*2)
 	VMOVUPS Z6, (R9)
 	VMOVUPS Z7, 64(R9)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x04, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x04, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile4x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile4x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile4x3AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile4x3AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 191(R8)
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 191(R8)(BX*2)
-	PREFETCHT0 127(R8)(BX*2)
-	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
 	PREFETCHT0 191(R9)
 	PREFETCHT0 127(R9)
 	PREFETCHT0 63(R9)
-	IMUL3Q     $0x04, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 191(R9)
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 191(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 191(R9)(CX*2)
-	PREFETCHT1 127(R9)(CX*2)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 191(R10)
-	PREFETCHT1 127(R10)
-	PREFETCHT1 63(R10)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -8591,144 +8858,180 @@ panel:
 	VXORPS     Z9, Z9, Z9
 	VXORPS     Z10, Z10, Z10
 	VXORPS     Z11, Z11, Z11
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z14
-	VBROADCASTSS (R9), Z15
-	VFMADD231PS  Z12, Z15, Z0
-	VFMADD231PS  Z13, Z15, Z1
-	VFMADD231PS  Z14, Z15, Z2
-	VBROADCASTSS (R9)(CX*1), Z15
-	VFMADD231PS  Z12, Z15, Z3
-	VFMADD231PS  Z13, Z15, Z4
-	VFMADD231PS  Z14, Z15, Z5
-	VBROADCASTSS (R9)(CX*2), Z15
-	VFMADD231PS  Z12, Z15, Z6
-	VFMADD231PS  Z13, Z15, Z7
-	VFMADD231PS  Z14, Z15, Z8
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z12
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z13
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z14
 	VBROADCASTSS (R10), Z15
-	VFMADD231PS  Z12, Z15, Z9
-	VFMADD231PS  Z13, Z15, Z10
-	VFMADD231PS  Z14, Z15, Z11
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z14
-	VBROADCASTSS 4(R9), Z15
 	VFMADD231PS  Z12, Z15, Z0
 	VFMADD231PS  Z13, Z15, Z1
 	VFMADD231PS  Z14, Z15, Z2
-	VBROADCASTSS 4(R9)(CX*1), Z15
+	VBROADCASTSS (R10)(AX*1), Z15
 	VFMADD231PS  Z12, Z15, Z3
 	VFMADD231PS  Z13, Z15, Z4
 	VFMADD231PS  Z14, Z15, Z5
-	VBROADCASTSS 4(R9)(CX*2), Z15
+	VBROADCASTSS (R10)(AX*2), Z15
 	VFMADD231PS  Z12, Z15, Z6
 	VFMADD231PS  Z13, Z15, Z7
 	VFMADD231PS  Z14, Z15, Z8
+	VBROADCASTSS (R11), Z15
+	VFMADD231PS  Z12, Z15, Z9
+	VFMADD231PS  Z13, Z15, Z10
+	VFMADD231PS  Z14, Z15, Z11
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z12
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z13
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z14
 	VBROADCASTSS 4(R10), Z15
-	VFMADD231PS  Z12, Z15, Z9
-	VFMADD231PS  Z13, Z15, Z10
-	VFMADD231PS  Z14, Z15, Z11
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z14
-	VBROADCASTSS 8(R9), Z15
 	VFMADD231PS  Z12, Z15, Z0
 	VFMADD231PS  Z13, Z15, Z1
 	VFMADD231PS  Z14, Z15, Z2
-	VBROADCASTSS 8(R9)(CX*1), Z15
+	VBROADCASTSS 4(R10)(AX*1), Z15
 	VFMADD231PS  Z12, Z15, Z3
 	VFMADD231PS  Z13, Z15, Z4
 	VFMADD231PS  Z14, Z15, Z5
-	VBROADCASTSS 8(R9)(CX*2), Z15
+	VBROADCASTSS 4(R10)(AX*2), Z15
 	VFMADD231PS  Z12, Z15, Z6
 	VFMADD231PS  Z13, Z15, Z7
 	VFMADD231PS  Z14, Z15, Z8
+	VBROADCASTSS 4(R11), Z15
+	VFMADD231PS  Z12, Z15, Z9
+	VFMADD231PS  Z13, Z15, Z10
+	VFMADD231PS  Z14, Z15, Z11
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z12
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z13
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z14
 	VBROADCASTSS 8(R10), Z15
-	VFMADD231PS  Z12, Z15, Z9
-	VFMADD231PS  Z13, Z15, Z10
-	VFMADD231PS  Z14, Z15, Z11
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z14
-	VBROADCASTSS 12(R9), Z15
 	VFMADD231PS  Z12, Z15, Z0
 	VFMADD231PS  Z13, Z15, Z1
 	VFMADD231PS  Z14, Z15, Z2
-	VBROADCASTSS 12(R9)(CX*1), Z15
+	VBROADCASTSS 8(R10)(AX*1), Z15
 	VFMADD231PS  Z12, Z15, Z3
 	VFMADD231PS  Z13, Z15, Z4
 	VFMADD231PS  Z14, Z15, Z5
-	VBROADCASTSS 12(R9)(CX*2), Z15
+	VBROADCASTSS 8(R10)(AX*2), Z15
 	VFMADD231PS  Z12, Z15, Z6
 	VFMADD231PS  Z13, Z15, Z7
 	VFMADD231PS  Z14, Z15, Z8
-	VBROADCASTSS 12(R10), Z15
+	VBROADCASTSS 8(R11), Z15
 	VFMADD231PS  Z12, Z15, Z9
 	VFMADD231PS  Z13, Z15, Z10
 	VFMADD231PS  Z14, Z15, Z11
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z12
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z13
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z14
+	VBROADCASTSS 12(R10), Z15
+	VFMADD231PS  Z12, Z15, Z0
+	VFMADD231PS  Z13, Z15, Z1
+	VFMADD231PS  Z14, Z15, Z2
+	VBROADCASTSS 12(R10)(AX*1), Z15
+	VFMADD231PS  Z12, Z15, Z3
+	VFMADD231PS  Z13, Z15, Z4
+	VFMADD231PS  Z14, Z15, Z5
+	VBROADCASTSS 12(R10)(AX*2), Z15
+	VFMADD231PS  Z12, Z15, Z6
+	VFMADD231PS  Z13, Z15, Z7
+	VFMADD231PS  Z14, Z15, Z8
+	VBROADCASTSS 12(R11), Z15
+	VFMADD231PS  Z12, Z15, Z9
+	VFMADD231PS  Z13, Z15, Z10
+	VFMADD231PS  Z14, Z15, Z11
+	ADDQ         CX, R12
 	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
+	PREFETCHT0 191(R9)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 63(R9)
+	IMUL3Q     $0x04, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 191(R14)
+	PREFETCHT1 127(R14)
+	PREFETCHT1 63(R14)
+	PREFETCHT1 191(R14)(AX*1)
+	PREFETCHT1 127(R14)(AX*1)
+	PREFETCHT1 63(R14)(AX*1)
+	PREFETCHT1 191(R14)(AX*2)
+	PREFETCHT1 127(R14)(AX*2)
+	PREFETCHT1 63(R14)(AX*2)
+	PREFETCHT1 191(R15)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R13, R13
+	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z14
-	VBROADCASTSS (R9), Z15
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z12
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z13
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z14
+	VBROADCASTSS (R10), Z15
 	VFMADD231PS  Z12, Z15, Z0
 	VFMADD231PS  Z13, Z15, Z1
 	VFMADD231PS  Z14, Z15, Z2
-	VBROADCASTSS (R9)(CX*1), Z15
+	VBROADCASTSS (R10)(AX*1), Z15
 	VFMADD231PS  Z12, Z15, Z3
 	VFMADD231PS  Z13, Z15, Z4
 	VFMADD231PS  Z14, Z15, Z5
-	VBROADCASTSS (R9)(CX*2), Z15
+	VBROADCASTSS (R10)(AX*2), Z15
 	VFMADD231PS  Z12, Z15, Z6
 	VFMADD231PS  Z13, Z15, Z7
 	VFMADD231PS  Z14, Z15, Z8
-	VBROADCASTSS (R10), Z15
+	VBROADCASTSS (R11), Z15
 	VFMADD231PS  Z12, Z15, Z9
 	VFMADD231PS  Z13, Z15, Z10
 	VFMADD231PS  Z14, Z15, Z11
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z12, Z12, Z12
 	VADDPS Z12, Z0, Z0
 	VADDPS Z12, Z1, Z1
@@ -8742,17 +9045,17 @@ summed:
 	VADDPS Z12, Z9, Z9
 	VADDPS Z12, Z10, Z10
 	VADDPS Z12, Z11, Z11
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
 	VADDPS 128(R8), Z2, Z2
-	VADDPS (R8)(BX*1), Z3, Z3
-	VADDPS 64(R8)(BX*1), Z4, Z4
-	VADDPS 128(R8)(BX*1), Z5, Z5
-	VADDPS (R8)(BX*2), Z6, Z6
-	VADDPS 64(R8)(BX*2), Z7, Z7
-	VADDPS 128(R8)(BX*2), Z8, Z8
+	VADDPS (R8)(DX*1), Z3, Z3
+	VADDPS 64(R8)(DX*1), Z4, Z4
+	VADDPS 128(R8)(DX*1), Z5, Z5
+	VADDPS (R8)(DX*2), Z6, Z6
+	VADDPS 64(R8)(DX*2), Z7, Z7
+	VADDPS 128(R8)(DX*2), Z8, Z8
 	VADDPS (R9), Z9, Z9
 	VADDPS 64(R9), Z10, Z10
 	VADDPS 128(R9), Z11, Z11
@@ -8775,7 +9078,7 @@ bias:
 	VADDPS 128(R10)(SI*1), Z11, Z11
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -8794,83 +9097,70 @@ finished:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
-	VMOVUPS Z3, (R8)(BX*1)
-	VMOVUPS Z4, 64(R8)(BX*1)
-	VMOVUPS Z5, 128(R8)(BX*1)
-	VMOVUPS Z6, (R8)(BX*2)
-	VMOVUPS Z7, 64(R8)(BX*2)
-	VMOVUPS Z8, 128(R8)(BX*2)
+	VMOVUPS Z3, (R8)(DX*1)
+	VMOVUPS Z4, 64(R8)(DX*1)
+	VMOVUPS Z5, 128(R8)(DX*1)
+	VMOVUPS Z6, (R8)(DX*2)
+	VMOVUPS Z7, 64(R8)(DX*2)
+	VMOVUPS Z8, 128(R8)(DX*2)
 	VMOVUPS Z9, (R9)
 	VMOVUPS Z10, 64(R9)
 	VMOVUPS Z11, 128(R9)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x000000c0, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x04, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x04, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile4x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile4x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile4x4AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile4x4AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 255(R8)
 	PREFETCHT0 191(R8)
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(BX*1)
-	PREFETCHT0 191(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 255(R8)(BX*2)
-	PREFETCHT0 191(R8)(BX*2)
-	PREFETCHT0 127(R8)(BX*2)
-	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 255(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 255(R8)(DX*2)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
 	PREFETCHT0 255(R9)
 	PREFETCHT0 191(R9)
 	PREFETCHT0 127(R9)
 	PREFETCHT0 63(R9)
-	IMUL3Q     $0x04, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 255(R9)
-	PREFETCHT1 191(R9)
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 255(R9)(CX*1)
-	PREFETCHT1 191(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 255(R9)(CX*2)
-	PREFETCHT1 191(R9)(CX*2)
-	PREFETCHT1 127(R9)(CX*2)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 255(R10)
-	PREFETCHT1 191(R10)
-	PREFETCHT1 127(R10)
-	PREFETCHT1 63(R10)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -8887,174 +9177,218 @@ panel:
 	VXORPS     Z13, Z13, Z13
 	VXORPS     Z14, Z14, Z14
 	VXORPS     Z15, Z15, Z15
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z16
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z17
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z18
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z19
-	VBROADCASTSS (R9), Z20
-	VFMADD231PS  Z16, Z20, Z0
-	VFMADD231PS  Z17, Z20, Z1
-	VFMADD231PS  Z18, Z20, Z2
-	VFMADD231PS  Z19, Z20, Z3
-	VBROADCASTSS (R9)(CX*1), Z20
-	VFMADD231PS  Z16, Z20, Z4
-	VFMADD231PS  Z17, Z20, Z5
-	VFMADD231PS  Z18, Z20, Z6
-	VFMADD231PS  Z19, Z20, Z7
-	VBROADCASTSS (R9)(CX*2), Z20
-	VFMADD231PS  Z16, Z20, Z8
-	VFMADD231PS  Z17, Z20, Z9
-	VFMADD231PS  Z18, Z20, Z10
-	VFMADD231PS  Z19, Z20, Z11
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z16
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z17
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z18
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z19
 	VBROADCASTSS (R10), Z20
-	VFMADD231PS  Z16, Z20, Z12
-	VFMADD231PS  Z17, Z20, Z13
-	VFMADD231PS  Z18, Z20, Z14
-	VFMADD231PS  Z19, Z20, Z15
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z16
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z17
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z18
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z19
-	VBROADCASTSS 4(R9), Z20
 	VFMADD231PS  Z16, Z20, Z0
 	VFMADD231PS  Z17, Z20, Z1
 	VFMADD231PS  Z18, Z20, Z2
 	VFMADD231PS  Z19, Z20, Z3
-	VBROADCASTSS 4(R9)(CX*1), Z20
+	VBROADCASTSS (R10)(AX*1), Z20
 	VFMADD231PS  Z16, Z20, Z4
 	VFMADD231PS  Z17, Z20, Z5
 	VFMADD231PS  Z18, Z20, Z6
 	VFMADD231PS  Z19, Z20, Z7
-	VBROADCASTSS 4(R9)(CX*2), Z20
+	VBROADCASTSS (R10)(AX*2), Z20
 	VFMADD231PS  Z16, Z20, Z8
 	VFMADD231PS  Z17, Z20, Z9
 	VFMADD231PS  Z18, Z20, Z10
 	VFMADD231PS  Z19, Z20, Z11
+	VBROADCASTSS (R11), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z16
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z17
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z18
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z19
 	VBROADCASTSS 4(R10), Z20
-	VFMADD231PS  Z16, Z20, Z12
-	VFMADD231PS  Z17, Z20, Z13
-	VFMADD231PS  Z18, Z20, Z14
-	VFMADD231PS  Z19, Z20, Z15
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z16
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z17
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z18
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z19
-	VBROADCASTSS 8(R9), Z20
 	VFMADD231PS  Z16, Z20, Z0
 	VFMADD231PS  Z17, Z20, Z1
 	VFMADD231PS  Z18, Z20, Z2
 	VFMADD231PS  Z19, Z20, Z3
-	VBROADCASTSS 8(R9)(CX*1), Z20
+	VBROADCASTSS 4(R10)(AX*1), Z20
 	VFMADD231PS  Z16, Z20, Z4
 	VFMADD231PS  Z17, Z20, Z5
 	VFMADD231PS  Z18, Z20, Z6
 	VFMADD231PS  Z19, Z20, Z7
-	VBROADCASTSS 8(R9)(CX*2), Z20
+	VBROADCASTSS 4(R10)(AX*2), Z20
 	VFMADD231PS  Z16, Z20, Z8
 	VFMADD231PS  Z17, Z20, Z9
 	VFMADD231PS  Z18, Z20, Z10
 	VFMADD231PS  Z19, Z20, Z11
+	VBROADCASTSS 4(R11), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z16
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z17
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z18
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z19
 	VBROADCASTSS 8(R10), Z20
-	VFMADD231PS  Z16, Z20, Z12
-	VFMADD231PS  Z17, Z20, Z13
-	VFMADD231PS  Z18, Z20, Z14
-	VFMADD231PS  Z19, Z20, Z15
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z16
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z17
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z18
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z19
-	VBROADCASTSS 12(R9), Z20
 	VFMADD231PS  Z16, Z20, Z0
 	VFMADD231PS  Z17, Z20, Z1
 	VFMADD231PS  Z18, Z20, Z2
 	VFMADD231PS  Z19, Z20, Z3
-	VBROADCASTSS 12(R9)(CX*1), Z20
+	VBROADCASTSS 8(R10)(AX*1), Z20
 	VFMADD231PS  Z16, Z20, Z4
 	VFMADD231PS  Z17, Z20, Z5
 	VFMADD231PS  Z18, Z20, Z6
 	VFMADD231PS  Z19, Z20, Z7
-	VBROADCASTSS 12(R9)(CX*2), Z20
+	VBROADCASTSS 8(R10)(AX*2), Z20
 	VFMADD231PS  Z16, Z20, Z8
 	VFMADD231PS  Z17, Z20, Z9
 	VFMADD231PS  Z18, Z20, Z10
 	VFMADD231PS  Z19, Z20, Z11
-	VBROADCASTSS 12(R10), Z20
+	VBROADCASTSS 8(R11), Z20
 	VFMADD231PS  Z16, Z20, Z12
 	VFMADD231PS  Z17, Z20, Z13
 	VFMADD231PS  Z18, Z20, Z14
 	VFMADD231PS  Z19, Z20, Z15
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z16
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z17
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z18
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z19
+	VBROADCASTSS 12(R10), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VBROADCASTSS 12(R10)(AX*1), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VBROADCASTSS 12(R10)(AX*2), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VBROADCASTSS 12(R11), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	ADDQ         CX, R12
 	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 255(R8)
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 255(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 255(R8)(DX*2)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
+	PREFETCHT0 255(R9)
+	PREFETCHT0 191(R9)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 63(R9)
+	IMUL3Q     $0x04, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 255(R14)
+	PREFETCHT1 191(R14)
+	PREFETCHT1 127(R14)
+	PREFETCHT1 63(R14)
+	PREFETCHT1 255(R14)(AX*1)
+	PREFETCHT1 191(R14)(AX*1)
+	PREFETCHT1 127(R14)(AX*1)
+	PREFETCHT1 63(R14)(AX*1)
+	PREFETCHT1 255(R14)(AX*2)
+	PREFETCHT1 191(R14)(AX*2)
+	PREFETCHT1 127(R14)(AX*2)
+	PREFETCHT1 63(R14)(AX*2)
+	PREFETCHT1 255(R15)
+	PREFETCHT1 191(R15)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R13, R13
+	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z16
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z17
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z18
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z19
-	VBROADCASTSS (R9), Z20
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z16
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z17
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z18
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z19
+	VBROADCASTSS (R10), Z20
 	VFMADD231PS  Z16, Z20, Z0
 	VFMADD231PS  Z17, Z20, Z1
 	VFMADD231PS  Z18, Z20, Z2
 	VFMADD231PS  Z19, Z20, Z3
-	VBROADCASTSS (R9)(CX*1), Z20
+	VBROADCASTSS (R10)(AX*1), Z20
 	VFMADD231PS  Z16, Z20, Z4
 	VFMADD231PS  Z17, Z20, Z5
 	VFMADD231PS  Z18, Z20, Z6
 	VFMADD231PS  Z19, Z20, Z7
-	VBROADCASTSS (R9)(CX*2), Z20
+	VBROADCASTSS (R10)(AX*2), Z20
 	VFMADD231PS  Z16, Z20, Z8
 	VFMADD231PS  Z17, Z20, Z9
 	VFMADD231PS  Z18, Z20, Z10
 	VFMADD231PS  Z19, Z20, Z11
-	VBROADCASTSS (R10), Z20
+	VBROADCASTSS (R11), Z20
 	VFMADD231PS  Z16, Z20, Z12
 	VFMADD231PS  Z17, Z20, Z13
 	VFMADD231PS  Z18, Z20, Z14
 	VFMADD231PS  Z19, Z20, Z15
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z16, Z16, Z16
 	VADDPS Z16, Z0, Z0
 	VADDPS Z16, Z1, Z1
@@ -9072,20 +9406,20 @@ summed:
 	VADDPS Z16, Z13, Z13
 	VADDPS Z16, Z14, Z14
 	VADDPS Z16, Z15, Z15
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
 	VADDPS 128(R8), Z2, Z2
 	VADDPS 192(R8), Z3, Z3
-	VADDPS (R8)(BX*1), Z4, Z4
-	VADDPS 64(R8)(BX*1), Z5, Z5
-	VADDPS 128(R8)(BX*1), Z6, Z6
-	VADDPS 192(R8)(BX*1), Z7, Z7
-	VADDPS (R8)(BX*2), Z8, Z8
-	VADDPS 64(R8)(BX*2), Z9, Z9
-	VADDPS 128(R8)(BX*2), Z10, Z10
-	VADDPS 192(R8)(BX*2), Z11, Z11
+	VADDPS (R8)(DX*1), Z4, Z4
+	VADDPS 64(R8)(DX*1), Z5, Z5
+	VADDPS 128(R8)(DX*1), Z6, Z6
+	VADDPS 192(R8)(DX*1), Z7, Z7
+	VADDPS (R8)(DX*2), Z8, Z8
+	VADDPS 64(R8)(DX*2), Z9, Z9
+	VADDPS 128(R8)(DX*2), Z10, Z10
+	VADDPS 192(R8)(DX*2), Z11, Z11
 	VADDPS (R9), Z12, Z12
 	VADDPS 64(R9), Z13, Z13
 	VADDPS 128(R9), Z14, Z14
@@ -9113,7 +9447,7 @@ bias:
 	VADDPS 192(R10)(SI*1), Z15, Z15
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z16, Z0
 	VMAXPS Z1, Z16, Z1
@@ -9137,170 +9471,190 @@ finished:
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
 	VMOVUPS Z3, 192(R8)
-	VMOVUPS Z4, (R8)(BX*1)
-	VMOVUPS Z5, 64(R8)(BX*1)
-	VMOVUPS Z6, 128(R8)(BX*1)
-	VMOVUPS Z7, 192(R8)(BX*1)
-	VMOVUPS Z8, (R8)(BX*2)
-	VMOVUPS Z9, 64(R8)(BX*2)
-	VMOVUPS Z10, 128(R8)(BX*2)
-	VMOVUPS Z11, 192(R8)(BX*2)
+	VMOVUPS Z4, (R8)(DX*1)
+	VMOVUPS Z5, 64(R8)(DX*1)
+	VMOVUPS Z6, 128(R8)(DX*1)
+	VMOVUPS Z7, 192(R8)(DX*1)
+	VMOVUPS Z8, (R8)(DX*2)
+	VMOVUPS Z9, 64(R8)(DX*2)
+	VMOVUPS Z10, 128(R8)(DX*2)
+	VMOVUPS Z11, 192(R8)(DX*2)
 	VMOVUPS Z12, (R9)
 	VMOVUPS Z13, 64(R9)
 	VMOVUPS Z14, 128(R9)
 	VMOVUPS Z15, 192(R9)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x04, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x04, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile5x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile5x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile5x1AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile5x1AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*2)
 	PREFETCHT0 63(R9)
-	PREFETCHT0 63(R9)(BX*1)
-	IMUL3Q     $0x05, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 63(R9)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 63(R10)
-	PREFETCHT1 63(R10)(CX*1)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	PREFETCHT0 63(R9)(DX*1)
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
 	VXORPS     Z4, Z4, Z4
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z5
-	VBROADCASTSS (R9), Z6
-	VFMADD231PS  Z5, Z6, Z0
-	VBROADCASTSS (R9)(CX*1), Z6
-	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS (R9)(CX*2), Z6
-	VFMADD231PS  Z5, Z6, Z2
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z5
 	VBROADCASTSS (R10), Z6
-	VFMADD231PS  Z5, Z6, Z3
-	VBROADCASTSS (R10)(CX*1), Z6
-	VFMADD231PS  Z5, Z6, Z4
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z5
-	VBROADCASTSS 4(R9), Z6
 	VFMADD231PS  Z5, Z6, Z0
-	VBROADCASTSS 4(R9)(CX*1), Z6
+	VBROADCASTSS (R10)(AX*1), Z6
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS 4(R9)(CX*2), Z6
+	VBROADCASTSS (R10)(AX*2), Z6
 	VFMADD231PS  Z5, Z6, Z2
+	VBROADCASTSS (R11), Z6
+	VFMADD231PS  Z5, Z6, Z3
+	VBROADCASTSS (R11)(AX*1), Z6
+	VFMADD231PS  Z5, Z6, Z4
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z5
 	VBROADCASTSS 4(R10), Z6
-	VFMADD231PS  Z5, Z6, Z3
-	VBROADCASTSS 4(R10)(CX*1), Z6
-	VFMADD231PS  Z5, Z6, Z4
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z5
-	VBROADCASTSS 8(R9), Z6
 	VFMADD231PS  Z5, Z6, Z0
-	VBROADCASTSS 8(R9)(CX*1), Z6
+	VBROADCASTSS 4(R10)(AX*1), Z6
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS 8(R9)(CX*2), Z6
+	VBROADCASTSS 4(R10)(AX*2), Z6
 	VFMADD231PS  Z5, Z6, Z2
+	VBROADCASTSS 4(R11), Z6
+	VFMADD231PS  Z5, Z6, Z3
+	VBROADCASTSS 4(R11)(AX*1), Z6
+	VFMADD231PS  Z5, Z6, Z4
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z5
 	VBROADCASTSS 8(R10), Z6
-	VFMADD231PS  Z5, Z6, Z3
-	VBROADCASTSS 8(R10)(CX*1), Z6
-	VFMADD231PS  Z5, Z6, Z4
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z5
-	VBROADCASTSS 12(R9), Z6
 	VFMADD231PS  Z5, Z6, Z0
-	VBROADCASTSS 12(R9)(CX*1), Z6
+	VBROADCASTSS 8(R10)(AX*1), Z6
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS 12(R9)(CX*2), Z6
+	VBROADCASTSS 8(R10)(AX*2), Z6
 	VFMADD231PS  Z5, Z6, Z2
-	VBROADCASTSS 12(R10), Z6
+	VBROADCASTSS 8(R11), Z6
 	VFMADD231PS  Z5, Z6, Z3
-	VBROADCASTSS 12(R10)(CX*1), Z6
+	VBROADCASTSS 8(R11)(AX*1), Z6
 	VFMADD231PS  Z5, Z6, Z4
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z5
+	VBROADCASTSS 12(R10), Z6
+	VFMADD231PS  Z5, Z6, Z0
+	VBROADCASTSS 12(R10)(AX*1), Z6
+	VFMADD231PS  Z5, Z6, Z1
+	VBROADCASTSS 12(R10)(AX*2), Z6
+	VFMADD231PS  Z5, Z6, Z2
+	VBROADCASTSS 12(R11), Z6
+	VFMADD231PS  Z5, Z6, Z3
+	VBROADCASTSS 12(R11)(AX*1), Z6
+	VFMADD231PS  Z5, Z6, Z4
+	ADDQ         CX, R12
 	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 63(R8)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*2)
+	PREFETCHT0 63(R9)
+	PREFETCHT0 63(R9)(DX*1)
+	IMUL3Q     $0x05, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 63(R14)
+	PREFETCHT1 63(R14)(AX*1)
+	PREFETCHT1 63(R14)(AX*2)
+	PREFETCHT1 63(R15)
+	PREFETCHT1 63(R15)(AX*1)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R13, R13
+	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z5
-	VBROADCASTSS (R9), Z6
-	VFMADD231PS  Z5, Z6, Z0
-	VBROADCASTSS (R9)(CX*1), Z6
-	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS (R9)(CX*2), Z6
-	VFMADD231PS  Z5, Z6, Z2
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z5
 	VBROADCASTSS (R10), Z6
+	VFMADD231PS  Z5, Z6, Z0
+	VBROADCASTSS (R10)(AX*1), Z6
+	VFMADD231PS  Z5, Z6, Z1
+	VBROADCASTSS (R10)(AX*2), Z6
+	VFMADD231PS  Z5, Z6, Z2
+	VBROADCASTSS (R11), Z6
 	VFMADD231PS  Z5, Z6, Z3
-	VBROADCASTSS (R10)(CX*1), Z6
+	VBROADCASTSS (R11)(AX*1), Z6
 	VFMADD231PS  Z5, Z6, Z4
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z5, Z5, Z5
 	VADDPS Z5, Z0, Z0
 	VADDPS Z5, Z1, Z1
 	VADDPS Z5, Z2, Z2
 	VADDPS Z5, Z3, Z3
 	VADDPS Z5, Z4, Z4
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
-	VADDPS (R8)(BX*1), Z1, Z1
-	VADDPS (R8)(BX*2), Z2, Z2
+	VADDPS (R8)(DX*1), Z1, Z1
+	VADDPS (R8)(DX*2), Z2, Z2
 	VADDPS (R9), Z3, Z3
-	VADDPS (R9)(BX*1), Z4, Z4
+	VADDPS (R9)(DX*1), Z4, Z4
 
 bias:
 	MOVQ   bias+24(FP), R10
@@ -9313,7 +9667,7 @@ bias:
 	VADDPS (R10)(SI*1), Z4, Z4
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z5, Z0
 	VMAXPS Z1, Z5, Z1
@@ -9323,66 +9677,59 @@ relu:
 
 finished:
 	VMOVUPS Z0, (R8)
-	VMOVUPS Z1, (R8)(BX*1)
-	VMOVUPS Z2, (R8)(BX*2)
+	VMOVUPS Z1, (R8)(DX*1)
+	VMOVUPS Z2, (R8)(DX*2)
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(BX*1)
+	VMOVUPS Z4, (R9)(DX*1)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x05, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x05, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile5x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile5x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile5x2AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile5x2AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*2)
-	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
 	PREFETCHT0 127(R9)
 	PREFETCHT0 63(R9)
-	PREFETCHT0 127(R9)(BX*1)
-	PREFETCHT0 63(R9)(BX*1)
-	IMUL3Q     $0x05, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*2)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 127(R10)
-	PREFETCHT1 63(R10)
-	PREFETCHT1 127(R10)(CX*1)
-	PREFETCHT1 63(R10)(CX*1)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	PREFETCHT0 127(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*1)
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -9393,129 +9740,161 @@ panel:
 	VXORPS     Z7, Z7, Z7
 	VXORPS     Z8, Z8, Z8
 	VXORPS     Z9, Z9, Z9
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z10
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z11
-	VBROADCASTSS (R9), Z12
-	VFMADD231PS  Z10, Z12, Z0
-	VFMADD231PS  Z11, Z12, Z1
-	VBROADCASTSS (R9)(CX*1), Z12
-	VFMADD231PS  Z10, Z12, Z2
-	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (R9)(CX*2), Z12
-	VFMADD231PS  Z10, Z12, Z4
-	VFMADD231PS  Z11, Z12, Z5
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z10
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z11
 	VBROADCASTSS (R10), Z12
-	VFMADD231PS  Z10, Z12, Z6
-	VFMADD231PS  Z11, Z12, Z7
-	VBROADCASTSS (R10)(CX*1), Z12
-	VFMADD231PS  Z10, Z12, Z8
-	VFMADD231PS  Z11, Z12, Z9
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z10
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z11
-	VBROADCASTSS 4(R9), Z12
 	VFMADD231PS  Z10, Z12, Z0
 	VFMADD231PS  Z11, Z12, Z1
-	VBROADCASTSS 4(R9)(CX*1), Z12
+	VBROADCASTSS (R10)(AX*1), Z12
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS 4(R9)(CX*2), Z12
+	VBROADCASTSS (R10)(AX*2), Z12
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
+	VBROADCASTSS (R11), Z12
+	VFMADD231PS  Z10, Z12, Z6
+	VFMADD231PS  Z11, Z12, Z7
+	VBROADCASTSS (R11)(AX*1), Z12
+	VFMADD231PS  Z10, Z12, Z8
+	VFMADD231PS  Z11, Z12, Z9
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z10
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z11
 	VBROADCASTSS 4(R10), Z12
-	VFMADD231PS  Z10, Z12, Z6
-	VFMADD231PS  Z11, Z12, Z7
-	VBROADCASTSS 4(R10)(CX*1), Z12
-	VFMADD231PS  Z10, Z12, Z8
-	VFMADD231PS  Z11, Z12, Z9
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z10
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z11
-	VBROADCASTSS 8(R9), Z12
 	VFMADD231PS  Z10, Z12, Z0
 	VFMADD231PS  Z11, Z12, Z1
-	VBROADCASTSS 8(R9)(CX*1), Z12
+	VBROADCASTSS 4(R10)(AX*1), Z12
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS 8(R9)(CX*2), Z12
+	VBROADCASTSS 4(R10)(AX*2), Z12
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
+	VBROADCASTSS 4(R11), Z12
+	VFMADD231PS  Z10, Z12, Z6
+	VFMADD231PS  Z11, Z12, Z7
+	VBROADCASTSS 4(R11)(AX*1), Z12
+	VFMADD231PS  Z10, Z12, Z8
+	VFMADD231PS  Z11, Z12, Z9
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z10
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z11
 	VBROADCASTSS 8(R10), Z12
-	VFMADD231PS  Z10, Z12, Z6
-	VFMADD231PS  Z11, Z12, Z7
-	VBROADCASTSS 8(R10)(CX*1), Z12
-	VFMADD231PS  Z10, Z12, Z8
-	VFMADD231PS  Z11, Z12, Z9
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z10
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z11
-	VBROADCASTSS 12(R9), Z12
 	VFMADD231PS  Z10, Z12, Z0
 	VFMADD231PS  Z11, Z12, Z1
-	VBROADCASTSS 12(R9)(CX*1), Z12
+	VBROADCASTSS 8(R10)(AX*1), Z12
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS 12(R9)(CX*2), Z12
+	VBROADCASTSS 8(R10)(AX*2), Z12
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS 12(R10), Z12
+	VBROADCASTSS 8(R11), Z12
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
-	VBROADCASTSS 12(R10)(CX*1), Z12
+	VBROADCASTSS 8(R11)(AX*1), Z12
 	VFMADD231PS  Z10, Z12, Z8
 	VFMADD231PS  Z11, Z12, Z9
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z10
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z11
+	VBROADCASTSS 12(R10), Z12
+	VFMADD231PS  Z10, Z12, Z0
+	VFMADD231PS  Z11, Z12, Z1
+	VBROADCASTSS 12(R10)(AX*1), Z12
+	VFMADD231PS  Z10, Z12, Z2
+	VFMADD231PS  Z11, Z12, Z3
+	VBROADCASTSS 12(R10)(AX*2), Z12
+	VFMADD231PS  Z10, Z12, Z4
+	VFMADD231PS  Z11, Z12, Z5
+	VBROADCASTSS 12(R11), Z12
+	VFMADD231PS  Z10, Z12, Z6
+	VFMADD231PS  Z11, Z12, Z7
+	VBROADCASTSS 12(R11)(AX*1), Z12
+	VFMADD231PS  Z10, Z12, Z8
+	VFMADD231PS  Z11, Z12, Z9
+	ADDQ         CX, R12
 	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 63(R9)
+	PREFETCHT0 127(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*1)
+	IMUL3Q     $0x05, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 127(R14)
+	PREFETCHT1 63(R14)
+	PREFETCHT1 127(R14)(AX*1)
+	PREFETCHT1 63(R14)(AX*1)
+	PREFETCHT1 127(R14)(AX*2)
+	PREFETCHT1 63(R14)(AX*2)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	PREFETCHT1 127(R15)(AX*1)
+	PREFETCHT1 63(R15)(AX*1)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R13, R13
+	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z10
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z11
-	VBROADCASTSS (R9), Z12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z10
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z11
+	VBROADCASTSS (R10), Z12
 	VFMADD231PS  Z10, Z12, Z0
 	VFMADD231PS  Z11, Z12, Z1
-	VBROADCASTSS (R9)(CX*1), Z12
+	VBROADCASTSS (R10)(AX*1), Z12
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (R9)(CX*2), Z12
+	VBROADCASTSS (R10)(AX*2), Z12
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS (R10), Z12
+	VBROADCASTSS (R11), Z12
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
-	VBROADCASTSS (R10)(CX*1), Z12
+	VBROADCASTSS (R11)(AX*1), Z12
 	VFMADD231PS  Z10, Z12, Z8
 	VFMADD231PS  Z11, Z12, Z9
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z10, Z10, Z10
 	VADDPS Z10, Z0, Z0
 	VADDPS Z10, Z1, Z1
@@ -9527,18 +9906,18 @@ summed:
 	VADDPS Z10, Z7, Z7
 	VADDPS Z10, Z8, Z8
 	VADDPS Z10, Z9, Z9
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
-	VADDPS (R8)(BX*1), Z2, Z2
-	VADDPS 64(R8)(BX*1), Z3, Z3
-	VADDPS (R8)(BX*2), Z4, Z4
-	VADDPS 64(R8)(BX*2), Z5, Z5
+	VADDPS (R8)(DX*1), Z2, Z2
+	VADDPS 64(R8)(DX*1), Z3, Z3
+	VADDPS (R8)(DX*2), Z4, Z4
+	VADDPS 64(R8)(DX*2), Z5, Z5
 	VADDPS (R9), Z6, Z6
 	VADDPS 64(R9), Z7, Z7
-	VADDPS (R9)(BX*1), Z8, Z8
-	VADDPS 64(R9)(BX*1), Z9, Z9
+	VADDPS (R9)(DX*1), Z8, Z8
+	VADDPS 64(R9)(DX*1), Z9, Z9
 
 bias:
 	MOVQ   bias+24(FP), R10
@@ -9556,7 +9935,7 @@ bias:
 	VADDPS 64(R10)(SI*1), Z9, Z9
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z10, Z0
 	VMAXPS Z1, Z10, Z1
@@ -9572,80 +9951,68 @@ relu:
 finished:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
-	VMOVUPS Z2, (R8)(BX*1)
-	VMOVUPS Z3, 64(R8)(BX*1)
-	VMOVUPS Z4, (R8)(BX*2)
-	VMOVUPS Z5, 64(R8)(BX*2)
+	VMOVUPS Z2, (R8)(DX*1)
+	VMOVUPS Z3, 64(R8)(DX*1)
+	VMOVUPS Z4, (R8)(DX*2)
+	VMOVUPS Z5, 64(R8)(DX*2)
 	VMOVUPS Z6, (R9)
 	VMOVUPS Z7, 64(R9)
-	VMOVUPS Z8, (R9)(BX*1)
-	VMOVUPS Z9, 64(R9)(BX*1)
+	VMOVUPS Z8, (R9)(DX*1)
+	VMOVUPS Z9, 64(R9)(DX*1)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x05, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x05, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile5x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile5x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile5x3AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile5x3AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 191(R8)
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 191(R8)(BX*2)
-	PREFETCHT0 127(R8)(BX*2)
-	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
 	PREFETCHT0 191(R9)
 	PREFETCHT0 127(R9)
 	PREFETCHT0 63(R9)
-	PREFETCHT0 191(R9)(BX*1)
-	PREFETCHT0 127(R9)(BX*1)
-	PREFETCHT0 63(R9)(BX*1)
-	IMUL3Q     $0x05, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 191(R9)
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 191(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 191(R9)(CX*2)
-	PREFETCHT1 127(R9)(CX*2)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 191(R10)
-	PREFETCHT1 127(R10)
-	PREFETCHT1 63(R10)
-	PREFETCHT1 191(R10)(CX*1)
-	PREFETCHT1 127(R10)(CX*1)
-	PREFETCHT1 63(R10)(CX*1)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	PREFETCHT0 191(R9)(DX*1)
+	PREFETCHT0 127(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*1)
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -9661,164 +10028,206 @@ panel:
 	VXORPS     Z12, Z12, Z12
 	VXORPS     Z13, Z13, Z13
 	VXORPS     Z14, Z14, Z14
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z15
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z16
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z17
-	VBROADCASTSS (R9), Z18
-	VFMADD231PS  Z15, Z18, Z0
-	VFMADD231PS  Z16, Z18, Z1
-	VFMADD231PS  Z17, Z18, Z2
-	VBROADCASTSS (R9)(CX*1), Z18
-	VFMADD231PS  Z15, Z18, Z3
-	VFMADD231PS  Z16, Z18, Z4
-	VFMADD231PS  Z17, Z18, Z5
-	VBROADCASTSS (R9)(CX*2), Z18
-	VFMADD231PS  Z15, Z18, Z6
-	VFMADD231PS  Z16, Z18, Z7
-	VFMADD231PS  Z17, Z18, Z8
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z15
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z16
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z17
 	VBROADCASTSS (R10), Z18
-	VFMADD231PS  Z15, Z18, Z9
-	VFMADD231PS  Z16, Z18, Z10
-	VFMADD231PS  Z17, Z18, Z11
-	VBROADCASTSS (R10)(CX*1), Z18
-	VFMADD231PS  Z15, Z18, Z12
-	VFMADD231PS  Z16, Z18, Z13
-	VFMADD231PS  Z17, Z18, Z14
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z15
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z16
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z17
-	VBROADCASTSS 4(R9), Z18
 	VFMADD231PS  Z15, Z18, Z0
 	VFMADD231PS  Z16, Z18, Z1
 	VFMADD231PS  Z17, Z18, Z2
-	VBROADCASTSS 4(R9)(CX*1), Z18
+	VBROADCASTSS (R10)(AX*1), Z18
 	VFMADD231PS  Z15, Z18, Z3
 	VFMADD231PS  Z16, Z18, Z4
 	VFMADD231PS  Z17, Z18, Z5
-	VBROADCASTSS 4(R9)(CX*2), Z18
+	VBROADCASTSS (R10)(AX*2), Z18
 	VFMADD231PS  Z15, Z18, Z6
 	VFMADD231PS  Z16, Z18, Z7
 	VFMADD231PS  Z17, Z18, Z8
+	VBROADCASTSS (R11), Z18
+	VFMADD231PS  Z15, Z18, Z9
+	VFMADD231PS  Z16, Z18, Z10
+	VFMADD231PS  Z17, Z18, Z11
+	VBROADCASTSS (R11)(AX*1), Z18
+	VFMADD231PS  Z15, Z18, Z12
+	VFMADD231PS  Z16, Z18, Z13
+	VFMADD231PS  Z17, Z18, Z14
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z15
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z16
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z17
 	VBROADCASTSS 4(R10), Z18
-	VFMADD231PS  Z15, Z18, Z9
-	VFMADD231PS  Z16, Z18, Z10
-	VFMADD231PS  Z17, Z18, Z11
-	VBROADCASTSS 4(R10)(CX*1), Z18
-	VFMADD231PS  Z15, Z18, Z12
-	VFMADD231PS  Z16, Z18, Z13
-	VFMADD231PS  Z17, Z18, Z14
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z15
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z16
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z17
-	VBROADCASTSS 8(R9), Z18
 	VFMADD231PS  Z15, Z18, Z0
 	VFMADD231PS  Z16, Z18, Z1
 	VFMADD231PS  Z17, Z18, Z2
-	VBROADCASTSS 8(R9)(CX*1), Z18
+	VBROADCASTSS 4(R10)(AX*1), Z18
 	VFMADD231PS  Z15, Z18, Z3
 	VFMADD231PS  Z16, Z18, Z4
 	VFMADD231PS  Z17, Z18, Z5
-	VBROADCASTSS 8(R9)(CX*2), Z18
+	VBROADCASTSS 4(R10)(AX*2), Z18
 	VFMADD231PS  Z15, Z18, Z6
 	VFMADD231PS  Z16, Z18, Z7
 	VFMADD231PS  Z17, Z18, Z8
+	VBROADCASTSS 4(R11), Z18
+	VFMADD231PS  Z15, Z18, Z9
+	VFMADD231PS  Z16, Z18, Z10
+	VFMADD231PS  Z17, Z18, Z11
+	VBROADCASTSS 4(R11)(AX*1), Z18
+	VFMADD231PS  Z15, Z18, Z12
+	VFMADD231PS  Z16, Z18, Z13
+	VFMADD231PS  Z17, Z18, Z14
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z15
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z16
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z17
 	VBROADCASTSS 8(R10), Z18
-	VFMADD231PS  Z15, Z18, Z9
-	VFMADD231PS  Z16, Z18, Z10
-	VFMADD231PS  Z17, Z18, Z11
-	VBROADCASTSS 8(R10)(CX*1), Z18
-	VFMADD231PS  Z15, Z18, Z12
-	VFMADD231PS  Z16, Z18, Z13
-	VFMADD231PS  Z17, Z18, Z14
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z15
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z16
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z17
-	VBROADCASTSS 12(R9), Z18
 	VFMADD231PS  Z15, Z18, Z0
 	VFMADD231PS  Z16, Z18, Z1
 	VFMADD231PS  Z17, Z18, Z2
-	VBROADCASTSS 12(R9)(CX*1), Z18
+	VBROADCASTSS 8(R10)(AX*1), Z18
 	VFMADD231PS  Z15, Z18, Z3
 	VFMADD231PS  Z16, Z18, Z4
 	VFMADD231PS  Z17, Z18, Z5
-	VBROADCASTSS 12(R9)(CX*2), Z18
+	VBROADCASTSS 8(R10)(AX*2), Z18
 	VFMADD231PS  Z15, Z18, Z6
 	VFMADD231PS  Z16, Z18, Z7
 	VFMADD231PS  Z17, Z18, Z8
-	VBROADCASTSS 12(R10), Z18
+	VBROADCASTSS 8(R11), Z18
 	VFMADD231PS  Z15, Z18, Z9
 	VFMADD231PS  Z16, Z18, Z10
 	VFMADD231PS  Z17, Z18, Z11
-	VBROADCASTSS 12(R10)(CX*1), Z18
+	VBROADCASTSS 8(R11)(AX*1), Z18
 	VFMADD231PS  Z15, Z18, Z12
 	VFMADD231PS  Z16, Z18, Z13
 	VFMADD231PS  Z17, Z18, Z14
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z15
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z16
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z17
+	VBROADCASTSS 12(R10), Z18
+	VFMADD231PS  Z15, Z18, Z0
+	VFMADD231PS  Z16, Z18, Z1
+	VFMADD231PS  Z17, Z18, Z2
+	VBROADCASTSS 12(R10)(AX*1), Z18
+	VFMADD231PS  Z15, Z18, Z3
+	VFMADD231PS  Z16, Z18, Z4
+	VFMADD231PS  Z17, Z18, Z5
+	VBROADCASTSS 12(R10)(AX*2), Z18
+	VFMADD231PS  Z15, Z18, Z6
+	VFMADD231PS  Z16, Z18, Z7
+	VFMADD231PS  Z17, Z18, Z8
+	VBROADCASTSS 12(R11), Z18
+	VFMADD231PS  Z15, Z18, Z9
+	VFMADD231PS  Z16, Z18, Z10
+	VFMADD231PS  Z17, Z18, Z11
+	VBROADCASTSS 12(R11)(AX*1), Z18
+	VFMADD231PS  Z15, Z18, Z12
+	VFMADD231PS  Z16, Z18, Z13
+	VFMADD231PS  Z17, Z18, Z14
+	ADDQ         CX, R12
 	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
+	PREFETCHT0 191(R9)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 63(R9)
+	PREFETCHT0 191(R9)(DX*1)
+	PREFETCHT0 127(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*1)
+	IMUL3Q     $0x05, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 191(R14)
+	PREFETCHT1 127(R14)
+	PREFETCHT1 63(R14)
+	PREFETCHT1 191(R14)(AX*1)
+	PREFETCHT1 127(R14)(AX*1)
+	PREFETCHT1 63(R14)(AX*1)
+	PREFETCHT1 191(R14)(AX*2)
+	PREFETCHT1 127(R14)(AX*2)
+	PREFETCHT1 63(R14)(AX*2)
+	PREFETCHT1 191(R15)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	PREFETCHT1 191(R15)(AX*1)
+	PREFETCHT1 127(R15)(AX*1)
+	PREFETCHT1 63(R15)(AX*1)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R13, R13
+	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z15
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z16
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z17
-	VBROADCASTSS (R9), Z18
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z15
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z16
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z17
+	VBROADCASTSS (R10), Z18
 	VFMADD231PS  Z15, Z18, Z0
 	VFMADD231PS  Z16, Z18, Z1
 	VFMADD231PS  Z17, Z18, Z2
-	VBROADCASTSS (R9)(CX*1), Z18
+	VBROADCASTSS (R10)(AX*1), Z18
 	VFMADD231PS  Z15, Z18, Z3
 	VFMADD231PS  Z16, Z18, Z4
 	VFMADD231PS  Z17, Z18, Z5
-	VBROADCASTSS (R9)(CX*2), Z18
+	VBROADCASTSS (R10)(AX*2), Z18
 	VFMADD231PS  Z15, Z18, Z6
 	VFMADD231PS  Z16, Z18, Z7
 	VFMADD231PS  Z17, Z18, Z8
-	VBROADCASTSS (R10), Z18
+	VBROADCASTSS (R11), Z18
 	VFMADD231PS  Z15, Z18, Z9
 	VFMADD231PS  Z16, Z18, Z10
 	VFMADD231PS  Z17, Z18, Z11
-	VBROADCASTSS (R10)(CX*1), Z18
+	VBROADCASTSS (R11)(AX*1), Z18
 	VFMADD231PS  Z15, Z18, Z12
 	VFMADD231PS  Z16, Z18, Z13
 	VFMADD231PS  Z17, Z18, Z14
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z15, Z15, Z15
 	VADDPS Z15, Z0, Z0
 	VADDPS Z15, Z1, Z1
@@ -9835,23 +10244,23 @@ summed:
 	VADDPS Z15, Z12, Z12
 	VADDPS Z15, Z13, Z13
 	VADDPS Z15, Z14, Z14
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
 	VADDPS 128(R8), Z2, Z2
-	VADDPS (R8)(BX*1), Z3, Z3
-	VADDPS 64(R8)(BX*1), Z4, Z4
-	VADDPS 128(R8)(BX*1), Z5, Z5
-	VADDPS (R8)(BX*2), Z6, Z6
-	VADDPS 64(R8)(BX*2), Z7, Z7
-	VADDPS 128(R8)(BX*2), Z8, Z8
+	VADDPS (R8)(DX*1), Z3, Z3
+	VADDPS 64(R8)(DX*1), Z4, Z4
+	VADDPS 128(R8)(DX*1), Z5, Z5
+	VADDPS (R8)(DX*2), Z6, Z6
+	VADDPS 64(R8)(DX*2), Z7, Z7
+	VADDPS 128(R8)(DX*2), Z8, Z8
 	VADDPS (R9), Z9, Z9
 	VADDPS 64(R9), Z10, Z10
 	VADDPS 128(R9), Z11, Z11
-	VADDPS (R9)(BX*1), Z12, Z12
-	VADDPS 64(R9)(BX*1), Z13, Z13
-	VADDPS 128(R9)(BX*1), Z14, Z14
+	VADDPS (R9)(DX*1), Z12, Z12
+	VADDPS 64(R9)(DX*1), Z13, Z13
+	VADDPS 128(R9)(DX*1), Z14, Z14
 
 bias:
 	MOVQ   bias+24(FP), R10
@@ -9874,7 +10283,7 @@ bias:
 	VADDPS 128(R10)(SI*1), Z14, Z14
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z15, Z0
 	VMAXPS Z1, Z15, Z1
@@ -9896,94 +10305,77 @@ finished:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
-	VMOVUPS Z3, (R8)(BX*1)
-	VMOVUPS Z4, 64(R8)(BX*1)
-	VMOVUPS Z5, 128(R8)(BX*1)
-	VMOVUPS Z6, (R8)(BX*2)
-	VMOVUPS Z7, 64(R8)(BX*2)
-	VMOVUPS Z8, 128(R8)(BX*2)
+	VMOVUPS Z3, (R8)(DX*1)
+	VMOVUPS Z4, 64(R8)(DX*1)
+	VMOVUPS Z5, 128(R8)(DX*1)
+	VMOVUPS Z6, (R8)(DX*2)
+	VMOVUPS Z7, 64(R8)(DX*2)
+	VMOVUPS Z8, 128(R8)(DX*2)
 	VMOVUPS Z9, (R9)
 	VMOVUPS Z10, 64(R9)
 	VMOVUPS Z11, 128(R9)
-	VMOVUPS Z12, (R9)(BX*1)
-	VMOVUPS Z13, 64(R9)(BX*1)
-	VMOVUPS Z14, 128(R9)(BX*1)
+	VMOVUPS Z12, (R9)(DX*1)
+	VMOVUPS Z13, 64(R9)(DX*1)
+	VMOVUPS Z14, 128(R9)(DX*1)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x000000c0, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x05, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x05, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile5x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile5x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile5x4AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile5x4AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 255(R8)
 	PREFETCHT0 191(R8)
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(BX*1)
-	PREFETCHT0 191(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 255(R8)(BX*2)
-	PREFETCHT0 191(R8)(BX*2)
-	PREFETCHT0 127(R8)(BX*2)
-	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 255(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 255(R8)(DX*2)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
 	PREFETCHT0 255(R9)
 	PREFETCHT0 191(R9)
 	PREFETCHT0 127(R9)
 	PREFETCHT0 63(R9)
-	PREFETCHT0 255(R9)(BX*1)
-	PREFETCHT0 191(R9)(BX*1)
-	PREFETCHT0 127(R9)(BX*1)
-	PREFETCHT0 63(R9)(BX*1)
-	IMUL3Q     $0x05, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 255(R9)
-	PREFETCHT1 191(R9)
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 255(R9)(CX*1)
-	PREFETCHT1 191(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 255(R9)(CX*2)
-	PREFETCHT1 191(R9)(CX*2)
-	PREFETCHT1 127(R9)(CX*2)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 255(R10)
-	PREFETCHT1 191(R10)
-	PREFETCHT1 127(R10)
-	PREFETCHT1 63(R10)
-	PREFETCHT1 255(R10)(CX*1)
-	PREFETCHT1 191(R10)(CX*1)
-	PREFETCHT1 127(R10)(CX*1)
-	PREFETCHT1 63(R10)(CX*1)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	PREFETCHT0 255(R9)(DX*1)
+	PREFETCHT0 191(R9)(DX*1)
+	PREFETCHT0 127(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*1)
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -10004,199 +10396,251 @@ panel:
 	VXORPS     Z17, Z17, Z17
 	VXORPS     Z18, Z18, Z18
 	VXORPS     Z19, Z19, Z19
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z20
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z21
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z22
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z23
-	VBROADCASTSS (R9), Z24
-	VFMADD231PS  Z20, Z24, Z0
-	VFMADD231PS  Z21, Z24, Z1
-	VFMADD231PS  Z22, Z24, Z2
-	VFMADD231PS  Z23, Z24, Z3
-	VBROADCASTSS (R9)(CX*1), Z24
-	VFMADD231PS  Z20, Z24, Z4
-	VFMADD231PS  Z21, Z24, Z5
-	VFMADD231PS  Z22, Z24, Z6
-	VFMADD231PS  Z23, Z24, Z7
-	VBROADCASTSS (R9)(CX*2), Z24
-	VFMADD231PS  Z20, Z24, Z8
-	VFMADD231PS  Z21, Z24, Z9
-	VFMADD231PS  Z22, Z24, Z10
-	VFMADD231PS  Z23, Z24, Z11
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z20
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z21
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z22
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z23
 	VBROADCASTSS (R10), Z24
-	VFMADD231PS  Z20, Z24, Z12
-	VFMADD231PS  Z21, Z24, Z13
-	VFMADD231PS  Z22, Z24, Z14
-	VFMADD231PS  Z23, Z24, Z15
-	VBROADCASTSS (R10)(CX*1), Z24
-	VFMADD231PS  Z20, Z24, Z16
-	VFMADD231PS  Z21, Z24, Z17
-	VFMADD231PS  Z22, Z24, Z18
-	VFMADD231PS  Z23, Z24, Z19
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z20
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z21
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z22
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z23
-	VBROADCASTSS 4(R9), Z24
 	VFMADD231PS  Z20, Z24, Z0
 	VFMADD231PS  Z21, Z24, Z1
 	VFMADD231PS  Z22, Z24, Z2
 	VFMADD231PS  Z23, Z24, Z3
-	VBROADCASTSS 4(R9)(CX*1), Z24
+	VBROADCASTSS (R10)(AX*1), Z24
 	VFMADD231PS  Z20, Z24, Z4
 	VFMADD231PS  Z21, Z24, Z5
 	VFMADD231PS  Z22, Z24, Z6
 	VFMADD231PS  Z23, Z24, Z7
-	VBROADCASTSS 4(R9)(CX*2), Z24
+	VBROADCASTSS (R10)(AX*2), Z24
 	VFMADD231PS  Z20, Z24, Z8
 	VFMADD231PS  Z21, Z24, Z9
 	VFMADD231PS  Z22, Z24, Z10
 	VFMADD231PS  Z23, Z24, Z11
+	VBROADCASTSS (R11), Z24
+	VFMADD231PS  Z20, Z24, Z12
+	VFMADD231PS  Z21, Z24, Z13
+	VFMADD231PS  Z22, Z24, Z14
+	VFMADD231PS  Z23, Z24, Z15
+	VBROADCASTSS (R11)(AX*1), Z24
+	VFMADD231PS  Z20, Z24, Z16
+	VFMADD231PS  Z21, Z24, Z17
+	VFMADD231PS  Z22, Z24, Z18
+	VFMADD231PS  Z23, Z24, Z19
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z20
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z21
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z22
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z23
 	VBROADCASTSS 4(R10), Z24
-	VFMADD231PS  Z20, Z24, Z12
-	VFMADD231PS  Z21, Z24, Z13
-	VFMADD231PS  Z22, Z24, Z14
-	VFMADD231PS  Z23, Z24, Z15
-	VBROADCASTSS 4(R10)(CX*1), Z24
-	VFMADD231PS  Z20, Z24, Z16
-	VFMADD231PS  Z21, Z24, Z17
-	VFMADD231PS  Z22, Z24, Z18
-	VFMADD231PS  Z23, Z24, Z19
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z20
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z21
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z22
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z23
-	VBROADCASTSS 8(R9), Z24
 	VFMADD231PS  Z20, Z24, Z0
 	VFMADD231PS  Z21, Z24, Z1
 	VFMADD231PS  Z22, Z24, Z2
 	VFMADD231PS  Z23, Z24, Z3
-	VBROADCASTSS 8(R9)(CX*1), Z24
+	VBROADCASTSS 4(R10)(AX*1), Z24
 	VFMADD231PS  Z20, Z24, Z4
 	VFMADD231PS  Z21, Z24, Z5
 	VFMADD231PS  Z22, Z24, Z6
 	VFMADD231PS  Z23, Z24, Z7
-	VBROADCASTSS 8(R9)(CX*2), Z24
+	VBROADCASTSS 4(R10)(AX*2), Z24
 	VFMADD231PS  Z20, Z24, Z8
 	VFMADD231PS  Z21, Z24, Z9
 	VFMADD231PS  Z22, Z24, Z10
 	VFMADD231PS  Z23, Z24, Z11
+	VBROADCASTSS 4(R11), Z24
+	VFMADD231PS  Z20, Z24, Z12
+	VFMADD231PS  Z21, Z24, Z13
+	VFMADD231PS  Z22, Z24, Z14
+	VFMADD231PS  Z23, Z24, Z15
+	VBROADCASTSS 4(R11)(AX*1), Z24
+	VFMADD231PS  Z20, Z24, Z16
+	VFMADD231PS  Z21, Z24, Z17
+	VFMADD231PS  Z22, Z24, Z18
+	VFMADD231PS  Z23, Z24, Z19
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z20
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z21
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z22
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z23
 	VBROADCASTSS 8(R10), Z24
-	VFMADD231PS  Z20, Z24, Z12
-	VFMADD231PS  Z21, Z24, Z13
-	VFMADD231PS  Z22, Z24, Z14
-	VFMADD231PS  Z23, Z24, Z15
-	VBROADCASTSS 8(R10)(CX*1), Z24
-	VFMADD231PS  Z20, Z24, Z16
-	VFMADD231PS  Z21, Z24, Z17
-	VFMADD231PS  Z22, Z24, Z18
-	VFMADD231PS  Z23, Z24, Z19
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z20
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z21
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z22
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z23
-	VBROADCASTSS 12(R9), Z24
 	VFMADD231PS  Z20, Z24, Z0
 	VFMADD231PS  Z21, Z24, Z1
 	VFMADD231PS  Z22, Z24, Z2
 	VFMADD231PS  Z23, Z24, Z3
-	VBROADCASTSS 12(R9)(CX*1), Z24
+	VBROADCASTSS 8(R10)(AX*1), Z24
 	VFMADD231PS  Z20, Z24, Z4
 	VFMADD231PS  Z21, Z24, Z5
 	VFMADD231PS  Z22, Z24, Z6
 	VFMADD231PS  Z23, Z24, Z7
-	VBROADCASTSS 12(R9)(CX*2), Z24
+	VBROADCASTSS 8(R10)(AX*2), Z24
 	VFMADD231PS  Z20, Z24, Z8
 	VFMADD231PS  Z21, Z24, Z9
 	VFMADD231PS  Z22, Z24, Z10
 	VFMADD231PS  Z23, Z24, Z11
-	VBROADCASTSS 12(R10), Z24
+	VBROADCASTSS 8(R11), Z24
 	VFMADD231PS  Z20, Z24, Z12
 	VFMADD231PS  Z21, Z24, Z13
 	VFMADD231PS  Z22, Z24, Z14
 	VFMADD231PS  Z23, Z24, Z15
-	VBROADCASTSS 12(R10)(CX*1), Z24
+	VBROADCASTSS 8(R11)(AX*1), Z24
 	VFMADD231PS  Z20, Z24, Z16
 	VFMADD231PS  Z21, Z24, Z17
 	VFMADD231PS  Z22, Z24, Z18
 	VFMADD231PS  Z23, Z24, Z19
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z20
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z21
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z22
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z23
+	VBROADCASTSS 12(R10), Z24
+	VFMADD231PS  Z20, Z24, Z0
+	VFMADD231PS  Z21, Z24, Z1
+	VFMADD231PS  Z22, Z24, Z2
+	VFMADD231PS  Z23, Z24, Z3
+	VBROADCASTSS 12(R10)(AX*1), Z24
+	VFMADD231PS  Z20, Z24, Z4
+	VFMADD231PS  Z21, Z24, Z5
+	VFMADD231PS  Z22, Z24, Z6
+	VFMADD231PS  Z23, Z24, Z7
+	VBROADCASTSS 12(R10)(AX*2), Z24
+	VFMADD231PS  Z20, Z24, Z8
+	VFMADD231PS  Z21, Z24, Z9
+	VFMADD231PS  Z22, Z24, Z10
+	VFMADD231PS  Z23, Z24, Z11
+	VBROADCASTSS 12(R11), Z24
+	VFMADD231PS  Z20, Z24, Z12
+	VFMADD231PS  Z21, Z24, Z13
+	VFMADD231PS  Z22, Z24, Z14
+	VFMADD231PS  Z23, Z24, Z15
+	VBROADCASTSS 12(R11)(AX*1), Z24
+	VFMADD231PS  Z20, Z24, Z16
+	VFMADD231PS  Z21, Z24, Z17
+	VFMADD231PS  Z22, Z24, Z18
+	VFMADD231PS  Z23, Z24, Z19
+	ADDQ         CX, R12
 	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 255(R8)
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 255(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 255(R8)(DX*2)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
+	PREFETCHT0 255(R9)
+	PREFETCHT0 191(R9)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 63(R9)
+	PREFETCHT0 255(R9)(DX*1)
+	PREFETCHT0 191(R9)(DX*1)
+	PREFETCHT0 127(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*1)
+	IMUL3Q     $0x05, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 255(R14)
+	PREFETCHT1 191(R14)
+	PREFETCHT1 127(R14)
+	PREFETCHT1 63(R14)
+	PREFETCHT1 255(R14)(AX*1)
+	PREFETCHT1 191(R14)(AX*1)
+	PREFETCHT1 127(R14)(AX*1)
+	PREFETCHT1 63(R14)(AX*1)
+	PREFETCHT1 255(R14)(AX*2)
+	PREFETCHT1 191(R14)(AX*2)
+	PREFETCHT1 127(R14)(AX*2)
+	PREFETCHT1 63(R14)(AX*2)
+	PREFETCHT1 255(R15)
+	PREFETCHT1 191(R15)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	PREFETCHT1 255(R15)(AX*1)
+	PREFETCHT1 191(R15)(AX*1)
+	PREFETCHT1 127(R15)(AX*1)
+	PREFETCHT1 63(R15)(AX*1)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R13, R13
+	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z20
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z21
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z22
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z23
-	VBROADCASTSS (R9), Z24
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z20
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z21
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z22
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z23
+	VBROADCASTSS (R10), Z24
 	VFMADD231PS  Z20, Z24, Z0
 	VFMADD231PS  Z21, Z24, Z1
 	VFMADD231PS  Z22, Z24, Z2
 	VFMADD231PS  Z23, Z24, Z3
-	VBROADCASTSS (R9)(CX*1), Z24
+	VBROADCASTSS (R10)(AX*1), Z24
 	VFMADD231PS  Z20, Z24, Z4
 	VFMADD231PS  Z21, Z24, Z5
 	VFMADD231PS  Z22, Z24, Z6
 	VFMADD231PS  Z23, Z24, Z7
-	VBROADCASTSS (R9)(CX*2), Z24
+	VBROADCASTSS (R10)(AX*2), Z24
 	VFMADD231PS  Z20, Z24, Z8
 	VFMADD231PS  Z21, Z24, Z9
 	VFMADD231PS  Z22, Z24, Z10
 	VFMADD231PS  Z23, Z24, Z11
-	VBROADCASTSS (R10), Z24
+	VBROADCASTSS (R11), Z24
 	VFMADD231PS  Z20, Z24, Z12
 	VFMADD231PS  Z21, Z24, Z13
 	VFMADD231PS  Z22, Z24, Z14
 	VFMADD231PS  Z23, Z24, Z15
-	VBROADCASTSS (R10)(CX*1), Z24
+	VBROADCASTSS (R11)(AX*1), Z24
 	VFMADD231PS  Z20, Z24, Z16
 	VFMADD231PS  Z21, Z24, Z17
 	VFMADD231PS  Z22, Z24, Z18
 	VFMADD231PS  Z23, Z24, Z19
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z20, Z20, Z20
 	VADDPS Z20, Z0, Z0
 	VADDPS Z20, Z1, Z1
@@ -10218,28 +10662,28 @@ summed:
 	VADDPS Z20, Z17, Z17
 	VADDPS Z20, Z18, Z18
 	VADDPS Z20, Z19, Z19
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
 	VADDPS 128(R8), Z2, Z2
 	VADDPS 192(R8), Z3, Z3
-	VADDPS (R8)(BX*1), Z4, Z4
-	VADDPS 64(R8)(BX*1), Z5, Z5
-	VADDPS 128(R8)(BX*1), Z6, Z6
-	VADDPS 192(R8)(BX*1), Z7, Z7
-	VADDPS (R8)(BX*2), Z8, Z8
-	VADDPS 64(R8)(BX*2), Z9, Z9
-	VADDPS 128(R8)(BX*2), Z10, Z10
-	VADDPS 192(R8)(BX*2), Z11, Z11
+	VADDPS (R8)(DX*1), Z4, Z4
+	VADDPS 64(R8)(DX*1), Z5, Z5
+	VADDPS 128(R8)(DX*1), Z6, Z6
+	VADDPS 192(R8)(DX*1), Z7, Z7
+	VADDPS (R8)(DX*2), Z8, Z8
+	VADDPS 64(R8)(DX*2), Z9, Z9
+	VADDPS 128(R8)(DX*2), Z10, Z10
+	VADDPS 192(R8)(DX*2), Z11, Z11
 	VADDPS (R9), Z12, Z12
 	VADDPS 64(R9), Z13, Z13
 	VADDPS 128(R9), Z14, Z14
 	VADDPS 192(R9), Z15, Z15
-	VADDPS (R9)(BX*1), Z16, Z16
-	VADDPS 64(R9)(BX*1), Z17, Z17
-	VADDPS 128(R9)(BX*1), Z18, Z18
-	VADDPS 192(R9)(BX*1), Z19, Z19
+	VADDPS (R9)(DX*1), Z16, Z16
+	VADDPS 64(R9)(DX*1), Z17, Z17
+	VADDPS 128(R9)(DX*1), Z18, Z18
+	VADDPS 192(R9)(DX*1), Z19, Z19
 
 bias:
 	MOVQ   bias+24(FP), R10
@@ -10267,7 +10711,7 @@ bias:
 	VADDPS 192(R10)(SI*1), Z19, Z19
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z20, Z0
 	VMAXPS Z1, Z20, Z1
@@ -10295,174 +10739,195 @@ finished:
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
 	VMOVUPS Z3, 192(R8)
-	VMOVUPS Z4, (R8)(BX*1)
-	VMOVUPS Z5, 64(R8)(BX*1)
-	VMOVUPS Z6, 128(R8)(BX*1)
-	VMOVUPS Z7, 192(R8)(BX*1)
-	VMOVUPS Z8, (R8)(BX*2)
-	VMOVUPS Z9, 64(R8)(BX*2)
-	VMOVUPS Z10, 128(R8)(BX*2)
-	VMOVUPS Z11, 192(R8)(BX*2)
+	VMOVUPS Z4, (R8)(DX*1)
+	VMOVUPS Z5, 64(R8)(DX*1)
+	VMOVUPS Z6, 128(R8)(DX*1)
+	VMOVUPS Z7, 192(R8)(DX*1)
+	VMOVUPS Z8, (R8)(DX*2)
+	VMOVUPS Z9, 64(R8)(DX*2)
+	VMOVUPS Z10, 128(R8)(DX*2)
+	VMOVUPS Z11, 192(R8)(DX*2)
 	VMOVUPS Z12, (R9)
 	VMOVUPS Z13, 64(R9)
 	VMOVUPS Z14, 128(R9)
 	VMOVUPS Z15, 192(R9)
-	VMOVUPS Z16, (R9)(BX*1)
-	VMOVUPS Z17, 64(R9)(BX*1)
-	VMOVUPS Z18, 128(R9)(BX*1)
-	VMOVUPS Z19, 192(R9)(BX*1)
+	VMOVUPS Z16, (R9)(DX*1)
+	VMOVUPS Z17, 64(R9)(DX*1)
+	VMOVUPS Z18, 128(R9)(DX*1)
+	VMOVUPS Z19, 192(R9)(DX*1)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x05, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x05, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile6x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile6x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile6x1AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile6x1AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*2)
 	PREFETCHT0 63(R9)
-	PREFETCHT0 63(R9)(BX*1)
-	PREFETCHT0 63(R9)(BX*2)
-	IMUL3Q     $0x06, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 63(R9)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 63(R10)
-	PREFETCHT1 63(R10)(CX*1)
-	PREFETCHT1 63(R10)(CX*2)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	PREFETCHT0 63(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*2)
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
 	VXORPS     Z4, Z4, Z4
 	VXORPS     Z5, Z5, Z5
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	VBROADCASTSS (R9), Z7
-	VFMADD231PS  Z6, Z7, Z0
-	VBROADCASTSS (R9)(CX*1), Z7
-	VFMADD231PS  Z6, Z7, Z1
-	VBROADCASTSS (R9)(CX*2), Z7
-	VFMADD231PS  Z6, Z7, Z2
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z6
 	VBROADCASTSS (R10), Z7
-	VFMADD231PS  Z6, Z7, Z3
-	VBROADCASTSS (R10)(CX*1), Z7
-	VFMADD231PS  Z6, Z7, Z4
-	VBROADCASTSS (R10)(CX*2), Z7
-	VFMADD231PS  Z6, Z7, Z5
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	VBROADCASTSS 4(R9), Z7
 	VFMADD231PS  Z6, Z7, Z0
-	VBROADCASTSS 4(R9)(CX*1), Z7
+	VBROADCASTSS (R10)(AX*1), Z7
 	VFMADD231PS  Z6, Z7, Z1
-	VBROADCASTSS 4(R9)(CX*2), Z7
+	VBROADCASTSS (R10)(AX*2), Z7
 	VFMADD231PS  Z6, Z7, Z2
+	VBROADCASTSS (R11), Z7
+	VFMADD231PS  Z6, Z7, Z3
+	VBROADCASTSS (R11)(AX*1), Z7
+	VFMADD231PS  Z6, Z7, Z4
+	VBROADCASTSS (R11)(AX*2), Z7
+	VFMADD231PS  Z6, Z7, Z5
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z6
 	VBROADCASTSS 4(R10), Z7
-	VFMADD231PS  Z6, Z7, Z3
-	VBROADCASTSS 4(R10)(CX*1), Z7
-	VFMADD231PS  Z6, Z7, Z4
-	VBROADCASTSS 4(R10)(CX*2), Z7
-	VFMADD231PS  Z6, Z7, Z5
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	VBROADCASTSS 8(R9), Z7
 	VFMADD231PS  Z6, Z7, Z0
-	VBROADCASTSS 8(R9)(CX*1), Z7
+	VBROADCASTSS 4(R10)(AX*1), Z7
 	VFMADD231PS  Z6, Z7, Z1
-	VBROADCASTSS 8(R9)(CX*2), Z7
+	VBROADCASTSS 4(R10)(AX*2), Z7
 	VFMADD231PS  Z6, Z7, Z2
+	VBROADCASTSS 4(R11), Z7
+	VFMADD231PS  Z6, Z7, Z3
+	VBROADCASTSS 4(R11)(AX*1), Z7
+	VFMADD231PS  Z6, Z7, Z4
+	VBROADCASTSS 4(R11)(AX*2), Z7
+	VFMADD231PS  Z6, Z7, Z5
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z6
 	VBROADCASTSS 8(R10), Z7
-	VFMADD231PS  Z6, Z7, Z3
-	VBROADCASTSS 8(R10)(CX*1), Z7
-	VFMADD231PS  Z6, Z7, Z4
-	VBROADCASTSS 8(R10)(CX*2), Z7
-	VFMADD231PS  Z6, Z7, Z5
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	VBROADCASTSS 12(R9), Z7
 	VFMADD231PS  Z6, Z7, Z0
-	VBROADCASTSS 12(R9)(CX*1), Z7
+	VBROADCASTSS 8(R10)(AX*1), Z7
 	VFMADD231PS  Z6, Z7, Z1
-	VBROADCASTSS 12(R9)(CX*2), Z7
+	VBROADCASTSS 8(R10)(AX*2), Z7
 	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS 12(R10), Z7
+	VBROADCASTSS 8(R11), Z7
 	VFMADD231PS  Z6, Z7, Z3
-	VBROADCASTSS 12(R10)(CX*1), Z7
+	VBROADCASTSS 8(R11)(AX*1), Z7
 	VFMADD231PS  Z6, Z7, Z4
-	VBROADCASTSS 12(R10)(CX*2), Z7
+	VBROADCASTSS 8(R11)(AX*2), Z7
 	VFMADD231PS  Z6, Z7, Z5
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z6
+	VBROADCASTSS 12(R10), Z7
+	VFMADD231PS  Z6, Z7, Z0
+	VBROADCASTSS 12(R10)(AX*1), Z7
+	VFMADD231PS  Z6, Z7, Z1
+	VBROADCASTSS 12(R10)(AX*2), Z7
+	VFMADD231PS  Z6, Z7, Z2
+	VBROADCASTSS 12(R11), Z7
+	VFMADD231PS  Z6, Z7, Z3
+	VBROADCASTSS 12(R11)(AX*1), Z7
+	VFMADD231PS  Z6, Z7, Z4
+	VBROADCASTSS 12(R11)(AX*2), Z7
+	VFMADD231PS  Z6, Z7, Z5
+	ADDQ         CX, R12
 	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 63(R8)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*2)
+	PREFETCHT0 63(R9)
+	PREFETCHT0 63(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*2)
+	IMUL3Q     $0x06, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 63(R14)
+	PREFETCHT1 63(R14)(AX*1)
+	PREFETCHT1 63(R14)(AX*2)
+	PREFETCHT1 63(R15)
+	PREFETCHT1 63(R15)(AX*1)
+	PREFETCHT1 63(R15)(AX*2)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R13, R13
+	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	VBROADCASTSS (R9), Z7
-	VFMADD231PS  Z6, Z7, Z0
-	VBROADCASTSS (R9)(CX*1), Z7
-	VFMADD231PS  Z6, Z7, Z1
-	VBROADCASTSS (R9)(CX*2), Z7
-	VFMADD231PS  Z6, Z7, Z2
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z6
 	VBROADCASTSS (R10), Z7
+	VFMADD231PS  Z6, Z7, Z0
+	VBROADCASTSS (R10)(AX*1), Z7
+	VFMADD231PS  Z6, Z7, Z1
+	VBROADCASTSS (R10)(AX*2), Z7
+	VFMADD231PS  Z6, Z7, Z2
+	VBROADCASTSS (R11), Z7
 	VFMADD231PS  Z6, Z7, Z3
-	VBROADCASTSS (R10)(CX*1), Z7
+	VBROADCASTSS (R11)(AX*1), Z7
 	VFMADD231PS  Z6, Z7, Z4
-	VBROADCASTSS (R10)(CX*2), Z7
+	VBROADCASTSS (R11)(AX*2), Z7
 	VFMADD231PS  Z6, Z7, Z5
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z6, Z6, Z6
 	VADDPS Z6, Z0, Z0
 	VADDPS Z6, Z1, Z1
@@ -10470,14 +10935,14 @@ summed:
 	VADDPS Z6, Z3, Z3
 	VADDPS Z6, Z4, Z4
 	VADDPS Z6, Z5, Z5
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
-	VADDPS (R8)(BX*1), Z1, Z1
-	VADDPS (R8)(BX*2), Z2, Z2
+	VADDPS (R8)(DX*1), Z1, Z1
+	VADDPS (R8)(DX*2), Z2, Z2
 	VADDPS (R9), Z3, Z3
-	VADDPS (R9)(BX*1), Z4, Z4
-	VADDPS (R9)(BX*2), Z5, Z5
+	VADDPS (R9)(DX*1), Z4, Z4
+	VADDPS (R9)(DX*2), Z5, Z5
 
 bias:
 	MOVQ   bias+24(FP), R10
@@ -10491,7 +10956,7 @@ bias:
 	VADDPS (R10)(SI*1), Z5, Z5
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
@@ -10502,71 +10967,62 @@ relu:
 
 finished:
 	VMOVUPS Z0, (R8)
-	VMOVUPS Z1, (R8)(BX*1)
-	VMOVUPS Z2, (R8)(BX*2)
+	VMOVUPS Z1, (R8)(DX*1)
+	VMOVUPS Z2, (R8)(DX*2)
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(BX*1)
-	VMOVUPS Z5, (R9)(BX*2)
+	VMOVUPS Z4, (R9)(DX*1)
+	VMOVUPS Z5, (R9)(DX*2)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x06, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x06, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile6x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile6x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile6x2AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile6x2AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*2)
-	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
 	PREFETCHT0 127(R9)
 	PREFETCHT0 63(R9)
-	PREFETCHT0 127(R9)(BX*1)
-	PREFETCHT0 63(R9)(BX*1)
-	PREFETCHT0 127(R9)(BX*2)
-	PREFETCHT0 63(R9)(BX*2)
-	IMUL3Q     $0x06, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*2)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 127(R10)
-	PREFETCHT1 63(R10)
-	PREFETCHT1 127(R10)(CX*1)
-	PREFETCHT1 63(R10)(CX*1)
-	PREFETCHT1 127(R10)(CX*2)
-	PREFETCHT1 63(R10)(CX*2)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	PREFETCHT0 127(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*1)
+	PREFETCHT0 127(R9)(DX*2)
+	PREFETCHT0 63(R9)(DX*2)
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -10579,144 +11035,180 @@ panel:
 	VXORPS     Z9, Z9, Z9
 	VXORPS     Z10, Z10, Z10
 	VXORPS     Z11, Z11, Z11
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	VBROADCASTSS (R9), Z14
-	VFMADD231PS  Z12, Z14, Z0
-	VFMADD231PS  Z13, Z14, Z1
-	VBROADCASTSS (R9)(CX*1), Z14
-	VFMADD231PS  Z12, Z14, Z2
-	VFMADD231PS  Z13, Z14, Z3
-	VBROADCASTSS (R9)(CX*2), Z14
-	VFMADD231PS  Z12, Z14, Z4
-	VFMADD231PS  Z13, Z14, Z5
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z12
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z13
 	VBROADCASTSS (R10), Z14
-	VFMADD231PS  Z12, Z14, Z6
-	VFMADD231PS  Z13, Z14, Z7
-	VBROADCASTSS (R10)(CX*1), Z14
-	VFMADD231PS  Z12, Z14, Z8
-	VFMADD231PS  Z13, Z14, Z9
-	VBROADCASTSS (R10)(CX*2), Z14
-	VFMADD231PS  Z12, Z14, Z10
-	VFMADD231PS  Z13, Z14, Z11
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	VBROADCASTSS 4(R9), Z14
 	VFMADD231PS  Z12, Z14, Z0
 	VFMADD231PS  Z13, Z14, Z1
-	VBROADCASTSS 4(R9)(CX*1), Z14
+	VBROADCASTSS (R10)(AX*1), Z14
 	VFMADD231PS  Z12, Z14, Z2
 	VFMADD231PS  Z13, Z14, Z3
-	VBROADCASTSS 4(R9)(CX*2), Z14
+	VBROADCASTSS (R10)(AX*2), Z14
 	VFMADD231PS  Z12, Z14, Z4
 	VFMADD231PS  Z13, Z14, Z5
+	VBROADCASTSS (R11), Z14
+	VFMADD231PS  Z12, Z14, Z6
+	VFMADD231PS  Z13, Z14, Z7
+	VBROADCASTSS (R11)(AX*1), Z14
+	VFMADD231PS  Z12, Z14, Z8
+	VFMADD231PS  Z13, Z14, Z9
+	VBROADCASTSS (R11)(AX*2), Z14
+	VFMADD231PS  Z12, Z14, Z10
+	VFMADD231PS  Z13, Z14, Z11
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z12
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z13
 	VBROADCASTSS 4(R10), Z14
-	VFMADD231PS  Z12, Z14, Z6
-	VFMADD231PS  Z13, Z14, Z7
-	VBROADCASTSS 4(R10)(CX*1), Z14
-	VFMADD231PS  Z12, Z14, Z8
-	VFMADD231PS  Z13, Z14, Z9
-	VBROADCASTSS 4(R10)(CX*2), Z14
-	VFMADD231PS  Z12, Z14, Z10
-	VFMADD231PS  Z13, Z14, Z11
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	VBROADCASTSS 8(R9), Z14
 	VFMADD231PS  Z12, Z14, Z0
 	VFMADD231PS  Z13, Z14, Z1
-	VBROADCASTSS 8(R9)(CX*1), Z14
+	VBROADCASTSS 4(R10)(AX*1), Z14
 	VFMADD231PS  Z12, Z14, Z2
 	VFMADD231PS  Z13, Z14, Z3
-	VBROADCASTSS 8(R9)(CX*2), Z14
+	VBROADCASTSS 4(R10)(AX*2), Z14
 	VFMADD231PS  Z12, Z14, Z4
 	VFMADD231PS  Z13, Z14, Z5
+	VBROADCASTSS 4(R11), Z14
+	VFMADD231PS  Z12, Z14, Z6
+	VFMADD231PS  Z13, Z14, Z7
+	VBROADCASTSS 4(R11)(AX*1), Z14
+	VFMADD231PS  Z12, Z14, Z8
+	VFMADD231PS  Z13, Z14, Z9
+	VBROADCASTSS 4(R11)(AX*2), Z14
+	VFMADD231PS  Z12, Z14, Z10
+	VFMADD231PS  Z13, Z14, Z11
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z12
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z13
 	VBROADCASTSS 8(R10), Z14
-	VFMADD231PS  Z12, Z14, Z6
-	VFMADD231PS  Z13, Z14, Z7
-	VBROADCASTSS 8(R10)(CX*1), Z14
-	VFMADD231PS  Z12, Z14, Z8
-	VFMADD231PS  Z13, Z14, Z9
-	VBROADCASTSS 8(R10)(CX*2), Z14
-	VFMADD231PS  Z12, Z14, Z10
-	VFMADD231PS  Z13, Z14, Z11
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	VBROADCASTSS 12(R9), Z14
 	VFMADD231PS  Z12, Z14, Z0
 	VFMADD231PS  Z13, Z14, Z1
-	VBROADCASTSS 12(R9)(CX*1), Z14
+	VBROADCASTSS 8(R10)(AX*1), Z14
 	VFMADD231PS  Z12, Z14, Z2
 	VFMADD231PS  Z13, Z14, Z3
-	VBROADCASTSS 12(R9)(CX*2), Z14
+	VBROADCASTSS 8(R10)(AX*2), Z14
 	VFMADD231PS  Z12, Z14, Z4
 	VFMADD231PS  Z13, Z14, Z5
-	VBROADCASTSS 12(R10), Z14
+	VBROADCASTSS 8(R11), Z14
 	VFMADD231PS  Z12, Z14, Z6
 	VFMADD231PS  Z13, Z14, Z7
-	VBROADCASTSS 12(R10)(CX*1), Z14
+	VBROADCASTSS 8(R11)(AX*1), Z14
 	VFMADD231PS  Z12, Z14, Z8
 	VFMADD231PS  Z13, Z14, Z9
-	VBROADCASTSS 12(R10)(CX*2), Z14
+	VBROADCASTSS 8(R11)(AX*2), Z14
 	VFMADD231PS  Z12, Z14, Z10
 	VFMADD231PS  Z13, Z14, Z11
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z12
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z13
+	VBROADCASTSS 12(R10), Z14
+	VFMADD231PS  Z12, Z14, Z0
+	VFMADD231PS  Z13, Z14, Z1
+	VBROADCASTSS 12(R10)(AX*1), Z14
+	VFMADD231PS  Z12, Z14, Z2
+	VFMADD231PS  Z13, Z14, Z3
+	VBROADCASTSS 12(R10)(AX*2), Z14
+	VFMADD231PS  Z12, Z14, Z4
+	VFMADD231PS  Z13, Z14, Z5
+	VBROADCASTSS 12(R11), Z14
+	VFMADD231PS  Z12, Z14, Z6
+	VFMADD231PS  Z13, Z14, Z7
+	VBROADCASTSS 12(R11)(AX*1), Z14
+	VFMADD231PS  Z12, Z14, Z8
+	VFMADD231PS  Z13, Z14, Z9
+	VBROADCASTSS 12(R11)(AX*2), Z14
+	VFMADD231PS  Z12, Z14, Z10
+	VFMADD231PS  Z13, Z14, Z11
+	ADDQ         CX, R12
 	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 63(R9)
+	PREFETCHT0 127(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*1)
+	PREFETCHT0 127(R9)(DX*2)
+	PREFETCHT0 63(R9)(DX*2)
+	IMUL3Q     $0x06, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 127(R14)
+	PREFETCHT1 63(R14)
+	PREFETCHT1 127(R14)(AX*1)
+	PREFETCHT1 63(R14)(AX*1)
+	PREFETCHT1 127(R14)(AX*2)
+	PREFETCHT1 63(R14)(AX*2)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	PREFETCHT1 127(R15)(AX*1)
+	PREFETCHT1 63(R15)(AX*1)
+	PREFETCHT1 127(R15)(AX*2)
+	PREFETCHT1 63(R15)(AX*2)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R13, R13
+	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	VBROADCASTSS (R9), Z14
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z12
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z13
+	VBROADCASTSS (R10), Z14
 	VFMADD231PS  Z12, Z14, Z0
 	VFMADD231PS  Z13, Z14, Z1
-	VBROADCASTSS (R9)(CX*1), Z14
+	VBROADCASTSS (R10)(AX*1), Z14
 	VFMADD231PS  Z12, Z14, Z2
 	VFMADD231PS  Z13, Z14, Z3
-	VBROADCASTSS (R9)(CX*2), Z14
+	VBROADCASTSS (R10)(AX*2), Z14
 	VFMADD231PS  Z12, Z14, Z4
 	VFMADD231PS  Z13, Z14, Z5
-	VBROADCASTSS (R10), Z14
+	VBROADCASTSS (R11), Z14
 	VFMADD231PS  Z12, Z14, Z6
 	VFMADD231PS  Z13, Z14, Z7
-	VBROADCASTSS (R10)(CX*1), Z14
+	VBROADCASTSS (R11)(AX*1), Z14
 	VFMADD231PS  Z12, Z14, Z8
 	VFMADD231PS  Z13, Z14, Z9
-	VBROADCASTSS (R10)(CX*2), Z14
+	VBROADCASTSS (R11)(AX*2), Z14
 	VFMADD231PS  Z12, Z14, Z10
 	VFMADD231PS  Z13, Z14, Z11
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z12, Z12, Z12
 	VADDPS Z12, Z0, Z0
 	VADDPS Z12, Z1, Z1
@@ -10730,20 +11222,20 @@ summed:
 	VADDPS Z12, Z9, Z9
 	VADDPS Z12, Z10, Z10
 	VADDPS Z12, Z11, Z11
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
-	VADDPS (R8)(BX*1), Z2, Z2
-	VADDPS 64(R8)(BX*1), Z3, Z3
-	VADDPS (R8)(BX*2), Z4, Z4
-	VADDPS 64(R8)(BX*2), Z5, Z5
+	VADDPS (R8)(DX*1), Z2, Z2
+	VADDPS 64(R8)(DX*1), Z3, Z3
+	VADDPS (R8)(DX*2), Z4, Z4
+	VADDPS 64(R8)(DX*2), Z5, Z5
 	VADDPS (R9), Z6, Z6
 	VADDPS 64(R9), Z7, Z7
-	VADDPS (R9)(BX*1), Z8, Z8
-	VADDPS 64(R9)(BX*1), Z9, Z9
-	VADDPS (R9)(BX*2), Z10, Z10
-	VADDPS 64(R9)(BX*2), Z11, Z11
+	VADDPS (R9)(DX*1), Z8, Z8
+	VADDPS 64(R9)(DX*1), Z9, Z9
+	VADDPS (R9)(DX*2), Z10, Z10
+	VADDPS 64(R9)(DX*2), Z11, Z11
 
 bias:
 	MOVQ   bias+24(FP), R10
@@ -10763,7 +11255,7 @@ bias:
 	VADDPS 64(R10)(SI*1), Z11, Z11
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -10781,88 +11273,73 @@ relu:
 finished:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
-	VMOVUPS Z2, (R8)(BX*1)
-	VMOVUPS Z3, 64(R8)(BX*1)
-	VMOVUPS Z4, (R8)(BX*2)
-	VMOVUPS Z5, 64(R8)(BX*2)
+	VMOVUPS Z2, (R8)(DX*1)
+	VMOVUPS Z3, 64(R8)(DX*1)
+	VMOVUPS Z4, (R8)(DX*2)
+	VMOVUPS Z5, 64(R8)(DX*2)
 	VMOVUPS Z6, (R9)
 	VMOVUPS Z7, 64(R9)
-	VMOVUPS Z8, (R9)(BX*1)
-	VMOVUPS Z9, 64(R9)(BX*1)
-	VMOVUPS Z10, (R9)(BX*2)
-	VMOVUPS Z11, 64(R9)(BX*2)
+	VMOVUPS Z8, (R9)(DX*1)
+	VMOVUPS Z9, 64(R9)(DX*1)
+	VMOVUPS Z10, (R9)(DX*2)
+	VMOVUPS Z11, 64(R9)(DX*2)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x06, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x06, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile6x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile6x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile6x3AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile6x3AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 191(R8)
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 191(R8)(BX*2)
-	PREFETCHT0 127(R8)(BX*2)
-	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
 	PREFETCHT0 191(R9)
 	PREFETCHT0 127(R9)
 	PREFETCHT0 63(R9)
-	PREFETCHT0 191(R9)(BX*1)
-	PREFETCHT0 127(R9)(BX*1)
-	PREFETCHT0 63(R9)(BX*1)
-	PREFETCHT0 191(R9)(BX*2)
-	PREFETCHT0 127(R9)(BX*2)
-	PREFETCHT0 63(R9)(BX*2)
-	IMUL3Q     $0x06, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 191(R9)
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 191(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 191(R9)(CX*2)
-	PREFETCHT1 127(R9)(CX*2)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 191(R10)
-	PREFETCHT1 127(R10)
-	PREFETCHT1 63(R10)
-	PREFETCHT1 191(R10)(CX*1)
-	PREFETCHT1 127(R10)(CX*1)
-	PREFETCHT1 63(R10)(CX*1)
-	PREFETCHT1 191(R10)(CX*2)
-	PREFETCHT1 127(R10)(CX*2)
-	PREFETCHT1 63(R10)(CX*2)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	PREFETCHT0 191(R9)(DX*1)
+	PREFETCHT0 127(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*1)
+	PREFETCHT0 191(R9)(DX*2)
+	PREFETCHT0 127(R9)(DX*2)
+	PREFETCHT0 63(R9)(DX*2)
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -10881,184 +11358,232 @@ panel:
 	VXORPS     Z15, Z15, Z15
 	VXORPS     Z16, Z16, Z16
 	VXORPS     Z17, Z17, Z17
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z18
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z19
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z20
-	VBROADCASTSS (R9), Z21
-	VFMADD231PS  Z18, Z21, Z0
-	VFMADD231PS  Z19, Z21, Z1
-	VFMADD231PS  Z20, Z21, Z2
-	VBROADCASTSS (R9)(CX*1), Z21
-	VFMADD231PS  Z18, Z21, Z3
-	VFMADD231PS  Z19, Z21, Z4
-	VFMADD231PS  Z20, Z21, Z5
-	VBROADCASTSS (R9)(CX*2), Z21
-	VFMADD231PS  Z18, Z21, Z6
-	VFMADD231PS  Z19, Z21, Z7
-	VFMADD231PS  Z20, Z21, Z8
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z18
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z19
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z20
 	VBROADCASTSS (R10), Z21
-	VFMADD231PS  Z18, Z21, Z9
-	VFMADD231PS  Z19, Z21, Z10
-	VFMADD231PS  Z20, Z21, Z11
-	VBROADCASTSS (R10)(CX*1), Z21
-	VFMADD231PS  Z18, Z21, Z12
-	VFMADD231PS  Z19, Z21, Z13
-	VFMADD231PS  Z20, Z21, Z14
-	VBROADCASTSS (R10)(CX*2), Z21
-	VFMADD231PS  Z18, Z21, Z15
-	VFMADD231PS  Z19, Z21, Z16
-	VFMADD231PS  Z20, Z21, Z17
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z18
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z19
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z20
-	VBROADCASTSS 4(R9), Z21
 	VFMADD231PS  Z18, Z21, Z0
 	VFMADD231PS  Z19, Z21, Z1
 	VFMADD231PS  Z20, Z21, Z2
-	VBROADCASTSS 4(R9)(CX*1), Z21
+	VBROADCASTSS (R10)(AX*1), Z21
 	VFMADD231PS  Z18, Z21, Z3
 	VFMADD231PS  Z19, Z21, Z4
 	VFMADD231PS  Z20, Z21, Z5
-	VBROADCASTSS 4(R9)(CX*2), Z21
+	VBROADCASTSS (R10)(AX*2), Z21
 	VFMADD231PS  Z18, Z21, Z6
 	VFMADD231PS  Z19, Z21, Z7
 	VFMADD231PS  Z20, Z21, Z8
+	VBROADCASTSS (R11), Z21
+	VFMADD231PS  Z18, Z21, Z9
+	VFMADD231PS  Z19, Z21, Z10
+	VFMADD231PS  Z20, Z21, Z11
+	VBROADCASTSS (R11)(AX*1), Z21
+	VFMADD231PS  Z18, Z21, Z12
+	VFMADD231PS  Z19, Z21, Z13
+	VFMADD231PS  Z20, Z21, Z14
+	VBROADCASTSS (R11)(AX*2), Z21
+	VFMADD231PS  Z18, Z21, Z15
+	VFMADD231PS  Z19, Z21, Z16
+	VFMADD231PS  Z20, Z21, Z17
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z18
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z19
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z20
 	VBROADCASTSS 4(R10), Z21
-	VFMADD231PS  Z18, Z21, Z9
-	VFMADD231PS  Z19, Z21, Z10
-	VFMADD231PS  Z20, Z21, Z11
-	VBROADCASTSS 4(R10)(CX*1), Z21
-	VFMADD231PS  Z18, Z21, Z12
-	VFMADD231PS  Z19, Z21, Z13
-	VFMADD231PS  Z20, Z21, Z14
-	VBROADCASTSS 4(R10)(CX*2), Z21
-	VFMADD231PS  Z18, Z21, Z15
-	VFMADD231PS  Z19, Z21, Z16
-	VFMADD231PS  Z20, Z21, Z17
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z18
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z19
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z20
-	VBROADCASTSS 8(R9), Z21
 	VFMADD231PS  Z18, Z21, Z0
 	VFMADD231PS  Z19, Z21, Z1
 	VFMADD231PS  Z20, Z21, Z2
-	VBROADCASTSS 8(R9)(CX*1), Z21
+	VBROADCASTSS 4(R10)(AX*1), Z21
 	VFMADD231PS  Z18, Z21, Z3
 	VFMADD231PS  Z19, Z21, Z4
 	VFMADD231PS  Z20, Z21, Z5
-	VBROADCASTSS 8(R9)(CX*2), Z21
+	VBROADCASTSS 4(R10)(AX*2), Z21
 	VFMADD231PS  Z18, Z21, Z6
 	VFMADD231PS  Z19, Z21, Z7
 	VFMADD231PS  Z20, Z21, Z8
+	VBROADCASTSS 4(R11), Z21
+	VFMADD231PS  Z18, Z21, Z9
+	VFMADD231PS  Z19, Z21, Z10
+	VFMADD231PS  Z20, Z21, Z11
+	VBROADCASTSS 4(R11)(AX*1), Z21
+	VFMADD231PS  Z18, Z21, Z12
+	VFMADD231PS  Z19, Z21, Z13
+	VFMADD231PS  Z20, Z21, Z14
+	VBROADCASTSS 4(R11)(AX*2), Z21
+	VFMADD231PS  Z18, Z21, Z15
+	VFMADD231PS  Z19, Z21, Z16
+	VFMADD231PS  Z20, Z21, Z17
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z18
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z19
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z20
 	VBROADCASTSS 8(R10), Z21
-	VFMADD231PS  Z18, Z21, Z9
-	VFMADD231PS  Z19, Z21, Z10
-	VFMADD231PS  Z20, Z21, Z11
-	VBROADCASTSS 8(R10)(CX*1), Z21
-	VFMADD231PS  Z18, Z21, Z12
-	VFMADD231PS  Z19, Z21, Z13
-	VFMADD231PS  Z20, Z21, Z14
-	VBROADCASTSS 8(R10)(CX*2), Z21
-	VFMADD231PS  Z18, Z21, Z15
-	VFMADD231PS  Z19, Z21, Z16
-	VFMADD231PS  Z20, Z21, Z17
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z18
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z19
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z20
-	VBROADCASTSS 12(R9), Z21
 	VFMADD231PS  Z18, Z21, Z0
 	VFMADD231PS  Z19, Z21, Z1
 	VFMADD231PS  Z20, Z21, Z2
-	VBROADCASTSS 12(R9)(CX*1), Z21
+	VBROADCASTSS 8(R10)(AX*1), Z21
 	VFMADD231PS  Z18, Z21, Z3
 	VFMADD231PS  Z19, Z21, Z4
 	VFMADD231PS  Z20, Z21, Z5
-	VBROADCASTSS 12(R9)(CX*2), Z21
+	VBROADCASTSS 8(R10)(AX*2), Z21
 	VFMADD231PS  Z18, Z21, Z6
 	VFMADD231PS  Z19, Z21, Z7
 	VFMADD231PS  Z20, Z21, Z8
-	VBROADCASTSS 12(R10), Z21
+	VBROADCASTSS 8(R11), Z21
 	VFMADD231PS  Z18, Z21, Z9
 	VFMADD231PS  Z19, Z21, Z10
 	VFMADD231PS  Z20, Z21, Z11
-	VBROADCASTSS 12(R10)(CX*1), Z21
+	VBROADCASTSS 8(R11)(AX*1), Z21
 	VFMADD231PS  Z18, Z21, Z12
 	VFMADD231PS  Z19, Z21, Z13
 	VFMADD231PS  Z20, Z21, Z14
-	VBROADCASTSS 12(R10)(CX*2), Z21
+	VBROADCASTSS 8(R11)(AX*2), Z21
 	VFMADD231PS  Z18, Z21, Z15
 	VFMADD231PS  Z19, Z21, Z16
 	VFMADD231PS  Z20, Z21, Z17
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z18
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z19
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z20
+	VBROADCASTSS 12(R10), Z21
+	VFMADD231PS  Z18, Z21, Z0
+	VFMADD231PS  Z19, Z21, Z1
+	VFMADD231PS  Z20, Z21, Z2
+	VBROADCASTSS 12(R10)(AX*1), Z21
+	VFMADD231PS  Z18, Z21, Z3
+	VFMADD231PS  Z19, Z21, Z4
+	VFMADD231PS  Z20, Z21, Z5
+	VBROADCASTSS 12(R10)(AX*2), Z21
+	VFMADD231PS  Z18, Z21, Z6
+	VFMADD231PS  Z19, Z21, Z7
+	VFMADD231PS  Z20, Z21, Z8
+	VBROADCASTSS 12(R11), Z21
+	VFMADD231PS  Z18, Z21, Z9
+	VFMADD231PS  Z19, Z21, Z10
+	VFMADD231PS  Z20, Z21, Z11
+	VBROADCASTSS 12(R11)(AX*1), Z21
+	VFMADD231PS  Z18, Z21, Z12
+	VFMADD231PS  Z19, Z21, Z13
+	VFMADD231PS  Z20, Z21, Z14
+	VBROADCASTSS 12(R11)(AX*2), Z21
+	VFMADD231PS  Z18, Z21, Z15
+	VFMADD231PS  Z19, Z21, Z16
+	VFMADD231PS  Z20, Z21, Z17
+	ADDQ         CX, R12
 	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
+	PREFETCHT0 191(R9)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 63(R9)
+	PREFETCHT0 191(R9)(DX*1)
+	PREFETCHT0 127(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*1)
+	PREFETCHT0 191(R9)(DX*2)
+	PREFETCHT0 127(R9)(DX*2)
+	PREFETCHT0 63(R9)(DX*2)
+	IMUL3Q     $0x06, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 191(R14)
+	PREFETCHT1 127(R14)
+	PREFETCHT1 63(R14)
+	PREFETCHT1 191(R14)(AX*1)
+	PREFETCHT1 127(R14)(AX*1)
+	PREFETCHT1 63(R14)(AX*1)
+	PREFETCHT1 191(R14)(AX*2)
+	PREFETCHT1 127(R14)(AX*2)
+	PREFETCHT1 63(R14)(AX*2)
+	PREFETCHT1 191(R15)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	PREFETCHT1 191(R15)(AX*1)
+	PREFETCHT1 127(R15)(AX*1)
+	PREFETCHT1 63(R15)(AX*1)
+	PREFETCHT1 191(R15)(AX*2)
+	PREFETCHT1 127(R15)(AX*2)
+	PREFETCHT1 63(R15)(AX*2)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R13, R13
+	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z18
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z19
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z20
-	VBROADCASTSS (R9), Z21
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z18
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z19
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z20
+	VBROADCASTSS (R10), Z21
 	VFMADD231PS  Z18, Z21, Z0
 	VFMADD231PS  Z19, Z21, Z1
 	VFMADD231PS  Z20, Z21, Z2
-	VBROADCASTSS (R9)(CX*1), Z21
+	VBROADCASTSS (R10)(AX*1), Z21
 	VFMADD231PS  Z18, Z21, Z3
 	VFMADD231PS  Z19, Z21, Z4
 	VFMADD231PS  Z20, Z21, Z5
-	VBROADCASTSS (R9)(CX*2), Z21
+	VBROADCASTSS (R10)(AX*2), Z21
 	VFMADD231PS  Z18, Z21, Z6
 	VFMADD231PS  Z19, Z21, Z7
 	VFMADD231PS  Z20, Z21, Z8
-	VBROADCASTSS (R10), Z21
+	VBROADCASTSS (R11), Z21
 	VFMADD231PS  Z18, Z21, Z9
 	VFMADD231PS  Z19, Z21, Z10
 	VFMADD231PS  Z20, Z21, Z11
-	VBROADCASTSS (R10)(CX*1), Z21
+	VBROADCASTSS (R11)(AX*1), Z21
 	VFMADD231PS  Z18, Z21, Z12
 	VFMADD231PS  Z19, Z21, Z13
 	VFMADD231PS  Z20, Z21, Z14
-	VBROADCASTSS (R10)(CX*2), Z21
+	VBROADCASTSS (R11)(AX*2), Z21
 	VFMADD231PS  Z18, Z21, Z15
 	VFMADD231PS  Z19, Z21, Z16
 	VFMADD231PS  Z20, Z21, Z17
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z18, Z18, Z18
 	VADDPS Z18, Z0, Z0
 	VADDPS Z18, Z1, Z1
@@ -11078,26 +11603,26 @@ summed:
 	VADDPS Z18, Z15, Z15
 	VADDPS Z18, Z16, Z16
 	VADDPS Z18, Z17, Z17
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
 	VADDPS 128(R8), Z2, Z2
-	VADDPS (R8)(BX*1), Z3, Z3
-	VADDPS 64(R8)(BX*1), Z4, Z4
-	VADDPS 128(R8)(BX*1), Z5, Z5
-	VADDPS (R8)(BX*2), Z6, Z6
-	VADDPS 64(R8)(BX*2), Z7, Z7
-	VADDPS 128(R8)(BX*2), Z8, Z8
+	VADDPS (R8)(DX*1), Z3, Z3
+	VADDPS 64(R8)(DX*1), Z4, Z4
+	VADDPS 128(R8)(DX*1), Z5, Z5
+	VADDPS (R8)(DX*2), Z6, Z6
+	VADDPS 64(R8)(DX*2), Z7, Z7
+	VADDPS 128(R8)(DX*2), Z8, Z8
 	VADDPS (R9), Z9, Z9
 	VADDPS 64(R9), Z10, Z10
 	VADDPS 128(R9), Z11, Z11
-	VADDPS (R9)(BX*1), Z12, Z12
-	VADDPS 64(R9)(BX*1), Z13, Z13
-	VADDPS 128(R9)(BX*1), Z14, Z14
-	VADDPS (R9)(BX*2), Z15, Z15
-	VADDPS 64(R9)(BX*2), Z16, Z16
-	VADDPS 128(R9)(BX*2), Z17, Z17
+	VADDPS (R9)(DX*1), Z12, Z12
+	VADDPS 64(R9)(DX*1), Z13, Z13
+	VADDPS 128(R9)(DX*1), Z14, Z14
+	VADDPS (R9)(DX*2), Z15, Z15
+	VADDPS 64(R9)(DX*2), Z16, Z16
+	VADDPS 128(R9)(DX*2), Z17, Z17
 
 bias:
 	MOVQ   bias+24(FP), R10
@@ -11123,7 +11648,7 @@ bias:
 	VADDPS 128(R10)(SI*1), Z17, Z17
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z18, Z0
 	VMAXPS Z1, Z18, Z1
@@ -11148,105 +11673,84 @@ finished:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
-	VMOVUPS Z3, (R8)(BX*1)
-	VMOVUPS Z4, 64(R8)(BX*1)
-	VMOVUPS Z5, 128(R8)(BX*1)
-	VMOVUPS Z6, (R8)(BX*2)
-	VMOVUPS Z7, 64(R8)(BX*2)
-	VMOVUPS Z8, 128(R8)(BX*2)
+	VMOVUPS Z3, (R8)(DX*1)
+	VMOVUPS Z4, 64(R8)(DX*1)
+	VMOVUPS Z5, 128(R8)(DX*1)
+	VMOVUPS Z6, (R8)(DX*2)
+	VMOVUPS Z7, 64(R8)(DX*2)
+	VMOVUPS Z8, 128(R8)(DX*2)
 	VMOVUPS Z9, (R9)
 	VMOVUPS Z10, 64(R9)
 	VMOVUPS Z11, 128(R9)
-	VMOVUPS Z12, (R9)(BX*1)
-	VMOVUPS Z13, 64(R9)(BX*1)
-	VMOVUPS Z14, 128(R9)(BX*1)
-	VMOVUPS Z15, (R9)(BX*2)
-	VMOVUPS Z16, 64(R9)(BX*2)
-	VMOVUPS Z17, 128(R9)(BX*2)
+	VMOVUPS Z12, (R9)(DX*1)
+	VMOVUPS Z13, 64(R9)(DX*1)
+	VMOVUPS Z14, 128(R9)(DX*1)
+	VMOVUPS Z15, (R9)(DX*2)
+	VMOVUPS Z16, 64(R9)(DX*2)
+	VMOVUPS Z17, 128(R9)(DX*2)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x000000c0, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x06, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x06, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile6x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func tile6x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile6x4AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·tile6x4AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 255(R8)
 	PREFETCHT0 191(R8)
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(BX*1)
-	PREFETCHT0 191(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 255(R8)(BX*2)
-	PREFETCHT0 191(R8)(BX*2)
-	PREFETCHT0 127(R8)(BX*2)
-	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 255(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 255(R8)(DX*2)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
 	PREFETCHT0 255(R9)
 	PREFETCHT0 191(R9)
 	PREFETCHT0 127(R9)
 	PREFETCHT0 63(R9)
-	PREFETCHT0 255(R9)(BX*1)
-	PREFETCHT0 191(R9)(BX*1)
-	PREFETCHT0 127(R9)(BX*1)
-	PREFETCHT0 63(R9)(BX*1)
-	PREFETCHT0 255(R9)(BX*2)
-	PREFETCHT0 191(R9)(BX*2)
-	PREFETCHT0 127(R9)(BX*2)
-	PREFETCHT0 63(R9)(BX*2)
-	IMUL3Q     $0x06, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 255(R9)
-	PREFETCHT1 191(R9)
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 255(R9)(CX*1)
-	PREFETCHT1 191(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 255(R9)(CX*2)
-	PREFETCHT1 191(R9)(CX*2)
-	PREFETCHT1 127(R9)(CX*2)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 255(R10)
-	PREFETCHT1 191(R10)
-	PREFETCHT1 127(R10)
-	PREFETCHT1 63(R10)
-	PREFETCHT1 255(R10)(CX*1)
-	PREFETCHT1 191(R10)(CX*1)
-	PREFETCHT1 127(R10)(CX*1)
-	PREFETCHT1 63(R10)(CX*1)
-	PREFETCHT1 255(R10)(CX*2)
-	PREFETCHT1 191(R10)(CX*2)
-	PREFETCHT1 127(R10)(CX*2)
-	PREFETCHT1 63(R10)(CX*2)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	PREFETCHT0 255(R9)(DX*1)
+	PREFETCHT0 191(R9)(DX*1)
+	PREFETCHT0 127(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*1)
+	PREFETCHT0 255(R9)(DX*2)
+	PREFETCHT0 191(R9)(DX*2)
+	PREFETCHT0 127(R9)(DX*2)
+	PREFETCHT0 63(R9)(DX*2)
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -11271,224 +11775,284 @@ panel:
 	VXORPS     Z21, Z21, Z21
 	VXORPS     Z22, Z22, Z22
 	VXORPS     Z23, Z23, Z23
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z24
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z25
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z26
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z27
-	VBROADCASTSS (R9), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (R9)(CX*1), Z28
-	VFMADD231PS  Z24, Z28, Z4
-	VFMADD231PS  Z25, Z28, Z5
-	VFMADD231PS  Z26, Z28, Z6
-	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS (R9)(CX*2), Z28
-	VFMADD231PS  Z24, Z28, Z8
-	VFMADD231PS  Z25, Z28, Z9
-	VFMADD231PS  Z26, Z28, Z10
-	VFMADD231PS  Z27, Z28, Z11
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z24
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z25
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z26
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z27
 	VBROADCASTSS (R10), Z28
-	VFMADD231PS  Z24, Z28, Z12
-	VFMADD231PS  Z25, Z28, Z13
-	VFMADD231PS  Z26, Z28, Z14
-	VFMADD231PS  Z27, Z28, Z15
-	VBROADCASTSS (R10)(CX*1), Z28
-	VFMADD231PS  Z24, Z28, Z16
-	VFMADD231PS  Z25, Z28, Z17
-	VFMADD231PS  Z26, Z28, Z18
-	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS (R10)(CX*2), Z28
-	VFMADD231PS  Z24, Z28, Z20
-	VFMADD231PS  Z25, Z28, Z21
-	VFMADD231PS  Z26, Z28, Z22
-	VFMADD231PS  Z27, Z28, Z23
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z24
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z25
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z26
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z27
-	VBROADCASTSS 4(R9), Z28
 	VFMADD231PS  Z24, Z28, Z0
 	VFMADD231PS  Z25, Z28, Z1
 	VFMADD231PS  Z26, Z28, Z2
 	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS 4(R9)(CX*1), Z28
+	VBROADCASTSS (R10)(AX*1), Z28
 	VFMADD231PS  Z24, Z28, Z4
 	VFMADD231PS  Z25, Z28, Z5
 	VFMADD231PS  Z26, Z28, Z6
 	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS 4(R9)(CX*2), Z28
+	VBROADCASTSS (R10)(AX*2), Z28
 	VFMADD231PS  Z24, Z28, Z8
 	VFMADD231PS  Z25, Z28, Z9
 	VFMADD231PS  Z26, Z28, Z10
 	VFMADD231PS  Z27, Z28, Z11
+	VBROADCASTSS (R11), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VFMADD231PS  Z27, Z28, Z15
+	VBROADCASTSS (R11)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z16
+	VFMADD231PS  Z25, Z28, Z17
+	VFMADD231PS  Z26, Z28, Z18
+	VFMADD231PS  Z27, Z28, Z19
+	VBROADCASTSS (R11)(AX*2), Z28
+	VFMADD231PS  Z24, Z28, Z20
+	VFMADD231PS  Z25, Z28, Z21
+	VFMADD231PS  Z26, Z28, Z22
+	VFMADD231PS  Z27, Z28, Z23
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z24
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z25
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z26
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z27
 	VBROADCASTSS 4(R10), Z28
-	VFMADD231PS  Z24, Z28, Z12
-	VFMADD231PS  Z25, Z28, Z13
-	VFMADD231PS  Z26, Z28, Z14
-	VFMADD231PS  Z27, Z28, Z15
-	VBROADCASTSS 4(R10)(CX*1), Z28
-	VFMADD231PS  Z24, Z28, Z16
-	VFMADD231PS  Z25, Z28, Z17
-	VFMADD231PS  Z26, Z28, Z18
-	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS 4(R10)(CX*2), Z28
-	VFMADD231PS  Z24, Z28, Z20
-	VFMADD231PS  Z25, Z28, Z21
-	VFMADD231PS  Z26, Z28, Z22
-	VFMADD231PS  Z27, Z28, Z23
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z24
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z25
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z26
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z27
-	VBROADCASTSS 8(R9), Z28
 	VFMADD231PS  Z24, Z28, Z0
 	VFMADD231PS  Z25, Z28, Z1
 	VFMADD231PS  Z26, Z28, Z2
 	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS 8(R9)(CX*1), Z28
+	VBROADCASTSS 4(R10)(AX*1), Z28
 	VFMADD231PS  Z24, Z28, Z4
 	VFMADD231PS  Z25, Z28, Z5
 	VFMADD231PS  Z26, Z28, Z6
 	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS 8(R9)(CX*2), Z28
+	VBROADCASTSS 4(R10)(AX*2), Z28
 	VFMADD231PS  Z24, Z28, Z8
 	VFMADD231PS  Z25, Z28, Z9
 	VFMADD231PS  Z26, Z28, Z10
 	VFMADD231PS  Z27, Z28, Z11
+	VBROADCASTSS 4(R11), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VFMADD231PS  Z27, Z28, Z15
+	VBROADCASTSS 4(R11)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z16
+	VFMADD231PS  Z25, Z28, Z17
+	VFMADD231PS  Z26, Z28, Z18
+	VFMADD231PS  Z27, Z28, Z19
+	VBROADCASTSS 4(R11)(AX*2), Z28
+	VFMADD231PS  Z24, Z28, Z20
+	VFMADD231PS  Z25, Z28, Z21
+	VFMADD231PS  Z26, Z28, Z22
+	VFMADD231PS  Z27, Z28, Z23
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z24
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z25
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z26
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z27
 	VBROADCASTSS 8(R10), Z28
-	VFMADD231PS  Z24, Z28, Z12
-	VFMADD231PS  Z25, Z28, Z13
-	VFMADD231PS  Z26, Z28, Z14
-	VFMADD231PS  Z27, Z28, Z15
-	VBROADCASTSS 8(R10)(CX*1), Z28
-	VFMADD231PS  Z24, Z28, Z16
-	VFMADD231PS  Z25, Z28, Z17
-	VFMADD231PS  Z26, Z28, Z18
-	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS 8(R10)(CX*2), Z28
-	VFMADD231PS  Z24, Z28, Z20
-	VFMADD231PS  Z25, Z28, Z21
-	VFMADD231PS  Z26, Z28, Z22
-	VFMADD231PS  Z27, Z28, Z23
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z24
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z25
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z26
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z27
-	VBROADCASTSS 12(R9), Z28
 	VFMADD231PS  Z24, Z28, Z0
 	VFMADD231PS  Z25, Z28, Z1
 	VFMADD231PS  Z26, Z28, Z2
 	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS 12(R9)(CX*1), Z28
+	VBROADCASTSS 8(R10)(AX*1), Z28
 	VFMADD231PS  Z24, Z28, Z4
 	VFMADD231PS  Z25, Z28, Z5
 	VFMADD231PS  Z26, Z28, Z6
 	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS 12(R9)(CX*2), Z28
+	VBROADCASTSS 8(R10)(AX*2), Z28
 	VFMADD231PS  Z24, Z28, Z8
 	VFMADD231PS  Z25, Z28, Z9
 	VFMADD231PS  Z26, Z28, Z10
 	VFMADD231PS  Z27, Z28, Z11
-	VBROADCASTSS 12(R10), Z28
+	VBROADCASTSS 8(R11), Z28
 	VFMADD231PS  Z24, Z28, Z12
 	VFMADD231PS  Z25, Z28, Z13
 	VFMADD231PS  Z26, Z28, Z14
 	VFMADD231PS  Z27, Z28, Z15
-	VBROADCASTSS 12(R10)(CX*1), Z28
+	VBROADCASTSS 8(R11)(AX*1), Z28
 	VFMADD231PS  Z24, Z28, Z16
 	VFMADD231PS  Z25, Z28, Z17
 	VFMADD231PS  Z26, Z28, Z18
 	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS 12(R10)(CX*2), Z28
+	VBROADCASTSS 8(R11)(AX*2), Z28
 	VFMADD231PS  Z24, Z28, Z20
 	VFMADD231PS  Z25, Z28, Z21
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z24
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z25
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z26
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z27
+	VBROADCASTSS 12(R10), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VFMADD231PS  Z26, Z28, Z6
+	VFMADD231PS  Z27, Z28, Z7
+	VBROADCASTSS 12(R10)(AX*2), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VFMADD231PS  Z26, Z28, Z10
+	VFMADD231PS  Z27, Z28, Z11
+	VBROADCASTSS 12(R11), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VFMADD231PS  Z27, Z28, Z15
+	VBROADCASTSS 12(R11)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z16
+	VFMADD231PS  Z25, Z28, Z17
+	VFMADD231PS  Z26, Z28, Z18
+	VFMADD231PS  Z27, Z28, Z19
+	VBROADCASTSS 12(R11)(AX*2), Z28
+	VFMADD231PS  Z24, Z28, Z20
+	VFMADD231PS  Z25, Z28, Z21
+	VFMADD231PS  Z26, Z28, Z22
+	VFMADD231PS  Z27, Z28, Z23
+	ADDQ         CX, R12
 	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 255(R8)
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 255(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 255(R8)(DX*2)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
+	PREFETCHT0 255(R9)
+	PREFETCHT0 191(R9)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 63(R9)
+	PREFETCHT0 255(R9)(DX*1)
+	PREFETCHT0 191(R9)(DX*1)
+	PREFETCHT0 127(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*1)
+	PREFETCHT0 255(R9)(DX*2)
+	PREFETCHT0 191(R9)(DX*2)
+	PREFETCHT0 127(R9)(DX*2)
+	PREFETCHT0 63(R9)(DX*2)
+	IMUL3Q     $0x06, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 255(R14)
+	PREFETCHT1 191(R14)
+	PREFETCHT1 127(R14)
+	PREFETCHT1 63(R14)
+	PREFETCHT1 255(R14)(AX*1)
+	PREFETCHT1 191(R14)(AX*1)
+	PREFETCHT1 127(R14)(AX*1)
+	PREFETCHT1 63(R14)(AX*1)
+	PREFETCHT1 255(R14)(AX*2)
+	PREFETCHT1 191(R14)(AX*2)
+	PREFETCHT1 127(R14)(AX*2)
+	PREFETCHT1 63(R14)(AX*2)
+	PREFETCHT1 255(R15)
+	PREFETCHT1 191(R15)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	PREFETCHT1 255(R15)(AX*1)
+	PREFETCHT1 191(R15)(AX*1)
+	PREFETCHT1 127(R15)(AX*1)
+	PREFETCHT1 63(R15)(AX*1)
+	PREFETCHT1 255(R15)(AX*2)
+	PREFETCHT1 191(R15)(AX*2)
+	PREFETCHT1 127(R15)(AX*2)
+	PREFETCHT1 63(R15)(AX*2)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R13, R13
+	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z24
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z25
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z26
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z27
-	VBROADCASTSS (R9), Z28
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z24
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z25
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z26
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z27
+	VBROADCASTSS (R10), Z28
 	VFMADD231PS  Z24, Z28, Z0
 	VFMADD231PS  Z25, Z28, Z1
 	VFMADD231PS  Z26, Z28, Z2
 	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (R9)(CX*1), Z28
+	VBROADCASTSS (R10)(AX*1), Z28
 	VFMADD231PS  Z24, Z28, Z4
 	VFMADD231PS  Z25, Z28, Z5
 	VFMADD231PS  Z26, Z28, Z6
 	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS (R9)(CX*2), Z28
+	VBROADCASTSS (R10)(AX*2), Z28
 	VFMADD231PS  Z24, Z28, Z8
 	VFMADD231PS  Z25, Z28, Z9
 	VFMADD231PS  Z26, Z28, Z10
 	VFMADD231PS  Z27, Z28, Z11
-	VBROADCASTSS (R10), Z28
+	VBROADCASTSS (R11), Z28
 	VFMADD231PS  Z24, Z28, Z12
 	VFMADD231PS  Z25, Z28, Z13
 	VFMADD231PS  Z26, Z28, Z14
 	VFMADD231PS  Z27, Z28, Z15
-	VBROADCASTSS (R10)(CX*1), Z28
+	VBROADCASTSS (R11)(AX*1), Z28
 	VFMADD231PS  Z24, Z28, Z16
 	VFMADD231PS  Z25, Z28, Z17
 	VFMADD231PS  Z26, Z28, Z18
 	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS (R10)(CX*2), Z28
+	VBROADCASTSS (R11)(AX*2), Z28
 	VFMADD231PS  Z24, Z28, Z20
 	VFMADD231PS  Z25, Z28, Z21
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z24, Z24, Z24
 	VADDPS Z24, Z0, Z0
 	VADDPS Z24, Z1, Z1
@@ -11514,32 +12078,32 @@ summed:
 	VADDPS Z24, Z21, Z21
 	VADDPS Z24, Z22, Z22
 	VADDPS Z24, Z23, Z23
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
 	VADDPS 128(R8), Z2, Z2
 	VADDPS 192(R8), Z3, Z3
-	VADDPS (R8)(BX*1), Z4, Z4
-	VADDPS 64(R8)(BX*1), Z5, Z5
-	VADDPS 128(R8)(BX*1), Z6, Z6
-	VADDPS 192(R8)(BX*1), Z7, Z7
-	VADDPS (R8)(BX*2), Z8, Z8
-	VADDPS 64(R8)(BX*2), Z9, Z9
-	VADDPS 128(R8)(BX*2), Z10, Z10
-	VADDPS 192(R8)(BX*2), Z11, Z11
+	VADDPS (R8)(DX*1), Z4, Z4
+	VADDPS 64(R8)(DX*1), Z5, Z5
+	VADDPS 128(R8)(DX*1), Z6, Z6
+	VADDPS 192(R8)(DX*1), Z7, Z7
+	VADDPS (R8)(DX*2), Z8, Z8
+	VADDPS 64(R8)(DX*2), Z9, Z9
+	VADDPS 128(R8)(DX*2), Z10, Z10
+	VADDPS 192(R8)(DX*2), Z11, Z11
 	VADDPS (R9), Z12, Z12
 	VADDPS 64(R9), Z13, Z13
 	VADDPS 128(R9), Z14, Z14
 	VADDPS 192(R9), Z15, Z15
-	VADDPS (R9)(BX*1), Z16, Z16
-	VADDPS 64(R9)(BX*1), Z17, Z17
-	VADDPS 128(R9)(BX*1), Z18, Z18
-	VADDPS 192(R9)(BX*1), Z19, Z19
-	VADDPS (R9)(BX*2), Z20, Z20
-	VADDPS 64(R9)(BX*2), Z21, Z21
-	VADDPS 128(R9)(BX*2), Z22, Z22
-	VADDPS 192(R9)(BX*2), Z23, Z23
+	VADDPS (R9)(DX*1), Z16, Z16
+	VADDPS 64(R9)(DX*1), Z17, Z17
+	VADDPS 128(R9)(DX*1), Z18, Z18
+	VADDPS 192(R9)(DX*1), Z19, Z19
+	VADDPS (R9)(DX*2), Z20, Z20
+	VADDPS 64(R9)(DX*2), Z21, Z21
+	VADDPS 128(R9)(DX*2), Z22, Z22
+	VADDPS 192(R9)(DX*2), Z23, Z23
 
 bias:
 	MOVQ   bias+24(FP), R10
@@ -11571,7 +12135,7 @@ bias:
 	VADDPS 192(R10)(SI*1), Z23, Z23
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -11603,32 +12167,38 @@ finished:
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
 	VMOVUPS Z3, 192(R8)
-	VMOVUPS Z4, (R8)(BX*1)
-	VMOVUPS Z5, 64(R8)(BX*1)
-	VMOVUPS Z6, 128(R8)(BX*1)
-	VMOVUPS Z7, 192(R8)(BX*1)
-	VMOVUPS Z8, (R8)(BX*2)
-	VMOVUPS Z9, 64(R8)(BX*2)
-	VMOVUPS Z10, 128(R8)(BX*2)
-	VMOVUPS Z11, 192(R8)(BX*2)
+	VMOVUPS Z4, (R8)(DX*1)
+	VMOVUPS Z5, 64(R8)(DX*1)
+	VMOVUPS Z6, 128(R8)(DX*1)
+	VMOVUPS Z7, 192(R8)(DX*1)
+	VMOVUPS Z8, (R8)(DX*2)
+	VMOVUPS Z9, 64(R8)(DX*2)
+	VMOVUPS Z10, 128(R8)(DX*2)
+	VMOVUPS Z11, 192(R8)(DX*2)
 	VMOVUPS Z12, (R9)
 	VMOVUPS Z13, 64(R9)
 	VMOVUPS Z14, 128(R9)
 	VMOVUPS Z15, 192(R9)
-	VMOVUPS Z16, (R9)(BX*1)
-	VMOVUPS Z17, 64(R9)(BX*1)
-	VMOVUPS Z18, 128(R9)(BX*1)
-	VMOVUPS Z19, 192(R9)(BX*1)
-	VMOVUPS Z20, (R9)(BX*2)
-	VMOVUPS Z21, 64(R9)(BX*2)
-	VMOVUPS Z22, 128(R9)(BX*2)
-	VMOVUPS Z23, 192(R9)(BX*2)
+	VMOVUPS Z16, (R9)(DX*1)
+	VMOVUPS Z17, 64(R9)(DX*1)
+	VMOVUPS Z18, 128(R9)(DX*1)
+	VMOVUPS Z19, 192(R9)(DX*1)
+	VMOVUPS Z20, (R9)(DX*2)
+	VMOVUPS Z21, 64(R9)(DX*2)
+	VMOVUPS Z22, 128(R9)(DX*2)
+	VMOVUPS Z23, 192(R9)(DX*2)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x06, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x06, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
@@ -11862,39 +12432,37 @@ transposed:
 	VZEROUPPER
 	RET
 
-// func pairTile1x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func pairTile1x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile1x1AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·pairTile1x1AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 63(R8)
-	IMUL3Q     $0x01, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 63(R9)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Z0, Z0, Z0
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   1536(R11)
@@ -11902,33 +12470,47 @@ unrolled:
 	VBROADCASTSS (R9), Z2
 	LONG         $0x486ef262
 	WORD         $0xc152
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z1
 	VBROADCASTSS 4(R9), Z2
 	LONG         $0x486ef262
 	WORD         $0xc152
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z1
 	VBROADCASTSS 8(R9), Z2
 	LONG         $0x486ef262
 	WORD         $0xc152
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z1
 	VBROADCASTSS 12(R9), Z2
 	LONG         $0x486ef262
 	WORD         $0xc152
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 63(R8)
+	IMUL3Q     $0x01, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 63(R13)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   1536(R11)
@@ -11936,18 +12518,16 @@ single:
 	VBROADCASTSS (R9), Z2
 	LONG         $0x486ef262
 	WORD         $0xc152
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z1, Z1, Z1
 	VADDPS Z1, Z0, Z0
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 
@@ -11958,7 +12538,7 @@ bias:
 	VADDPS (R9)(SI*1), Z0, Z0
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z1, Z0
 
@@ -11966,49 +12546,52 @@ finished:
 	VMOVUPS Z0, (R8)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x01, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x01, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile1x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func pairTile1x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile1x2AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·pairTile1x2AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	IMUL3Q     $0x01, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   1536(R11)
@@ -12020,7 +12603,7 @@ unrolled:
 	WORD         $0xc252
 	LONG         $0x485ef262
 	WORD         $0xcb52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z2
 	PREFETCHT0   1600(R11)
@@ -12030,7 +12613,7 @@ unrolled:
 	WORD         $0xc252
 	LONG         $0x485ef262
 	WORD         $0xcb52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z2
 	PREFETCHT0   1600(R11)
@@ -12040,7 +12623,7 @@ unrolled:
 	WORD         $0xc252
 	LONG         $0x485ef262
 	WORD         $0xcb52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z2
 	PREFETCHT0   1600(R11)
@@ -12050,15 +12633,31 @@ unrolled:
 	WORD         $0xc252
 	LONG         $0x485ef262
 	WORD         $0xcb52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	IMUL3Q     $0x01, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 127(R13)
+	PREFETCHT1 63(R13)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   1536(R11)
@@ -12070,19 +12669,17 @@ single:
 	WORD         $0xc252
 	LONG         $0x485ef262
 	WORD         $0xcb52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z2, Z2, Z2
 	VADDPS Z2, Z0, Z0
 	VADDPS Z2, Z1, Z1
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -12095,7 +12692,7 @@ bias:
 	VADDPS 64(R9)(SI*1), Z1, Z1
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
@@ -12105,52 +12702,54 @@ finished:
 	VMOVUPS Z1, 64(R8)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x01, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x01, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile1x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func pairTile1x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile1x3AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·pairTile1x3AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 191(R8)
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	IMUL3Q     $0x01, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 191(R9)
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   1536(R11)
@@ -12166,7 +12765,7 @@ unrolled:
 	WORD         $0xcc52
 	LONG         $0x484ef262
 	WORD         $0xd552
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z3
 	PREFETCHT0   1600(R11)
@@ -12180,7 +12779,7 @@ unrolled:
 	WORD         $0xcc52
 	LONG         $0x484ef262
 	WORD         $0xd552
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z3
 	PREFETCHT0   1600(R11)
@@ -12194,7 +12793,7 @@ unrolled:
 	WORD         $0xcc52
 	LONG         $0x484ef262
 	WORD         $0xd552
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z3
 	PREFETCHT0   1600(R11)
@@ -12208,15 +12807,33 @@ unrolled:
 	WORD         $0xcc52
 	LONG         $0x484ef262
 	WORD         $0xd552
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	IMUL3Q     $0x01, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 191(R13)
+	PREFETCHT1 127(R13)
+	PREFETCHT1 63(R13)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   1536(R11)
@@ -12232,20 +12849,18 @@ single:
 	WORD         $0xcc52
 	LONG         $0x484ef262
 	WORD         $0xd552
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z3, Z3, Z3
 	VADDPS Z3, Z0, Z0
 	VADDPS Z3, Z1, Z1
 	VADDPS Z3, Z2, Z2
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -12260,7 +12875,7 @@ bias:
 	VADDPS 128(R9)(SI*1), Z2, Z2
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z1, Z3, Z1
@@ -12272,55 +12887,56 @@ finished:
 	VMOVUPS Z2, 128(R8)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x000000c0, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x01, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x01, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile1x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func pairTile1x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile1x4AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·pairTile1x4AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 255(R8)
 	PREFETCHT0 191(R8)
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	IMUL3Q     $0x01, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 255(R9)
-	PREFETCHT1 191(R9)
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   1536(R11)
@@ -12340,7 +12956,7 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x483ef262
 	WORD         $0xdf52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z4
 	PREFETCHT0   1600(R11)
@@ -12358,7 +12974,7 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x483ef262
 	WORD         $0xdf52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z4
 	PREFETCHT0   1600(R11)
@@ -12376,7 +12992,7 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x483ef262
 	WORD         $0xdf52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z4
 	PREFETCHT0   1600(R11)
@@ -12394,15 +13010,35 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x483ef262
 	WORD         $0xdf52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 255(R8)
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	IMUL3Q     $0x01, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 255(R13)
+	PREFETCHT1 191(R13)
+	PREFETCHT1 127(R13)
+	PREFETCHT1 63(R13)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   1536(R11)
@@ -12422,21 +13058,19 @@ single:
 	WORD         $0xd652
 	LONG         $0x483ef262
 	WORD         $0xdf52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z4, Z4, Z4
 	VADDPS Z4, Z0, Z0
 	VADDPS Z4, Z1, Z1
 	VADDPS Z4, Z2, Z2
 	VADDPS Z4, Z3, Z3
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -12453,7 +13087,7 @@ bias:
 	VADDPS 192(R9)(SI*1), Z3, Z3
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -12467,49 +13101,52 @@ finished:
 	VMOVUPS Z3, 192(R8)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x01, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x01, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile2x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func pairTile2x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile2x1AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·pairTile2x1AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(BX*1)
-	IMUL3Q     $0x02, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 63(R9)
-	PREFETCHT1 63(R9)(CX*1)
+	PREFETCHT0 63(R8)(DX*1)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   1536(R11)
@@ -12517,45 +13154,61 @@ unrolled:
 	VBROADCASTSS (R9), Z3
 	LONG         $0x4866f262
 	WORD         $0xc252
-	VBROADCASTSS (R9)(CX*1), Z3
+	VBROADCASTSS (R9)(AX*1), Z3
 	LONG         $0x4866f262
 	WORD         $0xca52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z2
 	VBROADCASTSS 4(R9), Z3
 	LONG         $0x4866f262
 	WORD         $0xc252
-	VBROADCASTSS 4(R9)(CX*1), Z3
+	VBROADCASTSS 4(R9)(AX*1), Z3
 	LONG         $0x4866f262
 	WORD         $0xca52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z2
 	VBROADCASTSS 8(R9), Z3
 	LONG         $0x4866f262
 	WORD         $0xc252
-	VBROADCASTSS 8(R9)(CX*1), Z3
+	VBROADCASTSS 8(R9)(AX*1), Z3
 	LONG         $0x4866f262
 	WORD         $0xca52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z2
 	VBROADCASTSS 12(R9), Z3
 	LONG         $0x4866f262
 	WORD         $0xc252
-	VBROADCASTSS 12(R9)(CX*1), Z3
+	VBROADCASTSS 12(R9)(AX*1), Z3
 	LONG         $0x4866f262
 	WORD         $0xca52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 63(R8)
+	PREFETCHT0 63(R8)(DX*1)
+	IMUL3Q     $0x02, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 63(R13)
+	PREFETCHT1 63(R13)(AX*1)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   1536(R11)
@@ -12563,25 +13216,23 @@ single:
 	VBROADCASTSS (R9), Z3
 	LONG         $0x4866f262
 	WORD         $0xc252
-	VBROADCASTSS (R9)(CX*1), Z3
+	VBROADCASTSS (R9)(AX*1), Z3
 	LONG         $0x4866f262
 	WORD         $0xca52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z2, Z2, Z2
 	VADDPS Z2, Z0, Z0
 	VADDPS Z2, Z1, Z1
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
-	VADDPS (R8)(BX*1), Z1, Z1
+	VADDPS (R8)(DX*1), Z1, Z1
 
 bias:
 	MOVQ   bias+24(FP), R9
@@ -12591,65 +13242,66 @@ bias:
 	VADDPS (R9)(SI*1), Z1, Z1
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 
 finished:
 	VMOVUPS Z0, (R8)
-	VMOVUPS Z1, (R8)(BX*1)
+	VMOVUPS Z1, (R8)(DX*1)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x02, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x02, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile2x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func pairTile2x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile2x2AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·pairTile2x2AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	IMUL3Q     $0x02, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   1536(R11)
@@ -12661,12 +13313,12 @@ unrolled:
 	WORD         $0xc452
 	LONG         $0x484ef262
 	WORD         $0xcd52
-	VBROADCASTSS (R9)(CX*1), Z6
+	VBROADCASTSS (R9)(AX*1), Z6
 	LONG         $0x484ef262
 	WORD         $0xd452
 	LONG         $0x484ef262
 	WORD         $0xdd52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z4
 	PREFETCHT0   1600(R11)
@@ -12676,12 +13328,12 @@ unrolled:
 	WORD         $0xc452
 	LONG         $0x484ef262
 	WORD         $0xcd52
-	VBROADCASTSS 4(R9)(CX*1), Z6
+	VBROADCASTSS 4(R9)(AX*1), Z6
 	LONG         $0x484ef262
 	WORD         $0xd452
 	LONG         $0x484ef262
 	WORD         $0xdd52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z4
 	PREFETCHT0   1600(R11)
@@ -12691,12 +13343,12 @@ unrolled:
 	WORD         $0xc452
 	LONG         $0x484ef262
 	WORD         $0xcd52
-	VBROADCASTSS 8(R9)(CX*1), Z6
+	VBROADCASTSS 8(R9)(AX*1), Z6
 	LONG         $0x484ef262
 	WORD         $0xd452
 	LONG         $0x484ef262
 	WORD         $0xdd52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z4
 	PREFETCHT0   1600(R11)
@@ -12706,20 +13358,40 @@ unrolled:
 	WORD         $0xc452
 	LONG         $0x484ef262
 	WORD         $0xcd52
-	VBROADCASTSS 12(R9)(CX*1), Z6
+	VBROADCASTSS 12(R9)(AX*1), Z6
 	LONG         $0x484ef262
 	WORD         $0xd452
 	LONG         $0x484ef262
 	WORD         $0xdd52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	IMUL3Q     $0x02, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 127(R13)
+	PREFETCHT1 63(R13)
+	PREFETCHT1 127(R13)(AX*1)
+	PREFETCHT1 63(R13)(AX*1)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   1536(R11)
@@ -12731,31 +13403,29 @@ single:
 	WORD         $0xc452
 	LONG         $0x484ef262
 	WORD         $0xcd52
-	VBROADCASTSS (R9)(CX*1), Z6
+	VBROADCASTSS (R9)(AX*1), Z6
 	LONG         $0x484ef262
 	WORD         $0xd452
 	LONG         $0x484ef262
 	WORD         $0xdd52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z4, Z4, Z4
 	VADDPS Z4, Z0, Z0
 	VADDPS Z4, Z1, Z1
 	VADDPS Z4, Z2, Z2
 	VADDPS Z4, Z3, Z3
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
-	VADDPS (R8)(BX*1), Z2, Z2
-	VADDPS 64(R8)(BX*1), Z3, Z3
+	VADDPS (R8)(DX*1), Z2, Z2
+	VADDPS 64(R8)(DX*1), Z3, Z3
 
 bias:
 	MOVQ   bias+24(FP), R9
@@ -12767,7 +13437,7 @@ bias:
 	VADDPS 64(R9)(SI*1), Z3, Z3
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -12777,56 +13447,53 @@ relu:
 finished:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
-	VMOVUPS Z2, (R8)(BX*1)
-	VMOVUPS Z3, 64(R8)(BX*1)
+	VMOVUPS Z2, (R8)(DX*1)
+	VMOVUPS Z3, 64(R8)(DX*1)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x02, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x02, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile2x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func pairTile2x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile2x3AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·pairTile2x3AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 191(R8)
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	IMUL3Q     $0x02, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 191(R9)
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 191(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -12834,8 +13501,10 @@ panel:
 	VXORPS     Z4, Z4, Z4
 	VXORPS     Z5, Z5, Z5
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   1536(R11)
@@ -12851,14 +13520,14 @@ unrolled:
 	WORD         $0xcf52
 	LONG         $0x4836d262
 	WORD         $0xd052
-	VBROADCASTSS (R9)(CX*1), Z9
+	VBROADCASTSS (R9)(AX*1), Z9
 	LONG         $0x4836f262
 	WORD         $0xde52
 	LONG         $0x4836f262
 	WORD         $0xe752
 	LONG         $0x4836d262
 	WORD         $0xe852
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z6
 	PREFETCHT0   1600(R11)
@@ -12872,14 +13541,14 @@ unrolled:
 	WORD         $0xcf52
 	LONG         $0x4836d262
 	WORD         $0xd052
-	VBROADCASTSS 4(R9)(CX*1), Z9
+	VBROADCASTSS 4(R9)(AX*1), Z9
 	LONG         $0x4836f262
 	WORD         $0xde52
 	LONG         $0x4836f262
 	WORD         $0xe752
 	LONG         $0x4836d262
 	WORD         $0xe852
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z6
 	PREFETCHT0   1600(R11)
@@ -12893,14 +13562,14 @@ unrolled:
 	WORD         $0xcf52
 	LONG         $0x4836d262
 	WORD         $0xd052
-	VBROADCASTSS 8(R9)(CX*1), Z9
+	VBROADCASTSS 8(R9)(AX*1), Z9
 	LONG         $0x4836f262
 	WORD         $0xde52
 	LONG         $0x4836f262
 	WORD         $0xe752
 	LONG         $0x4836d262
 	WORD         $0xe852
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z6
 	PREFETCHT0   1600(R11)
@@ -12914,22 +13583,46 @@ unrolled:
 	WORD         $0xcf52
 	LONG         $0x4836d262
 	WORD         $0xd052
-	VBROADCASTSS 12(R9)(CX*1), Z9
+	VBROADCASTSS 12(R9)(AX*1), Z9
 	LONG         $0x4836f262
 	WORD         $0xde52
 	LONG         $0x4836f262
 	WORD         $0xe752
 	LONG         $0x4836d262
 	WORD         $0xe852
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	IMUL3Q     $0x02, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 191(R13)
+	PREFETCHT1 127(R13)
+	PREFETCHT1 63(R13)
+	PREFETCHT1 191(R13)(AX*1)
+	PREFETCHT1 127(R13)(AX*1)
+	PREFETCHT1 63(R13)(AX*1)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   1536(R11)
@@ -12945,22 +13638,20 @@ single:
 	WORD         $0xcf52
 	LONG         $0x4836d262
 	WORD         $0xd052
-	VBROADCASTSS (R9)(CX*1), Z9
+	VBROADCASTSS (R9)(AX*1), Z9
 	LONG         $0x4836f262
 	WORD         $0xde52
 	LONG         $0x4836f262
 	WORD         $0xe752
 	LONG         $0x4836d262
 	WORD         $0xe852
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z6, Z6, Z6
 	VADDPS Z6, Z0, Z0
 	VADDPS Z6, Z1, Z1
@@ -12968,14 +13659,14 @@ summed:
 	VADDPS Z6, Z3, Z3
 	VADDPS Z6, Z4, Z4
 	VADDPS Z6, Z5, Z5
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
 	VADDPS 128(R8), Z2, Z2
-	VADDPS (R8)(BX*1), Z3, Z3
-	VADDPS 64(R8)(BX*1), Z4, Z4
-	VADDPS 128(R8)(BX*1), Z5, Z5
+	VADDPS (R8)(DX*1), Z3, Z3
+	VADDPS 64(R8)(DX*1), Z4, Z4
+	VADDPS 128(R8)(DX*1), Z5, Z5
 
 bias:
 	MOVQ   bias+24(FP), R9
@@ -12989,7 +13680,7 @@ bias:
 	VADDPS 128(R9)(SI*1), Z5, Z5
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
@@ -13002,61 +13693,56 @@ finished:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
-	VMOVUPS Z3, (R8)(BX*1)
-	VMOVUPS Z4, 64(R8)(BX*1)
-	VMOVUPS Z5, 128(R8)(BX*1)
+	VMOVUPS Z3, (R8)(DX*1)
+	VMOVUPS Z4, 64(R8)(DX*1)
+	VMOVUPS Z5, 128(R8)(DX*1)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x000000c0, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x02, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x02, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile2x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func pairTile2x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile2x4AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·pairTile2x4AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 255(R8)
 	PREFETCHT0 191(R8)
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(BX*1)
-	PREFETCHT0 191(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	IMUL3Q     $0x02, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 255(R9)
-	PREFETCHT1 191(R9)
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 255(R9)(CX*1)
-	PREFETCHT1 191(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
+	PREFETCHT0 255(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -13066,8 +13752,10 @@ panel:
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   1536(R11)
@@ -13087,7 +13775,7 @@ unrolled:
 	WORD         $0xd252
 	LONG         $0x481ed262
 	WORD         $0xdb52
-	VBROADCASTSS (R9)(CX*1), Z12
+	VBROADCASTSS (R9)(AX*1), Z12
 	LONG         $0x481ed262
 	WORD         $0xe052
 	LONG         $0x481ed262
@@ -13096,7 +13784,7 @@ unrolled:
 	WORD         $0xf252
 	LONG         $0x481ed262
 	WORD         $0xfb52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z8
 	PREFETCHT0   1600(R11)
@@ -13114,7 +13802,7 @@ unrolled:
 	WORD         $0xd252
 	LONG         $0x481ed262
 	WORD         $0xdb52
-	VBROADCASTSS 4(R9)(CX*1), Z12
+	VBROADCASTSS 4(R9)(AX*1), Z12
 	LONG         $0x481ed262
 	WORD         $0xe052
 	LONG         $0x481ed262
@@ -13123,7 +13811,7 @@ unrolled:
 	WORD         $0xf252
 	LONG         $0x481ed262
 	WORD         $0xfb52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z8
 	PREFETCHT0   1600(R11)
@@ -13141,7 +13829,7 @@ unrolled:
 	WORD         $0xd252
 	LONG         $0x481ed262
 	WORD         $0xdb52
-	VBROADCASTSS 8(R9)(CX*1), Z12
+	VBROADCASTSS 8(R9)(AX*1), Z12
 	LONG         $0x481ed262
 	WORD         $0xe052
 	LONG         $0x481ed262
@@ -13150,7 +13838,7 @@ unrolled:
 	WORD         $0xf252
 	LONG         $0x481ed262
 	WORD         $0xfb52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z8
 	PREFETCHT0   1600(R11)
@@ -13168,7 +13856,7 @@ unrolled:
 	WORD         $0xd252
 	LONG         $0x481ed262
 	WORD         $0xdb52
-	VBROADCASTSS 12(R9)(CX*1), Z12
+	VBROADCASTSS 12(R9)(AX*1), Z12
 	LONG         $0x481ed262
 	WORD         $0xe052
 	LONG         $0x481ed262
@@ -13177,15 +13865,43 @@ unrolled:
 	WORD         $0xf252
 	LONG         $0x481ed262
 	WORD         $0xfb52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 255(R8)
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 255(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	IMUL3Q     $0x02, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 255(R13)
+	PREFETCHT1 191(R13)
+	PREFETCHT1 127(R13)
+	PREFETCHT1 63(R13)
+	PREFETCHT1 255(R13)(AX*1)
+	PREFETCHT1 191(R13)(AX*1)
+	PREFETCHT1 127(R13)(AX*1)
+	PREFETCHT1 63(R13)(AX*1)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   1536(R11)
@@ -13205,7 +13921,7 @@ single:
 	WORD         $0xd252
 	LONG         $0x481ed262
 	WORD         $0xdb52
-	VBROADCASTSS (R9)(CX*1), Z12
+	VBROADCASTSS (R9)(AX*1), Z12
 	LONG         $0x481ed262
 	WORD         $0xe052
 	LONG         $0x481ed262
@@ -13214,15 +13930,13 @@ single:
 	WORD         $0xf252
 	LONG         $0x481ed262
 	WORD         $0xfb52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z8, Z8, Z8
 	VADDPS Z8, Z0, Z0
 	VADDPS Z8, Z1, Z1
@@ -13232,16 +13946,16 @@ summed:
 	VADDPS Z8, Z5, Z5
 	VADDPS Z8, Z6, Z6
 	VADDPS Z8, Z7, Z7
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
 	VADDPS 128(R8), Z2, Z2
 	VADDPS 192(R8), Z3, Z3
-	VADDPS (R8)(BX*1), Z4, Z4
-	VADDPS 64(R8)(BX*1), Z5, Z5
-	VADDPS 128(R8)(BX*1), Z6, Z6
-	VADDPS 192(R8)(BX*1), Z7, Z7
+	VADDPS (R8)(DX*1), Z4, Z4
+	VADDPS 64(R8)(DX*1), Z5, Z5
+	VADDPS 128(R8)(DX*1), Z6, Z6
+	VADDPS 192(R8)(DX*1), Z7, Z7
 
 bias:
 	MOVQ   bias+24(FP), R9
@@ -13257,7 +13971,7 @@ bias:
 	VADDPS 192(R9)(SI*1), Z7, Z7
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -13273,58 +13987,60 @@ finished:
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
 	VMOVUPS Z3, 192(R8)
-	VMOVUPS Z4, (R8)(BX*1)
-	VMOVUPS Z5, 64(R8)(BX*1)
-	VMOVUPS Z6, 128(R8)(BX*1)
-	VMOVUPS Z7, 192(R8)(BX*1)
+	VMOVUPS Z4, (R8)(DX*1)
+	VMOVUPS Z5, 64(R8)(DX*1)
+	VMOVUPS Z6, 128(R8)(DX*1)
+	VMOVUPS Z7, 192(R8)(DX*1)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x02, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x02, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile3x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func pairTile3x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile3x1AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·pairTile3x1AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*2)
-	IMUL3Q     $0x03, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 63(R9)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*2)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*2)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   1536(R11)
@@ -13332,57 +14048,75 @@ unrolled:
 	VBROADCASTSS (R9), Z4
 	LONG         $0x485ef262
 	WORD         $0xc352
-	VBROADCASTSS (R9)(CX*1), Z4
+	VBROADCASTSS (R9)(AX*1), Z4
 	LONG         $0x485ef262
 	WORD         $0xcb52
-	VBROADCASTSS (R9)(CX*2), Z4
+	VBROADCASTSS (R9)(AX*2), Z4
 	LONG         $0x485ef262
 	WORD         $0xd352
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z3
 	VBROADCASTSS 4(R9), Z4
 	LONG         $0x485ef262
 	WORD         $0xc352
-	VBROADCASTSS 4(R9)(CX*1), Z4
+	VBROADCASTSS 4(R9)(AX*1), Z4
 	LONG         $0x485ef262
 	WORD         $0xcb52
-	VBROADCASTSS 4(R9)(CX*2), Z4
+	VBROADCASTSS 4(R9)(AX*2), Z4
 	LONG         $0x485ef262
 	WORD         $0xd352
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z3
 	VBROADCASTSS 8(R9), Z4
 	LONG         $0x485ef262
 	WORD         $0xc352
-	VBROADCASTSS 8(R9)(CX*1), Z4
+	VBROADCASTSS 8(R9)(AX*1), Z4
 	LONG         $0x485ef262
 	WORD         $0xcb52
-	VBROADCASTSS 8(R9)(CX*2), Z4
+	VBROADCASTSS 8(R9)(AX*2), Z4
 	LONG         $0x485ef262
 	WORD         $0xd352
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z3
 	VBROADCASTSS 12(R9), Z4
 	LONG         $0x485ef262
 	WORD         $0xc352
-	VBROADCASTSS 12(R9)(CX*1), Z4
+	VBROADCASTSS 12(R9)(AX*1), Z4
 	LONG         $0x485ef262
 	WORD         $0xcb52
-	VBROADCASTSS 12(R9)(CX*2), Z4
+	VBROADCASTSS 12(R9)(AX*2), Z4
 	LONG         $0x485ef262
 	WORD         $0xd352
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 63(R8)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*2)
+	IMUL3Q     $0x03, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 63(R13)
+	PREFETCHT1 63(R13)(AX*1)
+	PREFETCHT1 63(R13)(AX*2)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   1536(R11)
@@ -13390,30 +14124,28 @@ single:
 	VBROADCASTSS (R9), Z4
 	LONG         $0x485ef262
 	WORD         $0xc352
-	VBROADCASTSS (R9)(CX*1), Z4
+	VBROADCASTSS (R9)(AX*1), Z4
 	LONG         $0x485ef262
 	WORD         $0xcb52
-	VBROADCASTSS (R9)(CX*2), Z4
+	VBROADCASTSS (R9)(AX*2), Z4
 	LONG         $0x485ef262
 	WORD         $0xd352
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z3, Z3, Z3
 	VADDPS Z3, Z0, Z0
 	VADDPS Z3, Z1, Z1
 	VADDPS Z3, Z2, Z2
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
-	VADDPS (R8)(BX*1), Z1, Z1
-	VADDPS (R8)(BX*2), Z2, Z2
+	VADDPS (R8)(DX*1), Z1, Z1
+	VADDPS (R8)(DX*2), Z2, Z2
 
 bias:
 	MOVQ   bias+24(FP), R9
@@ -13424,7 +14156,7 @@ bias:
 	VADDPS (R9)(SI*1), Z2, Z2
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z1, Z3, Z1
@@ -13432,56 +14164,53 @@ relu:
 
 finished:
 	VMOVUPS Z0, (R8)
-	VMOVUPS Z1, (R8)(BX*1)
-	VMOVUPS Z2, (R8)(BX*2)
+	VMOVUPS Z1, (R8)(DX*1)
+	VMOVUPS Z2, (R8)(DX*2)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x03, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x03, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile3x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func pairTile3x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile3x2AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·pairTile3x2AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*2)
-	PREFETCHT0 63(R8)(BX*2)
-	IMUL3Q     $0x03, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*2)
-	PREFETCHT1 63(R9)(CX*2)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -13489,8 +14218,10 @@ panel:
 	VXORPS     Z4, Z4, Z4
 	VXORPS     Z5, Z5, Z5
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   1536(R11)
@@ -13502,17 +14233,17 @@ unrolled:
 	WORD         $0xc652
 	LONG         $0x483ef262
 	WORD         $0xcf52
-	VBROADCASTSS (R9)(CX*1), Z8
+	VBROADCASTSS (R9)(AX*1), Z8
 	LONG         $0x483ef262
 	WORD         $0xd652
 	LONG         $0x483ef262
 	WORD         $0xdf52
-	VBROADCASTSS (R9)(CX*2), Z8
+	VBROADCASTSS (R9)(AX*2), Z8
 	LONG         $0x483ef262
 	WORD         $0xe652
 	LONG         $0x483ef262
 	WORD         $0xef52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z6
 	PREFETCHT0   1600(R11)
@@ -13522,17 +14253,17 @@ unrolled:
 	WORD         $0xc652
 	LONG         $0x483ef262
 	WORD         $0xcf52
-	VBROADCASTSS 4(R9)(CX*1), Z8
+	VBROADCASTSS 4(R9)(AX*1), Z8
 	LONG         $0x483ef262
 	WORD         $0xd652
 	LONG         $0x483ef262
 	WORD         $0xdf52
-	VBROADCASTSS 4(R9)(CX*2), Z8
+	VBROADCASTSS 4(R9)(AX*2), Z8
 	LONG         $0x483ef262
 	WORD         $0xe652
 	LONG         $0x483ef262
 	WORD         $0xef52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z6
 	PREFETCHT0   1600(R11)
@@ -13542,17 +14273,17 @@ unrolled:
 	WORD         $0xc652
 	LONG         $0x483ef262
 	WORD         $0xcf52
-	VBROADCASTSS 8(R9)(CX*1), Z8
+	VBROADCASTSS 8(R9)(AX*1), Z8
 	LONG         $0x483ef262
 	WORD         $0xd652
 	LONG         $0x483ef262
 	WORD         $0xdf52
-	VBROADCASTSS 8(R9)(CX*2), Z8
+	VBROADCASTSS 8(R9)(AX*2), Z8
 	LONG         $0x483ef262
 	WORD         $0xe652
 	LONG         $0x483ef262
 	WORD         $0xef52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z6
 	PREFETCHT0   1600(R11)
@@ -13562,25 +14293,49 @@ unrolled:
 	WORD         $0xc652
 	LONG         $0x483ef262
 	WORD         $0xcf52
-	VBROADCASTSS 12(R9)(CX*1), Z8
+	VBROADCASTSS 12(R9)(AX*1), Z8
 	LONG         $0x483ef262
 	WORD         $0xd652
 	LONG         $0x483ef262
 	WORD         $0xdf52
-	VBROADCASTSS 12(R9)(CX*2), Z8
+	VBROADCASTSS 12(R9)(AX*2), Z8
 	LONG         $0x483ef262
 	WORD         $0xe652
 	LONG         $0x483ef262
 	WORD         $0xef52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
+	IMUL3Q     $0x03, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 127(R13)
+	PREFETCHT1 63(R13)
+	PREFETCHT1 127(R13)(AX*1)
+	PREFETCHT1 63(R13)(AX*1)
+	PREFETCHT1 127(R13)(AX*2)
+	PREFETCHT1 63(R13)(AX*2)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   1536(R11)
@@ -13592,25 +14347,23 @@ single:
 	WORD         $0xc652
 	LONG         $0x483ef262
 	WORD         $0xcf52
-	VBROADCASTSS (R9)(CX*1), Z8
+	VBROADCASTSS (R9)(AX*1), Z8
 	LONG         $0x483ef262
 	WORD         $0xd652
 	LONG         $0x483ef262
 	WORD         $0xdf52
-	VBROADCASTSS (R9)(CX*2), Z8
+	VBROADCASTSS (R9)(AX*2), Z8
 	LONG         $0x483ef262
 	WORD         $0xe652
 	LONG         $0x483ef262
 	WORD         $0xef52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z6, Z6, Z6
 	VADDPS Z6, Z0, Z0
 	VADDPS Z6, Z1, Z1
@@ -13618,14 +14371,14 @@ summed:
 	VADDPS Z6, Z3, Z3
 	VADDPS Z6, Z4, Z4
 	VADDPS Z6, Z5, Z5
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
-	VADDPS (R8)(BX*1), Z2, Z2
-	VADDPS 64(R8)(BX*1), Z3, Z3
-	VADDPS (R8)(BX*2), Z4, Z4
-	VADDPS 64(R8)(BX*2), Z5, Z5
+	VADDPS (R8)(DX*1), Z2, Z2
+	VADDPS 64(R8)(DX*1), Z3, Z3
+	VADDPS (R8)(DX*2), Z4, Z4
+	VADDPS 64(R8)(DX*2), Z5, Z5
 
 bias:
 	MOVQ   bias+24(FP), R9
@@ -13639,7 +14392,7 @@ bias:
 	VADDPS 64(R9)(SI*1), Z5, Z5
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
@@ -13651,64 +14404,58 @@ relu:
 finished:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
-	VMOVUPS Z2, (R8)(BX*1)
-	VMOVUPS Z3, 64(R8)(BX*1)
-	VMOVUPS Z4, (R8)(BX*2)
-	VMOVUPS Z5, 64(R8)(BX*2)
+	VMOVUPS Z2, (R8)(DX*1)
+	VMOVUPS Z3, 64(R8)(DX*1)
+	VMOVUPS Z4, (R8)(DX*2)
+	VMOVUPS Z5, 64(R8)(DX*2)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x03, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x03, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile3x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func pairTile3x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile3x3AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·pairTile3x3AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 191(R8)
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 191(R8)(BX*2)
-	PREFETCHT0 127(R8)(BX*2)
-	PREFETCHT0 63(R8)(BX*2)
-	IMUL3Q     $0x03, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 191(R9)
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 191(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 191(R9)(CX*2)
-	PREFETCHT1 127(R9)(CX*2)
-	PREFETCHT1 63(R9)(CX*2)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -13719,8 +14466,10 @@ panel:
 	VXORPS     Z7, Z7, Z7
 	VXORPS     Z8, Z8, Z8
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   1536(R11)
@@ -13736,21 +14485,21 @@ unrolled:
 	WORD         $0xca52
 	LONG         $0x481ed262
 	WORD         $0xd352
-	VBROADCASTSS (R9)(CX*1), Z12
+	VBROADCASTSS (R9)(AX*1), Z12
 	LONG         $0x481ed262
 	WORD         $0xd952
 	LONG         $0x481ed262
 	WORD         $0xe252
 	LONG         $0x481ed262
 	WORD         $0xeb52
-	VBROADCASTSS (R9)(CX*2), Z12
+	VBROADCASTSS (R9)(AX*2), Z12
 	LONG         $0x481ed262
 	WORD         $0xf152
 	LONG         $0x481ed262
 	WORD         $0xfa52
 	LONG         $0x481e5262
 	WORD         $0xc352
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z9
 	PREFETCHT0   1600(R11)
@@ -13764,21 +14513,21 @@ unrolled:
 	WORD         $0xca52
 	LONG         $0x481ed262
 	WORD         $0xd352
-	VBROADCASTSS 4(R9)(CX*1), Z12
+	VBROADCASTSS 4(R9)(AX*1), Z12
 	LONG         $0x481ed262
 	WORD         $0xd952
 	LONG         $0x481ed262
 	WORD         $0xe252
 	LONG         $0x481ed262
 	WORD         $0xeb52
-	VBROADCASTSS 4(R9)(CX*2), Z12
+	VBROADCASTSS 4(R9)(AX*2), Z12
 	LONG         $0x481ed262
 	WORD         $0xf152
 	LONG         $0x481ed262
 	WORD         $0xfa52
 	LONG         $0x481e5262
 	WORD         $0xc352
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z9
 	PREFETCHT0   1600(R11)
@@ -13792,21 +14541,21 @@ unrolled:
 	WORD         $0xca52
 	LONG         $0x481ed262
 	WORD         $0xd352
-	VBROADCASTSS 8(R9)(CX*1), Z12
+	VBROADCASTSS 8(R9)(AX*1), Z12
 	LONG         $0x481ed262
 	WORD         $0xd952
 	LONG         $0x481ed262
 	WORD         $0xe252
 	LONG         $0x481ed262
 	WORD         $0xeb52
-	VBROADCASTSS 8(R9)(CX*2), Z12
+	VBROADCASTSS 8(R9)(AX*2), Z12
 	LONG         $0x481ed262
 	WORD         $0xf152
 	LONG         $0x481ed262
 	WORD         $0xfa52
 	LONG         $0x481e5262
 	WORD         $0xc352
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z9
 	PREFETCHT0   1600(R11)
@@ -13820,29 +14569,59 @@ unrolled:
 	WORD         $0xca52
 	LONG         $0x481ed262
 	WORD         $0xd352
-	VBROADCASTSS 12(R9)(CX*1), Z12
+	VBROADCASTSS 12(R9)(AX*1), Z12
 	LONG         $0x481ed262
 	WORD         $0xd952
 	LONG         $0x481ed262
 	WORD         $0xe252
 	LONG         $0x481ed262
 	WORD         $0xeb52
-	VBROADCASTSS 12(R9)(CX*2), Z12
+	VBROADCASTSS 12(R9)(AX*2), Z12
 	LONG         $0x481ed262
 	WORD         $0xf152
 	LONG         $0x481ed262
 	WORD         $0xfa52
 	LONG         $0x481e5262
 	WORD         $0xc352
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
+	IMUL3Q     $0x03, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 191(R13)
+	PREFETCHT1 127(R13)
+	PREFETCHT1 63(R13)
+	PREFETCHT1 191(R13)(AX*1)
+	PREFETCHT1 127(R13)(AX*1)
+	PREFETCHT1 63(R13)(AX*1)
+	PREFETCHT1 191(R13)(AX*2)
+	PREFETCHT1 127(R13)(AX*2)
+	PREFETCHT1 63(R13)(AX*2)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   1536(R11)
@@ -13858,29 +14637,27 @@ single:
 	WORD         $0xca52
 	LONG         $0x481ed262
 	WORD         $0xd352
-	VBROADCASTSS (R9)(CX*1), Z12
+	VBROADCASTSS (R9)(AX*1), Z12
 	LONG         $0x481ed262
 	WORD         $0xd952
 	LONG         $0x481ed262
 	WORD         $0xe252
 	LONG         $0x481ed262
 	WORD         $0xeb52
-	VBROADCASTSS (R9)(CX*2), Z12
+	VBROADCASTSS (R9)(AX*2), Z12
 	LONG         $0x481ed262
 	WORD         $0xf152
 	LONG         $0x481ed262
 	WORD         $0xfa52
 	LONG         $0x481e5262
 	WORD         $0xc352
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z9, Z9, Z9
 	VADDPS Z9, Z0, Z0
 	VADDPS Z9, Z1, Z1
@@ -13891,17 +14668,17 @@ summed:
 	VADDPS Z9, Z6, Z6
 	VADDPS Z9, Z7, Z7
 	VADDPS Z9, Z8, Z8
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
 	VADDPS 128(R8), Z2, Z2
-	VADDPS (R8)(BX*1), Z3, Z3
-	VADDPS 64(R8)(BX*1), Z4, Z4
-	VADDPS 128(R8)(BX*1), Z5, Z5
-	VADDPS (R8)(BX*2), Z6, Z6
-	VADDPS 64(R8)(BX*2), Z7, Z7
-	VADDPS 128(R8)(BX*2), Z8, Z8
+	VADDPS (R8)(DX*1), Z3, Z3
+	VADDPS 64(R8)(DX*1), Z4, Z4
+	VADDPS 128(R8)(DX*1), Z5, Z5
+	VADDPS (R8)(DX*2), Z6, Z6
+	VADDPS 64(R8)(DX*2), Z7, Z7
+	VADDPS 128(R8)(DX*2), Z8, Z8
 
 bias:
 	MOVQ   bias+24(FP), R9
@@ -13918,7 +14695,7 @@ bias:
 	VADDPS 128(R9)(SI*1), Z8, Z8
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z9, Z0
 	VMAXPS Z1, Z9, Z1
@@ -13934,72 +14711,63 @@ finished:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
-	VMOVUPS Z3, (R8)(BX*1)
-	VMOVUPS Z4, 64(R8)(BX*1)
-	VMOVUPS Z5, 128(R8)(BX*1)
-	VMOVUPS Z6, (R8)(BX*2)
-	VMOVUPS Z7, 64(R8)(BX*2)
-	VMOVUPS Z8, 128(R8)(BX*2)
+	VMOVUPS Z3, (R8)(DX*1)
+	VMOVUPS Z4, 64(R8)(DX*1)
+	VMOVUPS Z5, 128(R8)(DX*1)
+	VMOVUPS Z6, (R8)(DX*2)
+	VMOVUPS Z7, 64(R8)(DX*2)
+	VMOVUPS Z8, 128(R8)(DX*2)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x000000c0, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x03, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x03, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile3x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func pairTile3x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile3x4AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·pairTile3x4AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 255(R8)
 	PREFETCHT0 191(R8)
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(BX*1)
-	PREFETCHT0 191(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 255(R8)(BX*2)
-	PREFETCHT0 191(R8)(BX*2)
-	PREFETCHT0 127(R8)(BX*2)
-	PREFETCHT0 63(R8)(BX*2)
-	IMUL3Q     $0x03, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 255(R9)
-	PREFETCHT1 191(R9)
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 255(R9)(CX*1)
-	PREFETCHT1 191(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 255(R9)(CX*2)
-	PREFETCHT1 191(R9)(CX*2)
-	PREFETCHT1 127(R9)(CX*2)
-	PREFETCHT1 63(R9)(CX*2)
+	PREFETCHT0 255(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 255(R8)(DX*2)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
 	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	LEAQ       (R9)(AX*2), R10
+	ADDQ       AX, R10
+	MOVQ       BX, R11
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -14013,8 +14781,10 @@ panel:
 	VXORPS     Z10, Z10, Z10
 	VXORPS     Z11, Z11, Z11
 	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       $0x00000004, R13
+	CMPQ       R12, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R13
 
 unrolled:
 	PREFETCHT0   1536(R11)
@@ -14034,7 +14804,7 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x407ed262
 	WORD         $0xdf52
-	VBROADCASTSS (R9)(CX*1), Z16
+	VBROADCASTSS (R9)(AX*1), Z16
 	LONG         $0x407ed262
 	WORD         $0xe452
 	LONG         $0x407ed262
@@ -14043,7 +14813,7 @@ unrolled:
 	WORD         $0xf652
 	LONG         $0x407ed262
 	WORD         $0xff52
-	VBROADCASTSS (R9)(CX*2), Z16
+	VBROADCASTSS (R9)(AX*2), Z16
 	LONG         $0x407e5262
 	WORD         $0xc452
 	LONG         $0x407e5262
@@ -14052,7 +14822,7 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x407e5262
 	WORD         $0xdf52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z12
 	PREFETCHT0   1600(R11)
@@ -14070,7 +14840,7 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x407ed262
 	WORD         $0xdf52
-	VBROADCASTSS 4(R9)(CX*1), Z16
+	VBROADCASTSS 4(R9)(AX*1), Z16
 	LONG         $0x407ed262
 	WORD         $0xe452
 	LONG         $0x407ed262
@@ -14079,7 +14849,7 @@ unrolled:
 	WORD         $0xf652
 	LONG         $0x407ed262
 	WORD         $0xff52
-	VBROADCASTSS 4(R9)(CX*2), Z16
+	VBROADCASTSS 4(R9)(AX*2), Z16
 	LONG         $0x407e5262
 	WORD         $0xc452
 	LONG         $0x407e5262
@@ -14088,7 +14858,7 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x407e5262
 	WORD         $0xdf52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z12
 	PREFETCHT0   1600(R11)
@@ -14106,7 +14876,7 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x407ed262
 	WORD         $0xdf52
-	VBROADCASTSS 8(R9)(CX*1), Z16
+	VBROADCASTSS 8(R9)(AX*1), Z16
 	LONG         $0x407ed262
 	WORD         $0xe452
 	LONG         $0x407ed262
@@ -14115,7 +14885,7 @@ unrolled:
 	WORD         $0xf652
 	LONG         $0x407ed262
 	WORD         $0xff52
-	VBROADCASTSS 8(R9)(CX*2), Z16
+	VBROADCASTSS 8(R9)(AX*2), Z16
 	LONG         $0x407e5262
 	WORD         $0xc452
 	LONG         $0x407e5262
@@ -14124,7 +14894,7 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x407e5262
 	WORD         $0xdf52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	PREFETCHT0   1536(R11)
 	VMOVUPS      (R11), Z12
 	PREFETCHT0   1600(R11)
@@ -14142,7 +14912,7 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x407ed262
 	WORD         $0xdf52
-	VBROADCASTSS 12(R9)(CX*1), Z16
+	VBROADCASTSS 12(R9)(AX*1), Z16
 	LONG         $0x407ed262
 	WORD         $0xe452
 	LONG         $0x407ed262
@@ -14151,7 +14921,7 @@ unrolled:
 	WORD         $0xf652
 	LONG         $0x407ed262
 	WORD         $0xff52
-	VBROADCASTSS 12(R9)(CX*2), Z16
+	VBROADCASTSS 12(R9)(AX*2), Z16
 	LONG         $0x407e5262
 	WORD         $0xc452
 	LONG         $0x407e5262
@@ -14160,15 +14930,51 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x407e5262
 	WORD         $0xdf52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x10, R9
 	ADDQ         $0x10, R10
 	SUBQ         $0x04, R12
-	JG           unrolled
+
+test:
+	CMPQ       R12, R13
+	JGE        unrolled
+	CMPQ       R12, $0x04
+	JL         rest
+	PREFETCHT0 255(R8)
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 255(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 255(R8)(DX*2)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
+	IMUL3Q     $0x03, AX, R13
+	ADDQ       a+0(FP), R13
+	ADDQ       SI, R13
+	LEAQ       (R13)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 255(R13)
+	PREFETCHT1 191(R13)
+	PREFETCHT1 127(R13)
+	PREFETCHT1 63(R13)
+	PREFETCHT1 255(R13)(AX*1)
+	PREFETCHT1 191(R13)(AX*1)
+	PREFETCHT1 127(R13)(AX*1)
+	PREFETCHT1 63(R13)(AX*1)
+	PREFETCHT1 255(R13)(AX*2)
+	PREFETCHT1 191(R13)(AX*2)
+	PREFETCHT1 127(R13)(AX*2)
+	PREFETCHT1 63(R13)(AX*2)
+	MOVQ       $0x00000004, R13
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R12, R12
+	JE    summed
 
 single:
 	PREFETCHT0   1536(R11)
@@ -14188,7 +14994,7 @@ single:
 	WORD         $0xd652
 	LONG         $0x407ed262
 	WORD         $0xdf52
-	VBROADCASTSS (R9)(CX*1), Z16
+	VBROADCASTSS (R9)(AX*1), Z16
 	LONG         $0x407ed262
 	WORD         $0xe452
 	LONG         $0x407ed262
@@ -14197,7 +15003,7 @@ single:
 	WORD         $0xf652
 	LONG         $0x407ed262
 	WORD         $0xff52
-	VBROADCASTSS (R9)(CX*2), Z16
+	VBROADCASTSS (R9)(AX*2), Z16
 	LONG         $0x407e5262
 	WORD         $0xc452
 	LONG         $0x407e5262
@@ -14206,15 +15012,13 @@ single:
 	WORD         $0xd652
 	LONG         $0x407e5262
 	WORD         $0xdf52
-	ADDQ         DX, R11
+	ADDQ         CX, R11
 	ADDQ         $0x04, R9
 	ADDQ         $0x04, R10
 	SUBQ         $0x01, R12
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z12, Z12, Z12
 	VADDPS Z12, Z0, Z0
 	VADDPS Z12, Z1, Z1
@@ -14228,20 +15032,20 @@ summed:
 	VADDPS Z12, Z9, Z9
 	VADDPS Z12, Z10, Z10
 	VADDPS Z12, Z11, Z11
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
 	VADDPS 128(R8), Z2, Z2
 	VADDPS 192(R8), Z3, Z3
-	VADDPS (R8)(BX*1), Z4, Z4
-	VADDPS 64(R8)(BX*1), Z5, Z5
-	VADDPS 128(R8)(BX*1), Z6, Z6
-	VADDPS 192(R8)(BX*1), Z7, Z7
-	VADDPS (R8)(BX*2), Z8, Z8
-	VADDPS 64(R8)(BX*2), Z9, Z9
-	VADDPS 128(R8)(BX*2), Z10, Z10
-	VADDPS 192(R8)(BX*2), Z11, Z11
+	VADDPS (R8)(DX*1), Z4, Z4
+	VADDPS 64(R8)(DX*1), Z5, Z5
+	VADDPS 128(R8)(DX*1), Z6, Z6
+	VADDPS 192(R8)(DX*1), Z7, Z7
+	VADDPS (R8)(DX*2), Z8, Z8
+	VADDPS 64(R8)(DX*2), Z9, Z9
+	VADDPS 128(R8)(DX*2), Z10, Z10
+	VADDPS 192(R8)(DX*2), Z11, Z11
 
 bias:
 	MOVQ   bias+24(FP), R9
@@ -14261,7 +15065,7 @@ bias:
 	VADDPS 192(R9)(SI*1), Z11, Z11
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -14281,170 +15085,189 @@ finished:
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
 	VMOVUPS Z3, 192(R8)
-	VMOVUPS Z4, (R8)(BX*1)
-	VMOVUPS Z5, 64(R8)(BX*1)
-	VMOVUPS Z6, 128(R8)(BX*1)
-	VMOVUPS Z7, 192(R8)(BX*1)
-	VMOVUPS Z8, (R8)(BX*2)
-	VMOVUPS Z9, 64(R8)(BX*2)
-	VMOVUPS Z10, 128(R8)(BX*2)
-	VMOVUPS Z11, 192(R8)(BX*2)
+	VMOVUPS Z4, (R8)(DX*1)
+	VMOVUPS Z5, 64(R8)(DX*1)
+	VMOVUPS Z6, 128(R8)(DX*1)
+	VMOVUPS Z7, 192(R8)(DX*1)
+	VMOVUPS Z8, (R8)(DX*2)
+	VMOVUPS Z9, 64(R8)(DX*2)
+	VMOVUPS Z10, 128(R8)(DX*2)
+	VMOVUPS Z11, 192(R8)(DX*2)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x03, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x03, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile4x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func pairTile4x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile4x1AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·pairTile4x1AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*2)
 	PREFETCHT0 63(R9)
-	IMUL3Q     $0x04, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 63(R9)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 63(R10)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	VBROADCASTSS (R9), Z5
-	LONG         $0x4856f262
-	WORD         $0xc452
-	VBROADCASTSS (R9)(CX*1), Z5
-	LONG         $0x4856f262
-	WORD         $0xcc52
-	VBROADCASTSS (R9)(CX*2), Z5
-	LONG         $0x4856f262
-	WORD         $0xd452
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z4
 	VBROADCASTSS (R10), Z5
 	LONG         $0x4856f262
-	WORD         $0xdc52
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	VBROADCASTSS 4(R9), Z5
-	LONG         $0x4856f262
 	WORD         $0xc452
-	VBROADCASTSS 4(R9)(CX*1), Z5
+	VBROADCASTSS (R10)(AX*1), Z5
 	LONG         $0x4856f262
 	WORD         $0xcc52
-	VBROADCASTSS 4(R9)(CX*2), Z5
+	VBROADCASTSS (R10)(AX*2), Z5
 	LONG         $0x4856f262
 	WORD         $0xd452
+	VBROADCASTSS (R11), Z5
+	LONG         $0x4856f262
+	WORD         $0xdc52
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z4
 	VBROADCASTSS 4(R10), Z5
 	LONG         $0x4856f262
-	WORD         $0xdc52
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	VBROADCASTSS 8(R9), Z5
-	LONG         $0x4856f262
 	WORD         $0xc452
-	VBROADCASTSS 8(R9)(CX*1), Z5
+	VBROADCASTSS 4(R10)(AX*1), Z5
 	LONG         $0x4856f262
 	WORD         $0xcc52
-	VBROADCASTSS 8(R9)(CX*2), Z5
+	VBROADCASTSS 4(R10)(AX*2), Z5
 	LONG         $0x4856f262
 	WORD         $0xd452
+	VBROADCASTSS 4(R11), Z5
+	LONG         $0x4856f262
+	WORD         $0xdc52
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z4
 	VBROADCASTSS 8(R10), Z5
 	LONG         $0x4856f262
-	WORD         $0xdc52
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	VBROADCASTSS 12(R9), Z5
-	LONG         $0x4856f262
 	WORD         $0xc452
-	VBROADCASTSS 12(R9)(CX*1), Z5
+	VBROADCASTSS 8(R10)(AX*1), Z5
 	LONG         $0x4856f262
 	WORD         $0xcc52
-	VBROADCASTSS 12(R9)(CX*2), Z5
+	VBROADCASTSS 8(R10)(AX*2), Z5
 	LONG         $0x4856f262
 	WORD         $0xd452
+	VBROADCASTSS 8(R11), Z5
+	LONG         $0x4856f262
+	WORD         $0xdc52
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z4
 	VBROADCASTSS 12(R10), Z5
 	LONG         $0x4856f262
-	WORD         $0xdc52
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
-
-rest:
-	ADDQ $0x03, R12
-	JLE  summed
-
-single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	VBROADCASTSS (R9), Z5
-	LONG         $0x4856f262
 	WORD         $0xc452
-	VBROADCASTSS (R9)(CX*1), Z5
+	VBROADCASTSS 12(R10)(AX*1), Z5
 	LONG         $0x4856f262
 	WORD         $0xcc52
-	VBROADCASTSS (R9)(CX*2), Z5
+	VBROADCASTSS 12(R10)(AX*2), Z5
 	LONG         $0x4856f262
 	WORD         $0xd452
-	VBROADCASTSS (R10), Z5
+	VBROADCASTSS 12(R11), Z5
 	LONG         $0x4856f262
 	WORD         $0xdc52
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
+	ADDQ         $0x10, R10
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 63(R8)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*2)
+	PREFETCHT0 63(R9)
+	IMUL3Q     $0x04, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 63(R14)
+	PREFETCHT1 63(R14)(AX*1)
+	PREFETCHT1 63(R14)(AX*2)
+	PREFETCHT1 63(R15)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
+
+rest:
+	TESTQ R13, R13
+	JE    summed
+
+single:
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z4
+	VBROADCASTSS (R10), Z5
+	LONG         $0x4856f262
+	WORD         $0xc452
+	VBROADCASTSS (R10)(AX*1), Z5
+	LONG         $0x4856f262
+	WORD         $0xcc52
+	VBROADCASTSS (R10)(AX*2), Z5
+	LONG         $0x4856f262
+	WORD         $0xd452
+	VBROADCASTSS (R11), Z5
+	LONG         $0x4856f262
+	WORD         $0xdc52
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z4, Z4, Z4
 	VADDPS Z4, Z0, Z0
 	VADDPS Z4, Z1, Z1
 	VADDPS Z4, Z2, Z2
 	VADDPS Z4, Z3, Z3
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
-	VADDPS (R8)(BX*1), Z1, Z1
-	VADDPS (R8)(BX*2), Z2, Z2
+	VADDPS (R8)(DX*1), Z1, Z1
+	VADDPS (R8)(DX*2), Z2, Z2
 	VADDPS (R9), Z3, Z3
 
 bias:
@@ -14457,7 +15280,7 @@ bias:
 	VADDPS (R10)(SI*1), Z3, Z3
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -14466,61 +15289,56 @@ relu:
 
 finished:
 	VMOVUPS Z0, (R8)
-	VMOVUPS Z1, (R8)(BX*1)
-	VMOVUPS Z2, (R8)(BX*2)
+	VMOVUPS Z1, (R8)(DX*1)
+	VMOVUPS Z2, (R8)(DX*2)
 	VMOVUPS Z3, (R9)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x04, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x04, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile4x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func pairTile4x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile4x2AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·pairTile4x2AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*2)
-	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
 	PREFETCHT0 127(R9)
 	PREFETCHT0 63(R9)
-	IMUL3Q     $0x04, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*2)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 127(R10)
-	PREFETCHT1 63(R10)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -14529,154 +15347,182 @@ panel:
 	VXORPS     Z5, Z5, Z5
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z8
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z9
-	VBROADCASTSS (R9), Z10
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z8
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z9
+	VBROADCASTSS (R10), Z10
 	LONG         $0x482ed262
 	WORD         $0xc052
 	LONG         $0x482ed262
 	WORD         $0xc952
-	VBROADCASTSS (R9)(CX*1), Z10
+	VBROADCASTSS (R10)(AX*1), Z10
 	LONG         $0x482ed262
 	WORD         $0xd052
 	LONG         $0x482ed262
 	WORD         $0xd952
-	VBROADCASTSS (R9)(CX*2), Z10
+	VBROADCASTSS (R10)(AX*2), Z10
 	LONG         $0x482ed262
 	WORD         $0xe052
 	LONG         $0x482ed262
 	WORD         $0xe952
-	VBROADCASTSS (R10), Z10
+	VBROADCASTSS (R11), Z10
 	LONG         $0x482ed262
 	WORD         $0xf052
 	LONG         $0x482ed262
 	WORD         $0xf952
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z8
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z9
-	VBROADCASTSS 4(R9), Z10
-	LONG         $0x482ed262
-	WORD         $0xc052
-	LONG         $0x482ed262
-	WORD         $0xc952
-	VBROADCASTSS 4(R9)(CX*1), Z10
-	LONG         $0x482ed262
-	WORD         $0xd052
-	LONG         $0x482ed262
-	WORD         $0xd952
-	VBROADCASTSS 4(R9)(CX*2), Z10
-	LONG         $0x482ed262
-	WORD         $0xe052
-	LONG         $0x482ed262
-	WORD         $0xe952
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z8
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z9
 	VBROADCASTSS 4(R10), Z10
 	LONG         $0x482ed262
-	WORD         $0xf052
-	LONG         $0x482ed262
-	WORD         $0xf952
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z8
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z9
-	VBROADCASTSS 8(R9), Z10
-	LONG         $0x482ed262
 	WORD         $0xc052
 	LONG         $0x482ed262
 	WORD         $0xc952
-	VBROADCASTSS 8(R9)(CX*1), Z10
+	VBROADCASTSS 4(R10)(AX*1), Z10
 	LONG         $0x482ed262
 	WORD         $0xd052
 	LONG         $0x482ed262
 	WORD         $0xd952
-	VBROADCASTSS 8(R9)(CX*2), Z10
+	VBROADCASTSS 4(R10)(AX*2), Z10
 	LONG         $0x482ed262
 	WORD         $0xe052
 	LONG         $0x482ed262
 	WORD         $0xe952
+	VBROADCASTSS 4(R11), Z10
+	LONG         $0x482ed262
+	WORD         $0xf052
+	LONG         $0x482ed262
+	WORD         $0xf952
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z8
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z9
 	VBROADCASTSS 8(R10), Z10
 	LONG         $0x482ed262
-	WORD         $0xf052
-	LONG         $0x482ed262
-	WORD         $0xf952
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z8
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z9
-	VBROADCASTSS 12(R9), Z10
-	LONG         $0x482ed262
 	WORD         $0xc052
 	LONG         $0x482ed262
 	WORD         $0xc952
-	VBROADCASTSS 12(R9)(CX*1), Z10
+	VBROADCASTSS 8(R10)(AX*1), Z10
 	LONG         $0x482ed262
 	WORD         $0xd052
 	LONG         $0x482ed262
 	WORD         $0xd952
-	VBROADCASTSS 12(R9)(CX*2), Z10
+	VBROADCASTSS 8(R10)(AX*2), Z10
 	LONG         $0x482ed262
 	WORD         $0xe052
 	LONG         $0x482ed262
 	WORD         $0xe952
+	VBROADCASTSS 8(R11), Z10
+	LONG         $0x482ed262
+	WORD         $0xf052
+	LONG         $0x482ed262
+	WORD         $0xf952
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z8
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z9
 	VBROADCASTSS 12(R10), Z10
 	LONG         $0x482ed262
-	WORD         $0xf052
-	LONG         $0x482ed262
-	WORD         $0xf952
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
-
-rest:
-	ADDQ $0x03, R12
-	JLE  summed
-
-single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z8
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z9
-	VBROADCASTSS (R9), Z10
-	LONG         $0x482ed262
 	WORD         $0xc052
 	LONG         $0x482ed262
 	WORD         $0xc952
-	VBROADCASTSS (R9)(CX*1), Z10
+	VBROADCASTSS 12(R10)(AX*1), Z10
 	LONG         $0x482ed262
 	WORD         $0xd052
 	LONG         $0x482ed262
 	WORD         $0xd952
-	VBROADCASTSS (R9)(CX*2), Z10
+	VBROADCASTSS 12(R10)(AX*2), Z10
 	LONG         $0x482ed262
 	WORD         $0xe052
 	LONG         $0x482ed262
 	WORD         $0xe952
-	VBROADCASTSS (R10), Z10
+	VBROADCASTSS 12(R11), Z10
 	LONG         $0x482ed262
 	WORD         $0xf052
 	LONG         $0x482ed262
 	WORD         $0xf952
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
+	ADDQ         $0x10, R10
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 63(R9)
+	IMUL3Q     $0x04, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 127(R14)
+	PREFETCHT1 63(R14)
+	PREFETCHT1 127(R14)(AX*1)
+	PREFETCHT1 63(R14)(AX*1)
+	PREFETCHT1 127(R14)(AX*2)
+	PREFETCHT1 63(R14)(AX*2)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
+
+rest:
+	TESTQ R13, R13
+	JE    summed
+
+single:
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z8
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z9
+	VBROADCASTSS (R10), Z10
+	LONG         $0x482ed262
+	WORD         $0xc052
+	LONG         $0x482ed262
+	WORD         $0xc952
+	VBROADCASTSS (R10)(AX*1), Z10
+	LONG         $0x482ed262
+	WORD         $0xd052
+	LONG         $0x482ed262
+	WORD         $0xd952
+	VBROADCASTSS (R10)(AX*2), Z10
+	LONG         $0x482ed262
+	WORD         $0xe052
+	LONG         $0x482ed262
+	WORD         $0xe952
+	VBROADCASTSS (R11), Z10
+	LONG         $0x482ed262
+	WORD         $0xf052
+	LONG         $0x482ed262
+	WORD         $0xf952
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z8, Z8, Z8
 	VADDPS Z8, Z0, Z0
 	VADDPS Z8, Z1, Z1
@@ -14686,14 +15532,14 @@ summed:
 	VADDPS Z8, Z5, Z5
 	VADDPS Z8, Z6, Z6
 	VADDPS Z8, Z7, Z7
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
-	VADDPS (R8)(BX*1), Z2, Z2
-	VADDPS 64(R8)(BX*1), Z3, Z3
-	VADDPS (R8)(BX*2), Z4, Z4
-	VADDPS 64(R8)(BX*2), Z5, Z5
+	VADDPS (R8)(DX*1), Z2, Z2
+	VADDPS 64(R8)(DX*1), Z3, Z3
+	VADDPS (R8)(DX*2), Z4, Z4
+	VADDPS 64(R8)(DX*2), Z5, Z5
 	VADDPS (R9), Z6, Z6
 	VADDPS 64(R9), Z7, Z7
 
@@ -14711,7 +15557,7 @@ bias:
 	VADDPS 64(R10)(SI*1), Z7, Z7
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -14725,72 +15571,63 @@ relu:
 finished:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
-	VMOVUPS Z2, (R8)(BX*1)
-	VMOVUPS Z3, 64(R8)(BX*1)
-	VMOVUPS Z4, (R8)(BX*2)
-	VMOVUPS Z5, 64(R8)(BX*2)
+	VMOVUPS Z2, (R8)(DX*1)
+	VMOVUPS Z3, 64(R8)(DX*1)
+	VMOVUPS Z4, (R8)(DX*2)
+	VMOVUPS Z5, 64(R8)(DX*2)
 	VMOVUPS Z6, (R9)
 	VMOVUPS Z7, 64(R9)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x04, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x04, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile4x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func pairTile4x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile4x3AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·pairTile4x3AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 191(R8)
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 191(R8)(BX*2)
-	PREFETCHT0 127(R8)(BX*2)
-	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
 	PREFETCHT0 191(R9)
 	PREFETCHT0 127(R9)
 	PREFETCHT0 63(R9)
-	IMUL3Q     $0x04, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 191(R9)
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 191(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 191(R9)(CX*2)
-	PREFETCHT1 127(R9)(CX*2)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 191(R10)
-	PREFETCHT1 127(R10)
-	PREFETCHT1 63(R10)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -14803,204 +15640,240 @@ panel:
 	VXORPS     Z9, Z9, Z9
 	VXORPS     Z10, Z10, Z10
 	VXORPS     Z11, Z11, Z11
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z14
-	VBROADCASTSS (R9), Z15
-	LONG         $0x4806d262
-	WORD         $0xc452
-	LONG         $0x4806d262
-	WORD         $0xcd52
-	LONG         $0x4806d262
-	WORD         $0xd652
-	VBROADCASTSS (R9)(CX*1), Z15
-	LONG         $0x4806d262
-	WORD         $0xdc52
-	LONG         $0x4806d262
-	WORD         $0xe552
-	LONG         $0x4806d262
-	WORD         $0xee52
-	VBROADCASTSS (R9)(CX*2), Z15
-	LONG         $0x4806d262
-	WORD         $0xf452
-	LONG         $0x4806d262
-	WORD         $0xfd52
-	LONG         $0x48065262
-	WORD         $0xc652
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z12
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z13
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z14
 	VBROADCASTSS (R10), Z15
-	LONG         $0x48065262
-	WORD         $0xcc52
-	LONG         $0x48065262
-	WORD         $0xd552
-	LONG         $0x48065262
-	WORD         $0xde52
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z14
-	VBROADCASTSS 4(R9), Z15
 	LONG         $0x4806d262
 	WORD         $0xc452
 	LONG         $0x4806d262
 	WORD         $0xcd52
 	LONG         $0x4806d262
 	WORD         $0xd652
-	VBROADCASTSS 4(R9)(CX*1), Z15
+	VBROADCASTSS (R10)(AX*1), Z15
 	LONG         $0x4806d262
 	WORD         $0xdc52
 	LONG         $0x4806d262
 	WORD         $0xe552
 	LONG         $0x4806d262
 	WORD         $0xee52
-	VBROADCASTSS 4(R9)(CX*2), Z15
+	VBROADCASTSS (R10)(AX*2), Z15
 	LONG         $0x4806d262
 	WORD         $0xf452
 	LONG         $0x4806d262
 	WORD         $0xfd52
 	LONG         $0x48065262
 	WORD         $0xc652
+	VBROADCASTSS (R11), Z15
+	LONG         $0x48065262
+	WORD         $0xcc52
+	LONG         $0x48065262
+	WORD         $0xd552
+	LONG         $0x48065262
+	WORD         $0xde52
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z12
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z13
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z14
 	VBROADCASTSS 4(R10), Z15
-	LONG         $0x48065262
-	WORD         $0xcc52
-	LONG         $0x48065262
-	WORD         $0xd552
-	LONG         $0x48065262
-	WORD         $0xde52
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z14
-	VBROADCASTSS 8(R9), Z15
 	LONG         $0x4806d262
 	WORD         $0xc452
 	LONG         $0x4806d262
 	WORD         $0xcd52
 	LONG         $0x4806d262
 	WORD         $0xd652
-	VBROADCASTSS 8(R9)(CX*1), Z15
+	VBROADCASTSS 4(R10)(AX*1), Z15
 	LONG         $0x4806d262
 	WORD         $0xdc52
 	LONG         $0x4806d262
 	WORD         $0xe552
 	LONG         $0x4806d262
 	WORD         $0xee52
-	VBROADCASTSS 8(R9)(CX*2), Z15
+	VBROADCASTSS 4(R10)(AX*2), Z15
 	LONG         $0x4806d262
 	WORD         $0xf452
 	LONG         $0x4806d262
 	WORD         $0xfd52
 	LONG         $0x48065262
 	WORD         $0xc652
+	VBROADCASTSS 4(R11), Z15
+	LONG         $0x48065262
+	WORD         $0xcc52
+	LONG         $0x48065262
+	WORD         $0xd552
+	LONG         $0x48065262
+	WORD         $0xde52
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z12
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z13
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z14
 	VBROADCASTSS 8(R10), Z15
-	LONG         $0x48065262
-	WORD         $0xcc52
-	LONG         $0x48065262
-	WORD         $0xd552
-	LONG         $0x48065262
-	WORD         $0xde52
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z14
-	VBROADCASTSS 12(R9), Z15
 	LONG         $0x4806d262
 	WORD         $0xc452
 	LONG         $0x4806d262
 	WORD         $0xcd52
 	LONG         $0x4806d262
 	WORD         $0xd652
-	VBROADCASTSS 12(R9)(CX*1), Z15
+	VBROADCASTSS 8(R10)(AX*1), Z15
 	LONG         $0x4806d262
 	WORD         $0xdc52
 	LONG         $0x4806d262
 	WORD         $0xe552
 	LONG         $0x4806d262
 	WORD         $0xee52
-	VBROADCASTSS 12(R9)(CX*2), Z15
+	VBROADCASTSS 8(R10)(AX*2), Z15
 	LONG         $0x4806d262
 	WORD         $0xf452
 	LONG         $0x4806d262
 	WORD         $0xfd52
 	LONG         $0x48065262
 	WORD         $0xc652
-	VBROADCASTSS 12(R10), Z15
+	VBROADCASTSS 8(R11), Z15
 	LONG         $0x48065262
 	WORD         $0xcc52
 	LONG         $0x48065262
 	WORD         $0xd552
 	LONG         $0x48065262
 	WORD         $0xde52
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z12
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z13
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z14
+	VBROADCASTSS 12(R10), Z15
+	LONG         $0x4806d262
+	WORD         $0xc452
+	LONG         $0x4806d262
+	WORD         $0xcd52
+	LONG         $0x4806d262
+	WORD         $0xd652
+	VBROADCASTSS 12(R10)(AX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xdc52
+	LONG         $0x4806d262
+	WORD         $0xe552
+	LONG         $0x4806d262
+	WORD         $0xee52
+	VBROADCASTSS 12(R10)(AX*2), Z15
+	LONG         $0x4806d262
+	WORD         $0xf452
+	LONG         $0x4806d262
+	WORD         $0xfd52
+	LONG         $0x48065262
+	WORD         $0xc652
+	VBROADCASTSS 12(R11), Z15
+	LONG         $0x48065262
+	WORD         $0xcc52
+	LONG         $0x48065262
+	WORD         $0xd552
+	LONG         $0x48065262
+	WORD         $0xde52
+	ADDQ         CX, R12
 	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
+	PREFETCHT0 191(R9)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 63(R9)
+	IMUL3Q     $0x04, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 191(R14)
+	PREFETCHT1 127(R14)
+	PREFETCHT1 63(R14)
+	PREFETCHT1 191(R14)(AX*1)
+	PREFETCHT1 127(R14)(AX*1)
+	PREFETCHT1 63(R14)(AX*1)
+	PREFETCHT1 191(R14)(AX*2)
+	PREFETCHT1 127(R14)(AX*2)
+	PREFETCHT1 63(R14)(AX*2)
+	PREFETCHT1 191(R15)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R13, R13
+	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z14
-	VBROADCASTSS (R9), Z15
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z12
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z13
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z14
+	VBROADCASTSS (R10), Z15
 	LONG         $0x4806d262
 	WORD         $0xc452
 	LONG         $0x4806d262
 	WORD         $0xcd52
 	LONG         $0x4806d262
 	WORD         $0xd652
-	VBROADCASTSS (R9)(CX*1), Z15
+	VBROADCASTSS (R10)(AX*1), Z15
 	LONG         $0x4806d262
 	WORD         $0xdc52
 	LONG         $0x4806d262
 	WORD         $0xe552
 	LONG         $0x4806d262
 	WORD         $0xee52
-	VBROADCASTSS (R9)(CX*2), Z15
+	VBROADCASTSS (R10)(AX*2), Z15
 	LONG         $0x4806d262
 	WORD         $0xf452
 	LONG         $0x4806d262
 	WORD         $0xfd52
 	LONG         $0x48065262
 	WORD         $0xc652
-	VBROADCASTSS (R10), Z15
+	VBROADCASTSS (R11), Z15
 	LONG         $0x48065262
 	WORD         $0xcc52
 	LONG         $0x48065262
 	WORD         $0xd552
 	LONG         $0x48065262
 	WORD         $0xde52
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z12, Z12, Z12
 	VADDPS Z12, Z0, Z0
 	VADDPS Z12, Z1, Z1
@@ -15014,17 +15887,17 @@ summed:
 	VADDPS Z12, Z9, Z9
 	VADDPS Z12, Z10, Z10
 	VADDPS Z12, Z11, Z11
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
 	VADDPS 128(R8), Z2, Z2
-	VADDPS (R8)(BX*1), Z3, Z3
-	VADDPS 64(R8)(BX*1), Z4, Z4
-	VADDPS 128(R8)(BX*1), Z5, Z5
-	VADDPS (R8)(BX*2), Z6, Z6
-	VADDPS 64(R8)(BX*2), Z7, Z7
-	VADDPS 128(R8)(BX*2), Z8, Z8
+	VADDPS (R8)(DX*1), Z3, Z3
+	VADDPS 64(R8)(DX*1), Z4, Z4
+	VADDPS 128(R8)(DX*1), Z5, Z5
+	VADDPS (R8)(DX*2), Z6, Z6
+	VADDPS 64(R8)(DX*2), Z7, Z7
+	VADDPS 128(R8)(DX*2), Z8, Z8
 	VADDPS (R9), Z9, Z9
 	VADDPS 64(R9), Z10, Z10
 	VADDPS 128(R9), Z11, Z11
@@ -15047,7 +15920,7 @@ bias:
 	VADDPS 128(R10)(SI*1), Z11, Z11
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -15066,83 +15939,70 @@ finished:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
-	VMOVUPS Z3, (R8)(BX*1)
-	VMOVUPS Z4, 64(R8)(BX*1)
-	VMOVUPS Z5, 128(R8)(BX*1)
-	VMOVUPS Z6, (R8)(BX*2)
-	VMOVUPS Z7, 64(R8)(BX*2)
-	VMOVUPS Z8, 128(R8)(BX*2)
+	VMOVUPS Z3, (R8)(DX*1)
+	VMOVUPS Z4, 64(R8)(DX*1)
+	VMOVUPS Z5, 128(R8)(DX*1)
+	VMOVUPS Z6, (R8)(DX*2)
+	VMOVUPS Z7, 64(R8)(DX*2)
+	VMOVUPS Z8, 128(R8)(DX*2)
 	VMOVUPS Z9, (R9)
 	VMOVUPS Z10, 64(R9)
 	VMOVUPS Z11, 128(R9)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x000000c0, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x04, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x04, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile4x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func pairTile4x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile4x4AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·pairTile4x4AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 255(R8)
 	PREFETCHT0 191(R8)
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(BX*1)
-	PREFETCHT0 191(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 255(R8)(BX*2)
-	PREFETCHT0 191(R8)(BX*2)
-	PREFETCHT0 127(R8)(BX*2)
-	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 255(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 255(R8)(DX*2)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
 	PREFETCHT0 255(R9)
 	PREFETCHT0 191(R9)
 	PREFETCHT0 127(R9)
 	PREFETCHT0 63(R9)
-	IMUL3Q     $0x04, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 255(R9)
-	PREFETCHT1 191(R9)
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 255(R9)(CX*1)
-	PREFETCHT1 191(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 255(R9)(CX*2)
-	PREFETCHT1 191(R9)(CX*2)
-	PREFETCHT1 127(R9)(CX*2)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 255(R10)
-	PREFETCHT1 191(R10)
-	PREFETCHT1 127(R10)
-	PREFETCHT1 63(R10)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -15159,65 +16019,22 @@ panel:
 	VXORPS     Z13, Z13, Z13
 	VXORPS     Z14, Z14, Z14
 	VXORPS     Z15, Z15, Z15
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z16
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z17
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z18
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z19
-	VBROADCASTSS (R9), Z20
-	LONG         $0x405eb262
-	WORD         $0xc052
-	LONG         $0x405eb262
-	WORD         $0xc952
-	LONG         $0x405eb262
-	WORD         $0xd252
-	LONG         $0x405eb262
-	WORD         $0xdb52
-	VBROADCASTSS (R9)(CX*1), Z20
-	LONG         $0x405eb262
-	WORD         $0xe052
-	LONG         $0x405eb262
-	WORD         $0xe952
-	LONG         $0x405eb262
-	WORD         $0xf252
-	LONG         $0x405eb262
-	WORD         $0xfb52
-	VBROADCASTSS (R9)(CX*2), Z20
-	LONG         $0x405e3262
-	WORD         $0xc052
-	LONG         $0x405e3262
-	WORD         $0xc952
-	LONG         $0x405e3262
-	WORD         $0xd252
-	LONG         $0x405e3262
-	WORD         $0xdb52
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z16
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z17
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z18
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z19
 	VBROADCASTSS (R10), Z20
-	LONG         $0x405e3262
-	WORD         $0xe052
-	LONG         $0x405e3262
-	WORD         $0xe952
-	LONG         $0x405e3262
-	WORD         $0xf252
-	LONG         $0x405e3262
-	WORD         $0xfb52
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z16
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z17
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z18
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z19
-	VBROADCASTSS 4(R9), Z20
 	LONG         $0x405eb262
 	WORD         $0xc052
 	LONG         $0x405eb262
@@ -15226,7 +16043,7 @@ unrolled:
 	WORD         $0xd252
 	LONG         $0x405eb262
 	WORD         $0xdb52
-	VBROADCASTSS 4(R9)(CX*1), Z20
+	VBROADCASTSS (R10)(AX*1), Z20
 	LONG         $0x405eb262
 	WORD         $0xe052
 	LONG         $0x405eb262
@@ -15235,7 +16052,7 @@ unrolled:
 	WORD         $0xf252
 	LONG         $0x405eb262
 	WORD         $0xfb52
-	VBROADCASTSS 4(R9)(CX*2), Z20
+	VBROADCASTSS (R10)(AX*2), Z20
 	LONG         $0x405e3262
 	WORD         $0xc052
 	LONG         $0x405e3262
@@ -15244,25 +16061,25 @@ unrolled:
 	WORD         $0xd252
 	LONG         $0x405e3262
 	WORD         $0xdb52
+	VBROADCASTSS (R11), Z20
+	LONG         $0x405e3262
+	WORD         $0xe052
+	LONG         $0x405e3262
+	WORD         $0xe952
+	LONG         $0x405e3262
+	WORD         $0xf252
+	LONG         $0x405e3262
+	WORD         $0xfb52
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z16
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z17
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z18
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z19
 	VBROADCASTSS 4(R10), Z20
-	LONG         $0x405e3262
-	WORD         $0xe052
-	LONG         $0x405e3262
-	WORD         $0xe952
-	LONG         $0x405e3262
-	WORD         $0xf252
-	LONG         $0x405e3262
-	WORD         $0xfb52
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z16
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z17
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z18
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z19
-	VBROADCASTSS 8(R9), Z20
 	LONG         $0x405eb262
 	WORD         $0xc052
 	LONG         $0x405eb262
@@ -15271,7 +16088,7 @@ unrolled:
 	WORD         $0xd252
 	LONG         $0x405eb262
 	WORD         $0xdb52
-	VBROADCASTSS 8(R9)(CX*1), Z20
+	VBROADCASTSS 4(R10)(AX*1), Z20
 	LONG         $0x405eb262
 	WORD         $0xe052
 	LONG         $0x405eb262
@@ -15280,7 +16097,7 @@ unrolled:
 	WORD         $0xf252
 	LONG         $0x405eb262
 	WORD         $0xfb52
-	VBROADCASTSS 8(R9)(CX*2), Z20
+	VBROADCASTSS 4(R10)(AX*2), Z20
 	LONG         $0x405e3262
 	WORD         $0xc052
 	LONG         $0x405e3262
@@ -15289,25 +16106,25 @@ unrolled:
 	WORD         $0xd252
 	LONG         $0x405e3262
 	WORD         $0xdb52
+	VBROADCASTSS 4(R11), Z20
+	LONG         $0x405e3262
+	WORD         $0xe052
+	LONG         $0x405e3262
+	WORD         $0xe952
+	LONG         $0x405e3262
+	WORD         $0xf252
+	LONG         $0x405e3262
+	WORD         $0xfb52
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z16
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z17
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z18
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z19
 	VBROADCASTSS 8(R10), Z20
-	LONG         $0x405e3262
-	WORD         $0xe052
-	LONG         $0x405e3262
-	WORD         $0xe952
-	LONG         $0x405e3262
-	WORD         $0xf252
-	LONG         $0x405e3262
-	WORD         $0xfb52
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z16
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z17
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z18
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z19
-	VBROADCASTSS 12(R9), Z20
 	LONG         $0x405eb262
 	WORD         $0xc052
 	LONG         $0x405eb262
@@ -15316,7 +16133,7 @@ unrolled:
 	WORD         $0xd252
 	LONG         $0x405eb262
 	WORD         $0xdb52
-	VBROADCASTSS 12(R9)(CX*1), Z20
+	VBROADCASTSS 8(R10)(AX*1), Z20
 	LONG         $0x405eb262
 	WORD         $0xe052
 	LONG         $0x405eb262
@@ -15325,7 +16142,7 @@ unrolled:
 	WORD         $0xf252
 	LONG         $0x405eb262
 	WORD         $0xfb52
-	VBROADCASTSS 12(R9)(CX*2), Z20
+	VBROADCASTSS 8(R10)(AX*2), Z20
 	LONG         $0x405e3262
 	WORD         $0xc052
 	LONG         $0x405e3262
@@ -15334,7 +16151,52 @@ unrolled:
 	WORD         $0xd252
 	LONG         $0x405e3262
 	WORD         $0xdb52
+	VBROADCASTSS 8(R11), Z20
+	LONG         $0x405e3262
+	WORD         $0xe052
+	LONG         $0x405e3262
+	WORD         $0xe952
+	LONG         $0x405e3262
+	WORD         $0xf252
+	LONG         $0x405e3262
+	WORD         $0xfb52
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z16
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z17
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z18
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z19
 	VBROADCASTSS 12(R10), Z20
+	LONG         $0x405eb262
+	WORD         $0xc052
+	LONG         $0x405eb262
+	WORD         $0xc952
+	LONG         $0x405eb262
+	WORD         $0xd252
+	LONG         $0x405eb262
+	WORD         $0xdb52
+	VBROADCASTSS 12(R10)(AX*1), Z20
+	LONG         $0x405eb262
+	WORD         $0xe052
+	LONG         $0x405eb262
+	WORD         $0xe952
+	LONG         $0x405eb262
+	WORD         $0xf252
+	LONG         $0x405eb262
+	WORD         $0xfb52
+	VBROADCASTSS 12(R10)(AX*2), Z20
+	LONG         $0x405e3262
+	WORD         $0xc052
+	LONG         $0x405e3262
+	WORD         $0xc952
+	LONG         $0x405e3262
+	WORD         $0xd252
+	LONG         $0x405e3262
+	WORD         $0xdb52
+	VBROADCASTSS 12(R11), Z20
 	LONG         $0x405e3262
 	WORD         $0xe052
 	LONG         $0x405e3262
@@ -15343,53 +16205,97 @@ unrolled:
 	WORD         $0xf252
 	LONG         $0x405e3262
 	WORD         $0xfb52
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
+	ADDQ         CX, R12
 	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 255(R8)
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 255(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 255(R8)(DX*2)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
+	PREFETCHT0 255(R9)
+	PREFETCHT0 191(R9)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 63(R9)
+	IMUL3Q     $0x04, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 255(R14)
+	PREFETCHT1 191(R14)
+	PREFETCHT1 127(R14)
+	PREFETCHT1 63(R14)
+	PREFETCHT1 255(R14)(AX*1)
+	PREFETCHT1 191(R14)(AX*1)
+	PREFETCHT1 127(R14)(AX*1)
+	PREFETCHT1 63(R14)(AX*1)
+	PREFETCHT1 255(R14)(AX*2)
+	PREFETCHT1 191(R14)(AX*2)
+	PREFETCHT1 127(R14)(AX*2)
+	PREFETCHT1 63(R14)(AX*2)
+	PREFETCHT1 255(R15)
+	PREFETCHT1 191(R15)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R13, R13
+	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z16
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z17
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z18
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z19
-	VBROADCASTSS (R9), Z20
-	LONG         $0x405eb262
-	WORD         $0xc052
-	LONG         $0x405eb262
-	WORD         $0xc952
-	LONG         $0x405eb262
-	WORD         $0xd252
-	LONG         $0x405eb262
-	WORD         $0xdb52
-	VBROADCASTSS (R9)(CX*1), Z20
-	LONG         $0x405eb262
-	WORD         $0xe052
-	LONG         $0x405eb262
-	WORD         $0xe952
-	LONG         $0x405eb262
-	WORD         $0xf252
-	LONG         $0x405eb262
-	WORD         $0xfb52
-	VBROADCASTSS (R9)(CX*2), Z20
-	LONG         $0x405e3262
-	WORD         $0xc052
-	LONG         $0x405e3262
-	WORD         $0xc952
-	LONG         $0x405e3262
-	WORD         $0xd252
-	LONG         $0x405e3262
-	WORD         $0xdb52
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z16
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z17
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z18
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z19
 	VBROADCASTSS (R10), Z20
+	LONG         $0x405eb262
+	WORD         $0xc052
+	LONG         $0x405eb262
+	WORD         $0xc952
+	LONG         $0x405eb262
+	WORD         $0xd252
+	LONG         $0x405eb262
+	WORD         $0xdb52
+	VBROADCASTSS (R10)(AX*1), Z20
+	LONG         $0x405eb262
+	WORD         $0xe052
+	LONG         $0x405eb262
+	WORD         $0xe952
+	LONG         $0x405eb262
+	WORD         $0xf252
+	LONG         $0x405eb262
+	WORD         $0xfb52
+	VBROADCASTSS (R10)(AX*2), Z20
+	LONG         $0x405e3262
+	WORD         $0xc052
+	LONG         $0x405e3262
+	WORD         $0xc952
+	LONG         $0x405e3262
+	WORD         $0xd252
+	LONG         $0x405e3262
+	WORD         $0xdb52
+	VBROADCASTSS (R11), Z20
 	LONG         $0x405e3262
 	WORD         $0xe052
 	LONG         $0x405e3262
@@ -15398,15 +16304,13 @@ single:
 	WORD         $0xf252
 	LONG         $0x405e3262
 	WORD         $0xfb52
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z16, Z16, Z16
 	VADDPS Z16, Z0, Z0
 	VADDPS Z16, Z1, Z1
@@ -15424,20 +16328,20 @@ summed:
 	VADDPS Z16, Z13, Z13
 	VADDPS Z16, Z14, Z14
 	VADDPS Z16, Z15, Z15
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
 	VADDPS 128(R8), Z2, Z2
 	VADDPS 192(R8), Z3, Z3
-	VADDPS (R8)(BX*1), Z4, Z4
-	VADDPS 64(R8)(BX*1), Z5, Z5
-	VADDPS 128(R8)(BX*1), Z6, Z6
-	VADDPS 192(R8)(BX*1), Z7, Z7
-	VADDPS (R8)(BX*2), Z8, Z8
-	VADDPS 64(R8)(BX*2), Z9, Z9
-	VADDPS 128(R8)(BX*2), Z10, Z10
-	VADDPS 192(R8)(BX*2), Z11, Z11
+	VADDPS (R8)(DX*1), Z4, Z4
+	VADDPS 64(R8)(DX*1), Z5, Z5
+	VADDPS 128(R8)(DX*1), Z6, Z6
+	VADDPS 192(R8)(DX*1), Z7, Z7
+	VADDPS (R8)(DX*2), Z8, Z8
+	VADDPS 64(R8)(DX*2), Z9, Z9
+	VADDPS 128(R8)(DX*2), Z10, Z10
+	VADDPS 192(R8)(DX*2), Z11, Z11
 	VADDPS (R9), Z12, Z12
 	VADDPS 64(R9), Z13, Z13
 	VADDPS 128(R9), Z14, Z14
@@ -15465,7 +16369,7 @@ bias:
 	VADDPS 192(R10)(SI*1), Z15, Z15
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z16, Z0
 	VMAXPS Z1, Z16, Z1
@@ -15489,195 +16393,215 @@ finished:
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
 	VMOVUPS Z3, 192(R8)
-	VMOVUPS Z4, (R8)(BX*1)
-	VMOVUPS Z5, 64(R8)(BX*1)
-	VMOVUPS Z6, 128(R8)(BX*1)
-	VMOVUPS Z7, 192(R8)(BX*1)
-	VMOVUPS Z8, (R8)(BX*2)
-	VMOVUPS Z9, 64(R8)(BX*2)
-	VMOVUPS Z10, 128(R8)(BX*2)
-	VMOVUPS Z11, 192(R8)(BX*2)
+	VMOVUPS Z4, (R8)(DX*1)
+	VMOVUPS Z5, 64(R8)(DX*1)
+	VMOVUPS Z6, 128(R8)(DX*1)
+	VMOVUPS Z7, 192(R8)(DX*1)
+	VMOVUPS Z8, (R8)(DX*2)
+	VMOVUPS Z9, 64(R8)(DX*2)
+	VMOVUPS Z10, 128(R8)(DX*2)
+	VMOVUPS Z11, 192(R8)(DX*2)
 	VMOVUPS Z12, (R9)
 	VMOVUPS Z13, 64(R9)
 	VMOVUPS Z14, 128(R9)
 	VMOVUPS Z15, 192(R9)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x04, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x04, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile5x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func pairTile5x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile5x1AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·pairTile5x1AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*2)
 	PREFETCHT0 63(R9)
-	PREFETCHT0 63(R9)(BX*1)
-	IMUL3Q     $0x05, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 63(R9)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 63(R10)
-	PREFETCHT1 63(R10)(CX*1)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	PREFETCHT0 63(R9)(DX*1)
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
 	VXORPS     Z4, Z4, Z4
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z5
-	VBROADCASTSS (R9), Z6
-	LONG         $0x484ef262
-	WORD         $0xc552
-	VBROADCASTSS (R9)(CX*1), Z6
-	LONG         $0x484ef262
-	WORD         $0xcd52
-	VBROADCASTSS (R9)(CX*2), Z6
-	LONG         $0x484ef262
-	WORD         $0xd552
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z5
 	VBROADCASTSS (R10), Z6
 	LONG         $0x484ef262
-	WORD         $0xdd52
-	VBROADCASTSS (R10)(CX*1), Z6
-	LONG         $0x484ef262
-	WORD         $0xe552
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z5
-	VBROADCASTSS 4(R9), Z6
-	LONG         $0x484ef262
 	WORD         $0xc552
-	VBROADCASTSS 4(R9)(CX*1), Z6
+	VBROADCASTSS (R10)(AX*1), Z6
 	LONG         $0x484ef262
 	WORD         $0xcd52
-	VBROADCASTSS 4(R9)(CX*2), Z6
+	VBROADCASTSS (R10)(AX*2), Z6
 	LONG         $0x484ef262
 	WORD         $0xd552
+	VBROADCASTSS (R11), Z6
+	LONG         $0x484ef262
+	WORD         $0xdd52
+	VBROADCASTSS (R11)(AX*1), Z6
+	LONG         $0x484ef262
+	WORD         $0xe552
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z5
 	VBROADCASTSS 4(R10), Z6
 	LONG         $0x484ef262
-	WORD         $0xdd52
-	VBROADCASTSS 4(R10)(CX*1), Z6
-	LONG         $0x484ef262
-	WORD         $0xe552
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z5
-	VBROADCASTSS 8(R9), Z6
-	LONG         $0x484ef262
 	WORD         $0xc552
-	VBROADCASTSS 8(R9)(CX*1), Z6
+	VBROADCASTSS 4(R10)(AX*1), Z6
 	LONG         $0x484ef262
 	WORD         $0xcd52
-	VBROADCASTSS 8(R9)(CX*2), Z6
+	VBROADCASTSS 4(R10)(AX*2), Z6
 	LONG         $0x484ef262
 	WORD         $0xd552
+	VBROADCASTSS 4(R11), Z6
+	LONG         $0x484ef262
+	WORD         $0xdd52
+	VBROADCASTSS 4(R11)(AX*1), Z6
+	LONG         $0x484ef262
+	WORD         $0xe552
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z5
 	VBROADCASTSS 8(R10), Z6
 	LONG         $0x484ef262
-	WORD         $0xdd52
-	VBROADCASTSS 8(R10)(CX*1), Z6
-	LONG         $0x484ef262
-	WORD         $0xe552
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z5
-	VBROADCASTSS 12(R9), Z6
-	LONG         $0x484ef262
 	WORD         $0xc552
-	VBROADCASTSS 12(R9)(CX*1), Z6
+	VBROADCASTSS 8(R10)(AX*1), Z6
 	LONG         $0x484ef262
 	WORD         $0xcd52
-	VBROADCASTSS 12(R9)(CX*2), Z6
+	VBROADCASTSS 8(R10)(AX*2), Z6
 	LONG         $0x484ef262
 	WORD         $0xd552
+	VBROADCASTSS 8(R11), Z6
+	LONG         $0x484ef262
+	WORD         $0xdd52
+	VBROADCASTSS 8(R11)(AX*1), Z6
+	LONG         $0x484ef262
+	WORD         $0xe552
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z5
 	VBROADCASTSS 12(R10), Z6
 	LONG         $0x484ef262
-	WORD         $0xdd52
-	VBROADCASTSS 12(R10)(CX*1), Z6
-	LONG         $0x484ef262
-	WORD         $0xe552
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
-
-rest:
-	ADDQ $0x03, R12
-	JLE  summed
-
-single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z5
-	VBROADCASTSS (R9), Z6
-	LONG         $0x484ef262
 	WORD         $0xc552
-	VBROADCASTSS (R9)(CX*1), Z6
+	VBROADCASTSS 12(R10)(AX*1), Z6
 	LONG         $0x484ef262
 	WORD         $0xcd52
-	VBROADCASTSS (R9)(CX*2), Z6
+	VBROADCASTSS 12(R10)(AX*2), Z6
 	LONG         $0x484ef262
 	WORD         $0xd552
-	VBROADCASTSS (R10), Z6
+	VBROADCASTSS 12(R11), Z6
 	LONG         $0x484ef262
 	WORD         $0xdd52
-	VBROADCASTSS (R10)(CX*1), Z6
+	VBROADCASTSS 12(R11)(AX*1), Z6
 	LONG         $0x484ef262
 	WORD         $0xe552
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
+	ADDQ         $0x10, R10
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 63(R8)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*2)
+	PREFETCHT0 63(R9)
+	PREFETCHT0 63(R9)(DX*1)
+	IMUL3Q     $0x05, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 63(R14)
+	PREFETCHT1 63(R14)(AX*1)
+	PREFETCHT1 63(R14)(AX*2)
+	PREFETCHT1 63(R15)
+	PREFETCHT1 63(R15)(AX*1)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
+
+rest:
+	TESTQ R13, R13
+	JE    summed
+
+single:
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z5
+	VBROADCASTSS (R10), Z6
+	LONG         $0x484ef262
+	WORD         $0xc552
+	VBROADCASTSS (R10)(AX*1), Z6
+	LONG         $0x484ef262
+	WORD         $0xcd52
+	VBROADCASTSS (R10)(AX*2), Z6
+	LONG         $0x484ef262
+	WORD         $0xd552
+	VBROADCASTSS (R11), Z6
+	LONG         $0x484ef262
+	WORD         $0xdd52
+	VBROADCASTSS (R11)(AX*1), Z6
+	LONG         $0x484ef262
+	WORD         $0xe552
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z5, Z5, Z5
 	VADDPS Z5, Z0, Z0
 	VADDPS Z5, Z1, Z1
 	VADDPS Z5, Z2, Z2
 	VADDPS Z5, Z3, Z3
 	VADDPS Z5, Z4, Z4
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
-	VADDPS (R8)(BX*1), Z1, Z1
-	VADDPS (R8)(BX*2), Z2, Z2
+	VADDPS (R8)(DX*1), Z1, Z1
+	VADDPS (R8)(DX*2), Z2, Z2
 	VADDPS (R9), Z3, Z3
-	VADDPS (R9)(BX*1), Z4, Z4
+	VADDPS (R9)(DX*1), Z4, Z4
 
 bias:
 	MOVQ   bias+24(FP), R10
@@ -15690,7 +16614,7 @@ bias:
 	VADDPS (R10)(SI*1), Z4, Z4
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z5, Z0
 	VMAXPS Z1, Z5, Z1
@@ -15700,66 +16624,59 @@ relu:
 
 finished:
 	VMOVUPS Z0, (R8)
-	VMOVUPS Z1, (R8)(BX*1)
-	VMOVUPS Z2, (R8)(BX*2)
+	VMOVUPS Z1, (R8)(DX*1)
+	VMOVUPS Z2, (R8)(DX*2)
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(BX*1)
+	VMOVUPS Z4, (R9)(DX*1)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x05, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x05, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile5x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func pairTile5x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile5x2AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·pairTile5x2AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*2)
-	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
 	PREFETCHT0 127(R9)
 	PREFETCHT0 63(R9)
-	PREFETCHT0 127(R9)(BX*1)
-	PREFETCHT0 63(R9)(BX*1)
-	IMUL3Q     $0x05, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*2)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 127(R10)
-	PREFETCHT1 63(R10)
-	PREFETCHT1 127(R10)(CX*1)
-	PREFETCHT1 63(R10)(CX*1)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	PREFETCHT0 127(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*1)
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -15770,179 +16687,211 @@ panel:
 	VXORPS     Z7, Z7, Z7
 	VXORPS     Z8, Z8, Z8
 	VXORPS     Z9, Z9, Z9
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z10
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z11
-	VBROADCASTSS (R9), Z12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z10
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z11
+	VBROADCASTSS (R10), Z12
 	LONG         $0x481ed262
 	WORD         $0xc252
 	LONG         $0x481ed262
 	WORD         $0xcb52
-	VBROADCASTSS (R9)(CX*1), Z12
+	VBROADCASTSS (R10)(AX*1), Z12
 	LONG         $0x481ed262
 	WORD         $0xd252
 	LONG         $0x481ed262
 	WORD         $0xdb52
-	VBROADCASTSS (R9)(CX*2), Z12
+	VBROADCASTSS (R10)(AX*2), Z12
 	LONG         $0x481ed262
 	WORD         $0xe252
 	LONG         $0x481ed262
 	WORD         $0xeb52
-	VBROADCASTSS (R10), Z12
+	VBROADCASTSS (R11), Z12
 	LONG         $0x481ed262
 	WORD         $0xf252
 	LONG         $0x481ed262
 	WORD         $0xfb52
-	VBROADCASTSS (R10)(CX*1), Z12
+	VBROADCASTSS (R11)(AX*1), Z12
 	LONG         $0x481e5262
 	WORD         $0xc252
 	LONG         $0x481e5262
 	WORD         $0xcb52
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z10
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z11
-	VBROADCASTSS 4(R9), Z12
-	LONG         $0x481ed262
-	WORD         $0xc252
-	LONG         $0x481ed262
-	WORD         $0xcb52
-	VBROADCASTSS 4(R9)(CX*1), Z12
-	LONG         $0x481ed262
-	WORD         $0xd252
-	LONG         $0x481ed262
-	WORD         $0xdb52
-	VBROADCASTSS 4(R9)(CX*2), Z12
-	LONG         $0x481ed262
-	WORD         $0xe252
-	LONG         $0x481ed262
-	WORD         $0xeb52
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z10
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z11
 	VBROADCASTSS 4(R10), Z12
 	LONG         $0x481ed262
-	WORD         $0xf252
-	LONG         $0x481ed262
-	WORD         $0xfb52
-	VBROADCASTSS 4(R10)(CX*1), Z12
-	LONG         $0x481e5262
-	WORD         $0xc252
-	LONG         $0x481e5262
-	WORD         $0xcb52
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z10
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z11
-	VBROADCASTSS 8(R9), Z12
-	LONG         $0x481ed262
 	WORD         $0xc252
 	LONG         $0x481ed262
 	WORD         $0xcb52
-	VBROADCASTSS 8(R9)(CX*1), Z12
+	VBROADCASTSS 4(R10)(AX*1), Z12
 	LONG         $0x481ed262
 	WORD         $0xd252
 	LONG         $0x481ed262
 	WORD         $0xdb52
-	VBROADCASTSS 8(R9)(CX*2), Z12
+	VBROADCASTSS 4(R10)(AX*2), Z12
 	LONG         $0x481ed262
 	WORD         $0xe252
 	LONG         $0x481ed262
 	WORD         $0xeb52
+	VBROADCASTSS 4(R11), Z12
+	LONG         $0x481ed262
+	WORD         $0xf252
+	LONG         $0x481ed262
+	WORD         $0xfb52
+	VBROADCASTSS 4(R11)(AX*1), Z12
+	LONG         $0x481e5262
+	WORD         $0xc252
+	LONG         $0x481e5262
+	WORD         $0xcb52
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z10
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z11
 	VBROADCASTSS 8(R10), Z12
 	LONG         $0x481ed262
-	WORD         $0xf252
-	LONG         $0x481ed262
-	WORD         $0xfb52
-	VBROADCASTSS 8(R10)(CX*1), Z12
-	LONG         $0x481e5262
-	WORD         $0xc252
-	LONG         $0x481e5262
-	WORD         $0xcb52
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z10
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z11
-	VBROADCASTSS 12(R9), Z12
-	LONG         $0x481ed262
 	WORD         $0xc252
 	LONG         $0x481ed262
 	WORD         $0xcb52
-	VBROADCASTSS 12(R9)(CX*1), Z12
+	VBROADCASTSS 8(R10)(AX*1), Z12
 	LONG         $0x481ed262
 	WORD         $0xd252
 	LONG         $0x481ed262
 	WORD         $0xdb52
-	VBROADCASTSS 12(R9)(CX*2), Z12
+	VBROADCASTSS 8(R10)(AX*2), Z12
 	LONG         $0x481ed262
 	WORD         $0xe252
 	LONG         $0x481ed262
 	WORD         $0xeb52
+	VBROADCASTSS 8(R11), Z12
+	LONG         $0x481ed262
+	WORD         $0xf252
+	LONG         $0x481ed262
+	WORD         $0xfb52
+	VBROADCASTSS 8(R11)(AX*1), Z12
+	LONG         $0x481e5262
+	WORD         $0xc252
+	LONG         $0x481e5262
+	WORD         $0xcb52
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z10
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z11
 	VBROADCASTSS 12(R10), Z12
 	LONG         $0x481ed262
-	WORD         $0xf252
-	LONG         $0x481ed262
-	WORD         $0xfb52
-	VBROADCASTSS 12(R10)(CX*1), Z12
-	LONG         $0x481e5262
-	WORD         $0xc252
-	LONG         $0x481e5262
-	WORD         $0xcb52
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
-
-rest:
-	ADDQ $0x03, R12
-	JLE  summed
-
-single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z10
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z11
-	VBROADCASTSS (R9), Z12
-	LONG         $0x481ed262
 	WORD         $0xc252
 	LONG         $0x481ed262
 	WORD         $0xcb52
-	VBROADCASTSS (R9)(CX*1), Z12
+	VBROADCASTSS 12(R10)(AX*1), Z12
 	LONG         $0x481ed262
 	WORD         $0xd252
 	LONG         $0x481ed262
 	WORD         $0xdb52
-	VBROADCASTSS (R9)(CX*2), Z12
+	VBROADCASTSS 12(R10)(AX*2), Z12
 	LONG         $0x481ed262
 	WORD         $0xe252
 	LONG         $0x481ed262
 	WORD         $0xeb52
-	VBROADCASTSS (R10), Z12
+	VBROADCASTSS 12(R11), Z12
 	LONG         $0x481ed262
 	WORD         $0xf252
 	LONG         $0x481ed262
 	WORD         $0xfb52
-	VBROADCASTSS (R10)(CX*1), Z12
+	VBROADCASTSS 12(R11)(AX*1), Z12
 	LONG         $0x481e5262
 	WORD         $0xc252
 	LONG         $0x481e5262
 	WORD         $0xcb52
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
+	ADDQ         $0x10, R10
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 63(R9)
+	PREFETCHT0 127(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*1)
+	IMUL3Q     $0x05, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 127(R14)
+	PREFETCHT1 63(R14)
+	PREFETCHT1 127(R14)(AX*1)
+	PREFETCHT1 63(R14)(AX*1)
+	PREFETCHT1 127(R14)(AX*2)
+	PREFETCHT1 63(R14)(AX*2)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	PREFETCHT1 127(R15)(AX*1)
+	PREFETCHT1 63(R15)(AX*1)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
+
+rest:
+	TESTQ R13, R13
+	JE    summed
+
+single:
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z10
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z11
+	VBROADCASTSS (R10), Z12
+	LONG         $0x481ed262
+	WORD         $0xc252
+	LONG         $0x481ed262
+	WORD         $0xcb52
+	VBROADCASTSS (R10)(AX*1), Z12
+	LONG         $0x481ed262
+	WORD         $0xd252
+	LONG         $0x481ed262
+	WORD         $0xdb52
+	VBROADCASTSS (R10)(AX*2), Z12
+	LONG         $0x481ed262
+	WORD         $0xe252
+	LONG         $0x481ed262
+	WORD         $0xeb52
+	VBROADCASTSS (R11), Z12
+	LONG         $0x481ed262
+	WORD         $0xf252
+	LONG         $0x481ed262
+	WORD         $0xfb52
+	VBROADCASTSS (R11)(AX*1), Z12
+	LONG         $0x481e5262
+	WORD         $0xc252
+	LONG         $0x481e5262
+	WORD         $0xcb52
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z10, Z10, Z10
 	VADDPS Z10, Z0, Z0
 	VADDPS Z10, Z1, Z1
@@ -15954,18 +16903,18 @@ summed:
 	VADDPS Z10, Z7, Z7
 	VADDPS Z10, Z8, Z8
 	VADDPS Z10, Z9, Z9
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
-	VADDPS (R8)(BX*1), Z2, Z2
-	VADDPS 64(R8)(BX*1), Z3, Z3
-	VADDPS (R8)(BX*2), Z4, Z4
-	VADDPS 64(R8)(BX*2), Z5, Z5
+	VADDPS (R8)(DX*1), Z2, Z2
+	VADDPS 64(R8)(DX*1), Z3, Z3
+	VADDPS (R8)(DX*2), Z4, Z4
+	VADDPS 64(R8)(DX*2), Z5, Z5
 	VADDPS (R9), Z6, Z6
 	VADDPS 64(R9), Z7, Z7
-	VADDPS (R9)(BX*1), Z8, Z8
-	VADDPS 64(R9)(BX*1), Z9, Z9
+	VADDPS (R9)(DX*1), Z8, Z8
+	VADDPS 64(R9)(DX*1), Z9, Z9
 
 bias:
 	MOVQ   bias+24(FP), R10
@@ -15983,7 +16932,7 @@ bias:
 	VADDPS 64(R10)(SI*1), Z9, Z9
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z10, Z0
 	VMAXPS Z1, Z10, Z1
@@ -15999,80 +16948,68 @@ relu:
 finished:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
-	VMOVUPS Z2, (R8)(BX*1)
-	VMOVUPS Z3, 64(R8)(BX*1)
-	VMOVUPS Z4, (R8)(BX*2)
-	VMOVUPS Z5, 64(R8)(BX*2)
+	VMOVUPS Z2, (R8)(DX*1)
+	VMOVUPS Z3, 64(R8)(DX*1)
+	VMOVUPS Z4, (R8)(DX*2)
+	VMOVUPS Z5, 64(R8)(DX*2)
 	VMOVUPS Z6, (R9)
 	VMOVUPS Z7, 64(R9)
-	VMOVUPS Z8, (R9)(BX*1)
-	VMOVUPS Z9, 64(R9)(BX*1)
+	VMOVUPS Z8, (R9)(DX*1)
+	VMOVUPS Z9, 64(R9)(DX*1)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x05, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x05, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile5x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func pairTile5x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile5x3AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·pairTile5x3AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 191(R8)
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 191(R8)(BX*2)
-	PREFETCHT0 127(R8)(BX*2)
-	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
 	PREFETCHT0 191(R9)
 	PREFETCHT0 127(R9)
 	PREFETCHT0 63(R9)
-	PREFETCHT0 191(R9)(BX*1)
-	PREFETCHT0 127(R9)(BX*1)
-	PREFETCHT0 63(R9)(BX*1)
-	IMUL3Q     $0x05, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 191(R9)
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 191(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 191(R9)(CX*2)
-	PREFETCHT1 127(R9)(CX*2)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 191(R10)
-	PREFETCHT1 127(R10)
-	PREFETCHT1 63(R10)
-	PREFETCHT1 191(R10)(CX*1)
-	PREFETCHT1 127(R10)(CX*1)
-	PREFETCHT1 63(R10)(CX*1)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	PREFETCHT0 191(R9)(DX*1)
+	PREFETCHT0 127(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*1)
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -16088,239 +17025,281 @@ panel:
 	VXORPS     Z12, Z12, Z12
 	VXORPS     Z13, Z13, Z13
 	VXORPS     Z14, Z14, Z14
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z15
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z16
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z17
-	VBROADCASTSS (R9), Z18
-	LONG         $0x406ed262
-	WORD         $0xc752
-	LONG         $0x406eb262
-	WORD         $0xc852
-	LONG         $0x406eb262
-	WORD         $0xd152
-	VBROADCASTSS (R9)(CX*1), Z18
-	LONG         $0x406ed262
-	WORD         $0xdf52
-	LONG         $0x406eb262
-	WORD         $0xe052
-	LONG         $0x406eb262
-	WORD         $0xe952
-	VBROADCASTSS (R9)(CX*2), Z18
-	LONG         $0x406ed262
-	WORD         $0xf752
-	LONG         $0x406eb262
-	WORD         $0xf852
-	LONG         $0x406e3262
-	WORD         $0xc152
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z15
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z16
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z17
 	VBROADCASTSS (R10), Z18
-	LONG         $0x406e5262
-	WORD         $0xcf52
-	LONG         $0x406e3262
-	WORD         $0xd052
-	LONG         $0x406e3262
-	WORD         $0xd952
-	VBROADCASTSS (R10)(CX*1), Z18
-	LONG         $0x406e5262
-	WORD         $0xe752
-	LONG         $0x406e3262
-	WORD         $0xe852
-	LONG         $0x406e3262
-	WORD         $0xf152
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z15
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z16
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z17
-	VBROADCASTSS 4(R9), Z18
 	LONG         $0x406ed262
 	WORD         $0xc752
 	LONG         $0x406eb262
 	WORD         $0xc852
 	LONG         $0x406eb262
 	WORD         $0xd152
-	VBROADCASTSS 4(R9)(CX*1), Z18
+	VBROADCASTSS (R10)(AX*1), Z18
 	LONG         $0x406ed262
 	WORD         $0xdf52
 	LONG         $0x406eb262
 	WORD         $0xe052
 	LONG         $0x406eb262
 	WORD         $0xe952
-	VBROADCASTSS 4(R9)(CX*2), Z18
+	VBROADCASTSS (R10)(AX*2), Z18
 	LONG         $0x406ed262
 	WORD         $0xf752
 	LONG         $0x406eb262
 	WORD         $0xf852
 	LONG         $0x406e3262
 	WORD         $0xc152
+	VBROADCASTSS (R11), Z18
+	LONG         $0x406e5262
+	WORD         $0xcf52
+	LONG         $0x406e3262
+	WORD         $0xd052
+	LONG         $0x406e3262
+	WORD         $0xd952
+	VBROADCASTSS (R11)(AX*1), Z18
+	LONG         $0x406e5262
+	WORD         $0xe752
+	LONG         $0x406e3262
+	WORD         $0xe852
+	LONG         $0x406e3262
+	WORD         $0xf152
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z15
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z16
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z17
 	VBROADCASTSS 4(R10), Z18
-	LONG         $0x406e5262
-	WORD         $0xcf52
-	LONG         $0x406e3262
-	WORD         $0xd052
-	LONG         $0x406e3262
-	WORD         $0xd952
-	VBROADCASTSS 4(R10)(CX*1), Z18
-	LONG         $0x406e5262
-	WORD         $0xe752
-	LONG         $0x406e3262
-	WORD         $0xe852
-	LONG         $0x406e3262
-	WORD         $0xf152
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z15
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z16
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z17
-	VBROADCASTSS 8(R9), Z18
 	LONG         $0x406ed262
 	WORD         $0xc752
 	LONG         $0x406eb262
 	WORD         $0xc852
 	LONG         $0x406eb262
 	WORD         $0xd152
-	VBROADCASTSS 8(R9)(CX*1), Z18
+	VBROADCASTSS 4(R10)(AX*1), Z18
 	LONG         $0x406ed262
 	WORD         $0xdf52
 	LONG         $0x406eb262
 	WORD         $0xe052
 	LONG         $0x406eb262
 	WORD         $0xe952
-	VBROADCASTSS 8(R9)(CX*2), Z18
+	VBROADCASTSS 4(R10)(AX*2), Z18
 	LONG         $0x406ed262
 	WORD         $0xf752
 	LONG         $0x406eb262
 	WORD         $0xf852
 	LONG         $0x406e3262
 	WORD         $0xc152
+	VBROADCASTSS 4(R11), Z18
+	LONG         $0x406e5262
+	WORD         $0xcf52
+	LONG         $0x406e3262
+	WORD         $0xd052
+	LONG         $0x406e3262
+	WORD         $0xd952
+	VBROADCASTSS 4(R11)(AX*1), Z18
+	LONG         $0x406e5262
+	WORD         $0xe752
+	LONG         $0x406e3262
+	WORD         $0xe852
+	LONG         $0x406e3262
+	WORD         $0xf152
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z15
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z16
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z17
 	VBROADCASTSS 8(R10), Z18
-	LONG         $0x406e5262
-	WORD         $0xcf52
-	LONG         $0x406e3262
-	WORD         $0xd052
-	LONG         $0x406e3262
-	WORD         $0xd952
-	VBROADCASTSS 8(R10)(CX*1), Z18
-	LONG         $0x406e5262
-	WORD         $0xe752
-	LONG         $0x406e3262
-	WORD         $0xe852
-	LONG         $0x406e3262
-	WORD         $0xf152
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z15
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z16
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z17
-	VBROADCASTSS 12(R9), Z18
 	LONG         $0x406ed262
 	WORD         $0xc752
 	LONG         $0x406eb262
 	WORD         $0xc852
 	LONG         $0x406eb262
 	WORD         $0xd152
-	VBROADCASTSS 12(R9)(CX*1), Z18
+	VBROADCASTSS 8(R10)(AX*1), Z18
 	LONG         $0x406ed262
 	WORD         $0xdf52
 	LONG         $0x406eb262
 	WORD         $0xe052
 	LONG         $0x406eb262
 	WORD         $0xe952
-	VBROADCASTSS 12(R9)(CX*2), Z18
+	VBROADCASTSS 8(R10)(AX*2), Z18
 	LONG         $0x406ed262
 	WORD         $0xf752
 	LONG         $0x406eb262
 	WORD         $0xf852
 	LONG         $0x406e3262
 	WORD         $0xc152
-	VBROADCASTSS 12(R10), Z18
+	VBROADCASTSS 8(R11), Z18
 	LONG         $0x406e5262
 	WORD         $0xcf52
 	LONG         $0x406e3262
 	WORD         $0xd052
 	LONG         $0x406e3262
 	WORD         $0xd952
-	VBROADCASTSS 12(R10)(CX*1), Z18
+	VBROADCASTSS 8(R11)(AX*1), Z18
 	LONG         $0x406e5262
 	WORD         $0xe752
 	LONG         $0x406e3262
 	WORD         $0xe852
 	LONG         $0x406e3262
 	WORD         $0xf152
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z15
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z16
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z17
+	VBROADCASTSS 12(R10), Z18
+	LONG         $0x406ed262
+	WORD         $0xc752
+	LONG         $0x406eb262
+	WORD         $0xc852
+	LONG         $0x406eb262
+	WORD         $0xd152
+	VBROADCASTSS 12(R10)(AX*1), Z18
+	LONG         $0x406ed262
+	WORD         $0xdf52
+	LONG         $0x406eb262
+	WORD         $0xe052
+	LONG         $0x406eb262
+	WORD         $0xe952
+	VBROADCASTSS 12(R10)(AX*2), Z18
+	LONG         $0x406ed262
+	WORD         $0xf752
+	LONG         $0x406eb262
+	WORD         $0xf852
+	LONG         $0x406e3262
+	WORD         $0xc152
+	VBROADCASTSS 12(R11), Z18
+	LONG         $0x406e5262
+	WORD         $0xcf52
+	LONG         $0x406e3262
+	WORD         $0xd052
+	LONG         $0x406e3262
+	WORD         $0xd952
+	VBROADCASTSS 12(R11)(AX*1), Z18
+	LONG         $0x406e5262
+	WORD         $0xe752
+	LONG         $0x406e3262
+	WORD         $0xe852
+	LONG         $0x406e3262
+	WORD         $0xf152
+	ADDQ         CX, R12
 	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
+	PREFETCHT0 191(R9)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 63(R9)
+	PREFETCHT0 191(R9)(DX*1)
+	PREFETCHT0 127(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*1)
+	IMUL3Q     $0x05, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 191(R14)
+	PREFETCHT1 127(R14)
+	PREFETCHT1 63(R14)
+	PREFETCHT1 191(R14)(AX*1)
+	PREFETCHT1 127(R14)(AX*1)
+	PREFETCHT1 63(R14)(AX*1)
+	PREFETCHT1 191(R14)(AX*2)
+	PREFETCHT1 127(R14)(AX*2)
+	PREFETCHT1 63(R14)(AX*2)
+	PREFETCHT1 191(R15)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	PREFETCHT1 191(R15)(AX*1)
+	PREFETCHT1 127(R15)(AX*1)
+	PREFETCHT1 63(R15)(AX*1)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R13, R13
+	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z15
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z16
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z17
-	VBROADCASTSS (R9), Z18
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z15
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z16
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z17
+	VBROADCASTSS (R10), Z18
 	LONG         $0x406ed262
 	WORD         $0xc752
 	LONG         $0x406eb262
 	WORD         $0xc852
 	LONG         $0x406eb262
 	WORD         $0xd152
-	VBROADCASTSS (R9)(CX*1), Z18
+	VBROADCASTSS (R10)(AX*1), Z18
 	LONG         $0x406ed262
 	WORD         $0xdf52
 	LONG         $0x406eb262
 	WORD         $0xe052
 	LONG         $0x406eb262
 	WORD         $0xe952
-	VBROADCASTSS (R9)(CX*2), Z18
+	VBROADCASTSS (R10)(AX*2), Z18
 	LONG         $0x406ed262
 	WORD         $0xf752
 	LONG         $0x406eb262
 	WORD         $0xf852
 	LONG         $0x406e3262
 	WORD         $0xc152
-	VBROADCASTSS (R10), Z18
+	VBROADCASTSS (R11), Z18
 	LONG         $0x406e5262
 	WORD         $0xcf52
 	LONG         $0x406e3262
 	WORD         $0xd052
 	LONG         $0x406e3262
 	WORD         $0xd952
-	VBROADCASTSS (R10)(CX*1), Z18
+	VBROADCASTSS (R11)(AX*1), Z18
 	LONG         $0x406e5262
 	WORD         $0xe752
 	LONG         $0x406e3262
 	WORD         $0xe852
 	LONG         $0x406e3262
 	WORD         $0xf152
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z15, Z15, Z15
 	VADDPS Z15, Z0, Z0
 	VADDPS Z15, Z1, Z1
@@ -16337,23 +17316,23 @@ summed:
 	VADDPS Z15, Z12, Z12
 	VADDPS Z15, Z13, Z13
 	VADDPS Z15, Z14, Z14
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
 	VADDPS 128(R8), Z2, Z2
-	VADDPS (R8)(BX*1), Z3, Z3
-	VADDPS 64(R8)(BX*1), Z4, Z4
-	VADDPS 128(R8)(BX*1), Z5, Z5
-	VADDPS (R8)(BX*2), Z6, Z6
-	VADDPS 64(R8)(BX*2), Z7, Z7
-	VADDPS 128(R8)(BX*2), Z8, Z8
+	VADDPS (R8)(DX*1), Z3, Z3
+	VADDPS 64(R8)(DX*1), Z4, Z4
+	VADDPS 128(R8)(DX*1), Z5, Z5
+	VADDPS (R8)(DX*2), Z6, Z6
+	VADDPS 64(R8)(DX*2), Z7, Z7
+	VADDPS 128(R8)(DX*2), Z8, Z8
 	VADDPS (R9), Z9, Z9
 	VADDPS 64(R9), Z10, Z10
 	VADDPS 128(R9), Z11, Z11
-	VADDPS (R9)(BX*1), Z12, Z12
-	VADDPS 64(R9)(BX*1), Z13, Z13
-	VADDPS 128(R9)(BX*1), Z14, Z14
+	VADDPS (R9)(DX*1), Z12, Z12
+	VADDPS 64(R9)(DX*1), Z13, Z13
+	VADDPS 128(R9)(DX*1), Z14, Z14
 
 bias:
 	MOVQ   bias+24(FP), R10
@@ -16376,7 +17355,7 @@ bias:
 	VADDPS 128(R10)(SI*1), Z14, Z14
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z15, Z0
 	VMAXPS Z1, Z15, Z1
@@ -16398,94 +17377,77 @@ finished:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
-	VMOVUPS Z3, (R8)(BX*1)
-	VMOVUPS Z4, 64(R8)(BX*1)
-	VMOVUPS Z5, 128(R8)(BX*1)
-	VMOVUPS Z6, (R8)(BX*2)
-	VMOVUPS Z7, 64(R8)(BX*2)
-	VMOVUPS Z8, 128(R8)(BX*2)
+	VMOVUPS Z3, (R8)(DX*1)
+	VMOVUPS Z4, 64(R8)(DX*1)
+	VMOVUPS Z5, 128(R8)(DX*1)
+	VMOVUPS Z6, (R8)(DX*2)
+	VMOVUPS Z7, 64(R8)(DX*2)
+	VMOVUPS Z8, 128(R8)(DX*2)
 	VMOVUPS Z9, (R9)
 	VMOVUPS Z10, 64(R9)
 	VMOVUPS Z11, 128(R9)
-	VMOVUPS Z12, (R9)(BX*1)
-	VMOVUPS Z13, 64(R9)(BX*1)
-	VMOVUPS Z14, 128(R9)(BX*1)
+	VMOVUPS Z12, (R9)(DX*1)
+	VMOVUPS Z13, 64(R9)(DX*1)
+	VMOVUPS Z14, 128(R9)(DX*1)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x000000c0, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x05, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x05, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile5x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func pairTile5x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile5x4AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·pairTile5x4AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 255(R8)
 	PREFETCHT0 191(R8)
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(BX*1)
-	PREFETCHT0 191(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 255(R8)(BX*2)
-	PREFETCHT0 191(R8)(BX*2)
-	PREFETCHT0 127(R8)(BX*2)
-	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 255(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 255(R8)(DX*2)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
 	PREFETCHT0 255(R9)
 	PREFETCHT0 191(R9)
 	PREFETCHT0 127(R9)
 	PREFETCHT0 63(R9)
-	PREFETCHT0 255(R9)(BX*1)
-	PREFETCHT0 191(R9)(BX*1)
-	PREFETCHT0 127(R9)(BX*1)
-	PREFETCHT0 63(R9)(BX*1)
-	IMUL3Q     $0x05, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 255(R9)
-	PREFETCHT1 191(R9)
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 255(R9)(CX*1)
-	PREFETCHT1 191(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 255(R9)(CX*2)
-	PREFETCHT1 191(R9)(CX*2)
-	PREFETCHT1 127(R9)(CX*2)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 255(R10)
-	PREFETCHT1 191(R10)
-	PREFETCHT1 127(R10)
-	PREFETCHT1 63(R10)
-	PREFETCHT1 255(R10)(CX*1)
-	PREFETCHT1 191(R10)(CX*1)
-	PREFETCHT1 127(R10)(CX*1)
-	PREFETCHT1 63(R10)(CX*1)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	PREFETCHT0 255(R9)(DX*1)
+	PREFETCHT0 191(R9)(DX*1)
+	PREFETCHT0 127(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*1)
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -16506,74 +17468,22 @@ panel:
 	VXORPS     Z17, Z17, Z17
 	VXORPS     Z18, Z18, Z18
 	VXORPS     Z19, Z19, Z19
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z20
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z21
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z22
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z23
-	VBROADCASTSS (R9), Z24
-	LONG         $0x403eb262
-	WORD         $0xc452
-	LONG         $0x403eb262
-	WORD         $0xcd52
-	LONG         $0x403eb262
-	WORD         $0xd652
-	LONG         $0x403eb262
-	WORD         $0xdf52
-	VBROADCASTSS (R9)(CX*1), Z24
-	LONG         $0x403eb262
-	WORD         $0xe452
-	LONG         $0x403eb262
-	WORD         $0xed52
-	LONG         $0x403eb262
-	WORD         $0xf652
-	LONG         $0x403eb262
-	WORD         $0xff52
-	VBROADCASTSS (R9)(CX*2), Z24
-	LONG         $0x403e3262
-	WORD         $0xc452
-	LONG         $0x403e3262
-	WORD         $0xcd52
-	LONG         $0x403e3262
-	WORD         $0xd652
-	LONG         $0x403e3262
-	WORD         $0xdf52
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z20
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z21
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z22
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z23
 	VBROADCASTSS (R10), Z24
-	LONG         $0x403e3262
-	WORD         $0xe452
-	LONG         $0x403e3262
-	WORD         $0xed52
-	LONG         $0x403e3262
-	WORD         $0xf652
-	LONG         $0x403e3262
-	WORD         $0xff52
-	VBROADCASTSS (R10)(CX*1), Z24
-	LONG         $0x403ea262
-	WORD         $0xc452
-	LONG         $0x403ea262
-	WORD         $0xcd52
-	LONG         $0x403ea262
-	WORD         $0xd652
-	LONG         $0x403ea262
-	WORD         $0xdf52
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z20
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z21
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z22
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z23
-	VBROADCASTSS 4(R9), Z24
 	LONG         $0x403eb262
 	WORD         $0xc452
 	LONG         $0x403eb262
@@ -16582,7 +17492,7 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x403eb262
 	WORD         $0xdf52
-	VBROADCASTSS 4(R9)(CX*1), Z24
+	VBROADCASTSS (R10)(AX*1), Z24
 	LONG         $0x403eb262
 	WORD         $0xe452
 	LONG         $0x403eb262
@@ -16591,7 +17501,7 @@ unrolled:
 	WORD         $0xf652
 	LONG         $0x403eb262
 	WORD         $0xff52
-	VBROADCASTSS 4(R9)(CX*2), Z24
+	VBROADCASTSS (R10)(AX*2), Z24
 	LONG         $0x403e3262
 	WORD         $0xc452
 	LONG         $0x403e3262
@@ -16600,34 +17510,34 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x403e3262
 	WORD         $0xdf52
+	VBROADCASTSS (R11), Z24
+	LONG         $0x403e3262
+	WORD         $0xe452
+	LONG         $0x403e3262
+	WORD         $0xed52
+	LONG         $0x403e3262
+	WORD         $0xf652
+	LONG         $0x403e3262
+	WORD         $0xff52
+	VBROADCASTSS (R11)(AX*1), Z24
+	LONG         $0x403ea262
+	WORD         $0xc452
+	LONG         $0x403ea262
+	WORD         $0xcd52
+	LONG         $0x403ea262
+	WORD         $0xd652
+	LONG         $0x403ea262
+	WORD         $0xdf52
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z20
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z21
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z22
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z23
 	VBROADCASTSS 4(R10), Z24
-	LONG         $0x403e3262
-	WORD         $0xe452
-	LONG         $0x403e3262
-	WORD         $0xed52
-	LONG         $0x403e3262
-	WORD         $0xf652
-	LONG         $0x403e3262
-	WORD         $0xff52
-	VBROADCASTSS 4(R10)(CX*1), Z24
-	LONG         $0x403ea262
-	WORD         $0xc452
-	LONG         $0x403ea262
-	WORD         $0xcd52
-	LONG         $0x403ea262
-	WORD         $0xd652
-	LONG         $0x403ea262
-	WORD         $0xdf52
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z20
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z21
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z22
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z23
-	VBROADCASTSS 8(R9), Z24
 	LONG         $0x403eb262
 	WORD         $0xc452
 	LONG         $0x403eb262
@@ -16636,7 +17546,7 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x403eb262
 	WORD         $0xdf52
-	VBROADCASTSS 8(R9)(CX*1), Z24
+	VBROADCASTSS 4(R10)(AX*1), Z24
 	LONG         $0x403eb262
 	WORD         $0xe452
 	LONG         $0x403eb262
@@ -16645,7 +17555,7 @@ unrolled:
 	WORD         $0xf652
 	LONG         $0x403eb262
 	WORD         $0xff52
-	VBROADCASTSS 8(R9)(CX*2), Z24
+	VBROADCASTSS 4(R10)(AX*2), Z24
 	LONG         $0x403e3262
 	WORD         $0xc452
 	LONG         $0x403e3262
@@ -16654,34 +17564,34 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x403e3262
 	WORD         $0xdf52
+	VBROADCASTSS 4(R11), Z24
+	LONG         $0x403e3262
+	WORD         $0xe452
+	LONG         $0x403e3262
+	WORD         $0xed52
+	LONG         $0x403e3262
+	WORD         $0xf652
+	LONG         $0x403e3262
+	WORD         $0xff52
+	VBROADCASTSS 4(R11)(AX*1), Z24
+	LONG         $0x403ea262
+	WORD         $0xc452
+	LONG         $0x403ea262
+	WORD         $0xcd52
+	LONG         $0x403ea262
+	WORD         $0xd652
+	LONG         $0x403ea262
+	WORD         $0xdf52
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z20
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z21
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z22
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z23
 	VBROADCASTSS 8(R10), Z24
-	LONG         $0x403e3262
-	WORD         $0xe452
-	LONG         $0x403e3262
-	WORD         $0xed52
-	LONG         $0x403e3262
-	WORD         $0xf652
-	LONG         $0x403e3262
-	WORD         $0xff52
-	VBROADCASTSS 8(R10)(CX*1), Z24
-	LONG         $0x403ea262
-	WORD         $0xc452
-	LONG         $0x403ea262
-	WORD         $0xcd52
-	LONG         $0x403ea262
-	WORD         $0xd652
-	LONG         $0x403ea262
-	WORD         $0xdf52
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z20
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z21
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z22
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z23
-	VBROADCASTSS 12(R9), Z24
 	LONG         $0x403eb262
 	WORD         $0xc452
 	LONG         $0x403eb262
@@ -16690,7 +17600,7 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x403eb262
 	WORD         $0xdf52
-	VBROADCASTSS 12(R9)(CX*1), Z24
+	VBROADCASTSS 8(R10)(AX*1), Z24
 	LONG         $0x403eb262
 	WORD         $0xe452
 	LONG         $0x403eb262
@@ -16699,7 +17609,7 @@ unrolled:
 	WORD         $0xf652
 	LONG         $0x403eb262
 	WORD         $0xff52
-	VBROADCASTSS 12(R9)(CX*2), Z24
+	VBROADCASTSS 8(R10)(AX*2), Z24
 	LONG         $0x403e3262
 	WORD         $0xc452
 	LONG         $0x403e3262
@@ -16708,7 +17618,61 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x403e3262
 	WORD         $0xdf52
+	VBROADCASTSS 8(R11), Z24
+	LONG         $0x403e3262
+	WORD         $0xe452
+	LONG         $0x403e3262
+	WORD         $0xed52
+	LONG         $0x403e3262
+	WORD         $0xf652
+	LONG         $0x403e3262
+	WORD         $0xff52
+	VBROADCASTSS 8(R11)(AX*1), Z24
+	LONG         $0x403ea262
+	WORD         $0xc452
+	LONG         $0x403ea262
+	WORD         $0xcd52
+	LONG         $0x403ea262
+	WORD         $0xd652
+	LONG         $0x403ea262
+	WORD         $0xdf52
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z20
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z21
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z22
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z23
 	VBROADCASTSS 12(R10), Z24
+	LONG         $0x403eb262
+	WORD         $0xc452
+	LONG         $0x403eb262
+	WORD         $0xcd52
+	LONG         $0x403eb262
+	WORD         $0xd652
+	LONG         $0x403eb262
+	WORD         $0xdf52
+	VBROADCASTSS 12(R10)(AX*1), Z24
+	LONG         $0x403eb262
+	WORD         $0xe452
+	LONG         $0x403eb262
+	WORD         $0xed52
+	LONG         $0x403eb262
+	WORD         $0xf652
+	LONG         $0x403eb262
+	WORD         $0xff52
+	VBROADCASTSS 12(R10)(AX*2), Z24
+	LONG         $0x403e3262
+	WORD         $0xc452
+	LONG         $0x403e3262
+	WORD         $0xcd52
+	LONG         $0x403e3262
+	WORD         $0xd652
+	LONG         $0x403e3262
+	WORD         $0xdf52
+	VBROADCASTSS 12(R11), Z24
 	LONG         $0x403e3262
 	WORD         $0xe452
 	LONG         $0x403e3262
@@ -16717,7 +17681,7 @@ unrolled:
 	WORD         $0xf652
 	LONG         $0x403e3262
 	WORD         $0xff52
-	VBROADCASTSS 12(R10)(CX*1), Z24
+	VBROADCASTSS 12(R11)(AX*1), Z24
 	LONG         $0x403ea262
 	WORD         $0xc452
 	LONG         $0x403ea262
@@ -16726,53 +17690,105 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x403ea262
 	WORD         $0xdf52
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
+	ADDQ         CX, R12
 	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 255(R8)
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 255(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 255(R8)(DX*2)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
+	PREFETCHT0 255(R9)
+	PREFETCHT0 191(R9)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 63(R9)
+	PREFETCHT0 255(R9)(DX*1)
+	PREFETCHT0 191(R9)(DX*1)
+	PREFETCHT0 127(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*1)
+	IMUL3Q     $0x05, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 255(R14)
+	PREFETCHT1 191(R14)
+	PREFETCHT1 127(R14)
+	PREFETCHT1 63(R14)
+	PREFETCHT1 255(R14)(AX*1)
+	PREFETCHT1 191(R14)(AX*1)
+	PREFETCHT1 127(R14)(AX*1)
+	PREFETCHT1 63(R14)(AX*1)
+	PREFETCHT1 255(R14)(AX*2)
+	PREFETCHT1 191(R14)(AX*2)
+	PREFETCHT1 127(R14)(AX*2)
+	PREFETCHT1 63(R14)(AX*2)
+	PREFETCHT1 255(R15)
+	PREFETCHT1 191(R15)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	PREFETCHT1 255(R15)(AX*1)
+	PREFETCHT1 191(R15)(AX*1)
+	PREFETCHT1 127(R15)(AX*1)
+	PREFETCHT1 63(R15)(AX*1)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R13, R13
+	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z20
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z21
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z22
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z23
-	VBROADCASTSS (R9), Z24
-	LONG         $0x403eb262
-	WORD         $0xc452
-	LONG         $0x403eb262
-	WORD         $0xcd52
-	LONG         $0x403eb262
-	WORD         $0xd652
-	LONG         $0x403eb262
-	WORD         $0xdf52
-	VBROADCASTSS (R9)(CX*1), Z24
-	LONG         $0x403eb262
-	WORD         $0xe452
-	LONG         $0x403eb262
-	WORD         $0xed52
-	LONG         $0x403eb262
-	WORD         $0xf652
-	LONG         $0x403eb262
-	WORD         $0xff52
-	VBROADCASTSS (R9)(CX*2), Z24
-	LONG         $0x403e3262
-	WORD         $0xc452
-	LONG         $0x403e3262
-	WORD         $0xcd52
-	LONG         $0x403e3262
-	WORD         $0xd652
-	LONG         $0x403e3262
-	WORD         $0xdf52
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z20
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z21
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z22
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z23
 	VBROADCASTSS (R10), Z24
+	LONG         $0x403eb262
+	WORD         $0xc452
+	LONG         $0x403eb262
+	WORD         $0xcd52
+	LONG         $0x403eb262
+	WORD         $0xd652
+	LONG         $0x403eb262
+	WORD         $0xdf52
+	VBROADCASTSS (R10)(AX*1), Z24
+	LONG         $0x403eb262
+	WORD         $0xe452
+	LONG         $0x403eb262
+	WORD         $0xed52
+	LONG         $0x403eb262
+	WORD         $0xf652
+	LONG         $0x403eb262
+	WORD         $0xff52
+	VBROADCASTSS (R10)(AX*2), Z24
+	LONG         $0x403e3262
+	WORD         $0xc452
+	LONG         $0x403e3262
+	WORD         $0xcd52
+	LONG         $0x403e3262
+	WORD         $0xd652
+	LONG         $0x403e3262
+	WORD         $0xdf52
+	VBROADCASTSS (R11), Z24
 	LONG         $0x403e3262
 	WORD         $0xe452
 	LONG         $0x403e3262
@@ -16781,7 +17797,7 @@ single:
 	WORD         $0xf652
 	LONG         $0x403e3262
 	WORD         $0xff52
-	VBROADCASTSS (R10)(CX*1), Z24
+	VBROADCASTSS (R11)(AX*1), Z24
 	LONG         $0x403ea262
 	WORD         $0xc452
 	LONG         $0x403ea262
@@ -16790,15 +17806,13 @@ single:
 	WORD         $0xd652
 	LONG         $0x403ea262
 	WORD         $0xdf52
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z20, Z20, Z20
 	VADDPS Z20, Z0, Z0
 	VADDPS Z20, Z1, Z1
@@ -16820,28 +17834,28 @@ summed:
 	VADDPS Z20, Z17, Z17
 	VADDPS Z20, Z18, Z18
 	VADDPS Z20, Z19, Z19
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
 	VADDPS 128(R8), Z2, Z2
 	VADDPS 192(R8), Z3, Z3
-	VADDPS (R8)(BX*1), Z4, Z4
-	VADDPS 64(R8)(BX*1), Z5, Z5
-	VADDPS 128(R8)(BX*1), Z6, Z6
-	VADDPS 192(R8)(BX*1), Z7, Z7
-	VADDPS (R8)(BX*2), Z8, Z8
-	VADDPS 64(R8)(BX*2), Z9, Z9
-	VADDPS 128(R8)(BX*2), Z10, Z10
-	VADDPS 192(R8)(BX*2), Z11, Z11
+	VADDPS (R8)(DX*1), Z4, Z4
+	VADDPS 64(R8)(DX*1), Z5, Z5
+	VADDPS 128(R8)(DX*1), Z6, Z6
+	VADDPS 192(R8)(DX*1), Z7, Z7
+	VADDPS (R8)(DX*2), Z8, Z8
+	VADDPS 64(R8)(DX*2), Z9, Z9
+	VADDPS 128(R8)(DX*2), Z10, Z10
+	VADDPS 192(R8)(DX*2), Z11, Z11
 	VADDPS (R9), Z12, Z12
 	VADDPS 64(R9), Z13, Z13
 	VADDPS 128(R9), Z14, Z14
 	VADDPS 192(R9), Z15, Z15
-	VADDPS (R9)(BX*1), Z16, Z16
-	VADDPS 64(R9)(BX*1), Z17, Z17
-	VADDPS 128(R9)(BX*1), Z18, Z18
-	VADDPS 192(R9)(BX*1), Z19, Z19
+	VADDPS (R9)(DX*1), Z16, Z16
+	VADDPS 64(R9)(DX*1), Z17, Z17
+	VADDPS 128(R9)(DX*1), Z18, Z18
+	VADDPS 192(R9)(DX*1), Z19, Z19
 
 bias:
 	MOVQ   bias+24(FP), R10
@@ -16869,7 +17883,7 @@ bias:
 	VADDPS 192(R10)(SI*1), Z19, Z19
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z20, Z0
 	VMAXPS Z1, Z20, Z1
@@ -16897,204 +17911,225 @@ finished:
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
 	VMOVUPS Z3, 192(R8)
-	VMOVUPS Z4, (R8)(BX*1)
-	VMOVUPS Z5, 64(R8)(BX*1)
-	VMOVUPS Z6, 128(R8)(BX*1)
-	VMOVUPS Z7, 192(R8)(BX*1)
-	VMOVUPS Z8, (R8)(BX*2)
-	VMOVUPS Z9, 64(R8)(BX*2)
-	VMOVUPS Z10, 128(R8)(BX*2)
-	VMOVUPS Z11, 192(R8)(BX*2)
+	VMOVUPS Z4, (R8)(DX*1)
+	VMOVUPS Z5, 64(R8)(DX*1)
+	VMOVUPS Z6, 128(R8)(DX*1)
+	VMOVUPS Z7, 192(R8)(DX*1)
+	VMOVUPS Z8, (R8)(DX*2)
+	VMOVUPS Z9, 64(R8)(DX*2)
+	VMOVUPS Z10, 128(R8)(DX*2)
+	VMOVUPS Z11, 192(R8)(DX*2)
 	VMOVUPS Z12, (R9)
 	VMOVUPS Z13, 64(R9)
 	VMOVUPS Z14, 128(R9)
 	VMOVUPS Z15, 192(R9)
-	VMOVUPS Z16, (R9)(BX*1)
-	VMOVUPS Z17, 64(R9)(BX*1)
-	VMOVUPS Z18, 128(R9)(BX*1)
-	VMOVUPS Z19, 192(R9)(BX*1)
+	VMOVUPS Z16, (R9)(DX*1)
+	VMOVUPS Z17, 64(R9)(DX*1)
+	VMOVUPS Z18, 128(R9)(DX*1)
+	VMOVUPS Z19, 192(R9)(DX*1)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x05, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x05, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile6x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func pairTile6x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile6x1AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·pairTile6x1AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*2)
 	PREFETCHT0 63(R9)
-	PREFETCHT0 63(R9)(BX*1)
-	PREFETCHT0 63(R9)(BX*2)
-	IMUL3Q     $0x06, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 63(R9)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 63(R10)
-	PREFETCHT1 63(R10)(CX*1)
-	PREFETCHT1 63(R10)(CX*2)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	PREFETCHT0 63(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*2)
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
 	VXORPS     Z4, Z4, Z4
 	VXORPS     Z5, Z5, Z5
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	VBROADCASTSS (R9), Z7
-	LONG         $0x4846f262
-	WORD         $0xc652
-	VBROADCASTSS (R9)(CX*1), Z7
-	LONG         $0x4846f262
-	WORD         $0xce52
-	VBROADCASTSS (R9)(CX*2), Z7
-	LONG         $0x4846f262
-	WORD         $0xd652
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z6
 	VBROADCASTSS (R10), Z7
 	LONG         $0x4846f262
-	WORD         $0xde52
-	VBROADCASTSS (R10)(CX*1), Z7
-	LONG         $0x4846f262
-	WORD         $0xe652
-	VBROADCASTSS (R10)(CX*2), Z7
-	LONG         $0x4846f262
-	WORD         $0xee52
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	VBROADCASTSS 4(R9), Z7
-	LONG         $0x4846f262
 	WORD         $0xc652
-	VBROADCASTSS 4(R9)(CX*1), Z7
+	VBROADCASTSS (R10)(AX*1), Z7
 	LONG         $0x4846f262
 	WORD         $0xce52
-	VBROADCASTSS 4(R9)(CX*2), Z7
+	VBROADCASTSS (R10)(AX*2), Z7
 	LONG         $0x4846f262
 	WORD         $0xd652
+	VBROADCASTSS (R11), Z7
+	LONG         $0x4846f262
+	WORD         $0xde52
+	VBROADCASTSS (R11)(AX*1), Z7
+	LONG         $0x4846f262
+	WORD         $0xe652
+	VBROADCASTSS (R11)(AX*2), Z7
+	LONG         $0x4846f262
+	WORD         $0xee52
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z6
 	VBROADCASTSS 4(R10), Z7
 	LONG         $0x4846f262
-	WORD         $0xde52
-	VBROADCASTSS 4(R10)(CX*1), Z7
-	LONG         $0x4846f262
-	WORD         $0xe652
-	VBROADCASTSS 4(R10)(CX*2), Z7
-	LONG         $0x4846f262
-	WORD         $0xee52
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	VBROADCASTSS 8(R9), Z7
-	LONG         $0x4846f262
 	WORD         $0xc652
-	VBROADCASTSS 8(R9)(CX*1), Z7
+	VBROADCASTSS 4(R10)(AX*1), Z7
 	LONG         $0x4846f262
 	WORD         $0xce52
-	VBROADCASTSS 8(R9)(CX*2), Z7
+	VBROADCASTSS 4(R10)(AX*2), Z7
 	LONG         $0x4846f262
 	WORD         $0xd652
+	VBROADCASTSS 4(R11), Z7
+	LONG         $0x4846f262
+	WORD         $0xde52
+	VBROADCASTSS 4(R11)(AX*1), Z7
+	LONG         $0x4846f262
+	WORD         $0xe652
+	VBROADCASTSS 4(R11)(AX*2), Z7
+	LONG         $0x4846f262
+	WORD         $0xee52
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z6
 	VBROADCASTSS 8(R10), Z7
 	LONG         $0x4846f262
-	WORD         $0xde52
-	VBROADCASTSS 8(R10)(CX*1), Z7
-	LONG         $0x4846f262
-	WORD         $0xe652
-	VBROADCASTSS 8(R10)(CX*2), Z7
-	LONG         $0x4846f262
-	WORD         $0xee52
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	VBROADCASTSS 12(R9), Z7
-	LONG         $0x4846f262
 	WORD         $0xc652
-	VBROADCASTSS 12(R9)(CX*1), Z7
+	VBROADCASTSS 8(R10)(AX*1), Z7
 	LONG         $0x4846f262
 	WORD         $0xce52
-	VBROADCASTSS 12(R9)(CX*2), Z7
+	VBROADCASTSS 8(R10)(AX*2), Z7
 	LONG         $0x4846f262
 	WORD         $0xd652
+	VBROADCASTSS 8(R11), Z7
+	LONG         $0x4846f262
+	WORD         $0xde52
+	VBROADCASTSS 8(R11)(AX*1), Z7
+	LONG         $0x4846f262
+	WORD         $0xe652
+	VBROADCASTSS 8(R11)(AX*2), Z7
+	LONG         $0x4846f262
+	WORD         $0xee52
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z6
 	VBROADCASTSS 12(R10), Z7
 	LONG         $0x4846f262
-	WORD         $0xde52
-	VBROADCASTSS 12(R10)(CX*1), Z7
-	LONG         $0x4846f262
-	WORD         $0xe652
-	VBROADCASTSS 12(R10)(CX*2), Z7
-	LONG         $0x4846f262
-	WORD         $0xee52
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
-
-rest:
-	ADDQ $0x03, R12
-	JLE  summed
-
-single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	VBROADCASTSS (R9), Z7
-	LONG         $0x4846f262
 	WORD         $0xc652
-	VBROADCASTSS (R9)(CX*1), Z7
+	VBROADCASTSS 12(R10)(AX*1), Z7
 	LONG         $0x4846f262
 	WORD         $0xce52
-	VBROADCASTSS (R9)(CX*2), Z7
+	VBROADCASTSS 12(R10)(AX*2), Z7
 	LONG         $0x4846f262
 	WORD         $0xd652
-	VBROADCASTSS (R10), Z7
+	VBROADCASTSS 12(R11), Z7
 	LONG         $0x4846f262
 	WORD         $0xde52
-	VBROADCASTSS (R10)(CX*1), Z7
+	VBROADCASTSS 12(R11)(AX*1), Z7
 	LONG         $0x4846f262
 	WORD         $0xe652
-	VBROADCASTSS (R10)(CX*2), Z7
+	VBROADCASTSS 12(R11)(AX*2), Z7
 	LONG         $0x4846f262
 	WORD         $0xee52
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
+	ADDQ         $0x10, R10
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 63(R8)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*2)
+	PREFETCHT0 63(R9)
+	PREFETCHT0 63(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*2)
+	IMUL3Q     $0x06, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 63(R14)
+	PREFETCHT1 63(R14)(AX*1)
+	PREFETCHT1 63(R14)(AX*2)
+	PREFETCHT1 63(R15)
+	PREFETCHT1 63(R15)(AX*1)
+	PREFETCHT1 63(R15)(AX*2)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
+
+rest:
+	TESTQ R13, R13
+	JE    summed
+
+single:
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z6
+	VBROADCASTSS (R10), Z7
+	LONG         $0x4846f262
+	WORD         $0xc652
+	VBROADCASTSS (R10)(AX*1), Z7
+	LONG         $0x4846f262
+	WORD         $0xce52
+	VBROADCASTSS (R10)(AX*2), Z7
+	LONG         $0x4846f262
+	WORD         $0xd652
+	VBROADCASTSS (R11), Z7
+	LONG         $0x4846f262
+	WORD         $0xde52
+	VBROADCASTSS (R11)(AX*1), Z7
+	LONG         $0x4846f262
+	WORD         $0xe652
+	VBROADCASTSS (R11)(AX*2), Z7
+	LONG         $0x4846f262
+	WORD         $0xee52
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z6, Z6, Z6
 	VADDPS Z6, Z0, Z0
 	VADDPS Z6, Z1, Z1
@@ -17102,14 +18137,14 @@ summed:
 	VADDPS Z6, Z3, Z3
 	VADDPS Z6, Z4, Z4
 	VADDPS Z6, Z5, Z5
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
-	VADDPS (R8)(BX*1), Z1, Z1
-	VADDPS (R8)(BX*2), Z2, Z2
+	VADDPS (R8)(DX*1), Z1, Z1
+	VADDPS (R8)(DX*2), Z2, Z2
 	VADDPS (R9), Z3, Z3
-	VADDPS (R9)(BX*1), Z4, Z4
-	VADDPS (R9)(BX*2), Z5, Z5
+	VADDPS (R9)(DX*1), Z4, Z4
+	VADDPS (R9)(DX*2), Z5, Z5
 
 bias:
 	MOVQ   bias+24(FP), R10
@@ -17123,7 +18158,7 @@ bias:
 	VADDPS (R10)(SI*1), Z5, Z5
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
@@ -17134,71 +18169,62 @@ relu:
 
 finished:
 	VMOVUPS Z0, (R8)
-	VMOVUPS Z1, (R8)(BX*1)
-	VMOVUPS Z2, (R8)(BX*2)
+	VMOVUPS Z1, (R8)(DX*1)
+	VMOVUPS Z2, (R8)(DX*2)
 	VMOVUPS Z3, (R9)
-	VMOVUPS Z4, (R9)(BX*1)
-	VMOVUPS Z5, (R9)(BX*2)
+	VMOVUPS Z4, (R9)(DX*1)
+	VMOVUPS Z5, (R9)(DX*2)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x06, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x06, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile6x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func pairTile6x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile6x2AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·pairTile6x2AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*2)
-	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
 	PREFETCHT0 127(R9)
 	PREFETCHT0 63(R9)
-	PREFETCHT0 127(R9)(BX*1)
-	PREFETCHT0 63(R9)(BX*1)
-	PREFETCHT0 127(R9)(BX*2)
-	PREFETCHT0 63(R9)(BX*2)
-	IMUL3Q     $0x06, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*2)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 127(R10)
-	PREFETCHT1 63(R10)
-	PREFETCHT1 127(R10)(CX*1)
-	PREFETCHT1 63(R10)(CX*1)
-	PREFETCHT1 127(R10)(CX*2)
-	PREFETCHT1 63(R10)(CX*2)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	PREFETCHT0 127(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*1)
+	PREFETCHT0 127(R9)(DX*2)
+	PREFETCHT0 63(R9)(DX*2)
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -17211,204 +18237,240 @@ panel:
 	VXORPS     Z9, Z9, Z9
 	VXORPS     Z10, Z10, Z10
 	VXORPS     Z11, Z11, Z11
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	VBROADCASTSS (R9), Z14
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z12
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z13
+	VBROADCASTSS (R10), Z14
 	LONG         $0x480ed262
 	WORD         $0xc452
 	LONG         $0x480ed262
 	WORD         $0xcd52
-	VBROADCASTSS (R9)(CX*1), Z14
+	VBROADCASTSS (R10)(AX*1), Z14
 	LONG         $0x480ed262
 	WORD         $0xd452
 	LONG         $0x480ed262
 	WORD         $0xdd52
-	VBROADCASTSS (R9)(CX*2), Z14
+	VBROADCASTSS (R10)(AX*2), Z14
 	LONG         $0x480ed262
 	WORD         $0xe452
 	LONG         $0x480ed262
 	WORD         $0xed52
-	VBROADCASTSS (R10), Z14
+	VBROADCASTSS (R11), Z14
 	LONG         $0x480ed262
 	WORD         $0xf452
 	LONG         $0x480ed262
 	WORD         $0xfd52
-	VBROADCASTSS (R10)(CX*1), Z14
+	VBROADCASTSS (R11)(AX*1), Z14
 	LONG         $0x480e5262
 	WORD         $0xc452
 	LONG         $0x480e5262
 	WORD         $0xcd52
-	VBROADCASTSS (R10)(CX*2), Z14
+	VBROADCASTSS (R11)(AX*2), Z14
 	LONG         $0x480e5262
 	WORD         $0xd452
 	LONG         $0x480e5262
 	WORD         $0xdd52
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	VBROADCASTSS 4(R9), Z14
-	LONG         $0x480ed262
-	WORD         $0xc452
-	LONG         $0x480ed262
-	WORD         $0xcd52
-	VBROADCASTSS 4(R9)(CX*1), Z14
-	LONG         $0x480ed262
-	WORD         $0xd452
-	LONG         $0x480ed262
-	WORD         $0xdd52
-	VBROADCASTSS 4(R9)(CX*2), Z14
-	LONG         $0x480ed262
-	WORD         $0xe452
-	LONG         $0x480ed262
-	WORD         $0xed52
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z12
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z13
 	VBROADCASTSS 4(R10), Z14
 	LONG         $0x480ed262
-	WORD         $0xf452
-	LONG         $0x480ed262
-	WORD         $0xfd52
-	VBROADCASTSS 4(R10)(CX*1), Z14
-	LONG         $0x480e5262
-	WORD         $0xc452
-	LONG         $0x480e5262
-	WORD         $0xcd52
-	VBROADCASTSS 4(R10)(CX*2), Z14
-	LONG         $0x480e5262
-	WORD         $0xd452
-	LONG         $0x480e5262
-	WORD         $0xdd52
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	VBROADCASTSS 8(R9), Z14
-	LONG         $0x480ed262
 	WORD         $0xc452
 	LONG         $0x480ed262
 	WORD         $0xcd52
-	VBROADCASTSS 8(R9)(CX*1), Z14
+	VBROADCASTSS 4(R10)(AX*1), Z14
 	LONG         $0x480ed262
 	WORD         $0xd452
 	LONG         $0x480ed262
 	WORD         $0xdd52
-	VBROADCASTSS 8(R9)(CX*2), Z14
+	VBROADCASTSS 4(R10)(AX*2), Z14
 	LONG         $0x480ed262
 	WORD         $0xe452
 	LONG         $0x480ed262
 	WORD         $0xed52
+	VBROADCASTSS 4(R11), Z14
+	LONG         $0x480ed262
+	WORD         $0xf452
+	LONG         $0x480ed262
+	WORD         $0xfd52
+	VBROADCASTSS 4(R11)(AX*1), Z14
+	LONG         $0x480e5262
+	WORD         $0xc452
+	LONG         $0x480e5262
+	WORD         $0xcd52
+	VBROADCASTSS 4(R11)(AX*2), Z14
+	LONG         $0x480e5262
+	WORD         $0xd452
+	LONG         $0x480e5262
+	WORD         $0xdd52
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z12
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z13
 	VBROADCASTSS 8(R10), Z14
 	LONG         $0x480ed262
-	WORD         $0xf452
-	LONG         $0x480ed262
-	WORD         $0xfd52
-	VBROADCASTSS 8(R10)(CX*1), Z14
-	LONG         $0x480e5262
-	WORD         $0xc452
-	LONG         $0x480e5262
-	WORD         $0xcd52
-	VBROADCASTSS 8(R10)(CX*2), Z14
-	LONG         $0x480e5262
-	WORD         $0xd452
-	LONG         $0x480e5262
-	WORD         $0xdd52
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	VBROADCASTSS 12(R9), Z14
-	LONG         $0x480ed262
 	WORD         $0xc452
 	LONG         $0x480ed262
 	WORD         $0xcd52
-	VBROADCASTSS 12(R9)(CX*1), Z14
+	VBROADCASTSS 8(R10)(AX*1), Z14
 	LONG         $0x480ed262
 	WORD         $0xd452
 	LONG         $0x480ed262
 	WORD         $0xdd52
-	VBROADCASTSS 12(R9)(CX*2), Z14
+	VBROADCASTSS 8(R10)(AX*2), Z14
 	LONG         $0x480ed262
 	WORD         $0xe452
 	LONG         $0x480ed262
 	WORD         $0xed52
+	VBROADCASTSS 8(R11), Z14
+	LONG         $0x480ed262
+	WORD         $0xf452
+	LONG         $0x480ed262
+	WORD         $0xfd52
+	VBROADCASTSS 8(R11)(AX*1), Z14
+	LONG         $0x480e5262
+	WORD         $0xc452
+	LONG         $0x480e5262
+	WORD         $0xcd52
+	VBROADCASTSS 8(R11)(AX*2), Z14
+	LONG         $0x480e5262
+	WORD         $0xd452
+	LONG         $0x480e5262
+	WORD         $0xdd52
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z12
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z13
 	VBROADCASTSS 12(R10), Z14
 	LONG         $0x480ed262
-	WORD         $0xf452
-	LONG         $0x480ed262
-	WORD         $0xfd52
-	VBROADCASTSS 12(R10)(CX*1), Z14
-	LONG         $0x480e5262
-	WORD         $0xc452
-	LONG         $0x480e5262
-	WORD         $0xcd52
-	VBROADCASTSS 12(R10)(CX*2), Z14
-	LONG         $0x480e5262
-	WORD         $0xd452
-	LONG         $0x480e5262
-	WORD         $0xdd52
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
-
-rest:
-	ADDQ $0x03, R12
-	JLE  summed
-
-single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	VBROADCASTSS (R9), Z14
-	LONG         $0x480ed262
 	WORD         $0xc452
 	LONG         $0x480ed262
 	WORD         $0xcd52
-	VBROADCASTSS (R9)(CX*1), Z14
+	VBROADCASTSS 12(R10)(AX*1), Z14
 	LONG         $0x480ed262
 	WORD         $0xd452
 	LONG         $0x480ed262
 	WORD         $0xdd52
-	VBROADCASTSS (R9)(CX*2), Z14
+	VBROADCASTSS 12(R10)(AX*2), Z14
 	LONG         $0x480ed262
 	WORD         $0xe452
 	LONG         $0x480ed262
 	WORD         $0xed52
-	VBROADCASTSS (R10), Z14
+	VBROADCASTSS 12(R11), Z14
 	LONG         $0x480ed262
 	WORD         $0xf452
 	LONG         $0x480ed262
 	WORD         $0xfd52
-	VBROADCASTSS (R10)(CX*1), Z14
+	VBROADCASTSS 12(R11)(AX*1), Z14
 	LONG         $0x480e5262
 	WORD         $0xc452
 	LONG         $0x480e5262
 	WORD         $0xcd52
-	VBROADCASTSS (R10)(CX*2), Z14
+	VBROADCASTSS 12(R11)(AX*2), Z14
 	LONG         $0x480e5262
 	WORD         $0xd452
 	LONG         $0x480e5262
 	WORD         $0xdd52
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
+	ADDQ         $0x10, R10
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 63(R9)
+	PREFETCHT0 127(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*1)
+	PREFETCHT0 127(R9)(DX*2)
+	PREFETCHT0 63(R9)(DX*2)
+	IMUL3Q     $0x06, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 127(R14)
+	PREFETCHT1 63(R14)
+	PREFETCHT1 127(R14)(AX*1)
+	PREFETCHT1 63(R14)(AX*1)
+	PREFETCHT1 127(R14)(AX*2)
+	PREFETCHT1 63(R14)(AX*2)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	PREFETCHT1 127(R15)(AX*1)
+	PREFETCHT1 63(R15)(AX*1)
+	PREFETCHT1 127(R15)(AX*2)
+	PREFETCHT1 63(R15)(AX*2)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
+
+rest:
+	TESTQ R13, R13
+	JE    summed
+
+single:
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z12
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z13
+	VBROADCASTSS (R10), Z14
+	LONG         $0x480ed262
+	WORD         $0xc452
+	LONG         $0x480ed262
+	WORD         $0xcd52
+	VBROADCASTSS (R10)(AX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xd452
+	LONG         $0x480ed262
+	WORD         $0xdd52
+	VBROADCASTSS (R10)(AX*2), Z14
+	LONG         $0x480ed262
+	WORD         $0xe452
+	LONG         $0x480ed262
+	WORD         $0xed52
+	VBROADCASTSS (R11), Z14
+	LONG         $0x480ed262
+	WORD         $0xf452
+	LONG         $0x480ed262
+	WORD         $0xfd52
+	VBROADCASTSS (R11)(AX*1), Z14
+	LONG         $0x480e5262
+	WORD         $0xc452
+	LONG         $0x480e5262
+	WORD         $0xcd52
+	VBROADCASTSS (R11)(AX*2), Z14
+	LONG         $0x480e5262
+	WORD         $0xd452
+	LONG         $0x480e5262
+	WORD         $0xdd52
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z12, Z12, Z12
 	VADDPS Z12, Z0, Z0
 	VADDPS Z12, Z1, Z1
@@ -17422,20 +18484,20 @@ summed:
 	VADDPS Z12, Z9, Z9
 	VADDPS Z12, Z10, Z10
 	VADDPS Z12, Z11, Z11
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
-	VADDPS (R8)(BX*1), Z2, Z2
-	VADDPS 64(R8)(BX*1), Z3, Z3
-	VADDPS (R8)(BX*2), Z4, Z4
-	VADDPS 64(R8)(BX*2), Z5, Z5
+	VADDPS (R8)(DX*1), Z2, Z2
+	VADDPS 64(R8)(DX*1), Z3, Z3
+	VADDPS (R8)(DX*2), Z4, Z4
+	VADDPS 64(R8)(DX*2), Z5, Z5
 	VADDPS (R9), Z6, Z6
 	VADDPS 64(R9), Z7, Z7
-	VADDPS (R9)(BX*1), Z8, Z8
-	VADDPS 64(R9)(BX*1), Z9, Z9
-	VADDPS (R9)(BX*2), Z10, Z10
-	VADDPS 64(R9)(BX*2), Z11, Z11
+	VADDPS (R9)(DX*1), Z8, Z8
+	VADDPS 64(R9)(DX*1), Z9, Z9
+	VADDPS (R9)(DX*2), Z10, Z10
+	VADDPS 64(R9)(DX*2), Z11, Z11
 
 bias:
 	MOVQ   bias+24(FP), R10
@@ -17455,7 +18517,7 @@ bias:
 	VADDPS 64(R10)(SI*1), Z11, Z11
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -17473,88 +18535,73 @@ relu:
 finished:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
-	VMOVUPS Z2, (R8)(BX*1)
-	VMOVUPS Z3, 64(R8)(BX*1)
-	VMOVUPS Z4, (R8)(BX*2)
-	VMOVUPS Z5, 64(R8)(BX*2)
+	VMOVUPS Z2, (R8)(DX*1)
+	VMOVUPS Z3, 64(R8)(DX*1)
+	VMOVUPS Z4, (R8)(DX*2)
+	VMOVUPS Z5, 64(R8)(DX*2)
 	VMOVUPS Z6, (R9)
 	VMOVUPS Z7, 64(R9)
-	VMOVUPS Z8, (R9)(BX*1)
-	VMOVUPS Z9, 64(R9)(BX*1)
-	VMOVUPS Z10, (R9)(BX*2)
-	VMOVUPS Z11, 64(R9)(BX*2)
+	VMOVUPS Z8, (R9)(DX*1)
+	VMOVUPS Z9, 64(R9)(DX*1)
+	VMOVUPS Z10, (R9)(DX*2)
+	VMOVUPS Z11, 64(R9)(DX*2)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000080, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x06, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x06, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile6x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func pairTile6x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile6x3AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·pairTile6x3AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 191(R8)
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 191(R8)(BX*2)
-	PREFETCHT0 127(R8)(BX*2)
-	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
 	PREFETCHT0 191(R9)
 	PREFETCHT0 127(R9)
 	PREFETCHT0 63(R9)
-	PREFETCHT0 191(R9)(BX*1)
-	PREFETCHT0 127(R9)(BX*1)
-	PREFETCHT0 63(R9)(BX*1)
-	PREFETCHT0 191(R9)(BX*2)
-	PREFETCHT0 127(R9)(BX*2)
-	PREFETCHT0 63(R9)(BX*2)
-	IMUL3Q     $0x06, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 191(R9)
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 191(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 191(R9)(CX*2)
-	PREFETCHT1 127(R9)(CX*2)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 191(R10)
-	PREFETCHT1 127(R10)
-	PREFETCHT1 63(R10)
-	PREFETCHT1 191(R10)(CX*1)
-	PREFETCHT1 127(R10)(CX*1)
-	PREFETCHT1 63(R10)(CX*1)
-	PREFETCHT1 191(R10)(CX*2)
-	PREFETCHT1 127(R10)(CX*2)
-	PREFETCHT1 63(R10)(CX*2)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	PREFETCHT0 191(R9)(DX*1)
+	PREFETCHT0 127(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*1)
+	PREFETCHT0 191(R9)(DX*2)
+	PREFETCHT0 127(R9)(DX*2)
+	PREFETCHT0 63(R9)(DX*2)
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -17573,274 +18620,322 @@ panel:
 	VXORPS     Z15, Z15, Z15
 	VXORPS     Z16, Z16, Z16
 	VXORPS     Z17, Z17, Z17
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z18
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z19
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z20
-	VBROADCASTSS (R9), Z21
-	LONG         $0x4056b262
-	WORD         $0xc252
-	LONG         $0x4056b262
-	WORD         $0xcb52
-	LONG         $0x4056b262
-	WORD         $0xd452
-	VBROADCASTSS (R9)(CX*1), Z21
-	LONG         $0x4056b262
-	WORD         $0xda52
-	LONG         $0x4056b262
-	WORD         $0xe352
-	LONG         $0x4056b262
-	WORD         $0xec52
-	VBROADCASTSS (R9)(CX*2), Z21
-	LONG         $0x4056b262
-	WORD         $0xf252
-	LONG         $0x4056b262
-	WORD         $0xfb52
-	LONG         $0x40563262
-	WORD         $0xc452
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z18
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z19
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z20
 	VBROADCASTSS (R10), Z21
-	LONG         $0x40563262
-	WORD         $0xca52
-	LONG         $0x40563262
-	WORD         $0xd352
-	LONG         $0x40563262
-	WORD         $0xdc52
-	VBROADCASTSS (R10)(CX*1), Z21
-	LONG         $0x40563262
-	WORD         $0xe252
-	LONG         $0x40563262
-	WORD         $0xeb52
-	LONG         $0x40563262
-	WORD         $0xf452
-	VBROADCASTSS (R10)(CX*2), Z21
-	LONG         $0x40563262
-	WORD         $0xfa52
-	LONG         $0x4056a262
-	WORD         $0xc352
-	LONG         $0x4056a262
-	WORD         $0xcc52
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z18
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z19
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z20
-	VBROADCASTSS 4(R9), Z21
 	LONG         $0x4056b262
 	WORD         $0xc252
 	LONG         $0x4056b262
 	WORD         $0xcb52
 	LONG         $0x4056b262
 	WORD         $0xd452
-	VBROADCASTSS 4(R9)(CX*1), Z21
+	VBROADCASTSS (R10)(AX*1), Z21
 	LONG         $0x4056b262
 	WORD         $0xda52
 	LONG         $0x4056b262
 	WORD         $0xe352
 	LONG         $0x4056b262
 	WORD         $0xec52
-	VBROADCASTSS 4(R9)(CX*2), Z21
+	VBROADCASTSS (R10)(AX*2), Z21
 	LONG         $0x4056b262
 	WORD         $0xf252
 	LONG         $0x4056b262
 	WORD         $0xfb52
 	LONG         $0x40563262
 	WORD         $0xc452
+	VBROADCASTSS (R11), Z21
+	LONG         $0x40563262
+	WORD         $0xca52
+	LONG         $0x40563262
+	WORD         $0xd352
+	LONG         $0x40563262
+	WORD         $0xdc52
+	VBROADCASTSS (R11)(AX*1), Z21
+	LONG         $0x40563262
+	WORD         $0xe252
+	LONG         $0x40563262
+	WORD         $0xeb52
+	LONG         $0x40563262
+	WORD         $0xf452
+	VBROADCASTSS (R11)(AX*2), Z21
+	LONG         $0x40563262
+	WORD         $0xfa52
+	LONG         $0x4056a262
+	WORD         $0xc352
+	LONG         $0x4056a262
+	WORD         $0xcc52
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z18
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z19
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z20
 	VBROADCASTSS 4(R10), Z21
-	LONG         $0x40563262
-	WORD         $0xca52
-	LONG         $0x40563262
-	WORD         $0xd352
-	LONG         $0x40563262
-	WORD         $0xdc52
-	VBROADCASTSS 4(R10)(CX*1), Z21
-	LONG         $0x40563262
-	WORD         $0xe252
-	LONG         $0x40563262
-	WORD         $0xeb52
-	LONG         $0x40563262
-	WORD         $0xf452
-	VBROADCASTSS 4(R10)(CX*2), Z21
-	LONG         $0x40563262
-	WORD         $0xfa52
-	LONG         $0x4056a262
-	WORD         $0xc352
-	LONG         $0x4056a262
-	WORD         $0xcc52
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z18
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z19
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z20
-	VBROADCASTSS 8(R9), Z21
 	LONG         $0x4056b262
 	WORD         $0xc252
 	LONG         $0x4056b262
 	WORD         $0xcb52
 	LONG         $0x4056b262
 	WORD         $0xd452
-	VBROADCASTSS 8(R9)(CX*1), Z21
+	VBROADCASTSS 4(R10)(AX*1), Z21
 	LONG         $0x4056b262
 	WORD         $0xda52
 	LONG         $0x4056b262
 	WORD         $0xe352
 	LONG         $0x4056b262
 	WORD         $0xec52
-	VBROADCASTSS 8(R9)(CX*2), Z21
+	VBROADCASTSS 4(R10)(AX*2), Z21
 	LONG         $0x4056b262
 	WORD         $0xf252
 	LONG         $0x4056b262
 	WORD         $0xfb52
 	LONG         $0x40563262
 	WORD         $0xc452
+	VBROADCASTSS 4(R11), Z21
+	LONG         $0x40563262
+	WORD         $0xca52
+	LONG         $0x40563262
+	WORD         $0xd352
+	LONG         $0x40563262
+	WORD         $0xdc52
+	VBROADCASTSS 4(R11)(AX*1), Z21
+	LONG         $0x40563262
+	WORD         $0xe252
+	LONG         $0x40563262
+	WORD         $0xeb52
+	LONG         $0x40563262
+	WORD         $0xf452
+	VBROADCASTSS 4(R11)(AX*2), Z21
+	LONG         $0x40563262
+	WORD         $0xfa52
+	LONG         $0x4056a262
+	WORD         $0xc352
+	LONG         $0x4056a262
+	WORD         $0xcc52
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z18
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z19
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z20
 	VBROADCASTSS 8(R10), Z21
-	LONG         $0x40563262
-	WORD         $0xca52
-	LONG         $0x40563262
-	WORD         $0xd352
-	LONG         $0x40563262
-	WORD         $0xdc52
-	VBROADCASTSS 8(R10)(CX*1), Z21
-	LONG         $0x40563262
-	WORD         $0xe252
-	LONG         $0x40563262
-	WORD         $0xeb52
-	LONG         $0x40563262
-	WORD         $0xf452
-	VBROADCASTSS 8(R10)(CX*2), Z21
-	LONG         $0x40563262
-	WORD         $0xfa52
-	LONG         $0x4056a262
-	WORD         $0xc352
-	LONG         $0x4056a262
-	WORD         $0xcc52
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z18
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z19
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z20
-	VBROADCASTSS 12(R9), Z21
 	LONG         $0x4056b262
 	WORD         $0xc252
 	LONG         $0x4056b262
 	WORD         $0xcb52
 	LONG         $0x4056b262
 	WORD         $0xd452
-	VBROADCASTSS 12(R9)(CX*1), Z21
+	VBROADCASTSS 8(R10)(AX*1), Z21
 	LONG         $0x4056b262
 	WORD         $0xda52
 	LONG         $0x4056b262
 	WORD         $0xe352
 	LONG         $0x4056b262
 	WORD         $0xec52
-	VBROADCASTSS 12(R9)(CX*2), Z21
+	VBROADCASTSS 8(R10)(AX*2), Z21
 	LONG         $0x4056b262
 	WORD         $0xf252
 	LONG         $0x4056b262
 	WORD         $0xfb52
 	LONG         $0x40563262
 	WORD         $0xc452
-	VBROADCASTSS 12(R10), Z21
+	VBROADCASTSS 8(R11), Z21
 	LONG         $0x40563262
 	WORD         $0xca52
 	LONG         $0x40563262
 	WORD         $0xd352
 	LONG         $0x40563262
 	WORD         $0xdc52
-	VBROADCASTSS 12(R10)(CX*1), Z21
+	VBROADCASTSS 8(R11)(AX*1), Z21
 	LONG         $0x40563262
 	WORD         $0xe252
 	LONG         $0x40563262
 	WORD         $0xeb52
 	LONG         $0x40563262
 	WORD         $0xf452
-	VBROADCASTSS 12(R10)(CX*2), Z21
+	VBROADCASTSS 8(R11)(AX*2), Z21
 	LONG         $0x40563262
 	WORD         $0xfa52
 	LONG         $0x4056a262
 	WORD         $0xc352
 	LONG         $0x4056a262
 	WORD         $0xcc52
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z18
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z19
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z20
+	VBROADCASTSS 12(R10), Z21
+	LONG         $0x4056b262
+	WORD         $0xc252
+	LONG         $0x4056b262
+	WORD         $0xcb52
+	LONG         $0x4056b262
+	WORD         $0xd452
+	VBROADCASTSS 12(R10)(AX*1), Z21
+	LONG         $0x4056b262
+	WORD         $0xda52
+	LONG         $0x4056b262
+	WORD         $0xe352
+	LONG         $0x4056b262
+	WORD         $0xec52
+	VBROADCASTSS 12(R10)(AX*2), Z21
+	LONG         $0x4056b262
+	WORD         $0xf252
+	LONG         $0x4056b262
+	WORD         $0xfb52
+	LONG         $0x40563262
+	WORD         $0xc452
+	VBROADCASTSS 12(R11), Z21
+	LONG         $0x40563262
+	WORD         $0xca52
+	LONG         $0x40563262
+	WORD         $0xd352
+	LONG         $0x40563262
+	WORD         $0xdc52
+	VBROADCASTSS 12(R11)(AX*1), Z21
+	LONG         $0x40563262
+	WORD         $0xe252
+	LONG         $0x40563262
+	WORD         $0xeb52
+	LONG         $0x40563262
+	WORD         $0xf452
+	VBROADCASTSS 12(R11)(AX*2), Z21
+	LONG         $0x40563262
+	WORD         $0xfa52
+	LONG         $0x4056a262
+	WORD         $0xc352
+	LONG         $0x4056a262
+	WORD         $0xcc52
+	ADDQ         CX, R12
 	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
+	PREFETCHT0 191(R9)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 63(R9)
+	PREFETCHT0 191(R9)(DX*1)
+	PREFETCHT0 127(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*1)
+	PREFETCHT0 191(R9)(DX*2)
+	PREFETCHT0 127(R9)(DX*2)
+	PREFETCHT0 63(R9)(DX*2)
+	IMUL3Q     $0x06, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 191(R14)
+	PREFETCHT1 127(R14)
+	PREFETCHT1 63(R14)
+	PREFETCHT1 191(R14)(AX*1)
+	PREFETCHT1 127(R14)(AX*1)
+	PREFETCHT1 63(R14)(AX*1)
+	PREFETCHT1 191(R14)(AX*2)
+	PREFETCHT1 127(R14)(AX*2)
+	PREFETCHT1 63(R14)(AX*2)
+	PREFETCHT1 191(R15)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	PREFETCHT1 191(R15)(AX*1)
+	PREFETCHT1 127(R15)(AX*1)
+	PREFETCHT1 63(R15)(AX*1)
+	PREFETCHT1 191(R15)(AX*2)
+	PREFETCHT1 127(R15)(AX*2)
+	PREFETCHT1 63(R15)(AX*2)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R13, R13
+	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z18
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z19
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z20
-	VBROADCASTSS (R9), Z21
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z18
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z19
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z20
+	VBROADCASTSS (R10), Z21
 	LONG         $0x4056b262
 	WORD         $0xc252
 	LONG         $0x4056b262
 	WORD         $0xcb52
 	LONG         $0x4056b262
 	WORD         $0xd452
-	VBROADCASTSS (R9)(CX*1), Z21
+	VBROADCASTSS (R10)(AX*1), Z21
 	LONG         $0x4056b262
 	WORD         $0xda52
 	LONG         $0x4056b262
 	WORD         $0xe352
 	LONG         $0x4056b262
 	WORD         $0xec52
-	VBROADCASTSS (R9)(CX*2), Z21
+	VBROADCASTSS (R10)(AX*2), Z21
 	LONG         $0x4056b262
 	WORD         $0xf252
 	LONG         $0x4056b262
 	WORD         $0xfb52
 	LONG         $0x40563262
 	WORD         $0xc452
-	VBROADCASTSS (R10), Z21
+	VBROADCASTSS (R11), Z21
 	LONG         $0x40563262
 	WORD         $0xca52
 	LONG         $0x40563262
 	WORD         $0xd352
 	LONG         $0x40563262
 	WORD         $0xdc52
-	VBROADCASTSS (R10)(CX*1), Z21
+	VBROADCASTSS (R11)(AX*1), Z21
 	LONG         $0x40563262
 	WORD         $0xe252
 	LONG         $0x40563262
 	WORD         $0xeb52
 	LONG         $0x40563262
 	WORD         $0xf452
-	VBROADCASTSS (R10)(CX*2), Z21
+	VBROADCASTSS (R11)(AX*2), Z21
 	LONG         $0x40563262
 	WORD         $0xfa52
 	LONG         $0x4056a262
 	WORD         $0xc352
 	LONG         $0x4056a262
 	WORD         $0xcc52
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z18, Z18, Z18
 	VADDPS Z18, Z0, Z0
 	VADDPS Z18, Z1, Z1
@@ -17860,26 +18955,26 @@ summed:
 	VADDPS Z18, Z15, Z15
 	VADDPS Z18, Z16, Z16
 	VADDPS Z18, Z17, Z17
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
 	VADDPS 128(R8), Z2, Z2
-	VADDPS (R8)(BX*1), Z3, Z3
-	VADDPS 64(R8)(BX*1), Z4, Z4
-	VADDPS 128(R8)(BX*1), Z5, Z5
-	VADDPS (R8)(BX*2), Z6, Z6
-	VADDPS 64(R8)(BX*2), Z7, Z7
-	VADDPS 128(R8)(BX*2), Z8, Z8
+	VADDPS (R8)(DX*1), Z3, Z3
+	VADDPS 64(R8)(DX*1), Z4, Z4
+	VADDPS 128(R8)(DX*1), Z5, Z5
+	VADDPS (R8)(DX*2), Z6, Z6
+	VADDPS 64(R8)(DX*2), Z7, Z7
+	VADDPS 128(R8)(DX*2), Z8, Z8
 	VADDPS (R9), Z9, Z9
 	VADDPS 64(R9), Z10, Z10
 	VADDPS 128(R9), Z11, Z11
-	VADDPS (R9)(BX*1), Z12, Z12
-	VADDPS 64(R9)(BX*1), Z13, Z13
-	VADDPS 128(R9)(BX*1), Z14, Z14
-	VADDPS (R9)(BX*2), Z15, Z15
-	VADDPS 64(R9)(BX*2), Z16, Z16
-	VADDPS 128(R9)(BX*2), Z17, Z17
+	VADDPS (R9)(DX*1), Z12, Z12
+	VADDPS 64(R9)(DX*1), Z13, Z13
+	VADDPS 128(R9)(DX*1), Z14, Z14
+	VADDPS (R9)(DX*2), Z15, Z15
+	VADDPS 64(R9)(DX*2), Z16, Z16
+	VADDPS 128(R9)(DX*2), Z17, Z17
 
 bias:
 	MOVQ   bias+24(FP), R10
@@ -17905,7 +19000,7 @@ bias:
 	VADDPS 128(R10)(SI*1), Z17, Z17
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z18, Z0
 	VMAXPS Z1, Z18, Z1
@@ -17930,105 +19025,84 @@ finished:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
-	VMOVUPS Z3, (R8)(BX*1)
-	VMOVUPS Z4, 64(R8)(BX*1)
-	VMOVUPS Z5, 128(R8)(BX*1)
-	VMOVUPS Z6, (R8)(BX*2)
-	VMOVUPS Z7, 64(R8)(BX*2)
-	VMOVUPS Z8, 128(R8)(BX*2)
+	VMOVUPS Z3, (R8)(DX*1)
+	VMOVUPS Z4, 64(R8)(DX*1)
+	VMOVUPS Z5, 128(R8)(DX*1)
+	VMOVUPS Z6, (R8)(DX*2)
+	VMOVUPS Z7, 64(R8)(DX*2)
+	VMOVUPS Z8, 128(R8)(DX*2)
 	VMOVUPS Z9, (R9)
 	VMOVUPS Z10, 64(R9)
 	VMOVUPS Z11, 128(R9)
-	VMOVUPS Z12, (R9)(BX*1)
-	VMOVUPS Z13, 64(R9)(BX*1)
-	VMOVUPS Z14, 128(R9)(BX*1)
-	VMOVUPS Z15, (R9)(BX*2)
-	VMOVUPS Z16, 64(R9)(BX*2)
-	VMOVUPS Z17, 128(R9)(BX*2)
+	VMOVUPS Z12, (R9)(DX*1)
+	VMOVUPS Z13, 64(R9)(DX*1)
+	VMOVUPS Z14, 128(R9)(DX*1)
+	VMOVUPS Z15, (R9)(DX*2)
+	VMOVUPS Z16, 64(R9)(DX*2)
+	VMOVUPS Z17, 128(R9)(DX*2)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x000000c0, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x06, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x06, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile6x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, panels int, accumulate bool, relu bool)
+// func pairTile6x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile6x4AVX512(SB), NOSPLIT, $0-82
-	MOVQ b+8(FP), AX
-	MOVQ aRow+32(FP), CX
+TEXT ·pairTile6x4AVX512(SB), NOSPLIT, $0-90
+	MOVQ aRow+32(FP), AX
+	SHLQ $0x02, AX
+	MOVQ bRow+40(FP), CX
 	SHLQ $0x02, CX
-	MOVQ bRow+40(FP), DX
+	MOVQ cRow+56(FP), DX
 	SHLQ $0x02, DX
-	MOVQ cRow+56(FP), BX
-	SHLQ $0x02, BX
+
+strip:
+	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+72(FP), DI
+	MOVQ panels+80(FP), DI
 
 panel:
 	MOVQ       c+16(FP), R8
 	ADDQ       SI, R8
-	LEAQ       (R8)(BX*2), R9
-	ADDQ       BX, R9
+	LEAQ       (R8)(DX*2), R9
+	ADDQ       DX, R9
 	PREFETCHT0 255(R8)
 	PREFETCHT0 191(R8)
 	PREFETCHT0 127(R8)
 	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(BX*1)
-	PREFETCHT0 191(R8)(BX*1)
-	PREFETCHT0 127(R8)(BX*1)
-	PREFETCHT0 63(R8)(BX*1)
-	PREFETCHT0 255(R8)(BX*2)
-	PREFETCHT0 191(R8)(BX*2)
-	PREFETCHT0 127(R8)(BX*2)
-	PREFETCHT0 63(R8)(BX*2)
+	PREFETCHT0 255(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 255(R8)(DX*2)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
 	PREFETCHT0 255(R9)
 	PREFETCHT0 191(R9)
 	PREFETCHT0 127(R9)
 	PREFETCHT0 63(R9)
-	PREFETCHT0 255(R9)(BX*1)
-	PREFETCHT0 191(R9)(BX*1)
-	PREFETCHT0 127(R9)(BX*1)
-	PREFETCHT0 63(R9)(BX*1)
-	PREFETCHT0 255(R9)(BX*2)
-	PREFETCHT0 191(R9)(BX*2)
-	PREFETCHT0 127(R9)(BX*2)
-	PREFETCHT0 63(R9)(BX*2)
-	IMUL3Q     $0x06, CX, R9
-	ADDQ       a+0(FP), R9
-	ADDQ       SI, R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	PREFETCHT1 255(R9)
-	PREFETCHT1 191(R9)
-	PREFETCHT1 127(R9)
-	PREFETCHT1 63(R9)
-	PREFETCHT1 255(R9)(CX*1)
-	PREFETCHT1 191(R9)(CX*1)
-	PREFETCHT1 127(R9)(CX*1)
-	PREFETCHT1 63(R9)(CX*1)
-	PREFETCHT1 255(R9)(CX*2)
-	PREFETCHT1 191(R9)(CX*2)
-	PREFETCHT1 127(R9)(CX*2)
-	PREFETCHT1 63(R9)(CX*2)
-	PREFETCHT1 255(R10)
-	PREFETCHT1 191(R10)
-	PREFETCHT1 127(R10)
-	PREFETCHT1 63(R10)
-	PREFETCHT1 255(R10)(CX*1)
-	PREFETCHT1 191(R10)(CX*1)
-	PREFETCHT1 127(R10)(CX*1)
-	PREFETCHT1 63(R10)(CX*1)
-	PREFETCHT1 255(R10)(CX*2)
-	PREFETCHT1 191(R10)(CX*2)
-	PREFETCHT1 127(R10)(CX*2)
-	PREFETCHT1 63(R10)(CX*2)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(CX*2), R10
-	ADDQ       CX, R10
-	MOVQ       AX, R11
+	PREFETCHT0 255(R9)(DX*1)
+	PREFETCHT0 191(R9)(DX*1)
+	PREFETCHT0 127(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*1)
+	PREFETCHT0 255(R9)(DX*2)
+	PREFETCHT0 191(R9)(DX*2)
+	PREFETCHT0 127(R9)(DX*2)
+	PREFETCHT0 63(R9)(DX*2)
+	MOVQ       a+0(FP), R10
+	LEAQ       (R10)(AX*2), R11
+	ADDQ       AX, R11
+	MOVQ       BX, R12
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -18053,83 +19127,22 @@ panel:
 	VXORPS     Z21, Z21, Z21
 	VXORPS     Z22, Z22, Z22
 	VXORPS     Z23, Z23, Z23
-	MOVQ       depth+64(FP), R12
-	SUBQ       $0x03, R12
-	JLE        rest
+	MOVQ       depth+64(FP), R13
+	MOVQ       $0x00000004, R14
+	CMPQ       R13, $0x40
+	JLE        test
+	MOVQ       $0x00000014, R14
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z24
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z25
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z26
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z27
-	VBROADCASTSS (R9), Z28
-	LONG         $0x401e9262
-	WORD         $0xc052
-	LONG         $0x401e9262
-	WORD         $0xc952
-	LONG         $0x401e9262
-	WORD         $0xd252
-	LONG         $0x401e9262
-	WORD         $0xdb52
-	VBROADCASTSS (R9)(CX*1), Z28
-	LONG         $0x401e9262
-	WORD         $0xe052
-	LONG         $0x401e9262
-	WORD         $0xe952
-	LONG         $0x401e9262
-	WORD         $0xf252
-	LONG         $0x401e9262
-	WORD         $0xfb52
-	VBROADCASTSS (R9)(CX*2), Z28
-	LONG         $0x401e1262
-	WORD         $0xc052
-	LONG         $0x401e1262
-	WORD         $0xc952
-	LONG         $0x401e1262
-	WORD         $0xd252
-	LONG         $0x401e1262
-	WORD         $0xdb52
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z24
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z25
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z26
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z27
 	VBROADCASTSS (R10), Z28
-	LONG         $0x401e1262
-	WORD         $0xe052
-	LONG         $0x401e1262
-	WORD         $0xe952
-	LONG         $0x401e1262
-	WORD         $0xf252
-	LONG         $0x401e1262
-	WORD         $0xfb52
-	VBROADCASTSS (R10)(CX*1), Z28
-	LONG         $0x401e8262
-	WORD         $0xc052
-	LONG         $0x401e8262
-	WORD         $0xc952
-	LONG         $0x401e8262
-	WORD         $0xd252
-	LONG         $0x401e8262
-	WORD         $0xdb52
-	VBROADCASTSS (R10)(CX*2), Z28
-	LONG         $0x401e8262
-	WORD         $0xe052
-	LONG         $0x401e8262
-	WORD         $0xe952
-	LONG         $0x401e8262
-	WORD         $0xf252
-	LONG         $0x401e8262
-	WORD         $0xfb52
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z24
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z25
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z26
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z27
-	VBROADCASTSS 4(R9), Z28
 	LONG         $0x401e9262
 	WORD         $0xc052
 	LONG         $0x401e9262
@@ -18138,7 +19151,7 @@ unrolled:
 	WORD         $0xd252
 	LONG         $0x401e9262
 	WORD         $0xdb52
-	VBROADCASTSS 4(R9)(CX*1), Z28
+	VBROADCASTSS (R10)(AX*1), Z28
 	LONG         $0x401e9262
 	WORD         $0xe052
 	LONG         $0x401e9262
@@ -18147,7 +19160,7 @@ unrolled:
 	WORD         $0xf252
 	LONG         $0x401e9262
 	WORD         $0xfb52
-	VBROADCASTSS 4(R9)(CX*2), Z28
+	VBROADCASTSS (R10)(AX*2), Z28
 	LONG         $0x401e1262
 	WORD         $0xc052
 	LONG         $0x401e1262
@@ -18156,43 +19169,43 @@ unrolled:
 	WORD         $0xd252
 	LONG         $0x401e1262
 	WORD         $0xdb52
+	VBROADCASTSS (R11), Z28
+	LONG         $0x401e1262
+	WORD         $0xe052
+	LONG         $0x401e1262
+	WORD         $0xe952
+	LONG         $0x401e1262
+	WORD         $0xf252
+	LONG         $0x401e1262
+	WORD         $0xfb52
+	VBROADCASTSS (R11)(AX*1), Z28
+	LONG         $0x401e8262
+	WORD         $0xc052
+	LONG         $0x401e8262
+	WORD         $0xc952
+	LONG         $0x401e8262
+	WORD         $0xd252
+	LONG         $0x401e8262
+	WORD         $0xdb52
+	VBROADCASTSS (R11)(AX*2), Z28
+	LONG         $0x401e8262
+	WORD         $0xe052
+	LONG         $0x401e8262
+	WORD         $0xe952
+	LONG         $0x401e8262
+	WORD         $0xf252
+	LONG         $0x401e8262
+	WORD         $0xfb52
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z24
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z25
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z26
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z27
 	VBROADCASTSS 4(R10), Z28
-	LONG         $0x401e1262
-	WORD         $0xe052
-	LONG         $0x401e1262
-	WORD         $0xe952
-	LONG         $0x401e1262
-	WORD         $0xf252
-	LONG         $0x401e1262
-	WORD         $0xfb52
-	VBROADCASTSS 4(R10)(CX*1), Z28
-	LONG         $0x401e8262
-	WORD         $0xc052
-	LONG         $0x401e8262
-	WORD         $0xc952
-	LONG         $0x401e8262
-	WORD         $0xd252
-	LONG         $0x401e8262
-	WORD         $0xdb52
-	VBROADCASTSS 4(R10)(CX*2), Z28
-	LONG         $0x401e8262
-	WORD         $0xe052
-	LONG         $0x401e8262
-	WORD         $0xe952
-	LONG         $0x401e8262
-	WORD         $0xf252
-	LONG         $0x401e8262
-	WORD         $0xfb52
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z24
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z25
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z26
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z27
-	VBROADCASTSS 8(R9), Z28
 	LONG         $0x401e9262
 	WORD         $0xc052
 	LONG         $0x401e9262
@@ -18201,7 +19214,7 @@ unrolled:
 	WORD         $0xd252
 	LONG         $0x401e9262
 	WORD         $0xdb52
-	VBROADCASTSS 8(R9)(CX*1), Z28
+	VBROADCASTSS 4(R10)(AX*1), Z28
 	LONG         $0x401e9262
 	WORD         $0xe052
 	LONG         $0x401e9262
@@ -18210,7 +19223,7 @@ unrolled:
 	WORD         $0xf252
 	LONG         $0x401e9262
 	WORD         $0xfb52
-	VBROADCASTSS 8(R9)(CX*2), Z28
+	VBROADCASTSS 4(R10)(AX*2), Z28
 	LONG         $0x401e1262
 	WORD         $0xc052
 	LONG         $0x401e1262
@@ -18219,43 +19232,43 @@ unrolled:
 	WORD         $0xd252
 	LONG         $0x401e1262
 	WORD         $0xdb52
+	VBROADCASTSS 4(R11), Z28
+	LONG         $0x401e1262
+	WORD         $0xe052
+	LONG         $0x401e1262
+	WORD         $0xe952
+	LONG         $0x401e1262
+	WORD         $0xf252
+	LONG         $0x401e1262
+	WORD         $0xfb52
+	VBROADCASTSS 4(R11)(AX*1), Z28
+	LONG         $0x401e8262
+	WORD         $0xc052
+	LONG         $0x401e8262
+	WORD         $0xc952
+	LONG         $0x401e8262
+	WORD         $0xd252
+	LONG         $0x401e8262
+	WORD         $0xdb52
+	VBROADCASTSS 4(R11)(AX*2), Z28
+	LONG         $0x401e8262
+	WORD         $0xe052
+	LONG         $0x401e8262
+	WORD         $0xe952
+	LONG         $0x401e8262
+	WORD         $0xf252
+	LONG         $0x401e8262
+	WORD         $0xfb52
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z24
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z25
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z26
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z27
 	VBROADCASTSS 8(R10), Z28
-	LONG         $0x401e1262
-	WORD         $0xe052
-	LONG         $0x401e1262
-	WORD         $0xe952
-	LONG         $0x401e1262
-	WORD         $0xf252
-	LONG         $0x401e1262
-	WORD         $0xfb52
-	VBROADCASTSS 8(R10)(CX*1), Z28
-	LONG         $0x401e8262
-	WORD         $0xc052
-	LONG         $0x401e8262
-	WORD         $0xc952
-	LONG         $0x401e8262
-	WORD         $0xd252
-	LONG         $0x401e8262
-	WORD         $0xdb52
-	VBROADCASTSS 8(R10)(CX*2), Z28
-	LONG         $0x401e8262
-	WORD         $0xe052
-	LONG         $0x401e8262
-	WORD         $0xe952
-	LONG         $0x401e8262
-	WORD         $0xf252
-	LONG         $0x401e8262
-	WORD         $0xfb52
-	ADDQ         DX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z24
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z25
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z26
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z27
-	VBROADCASTSS 12(R9), Z28
 	LONG         $0x401e9262
 	WORD         $0xc052
 	LONG         $0x401e9262
@@ -18264,7 +19277,7 @@ unrolled:
 	WORD         $0xd252
 	LONG         $0x401e9262
 	WORD         $0xdb52
-	VBROADCASTSS 12(R9)(CX*1), Z28
+	VBROADCASTSS 8(R10)(AX*1), Z28
 	LONG         $0x401e9262
 	WORD         $0xe052
 	LONG         $0x401e9262
@@ -18273,7 +19286,7 @@ unrolled:
 	WORD         $0xf252
 	LONG         $0x401e9262
 	WORD         $0xfb52
-	VBROADCASTSS 12(R9)(CX*2), Z28
+	VBROADCASTSS 8(R10)(AX*2), Z28
 	LONG         $0x401e1262
 	WORD         $0xc052
 	LONG         $0x401e1262
@@ -18282,7 +19295,70 @@ unrolled:
 	WORD         $0xd252
 	LONG         $0x401e1262
 	WORD         $0xdb52
+	VBROADCASTSS 8(R11), Z28
+	LONG         $0x401e1262
+	WORD         $0xe052
+	LONG         $0x401e1262
+	WORD         $0xe952
+	LONG         $0x401e1262
+	WORD         $0xf252
+	LONG         $0x401e1262
+	WORD         $0xfb52
+	VBROADCASTSS 8(R11)(AX*1), Z28
+	LONG         $0x401e8262
+	WORD         $0xc052
+	LONG         $0x401e8262
+	WORD         $0xc952
+	LONG         $0x401e8262
+	WORD         $0xd252
+	LONG         $0x401e8262
+	WORD         $0xdb52
+	VBROADCASTSS 8(R11)(AX*2), Z28
+	LONG         $0x401e8262
+	WORD         $0xe052
+	LONG         $0x401e8262
+	WORD         $0xe952
+	LONG         $0x401e8262
+	WORD         $0xf252
+	LONG         $0x401e8262
+	WORD         $0xfb52
+	ADDQ         CX, R12
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z24
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z25
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z26
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z27
 	VBROADCASTSS 12(R10), Z28
+	LONG         $0x401e9262
+	WORD         $0xc052
+	LONG         $0x401e9262
+	WORD         $0xc952
+	LONG         $0x401e9262
+	WORD         $0xd252
+	LONG         $0x401e9262
+	WORD         $0xdb52
+	VBROADCASTSS 12(R10)(AX*1), Z28
+	LONG         $0x401e9262
+	WORD         $0xe052
+	LONG         $0x401e9262
+	WORD         $0xe952
+	LONG         $0x401e9262
+	WORD         $0xf252
+	LONG         $0x401e9262
+	WORD         $0xfb52
+	VBROADCASTSS 12(R10)(AX*2), Z28
+	LONG         $0x401e1262
+	WORD         $0xc052
+	LONG         $0x401e1262
+	WORD         $0xc952
+	LONG         $0x401e1262
+	WORD         $0xd252
+	LONG         $0x401e1262
+	WORD         $0xdb52
+	VBROADCASTSS 12(R11), Z28
 	LONG         $0x401e1262
 	WORD         $0xe052
 	LONG         $0x401e1262
@@ -18291,7 +19367,7 @@ unrolled:
 	WORD         $0xf252
 	LONG         $0x401e1262
 	WORD         $0xfb52
-	VBROADCASTSS 12(R10)(CX*1), Z28
+	VBROADCASTSS 12(R11)(AX*1), Z28
 	LONG         $0x401e8262
 	WORD         $0xc052
 	LONG         $0x401e8262
@@ -18300,7 +19376,7 @@ unrolled:
 	WORD         $0xd252
 	LONG         $0x401e8262
 	WORD         $0xdb52
-	VBROADCASTSS 12(R10)(CX*2), Z28
+	VBROADCASTSS 12(R11)(AX*2), Z28
 	LONG         $0x401e8262
 	WORD         $0xe052
 	LONG         $0x401e8262
@@ -18309,53 +19385,113 @@ unrolled:
 	WORD         $0xf252
 	LONG         $0x401e8262
 	WORD         $0xfb52
-	ADDQ         DX, R11
-	ADDQ         $0x10, R9
+	ADDQ         CX, R12
 	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
-	JG           unrolled
+	ADDQ         $0x10, R11
+	SUBQ         $0x04, R13
+
+test:
+	CMPQ       R13, R14
+	JGE        unrolled
+	CMPQ       R13, $0x04
+	JL         rest
+	PREFETCHT0 255(R8)
+	PREFETCHT0 191(R8)
+	PREFETCHT0 127(R8)
+	PREFETCHT0 63(R8)
+	PREFETCHT0 255(R8)(DX*1)
+	PREFETCHT0 191(R8)(DX*1)
+	PREFETCHT0 127(R8)(DX*1)
+	PREFETCHT0 63(R8)(DX*1)
+	PREFETCHT0 255(R8)(DX*2)
+	PREFETCHT0 191(R8)(DX*2)
+	PREFETCHT0 127(R8)(DX*2)
+	PREFETCHT0 63(R8)(DX*2)
+	PREFETCHT0 255(R9)
+	PREFETCHT0 191(R9)
+	PREFETCHT0 127(R9)
+	PREFETCHT0 63(R9)
+	PREFETCHT0 255(R9)(DX*1)
+	PREFETCHT0 191(R9)(DX*1)
+	PREFETCHT0 127(R9)(DX*1)
+	PREFETCHT0 63(R9)(DX*1)
+	PREFETCHT0 255(R9)(DX*2)
+	PREFETCHT0 191(R9)(DX*2)
+	PREFETCHT0 127(R9)(DX*2)
+	PREFETCHT0 63(R9)(DX*2)
+	IMUL3Q     $0x06, AX, R14
+	ADDQ       a+0(FP), R14
+	ADDQ       SI, R14
+	LEAQ       (R14)(AX*2), R15
+	ADDQ       AX, R15
+	PREFETCHT1 255(R14)
+	PREFETCHT1 191(R14)
+	PREFETCHT1 127(R14)
+	PREFETCHT1 63(R14)
+	PREFETCHT1 255(R14)(AX*1)
+	PREFETCHT1 191(R14)(AX*1)
+	PREFETCHT1 127(R14)(AX*1)
+	PREFETCHT1 63(R14)(AX*1)
+	PREFETCHT1 255(R14)(AX*2)
+	PREFETCHT1 191(R14)(AX*2)
+	PREFETCHT1 127(R14)(AX*2)
+	PREFETCHT1 63(R14)(AX*2)
+	PREFETCHT1 255(R15)
+	PREFETCHT1 191(R15)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	PREFETCHT1 255(R15)(AX*1)
+	PREFETCHT1 191(R15)(AX*1)
+	PREFETCHT1 127(R15)(AX*1)
+	PREFETCHT1 63(R15)(AX*1)
+	PREFETCHT1 255(R15)(AX*2)
+	PREFETCHT1 191(R15)(AX*2)
+	PREFETCHT1 127(R15)(AX*2)
+	PREFETCHT1 63(R15)(AX*2)
+	MOVQ       $0x00000004, R14
+	JMP        unrolled
 
 rest:
-	ADDQ $0x03, R12
-	JLE  summed
+	TESTQ R13, R13
+	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z24
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z25
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z26
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z27
-	VBROADCASTSS (R9), Z28
-	LONG         $0x401e9262
-	WORD         $0xc052
-	LONG         $0x401e9262
-	WORD         $0xc952
-	LONG         $0x401e9262
-	WORD         $0xd252
-	LONG         $0x401e9262
-	WORD         $0xdb52
-	VBROADCASTSS (R9)(CX*1), Z28
-	LONG         $0x401e9262
-	WORD         $0xe052
-	LONG         $0x401e9262
-	WORD         $0xe952
-	LONG         $0x401e9262
-	WORD         $0xf252
-	LONG         $0x401e9262
-	WORD         $0xfb52
-	VBROADCASTSS (R9)(CX*2), Z28
-	LONG         $0x401e1262
-	WORD         $0xc052
-	LONG         $0x401e1262
-	WORD         $0xc952
-	LONG         $0x401e1262
-	WORD         $0xd252
-	LONG         $0x401e1262
-	WORD         $0xdb52
+	PREFETCHT0   1536(R12)
+	VMOVUPS      (R12), Z24
+	PREFETCHT0   1600(R12)
+	VMOVUPS      64(R12), Z25
+	PREFETCHT0   1664(R12)
+	VMOVUPS      128(R12), Z26
+	PREFETCHT0   1728(R12)
+	VMOVUPS      192(R12), Z27
 	VBROADCASTSS (R10), Z28
+	LONG         $0x401e9262
+	WORD         $0xc052
+	LONG         $0x401e9262
+	WORD         $0xc952
+	LONG         $0x401e9262
+	WORD         $0xd252
+	LONG         $0x401e9262
+	WORD         $0xdb52
+	VBROADCASTSS (R10)(AX*1), Z28
+	LONG         $0x401e9262
+	WORD         $0xe052
+	LONG         $0x401e9262
+	WORD         $0xe952
+	LONG         $0x401e9262
+	WORD         $0xf252
+	LONG         $0x401e9262
+	WORD         $0xfb52
+	VBROADCASTSS (R10)(AX*2), Z28
+	LONG         $0x401e1262
+	WORD         $0xc052
+	LONG         $0x401e1262
+	WORD         $0xc952
+	LONG         $0x401e1262
+	WORD         $0xd252
+	LONG         $0x401e1262
+	WORD         $0xdb52
+	VBROADCASTSS (R11), Z28
 	LONG         $0x401e1262
 	WORD         $0xe052
 	LONG         $0x401e1262
@@ -18364,7 +19500,7 @@ single:
 	WORD         $0xf252
 	LONG         $0x401e1262
 	WORD         $0xfb52
-	VBROADCASTSS (R10)(CX*1), Z28
+	VBROADCASTSS (R11)(AX*1), Z28
 	LONG         $0x401e8262
 	WORD         $0xc052
 	LONG         $0x401e8262
@@ -18373,7 +19509,7 @@ single:
 	WORD         $0xd252
 	LONG         $0x401e8262
 	WORD         $0xdb52
-	VBROADCASTSS (R10)(CX*2), Z28
+	VBROADCASTSS (R11)(AX*2), Z28
 	LONG         $0x401e8262
 	WORD         $0xe052
 	LONG         $0x401e8262
@@ -18382,15 +19518,13 @@ single:
 	WORD         $0xf252
 	LONG         $0x401e8262
 	WORD         $0xfb52
-	ADDQ         DX, R11
-	ADDQ         $0x04, R9
+	ADDQ         CX, R12
 	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	ADDQ         $0x04, R11
+	SUBQ         $0x01, R13
 	JG           single
 
 summed:
-	LEAQ   (R8)(BX*2), R9
-	ADDQ   BX, R9
 	VXORPS Z24, Z24, Z24
 	VADDPS Z24, Z0, Z0
 	VADDPS Z24, Z1, Z1
@@ -18416,32 +19550,32 @@ summed:
 	VADDPS Z24, Z21, Z21
 	VADDPS Z24, Z22, Z22
 	VADDPS Z24, Z23, Z23
-	CMPB   accumulate+80(FP), $0x00
+	CMPB   accumulate+88(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
 	VADDPS 128(R8), Z2, Z2
 	VADDPS 192(R8), Z3, Z3
-	VADDPS (R8)(BX*1), Z4, Z4
-	VADDPS 64(R8)(BX*1), Z5, Z5
-	VADDPS 128(R8)(BX*1), Z6, Z6
-	VADDPS 192(R8)(BX*1), Z7, Z7
-	VADDPS (R8)(BX*2), Z8, Z8
-	VADDPS 64(R8)(BX*2), Z9, Z9
-	VADDPS 128(R8)(BX*2), Z10, Z10
-	VADDPS 192(R8)(BX*2), Z11, Z11
+	VADDPS (R8)(DX*1), Z4, Z4
+	VADDPS 64(R8)(DX*1), Z5, Z5
+	VADDPS 128(R8)(DX*1), Z6, Z6
+	VADDPS 192(R8)(DX*1), Z7, Z7
+	VADDPS (R8)(DX*2), Z8, Z8
+	VADDPS 64(R8)(DX*2), Z9, Z9
+	VADDPS 128(R8)(DX*2), Z10, Z10
+	VADDPS 192(R8)(DX*2), Z11, Z11
 	VADDPS (R9), Z12, Z12
 	VADDPS 64(R9), Z13, Z13
 	VADDPS 128(R9), Z14, Z14
 	VADDPS 192(R9), Z15, Z15
-	VADDPS (R9)(BX*1), Z16, Z16
-	VADDPS 64(R9)(BX*1), Z17, Z17
-	VADDPS 128(R9)(BX*1), Z18, Z18
-	VADDPS 192(R9)(BX*1), Z19, Z19
-	VADDPS (R9)(BX*2), Z20, Z20
-	VADDPS 64(R9)(BX*2), Z21, Z21
-	VADDPS 128(R9)(BX*2), Z22, Z22
-	VADDPS 192(R9)(BX*2), Z23, Z23
+	VADDPS (R9)(DX*1), Z16, Z16
+	VADDPS 64(R9)(DX*1), Z17, Z17
+	VADDPS 128(R9)(DX*1), Z18, Z18
+	VADDPS 192(R9)(DX*1), Z19, Z19
+	VADDPS (R9)(DX*2), Z20, Z20
+	VADDPS 64(R9)(DX*2), Z21, Z21
+	VADDPS 128(R9)(DX*2), Z22, Z22
+	VADDPS 192(R9)(DX*2), Z23, Z23
 
 bias:
 	MOVQ   bias+24(FP), R10
@@ -18473,7 +19607,7 @@ bias:
 	VADDPS 192(R10)(SI*1), Z23, Z23
 
 relu:
-	CMPB   relu+81(FP), $0x00
+	CMPB   relu+89(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -18505,32 +19639,38 @@ finished:
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
 	VMOVUPS Z3, 192(R8)
-	VMOVUPS Z4, (R8)(BX*1)
-	VMOVUPS Z5, 64(R8)(BX*1)
-	VMOVUPS Z6, 128(R8)(BX*1)
-	VMOVUPS Z7, 192(R8)(BX*1)
-	VMOVUPS Z8, (R8)(BX*2)
-	VMOVUPS Z9, 64(R8)(BX*2)
-	VMOVUPS Z10, 128(R8)(BX*2)
-	VMOVUPS Z11, 192(R8)(BX*2)
+	VMOVUPS Z4, (R8)(DX*1)
+	VMOVUPS Z5, 64(R8)(DX*1)
+	VMOVUPS Z6, 128(R8)(DX*1)
+	VMOVUPS Z7, 192(R8)(DX*1)
+	VMOVUPS Z8, (R8)(DX*2)
+	VMOVUPS Z9, 64(R8)(DX*2)
+	VMOVUPS Z10, 128(R8)(DX*2)
+	VMOVUPS Z11, 192(R8)(DX*2)
 	VMOVUPS Z12, (R9)
 	VMOVUPS Z13, 64(R9)
 	VMOVUPS Z14, 128(R9)
 	VMOVUPS Z15, 192(R9)
-	VMOVUPS Z16, (R9)(BX*1)
-	VMOVUPS Z17, 64(R9)(BX*1)
-	VMOVUPS Z18, 128(R9)(BX*1)
-	VMOVUPS Z19, 192(R9)(BX*1)
-	VMOVUPS Z20, (R9)(BX*2)
-	VMOVUPS Z21, 64(R9)(BX*2)
-	VMOVUPS Z22, 128(R9)(BX*2)
-	VMOVUPS Z23, 192(R9)(BX*2)
+	VMOVUPS Z16, (R9)(DX*1)
+	VMOVUPS Z17, 64(R9)(DX*1)
+	VMOVUPS Z18, 128(R9)(DX*1)
+	VMOVUPS Z19, 192(R9)(DX*1)
+	VMOVUPS Z20, (R9)(DX*2)
+	VMOVUPS Z21, 64(R9)(DX*2)
+	VMOVUPS Z22, 128(R9)(DX*2)
+	VMOVUPS Z23, 192(R9)(DX*2)
 	MOVQ    bPanel+48(FP), R8
 	SHLQ    $0x02, R8
-	ADDQ    R8, AX
+	ADDQ    R8, BX
 	ADDQ    $0x00000100, SI
 	SUBQ    $0x01, DI
 	JG      panel
+	IMUL3Q  $0x06, AX, BX
+	ADDQ    BX, a+0(FP)
+	IMUL3Q  $0x06, DX, BX
+	ADDQ    BX, c+16(FP)
+	DECQ    strips+72(FP)
+	JG      strip
 	VZEROUPPER
 	RET
 

@@ -10,7 +10,10 @@ import "unsafe"
 const (
 	tileRows  = 6
 	blockCols = 256
-	blockRows = 510
+	blockRows = 11 * lineRows
+	lineRows  = 48 // whole strips, and whole cache lines of a transposed A
+
+	mostStrips = 8 // in one call of assembly, which cannot be preempted
 
 	cacheLine = 16 // floats
 
@@ -41,8 +44,8 @@ type Scratch struct {
 	partials, terms []float32
 	masks           [SumBlock / maskTerms][sparseRows]uint64
 
-	// The last columns of a strip, when they do not fill a vector.
-	edge [tileRows * 64]float32
+	// The last columns of some strips, when they do not fill a vector.
+	edge [mostStrips * tileRows * 64]float32
 	bias [64]float32
 }
 
@@ -54,7 +57,7 @@ func (w *Scratch) multiply(s Set, p *Product) {
 	case sparse:
 		rowStep, colStep = evenStep(rows, sparseRows, 1), cols
 	case p.A.ColStride != 1:
-		rowStep = evenStep(rows, blockRows, tileRows)
+		rowStep = evenStep(rows, blockRows, lineRows)
 	}
 	for top := 0; top < rows; top += rowStep {
 		bottom := min(top+rowStep, rows)
@@ -102,11 +105,11 @@ func (w *Scratch) block(s Set, p *Product) {
 	b := w.panels(s, p, &t)
 	_, width := s.tileShape()
 	whole, rest := p.C.Cols/width, p.C.Cols%width
-	for top := 0; top < p.C.Rows; top += t.rows {
-		// Strips under five rows leave the multipliers idle, so the last few share evenly.
-		if t.rows = tileRows; p.C.Rows-top < 5*tileRows {
-			t.rows = evenStep(p.C.Rows-top, tileRows, 1)
-		}
+	for top := 0; top < p.C.Rows; top += t.count * t.rows {
+		// Strips under five rows leave the multipliers idle, so the strips share the rows evenly, the taller first.
+		left := p.C.Rows - top
+		t.rows = evenStep(left, tileRows, 1)
+		t.count = min(left-(t.rows-1)*ceilDiv(left, tileRows), mostStrips)
 		t.a, t.b, t.c, t.bias = p.A.Data[top*t.aRow:], b, p.C.Data[top*t.cRow:], p.Bias
 		if whole > 0 {
 			t.run(s, whole, width)
@@ -171,7 +174,7 @@ func (w *Scratch) narrowTile(s Set, t strip, cols int) {
 		return
 	}
 	padded := ceilDiv(cols, lanes) * lanes
-	c, edge := Matrix{t.c, t.rows, cols, t.cRow, 1}, Matrix{w.edge[:], t.rows, cols, padded, 1}
+	c, edge := Matrix{t.c, t.count * t.rows, cols, t.cRow, 1}, Matrix{w.edge[:], t.count * t.rows, cols, padded, 1}
 	if t.accumulate {
 		s.Copy(edge, c)
 	}

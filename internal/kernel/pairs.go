@@ -16,7 +16,7 @@ func (w *Scratch) multiplyPairs(s Set, p *Product) {
 	// A term is a multiple of its leading bit over 2^7. If a product's last bit is normal, so is every sum but 0.
 	const leastExponents = 2*127 + 2*7 - 126
 	rows, cols, depth := p.C.Rows, p.C.Cols, p.A.Cols
-	rowStep, colStep := evenStep(rows, 11*tileRows*group, tileRows*group), evenStep(cols, 2*blockCols, 64)
+	rowStep, colStep := evenStep(rows, 2*blockRows, 2*lineRows), evenStep(cols, 2*blockCols, 64)
 	for top := 0; top < rows; top += rowStep {
 		for lo := 0; lo < depth; lo += SumBlock {
 			hi := min(lo+SumBlock, depth)

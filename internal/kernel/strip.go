@@ -7,6 +7,7 @@ type strip struct {
 	aRow, bRow, cRow int // the distances between rows
 	bPanel           int // the distance between panels
 	rows, depth      int
+	count            int // of strips like this one, each below the last
 	accumulate, relu bool
 	pairs            bool // see pairs.go
 }
@@ -20,12 +21,12 @@ func (t *strip) run(s Set, panels, cols int) {
 		vecStrip(s, t, panels, cols)
 		return
 	}
-	for panel := range panels {
-		for i := 0; i < t.rows; i += 2 {
+	for i, rows := 0, t.count*t.rows; i < rows; i += 2 {
+		for panel := range panels {
 			// An odd last row is computed twice and stored once.
-			upper, lower := t.twoRows(i, min(i+1, t.rows-1), t.b[panel*t.bPanel:])
+			upper, lower := t.twoRows(i, min(i+1, rows-1), t.b[panel*t.bPanel:])
 			t.store(i, panel*plainCols, &upper)
-			if i+1 < t.rows {
+			if i+1 < rows {
 				t.store(i+1, panel*plainCols, &lower)
 			}
 		}

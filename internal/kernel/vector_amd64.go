@@ -1265,7 +1265,7 @@ func vecRMSProp(s Set, w []float32, grad []float32, square []float32, mean []flo
 	return n
 }
 
-var tiles = [...][6][]func(a, b, c, bias *float32, aRow, bRow, bPanel, cRow, depth, panels int, accumulate, relu bool){
+var tiles = [...][6][]func(a, b, c, bias *float32, aRow, bRow, bPanel, cRow, depth, strips, panels int, accumulate, relu bool){
 	AVX2: {
 		{tile1x1AVX2, tile1x2AVX2},
 		{tile2x1AVX2, tile2x2AVX2},
@@ -1284,7 +1284,7 @@ var tiles = [...][6][]func(a, b, c, bias *float32, aRow, bRow, bPanel, cRow, dep
 	},
 }
 
-var pairTiles = [6][]func(a, b, c, bias *float32, aRow, bRow, bPanel, cRow, depth, panels int, accumulate, relu bool){
+var pairTiles = [6][]func(a, b, c, bias *float32, aRow, bRow, bPanel, cRow, depth, strips, panels int, accumulate, relu bool){
 	{pairTile1x1AVX512, pairTile1x2AVX512, pairTile1x3AVX512, pairTile1x4AVX512},
 	{pairTile2x1AVX512, pairTile2x2AVX512, pairTile2x3AVX512, pairTile2x4AVX512},
 	{pairTile3x1AVX512, pairTile3x2AVX512, pairTile3x3AVX512, pairTile3x4AVX512},

@@ -11,11 +11,12 @@ import (
 const (
 	tileRows  = 6
 	unroll    = 4
-	lookAhead = 6 // rows of a packed panel
+	lookAhead = 6  // rows of a packed panel
+	lastSteps = 16 // before a tile's end, which hide a fetch from the second-level cache
 
-	// A tile routine computes a strip of C, one tile for each panel of B.
+	// A tile routine computes some strips of C, each as one tile for each panel of B.
 	// Package kernel's strip type explains the arguments.
-	tileSignature = "(a, b, c, bias *float32, aRow, bRow, bPanel, cRow, depth, panels int, accumulate, relu bool)"
+	tileSignature = "(a, b, c, bias *float32, aRow, bRow, bPanel, cRow, depth, strips, panels int, accumulate, relu bool)"
 )
 
 func (u *unit) products() {
@@ -89,22 +90,36 @@ func (t threes) row(i int) operand.Mem {
 
 func (t *tile) emit(name string) {
 	t.begin(name, tileSignature)
-	b, aRow, bRow, cRow := t.arg("b"), t.stride("aRow"), t.stride("bRow"), t.stride("cRow")
-	column := t.GP64() // the tile's offset in C's rows and in the bias, in bytes
+	aRow, bRow, cRow := t.stride("aRow"), t.stride("bRow"), t.stride("cRow")
+	t.Label("strip")
+	b, column := t.arg("b"), t.GP64() // the tile's offset in C's rows and in the bias, in bytes
 	t.XORQ(column, column)
 	t.repeat("panel", t.arg("panels"), 1, func() {
-		c := t.arg("c")
-		t.ADDQ(column, c)
-		t.prefetch(t.PREFETCHT0, t.threes(c, cRow))
-		t.prefetch(t.PREFETCHT1, t.nextStrip(aRow, column))
-		t.multiply(t.threes(t.arg("a"), aRow), t.clone(b), bRow)
-		rows := t.threes(c, cRow)
-		t.finish(rows, column)
-		t.store(rows, false)
+		first := t.arg("c")
+		t.ADDQ(column, first)
+		c := t.threes(first, cRow)
+		t.prefetch(t.PREFETCHT0, c)
+		t.multiply(t.threes(t.arg("a"), aRow), t.clone(b), bRow, func() {
+			t.prefetch(t.PREFETCHT0, c) // a long panel has pushed it out again
+			t.prefetch(t.PREFETCHT1, t.nextStrip(aRow, column))
+		})
+		t.finish(c, column)
+		t.store(c, false)
 		t.ADDQ(t.stride("bPanel"), b)
 		t.ADDQ(operand.U32(4*t.lanes*t.vectors), column)
 	})
+	t.ADDQ(t.height(aRow), t.address("a"))
+	t.ADDQ(t.height(cRow), t.address("c"))
+	t.DECQ(t.address("strips"))
+	t.JG(operand.LabelRef("strip"))
 	t.end()
+}
+
+// height returns the distance between strips, from that between rows.
+func (t *tile) height(row reg.Register) reg.Register {
+	r := t.GP64()
+	t.IMUL3Q(operand.U8(t.rows), row, r)
+	return r
 }
 
 // prefetch asks for one tile's width of each row.
@@ -119,8 +134,7 @@ func (t *tile) prefetch(hint func(operand.Op), rows threes) {
 // nextStrip returns this tile's share of the rows of A that follow. A block has
 // as many columns as terms, so the tiles of a strip cover the next one.
 func (t *tile) nextStrip(aRow, column reg.Register) threes {
-	next := t.GP64()
-	t.IMUL3Q(operand.U8(t.rows), aRow, next)
+	next := t.height(aRow)
 	t.ADDQ(t.address("a"), next)
 	t.ADDQ(column, next)
 	return t.threes(next, aRow)
@@ -135,7 +149,8 @@ func (t *tile) zeroSums() {
 	}
 }
 
-func (t *tile) multiply(a threes, b, bRow reg.Register) {
+// multiply sums the terms. If they are many, nearEnd runs before the last few.
+func (t *tile) multiply(a threes, b, bRow reg.Register, nearEnd func()) {
 	t.zeroSums()
 	steps := func(n int) {
 		for k := range n {
@@ -145,13 +160,25 @@ func (t *tile) multiply(a threes, b, bRow reg.Register) {
 		t.ADDQ(operand.U8(4*n), a.base[0])
 		t.ADDQ(operand.U8(4*n), a.base[1])
 	}
-	depth := t.arg("depth")
-	t.SUBQ(operand.U8(unroll-1), depth)
-	t.JLE(operand.LabelRef("rest"))
-	t.repeat("unrolled", depth, unroll, func() { steps(unroll) })
+	depth, end := t.arg("depth"), t.GP64() // the terms that are left, and at how many the unrolled loop stops
+	t.MOVQ(operand.U32(unroll), end)
+	t.CMPQ(depth, operand.U8(4*lastSteps))
+	t.JLE(operand.LabelRef("test"))
+	t.MOVQ(operand.U32(unroll+lastSteps), end)
+	t.Label("unrolled")
+	steps(unroll)
+	t.SUBQ(operand.U8(unroll), depth)
+	t.Label("test")
+	t.CMPQ(depth, end)
+	t.JGE(operand.LabelRef("unrolled"))
+	t.CMPQ(depth, operand.U8(unroll))
+	t.JL(operand.LabelRef("rest"))
+	nearEnd()
+	t.MOVQ(operand.U32(unroll), end)
+	t.JMP(operand.LabelRef("unrolled"))
 	t.Label("rest")
-	t.ADDQ(operand.U8(unroll-1), depth)
-	t.JLE(operand.LabelRef("summed"))
+	t.TESTQ(depth, depth)
+	t.JE(operand.LabelRef("summed"))
 	t.repeat("single", depth, 1, func() { steps(1) })
 	t.Label("summed")
 }
