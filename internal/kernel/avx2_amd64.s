@@ -1274,10 +1274,10 @@ GLOBL bits3fcc422a<>(SB), RODATA|NOPTR, $4
 TEXT ·loopExpSumAVX2(SB), NOSPLIT, $0-36
 	MOVQ         dst+8(FP), CX
 	MOVQ         src+16(FP), DX
+	XORQ         AX, AX
 	VBROADCASTSS bits00000000<>+0(SB), Y0
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y0
-	XORQ         AX, AX
 	MOVQ         n+0(FP), BX
 	CMPQ         BX, $0x10
 	JL           done1
@@ -1421,10 +1421,10 @@ done1:
 // Requires: AVX, SSE
 TEXT ·loopSumAVX2(SB), NOSPLIT, $0-20
 	MOVQ         a+8(FP), CX
+	XORQ         AX, AX
 	VBROADCASTSS bits00000000<>+0(SB), Y0
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y0
-	XORQ         AX, AX
 	MOVQ         n+0(FP), DX
 	CMPQ         DX, $0x10
 	JL           done1
@@ -1457,10 +1457,10 @@ done1:
 TEXT ·loopDotAVX2(SB), NOSPLIT, $0-28
 	MOVQ         a+8(FP), CX
 	MOVQ         b+16(FP), DX
+	XORQ         AX, AX
 	VBROADCASTSS bits00000000<>+0(SB), Y0
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y0
-	XORQ         AX, AX
 	MOVQ         n+0(FP), BX
 	CMPQ         BX, $0x10
 	JL           done1
@@ -1496,10 +1496,10 @@ done1:
 // Requires: AVX, SSE
 TEXT ·loopGreatestAVX2(SB), NOSPLIT, $0-20
 	MOVQ         a+8(FP), CX
+	XORQ         AX, AX
 	VBROADCASTSS bitsff800000<>+0(SB), Y0
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y0
-	XORQ         AX, AX
 	MOVQ         n+0(FP), DX
 	CMPQ         DX, $0x10
 	JL           done1
@@ -1534,10 +1534,10 @@ GLOBL bitsff800000<>(SB), RODATA|NOPTR, $4
 // Requires: AVX, AVX2, SSE
 TEXT ·loopMaxAbsAVX2(SB), NOSPLIT, $0-20
 	MOVQ         a+8(FP), CX
+	XORQ         AX, AX
 	VBROADCASTSS bits00000000<>+0(SB), Y0
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y0
-	XORQ         AX, AX
 	MOVQ         n+0(FP), DX
 	CMPQ         DX, $0x10
 	JL           done1
@@ -1572,10 +1572,10 @@ done1:
 // Requires: AVX, SSE
 TEXT ·loopDeviationsAVX2(SB), NOSPLIT, $0-28
 	MOVQ         src+8(FP), CX
+	XORQ         AX, AX
 	VBROADCASTSS bits00000000<>+0(SB), Y0
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y0
-	XORQ         AX, AX
 	MOVQ         n+0(FP), DX
 	CMPQ         DX, $0x10
 	JL           done1
@@ -1686,10 +1686,10 @@ TEXT ·loopLayerNormSlopeAVX2(SB), NOSPLIT, $0-44
 	MOVQ         dy+8(FP), CX
 	MOVQ         src+16(FP), DX
 	MOVQ         gain+24(FP), BX
+	XORQ         AX, AX
 	VBROADCASTSS bits00000000<>+0(SB), Y0
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y0
-	XORQ         AX, AX
 	MOVQ         n+0(FP), SI
 	CMPQ         SI, $0x10
 	JL           done1
@@ -2834,10 +2834,10 @@ done1:
 TEXT ·loopNearestFloat16AVX2(SB), NOSPLIT, $0-36
 	MOVQ         dst+8(FP), CX
 	MOVQ         src+16(FP), DX
+	XORQ         AX, AX
 	VBROADCASTSS bitsff800000<>+0(SB), Y0
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y0
-	XORQ         AX, AX
 	MOVQ         n+0(FP), BX
 	CMPQ         BX, $0x10
 	JL           done1
@@ -2930,10 +2930,10 @@ GLOBL bits7fc00000<>(SB), RODATA|NOPTR, $4
 TEXT ·loopNearestBFloat16AVX2(SB), NOSPLIT, $0-36
 	MOVQ         dst+8(FP), CX
 	MOVQ         src+16(FP), DX
+	XORQ         AX, AX
 	VBROADCASTSS bitsff800000<>+0(SB), Y0
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y0
-	XORQ         AX, AX
 	MOVQ         n+0(FP), BX
 	CMPQ         BX, $0x10
 	JL           done1
@@ -3010,10 +3010,10 @@ TEXT ·loopStochasticFloat16AVX2(SB), NOSPLIT, $0-44
 	MOVQ         dst+8(FP), CX
 	MOVQ         src+16(FP), DX
 	MOVQ         noise+24(FP), BX
+	XORQ         AX, AX
 	VBROADCASTSS bitsff800000<>+0(SB), Y0
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y0
-	XORQ         AX, AX
 	MOVQ         n+0(FP), SI
 	CMPQ         SI, $0x10
 	JL           done1
@@ -3100,10 +3100,10 @@ TEXT ·loopStochasticBFloat16AVX2(SB), NOSPLIT, $0-44
 	MOVQ         dst+8(FP), CX
 	MOVQ         src+16(FP), DX
 	MOVQ         noise+24(FP), BX
+	XORQ         AX, AX
 	VBROADCASTSS bitsff800000<>+0(SB), Y0
 	VMOVAPS      Y0, Y1
 	VMOVAPS      Y0, Y0
-	XORQ         AX, AX
 	MOVQ         n+0(FP), SI
 	CMPQ         SI, $0x10
 	JL           done1
@@ -3756,6 +3756,285 @@ groups1:
 	JGE          groups1
 
 done1:
+	VZEROUPPER
+	RET
+
+// func loopGreatestRowsAVX2(n int, rows int, stats *float32, a *float32)
+// Requires: AVX
+TEXT ·loopGreatestRowsAVX2(SB), NOSPLIT, $0-32
+	MOVQ a+24(FP), CX
+	XORQ AX, AX
+	MOVQ stats+16(FP), DX
+	MOVQ rows+8(FP), BX
+
+row:
+	VBROADCASTSS bitsff800000<>+0(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y0
+	MOVQ         n+0(FP), SI
+	CMPQ         SI, $0x10
+	JL           done1
+
+groups1:
+	VMOVUPS (CX)(AX*4), Y2
+	VMOVUPS 32(CX)(AX*4), Y3
+	VMAXPS  Y1, Y2, Y1
+	VMAXPS  Y0, Y3, Y0
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, SI
+	CMPQ    SI, $0x10
+	JGE     groups1
+
+done1:
+	VMAXPS       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X0
+	VMAXPS       X0, X1, X1
+	VMOVHLPS     X1, X1, X0
+	VMAXPS       X0, X1, X1
+	VMOVSHDUP    X1, X0
+	VMAXPS       X0, X1, X1
+	VMOVSS       X1, (DX)
+	ADDQ         $0x04, DX
+	SUBQ         $0x01, BX
+	JG           row
+	VZEROUPPER
+	RET
+
+// func loopExpSumRowsAVX2(n int, rows int, stats *float32, dst *float32, src *float32, scale float32)
+// Requires: AVX, AVX2
+TEXT ·loopExpSumRowsAVX2(SB), NOSPLIT, $0-44
+	MOVQ dst+24(FP), CX
+	MOVQ src+32(FP), DX
+	XORQ AX, AX
+	MOVQ stats+16(FP), BX
+	MOVQ rows+8(FP), SI
+
+row:
+	VBROADCASTSS bits00000000<>+0(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y0
+	MOVQ         n+0(FP), DI
+	CMPQ         DI, $0x10
+	JL           done1
+
+groups1:
+	VMOVUPS      (DX)(AX*4), Y2
+	VMOVUPS      32(DX)(AX*4), Y3
+	VBROADCASTSS scale+40(FP), Y4
+	VMULPS       Y4, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS (BX), Y4
+	VSUBPS       Y4, Y2, Y2
+	VSUBPS       Y4, Y3, Y3
+	VBROADCASTSS bitsc2800000<>+0(SB), Y4
+	VCMPPS       $0x15, Y4, Y2, Y5
+	VCMPPS       $0x15, Y4, Y3, Y4
+	VANDPS       Y5, Y2, Y2
+	VANDPS       Y4, Y3, Y3
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y6
+	VBROADCASTSS bits4b40007e<>+0(SB), Y7
+	VMULPS       Y6, Y2, Y8
+	VMULPS       Y6, Y3, Y6
+	VADDPS       Y7, Y8, Y8
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS bits4b40007e<>+0(SB), Y7
+	VSUBPS       Y7, Y8, Y9
+	VSUBPS       Y7, Y6, Y7
+	VBROADCASTSS bitsbf318000<>+0(SB), Y10
+	VMULPS       Y10, Y9, Y11
+	VMULPS       Y10, Y7, Y10
+	VADDPS       Y2, Y11, Y2
+	VADDPS       Y3, Y10, Y3
+	VBROADCASTSS bits395e8083<>+0(SB), Y10
+	VMULPS       Y10, Y9, Y9
+	VMULPS       Y10, Y7, Y7
+	VADDPS       Y2, Y9, Y2
+	VADDPS       Y3, Y7, Y3
+	VBROADCASTSS bits39d06967<>+0(SB), Y7
+	VBROADCASTSS bits3b3743ce<>+0(SB), Y9
+	VMULPS       Y2, Y7, Y10
+	VMULPS       Y3, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits3c888908<>+0(SB), Y9
+	VMULPS       Y2, Y10, Y10
+	VMULPS       Y3, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Y9
+	VMULPS       Y2, Y10, Y10
+	VMULPS       Y3, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Y9
+	VMULPS       Y2, Y10, Y10
+	VMULPS       Y3, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y9
+	VMULPS       Y2, Y10, Y10
+	VMULPS       Y3, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits40000000<>+0(SB), Y9
+	VMULPS       Y2, Y10, Y10
+	VMULPS       Y3, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits40000000<>+0(SB), Y9
+	VMULPS       Y2, Y10, Y2
+	VMULPS       Y3, Y7, Y3
+	VADDPS       Y9, Y2, Y2
+	VADDPS       Y9, Y3, Y3
+	VPSLLD       $0x17, Y8, Y7
+	VPSLLD       $0x17, Y6, Y6
+	VANDPS       Y5, Y7, Y5
+	VANDPS       Y4, Y6, Y4
+	VMULPS       Y5, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VMOVUPS      Y2, (CX)(AX*4)
+	VMOVUPS      Y3, 32(CX)(AX*4)
+	VADDPS       Y1, Y2, Y1
+	VADDPS       Y0, Y3, Y0
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, DI
+	CMPQ         DI, $0x10
+	JGE          groups1
+
+done1:
+	VADDPS       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X0
+	VADDPS       X0, X1, X1
+	VMOVHLPS     X1, X1, X0
+	VADDPS       X0, X1, X1
+	VMOVSHDUP    X1, X0
+	VADDPS       X0, X1, X1
+	VMOVSS       X1, (BX)
+	ADDQ         $0x04, BX
+	SUBQ         $0x01, SI
+	JG           row
+	VZEROUPPER
+	RET
+
+// func loopScaleRowsAVX2(n int, rows int, stats *float32, dst *float32, x *float32)
+// Requires: AVX
+TEXT ·loopScaleRowsAVX2(SB), NOSPLIT, $0-40
+	MOVQ dst+24(FP), CX
+	MOVQ x+32(FP), DX
+	XORQ AX, AX
+	MOVQ stats+16(FP), BX
+	MOVQ rows+8(FP), SI
+
+row:
+	MOVQ n+0(FP), DI
+	CMPQ DI, $0x10
+	JL   done1
+
+groups1:
+	VMOVUPS      (DX)(AX*4), Y0
+	VMOVUPS      32(DX)(AX*4), Y1
+	VBROADCASTSS (BX), Y2
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      Y0, (CX)(AX*4)
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, DI
+	CMPQ         DI, $0x10
+	JGE          groups1
+
+done1:
+	ADDQ $0x04, BX
+	SUBQ $0x01, SI
+	JG   row
+	VZEROUPPER
+	RET
+
+// func loopDotRowsAVX2(n int, rows int, stats *float32, a *float32, b *float32)
+// Requires: AVX
+TEXT ·loopDotRowsAVX2(SB), NOSPLIT, $0-40
+	MOVQ a+24(FP), CX
+	MOVQ b+32(FP), DX
+	XORQ AX, AX
+	MOVQ stats+16(FP), BX
+	MOVQ rows+8(FP), SI
+
+row:
+	VBROADCASTSS bits00000000<>+0(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y0
+	MOVQ         n+0(FP), DI
+	CMPQ         DI, $0x10
+	JL           done1
+
+groups1:
+	VMOVUPS (CX)(AX*4), Y2
+	VMOVUPS 32(CX)(AX*4), Y3
+	VMOVUPS (DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMULPS  Y4, Y2, Y2
+	VMULPS  Y5, Y3, Y3
+	VADDPS  Y1, Y2, Y1
+	VADDPS  Y0, Y3, Y0
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, DI
+	CMPQ    DI, $0x10
+	JGE     groups1
+
+done1:
+	VADDPS       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X0
+	VADDPS       X0, X1, X1
+	VMOVHLPS     X1, X1, X0
+	VADDPS       X0, X1, X1
+	VMOVSHDUP    X1, X0
+	VADDPS       X0, X1, X1
+	VMOVSS       X1, (BX)
+	ADDQ         $0x04, BX
+	SUBQ         $0x01, SI
+	JG           row
+	VZEROUPPER
+	RET
+
+// func loopSoftmaxGradRowsAVX2(n int, rows int, stats *float32, dx *float32, dy *float32, y *float32, scale float32)
+// Requires: AVX
+TEXT ·loopSoftmaxGradRowsAVX2(SB), NOSPLIT, $0-52
+	MOVQ dx+24(FP), CX
+	MOVQ dy+32(FP), DX
+	MOVQ y+40(FP), BX
+	XORQ AX, AX
+	MOVQ stats+16(FP), SI
+	MOVQ rows+8(FP), DI
+
+row:
+	MOVQ n+0(FP), R8
+	CMPQ R8, $0x10
+	JL   done1
+
+groups1:
+	VMOVUPS      (BX)(AX*4), Y0
+	VMOVUPS      32(BX)(AX*4), Y1
+	VMOVUPS      (DX)(AX*4), Y2
+	VMOVUPS      32(DX)(AX*4), Y3
+	VBROADCASTSS (SI), Y4
+	VSUBPS       Y4, Y2, Y2
+	VSUBPS       Y4, Y3, Y3
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y3, Y1, Y1
+	VBROADCASTSS scale+48(FP), Y2
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      Y0, (CX)(AX*4)
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, R8
+	CMPQ         R8, $0x10
+	JGE          groups1
+
+done1:
+	ADDQ $0x04, SI
+	SUBQ $0x01, DI
+	JG   row
 	VZEROUPPER
 	RET
 

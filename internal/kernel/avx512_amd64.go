@@ -192,6 +192,21 @@ func loopAdamDirectionAVX512(n int, y *float32, w *float32, grad *float32, m *fl
 func loopRMSPropAVX512(n int, w *float32, grad *float32, square *float32, mean *float32, buffer *float32, GradScale float32, L2 float32, Alpha float32, Gain float32, InnerRate float32, InnerEps float32, Eps float32, Momentum float32, Rate float32, meanGain float32)
 
 //go:noescape
+func loopGreatestRowsAVX512(n int, rows int, stats *float32, a *float32)
+
+//go:noescape
+func loopExpSumRowsAVX512(n int, rows int, stats *float32, dst *float32, src *float32, scale float32)
+
+//go:noescape
+func loopScaleRowsAVX512(n int, rows int, stats *float32, dst *float32, x *float32)
+
+//go:noescape
+func loopDotRowsAVX512(n int, rows int, stats *float32, a *float32, b *float32)
+
+//go:noescape
+func loopSoftmaxGradRowsAVX512(n int, rows int, stats *float32, dx *float32, dy *float32, y *float32, scale float32)
+
+//go:noescape
 func tile1x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 
 //go:noescape

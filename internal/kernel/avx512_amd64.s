@@ -2057,9 +2057,9 @@ GLOBL bits3fcc422a<>(SB), RODATA|NOPTR, $4
 TEXT ·loopExpSumAVX512(SB), NOSPLIT, $0-36
 	MOVQ         dst+8(FP), CX
 	MOVQ         src+16(FP), DX
+	XORQ         AX, AX
 	VBROADCASTSS bits00000000<>+0(SB), Z0
 	VMOVAPS      Z0, Z0
-	XORQ         AX, AX
 	MOVQ         n+0(FP), BX
 	CMPQ         BX, $0x40
 	JL           done4
@@ -2405,9 +2405,9 @@ done1:
 // Requires: AVX, AVX512DQ, AVX512F, SSE
 TEXT ·loopSumAVX512(SB), NOSPLIT, $0-20
 	MOVQ         a+8(FP), CX
+	XORQ         AX, AX
 	VBROADCASTSS bits00000000<>+0(SB), Z0
 	VMOVAPS      Z0, Z0
-	XORQ         AX, AX
 	MOVQ         n+0(FP), DX
 	CMPQ         DX, $0x10
 	JL           done1
@@ -2439,9 +2439,9 @@ done1:
 TEXT ·loopDotAVX512(SB), NOSPLIT, $0-28
 	MOVQ         a+8(FP), CX
 	MOVQ         b+16(FP), DX
+	XORQ         AX, AX
 	VBROADCASTSS bits00000000<>+0(SB), Z0
 	VMOVAPS      Z0, Z0
-	XORQ         AX, AX
 	MOVQ         n+0(FP), BX
 	CMPQ         BX, $0x10
 	JL           done1
@@ -2474,9 +2474,9 @@ done1:
 // Requires: AVX, AVX512DQ, AVX512F, SSE
 TEXT ·loopGreatestAVX512(SB), NOSPLIT, $0-20
 	MOVQ         a+8(FP), CX
+	XORQ         AX, AX
 	VBROADCASTSS bitsff800000<>+0(SB), Z0
 	VMOVAPS      Z0, Z0
-	XORQ         AX, AX
 	MOVQ         n+0(FP), DX
 	CMPQ         DX, $0x10
 	JL           done1
@@ -2510,9 +2510,9 @@ GLOBL bitsff800000<>(SB), RODATA|NOPTR, $4
 // Requires: AVX, AVX2, AVX512DQ, AVX512F, SSE
 TEXT ·loopMaxAbsAVX512(SB), NOSPLIT, $0-20
 	MOVQ         a+8(FP), CX
+	XORQ         AX, AX
 	VBROADCASTSS bits00000000<>+0(SB), Z0
 	VMOVAPS      Z0, Z0
-	XORQ         AX, AX
 	MOVQ         n+0(FP), DX
 	CMPQ         DX, $0x10
 	JL           done1
@@ -2545,9 +2545,9 @@ done1:
 // Requires: AVX, AVX512DQ, AVX512F, SSE
 TEXT ·loopDeviationsAVX512(SB), NOSPLIT, $0-28
 	MOVQ         src+8(FP), CX
+	XORQ         AX, AX
 	VBROADCASTSS bits00000000<>+0(SB), Z0
 	VMOVAPS      Z0, Z0
-	XORQ         AX, AX
 	MOVQ         n+0(FP), DX
 	CMPQ         DX, $0x10
 	JL           done1
@@ -2642,9 +2642,9 @@ TEXT ·loopLayerNormSlopeAVX512(SB), NOSPLIT, $0-44
 	MOVQ         dy+8(FP), CX
 	MOVQ         src+16(FP), DX
 	MOVQ         gain+24(FP), BX
+	XORQ         AX, AX
 	VBROADCASTSS bits00000000<>+0(SB), Z0
 	VMOVAPS      Z0, Z0
-	XORQ         AX, AX
 	MOVQ         n+0(FP), SI
 	CMPQ         SI, $0x10
 	JL           done1
@@ -4790,9 +4790,9 @@ done1:
 TEXT ·loopNearestFloat16AVX512(SB), NOSPLIT, $0-36
 	MOVQ         dst+8(FP), CX
 	MOVQ         src+16(FP), DX
+	XORQ         AX, AX
 	VBROADCASTSS bitsff800000<>+0(SB), Z0
 	VMOVAPS      Z0, Z0
-	XORQ         AX, AX
 	MOVQ         n+0(FP), BX
 	CMPQ         BX, $0x10
 	JL           done1
@@ -4868,9 +4868,9 @@ GLOBL bits7fc00000<>(SB), RODATA|NOPTR, $4
 TEXT ·loopNearestBFloat16AVX512(SB), NOSPLIT, $0-36
 	MOVQ         dst+8(FP), CX
 	MOVQ         src+16(FP), DX
+	XORQ         AX, AX
 	VBROADCASTSS bitsff800000<>+0(SB), Z0
 	VMOVAPS      Z0, Z0
-	XORQ         AX, AX
 	MOVQ         n+0(FP), BX
 	CMPQ         BX, $0x10
 	JL           done1
@@ -4933,9 +4933,9 @@ TEXT ·loopStochasticFloat16AVX512(SB), NOSPLIT, $0-44
 	MOVQ         dst+8(FP), CX
 	MOVQ         src+16(FP), DX
 	MOVQ         noise+24(FP), BX
+	XORQ         AX, AX
 	VBROADCASTSS bitsff800000<>+0(SB), Z0
 	VMOVAPS      Z0, Z0
-	XORQ         AX, AX
 	MOVQ         n+0(FP), SI
 	CMPQ         SI, $0x10
 	JL           done1
@@ -5000,9 +5000,9 @@ TEXT ·loopStochasticBFloat16AVX512(SB), NOSPLIT, $0-44
 	MOVQ         dst+8(FP), CX
 	MOVQ         src+16(FP), DX
 	MOVQ         noise+24(FP), BX
+	XORQ         AX, AX
 	VBROADCASTSS bitsff800000<>+0(SB), Z0
 	VMOVAPS      Z0, Z0
-	XORQ         AX, AX
 	MOVQ         n+0(FP), SI
 	CMPQ         SI, $0x10
 	JL           done1
@@ -6007,6 +6007,477 @@ groups1:
 	JGE          groups1
 
 done1:
+	VZEROUPPER
+	RET
+
+// func loopGreatestRowsAVX512(n int, rows int, stats *float32, a *float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·loopGreatestRowsAVX512(SB), NOSPLIT, $0-32
+	MOVQ a+24(FP), CX
+	XORQ AX, AX
+	MOVQ stats+16(FP), DX
+	MOVQ rows+8(FP), BX
+
+row:
+	VBROADCASTSS bitsff800000<>+0(SB), Z0
+	VMOVAPS      Z0, Z0
+	MOVQ         n+0(FP), SI
+	CMPQ         SI, $0x10
+	JL           done1
+
+groups1:
+	VMOVUPS (CX)(AX*4), Z1
+	VMAXPS  Z0, Z1, Z0
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, SI
+	CMPQ    SI, $0x10
+	JGE     groups1
+
+done1:
+	VEXTRACTF32X8 $0x01, Z0, Y1
+	VMAXPS        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VMAXPS        X1, X0, X0
+	VMOVHLPS      X0, X0, X1
+	VMAXPS        X1, X0, X0
+	VMOVSHDUP     X0, X1
+	VMAXPS        X1, X0, X0
+	VMOVSS        X0, (DX)
+	ADDQ          $0x04, DX
+	SUBQ          $0x01, BX
+	JG            row
+	VZEROUPPER
+	RET
+
+// func loopExpSumRowsAVX512(n int, rows int, stats *float32, dst *float32, src *float32, scale float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·loopExpSumRowsAVX512(SB), NOSPLIT, $0-44
+	MOVQ dst+24(FP), CX
+	MOVQ src+32(FP), DX
+	XORQ AX, AX
+	MOVQ stats+16(FP), BX
+	MOVQ rows+8(FP), SI
+
+row:
+	VBROADCASTSS bits00000000<>+0(SB), Z0
+	VMOVAPS      Z0, Z0
+	MOVQ         n+0(FP), DI
+	CMPQ         DI, $0x40
+	JL           done4
+
+groups4:
+	VMOVUPS      (DX)(AX*4), Z1
+	VMOVUPS      64(DX)(AX*4), Z2
+	VMOVUPS      128(DX)(AX*4), Z3
+	VMOVUPS      192(DX)(AX*4), Z4
+	VBROADCASTSS scale+40(FP), Z5
+	VMULPS       Z5, Z1, Z1
+	VMULPS       Z5, Z2, Z2
+	VMULPS       Z5, Z3, Z3
+	VMULPS       Z5, Z4, Z4
+	VBROADCASTSS (BX), Z5
+	VSUBPS       Z5, Z1, Z1
+	VSUBPS       Z5, Z2, Z2
+	VSUBPS       Z5, Z3, Z3
+	VSUBPS       Z5, Z4, Z4
+	VBROADCASTSS bitsc2800000<>+0(SB), Z5
+	VCMPPS       $0x15, Z5, Z1, K1
+	VCMPPS       $0x15, Z5, Z2, K2
+	VCMPPS       $0x15, Z5, Z3, K3
+	VCMPPS       $0x15, Z5, Z4, K4
+	VMOVAPS.Z    Z1, K1, Z1
+	VMOVAPS.Z    Z2, K2, Z2
+	VMOVAPS.Z    Z3, K3, Z3
+	VMOVAPS.Z    Z4, K4, Z4
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z5
+	VBROADCASTSS bits4b40007e<>+0(SB), Z6
+	VMULPS       Z5, Z1, Z7
+	VMULPS       Z5, Z2, Z8
+	VMULPS       Z5, Z3, Z9
+	VMULPS       Z5, Z4, Z5
+	VADDPS       Z6, Z7, Z7
+	VADDPS       Z6, Z8, Z8
+	VADDPS       Z6, Z9, Z9
+	VADDPS       Z6, Z5, Z5
+	VBROADCASTSS bits4b40007e<>+0(SB), Z6
+	VSUBPS       Z6, Z7, Z10
+	VSUBPS       Z6, Z8, Z11
+	VSUBPS       Z6, Z9, Z12
+	VSUBPS       Z6, Z5, Z6
+	VBROADCASTSS bitsbf318000<>+0(SB), Z13
+	VMULPS       Z13, Z10, Z14
+	VMULPS       Z13, Z11, Z15
+	VMULPS       Z13, Z12, Z16
+	VMULPS       Z13, Z6, Z13
+	VADDPS       Z1, Z14, Z1
+	VADDPS       Z2, Z15, Z2
+	VADDPS       Z3, Z16, Z3
+	VADDPS       Z4, Z13, Z4
+	VBROADCASTSS bits395e8083<>+0(SB), Z13
+	VMULPS       Z13, Z10, Z10
+	VMULPS       Z13, Z11, Z11
+	VMULPS       Z13, Z12, Z12
+	VMULPS       Z13, Z6, Z6
+	VADDPS       Z1, Z10, Z1
+	VADDPS       Z2, Z11, Z2
+	VADDPS       Z3, Z12, Z3
+	VADDPS       Z4, Z6, Z4
+	VBROADCASTSS bits39d06967<>+0(SB), Z6
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z10
+	VMULPS       Z1, Z6, Z11
+	VMULPS       Z2, Z6, Z12
+	VMULPS       Z3, Z6, Z13
+	VMULPS       Z4, Z6, Z6
+	VADDPS       Z10, Z11, Z11
+	VADDPS       Z10, Z12, Z12
+	VADDPS       Z10, Z13, Z13
+	VADDPS       Z10, Z6, Z6
+	VBROADCASTSS bits3c888908<>+0(SB), Z10
+	VMULPS       Z1, Z11, Z11
+	VMULPS       Z2, Z12, Z12
+	VMULPS       Z3, Z13, Z13
+	VMULPS       Z4, Z6, Z6
+	VADDPS       Z10, Z11, Z11
+	VADDPS       Z10, Z12, Z12
+	VADDPS       Z10, Z13, Z13
+	VADDPS       Z10, Z6, Z6
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z10
+	VMULPS       Z1, Z11, Z11
+	VMULPS       Z2, Z12, Z12
+	VMULPS       Z3, Z13, Z13
+	VMULPS       Z4, Z6, Z6
+	VADDPS       Z10, Z11, Z11
+	VADDPS       Z10, Z12, Z12
+	VADDPS       Z10, Z13, Z13
+	VADDPS       Z10, Z6, Z6
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z10
+	VMULPS       Z1, Z11, Z11
+	VMULPS       Z2, Z12, Z12
+	VMULPS       Z3, Z13, Z13
+	VMULPS       Z4, Z6, Z6
+	VADDPS       Z10, Z11, Z11
+	VADDPS       Z10, Z12, Z12
+	VADDPS       Z10, Z13, Z13
+	VADDPS       Z10, Z6, Z6
+	VBROADCASTSS bits3f800000<>+0(SB), Z10
+	VMULPS       Z1, Z11, Z11
+	VMULPS       Z2, Z12, Z12
+	VMULPS       Z3, Z13, Z13
+	VMULPS       Z4, Z6, Z6
+	VADDPS       Z10, Z11, Z11
+	VADDPS       Z10, Z12, Z12
+	VADDPS       Z10, Z13, Z13
+	VADDPS       Z10, Z6, Z6
+	VBROADCASTSS bits40000000<>+0(SB), Z10
+	VMULPS       Z1, Z11, Z11
+	VMULPS       Z2, Z12, Z12
+	VMULPS       Z3, Z13, Z13
+	VMULPS       Z4, Z6, Z6
+	VADDPS       Z10, Z11, Z11
+	VADDPS       Z10, Z12, Z12
+	VADDPS       Z10, Z13, Z13
+	VADDPS       Z10, Z6, Z6
+	VBROADCASTSS bits40000000<>+0(SB), Z10
+	VMULPS       Z1, Z11, Z1
+	VMULPS       Z2, Z12, Z2
+	VMULPS       Z3, Z13, Z3
+	VMULPS       Z4, Z6, Z4
+	VADDPS       Z10, Z1, Z1
+	VADDPS       Z10, Z2, Z2
+	VADDPS       Z10, Z3, Z3
+	VADDPS       Z10, Z4, Z4
+	VPSLLD       $0x17, Z7, Z6
+	VPSLLD       $0x17, Z8, Z7
+	VPSLLD       $0x17, Z9, Z8
+	VPSLLD       $0x17, Z5, Z5
+	VMOVAPS.Z    Z6, K1, Z6
+	VMOVAPS.Z    Z7, K2, Z7
+	VMOVAPS.Z    Z8, K3, Z8
+	VMOVAPS.Z    Z5, K4, Z5
+	VMULPS       Z6, Z1, Z1
+	VMULPS       Z7, Z2, Z2
+	VMULPS       Z8, Z3, Z3
+	VMULPS       Z5, Z4, Z4
+	VMOVUPS      Z1, (CX)(AX*4)
+	VMOVUPS      Z2, 64(CX)(AX*4)
+	VMOVUPS      Z3, 128(CX)(AX*4)
+	VMOVUPS      Z4, 192(CX)(AX*4)
+	VADDPS       Z0, Z1, Z0
+	VADDPS       Z0, Z2, Z0
+	VADDPS       Z0, Z3, Z0
+	VADDPS       Z0, Z4, Z0
+	ADDQ         $0x40, AX
+	SUBQ         $0x40, DI
+	CMPQ         DI, $0x40
+	JGE          groups4
+
+done4:
+	CMPQ DI, $0x20
+	JL   done2
+
+groups2:
+	VMOVUPS      (DX)(AX*4), Z1
+	VMOVUPS      64(DX)(AX*4), Z2
+	VBROADCASTSS scale+40(FP), Z3
+	VMULPS       Z3, Z1, Z1
+	VMULPS       Z3, Z2, Z2
+	VBROADCASTSS (BX), Z3
+	VSUBPS       Z3, Z1, Z1
+	VSUBPS       Z3, Z2, Z2
+	VBROADCASTSS bitsc2800000<>+0(SB), Z3
+	VCMPPS       $0x15, Z3, Z1, K1
+	VCMPPS       $0x15, Z3, Z2, K2
+	VMOVAPS.Z    Z1, K1, Z1
+	VMOVAPS.Z    Z2, K2, Z2
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z3
+	VBROADCASTSS bits4b40007e<>+0(SB), Z4
+	VMULPS       Z3, Z1, Z5
+	VMULPS       Z3, Z2, Z3
+	VADDPS       Z4, Z5, Z5
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits4b40007e<>+0(SB), Z4
+	VSUBPS       Z4, Z5, Z6
+	VSUBPS       Z4, Z3, Z4
+	VBROADCASTSS bitsbf318000<>+0(SB), Z7
+	VMULPS       Z7, Z6, Z8
+	VMULPS       Z7, Z4, Z7
+	VADDPS       Z1, Z8, Z1
+	VADDPS       Z2, Z7, Z2
+	VBROADCASTSS bits395e8083<>+0(SB), Z7
+	VMULPS       Z7, Z6, Z6
+	VMULPS       Z7, Z4, Z4
+	VADDPS       Z1, Z6, Z1
+	VADDPS       Z2, Z4, Z2
+	VBROADCASTSS bits39d06967<>+0(SB), Z4
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z6
+	VMULPS       Z1, Z4, Z7
+	VMULPS       Z2, Z4, Z4
+	VADDPS       Z6, Z7, Z7
+	VADDPS       Z6, Z4, Z4
+	VBROADCASTSS bits3c888908<>+0(SB), Z6
+	VMULPS       Z1, Z7, Z7
+	VMULPS       Z2, Z4, Z4
+	VADDPS       Z6, Z7, Z7
+	VADDPS       Z6, Z4, Z4
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z6
+	VMULPS       Z1, Z7, Z7
+	VMULPS       Z2, Z4, Z4
+	VADDPS       Z6, Z7, Z7
+	VADDPS       Z6, Z4, Z4
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z6
+	VMULPS       Z1, Z7, Z7
+	VMULPS       Z2, Z4, Z4
+	VADDPS       Z6, Z7, Z7
+	VADDPS       Z6, Z4, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VMULPS       Z1, Z7, Z7
+	VMULPS       Z2, Z4, Z4
+	VADDPS       Z6, Z7, Z7
+	VADDPS       Z6, Z4, Z4
+	VBROADCASTSS bits40000000<>+0(SB), Z6
+	VMULPS       Z1, Z7, Z7
+	VMULPS       Z2, Z4, Z4
+	VADDPS       Z6, Z7, Z7
+	VADDPS       Z6, Z4, Z4
+	VBROADCASTSS bits40000000<>+0(SB), Z6
+	VMULPS       Z1, Z7, Z1
+	VMULPS       Z2, Z4, Z2
+	VADDPS       Z6, Z1, Z1
+	VADDPS       Z6, Z2, Z2
+	VPSLLD       $0x17, Z5, Z4
+	VPSLLD       $0x17, Z3, Z3
+	VMOVAPS.Z    Z4, K1, Z4
+	VMOVAPS.Z    Z3, K2, Z3
+	VMULPS       Z4, Z1, Z1
+	VMULPS       Z3, Z2, Z2
+	VMOVUPS      Z1, (CX)(AX*4)
+	VMOVUPS      Z2, 64(CX)(AX*4)
+	VADDPS       Z0, Z1, Z0
+	VADDPS       Z0, Z2, Z0
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, DI
+	CMPQ         DI, $0x20
+	JGE          groups2
+
+done2:
+	CMPQ DI, $0x10
+	JL   done1
+
+groups1:
+	VMOVUPS      (DX)(AX*4), Z1
+	VBROADCASTSS scale+40(FP), Z2
+	VMULPS       Z2, Z1, Z1
+	VBROADCASTSS (BX), Z2
+	VSUBPS       Z2, Z1, Z1
+	VBROADCASTSS bitsc2800000<>+0(SB), Z2
+	VCMPPS       $0x15, Z2, Z1, K1
+	VMOVAPS.Z    Z1, K1, Z1
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z2
+	VBROADCASTSS bits4b40007e<>+0(SB), Z3
+	VMULPS       Z2, Z1, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits4b40007e<>+0(SB), Z3
+	VSUBPS       Z3, Z2, Z3
+	VBROADCASTSS bitsbf318000<>+0(SB), Z4
+	VMULPS       Z4, Z3, Z4
+	VADDPS       Z1, Z4, Z1
+	VBROADCASTSS bits395e8083<>+0(SB), Z4
+	VMULPS       Z4, Z3, Z3
+	VADDPS       Z1, Z3, Z1
+	VBROADCASTSS bits39d06967<>+0(SB), Z3
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits3c888908<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits40000000<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z4, Z3, Z3
+	VBROADCASTSS bits40000000<>+0(SB), Z4
+	VMULPS       Z1, Z3, Z1
+	VADDPS       Z4, Z1, Z1
+	VPSLLD       $0x17, Z2, Z2
+	VMOVAPS.Z    Z2, K1, Z2
+	VMULPS       Z2, Z1, Z1
+	VMOVUPS      Z1, (CX)(AX*4)
+	VADDPS       Z0, Z1, Z0
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, DI
+	CMPQ         DI, $0x10
+	JGE          groups1
+
+done1:
+	VEXTRACTF32X8 $0x01, Z0, Y1
+	VADDPS        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VADDPS        X1, X0, X0
+	VMOVHLPS      X0, X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSHDUP     X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSS        X0, (BX)
+	ADDQ          $0x04, BX
+	SUBQ          $0x01, SI
+	JG            row
+	VZEROUPPER
+	RET
+
+// func loopScaleRowsAVX512(n int, rows int, stats *float32, dst *float32, x *float32)
+// Requires: AVX, AVX512F
+TEXT ·loopScaleRowsAVX512(SB), NOSPLIT, $0-40
+	MOVQ dst+24(FP), CX
+	MOVQ x+32(FP), DX
+	XORQ AX, AX
+	MOVQ stats+16(FP), BX
+	MOVQ rows+8(FP), SI
+
+row:
+	MOVQ n+0(FP), DI
+	CMPQ DI, $0x10
+	JL   done1
+
+groups1:
+	VMOVUPS      (DX)(AX*4), Z0
+	VBROADCASTSS (BX), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, DI
+	CMPQ         DI, $0x10
+	JGE          groups1
+
+done1:
+	ADDQ $0x04, BX
+	SUBQ $0x01, SI
+	JG   row
+	VZEROUPPER
+	RET
+
+// func loopDotRowsAVX512(n int, rows int, stats *float32, a *float32, b *float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·loopDotRowsAVX512(SB), NOSPLIT, $0-40
+	MOVQ a+24(FP), CX
+	MOVQ b+32(FP), DX
+	XORQ AX, AX
+	MOVQ stats+16(FP), BX
+	MOVQ rows+8(FP), SI
+
+row:
+	VBROADCASTSS bits00000000<>+0(SB), Z0
+	VMOVAPS      Z0, Z0
+	MOVQ         n+0(FP), DI
+	CMPQ         DI, $0x10
+	JL           done1
+
+groups1:
+	VMOVUPS (CX)(AX*4), Z1
+	VMOVUPS (DX)(AX*4), Z2
+	VMULPS  Z2, Z1, Z1
+	VADDPS  Z0, Z1, Z0
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, DI
+	CMPQ    DI, $0x10
+	JGE     groups1
+
+done1:
+	VEXTRACTF32X8 $0x01, Z0, Y1
+	VADDPS        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VADDPS        X1, X0, X0
+	VMOVHLPS      X0, X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSHDUP     X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSS        X0, (BX)
+	ADDQ          $0x04, BX
+	SUBQ          $0x01, SI
+	JG            row
+	VZEROUPPER
+	RET
+
+// func loopSoftmaxGradRowsAVX512(n int, rows int, stats *float32, dx *float32, dy *float32, y *float32, scale float32)
+// Requires: AVX, AVX512F
+TEXT ·loopSoftmaxGradRowsAVX512(SB), NOSPLIT, $0-52
+	MOVQ dx+24(FP), CX
+	MOVQ dy+32(FP), DX
+	MOVQ y+40(FP), BX
+	XORQ AX, AX
+	MOVQ stats+16(FP), SI
+	MOVQ rows+8(FP), DI
+
+row:
+	MOVQ n+0(FP), R8
+	CMPQ R8, $0x10
+	JL   done1
+
+groups1:
+	VMOVUPS      (BX)(AX*4), Z0
+	VMOVUPS      (DX)(AX*4), Z1
+	VBROADCASTSS (SI), Z2
+	VSUBPS       Z2, Z1, Z1
+	VMULPS       Z1, Z0, Z0
+	VBROADCASTSS scale+48(FP), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, R8
+	CMPQ         R8, $0x10
+	JGE          groups1
+
+done1:
+	ADDQ $0x04, SI
+	SUBQ $0x01, DI
+	JG   row
 	VZEROUPPER
 	RET
 

@@ -96,14 +96,14 @@ var rowwise = []call{
 	reduction("Dot", func(s Set, x *operands) float32 { return s.Dot(x[0], x[1]) }),
 	reduction("Greatest", func(s Set, x *operands) float32 { return s.Greatest(x[0]) }),
 	reduction("MaxAbs", func(s Set, x *operands) float32 { return s.MaxAbs(x[0]) }),
-	reduction("ExpSum", func(s Set, x *operands) float32 { return s.ExpSum(x[0], x[1], 16, 16*s.Greatest(x[1])) }),
+	reduction("ExpSum", func(s Set, x *operands) float32 { return s.expSum(x[0], x[1], 16, 16*s.Greatest(x[1])) }),
 	reduction("LayerNorm", func(s Set, x *operands) float32 {
 		mean, scale := s.LayerNorm(x[0], x[1], x[2], x[3], 1e-5)
 		return mean + scale
 	}),
 	reduction("RMSNorm", func(s Set, x *operands) float32 { return s.RMSNorm(x[0], x[1], x[2], 1e-5) }),
 	update("BlockSquares", func(s Set, x *operands) { s.BlockSquares(x[2], x[1]) }),
-	update("SoftmaxGrad", func(s Set, x *operands) { s.SoftmaxGrad(x[0], x[1], x[2], 0.3) }),
+	update("SoftmaxGrad", func(s Set, x *operands) { s.SoftmaxGrad(x[0], x[1], x[2], len(x[0]), 0.3) }),
 	update("LayerNormGrad", func(s Set, x *operands) { s.LayerNormGrad(x[0], x[1], x[2], x[3], 0.1, 0.7) }),
 }
 
@@ -139,7 +139,7 @@ func (x *operands) mustEqual(t *testing.T, name string, want *operands) {
 }
 
 func TestAssemblyMatchesItsTwin(t *testing.T) {
-	lengths := []int{0, 1, 7, 15, 16, 17, 31, 32, 33, 100, 255, 256, 257, 513, 2*longestCall + 53}
+	lengths := []int{0, 1, 7, 15, 16, 17, 31, 32, 33, 100, 112, 255, 256, 257, 513, 2*longestCall + 53}
 	var fences [len(operands{})]fence
 	for i := range fences {
 		fences[i] = newFence(t, slices.Max(lengths))

@@ -1265,6 +1265,61 @@ func vecRMSProp(s Set, w []float32, grad []float32, square []float32, mean []flo
 	return n
 }
 
+func vecGreatestRows(s Set, a []float32, stats []float32) {
+	n := len(a) / len(stats)
+	switch s {
+	case AVX2:
+		loopGreatestRowsAVX2(n, len(stats), &stats[0], &a[0])
+	case AVX512:
+		loopGreatestRowsAVX512(n, len(stats), &stats[0], &a[0])
+	}
+}
+
+func vecExpSumRows(s Set, dst []float32, src []float32, scale float32, stats []float32) {
+	n := len(dst) / len(stats)
+	_ = src[n*len(stats)-1]
+	switch s {
+	case AVX2:
+		loopExpSumRowsAVX2(n, len(stats), &stats[0], &dst[0], &src[0], scale)
+	case AVX512:
+		loopExpSumRowsAVX512(n, len(stats), &stats[0], &dst[0], &src[0], scale)
+	}
+}
+
+func vecScaleRows(s Set, dst []float32, x []float32, stats []float32) {
+	n := len(dst) / len(stats)
+	_ = x[n*len(stats)-1]
+	switch s {
+	case AVX2:
+		loopScaleRowsAVX2(n, len(stats), &stats[0], &dst[0], &x[0])
+	case AVX512:
+		loopScaleRowsAVX512(n, len(stats), &stats[0], &dst[0], &x[0])
+	}
+}
+
+func vecDotRows(s Set, a []float32, b []float32, stats []float32) {
+	n := len(a) / len(stats)
+	_ = b[n*len(stats)-1]
+	switch s {
+	case AVX2:
+		loopDotRowsAVX2(n, len(stats), &stats[0], &a[0], &b[0])
+	case AVX512:
+		loopDotRowsAVX512(n, len(stats), &stats[0], &a[0], &b[0])
+	}
+}
+
+func vecSoftmaxGradRows(s Set, dx []float32, dy []float32, y []float32, scale float32, stats []float32) {
+	n := len(dx) / len(stats)
+	_ = dy[n*len(stats)-1]
+	_ = y[n*len(stats)-1]
+	switch s {
+	case AVX2:
+		loopSoftmaxGradRowsAVX2(n, len(stats), &stats[0], &dx[0], &dy[0], &y[0], scale)
+	case AVX512:
+		loopSoftmaxGradRowsAVX512(n, len(stats), &stats[0], &dx[0], &dy[0], &y[0], scale)
+	}
+}
+
 var tiles = [...][6][]func(a, b, c, bias *float32, aRow, bRow, bPanel, cRow, depth, strips, panels int, accumulate, relu bool){
 	AVX2: {
 		{tile1x1AVX2, tile1x2AVX2},

@@ -255,3 +255,23 @@ func vecAdamDirection(s Set, y []float32, w []float32, grad []float32, m []float
 func vecRMSProp(s Set, w []float32, grad []float32, square []float32, mean []float32, buffer []float32, p *RMSProp, meanGain float32) (done int) {
 	return 0
 }
+
+func vecGreatestRows(s Set, a []float32, stats []float32) {
+	return
+}
+
+func vecExpSumRows(s Set, dst []float32, src []float32, scale float32, stats []float32) {
+	return
+}
+
+func vecScaleRows(s Set, dst []float32, x []float32, stats []float32) {
+	return
+}
+
+func vecDotRows(s Set, a []float32, b []float32, stats []float32) {
+	return
+}
+
+func vecSoftmaxGradRows(s Set, dx []float32, dy []float32, y []float32, scale float32, stats []float32) {
+	return
+}

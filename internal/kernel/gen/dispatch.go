@@ -16,6 +16,10 @@ func dispatchers(loops []loop) string {
 	for _, l := range loops {
 		_, args := l.assembly()
 		fmt.Fprintf(&w, "\nfunc vec%s%s {\n", l.name, l.signature())
+		if l.byRows {
+			w.WriteString(l.rowsDispatcher())
+			continue
+		}
 		fmt.Fprintf(&w, "n := len(%s) &^ (group - 1)\n", l.parse()[0].name)
 		fmt.Fprintf(&w, "if s == Go || n == 0 {\nreturn %s\n}\n", l.nothingDone())
 		for _, p := range l.parse()[1:] {
@@ -43,6 +47,22 @@ func dispatchers(loops []loop) string {
 	return w.String()
 }
 
+// rowsDispatcher returns the body of a function whose caller has checked that the rows are few, and of whole groups.
+func (l loop) rowsDispatcher() string {
+	_, args := l.assembly()
+	text := fmt.Sprintf("n := len(%s) / len(stats)\n", l.parse()[0].name)
+	for _, p := range l.parse()[1:] {
+		if _, ok := p.element(); ok {
+			text += fmt.Sprintf("_ = %s[n*len(stats)-1]\n", p.name)
+		}
+	}
+	text += "switch s {\n"
+	for _, isa := range isas {
+		text += fmt.Sprintf("case %s:\nloop%s%[1]s(%[3]s)\n", isa.name, l.name, strings.Join(args, ", "))
+	}
+	return text + "}\n}\n"
+}
+
 // fallbacks returns the same functions for architectures without assembly.
 func fallbacks(loops []loop) string {
 	var w strings.Builder
@@ -58,6 +78,9 @@ func (l loop) signature() string {
 	for _, p := range l.parse() {
 		list += ", " + p.name + " " + p.typ
 	}
+	if l.byRows {
+		return list + ", stats []float32)"
+	}
 	if l.fold == nil {
 		return list + ") (done int)"
 	}
@@ -65,6 +88,9 @@ func (l loop) signature() string {
 }
 
 func (l loop) nothingDone() string {
+	if l.byRows {
+		return ""
+	}
 	if l.fold == nil {
 		return "0"
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/mmcloughlin/avo/operand"
@@ -25,10 +26,23 @@ type loop struct {
 	// interleave marks a formula so long that a CPU sees too few groups at once to hide its latency.
 	// A set with registers to spare then takes each operation on several groups in turn.
 	interleave bool
+
+	// byRows makes the loop take a matrix of short rows, and a slice "stats" with a number for each. The
+	// scalar that perRow names, if any, is that number, and the fold, if any, replaces it.
+	byRows bool
+	perRow string
 }
 
 func interleaved(l loop) loop {
 	l.interleave = true
+	return l
+}
+
+// byRows returns the named loop in the form NAMERows.
+func byRows(loops []loop, name, perRow string) loop {
+	l := loops[slices.IndexFunc(loops, func(l loop) bool { return l.name == name })]
+	l.name, l.params = name+"Rows", strings.Replace(l.params, " "+perRow+":float32", "", 1)
+	l.byRows, l.perRow = true, perRow
 	return l
 }
 
@@ -71,6 +85,9 @@ func (l loop) parse() (params []param) {
 // assembly returns the assembly function's parameters, and the Go expressions to pass.
 func (l loop) assembly() (params, args []string) {
 	params, args = []string{"n int"}, []string{"n"}
+	if l.byRows {
+		params, args = append(params, "rows int", "stats *float32"), append(args, "len(stats)", "&stats[0]")
+	}
 	for _, p := range l.parse() {
 		if element, ok := p.element(); ok {
 			params, args = append(params, p.name+" *"+element), append(args, "&"+p.name+"[0]")
@@ -87,52 +104,73 @@ func (l loop) assembly() (params, args []string) {
 // A body emits the work for one group.
 type body struct {
 	*unit
+	loop
 	slices map[string]reg.Register
 	index  reg.Register // of the group's first element
-	fold   *fold
+	stats reg.Register // of the row
 	total  value
 }
 
 func (u *unit) loop(l loop) {
 	params, _ := l.assembly()
 	signature := "(" + strings.Join(params, ", ") + ")"
-	if l.fold != nil {
+	if l.fold != nil && !l.byRows {
 		signature += " float32"
 	}
 	u.begin("loop"+l.name, signature)
 
-	b := &body{unit: u, slices: map[string]reg.Register{}, index: u.GP64(), fold: l.fold}
+	b := &body{unit: u, loop: l, slices: map[string]reg.Register{}, index: u.GP64()}
 	for _, p := range l.parse() {
 		if _, ok := p.element(); ok {
 			b.slices[p.name] = u.arg(p.name)
 		}
 	}
-	if l.fold != nil {
-		b.total = u.unary(u.VMOVAPS, u.number(l.fold.start))
-	}
 	u.XORQ(b.index, b.index)
-	n := u.arg("n")
-	if l.interleave && u.wide() {
-		b.while(n, 4, l.body)
-		b.while(n, 2, l.body)
-	}
-	b.while(n, 1, l.body)
-	if l.fold != nil {
-		b.foldTotal()
+	if l.byRows {
+		b.stats = u.arg("stats")
+		u.repeat("row", u.arg("rows"), 1, func() {
+			if b.run(); l.fold != nil {
+				u.VMOVSS(b.total[0].AsX(), at(b.stats, 0))
+			}
+			u.ADDQ(operand.U8(4), b.stats)
+		})
+	} else if b.run(); l.fold != nil {
 		b.VZEROUPPER() // the store is an SSE instruction
 		b.Store(b.total[0].AsX(), b.ReturnIndex(0))
 	}
 	u.end()
 }
 
-// while runs formula on so many groups at a time, as long as n elements hold that many. It counts n down.
-func (b *body) while(n reg.Register, groups int, formula func(*body)) {
+// run takes the next n elements, and leaves their fold at the start of total.
+func (b *body) run() {
+	if b.fold != nil {
+		b.total = b.unary(b.VMOVAPS, b.number(b.fold.start))
+	}
+	n := b.arg("n")
+	if b.interleave && b.wide() {
+		b.while(n, 4)
+		b.while(n, 2)
+	}
+	if b.while(n, 1); b.fold != nil {
+		b.foldLanes(b.fold.op(b.unit), b.total)
+	}
+}
+
+func (b *body) scalar(name string) value {
+	if name == b.perRow {
+		return b.broadcast(at(b.stats, 0))
+	}
+	return b.unit.scalar(name)
+}
+
+// while runs the formula on so many groups at a time, as long as n elements hold that many. It counts n down.
+func (b *body) while(n reg.Register, groups int) {
 	again, done, size := fmt.Sprint("groups", groups), fmt.Sprint("done", groups), operand.U8(groups*group)
 	b.CMPQ(n, size)
 	b.JL(operand.LabelRef(done))
 	b.Label(again)
 	b.groups = groups
-	formula(b)
+	b.body(b)
 	b.ADDQ(size, b.index)
 	b.SUBQ(size, n)
 	b.CMPQ(n, size)
@@ -162,21 +200,20 @@ func (b *body) accumulate(v value) {
 	}
 }
 
-// foldTotal folds the upper half of the running values onto the lower until
+// foldLanes folds the upper half of the running values onto the lower until
 // one is left.
-func (b *body) foldTotal() {
-	op := b.fold.op(b.unit)
-	low, high := b.total[0], b.vector()
-	if b.wide() {
-		b.VEXTRACTF32X8(operand.U8(1), low, high.AsY())
+func (u *unit) foldLanes(op func(...operand.Op), total value) {
+	low, high := total[0], u.vector()
+	if u.wide() {
+		u.VEXTRACTF32X8(operand.U8(1), low, high.AsY())
 	} else {
-		high = b.total[1]
+		high = total[1]
 	}
 	op(high.AsY(), low.AsY(), low.AsY())
-	b.VEXTRACTF128(operand.U8(1), low.AsY(), high.AsX())
+	u.VEXTRACTF128(operand.U8(1), low.AsY(), high.AsX())
 	op(high.AsX(), low.AsX(), low.AsX())
-	b.VMOVHLPS(low.AsX(), low.AsX(), high.AsX())
+	u.VMOVHLPS(low.AsX(), low.AsX(), high.AsX())
 	op(high.AsX(), low.AsX(), low.AsX())
-	b.VMOVSHDUP(low.AsX(), high.AsX())
+	u.VMOVSHDUP(low.AsX(), high.AsX())
 	op(high.AsX(), low.AsX(), low.AsX())
 }

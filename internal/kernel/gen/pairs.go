@@ -75,7 +75,7 @@ func (u *unit) pairing(name string, columns bool) {
 			u.ADDQ(srcRow, src)
 		}
 	})
-	(&body{unit: u, total: least, fold: &fold{op: func(u *unit) func(...operand.Op) { return u.VPMINUD }}}).foldTotal()
+	u.foldLanes(u.VPMINUD, least)
 	result := u.GP32()
 	u.VMOVD(least[0].AsX(), result)
 	u.Store(result, u.ReturnIndex(0))

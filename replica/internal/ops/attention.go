@@ -169,9 +169,7 @@ func (a *attention) backward(t *thread, sample, keyHead int) {
 			ds := kernel.Dense(free[len(p.Data):], p.Rows, p.Cols)
 			product(t, ds, rows(dy, lo, hi), values.Slice(0, values.Rows, 0, p.Cols), false)
 			a.drop(t, ds, place)
-			for i := range ds.Rows {
-				t.SoftmaxGrad(ds.Row(i), ds.Row(i), p.Row(i), a.scale)
-			}
+			t.SoftmaxGrad(ds.Data, ds.Data, p.Data, p.Cols, a.scale)
 			a.drop(t, p, place)
 			product(t, rows(dq, lo, hi), ds, rows(k, 0, p.Cols), false)
 			product(t, rows(dk, 0, p.Cols), ds.T(), rows(q, lo, hi), adds)
@@ -190,20 +188,20 @@ func (a *attention) weights(t *thread, buffer []float32, q, keys kernel.Matrix, 
 	}
 	p := kernel.Dense(buffer, q.Rows, seen)
 	product(t, p, q, keys.Slice(0, keys.Rows, 0, seen), false)
+	for i := 0; a.causal && i < p.Rows; i++ { // Masking, rather than a shorter row, keeps the softmax in whole vectors.
+		copy(p.Row(i)[min(first+i+1, seen):], masked[:])
+	}
+	if a.mask == nil {
+		t.Softmax(p.Data, p.Data, seen, a.scale, 1)
+		return p
+	}
 	for i := range p.Rows {
 		scores := p.Row(i)
-		if a.causal { // Masking, rather than a shorter row, keeps the softmax in whole vectors.
-			copy(scores[min(first+i+1, seen):], masked[:])
-		}
-		if a.mask == nil {
-			softmax(t, scores, scores, a.scale, 1)
-			continue
-		}
 		t.AddScaled(scores, a.Src[a.first+3][a.mask.offset((place+i)*keys.Cols):], scores, a.scale)
 		if t.Greatest(scores) == masked[0] {
 			clear(scores)
 		} else {
-			softmax(t, scores, scores, 1, 1)
+			t.Softmax(scores, scores, seen, 1, 1)
 		}
 	}
 	return p

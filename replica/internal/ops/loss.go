@@ -28,15 +28,7 @@ func init() {
 			}
 			return cmp.Or(s.needFloats(1), s.returns(float32s(labels.Shape...)))
 		},
-		Kernel: func(x *Exec) Kernel {
-			rows, classes := x.in(0).Shape.Matrix()
-			return x.indexed("label", classes, x.each(rows, classes, func(t *thread, i int) {
-				logits := row(x.Src[0], i, classes)
-				top := t.Greatest(logits)
-				sum := t.ExpSum(t.Buffer(classes), logits, 1, top)
-				x.Dst[0][i] = float32(math.Log(float64(sum))) + (top - logits[Ints(x.Src[1])[i]])
-			}))
-		},
+		Kernel: crossEntropy,
 		Gradient: func(b *Backward, dy ir.ID) { b.giveOp(crossEntropyGrad, dy, b.In[0], b.In[1]) },
 		Traits:   AnyType | Loss,
 	})
@@ -59,19 +51,37 @@ func init() {
 	}))
 }
 
-// crossEntropyGradient takes one pass where all samples weigh the same, as they do under a mean.
+func crossEntropy(x *Exec) Kernel {
+	rows, classes := x.in(0).Shape.Matrix()
+	step := ceilDiv(1024, classes)
+	return x.indexed("label", classes, x.split(rows, classes, func(t *thread, lo, hi int) {
+		for ; lo < hi; lo += step {
+			losses, logits, labels := x.Dst[0][lo:min(lo+step, hi)], x.Src[0][lo*classes:], Ints(x.Src[1])[lo:]
+			n, scratch := len(losses), t.Buffer(step*(classes+2))
+			tops, sums := scratch[n*classes:][:n], scratch[n*classes+n:]
+			t.ExpSums(scratch[:n*classes], logits, tops, sums, 1)
+			for i, top := range tops {
+				losses[i] = float32(math.Log(float64(sums[i]))) + (top - row(logits, i, classes)[labels[i]])
+			}
+		}
+	}))
+}
+
+// crossEntropyGradient scales once where all samples weigh the same, as they do under a mean.
 func crossEntropyGradient(x *Exec) Kernel {
 	rows, classes := x.in(1).Shape.Matrix()
 	var uniform bool
-	run := x.each(rows, classes, func(t *thread, i int) {
-		dx, weight, total := row(x.Dst[0], i, classes), x.Src[0][i], float32(1)
+	run := x.split(rows, classes, func(t *thread, lo, hi int) {
+		total := float32(1)
 		if uniform {
-			total = weight
+			total = x.Src[0][0]
 		}
-		softmax(t, dx, row(x.Src[1], i, classes), 1, total)
-		dx[Ints(x.Src[2])[i]] -= total
-		if !uniform {
-			t.Scale(dx, dx, weight)
+		t.Softmax(x.Dst[0][lo*classes:hi*classes], x.Src[1][lo*classes:], classes, 1, total)
+		for i := lo; i < hi; i++ {
+			dx := row(x.Dst[0], i, classes)
+			if dx[Ints(x.Src[2])[i]] -= total; !uniform {
+				t.Scale(dx, dx, x.Src[0][i])
+			}
 		}
 	})
 	return func() error {

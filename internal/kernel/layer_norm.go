@@ -1,30 +1,6 @@
 package kernel
 
-// The pieces of softmax and layer normalisation, each for one row.
-
-// ExpSum sets y = e^(x*scale - shift) and returns Σy. It is meant for a
-// softmax, so no exponent may be above 88. Terms under e^-64 become 0, so that
-// the products they later enter do not become denormal.
-func (s Set) ExpSum(y, x []float32, scale, shift float32) float32 {
-	done, sum := vecExpSum(s, y, x, scale, shift)
-	return fold(done, sum, len(y), func(i int) float32 {
-		if power := float32(x[i]*scale) - shift; power < -64 {
-			y[i] = 0
-		} else {
-			y[i] = exp(power)
-		}
-		return y[i]
-	})
-}
-
-// SoftmaxGrad sets dx = y * (dy - Σ y*dy) * scale, the gradient of
-// y = softmax(x*scale).
-func (s Set) SoftmaxGrad(dx, dy, y []float32, scale float32) {
-	dot := s.Dot(y[:len(dx)], dy)
-	for i := vecSoftmaxGrad(s, dx, dy, y, dot, scale); i < len(dx); i++ {
-		dx[i] = y[i] * (dy[i] - dot) * scale
-	}
-}
+// Layer normalisation, for one row at a time.
 
 // LayerNorm sets y = (x - mean)*scale*gain + bias, where scale is
 // 1/√(variance + eps).

@@ -1,0 +1,98 @@
+package kernel
+
+// These kernels take a dense matrix, with cols elements in a row. A row's steps each wait for the one before,
+// so short rows take each step together. No row's bits depend on the others.
+
+// rowsAtOnce returns how many rows take a step together. They stay in the first-level cache.
+func rowsAtOnce(cols int) int { return min(max(4096/cols, 1), mostRowsAtOnce) }
+
+const mostRowsAtOnce = 32
+
+// byRows reports whether the assembly can take a step of several rows in one call.
+func (s Set) byRows(cols int) bool { return s != Go && cols%group == 0 && cols <= longestCall }
+
+// Softmax sets each row of y to total * softmax(x*scale), for a positive scale.
+func (s Set) Softmax(y, x []float32, cols int, scale, total float32) {
+	var tops, sums [mostRowsAtOnce]float32
+	for len(y) > 0 {
+		rows := min(rowsAtOnce(cols), len(y)/cols)
+		part, factors := y[:rows*cols], sums[:rows]
+		s.ExpSums(part, x, tops[:rows], factors, scale)
+		for i, sum := range factors {
+			factors[i] = total / sum
+		}
+		if s.byRows(cols) {
+			vecScaleRows(s, part, part, factors)
+		} else {
+			for i, factor := range factors {
+				s.Scale(part[i*cols:][:cols], part[i*cols:], factor)
+			}
+		}
+		y, x = y[len(part):], x[len(part):]
+	}
+}
+
+// ExpSums is the start of a softmax, for as many rows as there are tops. For each it sets top to
+// the [Set.Greatest] of x, y = e^(x*scale - top*scale), and sum to Σy.
+func (s Set) ExpSums(y, x, tops, sums []float32, scale float32) {
+	cols := len(y) / len(tops)
+	x, sums = x[:len(y)], sums[:len(tops)]
+	switch {
+	case s.byRows(cols):
+		vecGreatestRows(s, x, tops)
+		for i := range tops {
+			tops[i] += 0
+			sums[i] = tops[i] * scale
+		}
+		vecExpSumRows(s, y, x, scale, sums)
+	case cols < group: // Only together do these rows fill a vector.
+		for i := range tops {
+			tops[i] = s.Greatest(x[i*cols:][:cols])
+			for j := i * cols; j < (i+1)*cols; j++ {
+				y[j] = float32(x[j]*scale) - float32(tops[i]*scale)
+			}
+		}
+		s.expSum(y, y, 1, 0)
+		for i := range sums {
+			sums[i] = s.Sum(y[i*cols:][:cols])
+		}
+	default:
+		for i := range tops {
+			tops[i] = s.Greatest(x[i*cols:][:cols])
+			sums[i] = s.expSum(y[i*cols:][:cols], x[i*cols:], scale, tops[i]*scale)
+		}
+	}
+}
+
+// expSum sets y = e^(x*scale - shift) and returns Σy. No exponent may be above 88. Terms under
+// e^-64 become 0, so that the products they later enter do not become denormal.
+func (s Set) expSum(y, x []float32, scale, shift float32) float32 {
+	done, sum := vecExpSum(s, y, x, scale, shift)
+	return fold(done, sum, len(y), func(i int) float32 {
+		if power := float32(x[i]*scale) - shift; power < -64 {
+			y[i] = 0
+		} else {
+			y[i] = exp(power)
+		}
+		return y[i]
+	})
+}
+
+// SoftmaxGrad sets each row of dx to y * (dy - Σ y*dy) * scale, the gradient of y = softmax(x*scale).
+func (s Set) SoftmaxGrad(dx, dy, y []float32, cols int, scale float32) {
+	var dots [mostRowsAtOnce]float32
+	for len(dx) > 0 {
+		n := cols
+		if s.byRows(cols) {
+			n = min(rowsAtOnce(cols)*cols, len(dx))
+			vecDotRows(s, y[:n], dy, dots[:n/cols])
+			vecSoftmaxGradRows(s, dx[:n], dy, y, scale, dots[:n/cols])
+		} else {
+			dot := s.Dot(y[:n], dy)
+			for i := vecSoftmaxGrad(s, dx[:n], dy, y, dot, scale); i < n; i++ {
+				dx[i] = y[i] * (dy[i] - dot) * scale
+			}
+		}
+		dx, dy, y = dx[n:], dy[n:], y[n:]
+	}
+}
