@@ -270,7 +270,7 @@ func band5AVX2(terms *float32, b *float32, c *float32, partials *float32, bias *
 func band6AVX2(terms *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 
 //go:noescape
-func compactAVX2(terms *float32, masks *uint64, a *float32, orders *[256][8]uint8, aRow int, rows int, bytes int)
+func compactAVX2(terms *float32, masks *uint64, a *float32, orders *[256][8]uint8, aRow int, rows int, cols int)
 
 //go:noescape
 func batch1x1AVX2(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)

@@ -7763,7 +7763,7 @@ next:
 	VZEROUPPER
 	RET
 
-// func compactAVX2(terms *float32, masks *uint64, a *float32, orders *[256][8]uint8, aRow int, rows int, bytes int)
+// func compactAVX2(terms *float32, masks *uint64, a *float32, orders *[256][8]uint8, aRow int, rows int, cols int)
 // Requires: AVX, AVX2, MMX+, POPCNT
 TEXT ·compactAVX2(SB), NOSPLIT, $0-56
 	MOVQ   terms+0(FP), AX
@@ -7779,9 +7779,9 @@ row:
 	MOVQ CX, R8
 	MOVQ BX, R9
 	MOVQ $0x00000000, (CX)
-	MOVQ bytes+48(FP), R10
+	MOVQ cols+48(FP), R10
 
-byte:
+vector:
 	PREFETCHT0 (R9)(SI*4)
 	VMOVUPS    (R9), Y1
 	VCMPPS     $0x04, Y1, Y0, Y2
@@ -7793,9 +7793,9 @@ byte:
 	POPCNTL    R11, R11
 	LEAQ       (AX)(R11*4), AX
 	ADDQ       $0x20, R9
-	INCQ       R8
-	SUBQ       $0x01, R10
-	JG         byte
+	ADDQ       $0x01, R8
+	SUBQ       $0x08, R10
+	JG         vector
 	ADDQ       $0x0f, AX
 	ANDQ       $-16, AX
 	ADDQ       SI, BX

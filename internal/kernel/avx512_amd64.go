@@ -369,6 +369,9 @@ func band1AVX512(terms *float32, b *float32, c *float32, partials *float32, bias
 func band2AVX512(terms *float32, b *float32, c *float32, partials *float32, bias *float32, masks *uint64, cRow int, rows int, first bool, last bool, accumulate bool, relu bool, stream bool)
 
 //go:noescape
+func compactAVX512(terms *float32, masks *uint64, a *float32, orders *[256][8]uint8, aRow int, rows int, cols int)
+
+//go:noescape
 func batch1x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
 
 //go:noescape

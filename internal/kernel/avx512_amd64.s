@@ -20617,6 +20617,47 @@ next:
 	VZEROUPPER
 	RET
 
+// func compactAVX512(terms *float32, masks *uint64, a *float32, orders *[256][8]uint8, aRow int, rows int, cols int)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+, POPCNT
+TEXT ·compactAVX512(SB), NOSPLIT, $0-56
+	MOVQ   terms+0(FP), AX
+	MOVQ   masks+8(FP), CX
+	MOVQ   orders+24(FP), DX
+	MOVQ   a+16(FP), DX
+	MOVQ   aRow+32(FP), BX
+	SHLQ   $0x02, BX
+	VXORPS Z0, Z0, Z0
+	MOVQ   rows+40(FP), SI
+
+row:
+	MOVQ CX, DI
+	MOVQ DX, R8
+	MOVQ $0x00000000, (CX)
+	MOVQ cols+48(FP), R9
+
+vector:
+	PREFETCHT0  (R8)(BX*4)
+	VMOVUPS     (R8), Z1
+	VCMPPS      $0x04, Z1, Z0, K1
+	KMOVW       K1, R10
+	MOVW        R10, (DI)
+	VCOMPRESSPS Z1, K1, Z1
+	VMOVUPS     Z1, (AX)
+	POPCNTL     R10, R10
+	LEAQ        (AX)(R10*4), AX
+	ADDQ        $0x40, R8
+	ADDQ        $0x02, DI
+	SUBQ        $0x10, R9
+	JG          vector
+	ADDQ        $0x0f, AX
+	ANDQ        $-16, AX
+	ADDQ        BX, DX
+	ADDQ        $0x08, CX
+	SUBQ        $0x01, SI
+	JG          row
+	VZEROUPPER
+	RET
+
 // func batch1x1AVX512(a *float32, b *float32, c *float32, bias *float32, pairs *int32, count int, depth int, aUnit int, bUnit int, aRow int, aStep int, bRow int, cRow int, accumulate bool)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·batch1x1AVX512(SB), NOSPLIT, $0-105

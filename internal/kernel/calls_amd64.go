@@ -104,10 +104,14 @@ func vecBatch(s Set, p *BatchProduct) {
 	}
 }
 
-// vecCompact lists and marks the nonzeros of a, whose columns are a multiple of eight.
-func vecCompact(terms []float32, masks []uint64, a Matrix) {
+// vecCompact lists and marks the nonzeros of a, whose rows are whole vectors.
+func vecCompact(s Set, terms []float32, masks []uint64, a Matrix) {
 	_, _ = terms[a.Rows*a.Cols-1], masks[a.Rows-1]
-	compactAVX2(&terms[0], &masks[0], &a.Data[0], &bitOrders, a.RowStride, a.Rows, a.Cols/8)
+	compact := compactAVX2
+	if s == AVX512 {
+		compact = compactAVX512
+	}
+	compact(&terms[0], &masks[0], &a.Data[0], &bitOrders, a.RowStride, a.Rows, a.Cols)
 }
 
 // bitOrders has, for each byte, the indexes of its set bits.

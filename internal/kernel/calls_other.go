@@ -12,7 +12,7 @@ func vecTree(Set, [][]float32, [][]float32, float32) (done int) { return 0 }
 
 func vecBand(s Set, _ *band, _ int) { panic("kernel: this CPU does not run " + s.String()) }
 
-func vecCompact([]float32, []uint64, Matrix) { panic("kernel: this CPU has no sparse products") }
+func vecCompact(Set, []float32, []uint64, Matrix) { panic("kernel: this CPU has no sparse products") }
 
 func vecBatch(s Set, _ *BatchProduct) { panic("kernel: this CPU does not run " + s.String()) }
 

@@ -76,16 +76,16 @@ func (w *Scratch) list(s Set, a Matrix) {
 	terms := Aligned(&w.terms, a.Rows*SumBlock)
 	for lo := 0; lo < a.Cols; lo += maskTerms {
 		part := a.Slice(0, a.Rows, lo, min(lo+maskTerms, a.Cols))
-		if part.Cols%8 != 0 {
+		if part.Cols%group != 0 {
 			part = w.padded(s, part)
 		}
-		vecCompact(terms[lo*a.Rows:], w.masks[lo/maskTerms][:], part)
+		vecCompact(s, terms[lo*a.Rows:], w.masks[lo/maskTerms][:], part)
 	}
 }
 
-// padded returns a copy of a, with zeros up to a multiple of eight columns.
+// padded returns a copy of a, with zeros up to a whole group of columns.
 func (w *Scratch) padded(s Set, a Matrix) Matrix {
-	cols := ceilDiv(a.Cols, 8) * 8
+	cols := ceilDiv(a.Cols, group) * group
 	wider := Dense(Aligned(&w.partials, a.Rows*cols), a.Rows, cols)
 	clear(wider.Data)
 	s.Copy(wider.Slice(0, a.Rows, 0, a.Cols), a)

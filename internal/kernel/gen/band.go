@@ -14,8 +14,7 @@ const (
 	maskTerms = 64
 	skew      = 16
 
-	// How many rows early the elements of A, and the lines of C, are asked for.
-	aAhead, cAhead = 4, 8
+	cAhead = 8 // how many rows early the lines of C are asked for
 
 	// A band routine adds the marked terms to each row of a band of C.
 	// Package kernel's band type explains the arguments.
@@ -26,9 +25,7 @@ func (u *unit) bands() {
 	for panels := 1; panels <= u.bandPanels; panels++ {
 		(&band{tile: tile{unit: u, rows: 1, vectors: panels * u.tileVectors}}).emit(bandName(panels))
 	}
-	if !u.wide() {
-		u.compact() // it is a small part of the work, so every set uses this one
-	}
+	u.compact()
 }
 
 func bandName(panels int) string { return fmt.Sprintf("band%d", panels) }
@@ -132,35 +129,3 @@ func (t *band) terms(marked operand.Mem) {
 	t.Label("summed")
 }
 
-// compact lists the nonzeros among the first 8*bytes elements of each row of a, and
-// marks them in the row's mask. Each row's list starts on a multiple of four. orders
-// has, for each byte, the indexes of its set bits.
-func (u *unit) compact() {
-	u.begin("compact", "(terms *float32, masks *uint64, a *float32, orders *[256][8]uint8, aRow, rows, bytes int)")
-	list, masks, orders := u.arg("terms"), u.arg("masks"), u.arg("orders")
-	a, aRow, zero := u.arg("a"), u.stride("aRow"), u.zeroed()
-	u.repeat("row", u.arg("rows"), 1, func() {
-		to, from := u.clone(masks), u.clone(a)
-		u.MOVQ(operand.U32(0), at(masks, 0))
-		u.repeat("byte", u.arg("bytes"), 1, func() {
-			x, differs, order, marks := u.YMM(), u.YMM(), u.YMM(), u.GP64()
-			u.PREFETCHT0(indexed(from, aRow, aAhead))
-			u.VMOVUPS(at(from, 0), x)
-			u.VCMPPS(operand.U8(unequal), x, zero, differs)
-			u.VMOVMSKPS(differs, marks.As32())
-			u.MOVB(marks.As8(), at(to, 0))
-			u.VPMOVZXBD(indexed(orders, marks, 8), order)
-			u.VPERMPS(x, order, x)
-			u.VMOVUPS(x, at(list, 0))
-			u.POPCNTL(marks.As32(), marks.As32())
-			u.LEAQ(indexed(list, marks, 4), list)
-			u.ADDQ(operand.U8(32), from)
-			u.INCQ(to)
-		})
-		u.ADDQ(operand.U8(15), list)
-		u.ANDQ(operand.I8(-16), list)
-		u.ADDQ(aRow, a)
-		u.ADDQ(operand.U8(8), masks)
-	})
-	u.end()
-}
