@@ -136,8 +136,8 @@ func (a *attention) each(pass func(a *attention, t *thread, sample, keyHead int)
 
 func (a *attention) forward(t *thread, sample, keyHead int) {
 	in, served := a.Src[a.first:], a.q.heads/a.k.heads
-	keys, free := transposed(t, t.Aligned(a.k.time*(a.k.dim+queryBlock)), a.k.in(in, sample, keyHead))
-	v := a.v.in(in, sample, keyHead)
+	keys, free := copied(t, t.Aligned(a.k.time*(a.k.dim+a.v.dim+queryBlock)), a.k.in(in, sample, keyHead).T())
+	v, free := copied(t, free, a.v.in(in, sample, keyHead))
 	for head := keyHead * served; head < (keyHead+1)*served; head++ {
 		q, y := a.q.in(in, sample, head), a.y.in(a.Dst, sample, head)
 		for lo := 0; lo < q.Rows; lo += queryBlock {
@@ -153,9 +153,10 @@ func (a *attention) forward(t *thread, sample, keyHead int) {
 // dk and dv, and the earlier ones add to that.
 func (a *attention) backward(t *thread, sample, keyHead int) {
 	in, served := a.Src[a.first:], a.q.heads/a.k.heads
-	k, dk, dv := a.k.in(in, sample, keyHead), a.k.in(a.Dst, sample, keyHead), a.v.in(a.Dst, sample, keyHead)
-	keys, free := transposed(t, t.Aligned(a.k.time*(a.k.dim+a.v.dim+2*queryBlock)), k)
-	values, free := transposed(t, free, a.v.in(in, sample, keyHead))
+	dk, dv := a.k.in(a.Dst, sample, keyHead), a.v.in(a.Dst, sample, keyHead)
+	k, free := copied(t, t.Aligned(a.k.time*(2*a.k.dim+a.v.dim+2*queryBlock)+queryBlock*(a.k.dim+a.v.dim)), a.k.in(in, sample, keyHead))
+	keys, free := copied(t, free, k.T())
+	values, free := copied(t, free, a.v.in(in, sample, keyHead).T())
 	for i := a.q.time; a.causal && i < k.Rows; i++ {
 		clear(dk.Row(i))
 		clear(dv.Row(i))
@@ -165,15 +166,17 @@ func (a *attention) backward(t *thread, sample, keyHead int) {
 		q, dq, dy := a.q.in(in, sample, head), a.q.in(a.Dst, sample, head), a.y.in(a.Src, sample, head)
 		for lo := (q.Rows - 1) / queryBlock * queryBlock; lo >= 0; lo -= queryBlock {
 			hi, place := min(lo+queryBlock, q.Rows), (sample*a.q.heads+head)*q.Rows+lo
-			p := a.weights(t, free, rows(q, lo, hi), keys, place)
+			q, free := copied(t, free, rows(q, lo, hi))
+			dy, free := copied(t, free, rows(dy, lo, hi))
+			p := a.weights(t, free, q, keys, place)
 			ds := kernel.Dense(free[len(p.Data):], p.Rows, p.Cols)
-			product(t, ds, rows(dy, lo, hi), values.Slice(0, values.Rows, 0, p.Cols), false)
+			product(t, ds, dy, values.Slice(0, values.Rows, 0, p.Cols), false)
 			a.drop(t, ds, place)
 			t.SoftmaxGrad(ds.Data, ds.Data, p.Data, p.Cols, a.scale)
 			a.drop(t, p, place)
 			product(t, rows(dq, lo, hi), ds, rows(k, 0, p.Cols), false)
-			product(t, rows(dk, 0, p.Cols), ds.T(), rows(q, lo, hi), adds)
-			product(t, rows(dv, 0, p.Cols), p.T(), rows(dy, lo, hi), adds)
+			product(t, rows(dk, 0, p.Cols), ds.T(), q, adds)
+			product(t, rows(dv, 0, p.Cols), p.T(), dy, adds)
 			adds = true
 		}
 	}
@@ -228,10 +231,11 @@ var masked = func() (scores [queryBlock]float32) {
 
 func rows(m kernel.Matrix, lo, hi int) kernel.Matrix { return m.Slice(lo, hi, 0, m.Cols) }
 
-// transposed returns a dense copy of mᵀ at the start of buffer, and the rest of buffer.
-func transposed(t *thread, buffer []float32, m kernel.Matrix) (kernel.Matrix, []float32) {
-	dense := kernel.Dense(buffer, m.Cols, m.Rows)
-	t.Copy(dense, m.T())
+// copied returns a dense copy of m at the start of buffer, and the rest of buffer.
+// Products read a small dense operand where it lies, and would pack a head's own rows each time.
+func copied(t *thread, buffer []float32, m kernel.Matrix) (kernel.Matrix, []float32) {
+	dense := kernel.Dense(buffer, m.Rows, m.Cols)
+	t.Copy(dense, m)
 	return dense, buffer[len(dense.Data):]
 }
 
