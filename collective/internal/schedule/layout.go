@@ -68,6 +68,9 @@ func (l *Layout) ScratchBytes() int {
 // stop to wait for more.
 func (l *Layout) chunkBytes() int {
 	if len(l.Ranks) == 1 {
+		if len(l.Node) <= 8 { // their chunks still fit, and take half the Syncs
+			return 512 << 10
+		}
 		return min(max(len(l.Node)*4<<10, 256<<10), 1<<20)
 	}
 	return min(max(16<<20/l.NodesPerHost, largestLeaderBased), 4<<20, len(l.Node)*512<<10)

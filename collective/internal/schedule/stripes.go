@@ -30,6 +30,9 @@ func (p *Planner) stripes(chunk int) {
 		}
 		p.sumInputs(p.take(), 0, p.local, own, true)
 		distributed = true
+	case p.call.Op == AllReduce:
+		p.reduceOverStage()
+		distributed = true
 	case reduces:
 		p.sumInputs(p.list(p.resultOf(p.place, own)), 0, p.local, own, true)
 	}
@@ -133,6 +136,20 @@ func (p *Planner) stageInputs() {
 		}
 	}
 	p.sync()
+}
+
+// reduceOverStage all-reduces a staged chunk in a lone node. A span's owner writes its sum over the next
+// rank's staged input, whose cache lines it has just fetched, so fewer lines pass between cores.
+func (p *Planner) reduceOverStage() {
+	sum := func(rank int) Ref { return p.stage((rank+1)%p.local, p.spans[rank]) }
+	p.add(sum(p.rank))
+	p.add(p.out(p.place, p.spans[p.rank]))
+	p.sumInputs(p.take(), 0, p.local, p.spans[p.rank], true)
+	p.sync()
+	for k := 1; k < p.local; k++ {
+		r := (p.rank + k) % p.local
+		p.copy(p.out(p.place, p.spans[r]), sum(r))
+	}
 }
 
 // distribute fetches finished spans from their owners. Each rank starts at its own,
