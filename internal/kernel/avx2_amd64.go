@@ -36,6 +36,9 @@ func loopSqrtAVX2(n int, dst *float32, x *float32)
 func loopAddTwiceAVX2(n int, dst *float32, twin *float32, x *float32, y *float32)
 
 //go:noescape
+func loopAddTwiceLongAVX2(n int, dst *float32, twin *float32, x *float32, y *float32)
+
+//go:noescape
 func loopAddScaledAVX2(n int, dst *float32, x *float32, y *float32, factor float32)
 
 //go:noescape

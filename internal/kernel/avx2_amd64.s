@@ -337,6 +337,40 @@ done1:
 	VZEROUPPER
 	RET
 
+// func loopAddTwiceLongAVX2(n int, dst *float32, twin *float32, x *float32, y *float32)
+// Requires: AVX, MMX+
+TEXT ·loopAddTwiceLongAVX2(SB), NOSPLIT, $0-40
+	MOVQ dst+8(FP), CX
+	MOVQ twin+16(FP), DX
+	MOVQ x+24(FP), BX
+	MOVQ y+32(FP), SI
+	XORQ AX, AX
+	MOVQ n+0(FP), DI
+	CMPQ DI, $0x10
+	JL   done1
+
+groups1:
+	PREFETCHT0 4096(BX)(AX*4)
+	PREFETCHT0 4096(SI)(AX*4)
+	VMOVUPS    (BX)(AX*4), Y0
+	VMOVUPS    32(BX)(AX*4), Y1
+	VMOVUPS    (SI)(AX*4), Y2
+	VMOVUPS    32(SI)(AX*4), Y3
+	VADDPS     Y2, Y0, Y0
+	VADDPS     Y3, Y1, Y1
+	VMOVUPS    Y0, (CX)(AX*4)
+	VMOVUPS    Y1, 32(CX)(AX*4)
+	VMOVUPS    Y0, (DX)(AX*4)
+	VMOVUPS    Y1, 32(DX)(AX*4)
+	ADDQ       $0x10, AX
+	SUBQ       $0x10, DI
+	CMPQ       DI, $0x10
+	JGE        groups1
+
+done1:
+	VZEROUPPER
+	RET
+
 // func loopAddScaledAVX2(n int, dst *float32, x *float32, y *float32, factor float32)
 // Requires: AVX
 TEXT ·loopAddScaledAVX2(SB), NOSPLIT, $0-36

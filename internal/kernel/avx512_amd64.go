@@ -36,6 +36,9 @@ func loopSqrtAVX512(n int, dst *float32, x *float32)
 func loopAddTwiceAVX512(n int, dst *float32, twin *float32, x *float32, y *float32)
 
 //go:noescape
+func loopAddTwiceLongAVX512(n int, dst *float32, twin *float32, x *float32, y *float32)
+
+//go:noescape
 func loopAddScaledAVX512(n int, dst *float32, x *float32, y *float32, factor float32)
 
 //go:noescape

@@ -288,6 +288,35 @@ done1:
 	VZEROUPPER
 	RET
 
+// func loopAddTwiceLongAVX512(n int, dst *float32, twin *float32, x *float32, y *float32)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·loopAddTwiceLongAVX512(SB), NOSPLIT, $0-40
+	MOVQ dst+8(FP), CX
+	MOVQ twin+16(FP), DX
+	MOVQ x+24(FP), BX
+	MOVQ y+32(FP), SI
+	XORQ AX, AX
+	MOVQ n+0(FP), DI
+	CMPQ DI, $0x10
+	JL   done1
+
+groups1:
+	PREFETCHT0 4096(BX)(AX*4)
+	PREFETCHT0 4096(SI)(AX*4)
+	VMOVUPS    (BX)(AX*4), Z0
+	VMOVUPS    (SI)(AX*4), Z1
+	VADDPS     Z1, Z0, Z0
+	VMOVUPS    Z0, (CX)(AX*4)
+	VMOVUPS    Z0, (DX)(AX*4)
+	ADDQ       $0x10, AX
+	SUBQ       $0x10, DI
+	CMPQ       DI, $0x10
+	JGE        groups1
+
+done1:
+	VZEROUPPER
+	RET
+
 // func loopAddScaledAVX512(n int, dst *float32, x *float32, y *float32, factor float32)
 // Requires: AVX, AVX512F
 TEXT ·loopAddScaledAVX512(SB), NOSPLIT, $0-36

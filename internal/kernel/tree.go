@@ -29,6 +29,9 @@ func (s Set) Combine(op Op, dst, a, b []float32) {
 // the first-level cache and each source is read from memory once.
 const treeBlock = 1024
 
+// From beyondCache elements on, sources tend to come from memory, and asking for them early pays.
+const beyondCache = 1 << 20
+
 // Tree combines the sources element by element, divides by divisor unless it
 // is 1, and writes the result to every destination. The order is the canonical
 // tree: sources (0,1), (2,3), ..., then those results in pairs, with an odd one
@@ -41,7 +44,11 @@ func (s Set) Tree(op Op, dsts, srcs [][]float32, divisor float32) {
 	case op != OpSum:
 	case len(srcs) == 2 && len(dsts) == 2 && divisor == 1:
 		// Between two ranks, walking the lists would cost as much as the sum.
-		done = vecAddTwice(s, dsts[0], dsts[1], srcs[0], srcs[1])
+		if n < beyondCache {
+			done = vecAddTwice(s, dsts[0], dsts[1], srcs[0], srcs[1])
+		} else {
+			done = vecAddTwiceLong(s, dsts[0], dsts[1], srcs[0], srcs[1])
+		}
 	default:
 		done = vecTree(s, dsts, srcs, divisor)
 	}

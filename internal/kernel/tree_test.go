@@ -31,7 +31,7 @@ func buffers(count, n int) [][]float32 {
 }
 
 func TestTreeIsCanonical(t *testing.T) {
-	last := newFence(t, longestCall+21)
+	last := newFence(t, beyondCache+21)
 	check := func(t *testing.T, s Set, op Op, sources, n int, divisor float32) {
 		srcs := buffers(sources, n)
 		srcs[sources-1] = last.hold(srcs[sources-1])
@@ -56,6 +56,7 @@ func TestTreeIsCanonical(t *testing.T) {
 			check(t, s, OpSum, sources, treeBlock+19, float32(sources))
 		}
 		check(t, s, OpSum, 3, longestCall+21, 3)
+		check(t, s, OpSum, 2, beyondCache+21, 1)
 	})
 }
 

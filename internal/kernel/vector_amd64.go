@@ -219,6 +219,27 @@ func vecAddTwice(s Set, dst []float32, twin []float32, x []float32, y []float32)
 	return n
 }
 
+func vecAddTwiceLong(s Set, dst []float32, twin []float32, x []float32, y []float32) (done int) {
+	n := len(dst) &^ (group - 1)
+	if s == Go || n == 0 {
+		return 0
+	}
+	_ = twin[n-1]
+	_ = x[n-1]
+	_ = y[n-1]
+	switch {
+	case n > longestCall:
+		mid := middle(n)
+		vecAddTwiceLong(s, dst[:mid], twin[:mid], x[:mid], y[:mid])
+		vecAddTwiceLong(s, dst[mid:n], twin[mid:n], x[mid:n], y[mid:n])
+	case s == AVX2:
+		loopAddTwiceLongAVX2(n, &dst[0], &twin[0], &x[0], &y[0])
+	case s == AVX512:
+		loopAddTwiceLongAVX512(n, &dst[0], &twin[0], &x[0], &y[0])
+	}
+	return n
+}
+
 func vecAddScaled(s Set, dst []float32, x []float32, y []float32, factor float32) (done int) {
 	n := len(dst) &^ (group - 1)
 	if s == Go || n == 0 {

@@ -48,6 +48,10 @@ func vecAddTwice(s Set, dst []float32, twin []float32, x []float32, y []float32)
 	return 0
 }
 
+func vecAddTwiceLong(s Set, dst []float32, twin []float32, x []float32, y []float32) (done int) {
+	return 0
+}
+
 func vecAddScaled(s Set, dst []float32, x []float32, y []float32, factor float32) (done int) {
 	return 0
 }

@@ -19,10 +19,12 @@ var arithmetic = []loop{
 		b.store("dst", b.div(b.unary(b.VCVTDQ2PS, whole), b.scalar("c")))
 	}},
 	unary("Sqrt", (*unit).sqrt),
-	{name: "AddTwice", params: "dst twin x y", body: func(b *body) {
-		total := b.add(b.load("x"), b.load("y"))
-		b.store("dst", total)
-		b.store("twin", total)
+	{name: "AddTwice", params: "dst twin x y", body: (*body).addTwice},
+	{name: "AddTwiceLong", params: "dst twin x y", body: func(b *body) {
+		const page = 4096 // at whose end the CPU stops reading ahead by itself
+		b.PREFETCHT0(b.element("x", 0, 4).Offset(page))
+		b.PREFETCHT0(b.element("y", 0, 4).Offset(page))
+		b.addTwice()
 	}},
 	{name: "AddScaled", params: "dst x y factor:float32", body: func(b *body) {
 		b.store("dst", b.mulAdd(b.load("y"), b.scalar("factor"), b.load("x")))
@@ -43,6 +45,12 @@ var sums = []loop{
 	{name: "Dot", params: "a b", fold: sum, body: func(b *body) { b.accumulate(b.mul(b.load("a"), b.load("b"))) }},
 	{name: "Greatest", params: "a", fold: greatest, body: func(b *body) { b.accumulate(b.load("a")) }},
 	{name: "MaxAbs", params: "a", fold: greatestBits, body: func(b *body) { b.accumulate(b.abs(b.load("a"))) }},
+}
+
+func (b *body) addTwice() {
+	total := b.add(b.load("x"), b.load("y"))
+	b.store("dst", total)
+	b.store("twin", total)
 }
 
 func unary(name string, f func(u *unit, x value) value) loop {
