@@ -67,6 +67,7 @@ func gradientCases() map[string]opCase {
 		"sin":      of(func(x tensors) T { return x[0].Sin() }, dims(7)),
 		"cos":      of(func(x tensors) T { return x[0].Cos() }, dims(7)),
 		"erf":      of(func(x tensors) T { return x[0].Erf() }, dims(7)),
+		"power":    of(func(x tensors) T { return x[0].Power(x[1]) }, dims(2, 3), dims(3)),
 		"pow":      of(func(x tensors) T { return x[0].Pow(2.5) }, dims(7)),
 		"floor":    of(func(x tensors) T { return x[0].Scale(0.5).Floor().Add(x[0]) }, dims(7)),
 		"cumsum":   of(func(x tensors) T { return x[0].CumSum() }, dims(2, 4)),
@@ -258,4 +259,15 @@ func TestThePowerZeroHasNoSlopeEvenAtZero(t *testing.T) {
 	g.OutputGradient("dw", w)
 	g.Minimize(w.Pow(0).Add(w).Sum(), sgd(1))
 	same(t, "dw", run(t, attached(t, g), nil).Outputs["dw"].Float32, 1, 1, 1)
+}
+
+func TestAPowerOfZeroHasFiniteSlopes(t *testing.T) {
+	g := replica.NewGraph()
+	base, exponent := g.Weight("base", replica.Values(0, 0, 0), 3), g.Weight("exponent", replica.Values(0, 1, 2), 3)
+	g.OutputGradient("dbase", base)
+	g.OutputGradient("dexponent", exponent)
+	g.Minimize(base.Power(exponent).Sum(), sgd(1))
+	outputs := run(t, attached(t, g), nil).Outputs
+	same(t, "dbase", outputs["dbase"].Float32, 0, 1, 0)
+	same(t, "dexponent", outputs["dexponent"].Float32, 0, 0, 0)
 }

@@ -313,3 +313,31 @@ func TestSoftcapLeavesMaskedKeysOut(t *testing.T) {
 		t.Errorf("got %v; the first token of a sample should see only itself", got)
 	}
 }
+
+func TestPowersAreExact(t *testing.T) {
+	integers := node("n = Cast x", attribute("to", 7))
+	for name, c := range map[string]struct {
+		nodes [][]byte
+		want  []float64
+	}{
+		"integers to a constant": {[][]byte{integers, int64s("e", nil, 17), node("y = Pow n e")}, []float64{129140163, -129140163, 0, 1, 131072, -1}},
+		"integers to several":    {[][]byte{integers, int64s("e", []int{3}, 2, 19, -1), node("y = Pow n e")}, []float64{9, -1162261467, 0, 1, 524288, -1}},
+		"integers to floats":     {[][]byte{integers, node("y = Pow n x")}, []float64{27, 0, 1, 1, 4, -1}},
+		"negative floats":        {[][]byte{int64s("e", []int{3}, 2, 3, 0), node("y = Pow x e")}, []float64{9, -27, 1, 1, 8, 1}},
+	} {
+		_, y, err := build(model([]int{3}, c.nodes...))
+		must.Do(t, err)
+		y.Graph().Output("y", y)
+		exe, err := replica.Compile(y.Graph(), replica.DefaultOptions())
+		must.Do(t, err)
+		must.Do(t, exe.Attach(t.Context(), replica.Device{}))
+		t.Cleanup(exe.Close)
+		results, err := exe.Run(t.Context(), replica.Arrays{"x": {Float32: []float32{3, -3, 0, 1, 2, -1}}})
+		must.Do(t, err)
+		got := results.Outputs["y"]
+		if !slices.EqualFunc(got.Int32, c.want, func(a int32, b float64) bool { return float64(a) == b }) &&
+			!slices.EqualFunc(got.Float32, c.want, func(a float32, b float64) bool { return float64(a) == b }) {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+}

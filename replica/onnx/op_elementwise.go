@@ -159,7 +159,10 @@ func mod(n *call) *value {
 
 func pow(base, exponent *value) *value {
 	power, uniform := exponent.Uniform()
-	if !uniform || base.IsConstant() {
+	if base.Type == expr.Int && (exponent.Type == expr.Int || uniform && power == math.Trunc(power)) {
+		return base.Pow(exponent.Cast(expr.Int))
+	}
+	if !uniform || base.IsConstant() || base.Type != expr.Float {
 		return base.Cast(expr.Float).Pow(exponent.Cast(expr.Float)).Cast(base.Type)
 	}
 	switch base = base.Expand(exponent.Shape); power {
@@ -174,5 +177,5 @@ func pow(base, exponent *value) *value {
 	case -0.5:
 		return base.Like(1).Div(base.Sqrt())
 	}
-	return base.Cast(expr.Float).Map("pow", nil, func(t replica.Tensor) replica.Tensor { return t.Pow(float32(power)) }).Cast(base.Type)
+	return base.Map("pow", nil, func(t replica.Tensor) replica.Tensor { return t.Pow(float32(power)) })
 }

@@ -14,7 +14,6 @@ const (
 	Erf      ir.Kind = "erf"
 	Softplus ir.Kind = "softplus"
 	Floor    ir.Kind = "floor"
-	Pow      ir.Kind = "pow" // to the power Factor
 )
 
 func init() {
@@ -27,19 +26,6 @@ func init() {
 	floor := unary(inFloat64(math.Floor), nil)
 	floor.Traits = Detached
 	define(Floor, floor)
-	define(Pow, Def{
-		Shape: sameType,
-		Kernel: func(x *Exec) Kernel {
-			return x.unary(inFloat64(func(base float64) float64 { return math.Pow(base, float64(x.Factor)) }))
-		},
-		Gradient: func(b *Backward, dy ir.ID) {
-			exponent := b.Factor - 1
-			if b.Factor == 0 { // 0 × x⁻¹ would be NaN at 0.
-				exponent = 0
-			}
-			b.giveOp(Mul, b.scale(dy, b.Factor), b.emitWith(Pow, ir.Attrs{Factor: exponent}, b.in(0), b.In[0]))
-		},
-	})
 }
 
 func function(kind ir.Kind, f, slope func(float64) float64) {

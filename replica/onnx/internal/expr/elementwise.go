@@ -120,9 +120,9 @@ func (v *Value) Div(u *Value) *Value {
 	}, replica.Tensor.Div), fuseNorm)
 }
 
-// Pow raises v to the power u. Unless both are constants, v must be positive.
+// Pow raises v to the power u.
 func (v *Value) Pow(u *Value) *Value {
-	return v.pair("pow", Float, u, math.Pow, func(base, exponent replica.Tensor) replica.Tensor { return base.Log().Mul(exponent).Exp() })
+	return v.pair("pow", v.Type, u, math.Pow, replica.Tensor.Power)
 }
 
 // Maximum returns the larger of v and u.
