@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/fdlimit"
 )
 
 // Request is what a command such as stop asks of a running job.
@@ -49,27 +50,20 @@ func (p *Publisher) Serve(answer func(Request) (string, error)) (err error) {
 		return err
 	}
 	p.listener.(*net.UnixListener).SetUnlinkOnClose(false)
-	go func() {
-		for {
-			conn, err := p.listener.Accept()
-			if err != nil {
-				return
-			}
-			go func() {
-				defer conn.Close()
-				var request Request
-				if json.NewDecoder(conn).Decode(&request) != nil {
-					return
-				}
-				text, err := answer(request)
-				if err != nil {
-					_ = json.NewEncoder(conn).Encode(response{text, err.Error(), fault.KindOf(err)})
-				} else {
-					_ = json.NewEncoder(conn).Encode(response{Text: text})
-				}
-			}()
+	go fdlimit.Serve(p.listener, func(conn net.Conn, asked func()) {
+		defer conn.Close()
+		var request Request
+		if json.NewDecoder(conn).Decode(&request) != nil {
+			return
 		}
-	}()
+		asked()
+		text, err := answer(request)
+		r := response{Text: text}
+		if err != nil {
+			r.Error, r.Kind = err.Error(), fault.KindOf(err)
+		}
+		_ = json.NewEncoder(conn).Encode(r)
+	})
 	return nil
 }
 
