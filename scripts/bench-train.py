@@ -72,7 +72,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="*", metavar="MODEL", help="mlp or gpt2; by default both")
     parser.add_argument("--processes", help="by default 1,2,16 for mlp and 1,2 for gpt2")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--binary", help="a polaunch that is already built")
     args = parser.parse_args()
     if unknown := set(args.models) - set(CONFIGS):

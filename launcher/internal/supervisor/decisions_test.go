@@ -22,10 +22,18 @@ func TestSnapshotsTakeUnderThreePercent(t *testing.T) {
 		duration := rapid.Int64Range(1, int64(time.Hour))
 		cost, pace := time.Duration(duration.Draw(t, "cost")), time.Duration(duration.Draw(t, "pace"))
 		work := time.Duration(snapshotInterval(cost, pace)) * pace
-		if float64(cost) > 0.03*float64(work) || work-pace > max(workPerCost*cost, minInterval) {
+		if float64(cost) > 0.03*float64(work) || work-pace > max(leastWorkPerCost*cost, longInterval) {
 			t.Fatalf("%v of work for a snapshot of %v", work, cost)
 		}
 	})
+}
+
+func TestCheapSnapshotsTakeOnePercent(t *testing.T) {
+	for cost, want := range map[int]int64{1: 250, 20: 2000, 100: 5000, 1000: 40000} {
+		if steps := snapshotInterval(time.Duration(cost)*time.Millisecond, time.Millisecond); steps != want {
+			t.Errorf("%d steps of 1 ms follow a snapshot of %d ms, and should be %d", steps, cost, want)
+		}
+	}
 }
 
 func TestDisagreement(t *testing.T) {

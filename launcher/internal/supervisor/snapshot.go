@@ -141,10 +141,13 @@ func (m *Machine) snapshotSources() (sources []string) {
 	return sources
 }
 
+// The work between two snapshots, which a fault may undo, as a multiple of what one costs.
+// Faults are rare, so a few seconds of it are worth less than a percent of every run.
 const (
-	// Steps get this many times as long as a snapshot took, which keeps snapshots at 2.5% of the time.
-	workPerCost = 40
-	minInterval = 250 * time.Millisecond
+	workPerCost      = 100
+	leastWorkPerCost = 40 // for an interval above longInterval
+	minInterval      = 250 * time.Millisecond
+	longInterval     = 5 * time.Second
 )
 
 // snapshotInterval returns how many steps to let pass after a snapshot, given what
@@ -153,5 +156,6 @@ func snapshotInterval(cost, pace time.Duration) int64 {
 	if pace <= 0 {
 		return 1
 	}
-	return int64((max(workPerCost*cost, minInterval) + pace - 1) / pace)
+	work := max(minInterval, min(workPerCost*cost, longInterval), leastWorkPerCost*cost)
+	return int64((work + pace - 1) / pace)
 }
