@@ -21,7 +21,7 @@ func (t Tensor) Mul(u Tensor) Tensor { return t.apply(ops.Mul, ir.Attrs{}, u) }
 // Div returns t / u. Integers drop the fraction, and give 0 for a divisor of 0.
 func (t Tensor) Div(u Tensor) Tensor { return t.apply(ops.Div, ir.Attrs{}, u) }
 
-// Power raises t to the power u. [Tensor.Pow] takes a fixed one.
+// Power raises t to the power u. Integers wrap as products do. [Tensor.Pow] takes a constant exponent.
 func (t Tensor) Power(u Tensor) Tensor { return t.apply(ops.Power, ir.Attrs{}, u) }
 
 // Maximum returns the larger of t and u. Equal ones share the gradient.

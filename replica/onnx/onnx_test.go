@@ -322,8 +322,12 @@ func TestPowersAreExact(t *testing.T) {
 	}{
 		"integers to a constant": {[][]byte{integers, int64s("e", nil, 17), node("y = Pow n e")}, []float64{129140163, -129140163, 0, 1, 131072, -1}},
 		"integers to several":    {[][]byte{integers, int64s("e", []int{3}, 2, 19, -1), node("y = Pow n e")}, []float64{9, -1162261467, 0, 1, 524288, -1}},
-		"integers to floats":     {[][]byte{integers, node("y = Pow n x")}, []float64{27, 0, 1, 1, 4, -1}},
-		"negative floats":        {[][]byte{int64s("e", []int{3}, 2, 3, 0), node("y = Pow x e")}, []float64{9, -27, 1, 1, 8, 1}},
+		"integers to whole floats": {
+			[][]byte{integers, int64s("i", []int{3}, 17, 16, 1), node("e = Cast i", attribute("to", 1)), node("y = Pow n e")},
+			[]float64{129140163, 43046721, 0, 1, 65536, -1},
+		},
+		"integers to floats": {[][]byte{integers, node("y = Pow n x")}, []float64{27, 0, 1, 1, 4, -1}},
+		"negative floats":    {[][]byte{int64s("e", []int{3}, 2, 3, 0), node("y = Pow x e")}, []float64{9, -27, 1, 1, 8, 1}},
 	} {
 		_, y, err := build(model([]int{3}, c.nodes...))
 		must.Do(t, err)

@@ -2,6 +2,7 @@ package onnx
 
 import (
 	"math"
+	"slices"
 
 	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/replica/onnx/internal/expr"
@@ -158,10 +159,11 @@ func mod(n *call) *value {
 }
 
 func pow(base, exponent *value) *value {
-	power, uniform := exponent.Uniform()
-	if base.Type == expr.Int && (exponent.Type == expr.Int || uniform && power == math.Trunc(power)) {
+	fractional := func(x float64) bool { return x != math.Trunc(x) }
+	if base.Type == expr.Int && (exponent.Type == expr.Int || exponent.IsConstant() && !slices.ContainsFunc(exponent.Numbers(), fractional)) {
 		return base.Pow(exponent.Cast(expr.Int))
 	}
+	power, uniform := exponent.Uniform()
 	if !uniform || base.IsConstant() || base.Type != expr.Float {
 		return base.Cast(expr.Float).Pow(exponent.Cast(expr.Float)).Cast(base.Type)
 	}

@@ -166,17 +166,17 @@ func (a *attention) backward(t *thread, sample, keyHead int) {
 		q, dq, dy := a.q.in(in, sample, head), a.q.in(a.Dst, sample, head), a.y.in(a.Src, sample, head)
 		for lo := (q.Rows - 1) / queryBlock * queryBlock; lo >= 0; lo -= queryBlock {
 			hi, place := min(lo+queryBlock, q.Rows), (sample*a.q.heads+head)*q.Rows+lo
-			q, free := copied(t, free, rows(q, lo, hi))
-			dy, free := copied(t, free, rows(dy, lo, hi))
-			p := a.weights(t, free, q, keys, place)
-			ds := kernel.Dense(free[len(p.Data):], p.Rows, p.Cols)
-			product(t, ds, dy, values.Slice(0, values.Rows, 0, p.Cols), false)
+			qBlock, rest := copied(t, free, rows(q, lo, hi))
+			dyBlock, rest := copied(t, rest, rows(dy, lo, hi))
+			p := a.weights(t, rest, qBlock, keys, place)
+			ds := kernel.Dense(rest[len(p.Data):], p.Rows, p.Cols)
+			product(t, ds, dyBlock, values.Slice(0, values.Rows, 0, p.Cols), false)
 			a.drop(t, ds, place)
 			t.SoftmaxGrad(ds.Data, ds.Data, p.Data, p.Cols, a.scale)
 			a.drop(t, p, place)
 			product(t, rows(dq, lo, hi), ds, rows(k, 0, p.Cols), false)
-			product(t, rows(dk, 0, p.Cols), ds.T(), q, adds)
-			product(t, rows(dv, 0, p.Cols), p.T(), dy, adds)
+			product(t, rows(dk, 0, p.Cols), ds.T(), qBlock, adds)
+			product(t, rows(dv, 0, p.Cols), p.T(), dyBlock, adds)
 			adds = true
 		}
 	}

@@ -28,7 +28,7 @@ func init() {
 			}
 			return cmp.Or(s.needFloats(1), s.returns(float32s(labels.Shape...)))
 		},
-		Kernel: crossEntropy,
+		Kernel:   crossEntropy,
 		Gradient: func(b *Backward, dy ir.ID) { b.giveOp(crossEntropyGrad, dy, b.In[0], b.In[1]) },
 		Traits:   AnyType | Loss,
 	})

@@ -28,4 +28,3 @@ func init() {
 		InPlaceAll: []int{0},
 	})
 }
-

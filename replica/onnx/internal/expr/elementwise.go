@@ -122,7 +122,10 @@ func (v *Value) Div(u *Value) *Value {
 
 // Pow raises v to the power u.
 func (v *Value) Pow(u *Value) *Value {
-	return v.pair("pow", v.Type, u, math.Pow, replica.Tensor.Power)
+	return v.pair("pow", v.Type, u, func(base, exponent float64) float64 {
+		Require(v.Type == Float || base != 0 || exponent >= 0, "raises the integer 0 to a negative power")
+		return math.Pow(base, exponent)
+	}, replica.Tensor.Power)
 }
 
 // Maximum returns the larger of v and u.
