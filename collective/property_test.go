@@ -34,7 +34,9 @@ func randomTrial(r *rand.Rand, size int, canonical bool) trial {
 		Length: pick(r, 0, 1, size-1, size+1, 255, 1000, 2049, r.IntN(10_000)),
 	}
 	if r.IntN(12) == 0 { // past one host's chunk
-		tr.Length = 150_000/size + r.IntN(100)
+		if tr.Length = 150_000/size + r.IntN(100); tr.Op == schedule.AllReduce && size <= 4 {
+			tr.Length *= size
+		}
 	}
 	return tr
 }

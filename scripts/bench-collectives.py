@@ -43,7 +43,7 @@ def columns(lines: list[str]) -> Times:
 
 
 class Bench:
-    def __init__(self, folder: Path, rounds: int) -> None:
+    def __init__(self, folder: Path, rounds: int | None) -> None:
         self.rounds = rounds
         self.binary, self.mpi_binary = str(folder / "polaunch"), str(folder / "mpi_allreduce")
         output(["go", "build", "-o", self.binary, "./cmd/polaunch"], CGO_ENABLED="0")
@@ -66,9 +66,9 @@ class Bench:
         command += ["--nproc-per-node", str(processes), "scripts/peers/gloo_allreduce.py"]
         return lambda sizes: columns(output([*command, *map(str, sizes)], GLOO_SOCKET_IFNAME="lo"))
 
-    def measure(self, sizes: list[int], *sides: Side) -> list[Times]:
+    def measure(self, sizes: list[int], *sides: Side, usual_rounds: int = 3) -> list[Times]:
         # The largest goes first: the smallest would be over before its job had finished starting.
-        rounds = [[side(sizes[::-1]) for side in sides] for _ in range(self.rounds)]
+        rounds = [[side(sizes[::-1]) for side in sides] for _ in range(self.rounds or usual_rounds)]
         return [{size: statistics.median(r[i][size] for r in rounds) for size in sizes} for i in range(len(sides))]
 
 
@@ -90,7 +90,7 @@ def one_host(bench: Bench, kinds: list[str], counts: list[int]) -> list[str]:
     private: list[float] = []
     for n in counts:
         sides = [bench.ours(n, "--buffers", kind) for kind in kinds]
-        theirs, *ours = bench.measure(SIZES, bench.mpi(n, MPI_SHARED), *sides)
+        theirs, *ours = bench.measure(SIZES, bench.mpi(n, MPI_SHARED), *sides, usual_rounds=15)
         for kind, times in zip(kinds, ours, strict=True):
             ratios = table(f"{n} processes, {kind} buffers", "Open MPI", times, theirs)
             if kind == "private":
@@ -120,7 +120,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", default=",".join(known), metavar="PART,...")
     parser.add_argument("--processes", default="2,4,16", metavar="N,...", help="for shared and private")
-    parser.add_argument("--rounds", type=int, default=3, metavar="N")
+    parser.add_argument("--rounds", type=int, metavar="N", help="by default 15 on one host, and 3 on two")
     args = parser.parse_args()
     parts = args.only.split(",")
     if not set(parts) <= set(known):

@@ -8,8 +8,8 @@ func rowsAtOnce(cols int) int { return min(max(4096/cols, 1), mostRowsAtOnce) }
 
 const mostRowsAtOnce = 32
 
-// byRows reports whether the assembly can take a step of several rows in one call.
-func (s Set) byRows(cols int) bool { return s != Go && cols%group == 0 && cols <= longestCall }
+// takesRows reports whether the assembly can take a step of several rows in one call.
+func (s Set) takesRows(cols int) bool { return s != Go && cols%group == 0 && cols <= longestCall }
 
 // Softmax sets each row of y to total * softmax(x*scale), for a positive scale.
 func (s Set) Softmax(y, x []float32, cols int, scale, total float32) {
@@ -21,7 +21,7 @@ func (s Set) Softmax(y, x []float32, cols int, scale, total float32) {
 		for i, sum := range factors {
 			factors[i] = total / sum
 		}
-		if s.byRows(cols) {
+		if s.takesRows(cols) {
 			vecScaleRows(s, part, part, factors)
 		} else {
 			for i, factor := range factors {
@@ -38,11 +38,11 @@ func (s Set) ExpSums(y, x, tops, sums []float32, scale float32) {
 	cols := len(y) / len(tops)
 	x, sums = x[:len(y)], sums[:len(tops)]
 	switch {
-	case s.byRows(cols):
+	case s.takesRows(cols):
 		vecGreatestRows(s, x, tops)
 		for i := range tops {
-			tops[i] += 0
-			sums[i] = tops[i] * scale
+			tops[i] += 0              // as in Greatest, -0 becomes +0
+			sums[i] = tops[i] * scale // the shift, which the row's sum replaces
 		}
 		vecExpSumRows(s, y, x, scale, sums)
 	case cols < group: // Only together do these rows fill a vector.
@@ -83,7 +83,7 @@ func (s Set) SoftmaxGrad(dx, dy, y []float32, cols int, scale float32) {
 	var dots [mostRowsAtOnce]float32
 	for len(dx) > 0 {
 		n := cols
-		if s.byRows(cols) {
+		if s.takesRows(cols) {
 			n = min(rowsAtOnce(cols)*cols, len(dx))
 			vecDotRows(s, y[:n], dy, dots[:n/cols])
 			vecSoftmaxGradRows(s, dx[:n], dy, y, scale, dots[:n/cols])

@@ -1,15 +1,14 @@
 package kernel
 
-// A strip is a few rows of a product, within one run of terms. B comes in
-// panels, each of which gives one tile of C.
+// A strip is a few rows of a product, within one run of terms, and stands for count
+// such, each below the last. B comes in panels, each of which gives one tile of a strip.
 type strip struct {
-	a, b, c, bias    []float32
-	aRow, bRow, cRow int // the distances between rows
-	bPanel           int // the distance between panels
-	rows, depth      int
-	count            int // of strips like this one, each below the last
-	accumulate, relu bool
-	pairs            bool // see pairs.go
+	a, b, c, bias      []float32
+	aRow, bRow, cRow   int // the distances between rows
+	bPanel             int // the distance between panels
+	count, rows, depth int
+	accumulate, relu   bool
+	pairs              bool // see pairs.go
 }
 
 // plainCols is the width of a tile in the Go set.

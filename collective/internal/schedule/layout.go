@@ -68,7 +68,7 @@ func (l *Layout) ScratchBytes() int {
 // stop to wait for more.
 func (l *Layout) chunkBytes() int {
 	if len(l.Ranks) == 1 {
-		if len(l.Node) <= 8 { // their chunks still fit, and take half the Syncs
+		if len(l.Node) <= 8 { // so few ranks can stage more in one cache, and so Sync less often
 			return 512 << 10
 		}
 		return min(max(len(l.Node)*4<<10, 256<<10), 1<<20)

@@ -128,4 +128,3 @@ func (t *band) terms(marked operand.Mem) {
 	t.JNE(operand.LabelRef("four"))
 	t.Label("summed")
 }
-

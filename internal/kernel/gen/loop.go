@@ -38,8 +38,8 @@ func interleaved(l loop) loop {
 	return l
 }
 
-// byRows returns the named loop in the form NAMERows.
-func byRows(loops []loop, name, perRow string) loop {
+// rowsForm returns the named loop in the form NAMERows.
+func rowsForm(loops []loop, name, perRow string) loop {
 	l := loops[slices.IndexFunc(loops, func(l loop) bool { return l.name == name })]
 	l.name, l.params = name+"Rows", strings.Replace(l.params, " "+perRow+":float32", "", 1)
 	l.byRows, l.perRow = true, perRow
@@ -107,7 +107,7 @@ type body struct {
 	loop
 	slices map[string]reg.Register
 	index  reg.Register // of the group's first element
-	stats reg.Register // of the row
+	stats  reg.Register // of the row
 	total  value
 }
 

@@ -44,8 +44,8 @@ type unit struct {
 func main() {
 	log.SetFlags(0)
 	loops := slices.Concat(arithmetic, activations, sums, layerNorm, batchNorm, gates, halves, noise, optimizers)
-	loops = append(loops, byRows(loops, "Greatest", ""), byRows(loops, "ExpSum", "shift"), byRows(loops, "Scale", "c"),
-		byRows(loops, "Dot", ""), byRows(loops, "SoftmaxGrad", "dot"))
+	loops = append(loops, rowsForm(loops, "Greatest", ""), rowsForm(loops, "ExpSum", "shift"), rowsForm(loops, "Scale", "c"),
+		rowsForm(loops, "Dot", ""), rowsForm(loops, "SoftmaxGrad", "dot"))
 	errs := []error{
 		writeGo("vector_amd64.go", dispatchers(loops)+tileTable()+pairTileTable()+bandTable()+batchTable()+treeDispatcher()),
 		writeGo("vector_other.go", "//go:build !amd64\n\n"+fallbacks(loops)),

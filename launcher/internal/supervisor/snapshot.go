@@ -141,11 +141,10 @@ func (m *Machine) snapshotSources() (sources []string) {
 	return sources
 }
 
-// The work between two snapshots, which a fault may undo, as a multiple of what one costs.
-// Faults are rare, so a few seconds of it are worth less than a percent of every run.
+// Every run pays for its snapshots, and only a fault costs the work since the last one.
 const (
-	workPerCost      = 100
-	leastWorkPerCost = 40 // for an interval above longInterval
+	workPerCost      = 100 // so snapshots take 1% of the time
+	leastWorkPerCost = 40  // or up to 2.5%, where they would be more than longInterval apart
 	minInterval      = 250 * time.Millisecond
 	longInterval     = 5 * time.Second
 )
