@@ -5,7 +5,7 @@ usage: "$POLAUNCH_TEST_PYTHON" scripts/bench-matmul.py [--kernels SET] [--only T
 The shapes are those of BenchmarkMatMul in internal/kernel: 1024 cubed, and the
 forward and both backward products of the MLP (micro batches of 128 and 16) and
 of GPT-2 (1,024 tokens). The two sides take turns, and each keeps its best round.
-OpenBLAS is called through NumPy, whose cost for each call is measured and taken off.
+OpenBLAS is called through NumPy. One call repeats a small product many times, and NumPy's own cost is taken off.
 """
 
 import argparse
@@ -24,6 +24,7 @@ os.environ.pop("OPENBLAS_CORETYPE", None)
 os.environ.pop("OPENBLAS_L2_SIZE", None)
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 PACKAGE = Path(__file__).parents[1] / "internal/kernel"
@@ -46,8 +47,12 @@ def operand(rows: int, cols: int, form: str) -> NDArray[np.float32]:
     return values[-values.ctypes.data % 64 // 4 :][: rows * cols].reshape(rows, cols)
 
 
-def openblas_seconds(form: str, m: int, n: int, k: int) -> float:
-    a, b, c = operand(m, k, form[0]), operand(k, n, form[1]), operand(m, n, "N")
+def openblas_seconds(form: str, m: int, n: int, k: int, repeats: int = 1) -> float:
+    """Return the time of a call that has OpenBLAS compute the same product so many times."""
+    a, b, c = (
+        as_strided(x, (repeats, *x.shape), (0, *x.strides))
+        for x in (operand(m, k, form[0]), operand(k, n, form[1]), operand(m, n, "N"))
+    )
     np.matmul(a, b, out=c)
     calls, start = 0, time.perf_counter()
     while (elapsed := time.perf_counter() - start) < ROUND_SECONDS:
@@ -61,9 +66,11 @@ def compare(binary: Path, case: str, rounds: int, overhead: float) -> tuple[floa
     m, n, k = map(int, shape.split("x"))
     exact = "/".join(f"^{part}$" for part in case.split("/"))
     mine = theirs = 0.0
+    repeats = max(1, 10**7 // (m * n * k))
     for _ in range(rounds):
         mine = max(mine, ours(binary, exact, f"{ROUND_SECONDS}s")[case])
-        theirs = max(theirs, 2e-9 * m * n * k / (openblas_seconds(form, m, n, k) - overhead))
+        seconds = (openblas_seconds(form, m, n, k, repeats) - overhead) / repeats
+        theirs = max(theirs, 2e-9 * m * n * k / seconds)
     return mine, theirs
 
 
