@@ -6,10 +6,12 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"testing"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/polaunch/polaunch/internal/cast"
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/replica/onnx"
 )
@@ -96,4 +98,16 @@ func build(content []byte) (m *onnx.Model, y replica.Tensor, err error) {
 	}
 	y = m.Build(replica.NewGraph().Input("x", m.Input().DType, shape...))
 	return m, y, y.Graph().Err()
+}
+
+// run compiles a graph, and calls it once with the input x.
+func run(t *testing.T, g *replica.Graph, o replica.Options, x ...float32) *replica.Results {
+	t.Helper()
+	exe, err := replica.Compile(g, o)
+	must.Do(t, err)
+	must.Do(t, exe.Attach(t.Context(), replica.Device{}))
+	t.Cleanup(exe.Close)
+	results, err := exe.Run(t.Context(), replica.Arrays{"x": {Float32: x}})
+	must.Do(t, err)
+	return results
 }

@@ -286,12 +286,7 @@ func TestTheLargestIntegerIsExactAtAnyPrecision(t *testing.T) {
 	for _, precision := range []string{"float32", "bfloat16"} {
 		o := replica.DefaultOptions()
 		o.Precision = precision
-		exe, err := replica.Compile(y.Graph(), o)
-		must.Do(t, err)
-		must.Do(t, exe.Attach(t.Context(), replica.Device{}))
-		t.Cleanup(exe.Close)
-		results, err := exe.Run(t.Context(), replica.Arrays{"x": {Float32: []float32{0, 0, 0, 1 << 25, 0, 0}}})
-		must.Do(t, err)
+		results := run(t, y.Graph(), o, 0, 0, 0, 1<<25, 0, 0)
 		if got, want := results.Outputs["y"].Int32, []int32{odd, 1<<25 + 5}; !slices.Equal(got, want) {
 			t.Errorf("in %s, the largest are %v, and should be %v", precision, got, want)
 		}
@@ -303,12 +298,7 @@ func TestSoftcapLeavesMaskedKeysOut(t *testing.T) {
 	_, y, err := build(model([]int{1, 2, 1}, node("y = Attention x x x", attribute("is_causal", 1), softcap)))
 	must.Do(t, err)
 	y.Graph().Output("y", y)
-	exe, err := replica.Compile(y.Graph(), replica.DefaultOptions())
-	must.Do(t, err)
-	must.Do(t, exe.Attach(t.Context(), replica.Device{}))
-	defer exe.Close()
-	results, err := exe.Run(t.Context(), replica.Arrays{"x": {Float32: []float32{1, 100, 2, -100}}})
-	must.Do(t, err)
+	results := run(t, y.Graph(), replica.DefaultOptions(), 1, 100, 2, -100)
 	if got := results.Outputs["y"].Float32; got[0] != 1 || got[2] != 2 {
 		t.Errorf("got %v; the first token of a sample should see only itself", got)
 	}
@@ -332,12 +322,7 @@ func TestPowersAreExact(t *testing.T) {
 		_, y, err := build(model([]int{3}, c.nodes...))
 		must.Do(t, err)
 		y.Graph().Output("y", y)
-		exe, err := replica.Compile(y.Graph(), replica.DefaultOptions())
-		must.Do(t, err)
-		must.Do(t, exe.Attach(t.Context(), replica.Device{}))
-		t.Cleanup(exe.Close)
-		results, err := exe.Run(t.Context(), replica.Arrays{"x": {Float32: []float32{3, -3, 0, 1, 2, -1}}})
-		must.Do(t, err)
+		results := run(t, y.Graph(), replica.DefaultOptions(), 3, -3, 0, 1, 2, -1)
 		got := results.Outputs["y"]
 		if !slices.EqualFunc(got.Int32, c.want, func(a int32, b float64) bool { return float64(a) == b }) &&
 			!slices.EqualFunc(got.Float32, c.want, func(a float32, b float64) bool { return float64(a) == b }) {

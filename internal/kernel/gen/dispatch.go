@@ -22,11 +22,7 @@ func dispatchers(loops []loop) string {
 		}
 		fmt.Fprintf(&w, "n := len(%s) &^ (group - 1)\n", l.parse()[0].name)
 		fmt.Fprintf(&w, "if s == Go || n == 0 {\nreturn %s\n}\n", l.nothingDone())
-		for _, p := range l.parse()[1:] {
-			if _, ok := p.element(); ok {
-				fmt.Fprintf(&w, "_ = %s[n-1]\n", p.name)
-			}
-		}
+		w.WriteString(l.boundsChecks("n"))
 		w.WriteString("switch {\ncase n > longestCall:\nmid := middle(n)\n")
 		call := "%s\n"
 		if l.fold == nil {
@@ -51,16 +47,21 @@ func dispatchers(loops []loop) string {
 func (l loop) rowsDispatcher() string {
 	_, args := l.assembly()
 	text := fmt.Sprintf("n := len(%s) / len(stats)\n", l.parse()[0].name)
-	for _, p := range l.parse()[1:] {
-		if _, ok := p.element(); ok {
-			text += fmt.Sprintf("_ = %s[n*len(stats)-1]\n", p.name)
-		}
-	}
-	text += "switch s {\n"
+	text += l.boundsChecks("n*len(stats)") + "switch s {\n"
 	for _, isa := range isas {
 		text += fmt.Sprintf("case %s:\nloop%s%[1]s(%[3]s)\n", isa.name, l.name, strings.Join(args, ", "))
 	}
 	return text + "}\n}\n"
+}
+
+// boundsChecks returns Go code that panics if a slice after the first is shorter than length.
+func (l loop) boundsChecks(length string) (text string) {
+	for _, p := range l.parse()[1:] {
+		if _, ok := p.element(); ok {
+			text += fmt.Sprintf("_ = %s[%s-1]\n", p.name, length)
+		}
+	}
+	return text
 }
 
 // fallbacks returns the same functions for architectures without assembly.
