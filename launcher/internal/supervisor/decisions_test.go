@@ -22,7 +22,7 @@ func TestSnapshotsTakeUnderThreePercent(t *testing.T) {
 		duration := rapid.Int64Range(1, int64(time.Hour))
 		cost, pace := time.Duration(duration.Draw(t, "cost")), time.Duration(duration.Draw(t, "pace"))
 		work := time.Duration(snapshotInterval(cost, pace)) * pace
-		if float64(cost) > 0.03*float64(work) || work-pace > max(leastWorkPerCost*cost, longInterval) {
+		if float64(cost) > 0.03*float64(work) || work-pace > min(max(workPerCost*cost, minInterval), max(leastWorkPerCost*cost, longInterval)) {
 			t.Fatalf("%v of work for a snapshot of %v", work, cost)
 		}
 	})
