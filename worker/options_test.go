@@ -105,8 +105,8 @@ func TestOptionsThatChangeTheBits(t *testing.T) {
 
 func TestOutputModes(t *testing.T) {
 	outputs := func(sets ...string) map[string][]float32 {
-		r := mustRun(t, Request{Config: reference("mlp-sgd.yaml"), Replicas: 3, Sets: append(sets,
-			"steps=4", "batches_per_step=4", "gradient_accumulation=2", "outputs=[layers.1/relu]")})
+		r := mustRun(t, Request{Config: reference("mlp-sgd.yaml"), Replicas: 3, Sets: append([]string{
+			"steps=4", "batches_per_step=4", "gradient_accumulation=2", "outputs=[layers.1/relu]"}, sets...)})
 		byShape := map[string][]float32{}
 		for name, tensor := range readTensors(t, r.path(record.OutputsFile)) {
 			byShape[fmt.Sprint(name, tensor.Shape)] = floats(tensor)
@@ -131,7 +131,26 @@ func TestOutputModes(t *testing.T) {
 	}
 	near(t, "final", outputs()["loss[3 2]"], all[42:], 0)
 	near(t, "sum", outputs("output_mode=sum")["loss[3 2]"], sums, 1e-5)
-	near(t, "every_n", outputs("output_mode=every_n", "output_every=2")["loss[2 2 3 2]"], slices.Concat(all[12:24], all[36:]), 0)
+	// A fifth step is a call by itself, and so is a sixth after a checkpoint. Neither holds a second step.
+	for _, length := range []string{"steps=4", "steps=5", "steps=6"} {
+		got := outputs("output_mode=every_n", "output_every=2", "checkpoint.every_steps=5", length)
+		near(t, "every_n with "+length, got["loss[2 2 3 2]"], slices.Concat(all[12:24], all[36:]), 0)
+	}
+}
+
+func TestAModelWithTablesTakesOneStepInACall(t *testing.T) {
+	request := Request{Sets: []string{
+		"model={type: recommender, tables: {user: {dim: 2, key_range: 9}}}", "data.generate.train=64", "global_batch=8",
+		"steps=4", "batches_per_step=4", "output_mode=every_n", "output_every=2",
+	}}
+	var report strings.Builder
+	must.Do(t, Compile(request, &report))
+	if text := report.String(); !strings.Contains(text, "steps 1,") || !strings.Contains(text, "batches_per_step has no effect") {
+		t.Errorf("compile says:\n%s", text)
+	}
+	if shape := readTensors(t, mustRun(t, request).path(record.OutputsFile))["loss"].Shape; fmt.Sprint(shape) != "[1 1 1 8 1]" {
+		t.Errorf("the loss has the shape %v", shape)
+	}
 }
 
 func TestDumpsAreOfTrainingSteps(t *testing.T) {

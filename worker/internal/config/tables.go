@@ -73,7 +73,7 @@ func (c *Config) CheckTables(tables []embedding.Table) error {
 	return c.errorf("embedding.%v", err)
 }
 
-// TableNotices names the keys of the embedding section that have nothing to act on. They are no
+// TableNotices names the keys that have nothing to act on in training with these tables. They are no
 // error, since a resume may change the cache mode of a config that has them.
 func (c *Config) TableNotices(tables []embedding.Table) (notices []string) {
 	mode := cmp.Or(c.Embedding.CacheMode, "hbm")
@@ -90,6 +90,9 @@ func (c *Config) TableNotices(tables []embedding.Table) (notices []string) {
 		if !option.acts && c.Given(option.key) {
 			notices = append(notices, fmt.Sprintf("%s has no effect without %s", option.key, option.needs))
 		}
+	}
+	if len(tables) > 0 && c.BatchesPerStep > 1 {
+		notices = append(notices, "batches_per_step has no effect on training: a model with embedding tables takes one step in each call")
 	}
 	return notices
 }

@@ -184,7 +184,7 @@ func checkSpelling(classes []class) error {
 	for _, c := range classes {
 		key := loosely(c.name)
 		if first, ok := seen[key]; ok && innerCapital().MatchString(c.name) == innerCapital().MatchString(first.name) {
-			return fault.Inputf("%s: the label %.40q is spelled %.40q at %s; spell one class alike, or two classes further apart", c.place, c.name, first.name, first.place)
+			return fault.Inputf("%s: the label %.40q is spelled %.40q at %s; if they are one class, spell them alike, and if not, rename one", c.place, c.name, first.name, first.place)
 		}
 		seen[key] = c
 	}

@@ -38,7 +38,9 @@ func CompileTraining(cfg *config.Config, model models.Model) (Device, error) {
 	if err != nil {
 		return Device{}, err
 	}
+	o := cfg.Options
 	if len(model.Tables) > 0 {
+		o.BatchesPerStep, o.OutputEvery = 1, min(o.OutputEvery, 1) // The rows are looked up between steps.
 		g.OutputGradient(models.RowsOutput, out.Rows)
 		g.Reserve(TablesConfig(cfg, model, config.Training).DeviceBytes(cfg.ReplicationFactor))
 	}
@@ -46,7 +48,7 @@ func CompileTraining(cfg *config.Config, model models.Model) (Device, error) {
 	if KeepsOutputs(cfg) {
 		g.Output(LossOutput, out.Loss)
 	}
-	return compile(cfg, model, g, cfg.Options)
+	return compile(cfg, model, g, o)
 }
 
 // KeepsOutputs reports whether the config asks for outputs.safetensors.

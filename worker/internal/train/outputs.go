@@ -14,7 +14,22 @@ import (
 	"github.com/polaunch/polaunch/worker/internal/report/record"
 )
 
-// writeOutputs saves what the last call returned, if the config asks for outputs.
+// holdOutputs comes before a call of n steps. With every_n, a call of fewer than N steps returns
+// nothing, so the outputs before it are copied out of the memory that it reuses.
+func (t *trainer) holdOutputs(n int) {
+	switch {
+	case n >= t.Config.OutputEvery:
+		t.held = nil
+	case t.held == nil && t.results != nil:
+		t.held = replica.Arrays{}
+		for name, a := range t.results.Outputs {
+			a.Shape, a.Float32, a.Int32 = slices.Clone(a.Shape), slices.Clone(a.Float32), slices.Clone(a.Int32)
+			t.held[name] = a
+		}
+	}
+}
+
+// writeOutputs saves the last outputs that a call returned, if the config asks for outputs.
 // Each has the shape that [replica.Results] describes, with all the job's replicas on the axis R.
 //
 // It comes before the last checkpoint, after which no attempt would make that call again.
@@ -24,6 +39,7 @@ func (t *trainer) writeOutputs(ctx context.Context) error {
 	}
 	var tensors []safetensors.Tensor
 	outputs := maps.Clone(t.results.Outputs)
+	maps.Copy(outputs, t.held)
 	delete(outputs, models.RowsOutput)
 	for _, name := range slices.Sorted(maps.Keys(outputs)) {
 		tensor, err := t.gatherOutput(ctx, name, outputs[name])

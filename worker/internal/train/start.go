@@ -196,6 +196,9 @@ func Compile(t session.Task, w io.Writer) error {
 		return err
 	}
 	text := d.Report()
+	for _, notice := range cfg.TableNotices(model.Tables) {
+		text += notice + "\n"
+	}
 	if dir := cfg.ExecutableCacheDir; d.Cached() {
 		text += fmt.Sprintf("found in the executable cache, %s\n", dir)
 	} else if dir != "" {

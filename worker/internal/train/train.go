@@ -37,6 +37,7 @@ type trainer struct {
 	evaluator *evaluate.Evaluator // nil without test or validation data
 	feed      *feed
 	results   *replica.Results // of the last call
+	held      replica.Arrays   // an earlier call's outputs, if the last was too short to have any
 
 	folder   *instance.Folder
 	store    *checkpoint.Store
@@ -162,6 +163,7 @@ func (t *trainer) call(ctx context.Context, n int) (err error) {
 	if t.Tables != nil {
 		return t.runWithTables(ctx, batch)
 	}
+	t.holdOutputs(n)
 	t.results, err = t.device.Run(ctx, batch)
 	return err
 }
