@@ -70,7 +70,7 @@ type child struct {
 func (c child) line(t *testing.T) string {
 	t.Helper()
 	if !c.lines.Scan() {
-		t.Fatalf("process %d ended early", c.Process.Pid)
+		t.Fatalf("process %d ended early: %v", c.Process.Pid, c.Wait())
 	}
 	return c.lines.Text()
 }
@@ -138,6 +138,12 @@ func TestADeadOrStoppedProcessFailsEveryRank(t *testing.T) {
 			for _, rank := range []int{0, 1, 3} {
 				if got := children[rank].line(t); !regexp.MustCompile("(?i)^peer error: .*(" + want + ")").MatchString(got) {
 					t.Errorf("rank %d: %s", rank, got)
+				}
+			}
+			if signal == syscall.SIGSTOP {
+				_ = children[2].Process.Signal(syscall.SIGCONT)
+				if got := children[2].line(t); !strings.HasPrefix(got, "peer error: ") || t.Failed() {
+					t.Errorf("rank 2, once continued: %s", got)
 				}
 			}
 		})

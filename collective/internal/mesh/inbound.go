@@ -2,8 +2,10 @@ package mesh
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"sync/atomic"
 	"time"
@@ -68,8 +70,13 @@ func (r receiver) Blocked() {
 // if that is where it belongs, and is otherwise delivered.
 func (s *inbound) read(want *request) {
 	s.socket.on = want != nil && s.from.mesh.polls.Load()
-	if s.from.present.Err() == nil && s.readFrame(want) != nil {
-		s.from.end(ErrLost)
+	if s.from.present.Err() == nil {
+		switch err := s.readFrame(want); {
+		case errors.Is(err, io.EOF):
+			s.from.end(ErrLost)
+		case err != nil:
+			s.from.end(fmt.Errorf("%w: %w", ErrLost, err))
+		}
 	}
 	s.turn <- struct{}{}
 }
@@ -77,7 +84,7 @@ func (s *inbound) read(want *request) {
 func (s *inbound) readFrame(want *request) error {
 	size, err := binary.ReadUvarint(s.in)
 	if err != nil || size < headerSize || size > largestFrame {
-		return errors.Join(err, errBadFrame)
+		return cmp.Or(err, errBadFrame)
 	}
 	front, err := s.in.Peek(headerSize)
 	if err != nil {
