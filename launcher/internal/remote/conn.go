@@ -117,11 +117,30 @@ func (p *process) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-func (p *process) Why() string {
-	fallback := "the connection to its agent has ended"
+// endedError says that a process has closed its streams.
+type endedError struct {
+	program string
+	state   *os.ProcessState // nil if it has not exited
+	stderr  string
+}
+
+func (e *endedError) Error() string {
+	switch {
+	case e.stderr != "":
+		return e.stderr
+	case e.state != nil:
+		return e.program + " has ended: " + e.state.String()
+	}
+	return "the connection to its agent has ended"
+}
+
+func (p *process) Why() string { return p.ended().Error() }
+
+func (p *process) ended() error {
+	e := &endedError{program: p.cmd.Args[0]}
 	select {
 	case <-p.exited:
-		fallback = p.cmd.Args[0] + " has ended: " + p.cmd.ProcessState.String()
+		e.state = p.cmd.ProcessState
 	case <-time.After(time.Second):
 	}
 	p.mu.Lock()
@@ -132,10 +151,8 @@ func (p *process) Why() string {
 			lines = append(lines, line)
 		}
 	}
-	if len(lines) == 0 {
-		return fallback
-	}
-	return strings.Join(lines, "\n  ")
+	e.stderr = strings.Join(lines, "\n  ")
+	return e
 }
 
 func (p *process) Close() {

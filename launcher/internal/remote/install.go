@@ -114,7 +114,7 @@ func (r *Remote) install(p *process, timeout time.Duration) error {
 		return err
 	}
 	if _, err = io.Copy(stallingWriter{p.stdin}, io.NewSectionReader(b.file, 0, b.size)); err != nil {
-		err = errors.New(p.Why())
+		err = p.ended()
 	} else {
 		_, err = p.expect(control.AnswerTimeout)
 	}
@@ -134,7 +134,7 @@ func (p *process) expect(timeout time.Duration) ([]string, error) {
 			return nil, fmt.Errorf("%s got no answer in %v; check that the host is up and lets you in without a prompt", p.cmd.Args[0], timeout)
 		}
 		if err != nil {
-			return nil, errors.New(p.Why())
+			return nil, p.ended()
 		}
 		for _, word := range []string{"system", "send", "ready"} {
 			if _, rest, ok := strings.Cut(line, "polaunch-"+word); ok {

@@ -59,6 +59,24 @@ func TestFailuresAreNamed(t *testing.T) {
 	}
 }
 
+func TestOnlyADropOrASilentFailureOfSSHIsRepeated(t *testing.T) {
+	for login, want := range map[string]int{
+		"exit 255": 3,
+		"exit 1":   1,
+		"echo 'Permission denied (publickey).' >&2; exit 255":                   1,
+		"echo 'a wrapper has ended: exit status 255' >&2; exit 1":               1,
+		"echo 'open failed; Connection closed by UNKNOWN port 1' >&2; exit 255": 1,
+	} {
+		tries := filepath.Join(t.TempDir(), "tries")
+		remote := New()
+		remote.binary = func() (binary, error) { return binary{}, nil }
+		_, err := remote.SSH(t.Context(), shell("echo >> "+tries+"; "+login), hosts.Host{Name: "h"})
+		if got, _ := os.ReadFile(tries); len(got) != want {
+			t.Errorf("%s ran %d times, want %d: %v", login, len(got), want, err)
+		}
+	}
+}
+
 func TestAnSSHThatWasDroppedTriesAgain(t *testing.T) {
 	flag := filepath.Join(t.TempDir(), "dropped")
 	login := "[ -e " + flag + " ] || { touch " + flag + "; echo kex_exchange_identification: Connection closed by remote host >&2; exit; }; echo polaunch-system Plan9 mips; read -r x"

@@ -2,6 +2,7 @@ package remote
 
 import (
 	"context"
+	"errors"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -18,6 +19,8 @@ const (
 	// maxLogins is below sshd's default MaxStartups, beyond which it drops connections at random.
 	maxLogins  = 8
 	maxRetries = 6
+	// sshFailed is the exit code for a failure of ssh itself, and not of the command.
+	sshFailed = 255
 )
 
 // dropped matches what ssh says when a server has hung up before its first word.
@@ -26,9 +29,14 @@ var dropped = lazyregexp.New(`(kex|ssh)_exchange_identification|MaxStartups|Conn
 // worthRetrying also takes ssh's failure with no message, which a drop by a jump host sometimes is.
 // That may as well be a refused login, so it is repeated only twice.
 func worthRetrying(err error, try int) bool {
-	why := err.Error()
-	return try < maxRetries && dropped().MatchString(why) && !strings.Contains(why, "open failed") ||
-		try < 2 && strings.Contains(why, "has ended: exit status 255")
+	ended, ok := errors.AsType[*endedError](err)
+	switch {
+	case !ok:
+		return false
+	case ended.stderr == "":
+		return try < 2 && ended.state.ExitCode() == sshFailed
+	}
+	return try < maxRetries && dropped().MatchString(ended.stderr) && !strings.Contains(ended.stderr, "open failed")
 }
 
 func isSSH(program string) bool { return filepath.Base(program) == "ssh" }
