@@ -171,7 +171,7 @@ func holdsSnapshot(pid int) bool {
 
 // nodesComeAndGo evicts, kills or pauses one node after another, and starts each again. It returns how often.
 func nodesComeAndGo(t *testing.T, random *rand.Rand) int {
-	p := newPods(t)
+	p := newPods(t, 2)
 	nodes := []*job{p.start(0), p.start(1)}
 	for range 2 {
 		rank, sig := random.IntN(2), []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL, syscall.SIGSTOP}[random.IntN(3)]

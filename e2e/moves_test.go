@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"syscall"
 	"testing"
@@ -71,7 +72,7 @@ func TestAnElasticJobGrowsAndShrinks(t *testing.T) {
 	third.exits(130)
 }
 
-// pods are two nodes that train, in one folder.
+// pods are nodes that train, in one folder.
 type pods struct {
 	t     *testing.T
 	hosts []*testhosts.Host
@@ -80,10 +81,10 @@ type pods struct {
 	args  []string
 }
 
-func newPods(t *testing.T) *pods {
-	p := &pods{t: t, hosts: newCluster(t, 2).Hosts, me: user(t)}
+func newPods(t *testing.T, n int) *pods {
+	p := &pods{t: t, hosts: newCluster(t, n).Hosts, me: user(t)}
 	p.me.env = append(p.me.env, "POLAUNCH_TOKEN="+nodeToken)
-	p.trial, p.args = held("--nnodes", "2", "--nproc-per-node", "1", "--hang-timeout", "2s", "--rdzv-endpoint", p.hosts[0].Address)
+	p.trial, p.args = held("--nnodes", fmt.Sprint(n), "--nproc-per-node", "1", "--hang-timeout", "2s", "--rdzv-endpoint", p.hosts[0].Address)
 	return p
 }
 
@@ -95,7 +96,7 @@ func (p *pods) start(rank int) *job {
 
 func TestEvictedNodesComeBack(t *testing.T) {
 	t.Parallel()
-	p := newPods(t)
+	p := newPods(t, 2)
 	nodes := []*job{p.start(0), p.start(1)}
 	for _, rank := range []int{1, 0} {
 		nodes[0].movesOn()
@@ -109,9 +110,25 @@ func TestEvictedNodesComeBack(t *testing.T) {
 	nodes[1].exits(0)
 }
 
+func TestASnapshotOutlivesTheEvictionOfBothItsHolders(t *testing.T) {
+	t.Parallel()
+	p := newPods(t, 3)
+	nodes := []*job{p.start(0), p.start(1), p.start(2)}
+	nodes[0].movesOn()
+	for _, rank := range []int{1, 2} {
+		nodes[rank].signal(syscall.SIGTERM)
+		nodes[rank].exits(143)
+	}
+	nodes[1], nodes[2] = p.start(1), p.start(2)
+	nodes[0].prints("from the snapshot of step")
+	p.trial.endsAsUnbroken(nodes[0])
+	nodes[1].exits(0)
+	nodes[2].exits(0)
+}
+
 func TestAKilledNodeIsTakenBack(t *testing.T) {
 	t.Parallel()
-	p := newPods(t)
+	p := newPods(t, 2)
 	first, second := p.start(0), p.start(1)
 	first.movesOn()
 	second.signal(syscall.SIGKILL)
@@ -139,7 +156,7 @@ func TestANodeThatReturnsUnfitIsToldAndAnotherIsWaitedFor(t *testing.T) {
 
 func TestNodesAreStoppedOnPurposeAtOnce(t *testing.T) {
 	t.Parallel()
-	p := newPods(t)
+	p := newPods(t, 2)
 	p.args = append(p.args, "--set", "steps=10000000", "--resume")
 	for _, stop := range []func(first, second *job){
 		func(first, second *job) { second.signal(syscall.SIGTERM); first.signal(syscall.SIGTERM) },
@@ -164,7 +181,7 @@ func TestNodeZeroIsStartedAgain(t *testing.T) {
 	t.Parallel()
 	for name, sig := range map[string]syscall.Signal{"killed": syscall.SIGKILL, "paused": syscall.SIGSTOP} {
 		t.Run(name, func(t *testing.T) {
-			p := newPods(t)
+			p := newPods(t, 2)
 			old, second := p.start(0), p.start(1)
 			old.movesOn().signal(sig)
 			first := p.start(0)

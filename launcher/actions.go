@@ -42,6 +42,8 @@ func (l *loop) perform(actions []supervisor.Action) {
 			if l.live[a.Host].Busy() {
 				l.post(supervisor.HostBusy(a))
 			}
+		case supervisor.CopyShards:
+			go l.copyShards(a, l.agents.Credentials())
 		case supervisor.OpenFiles:
 			l.files.Admit(a.Attempt)
 		case supervisor.CloseFiles:

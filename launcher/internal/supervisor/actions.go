@@ -59,6 +59,20 @@ type Ping struct {
 // CheckBusy asks this machine's kernel whether a silent agent is waiting for a CPU.
 type CheckBusy struct{ Host string }
 
+// CopyShards copies shards of a snapshot from one agent to another.
+type CopyShards struct {
+	Snapshot control.SnapshotID
+	Copies   []ShardCopy
+}
+
+// ShardCopy names an instance's shard, and two agents by their NATS addresses.
+type ShardCopy struct {
+	Instance int
+	From, To string
+
+	holder *host // at To
+}
+
 // OpenFiles lets an attempt use the run's folder.
 type OpenFiles struct{ Attempt int }
 

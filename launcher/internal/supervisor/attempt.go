@@ -154,7 +154,7 @@ func (m *Machine) conclude() {
 	a := m.attempt
 	switch {
 	case m.interruption != nil:
-		m.endInterrupted()
+		m.phase = WaitingForHosts // which may have shards to take over
 	case len(a.failures) == 0 && (!a.planned || a.finished()):
 		m.end(End{})
 	case a.planned || m.MinNodes > 0 && slices.ContainsFunc(a.hosts, func(h *host) bool { return h.lost != "" && !h.Local }):

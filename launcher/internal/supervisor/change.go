@@ -16,6 +16,7 @@ import (
 type change struct {
 	starting *StartAgents
 	offered  *HostOffered // for which they are starting
+	copying  []ShardCopy  // from hosts that are going
 
 	offers      []HostOffered
 	withdrawals []HostWithdrawn
@@ -30,6 +31,8 @@ type change struct {
 	due    bool          // the next plan has not been tried since something changed
 	absent time.Duration // for which it has lacked nodes
 }
+
+func (c *change) busy() bool { return c.starting != nil || c.copying != nil }
 
 func (c *change) calls() []any {
 	calls := c.waiting
@@ -212,6 +215,9 @@ func (m *Machine) stopToMove(fromSnapshot bool) {
 
 // releaseEvicted lets go the nodes that have been told to, now that their instances have saved.
 func (m *Machine) releaseEvicted() {
+	if m.handOver() {
+		return
+	}
 	for _, h := range m.liveHosts() {
 		if h.evicted {
 			m.lose(h, "it was stopped by SIGTERM", m.now, false)

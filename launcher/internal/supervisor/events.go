@@ -98,5 +98,8 @@ type PingAnswered struct {
 // HostBusy is the result of a [CheckBusy], if the agent is merely waiting for a CPU.
 type HostBusy struct{ Host string }
 
+// ShardsCopied is the result of [CopyShards].
+type ShardsCopied struct{ Err error }
+
 // FilesClosed is the result of [CloseFiles].
 type FilesClosed struct{}

@@ -127,6 +127,8 @@ func (m *Machine) apply(event Event) {
 		m.change.withdrawals = append(m.change.withdrawals, e)
 	case Superseded:
 		m.superseded()
+	case ShardsCopied:
+		m.shardsCopied(e)
 	case FilesClosed:
 		m.conclude()
 	}
@@ -136,15 +138,19 @@ func (m *Machine) apply(event Event) {
 func (m *Machine) advance() {
 	switch a := m.attempt; {
 	case m.phase == Ended:
-	case m.interruption != nil && (!m.underWay() || m.interruption.left <= 0):
+	case m.interruption != nil && m.interruption.left <= 0:
 		m.endInterrupted()
+	case m.interruption != nil && !m.underWay():
+		if !m.interruption.leaving || !m.handOver() {
+			m.endInterrupted()
+		}
 	case m.phase == Starting && m.failLostHosts():
 		m.conclude()
 	case m.underWay() && a.pending == 0 && !a.closing:
 		m.phase, a.closing = Stopping, true
 		m.do(CloseFiles{})
 	}
-	for m.phase != Ended && m.interruption == nil && m.change.starting == nil && m.changeHosts() {
+	for m.phase != Ended && m.interruption == nil && !m.change.busy() && m.changeHosts() {
 	}
 }
 

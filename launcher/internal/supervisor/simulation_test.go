@@ -147,7 +147,7 @@ func (c *cluster) strike(host string) {
 		c.step(Superseded{})
 	case !c.agents[host]:
 	case kind >= 12:
-		c.post(host, Message{Host: host, Body: control.Signal{Signal: syscall.SIGTERM}})
+		c.evict(host)
 	case kind < 4:
 		c.post(host, AgentGone{Host: host, Why: "killed", At: c.clock})
 	case kind < 6:
@@ -160,6 +160,10 @@ func (c *cluster) strike(host string) {
 		}
 		c.exit(start, victim, control.Exited{Code: 3, Stderr: control.Stderr{Echo: kind == 7}})
 	}
+}
+
+func (c *cluster) evict(host string) {
+	c.post(host, Message{Host: host, Body: control.Signal{Signal: syscall.SIGTERM}})
 }
 
 // request is a call of the user's, which must be answered once.
@@ -195,6 +199,12 @@ func (c *cluster) perform(actions []Action) {
 				c.t.Errorf("attempt %d starts beside the last, which still has %d hosts", a.Attempt, len(c.running))
 			}
 			c.open, c.exited = true, map[int]bool{}
+		case CopyShards:
+			for _, shard := range a.Copies {
+				c.mustKnow(shard.From)
+				c.mustKnow(shard.To)
+			}
+			c.post("", ShardsCopied{[]error{nil, errors.New("no route")}[c.IntN(2)]})
 		case CloseFiles:
 			c.post("", FilesClosed{})
 		case Send:
@@ -253,6 +263,10 @@ func (c *cluster) resume(r Reply) {
 	case start == nil || r.Err != nil || c.exited[*call]:
 	case joined:
 		c.tell(start, *call, control.Save{Step: 1, CopiedTo: start.BackupHost})
+	case c.Rejoin && c.faults > 0 && c.IntN(2) == 0: // both holders of its shard
+		c.faults--
+		c.evict(start.Plan.Hosts[start.Host].Name)
+		c.evict(start.Plan.Hosts[(start.Host+1)%len(start.Plan.Hosts)].Name)
 	default:
 		c.exit(start, *call, control.Exited{})
 	}

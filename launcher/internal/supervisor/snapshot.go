@@ -16,6 +16,10 @@ type snapshot struct {
 	holders [][]*host // by instance
 }
 
+func (s *snapshot) liveHolders(instance int) []*host {
+	return slices.DeleteFunc(slices.Clone(s.holders[instance]), func(h *host) bool { return h.lost != "" })
+}
+
 // backupOf returns the host that takes copies of the shards of the plan's i'th: the
 // next in a ring, or for a lone host its first spare.
 func (m *Machine) backupOf(i int) *host {
@@ -128,8 +132,8 @@ func (m *Machine) snapshotSources() (sources []string) {
 		m.snapshot = nil
 		return nil
 	}
-	for i, holders := range m.snapshot.holders {
-		holders = slices.DeleteFunc(slices.Clone(holders), func(h *host) bool { return h.lost != "" })
+	for i := range m.snapshot.holders {
+		holders := m.snapshot.liveHolders(i)
 		if len(holders) == 0 {
 			m.logf(Warning, "the snapshot of step %d has gone with the agents that held it", m.snapshot.Step)
 			m.snapshot = nil

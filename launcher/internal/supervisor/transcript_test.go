@@ -113,6 +113,10 @@ func (p *player) play(words []string) {
 		for _, h := range words[1:] {
 			p.step(Message{Host: h, Body: control.Stopped{Attempt: p.attempt.number}})
 		}
+	case "copied": // [failed]
+		p.step(ShardsCopied{map[string]error{"failed": errors.New("no route")}[word(1)]})
+	case "local": // HOST, which is the launcher's own
+		p.hosts[word(1)].Local = true
 	case "closed":
 		p.step(FilesClosed{})
 	case "gone": // HOST
@@ -171,6 +175,11 @@ func (p *player) record(actions []Action) {
 				if p.MasterAddr != "" {
 					text += ", store at " + s.MasterAddr
 				}
+			}
+		case CopyShards:
+			text = "copy"
+			for _, c := range a.Copies {
+				text += fmt.Sprintf(" (shard %d from %s to %s)", c.Instance, c.From, c.To)
 			}
 		case Reply:
 			text = fmt.Sprintf("reply to instance %d %T %v", a.Call, a.Body, a.Err)
