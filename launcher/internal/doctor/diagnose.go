@@ -1,11 +1,14 @@
 package doctor
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/polaunch/polaunch/launcher/internal/remote"
 )
 
 // Below or beyond these, a host gets a warning.
@@ -26,7 +29,7 @@ func diagnose(findings []finding, dir string) []remark {
 	var remarks []remark
 	for _, f := range findings {
 		if f.err != nil {
-			remarks = append(remarks, remark{f.name, f.err.Error(), startRemedy(f.err.Error()), true})
+			remarks = append(remarks, remark{f.name, f.err.Error(), startRemedy(f.err), true})
 			continue
 		}
 		remarks = append(remarks, f.ownRemarks(dir)...)
@@ -70,13 +73,18 @@ func blockedRemark(from, to string, d dial) remark {
 	return remark{from, d.describe(to), remedy, true}
 }
 
-// startRemedy reads the words in which ssh, or the launcher, says why a start failed.
-func startRemedy(failure string) string {
+// startRemedy has only words to go by for a failure that ssh or an agent reports.
+func startRemedy(err error) string {
+	switch {
+	case errors.Is(err, remote.ErrPlatform):
+		return "Leave this host out, or launch from a machine of its kind."
+	case errors.Is(err, remote.ErrCopy):
+		return "Make ~/.cache writable there, with room for a copy of polaunch."
+	case errors.Is(err, remote.ErrNotInstalled):
+		return "Install it on this machine, or name another program with --ssh-command."
+	}
 	for _, known := range [][2]string{
 		{"--host-subnet", "Give --host-subnet a network that every host is on, and that no firewall divides."},
-		{"this polaunch is built for", "Leave this host out, or launch from a machine of its kind."},
-		{"its cache folder", "Make ~/.cache writable there, with room for a copy of polaunch."},
-		{"is not installed", "Install it on this machine, or name another program with --ssh-command."},
 		{"Permission denied (", "Add your public key there with ssh-copy-id, or load it with ssh-add."},
 		{"Host key verification failed", "Log in once with ssh, check the host's key, and accept it."},
 		{"Could not resolve hostname", "Check the name's spelling, or give it a HostName in ~/.ssh/config."},
@@ -84,7 +92,7 @@ func startRemedy(failure string) string {
 		{"No route to host", "Check that the host is up, and on a network that this machine reaches."},
 		{"Network is unreachable", "Check the address, and this machine's routes."},
 	} {
-		if strings.Contains(failure, known[0]) {
+		if strings.Contains(err.Error(), known[0]) {
 			return known[1]
 		}
 	}

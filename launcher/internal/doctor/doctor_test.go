@@ -3,6 +3,7 @@ package doctor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"strings"
 	"testing"
@@ -10,6 +11,8 @@ import (
 	"time"
 
 	"github.com/polaunch/polaunch/internal/kernel"
+	"github.com/polaunch/polaunch/launcher/internal/hosts"
+	"github.com/polaunch/polaunch/launcher/internal/remote"
 )
 
 func listeningHost(t *testing.T, name string) (Host, net.Listener) {
@@ -80,11 +83,14 @@ func TestGatherHonoursAContainersLimit(t *testing.T) {
 }
 
 func TestRemedyFitsTheFailure(t *testing.T) {
-	for failure, want := range map[string]string{
-		"ssh: connect to host a port 22: Connection refused":                        "Start sshd",
-		"no address is in --host-subnet ib0":                                        "a network that every host is on",
-		"it is linux/arm64, but this polaunch is built for linux/amd64":             "Leave this host out",
-		"copy polaunch to its cache folder: head: write error: Disk quota exceeded": "room for a copy",
+	_, absent := remote.New().SSH(t.Context(), []string{t.TempDir() + "/ssh"}, hosts.Host{Name: "a"})
+	for want, failure := range map[string]error{
+		"Start sshd":                      errors.New("ssh: connect to host a port 22: Connection refused"),
+		"a network that every host is on": errors.New("no address is in --host-subnet ib0"),
+		"Leave this host out":             fmt.Errorf("it is linux/arm64; %w", remote.ErrPlatform),
+		"room for a copy":                 fmt.Errorf("%w: head: write error: Disk quota exceeded", remote.ErrCopy),
+		"Install it on this machine":      absent,
+		"without a prompt":                errors.New(".bashrc: conda is not installed"),
 	} {
 		wantAll(t, startRemedy(failure), want)
 	}

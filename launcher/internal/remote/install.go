@@ -32,6 +32,13 @@ const bootstrap = `echo polaunch-system $(uname -sm); read -r sum size && read -
 	`{ [ -x "$bin" ] || mv "$part" "$bin"; }; rm -f "$part"; [ -x "$bin" ] || exit 1; fi; ` +
 	`echo polaunch-ready; exec "$bin" ` + control.AgentCommand
 
+// These failures of a start have a remedy of their own.
+var (
+	ErrNotInstalled = errors.New("is not installed on the launcher's machine")
+	ErrPlatform     = errors.New("all hosts must be of one kind")
+	ErrCopy         = errors.New("copy polaunch to its cache folder")
+)
+
 // Remote starts agents on other hosts.
 type Remote struct {
 	binary func() (binary, error)
@@ -67,7 +74,7 @@ func readBinary() (b binary, err error) {
 func (r *Remote) open(ctx context.Context, cmd *exec.Cmd, tied bool, timeout time.Duration) (*Conn, error) {
 	p, err := start(cmd, tied)
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		return nil, fault.Inputf("%s is not installed on the launcher's machine", cmd.Args[0])
+		return nil, fault.Inputf("%s %w", cmd.Args[0], ErrNotInstalled)
 	} else if err != nil {
 		return nil, err
 	}
@@ -107,7 +114,7 @@ func (r *Remote) install(p *process, timeout time.Duration) error {
 		return err
 	}
 	if theirs, ours := platform(words[1:]), runtime.GOOS+"/"+runtime.GOARCH; theirs != ours {
-		return fault.Inputf("it is %s, but this polaunch is built for %s; all hosts must be of one kind", theirs, ours)
+		return fault.Inputf("it is %s, but this polaunch is built for %s; %w", theirs, ours, ErrPlatform)
 	}
 	fmt.Fprintf(p.stdin, "%x %d\n%s\n", b.sum, b.size, strings.ReplaceAll(b.path, "\n", ""))
 	if words, err = p.expect(control.AnswerTimeout); err != nil || words[0] != "send" {
@@ -119,7 +126,7 @@ func (r *Remote) install(p *process, timeout time.Duration) error {
 		_, err = p.expect(control.AnswerTimeout)
 	}
 	if err != nil {
-		return fmt.Errorf("copy polaunch to its cache folder: %w", err)
+		return fmt.Errorf("%w: %w", ErrCopy, err)
 	}
 	return nil
 }
