@@ -51,7 +51,7 @@ func (w *World) answer(question []byte) []byte {
 }
 
 func (w *World) queryStates(member int, e stateQuery) (found []shm.RankState) {
-	if w.nodes[member] == w.nodes[w.config.Index] {
+	if w.inNode(member) {
 		return w.localStates(e)
 	}
 	question, _ := json.Marshal(e)

@@ -63,7 +63,7 @@ func (g *Group) AwaitRanks(limit time.Duration) bool {
 // OneHost reports whether all the group's ranks share memory.
 func (g *Group) OneHost() bool {
 	w := g.world
-	return !slices.ContainsFunc(g.ranks, func(rank int) bool { return w.nodes[w.memberOf[rank]] != w.nodes[w.config.Index] })
+	return !slices.ContainsFunc(g.ranks, func(rank int) bool { return !w.inNode(w.memberOf[rank]) })
 }
 
 func (g *Group) awaitStarted(ctx context.Context) error {

@@ -65,7 +65,7 @@ func (g *group) sendTagged(ctx context.Context, key sendKey, typ arith.Type, dat
 
 // post hands an envelope to a member, unless the world ends first.
 func (w *World) post(member int, e shm.Envelope) {
-	if w.nodes[member] != w.nodes[w.config.Index] {
+	if !w.inNode(member) {
 		notice, _ := binary.Append(nil, binary.LittleEndian, e) // its size is fixed
 		w.mesh.Notify(w.ctx, member, notice)
 		return
@@ -199,7 +199,7 @@ func (r *Receive) checkSenders() {
 func (g *group) gone(rank int) error {
 	w := g.world
 	member := w.memberOf[rank]
-	if w.nodes[member] != w.nodes[w.config.Index] {
+	if !w.inNode(member) {
 		g.rankStates([]int{rank}) // asking is what finds a member absent
 		return w.mesh.Gone(member)
 	}

@@ -43,13 +43,13 @@ func newTopology(c *Config) topology {
 func (s *topology) nodeMembers(member int) []int { return sharing(s.nodes, member) }
 func (s *topology) hostMembers(member int) []int { return sharing(s.hosts, member) }
 
-func sharing(domains []int, member int) (localRanks []int) {
+func sharing(domains []int, member int) (members []int) {
 	for other, domain := range domains {
 		if domain == domains[member] {
-			localRanks = append(localRanks, other)
+			members = append(members, other)
 		}
 	}
-	return localRanks
+	return members
 }
 
 func (s *topology) oneNode() bool { return len(s.nodeMembers(0)) == len(s.members) }

@@ -201,6 +201,9 @@ func (w *World) Close() error {
 	return nil
 }
 
+// inNode reports whether a member shares memory with this process.
+func (w *World) inNode(member int) bool { return w.nodes[member] == w.nodes[w.config.Index] }
+
 func (w *World) allGroups() []*group {
 	w.mu.RLock()
 	defer w.mu.RUnlock()

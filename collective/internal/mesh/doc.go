@@ -14,5 +14,5 @@
 // They also bound how long a control frame lies behind frames that are held back
 // for their Recv (pacer.go): an idleDelay for each message ahead of it.
 //
-// The package imports the NATS client, and nothing of polaunch.
+// The package imports the NATS client, and of polaunch only internal/fdlimit.
 package mesh

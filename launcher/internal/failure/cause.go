@@ -68,7 +68,6 @@ func OfExit(exit control.Exited, reported *control.Failure) (Failure, bool) {
 	case exit.Asked:
 		f.What, f.Code, f.Suspected = "was stopped while it was exiting, after "+exit.Exception, 1, true
 		return f, exit.Exception != ""
-
 	case exit.Signal != 0:
 		f.What = "was killed by " + signalName(exit.Signal)
 		if f.External = exit.Signal == syscall.SIGKILL || exit.Signal == syscall.SIGTERM; f.External {

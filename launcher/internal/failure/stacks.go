@@ -13,8 +13,8 @@ import (
 // numbers, how long they have waited, their arguments, and offsets in code.
 var particular = lazyregexp.New(`(?m)( in goroutine \d+| \+0x[0-9a-f]+|\([{0_.][^()]*\))$|, \d+ minutes|(^goroutine) \d+`)
 
-// Stacks shows where instances are, and equal stacks once. The rarest come last, since one
-// instance that is elsewhere is what the others wait for.
+// Stacks shows where instances are, and equal stacks once. Those that wait in a collective come first
+// and the rarest last, since one instance that is elsewhere is what the others wait for.
 func Stacks(instances []Late) string {
 	var texts []string
 	sharing := map[string][]Late{}
@@ -25,13 +25,13 @@ func Stacks(instances []Late) string {
 		}
 		sharing[text] = append(sharing[text], in)
 	}
-	awaited := func(text string) bool { return !slices.ContainsFunc(sharing[text], isWaiting) }
-	slices.SortStableFunc(texts, func(a, b string) int {
-		if awaited(a) != awaited(b) {
-			return map[bool]int{true: 1, false: -1}[awaited(a)]
+	place := func(text string) int {
+		if slices.ContainsFunc(sharing[text], isWaiting) {
+			return -len(instances) - len(sharing[text])
 		}
-		return len(sharing[b]) - len(sharing[a])
-	})
+		return -len(sharing[text])
+	}
+	slices.SortStableFunc(texts, func(a, b string) int { return place(a) - place(b) })
 	for i, text := range texts {
 		var indexes []int
 		for _, in := range sharing[text] {

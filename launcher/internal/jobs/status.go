@@ -95,13 +95,11 @@ func running(dir string) (bases []string) {
 		if !ok {
 			continue
 		}
-		lock, err := os.Open(base + ".lock")
-		if err == nil && syscall.Flock(int(lock.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) != nil {
+		if locked(base + ".lock") {
 			bases = append(bases, base)
 		} else {
 			remove(base)
 		}
-		_ = lock.Close()
 	}
 	return bases
 }

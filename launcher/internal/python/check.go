@@ -2,7 +2,7 @@ package python
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"io"
 	"os"
 	"slices"
@@ -52,7 +52,7 @@ func Check(ctx context.Context, reaper *proc.Reaper, c proc.Command) error {
 	if status, err := reaper.Run(ctx, c); err != nil || status == 0 {
 		return err
 	}
-	return fmt.Errorf("%s", strings.TrimSpace(lastOutput(output)))
+	return errors.New(strings.TrimSpace(lastOutput(output)))
 }
 
 // lastOutput returns the end of a file in memory, as much as an empty pipe takes at once.

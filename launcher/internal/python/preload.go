@@ -14,12 +14,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/polaunch/polaunch/launcher/internal/environ"
-
 	"golang.org/x/sys/unix"
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/memfile"
+	"github.com/polaunch/polaunch/launcher/internal/environ"
 	"github.com/polaunch/polaunch/launcher/internal/proc"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )

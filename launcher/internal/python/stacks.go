@@ -102,7 +102,11 @@ func formatStacks(dump string) (stacks, line string) {
 		if frames == nil || strings.Contains(thread, "/polaunch/_stacks.py") || !main && strings.Contains(thread, "/polaunch/_work.py") {
 			continue
 		}
-		text.WriteString(map[bool]string{true: "Main thread", false: "Another thread"}[main] + " (most recent call last):\n")
+		title := "Another thread"
+		if main {
+			title = "Main thread"
+		}
+		text.WriteString(title + " (most recent call last):\n")
 		own := false
 		for _, f := range slices.Backward(frames) {
 			if ownFile().MatchString(f[1]) {

@@ -124,7 +124,8 @@ func (c *Copy) adopt() (present func(Entry) bool, err error) {
 	kept := make(map[string]bool, len(c.entries))
 	for _, e := range c.entries {
 		old, found := untouched[e.Path]
-		if kept[e.Path] = found && (old.Mode == e.Mode || old.Mode.IsDir() && e.Mode.IsDir()) && old.Content == e.Content; kept[e.Path] && old.ModTime != e.ModTime && e.Mode.IsRegular() {
+		kept[e.Path] = found && (old.Mode == e.Mode || old.Mode.IsDir() && e.Mode.IsDir()) && old.Content == e.Content
+		if kept[e.Path] && old.ModTime != e.ModTime && e.Mode.IsRegular() {
 			err = cmp.Or(err, c.stamp(e))
 		}
 	}
