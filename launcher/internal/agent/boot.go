@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/polaunch/polaunch/launcher/internal/syncdir"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/polaunch/polaunch/internal/broker"
 	"github.com/polaunch/polaunch/internal/fault"
@@ -22,6 +22,7 @@ import (
 	"github.com/polaunch/polaunch/launcher/internal/mpi"
 	"github.com/polaunch/polaunch/launcher/internal/numa"
 	"github.com/polaunch/polaunch/launcher/internal/program"
+	"github.com/polaunch/polaunch/launcher/internal/syncdir"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 
@@ -160,11 +161,10 @@ func (a *agent) listen(bind control.Bind) error {
 		control.LinkFiles:     func(m wire.Message) { a.attach(control.LinkFiles, m) },
 		control.LinkSnapshots: a.shards.answer,
 	}
+	var listeners errgroup.Group
 	for purpose, handle := range handlers {
 		accept := func(stream io.ReadWriteCloser) { wire.NewPeer(stream, handle) }
-		if err := wire.Listen(context.Background(), a.nats, a.job.Credentials(), purpose, accept); err != nil {
-			return err
-		}
+		listeners.Go(func() error { return wire.Listen(context.Background(), a.nats, a.job.Credentials(), purpose, accept) })
 	}
-	return nil
+	return listeners.Wait()
 }

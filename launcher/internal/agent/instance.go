@@ -28,6 +28,11 @@ import (
 // These lie above the descriptors that shell scripts take for themselves.
 const listenerFD, stacksFD, pmiFD = 100, 101, 102
 
+// oversubscribedSlack is the timer slack of our own instances where they outnumber the cores. The Go
+// runtime's monitor thread sleeps for 20 µs at a time, and each time that it wakes it takes a core
+// from another instance. The slack is about one time slice, which a ready thread waits there anyway.
+const oversubscribedSlack = 3 * time.Millisecond
+
 // instance is one process of the user's program.
 type instance struct {
 	plan.Instance
@@ -75,6 +80,9 @@ func (in *instance) start() (err error) {
 	}
 	which := a.program.CommandOf(in.Index)
 	command := proc.Command{Path: a.paths[which], Args: a.program.Commands[which].Args, Env: in.environment(), Files: files, Tied: true}
+	if a.program.Builtin && len(t.Plan.Hosts[t.Host].Instances) > t.cores {
+		command.TimerSlack = oversubscribedSlack
+	}
 	start := func() (err error) {
 		in.pid, err = a.reaper.Start(command, in.changed)
 		return err

@@ -9,6 +9,9 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/launcher/internal/address"
@@ -87,25 +90,48 @@ func (b *Agents) link(ctx context.Context, a *Agent) (err error) {
 		return a.explain(err)
 	}
 	b.warn(a, a.Bound.Warning)
-	for _, purpose := range []string{control.LinkOutput, control.LinkFiles, control.LinkControl} {
-		handle := func(m wire.Message) { b.handle(a, m) }
-		if purpose == control.LinkOutput {
-			if handle = b.Console; a.conn.Console {
-				continue
-			}
-		}
-		stream, err := wire.Dial(ctx, a.NATS, b.Credentials(), purpose)
-		if err != nil {
-			return a.explainDial(ctx, err)
-		}
-		a.Control = wire.NewPeer(stream, handle)
-		a.links = append(a.links, a.Control)
-		if _, err := a.Control.Call(ctx, control.Attach{Gossip: b.member.Load().Addr()}); err != nil {
-			return a.explain(err)
-		}
+	if err := b.dial(ctx, a); err != nil {
+		return a.explainDial(ctx, err)
+	}
+	var calls errgroup.Group
+	for _, link := range a.links {
+		calls.Go(func() error {
+			_, err := link.Call(ctx, control.Attach{Gossip: b.member.Load().Addr()})
+			return err
+		})
+	}
+	if err := calls.Wait(); err != nil {
+		return a.explain(err)
 	}
 	b.Log.Debug().Msgf("the agent on %s has pid %d and listens on %s", a.Host.Name, a.PID, a.NATS)
 	return nil
+}
+
+// dial opens an agent's links, all at once, since each login takes several round trips.
+func (b *Agents) dial(ctx context.Context, a *Agent) error {
+	fromAgent := func(m wire.Message) { b.handle(a, m) }
+	handlers := map[string]func(wire.Message){control.LinkControl: fromAgent, control.LinkFiles: fromAgent}
+	if !a.conn.Console {
+		handlers[control.LinkOutput] = b.Console
+	}
+	var mu sync.Mutex
+	var dials errgroup.Group
+	for purpose, handle := range handlers {
+		dials.Go(func() error {
+			stream, err := wire.Dial(ctx, a.NATS, b.Credentials(), purpose)
+			if err != nil {
+				return err
+			}
+			link := wire.NewPeer(stream, handle)
+			mu.Lock()
+			defer mu.Unlock()
+			if a.links = append(a.links, link); purpose == control.LinkControl {
+				a.Control = link
+			}
+			return nil
+		})
+	}
+	return dials.Wait()
 }
 
 // withAnswerTimeout outlasts the agent's own tries to connect, which give a better reason.

@@ -50,6 +50,8 @@ type Command struct {
 	Tied bool
 	// Lasting exempts it from AwaitGroups and Sweep, though not from KillAll.
 	Lasting bool
+	// TimerSlack, unless it is 0, is how late the system may end the process's timed sleeps.
+	TimerSlack time.Duration
 }
 
 // Start starts a process as the leader of a new group. Watch is told each time it
@@ -66,6 +68,9 @@ func (r *Reaper) Start(c Command, watch func(syscall.WaitStatus)) (pid int, err 
 	defer r.mu.Unlock()
 	if r.batch {
 		defer leaveBatch()()
+	}
+	if c.TimerSlack > 0 {
+		defer setTimerSlack(c.TimerSlack)()
 	}
 	if pid, err = syscall.ForkExec(c.Path, c.Args, attr); err != nil {
 		return 0, err

@@ -2,7 +2,10 @@
 
 package proc
 
-import "syscall"
+import (
+	"syscall"
+	"time"
+)
 
 func adoptOrphans() error { return nil }
 
@@ -20,6 +23,8 @@ func Busy(int) bool { return false }
 func (*Reaper) Batch() {}
 
 func leaveBatch() (rejoin func()) { return func() {} }
+
+func setTimerSlack(time.Duration) (restore func()) { return func() {} }
 
 // UnreadBytes is the ioctl FIONREAD.
 const UnreadBytes = 0x4004667f

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -71,7 +72,7 @@ func (a *app) run(ctx context.Context, args []string) error {
 	root := &cli.App{
 		Name:                      "polaunch",
 		Commands:                  commands,
-		Flags:                     a.rootFlags(table),
+		Flags:                     a.rootFlags(table, args),
 		Before:                    a.readLaunchFlags,
 		Action:                    a.withoutCommand,
 		CustomAppHelpTemplate:     help(commands),
@@ -90,10 +91,14 @@ func (a *app) run(ctx context.Context, args []string) error {
 
 func usageError(_ *cli.Context, err error, _ bool) error { return fault.Mark(fault.Input, err) }
 
-func (a *app) rootFlags(table options.Table) []cli.Flag {
+// rootFlags declares only the launch flags that the arranged line has. The time
+// that urfave/cli takes grows with the square of the number of flags.
+func (a *app) rootFlags(table options.Table, arranged []string) []cli.Flag {
 	flags := []cli.Flag{&cli.BoolFlag{Name: versionFlag}}
 	for _, f := range table {
-		flags = append(flags, &cli.GenericFlag{Name: f.Name, Value: recorder{f, &a.settings}})
+		if slices.ContainsFunc(arranged, func(word string) bool { return strings.HasPrefix(word, "--"+f.Name+"=") }) {
+			flags = append(flags, &cli.GenericFlag{Name: f.Name, Value: recorder{f, &a.settings}})
+		}
 	}
 	return flags
 }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"runtime"
 	"strconv"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -37,6 +38,16 @@ func leaveBatch() (rejoin func()) {
 	setPolicy(0, unix.SCHED_NORMAL)
 	return func() {
 		setPolicy(0, unix.SCHED_BATCH)
+		runtime.UnlockOSThread()
+	}
+}
+
+// setTimerSlack changes the calling goroutine's thread, for a child to inherit. A failure costs only speed.
+func setTimerSlack(slack time.Duration) (restore func()) {
+	runtime.LockOSThread()
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(slack.Nanoseconds()), 0, 0, 0)
+	return func() {
+		_ = unix.Prctl(unix.PR_SET_TIMERSLACK, 0, 0, 0, 0) // 0 is the slack that the thread began with
 		runtime.UnlockOSThread()
 	}
 }
