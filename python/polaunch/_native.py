@@ -111,6 +111,8 @@ def finish(operation: int, size: int) -> bytes:
 def failure(text: str, kind: int) -> str:
     """Remember an error's kind, for the launcher to learn if the process dies of that error."""
     _failures[text] = kind
+    if launched():
+        library()  # it makes the report at exit, and on another backend nothing may have loaded it
     return text
 
 

@@ -1,4 +1,4 @@
-"""PopDist's questions. The answers are in the environment, so they need no process group.
+"""PopDist's functions. Their answers are in the environment, so they need no process group.
 
 Under torchrun each rank is an instance with one replica. With no launcher there is one of each.
 """

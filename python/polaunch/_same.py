@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import hashlib
+import json
 import sys
 from collections.abc import Iterator, Mapping, Set
 from typing import Any
@@ -25,16 +26,21 @@ def require_same(**values: Any) -> None:
     made of those, such as argparse's. The order of a set or a dict does not matter.
     """
     own = dict(entry for name, value in sorted(values.items()) for entry in _entries(name, value))
+    if differences := _differences(_all_gather(own)):
+        raise ValueError(_native.failure(differences, _native.PERMANENT))
+
+
+def _all_gather(own: dict[str, str]) -> list[dict[str, str]]:
     if dist.is_initialized():
         everyone: list[Any] = [None] * dist.get_world_size()
         dist.all_gather_object(everyone, own)
-        if differences := _differences(everyone):
-            raise ValueError(_native.failure(differences, _native.PERMANENT))
-    elif _native.launched():
+        return everyone
+    if _native.launched():
         _native.control("join")
-        _native.control("agree", fingerprints=[{"name": name, "value": value} for name, value in sorted(own.items())])
-    elif _place.instance_count() > 1:
+        return [json.loads(text) for text in _native.control("all_gather", text=json.dumps(own))]
+    if _place.instance_count() > 1:
         raise RuntimeError("with no polaunch job, require_same needs init_process_group first")
+    return [own]
 
 
 def _differences(everyone: list[dict[str, str]]) -> str:

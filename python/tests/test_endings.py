@@ -3,6 +3,8 @@ import re
 import signal
 import time
 
+import pytest
+
 from jobs import PRELOAD, TORCHRUN, Jobs
 
 
@@ -35,8 +37,10 @@ def test_a_disagreement_is_not_retried(jobs: Jobs) -> None:
     assert "restart" not in output.replace("not restarting", "")
 
 
-def test_require_same(jobs: Jobs) -> None:
-    output = jobs.run(f"polaunch -n 2 {PRELOAD} @endings.py difference", 1)
-    assert output.count("ValueError: the ranks differ: config.lr is 0.1 on rank 0, but 1.1 on rank 1; words is") == 2
-    output = jobs.run(f"polaunch -n 2 {PRELOAD} @endings.py --no-group difference", 2)
-    assert re.search(r"polaunch: .*config\.lr", output) and "config.seed" not in output, output
+@pytest.mark.parametrize("group", ["", "--gloo", "--no-group"])
+def test_require_same_names_the_difference_and_is_not_retried(jobs: Jobs, group: str) -> None:
+    output = jobs.run(f"polaunch -n 2 {PRELOAD} --max-restarts 2 @endings.py {group} difference", 1)
+    cause = "the ranks differ: config.lr is 0.1 on rank 0, but 1.1 on rank 1; words is"
+    assert output.count(f"ValueError: {cause}") == 2, output
+    assert re.search(rf"polaunch: instance \d on \S+ failed: {cause}", output), output
+    assert "DistBackendError" not in output and "restart" not in output.replace("not restarting", ""), output

@@ -6,7 +6,7 @@ def test_the_command_runs_the_trainer(jobs: Jobs) -> None:
     assert list(jobs.folder.glob("runs/*/model.safetensors"))
 
 
-def test_popdist_questions_need_neither_pytorch_nor_go(jobs: Jobs) -> None:
+def test_popdist_functions_need_neither_pytorch_nor_go(jobs: Jobs) -> None:
     (jobs.folder / "ask.py").write_text(
         "import sys, polaunch as p\n"
         "assert 'torch' not in sys.modules and 'libpolaunch' not in open('/proc/self/maps').read()\n"

@@ -118,6 +118,6 @@ if __name__ == "__main__":
         torch.multiprocessing.spawn(spawned, (globals()[sys.argv[1]],), 2)
     else:
         if sys.argv[1] != "--no-group":
-            dist.init_process_group("polaunch")
-        for name in sys.argv[1 + (sys.argv[1] == "--no-group") :]:
+            dist.init_process_group("gloo" if sys.argv[1] == "--gloo" else "polaunch")
+        for name in sys.argv[1 + sys.argv[1].startswith("--") :]:
             globals()[name]()

@@ -19,7 +19,7 @@ type Bridge struct {
 
 	joining   sync.Mutex
 	instance  atomic.Pointer[instance.Instance]
-	instances *collective.Group // one rank for each instance, for snapshots
+	instances *collective.Group // one rank for each instance, for snapshots and require_same
 	blobs     chan [][]byte     // from Python to the save or load that is under way
 	loaded    chan error        // the outcome of that load
 }

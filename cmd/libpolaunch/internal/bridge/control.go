@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/polaunch/polaunch/collective"
@@ -23,7 +24,6 @@ type command struct {
 	Kind          fault.Kind
 	Step          int64
 	Blobs         [][2]int64 // address and size
-	Fingerprints  []instance.Fingerprint
 	Member        rankInfo
 	Members       []rankInfo
 	Addresses     []string
@@ -52,8 +52,8 @@ func (b *Bridge) control(c *command) (any, error) {
 		return nil, os.Setenv("POLAUNCH_AGENT", c.Text)
 	case "join":
 		return nil, b.join()
-	case "agree":
-		return nil, b.instance.Load().Agree(context.Background(), c.Fingerprints...)
+	case "all_gather":
+		return allGatherText(context.Background(), b.instances, c.Text)
 	case "save":
 		return nil, b.save(c.Step)
 	case "load":
@@ -146,6 +146,26 @@ func (b *Bridge) join() error {
 	}
 	b.instance.Store(in)
 	return nil
+}
+
+// allGatherText returns the text of each rank.
+func allGatherText(ctx context.Context, g *collective.Group, own string) ([]string, error) {
+	sizes := make([]int64, g.Size())
+	sizes[g.Rank()] = int64(len(own))
+	if err := collective.AllGather(ctx, g, sizes, nil); err != nil {
+		return nil, err
+	}
+	width := int(slices.Max(sizes))
+	all := make([]byte, width*g.Size())
+	copy(all[width*g.Rank():], own)
+	if err := collective.AllGather(ctx, g, all, nil); err != nil {
+		return nil, err
+	}
+	texts := make([]string, g.Size())
+	for rank, size := range sizes {
+		texts[rank] = string(all[width*rank:][:size])
+	}
+	return texts, nil
 }
 
 // exit leaves every world. No operation touches Python's memory afterwards.
