@@ -24,6 +24,13 @@ const (
 // settleNodes reads torchrun's flags for the nodes together, since each changes the others' meaning.
 func (l *Launch) settleNodes() error {
 	job, rdzv := &l.job, &l.job.Rendezvous
+	if strings.HasPrefix(l.backend, "etcd") {
+		if !l.standalone {
+			return errors.New("polaunch's nodes meet without etcd; leave out --rdzv-backend, " +
+				"or give --rdzv-backend c10d and one node's address in --rdzv-endpoint")
+		}
+		l.ignore("--rdzv-backend") // as torchrun does with --standalone
+	}
 	if l.standalone {
 		if job.Nodes > 1 && job.MinNodes != 1 {
 			return fmt.Errorf("--standalone means one node, but --nnodes is %d", job.Nodes)
@@ -39,8 +46,6 @@ func (l *Launch) settleNodes() error {
 	}
 	var err error
 	switch {
-	case strings.HasPrefix(l.backend, "etcd"):
-		err = errors.New("polaunch's nodes meet without etcd; give --rdzv-backend c10d, and one node's address in --rdzv-endpoint")
 	case rdzv.Endpoint != "":
 		rdzv.Endpoint, err = withPort(rdzv.Endpoint)
 	case job.MasterAddr != "":
