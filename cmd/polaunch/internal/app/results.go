@@ -9,7 +9,7 @@ import (
 func (a *app) inspectCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "inspect",
-		Usage:     "describe a run, a checkpoint or an executable",
+		Usage:     "describe a run, a checkpoint, an executable or a .safetensors file",
 		ArgsUsage: "PATH",
 		Before:    a.local(1, 1),
 		Action:    func(c *cli.Context) error { return worker.Inspect(a.stdout, c.Args().First()) },
@@ -19,8 +19,8 @@ func (a *app) inspectCommand() *cli.Command {
 func (a *app) compareCommand() *cli.Command {
 	return &cli.Command{
 		Name:        "compare",
-		Usage:       "compare two runs or two tensor dumps",
-		ArgsUsage:   "DIR_A DIR_B",
+		Usage:       "compare two runs, tensor dumps or .safetensors files",
+		ArgsUsage:   "PATH_A PATH_B",
 		Description: "It exits with 0 if the two are equal, and with 1 if they differ.",
 		Before:      a.local(2, 2),
 		Action: func(c *cli.Context) error {
