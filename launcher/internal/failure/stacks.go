@@ -13,6 +13,11 @@ import (
 // numbers, how long they have waited, their arguments, and offsets in code.
 var particular = lazyregexp.New(`(?m)( in goroutine \d+| \+0x[0-9a-f]+|\([{0_.][^()]*\))$|, \d+ minutes|(^goroutine) \d+`)
 
+// noStacks is for an instance that has not answered, whose silence does not tell why.
+const noStacks = `no answer: if it is still starting, ask again in a moment.
+A built-in command or a Go program answers from when it joins the job until it ends.
+Python answers once it has imported PyTorch, if the polaunch package is installed. No other program does.`
+
 // Stacks shows where instances are, and equal stacks once. Those that wait in a collective come first
 // and the rarest last, since one instance that is elsewhere is what the others wait for.
 func Stacks(instances []Late) string {
@@ -56,7 +61,7 @@ func canonicalStacks(in Late) string {
 	case in.Suspended:
 		return "stopped by a signal"
 	case in.Stacks == "":
-		return "no stacks: those come from a running Go program that has joined the job, or a Python that has imported PyTorch and has the polaunch package"
+		return noStacks
 	case in.Line != "":
 		return in.Stacks
 	}

@@ -2,11 +2,19 @@ package failure
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/plan"
 )
+
+func TestAnInstanceWithNoAnswerMayBeStarting(t *testing.T) {
+	got := Stacks([]Late{{Instance: plan.Instance{Host: "a"}}})
+	if !strings.HasPrefix(got, "instance 0 on a:\nno answer: if it is still starting, ask again") || !strings.Contains(got, "built-in command") {
+		t.Errorf("got:\n%s", got)
+	}
+}
 
 func TestGoroutinesAtOnePlaceAreShownOnce(t *testing.T) {
 	at := func(index int, function string) Late {
