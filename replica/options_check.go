@@ -65,6 +65,8 @@ func (o Options) checkNumbers() error {
 
 func (o Options) checkOutputs() error {
 	switch everyN := o.OutputMode == "every_n"; {
+	case everyN && o.OutputEvery == 0:
+		return fmt.Errorf("output_mode: every_n needs output_every, a number that divides batches_per_step (%d)", o.BatchesPerStep)
 	case everyN && (o.OutputEvery < 1 || o.BatchesPerStep%o.OutputEvery != 0):
 		return fmt.Errorf("output_every: every_n needs a number that divides batches_per_step (%d), not %d",
 			o.BatchesPerStep, o.OutputEvery)
@@ -98,7 +100,8 @@ func (o Options) checkPipeline() error {
 	case asked < used:
 		return fmt.Errorf("ipus_per_replica: the pipeline uses %d IPUs, and a replica has %d", used, asked)
 	case ipus != asked && !o.AutoRoundIPUs:
-		return fmt.Errorf("auto_round_ipus: a replica has %d IPUs, which is not a power of two; set this to take %d", asked, ipus)
+		return fmt.Errorf("%s: gives a replica %d IPUs, which is not a power of two; change it, or set auto_round_ipus: true to take %d",
+			o.ipusKey(), asked, ipus)
 	case proportions != 1 && proportions != asked && proportions != ipus:
 		return fmt.Errorf("available_memory_proportion: has %d values for %d IPUs; give one, or one for each", proportions, asked)
 	case len(o.Partials) != 1 && len(o.Partials) != o.stages():
@@ -107,6 +110,17 @@ func (o Options) checkPipeline() error {
 		return fmt.Errorf("recomputation: %s needs pipeline.stages; without them, use standard", o.Recomputation)
 	}
 	return nil
+}
+
+// ipusKey names the option that decides the number of a replica's IPUs.
+func (o Options) ipusKey() string {
+	switch {
+	case o.IPUsPerReplica != 0:
+		return "ipus_per_replica"
+	case len(o.Pipeline.DeviceMapping) != 0:
+		return "pipeline.device_mapping"
+	}
+	return "pipeline.stages"
 }
 
 func oneOf(key, word string, valid ...string) error {
