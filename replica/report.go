@@ -50,7 +50,7 @@ func (e *Executable) EstimatedCycles() int64 {
 	return e.img.Program.Cycles(e.img.Options.BatchesPerStep, e.img.Options.GradientAccumulation)
 }
 
-// Report describes the executable for people: its target, inputs and outputs, memory and estimated cycles.
+// Report describes the executable for people: its target, inputs and outputs, estimated cycles, memory and metadata.
 func (e *Executable) Report() string {
 	var b strings.Builder
 	w := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
@@ -71,6 +71,13 @@ func (e *Executable) Report() string {
 		fmt.Fprintf(w, "%.1f%%\t%s\t\n", 100*float64(m.Total())/float64(capacity), humanize.IBytes(uint64(m.Remote)))
 	}
 	w.Flush()
+
+	for _, key := range slices.Sorted(maps.Keys(e.img.Metadata)) {
+		fmt.Fprintf(&b, "\nmetadata %s:\n", key)
+		for line := range strings.Lines(e.img.Metadata[key]) {
+			fmt.Fprintf(&b, "  %s\n", strings.TrimRight(line, "\r\n"))
+		}
+	}
 	return b.String()
 }
 
@@ -101,10 +108,6 @@ func (e *Executable) summary() [][2]string {
 		if output.Name != "" {
 			rows = append(rows, [2]string{"output", fmt.Sprint(output.Name, " ", p.Values[output.Value].Type)})
 		}
-	}
-	for _, key := range slices.Sorted(maps.Keys(e.img.Metadata)) {
-		line, _, _ := strings.Cut(e.img.Metadata[key], "\n")
-		rows = append(rows, [2]string{"metadata", fmt.Sprintf("%s: %.100s", key, line)})
 	}
 	for _, notice := range e.Notices() {
 		rows = append(rows, [2]string{"notice", notice})

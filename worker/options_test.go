@@ -3,6 +3,7 @@ package worker
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -138,6 +139,30 @@ func TestOutputModes(t *testing.T) {
 	}
 }
 
+func TestEveryNWithNoCallOfNStepsSaysSoAndLeavesNoFile(t *testing.T) {
+	stderr, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
+	must.Do(t, err)
+	defer stderr.Close()
+	defer func(was *os.File) { os.Stderr = was }(os.Stderr)
+	os.Stderr = stderr
+	request := func(sets ...string) Request {
+		return Request{Config: reference("mlp-sgd.yaml"), Sets: append(sets, "batches_per_step=4", "output_mode=every_n", "output_every=4")}
+	}
+	resumed := request("steps=6")
+	resumed.Out, resumed.Resume = mustRun(t, request("steps=4")).dir, true
+	for i, r := range []Request{request("steps=3"), request("steps=6", "checkpoint.every_steps=3"), resumed} {
+		if _, err := os.Stat(mustRun(t, r).path(record.OutputsFile)); !os.IsNotExist(err) {
+			t.Errorf("%v: the outputs are there (%v)", r.Sets, err)
+		}
+		if said := string(must.Get(os.ReadFile(stderr.Name()))); strings.Count(said, "no outputs.safetensors: output_every is 4") != i+1 {
+			t.Errorf("%v: it says:\n%s", r.Sets, said)
+		}
+	}
+	if kept := readTensors(t, filepath.Join(resumed.Out, "finished", "step-00000004", record.OutputsFile)); len(kept["loss"].Data) == 0 {
+		t.Error("the finished run has lost its outputs")
+	}
+}
+
 func TestAModelWithTablesTakesOneStepInACall(t *testing.T) {
 	request := Request{Sets: []string{
 		"model={type: recommender, tables: {user: {dim: 2, key_range: 9}}}", "data.generate.train=64", "global_batch=8",
@@ -204,5 +229,10 @@ func TestCompileSavesWhatTheDeviceLoads(t *testing.T) {
 	must.Do(t, err)
 	if len(exe.Memory()) != 4 || !strings.Contains(exe.Metadata()["config"], "type: gpt2") {
 		t.Errorf("%d IPUs, and metadata %v", len(exe.Memory()), exe.Metadata())
+	}
+	var shown strings.Builder
+	must.Do(t, Inspect(&shown, request.Out))
+	if want := "\nmetadata config:\n  " + strings.ReplaceAll(strings.TrimSpace(exe.Metadata()["config"]), "\n", "\n  ") + "\n"; !strings.HasSuffix(shown.String(), want) {
+		t.Errorf("inspect does not end with the whole config:\n%s", &shown)
 	}
 }

@@ -46,7 +46,7 @@ func (t *trainer) archiveFinished() error {
 	}
 	// The weights come last, and so mark a complete copy.
 	for _, name := range append(names, record.ConfigFile, record.MetricsFile,
-		record.EvaluationsFile, record.ValidationFile, record.PageFile, record.SummaryFile, record.WeightsFile) {
+		record.EvaluationsFile, record.ValidationFile, record.OutputsFile, record.PageFile, record.SummaryFile, record.WeightsFile) {
 		r, err := t.folder.Open(name)
 		if err == nil {
 			err = t.folder.Replace(path.Join(dir, name), func(w io.Writer) error {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/polaunch/polaunch/collective"
+	"github.com/polaunch/polaunch/internal/plural"
 	"github.com/polaunch/polaunch/internal/safetensors"
 	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/worker/internal/device"
@@ -29,6 +30,15 @@ func (t *trainer) holdOutputs(n int) {
 	}
 }
 
+// announceShortCalls says, before the first step, if every_n will get nothing. No call is longer than a run's first.
+func (t *trainer) announceShortCalls() {
+	if longest := t.callLength(0); t.Tables == nil && longest < t.Config.OutputEvery {
+		t.Notef("there will be no %s: output_every is %d, but the run's length, checkpoints or evaluations end each call within %s",
+			record.OutputsFile, t.Config.OutputEvery, plural.Count(longest, "step"))
+		t.noOutputs = true
+	}
+}
+
 // writeOutputs saves the last outputs that a call returned, if the config asks for outputs.
 // Each has the shape that [replica.Results] describes, with all the job's replicas on the axis R.
 //
@@ -42,6 +52,9 @@ func (t *trainer) writeOutputs(ctx context.Context) error {
 	maps.Copy(outputs, t.held)
 	delete(outputs, models.RowsOutput)
 	for _, name := range slices.Sorted(maps.Keys(outputs)) {
+		if t.Config.OutputMode == "every_n" && outputs[name].Shape[0] == 0 {
+			return t.omitOutputs(ctx)
+		}
 		tensor, err := t.gatherOutput(ctx, name, outputs[name])
 		if err != nil {
 			return err
@@ -51,6 +64,14 @@ func (t *trainer) writeOutputs(ctx context.Context) error {
 	return t.Lead(ctx, func() error {
 		return t.folder.Replace(record.OutputsFile, func(w io.Writer) error { return safetensors.Write(w, tensors, nil) })
 	})
+}
+
+// omitOutputs is for an attempt with no call of N steps. A file from before a resume would pass for its result.
+func (t *trainer) omitOutputs(ctx context.Context) error {
+	if !t.noOutputs {
+		t.Notef("no %s: output_every is %d, and no call after step %d had that many steps", record.OutputsFile, t.Config.OutputEvery, t.firstStep)
+	}
+	return t.Lead(ctx, func() error { return t.folder.RemoveAll(record.OutputsFile) })
 }
 
 // gatherOutput joins all instances' arrays along the axis of the replicas. Only the leader gets the data.

@@ -46,6 +46,7 @@ func (t *trainer) start(ctx context.Context) (err error) {
 	}
 	t.stopIfNoBetter()
 	t.feed, t.clock = newFeed(t), newClock(t.Session)
+	t.announceShortCalls()
 	if err := t.Lead(ctx, t.openRecords); err != nil {
 		return err
 	}

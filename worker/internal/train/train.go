@@ -38,6 +38,7 @@ type trainer struct {
 	feed      *feed
 	results   *replica.Results // of the last call
 	held      replica.Arrays   // an earlier call's outputs, if the last was too short to have any
+	noOutputs bool             // the user has been told that every call is too short
 
 	folder   *instance.Folder
 	store    *checkpoint.Store
