@@ -120,7 +120,7 @@ func (c *chaos) fault() bool {
 		}
 	}
 	for _, pid := range victims {
-		_ = syscall.Kill(pid, sig) // the second may have gone with the first
+		_ = c.signalPID(pid, sig) // the second may have gone with the first
 	}
 	c.t.Logf("fault: %s, %s, with %d steps on record", what, cue, c.stepsOnRecord())
 	return c.catches(func() bool { return strings.Count(c.stderr.String(), "restarting") > attempt })

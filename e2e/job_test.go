@@ -114,6 +114,7 @@ func (j *job) signal(sig os.Signal) {
 // signalGroup sends sig to the foreground process group, as Ctrl-C and Ctrl-Z do.
 func (j *job) signalGroup(sig syscall.Signal) {
 	j.t.Helper()
+	j.signal(syscall.Signal(0)) // the number is the job's only until polaunch is reaped
 	if err := syscall.Kill(-j.cmd.Process.Pid, sig); err != nil {
 		j.t.Fatal(err)
 	}

@@ -70,7 +70,7 @@ func TestAnInstanceThatCannotBeKilledDoesNotHangTheJob(t *testing.T) {
 		t.Skip("cannot trace an instance:", err)
 	}
 	defer func() {
-		_ = syscall.Kill(held, syscall.SIGKILL)
+		_ = syscall.Kill(held, syscall.SIGKILL) // it keeps its number until it is collected
 		_, _ = syscall.Wait4(held, nil, syscall.WALL, nil)
 	}()
 	j.strike(j.instancePID(0), syscall.SIGKILL)

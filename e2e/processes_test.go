@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,8 +49,19 @@ func (j *job) leavesNothing() {
 	}
 	for _, pid := range j.pids() {
 		j.t.Errorf("left behind: %d %q", pid, procStrings(pid, "cmdline"))
-		_ = syscall.Kill(pid, syscall.SIGKILL)
+		_ = j.signalPID(pid, syscall.SIGKILL)
 	}
+}
+
+// signalPID signals a process only if it is the job's. Under these tests a number comes round
+// again within a minute, and may then be a thread of any process on the machine.
+func (j *job) signalPID(pid int, sig syscall.Signal) error {
+	held, _ := os.FindProcess(pid) // before the check, since a pidfd stays with its process
+	defer held.Release()           //nolint:errcheck // it cannot fail on Unix
+	if pid <= 1 || runtime.GOOS == "linux" && !slices.Contains(procStrings(pid, "environ"), j.marker) {
+		return fmt.Errorf("%d is no process of the job", pid)
+	}
+	return held.Signal(sig)
 }
 
 func procStrings(pid int, file string) []string {

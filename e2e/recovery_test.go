@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/testhosts"
 )
 
@@ -100,8 +102,9 @@ func TestAKeeperThatIsKilledAtAnyMomentOfTheStartIsReplaced(t *testing.T) {
 				}
 				return keeper > 1
 			})
+			held := must.Get(os.FindProcess(keeper)) // behind ssh, it lacks the job's marker
 			time.Sleep(delay)
-			j.strike(keeper, syscall.SIGKILL)
+			must.Do(t, held.Kill())
 			j.prints("again|restarting")
 			if j.openGate().exits(0); strings.Contains(j.stderr.String(), "firewall") {
 				t.Error("a firewall was blamed")

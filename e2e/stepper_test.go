@@ -79,10 +79,7 @@ func statFields(pid int) []string {
 
 func (j *job) strike(pid int, sig syscall.Signal) {
 	j.t.Helper()
-	if pid <= 1 {
-		j.t.Fatalf("no process to signal")
-	}
-	if err := syscall.Kill(pid, sig); err != nil {
+	if err := j.signalPID(pid, sig); err != nil {
 		j.t.Fatal(err)
 	}
 }

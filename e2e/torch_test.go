@@ -18,7 +18,7 @@ func trainsAgain(t *testing.T, s site, ranks int, flags ...string) {
 	j.prints(fmt.Sprintf(`^%d ranks on gloo, from step 0\n(?s:.*)^step 50 loss `, ranks))
 	kill := func(attempt int) {
 		for _, pid := range j.pids(fmt.Sprint("RANK=", ranks-1), fmt.Sprint("TORCHELASTIC_RESTART_COUNT=", attempt)) {
-			_ = syscall.Kill(pid, syscall.SIGKILL)
+			_ = j.signalPID(pid, syscall.SIGKILL)
 		}
 	}
 	kill(0)

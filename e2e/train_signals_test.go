@@ -68,9 +68,7 @@ func TestTrainSavesAndGoesOnAfterSIGUSR1(t *testing.T) {
 	run(t, "inspect", filepath.Join(j.dir, saved[1]))
 
 	// A stop that reaches one instance alone stops them all, and is no success.
-	if err := syscall.Kill(j.instancePID(2), syscall.SIGTERM); err != nil {
-		t.Fatal(err)
-	}
+	j.strike(j.instancePID(2), syscall.SIGTERM)
 	if text := j.exits(143).stderr.String(); strings.Count(text, "saved run") != 1 {
 		t.Errorf("stderr is:\n%s", text)
 	}
@@ -82,9 +80,7 @@ func TestTrainGoesOnFromASnapshot(t *testing.T) {
 	for victim, sets := range [][]string{nil, {"shard_optimizer=false", "optimizer.loss_scaling=auto"}} {
 		j := launch{}.start(t, append(endless("4", sets...), "--out", "run")...)
 		j.trainsPast(20)
-		if err := syscall.Kill(j.instancePID(victim), syscall.SIGKILL); err != nil {
-			t.Fatal(err)
-		}
+		j.strike(j.instancePID(victim), syscall.SIGKILL)
 		j.prints(`(?s)resuming from the snapshot after step \d+.*training mlp`)
 		j.signal(syscall.SIGTERM)
 		j.exits(143).endsLikeUnbroken(t, sets...)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/launcher/internal/jobs"
+	"github.com/polaunch/polaunch/launcher/internal/proc"
 )
 
 type (
@@ -85,8 +86,10 @@ func ask(job Record, request jobs.Request, timeout time.Duration) error {
 	if here, _ := os.Hostname(); here != job.Machine {
 		return fault.Inputf("job %s has its launcher on %s; give this command there", job.ID, job.Machine)
 	}
-	if request.Command == requestStop && job.PID > 0 { // as a shell's kill does for a job under Ctrl-Z
-		_ = syscall.Kill(job.PID, syscall.SIGCONT)
+	if request.Command == requestStop { // as a shell's kill does for a job under Ctrl-Z
+		if process := proc.Find(job.PID); jobs.StillRunning(job) {
+			process.Signal(syscall.SIGCONT)
+		}
 	}
 	_, err := jobs.Ask(job.Socket, request, timeout)
 	return err

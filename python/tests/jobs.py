@@ -74,17 +74,26 @@ class Jobs:
         """Return what polaunch status says of the instances of the job that is running."""
         return [json.loads(line) for line in self.run("polaunch status --json").splitlines()]
 
+    def owns(self, pid: int) -> bool:
+        """Report whether a number is, at this moment, that of a process of these jobs."""
+        with contextlib.suppress(OSError):
+            return f"XDG_STATE_HOME={self.folder}".encode() in Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")
+        return False
+
+    def send_signal(self, pid: int, number: int) -> None:
+        """Signal a process unless it has ended, after which its number may be anybody's."""
+        if self.owns(pid):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, number)
+
     def _processes(self) -> Iterator[int]:
-        for environ in Path("/proc").glob("[0-9]*/environ"):
-            with contextlib.suppress(OSError):
-                if f"XDG_STATE_HOME={self.folder}\0".encode() in environ.read_bytes():
-                    yield int(environ.parent.name)
+        return filter(self.owns, (int(path.name) for path in Path("/proc").glob("[0-9]*")))
 
     def assert_nothing_left(self) -> None:
         deadline = time.monotonic() + 10
         while (left := list(self._processes())) and time.monotonic() < deadline:
             time.sleep(0.05)
         for pid in left:
-            os.kill(pid, signal.SIGKILL)
+            self.send_signal(pid, signal.SIGKILL)
         with self._temporary:
             assert not left and not list(Path(self._temporary.name).glob("polaunch*/*"))

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
 import random
 import re
 import signal
@@ -36,7 +34,7 @@ def strike(jobs: Jobs, job: Job, dice: random.Random) -> bool:
         step = max((found["step"] for found in instances), default=0)
         if job.process.poll() is not None or step > STEPS / 2:
             return False
-        if len(instances) == 4 and all(os.path.exists(f"/proc/{found['pid']}") for found in instances):
+        if len(instances) == 4 and all(jobs.owns(found["pid"]) for found in instances):
             first = first or step
             if not steps or first and step >= first + steps:
                 break
@@ -52,8 +50,7 @@ def strike(jobs: Jobs, job: Job, dice: random.Random) -> bool:
         ]
     )
     for pid in victims:
-        with contextlib.suppress(ProcessLookupError):  # it has gone with the first
-            os.kill(pid, number)
+        jobs.send_signal(pid, number)
     print(f"fault: {what}, after step {step}")
     job.await_output("restarting", restarts + 1)
     return True

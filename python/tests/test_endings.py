@@ -1,4 +1,3 @@
-import os
 import re
 import signal
 import time
@@ -27,7 +26,7 @@ def test_a_waiting_collective_returns_for_ctrl_c(jobs: Jobs) -> None:
     job.await_output("waiting", 2)
     time.sleep(1.5)  # beyond the time for which a backward pass waits in the backend
     for pid in re.findall(r"waiting (\d+)", job.output):
-        os.kill(int(pid), signal.SIGINT)
+        jobs.send_signal(int(pid), signal.SIGINT)
     assert job.end().count("interrupted") == 2
 
 

@@ -206,7 +206,7 @@ func (t *attempt) signal(sig syscall.Signal) {
 		case sig == syscall.SIGSTOP || sig == syscall.SIGCONT:
 			t.agent.reaper.SignalGroup(in.pid, sig)
 		case in.link != nil:
-			_ = syscall.Kill(in.joinedPID, sig)
+			in.joined.Signal(sig)
 		case !t.agent.program.Builtin: // which is ready for signals only once it has joined
 			pids = append(pids, in.pid)
 		}

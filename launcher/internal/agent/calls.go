@@ -5,6 +5,7 @@ import (
 	"github.com/polaunch/polaunch/internal/version"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/folder"
+	"github.com/polaunch/polaunch/launcher/internal/proc"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 
@@ -89,14 +90,14 @@ func (in *instance) welcome(m wire.Message, hello control.Hello) {
 		m.Reply(nil, fault.Inputf("the program speaks protocol %d, but polaunch %s speaks %d: build it with the launcher's release",
 			hello.Protocol, version.Release, control.Protocol))
 		return
-	case in.joinedPID != 0:
+	case in.joined.PID() != 0:
 		m.Reply(nil, fault.Errorf(fault.Permanent, "instance %d has joined already, and can do so only once", in.Index))
 		return
 	case t.stopping:
 		m.Reply(nil, fault.Errorf(fault.Peer, "the job is stopping"))
 		return
 	}
-	in.link, in.joinedPID = m.Peer(), m.Peer().PID(hello.PID)
+	in.link, in.joined = m.Peer(), proc.Find(m.Peer().PID(hello.PID))
 	go func() {
 		<-m.Peer().Done()
 		t.mu.Lock()

@@ -79,7 +79,7 @@ func (in *instance) recordedException() string {
 // stop reports whether the instance is to get the signal now. The attempt's lock is held.
 func (in *instance) stop(stop control.Stop) (signal bool) {
 	t, a, grace := in.attempt, in.attempt.agent, stop.Grace
-	if stop.Abort && (in.joinedPID != 0 || a.program.Builtin) {
+	if stop.Abort && (in.joined.PID() != 0 || a.program.Builtin) {
 		grace = stop.JoinedGrace
 	}
 	if in.suspended.Load() && stop.Abort && !a.paused.Load() {

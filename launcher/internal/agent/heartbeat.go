@@ -106,7 +106,7 @@ func (in *instance) responsive() bool {
 		return !in.suspended.Load()
 	}
 	if in.probing {
-		return proc.Busy(in.joinedPID)
+		return proc.Busy(in.joined.PID())
 	}
 	in.probing = true
 	go func(link *wire.Peer) {

@@ -54,13 +54,13 @@ type instance struct {
 	raising atomic.Bool
 
 	// Under the attempt's lock:
-	link      *wire.Peer // while it is joined
-	joinedPID int        // which is not pid behind a wrapper
-	probing   bool
-	silent    time.Duration
-	ranks     []control.Rank
-	stopping  bool
-	timers    []*time.Timer
+	link     *wire.Peer   // while it is joined
+	joined   proc.Process // which is not pid behind a wrapper
+	probing  bool
+	silent   time.Duration
+	ranks    []control.Rank
+	stopping bool
+	timers   []*time.Timer
 }
 
 // start is called with the attempt's lock held.
@@ -248,7 +248,7 @@ func (in *instance) release() {
 		in.counters.Unmap()
 	}
 	_ = in.countersFile.Close()
-	if in.joinedPID != 0 && in.ended.Load() { // behind a wrapper, the reaper has not watched it
-		proc.RemoveOpenMPFile(in.joinedPID)
+	if in.joined.PID() != 0 && in.ended.Load() { // behind a wrapper, the reaper has not watched it
+		proc.RemoveOpenMPFile(in.joined.PID())
 	}
 }

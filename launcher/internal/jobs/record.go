@@ -79,6 +79,9 @@ func readRecord(dir string) (r Record, ok bool) {
 	return r, ok
 }
 
+// StillRunning reports whether the job's launcher lives now, however old the record is.
+func StillRunning(r Record) bool { return locked(filepath.Join(r.dir, "lock")) }
+
 func locked(path string) bool {
 	lock, err := os.Open(path)
 	defer lock.Close() //nolint:staticcheck // a nil file can be closed

@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Reaper waits for all of this process's children, adopted ones too. A process
@@ -126,7 +129,7 @@ func (r *Reaper) reap() bool {
 		}
 		if pid <= 0 {
 			if reaped {
-				r.forgetEmptyGroups()
+				r.forgetEndedGroups()
 				close(r.changed)
 				r.changed = make(chan struct{})
 			}
@@ -148,10 +151,15 @@ func RemoveOpenMPFile(pid int) {
 	_ = os.Remove(fmt.Sprintf("/dev/shm/__KMP_REGISTERED_LIB_%d_%d", pid, os.Getuid()))
 }
 
-// forgetEmptyGroups keeps a recycled number from being taken for one of our groups.
-func (r *Reaper) forgetEmptyGroups() {
-	for group := range r.groups {
-		if r.watchers[group] == nil && syscall.Kill(-group, 0) != nil {
+// forgetEndedGroups keeps a recycled number from being taken for one of our groups. A leader holds
+// the number until it is reaped. After that the group can end unseen, if its last member is not our
+// child, and the number can pass to a stranger. The groups that we start never leave our session.
+func (r *Reaper) forgetEndedGroups() {
+	all := sync.OnceValue(processes)
+	session, _ := unix.Getsid(0)
+	for group, started := range r.groups {
+		stranger := func(p process) bool { return p.group == group && p.session != session }
+		if r.watchers[group] == nil && (syscall.Kill(-group, 0) != nil || group == started && slices.ContainsFunc(all(), stranger)) {
 			delete(r.groups, group)
 		}
 	}
@@ -174,6 +182,7 @@ func (r *Reaper) Signal(pid int, sig syscall.Signal) {
 func (r *Reaper) SignalGroup(pid int, sig syscall.Signal) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.forgetEndedGroups()
 	for group, started := range r.groups {
 		if started == pid {
 			_ = syscall.Kill(-group, sig)
@@ -207,7 +216,7 @@ func (r *Reaper) AwaitGroups(ctx context.Context) {
 	r.await(ctx, func() bool {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.forgetEmptyGroups()
+		r.forgetEndedGroups()
 		return len(r.groups) == 0
 	})
 }
@@ -226,9 +235,10 @@ func (r *Reaper) Sweep(ctx context.Context) {
 		if !r.reap() {
 			return true
 		}
-		// Nobody is reaped while the lock is held, so no number is recycled.
+		// Nobody is reaped while the lock is held, so no child's number is recycled.
 		r.mu.Lock()
 		defer r.mu.Unlock()
+		r.forgetEndedGroups()
 		for group := range r.groups {
 			_ = syscall.Kill(-group, syscall.SIGKILL)
 		}

@@ -34,13 +34,31 @@ func processes() (all []process) {
 		if err != nil {
 			continue
 		}
-		// A first thread that has ended shows as a zombie, while the others run.
-		if fields := stat("/proc/" + entry.Name()); len(fields) > 31 && (fields[0] != "Z" || fields[17] != "1") {
-			number := func(i int) int { n, _ := strconv.Atoi(fields[i]); return n }
-			all = append(all, process{pid: pid, parent: number(1), group: number(2), ignored: signalSet(number(30)), caught: signalSet(number(31))})
+		if p := describe(pid); p.pid != 0 {
+			all = append(all, p)
 		}
 	}
 	return all
+}
+
+// describe returns the zero value for a process that has ended.
+func describe(pid int) process {
+	fields := stat("/proc/" + strconv.Itoa(pid))
+	// A first thread that has ended shows as a zombie, while the others run.
+	if len(fields) <= 31 || fields[0] == "Z" && fields[17] == "1" {
+		return process{}
+	}
+	number := func(i int) int { n, _ := strconv.Atoi(fields[i]); return n }
+	return process{
+		Process: Process{pid, number(19)}, parent: number(1), group: number(2), session: number(3),
+		ignored: signalSet(number(30)), caught: signalSet(number(31)),
+	}
+}
+
+// Descends reports whether the process is a descendant of this one.
+func (p Process) Descends() bool {
+	parent := describe(p.pid).parent
+	return parent != 0 && (parent == os.Getpid() || Find(parent).Descends())
 }
 
 func programName(pid int) string {

@@ -14,6 +14,11 @@ func Tie(*syscall.SysProcAttr) {}
 
 func processes() []process { return nil }
 
+func describe(int) process { return process{} }
+
+// Descends reports whether the process is a descendant of this one. Only Linux can deny it.
+func (Process) Descends() bool { return true }
+
 func programName(int) string { return "" }
 
 // Busy reports whether a process has an excuse for not answering. Only Linux tells.

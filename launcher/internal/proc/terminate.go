@@ -10,16 +10,6 @@ import (
 	"time"
 )
 
-// process is a live process, as the system describes it.
-type process struct {
-	pid, parent, group int
-	caught, ignored    signalSet
-}
-
-type signalSet uint64
-
-func (s signalSet) has(sig syscall.Signal) bool { return s>>(sig-1)&1 == 1 }
-
 // inBackground reports whether a script started the process with &.
 func (p process) inBackground() bool {
 	return p.ignored.has(syscall.SIGINT) && p.ignored.has(syscall.SIGQUIT)
@@ -42,6 +32,9 @@ func (r *Reaper) Terminate(ctx context.Context, leaders []int, sig syscall.Signa
 	}
 	began := time.Now()
 	r.await(ctx, func() bool {
+		r.mu.Lock()
+		r.forgetEndedGroups()
+		r.mu.Unlock()
 		maps.DeleteFunc(groups, func(leader int, _ *termination) bool { return !r.hasGroup(leader) })
 		if len(groups) == 0 {
 			return true
@@ -79,7 +72,7 @@ func (t *termination) advance(all []process, impatient bool) {
 			t.tell(all, p)
 		}
 	}
-	if !waiting {
+	if !waiting && t.reaper.groups[t.leader] == t.leader {
 		_ = syscall.Kill(-t.leader, syscall.SIGCONT)
 	}
 }
@@ -95,7 +88,7 @@ func (t *termination) tell(all []process, p process) {
 		sig = syscall.SIGTERM
 	}
 	handles, shell := p.caught.has(sig), slices.Contains(shells, programName(p.pid))
-	_ = syscall.Kill(p.pid, sig)
+	p.Signal(sig)
 	for _, child := range all {
 		switch {
 		case child.parent != p.pid:
@@ -126,7 +119,7 @@ func (r *Reaper) Deliver(pids []int, sig syscall.Signal) {
 			switch {
 			case !match(p):
 			case p.caught.has(sig):
-				_, handled = syscall.Kill(p.pid, sig), true
+				_, handled = p.Signal(sig), true
 			default:
 				handled = deliver(func(child process) bool { return child.parent == p.pid }) || handled
 			}
@@ -134,7 +127,7 @@ func (r *Reaper) Deliver(pids []int, sig syscall.Signal) {
 		return handled
 	}
 	for _, pid := range pids {
-		if r.hasGroup(pid) && !deliver(func(p process) bool { return p.pid == pid }) {
+		if r.hasGroup(pid) && !deliver(func(p process) bool { return p.pid == pid && p.parent == os.Getpid() }) {
 			r.Signal(pid, sig)
 		}
 	}

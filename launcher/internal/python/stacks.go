@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/polaunch/polaunch/internal/lazyregexp"
+	"github.com/polaunch/polaunch/launcher/internal/proc"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 
@@ -69,7 +70,8 @@ func (r *StackReader) Read() (stacks, line string) {
 		return "", ""
 	}
 	dump, err := r.in.ReadString(0)
-	if os.IsTimeout(err) && dump == "" && syscall.Kill(r.pid, syscall.SIGWINCH) == nil {
+	// The number may be hours old, or from a container's own pid namespace.
+	if p := proc.Find(r.pid); os.IsTimeout(err) && dump == "" && p.Descends() && p.Signal(syscall.SIGWINCH) {
 		_ = r.conn.SetDeadline(time.Now().Add(gilTimeout))
 		_, _ = r.in.Peek(1)
 		dump, _, _ = strings.Cut(r.readUntilQuiet(quiet), "\x00")

@@ -173,7 +173,10 @@ func (p *process) end(patience time.Duration) {
 	select {
 	case <-p.exited:
 	case <-time.After(max(patience, time.Millisecond)):
-		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) // with a ProxyCommand, if it has one
+		// Wait gives up the number before it returns.
+		if p.cmd.Process.Signal(syscall.Signal(0)) == nil {
+			_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) // with a ProxyCommand, if it has one
+		}
 		<-p.exited
 	}
 	_ = p.stdout.Close()
