@@ -34,8 +34,11 @@ func (c *Cluster) hold(script string, under ...string) *holder {
 	cmd.Stderr = &stderr
 	stdin, errIn := cmd.StdinPipe()
 	stdout, errOut := cmd.StdoutPipe()
-	if err := cmd.Start(); errIn != nil || errOut != nil || err != nil {
-		c.t.Fatal(errIn, errOut, err)
+	if errIn != nil || errOut != nil {
+		c.t.Fatal(errIn, errOut)
+	}
+	if err := cmd.Start(); err != nil {
+		c.t.Fatal(err)
 	}
 	h := &holder{pid: cmd.Process.Pid, stop: sync.OnceFunc(func() {
 		_ = stdin.Close()

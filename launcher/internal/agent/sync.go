@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,7 +18,9 @@ func (a *agent) sync(r syncdir.Request) (reply syncdir.Reply, err error) {
 		reply.Missing, err = a.copy.Fill(r.Entries)
 	}
 	for _, piece := range r.Pieces {
-		err = cmp.Or(err, a.copy.Write(piece))
+		if err == nil {
+			err = a.copy.Write(piece)
+		}
 	}
 	reply.Path = a.copy.Path()
 	return reply, err

@@ -157,7 +157,10 @@ func NewRecorder(job Job, socket string) (_ *Recorder, err error) {
 	if r.lock, err = os.OpenFile(filepath.Join(r.record.dir, "lock"), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(syscall.Flock(int(r.lock.Fd()), syscall.LOCK_EX), r.save()); err != nil {
+	if err = syscall.Flock(int(r.lock.Fd()), syscall.LOCK_EX); err == nil {
+		err = r.save()
+	}
+	if err != nil {
 		_, _ = r.lock.Close(), os.RemoveAll(r.record.dir)
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -113,7 +112,10 @@ func remove(base string) {
 // writeJSON replaces a file so that readers see either the old content or the new.
 func writeJSON(path, temporary string, value any) error {
 	text, err := json.Marshal(value)
-	if err = cmp.Or(err, os.WriteFile(temporary, text, 0o600)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(temporary, text, 0o600); err != nil {
 		return err
 	}
 	return os.Rename(temporary, path)

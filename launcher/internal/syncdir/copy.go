@@ -220,7 +220,10 @@ func (c *Copy) write(e Entry, offset int64, data []byte) (err error) {
 	if err = cmp.Or(err, c.file.Close()); err != nil {
 		return err
 	}
-	return cmp.Or(c.root.Rename(c.job+partSuffix, c.name(e)), c.stamp(e))
+	if err := c.root.Rename(c.job+partSuffix, c.name(e)); err != nil {
+		return err
+	}
+	return c.stamp(e)
 }
 
 // partSuffix keeps a file out of the copy until it is whole.

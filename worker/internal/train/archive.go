@@ -61,5 +61,8 @@ func (t *trainer) archiveFinished() error {
 		}
 	}
 	t.Notef("kept the finished run in %s", path.Join(t.Out, dir))
-	return errors.Join(t.folder.Sync(record.FinishedFolder), t.folder.Sync("."), t.folder.RemoveAll(record.SummaryFile))
+	if err := errors.Join(t.folder.Sync(record.FinishedFolder), t.folder.Sync(".")); err != nil {
+		return err
+	}
+	return t.folder.RemoveAll(record.SummaryFile)
 }

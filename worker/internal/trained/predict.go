@@ -2,7 +2,6 @@ package trained
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/csv"
 	"slices"
@@ -34,7 +33,13 @@ func LoadMLP(ctx context.Context, dir string) (*MLP, error) {
 		return nil, err
 	}
 	_, weights := d.EmptyWeights()
-	if err := cmp.Or(r.readWeights(d, weights), d.Attach(ctx, replica.Device{}), d.SetWeights(weights)); err != nil {
+	if err = r.readWeights(d, weights); err == nil {
+		err = d.Attach(ctx, replica.Device{})
+	}
+	if err == nil {
+		err = d.SetWeights(weights)
+	}
+	if err != nil {
 		d.Close()
 		return nil, err
 	}

@@ -29,10 +29,13 @@ func (a *app) detach(args []string) error {
 	child.Env, child.SysProcAttr = append(os.Environ(), detachedVariable+"=1"), &syscall.SysProcAttr{Setsid: true}
 	child.Stdin, child.Stderr = a.stdin, a.stderr
 	out, err := child.StdoutPipe()
+	if err != nil {
+		return err
+	}
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
 	defer signal.Stop(signals)
-	if err = cmp.Or(err, child.Start()); err != nil {
+	if err := child.Start(); err != nil {
 		return err
 	}
 	go func() { _ = child.Process.Signal(<-signals) }()
