@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -275,4 +276,13 @@ func TestSmallCallsThatRepeatOrDifferInOneArgument(t *testing.T) {
 		}
 		return nil
 	}))
+}
+
+func TestStatusSaysWhetherRanksShareACore(t *testing.T) {
+	for ranks, want := range map[int]bool{1: false, runtime.NumCPU() + 1: true} {
+		c := setup{transport: Auto, hosts: [][]int{slices.Repeat([]int{1}, ranks)}}.start(t)
+		if got := c[0].Status()[0].SharesCore; got != want {
+			t.Errorf("%d ranks on %d cores: %v", ranks, runtime.NumCPU(), got)
+		}
+	}
 }

@@ -2,6 +2,7 @@ package collective
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -18,6 +19,8 @@ type Status struct {
 	Active  bool          // it is inside that operation
 	Elapsed time.Duration // since it entered the operation, or else since it left
 	Waiting []int         // world ranks that it waits for
+	// SharesCore is set if the host has more ranks than cores, or the process more than GOMAXPROCS.
+	SharesCore bool
 }
 
 // Traffic counts payload bytes by the way they went.
@@ -114,6 +117,7 @@ func (w *World) Status() []Status {
 	list, first := make([]Status, len(w.roots)), w.first[w.config.Index]
 	for i := range list {
 		list[i].Rank, list[i].Calls = first+i, w.retired[i].calls
+		list[i].SharesCore = !w.waiting.Spin || len(list) > runtime.GOMAXPROCS(0)
 	}
 	for _, g := range w.groups {
 		s, seen := &list[g.ranks[g.rank]-first], g.snapshot()

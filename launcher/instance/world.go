@@ -76,7 +76,7 @@ func (in *Instance) activity(stacks bool) control.Activity {
 		for local, s := range world.Status() {
 			a.Ranks = append(a.Ranks, control.Rank{
 				Rank: s.Rank, Calls: s.Calls, Op: s.Op, Active: s.Active,
-				Elapsed: s.Elapsed, Waiting: s.Waiting, Busy: world.Busy(local),
+				Elapsed: s.Elapsed, Waiting: s.Waiting, Busy: world.Busy(local), SharesCore: s.SharesCore,
 			})
 		}
 	}

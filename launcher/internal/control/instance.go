@@ -114,6 +114,8 @@ type Rank struct {
 	Elapsed time.Duration
 	Waiting []int
 	Busy    time.Duration
+	// SharesCore says that it takes turns with other ranks of its host.
+	SharesCore bool
 }
 
 // Abort tells an instance that its attempt has failed.

@@ -1,6 +1,8 @@
 package supervisor
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -51,6 +53,43 @@ func TestDisagreement(t *testing.T) {
 	}
 }
 
+func TestWaitingForACoreIsNotSlowness(t *testing.T) {
+	for name, c := range map[string]struct {
+		outside    [][]int // of collectives, in percent of the time, by host
+		sharesCore bool
+		want       []int
+	}{
+		"pairs take turns":        {[][]int{{37, 69, 31, 58, 33, 61}}, true, nil},
+		"two rounds on two cores": {[][]int{{50, 50, 100, 100}}, true, nil},
+		"one core":                {[][]int{{50, 100}}, true, nil},
+		"equal slices":            {[][]int{{90, 90, 90, 90}}, true, nil},
+		"turns on each host":      {[][]int{{45, 90}, {50, 100}}, true, nil},
+		"a slow one goes last":    {[][]int{{15, 30, 15, 100, 15, 30}}, true, []int{3}},
+		"a slow one goes first":   {[][]int{{10, 20, 90, 100, 10, 20}}, true, []int{2}},
+		"a slow host":             {[][]int{{10, 20}, {10, 20}, {50, 100}}, true, []int{4, 5}},
+		"a core for each":         {[][]int{{50, 50, 100, 100}}, false, []int{2, 3}},
+	} {
+		var pace pace
+		var named []int
+		for window := range 2 * slowWindows {
+			hosts, rank := map[string][]control.Rank{}, 0
+			for host, percents := range c.outside {
+				for _, percent := range percents {
+					r := control.Rank{Rank: rank, Calls: int64(window), Busy: time.Duration(window*(100-percent)) * time.Second, SharesCore: c.sharesCore}
+					hosts[fmt.Sprint(host)] = append(hosts[fmt.Sprint(host)], r)
+					rank++
+				}
+			}
+			for _, slow := range pace.observe(hosts, 100*time.Second) {
+				named = append(named, slow.Rank)
+			}
+		}
+		if !slices.Equal(named, c.want) {
+			t.Errorf("%s: named %v, want %v", name, named, c.want)
+		}
+	}
+}
+
 func TestOnlyASteadilySlowReplicaIsReported(t *testing.T) {
 	var pace pace
 	ranks := []control.Rank{{Rank: 0}, {Rank: 1}, {Rank: 2}}
@@ -61,7 +100,7 @@ func TestOnlyASteadilySlowReplicaIsReported(t *testing.T) {
 				ranks[i].Busy += 600 * time.Millisecond
 			}
 		}
-		found := pace.observe(ranks, time.Second)
+		found := pace.observe(map[string][]control.Rank{"a": ranks}, time.Second)
 		if want := window == 8; (len(found) > 0) != want || want && found[0].Rank != 2 {
 			t.Errorf("window %d: %+v", window, found)
 		}

@@ -59,9 +59,9 @@ func (m *Machine) watchPace() {
 	if a.paceTicks++; a.paceTicks%paceWindow != 0 || m.phase == Stopping {
 		return
 	}
-	var ranks []control.Rank
+	ranks := map[string][]control.Rank{}
 	for _, in := range a.instances {
-		ranks = append(ranks, in.progress.Ranks...)
+		ranks[in.Host] = append(ranks[in.Host], in.progress.Ranks...)
 	}
 	for _, slow := range a.pace.observe(ranks, paceWindow*m.Tick()) {
 		if in := a.instanceOf(slow.Rank); !in.slow {
