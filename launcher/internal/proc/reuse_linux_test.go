@@ -3,7 +3,7 @@ package proc
 import (
 	"fmt"
 	"os"
-	"os/exec"
+	"path/filepath"
 	"runtime"
 	"strconv"
 	"sync"
@@ -14,14 +14,19 @@ import (
 	"github.com/polaunch/polaunch/internal/testenv"
 )
 
+// reaper serves all tests, since a second would collect the first one's children.
+var reaper = sync.OnceValue(NewReaper)
+
 // inPIDNamespace runs a test again as the first process of a pid namespace, where it can choose its children's numbers.
 func inPIDNamespace(t *testing.T, test func(*Reaper)) {
 	if os.Getpid() != 1 {
 		testenv.Root(t)
-		unshare := exec.CommandContext(t.Context(), testenv.Program(t, "unshare"), "--pid", "--kill-child", "--mount-proc",
-			must.Get(os.Executable()), "-test.run", "^"+t.Name()+"$", "-test.timeout", "1m")
-		if out, err := unshare.CombinedOutput(); err != nil {
-			t.Fatalf("%v\n%s", err, out)
+		out := must.Get(os.Create(filepath.Join(t.TempDir(), "out")))
+		defer out.Close()
+		args := []string{"unshare", "--pid", "--kill-child", "--mount-proc", must.Get(os.Executable()), "-test.run=^" + t.Name() + "$", "-test.timeout=1m"}
+		c := Command{Path: testenv.Program(t, "unshare"), Args: args, Env: os.Environ(), Files: []*os.File{os.Stdin, out, out}}
+		if status := must.Get(reaper().Run(t.Context(), c)); status != 0 {
+			t.Fatalf("in the namespace:\n%s", must.Get(os.ReadFile(out.Name())))
 		}
 		return
 	}
@@ -37,7 +42,7 @@ func inPIDNamespace(t *testing.T, test func(*Reaper)) {
 		}()
 	}
 	locked.Wait()
-	test(NewReaper())
+	test(reaper())
 }
 
 // startScript returns a shell's pid, and a function that writes a line to its descriptor 3.

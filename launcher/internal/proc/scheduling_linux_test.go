@@ -10,7 +10,7 @@ import (
 )
 
 func TestOnlyTheCommandThatAsksGetsTimerSlack(t *testing.T) {
-	r := NewReaper()
+	r := reaper()
 	slackOf := func(asked time.Duration) string {
 		read, write, err := os.Pipe()
 		if err != nil {
