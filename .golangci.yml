@@ -139,10 +139,10 @@ linters:
         linters: [gocognit]
 
 formatters:
-  enable: [gofmt, goimports]
+  enable: [gci, gofmt]
   settings:
-    goimports:
-      local-prefixes: [github.com/polaunch/polaunch]
+    gci:
+      sections: [standard, default, prefix(github.com/polaunch/polaunch)]
 
 issues:
   max-issues-per-linter: 0

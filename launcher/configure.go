@@ -12,8 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/polaunch/polaunch/launcher/internal/syncdir"
-
 	"github.com/polaunch/polaunch/collective"
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/kernel"
@@ -24,6 +22,7 @@ import (
 	"github.com/polaunch/polaunch/launcher/internal/numa"
 	"github.com/polaunch/polaunch/launcher/internal/remote"
 	"github.com/polaunch/polaunch/launcher/internal/supervisor"
+	"github.com/polaunch/polaunch/launcher/internal/syncdir"
 )
 
 const (

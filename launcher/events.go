@@ -6,12 +6,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/polaunch/polaunch/launcher/internal/hosts"
-
 	"github.com/polaunch/polaunch/launcher/internal/bootstrap"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/folder"
 	"github.com/polaunch/polaunch/launcher/internal/gossip"
+	"github.com/polaunch/polaunch/launcher/internal/hosts"
 	"github.com/polaunch/polaunch/launcher/internal/supervisor"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )

@@ -9,13 +9,12 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/polaunch/polaunch/launcher/internal/jobs"
-
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/secret"
 	"github.com/polaunch/polaunch/internal/version"
 	"github.com/polaunch/polaunch/launcher/internal/address"
 	"github.com/polaunch/polaunch/launcher/internal/control"
+	"github.com/polaunch/polaunch/launcher/internal/jobs"
 	"github.com/polaunch/polaunch/launcher/internal/rendezvous"
 )
 

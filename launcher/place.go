@@ -11,13 +11,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/polaunch/polaunch/launcher/internal/rendezvous"
-
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/textfile"
 	"github.com/polaunch/polaunch/launcher/internal/address"
 	"github.com/polaunch/polaunch/launcher/internal/hosts"
 	"github.com/polaunch/polaunch/launcher/internal/plan"
+	"github.com/polaunch/polaunch/launcher/internal/rendezvous"
 )
 
 // maxHostFile bounds a hostfile or rank table: enough for 65,536 hosts or ranks.

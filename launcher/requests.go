@@ -8,10 +8,9 @@ import (
 	"time"
 
 	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/launcher/internal/hosts"
-
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/failure"
+	"github.com/polaunch/polaunch/launcher/internal/hosts"
 	"github.com/polaunch/polaunch/launcher/internal/jobs"
 	"github.com/polaunch/polaunch/launcher/internal/plan"
 	"github.com/polaunch/polaunch/launcher/internal/supervisor"

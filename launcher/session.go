@@ -11,13 +11,12 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/polaunch/polaunch/launcher/internal/jobs"
-
 	"github.com/rs/zerolog"
 
 	"github.com/polaunch/polaunch/launcher/internal/agent"
 	"github.com/polaunch/polaunch/launcher/internal/console"
 	"github.com/polaunch/polaunch/launcher/internal/failure"
+	"github.com/polaunch/polaunch/launcher/internal/jobs"
 	"github.com/polaunch/polaunch/launcher/internal/proc"
 )
 

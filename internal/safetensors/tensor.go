@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/polaunch/polaunch/internal/cast"
-
 	"github.com/x448/float16"
+
+	"github.com/polaunch/polaunch/internal/cast"
 )
 
 // DType is an element type, spelled as in the file.

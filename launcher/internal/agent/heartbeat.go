@@ -7,10 +7,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/polaunch/polaunch/launcher/internal/python"
-
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/proc"
+	"github.com/polaunch/polaunch/launcher/internal/python"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 

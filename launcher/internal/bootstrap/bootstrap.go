@@ -11,8 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/polaunch/polaunch/launcher/internal/syncdir"
-
 	"github.com/rs/zerolog"
 
 	"github.com/polaunch/polaunch/internal/fault"
@@ -21,6 +19,7 @@ import (
 	"github.com/polaunch/polaunch/launcher/internal/gossip"
 	"github.com/polaunch/polaunch/launcher/internal/hosts"
 	"github.com/polaunch/polaunch/launcher/internal/remote"
+	"github.com/polaunch/polaunch/launcher/internal/syncdir"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 

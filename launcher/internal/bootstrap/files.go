@@ -7,12 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/plural"
+	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/syncdir"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
-
-	"github.com/polaunch/polaunch/internal/fault"
-	"github.com/polaunch/polaunch/launcher/internal/control"
 )
 
 // maxListed bounds the files, and the versions of each, that a message names.

@@ -8,12 +8,11 @@ import (
 	"os"
 	"sync"
 
-	"github.com/polaunch/polaunch/launcher/internal/jobs"
-
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"github.com/polaunch/polaunch/launcher/internal/control"
+	"github.com/polaunch/polaunch/launcher/internal/jobs"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
 

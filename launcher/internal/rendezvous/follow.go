@@ -7,11 +7,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/polaunch/polaunch/launcher/internal/jobs"
-
 	"github.com/polaunch/polaunch/launcher/internal/console"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/failure"
+	"github.com/polaunch/polaunch/launcher/internal/jobs"
 	"github.com/polaunch/polaunch/launcher/internal/remote"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )

@@ -11,12 +11,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/polaunch/polaunch/launcher/internal/jobs"
-
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/internal/fdlimit"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/hosts"
+	"github.com/polaunch/polaunch/launcher/internal/jobs"
 	"github.com/polaunch/polaunch/launcher/internal/remote"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )

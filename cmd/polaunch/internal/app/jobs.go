@@ -7,9 +7,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/polaunch/polaunch/launcher"
-
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/launcher"
 )
 
 const aboutJob = "JOB is a job's --name, or its id or the start of one."
