@@ -105,6 +105,9 @@ func loopLayerNormAVX2(n int, dst *float32, src *float32, gain *float32, bias *f
 func loopRMSNormAVX2(n int, dst *float32, src *float32, gain *float32, scale float32)
 
 //go:noescape
+func loopLayerNormInterceptAVX2(n int, dy *float32, gain *float32) float32
+
+//go:noescape
 func loopLayerNormSlopeAVX2(n int, dy *float32, src *float32, gain *float32, mean float32) float32
 
 //go:noescape
@@ -195,19 +198,43 @@ func loopAdamDirectionAVX2(n int, y *float32, w *float32, grad *float32, m *floa
 func loopRMSPropAVX2(n int, w *float32, grad *float32, square *float32, mean *float32, buffer *float32, GradScale float32, L2 float32, Alpha float32, Gain float32, InnerRate float32, InnerEps float32, Eps float32, Momentum float32, Rate float32, meanGain float32)
 
 //go:noescape
-func loopGreatestRowsAVX2(n int, rows int, stats *float32, a *float32)
+func loopGreatestRowsAVX2(n int, rows int, a *float32, totals *float32)
 
 //go:noescape
-func loopExpSumRowsAVX2(n int, rows int, stats *float32, dst *float32, src *float32, scale float32)
+func loopSumRowsAVX2(n int, rows int, a *float32, totals *float32)
 
 //go:noescape
-func loopScaleRowsAVX2(n int, rows int, stats *float32, dst *float32, x *float32)
+func loopDotRowsAVX2(n int, rows int, a *float32, b *float32, totals *float32)
 
 //go:noescape
-func loopDotRowsAVX2(n int, rows int, stats *float32, a *float32, b *float32)
+func loopScaleRowsAVX2(n int, rows int, dst *float32, x *float32, c *float32)
 
 //go:noescape
-func loopSoftmaxGradRowsAVX2(n int, rows int, stats *float32, dx *float32, dy *float32, y *float32, scale float32)
+func loopExpSumRowsAVX2(n int, rows int, dst *float32, src *float32, scale float32, shift *float32, totals *float32)
+
+//go:noescape
+func loopSoftmaxGradRowsAVX2(n int, rows int, dx *float32, dy *float32, y *float32, dot *float32, scale float32)
+
+//go:noescape
+func loopAddRowsAVX2(n int, rows int, dst *float32, x *float32, y *float32)
+
+//go:noescape
+func loopDeviationsRowsAVX2(n int, rows int, src *float32, mean *float32, totals *float32)
+
+//go:noescape
+func loopLayerNormRowsAVX2(n int, rows int, dst *float32, src *float32, gain *float32, bias *float32, mean *float32, scale *float32)
+
+//go:noescape
+func loopLayerNormSlopeRowsAVX2(n int, rows int, dy *float32, src *float32, gain *float32, mean *float32, totals *float32)
+
+//go:noescape
+func loopLayerNormInterceptRowsAVX2(n int, rows int, dy *float32, gain *float32, totals *float32)
+
+//go:noescape
+func loopLayerNormGradRowsAVX2(n int, rows int, dx *float32, dy *float32, src *float32, gain *float32, mean *float32, scale *float32, intercept *float32, slope *float32)
+
+//go:noescape
+func loopLayerNormGainGradRowsAVX2(n int, rows int, dgain *float32, dy *float32, src *float32, mean *float32, scale *float32)
 
 //go:noescape
 func tile1x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)

@@ -729,78 +729,74 @@ groups1:
 	VBROADCASTSS bits80000000<>+0(SB), Y2
 	VXORPS       Y2, Y0, Y0
 	VXORPS       Y2, Y1, Y1
-	VBROADCASTSS bits42b20000<>+0(SB), Y2
-	VMINPS       Y0, Y2, Y0
-	VMINPS       Y1, Y2, Y1
-	VBROADCASTSS bitsc2ad0000<>+0(SB), Y2
-	VCMPPS       $0x15, Y2, Y0, Y3
-	VCMPPS       $0x15, Y2, Y1, Y2
-	VANDPS       Y3, Y0, Y0
-	VANDPS       Y2, Y1, Y1
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y4
-	VBROADCASTSS bits4b40007e<>+0(SB), Y5
-	VMULPS       Y4, Y0, Y6
-	VMULPS       Y4, Y1, Y4
-	VADDPS       Y5, Y6, Y6
-	VADDPS       Y5, Y4, Y4
-	VBROADCASTSS bits4b40007e<>+0(SB), Y5
-	VSUBPS       Y5, Y6, Y7
-	VSUBPS       Y5, Y4, Y5
-	VBROADCASTSS bitsbf318000<>+0(SB), Y8
-	VMULPS       Y8, Y7, Y9
-	VMULPS       Y8, Y5, Y8
-	VADDPS       Y0, Y9, Y0
-	VADDPS       Y1, Y8, Y1
-	VBROADCASTSS bits395e8083<>+0(SB), Y8
-	VMULPS       Y8, Y7, Y7
-	VMULPS       Y8, Y5, Y5
+	VBROADCASTSS bitsc2800000<>+0(SB), Y2
+	VBROADCASTSS bits42b20000<>+0(SB), Y3
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	VMINPS       Y0, Y3, Y0
+	VMINPS       Y1, Y3, Y1
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y2
+	VBROADCASTSS bits4b40007e<>+0(SB), Y3
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y2, Y1, Y2
+	VADDPS       Y3, Y4, Y4
+	VADDPS       Y3, Y2, Y2
+	VBROADCASTSS bits4b40007e<>+0(SB), Y3
+	VSUBPS       Y3, Y4, Y5
+	VSUBPS       Y3, Y2, Y3
+	VBROADCASTSS bitsbf318000<>+0(SB), Y6
+	VMULPS       Y6, Y5, Y7
+	VMULPS       Y6, Y3, Y6
 	VADDPS       Y0, Y7, Y0
-	VADDPS       Y1, Y5, Y1
-	VBROADCASTSS bits39d06967<>+0(SB), Y5
-	VBROADCASTSS bits3b3743ce<>+0(SB), Y7
-	VMULPS       Y0, Y5, Y8
-	VMULPS       Y1, Y5, Y5
-	VADDPS       Y7, Y8, Y8
-	VADDPS       Y7, Y5, Y5
-	VBROADCASTSS bits3c888908<>+0(SB), Y7
-	VMULPS       Y0, Y8, Y8
-	VMULPS       Y1, Y5, Y5
-	VADDPS       Y7, Y8, Y8
-	VADDPS       Y7, Y5, Y5
-	VBROADCASTSS bits3daaa9c1<>+0(SB), Y7
-	VMULPS       Y0, Y8, Y8
-	VMULPS       Y1, Y5, Y5
-	VADDPS       Y7, Y8, Y8
-	VADDPS       Y7, Y5, Y5
-	VBROADCASTSS bits3eaaaaaa<>+0(SB), Y7
-	VMULPS       Y0, Y8, Y8
-	VMULPS       Y1, Y5, Y5
-	VADDPS       Y7, Y8, Y8
-	VADDPS       Y7, Y5, Y5
-	VBROADCASTSS bits3f800000<>+0(SB), Y7
-	VMULPS       Y0, Y8, Y8
-	VMULPS       Y1, Y5, Y5
-	VADDPS       Y7, Y8, Y8
-	VADDPS       Y7, Y5, Y5
-	VBROADCASTSS bits40000000<>+0(SB), Y7
-	VMULPS       Y0, Y8, Y8
-	VMULPS       Y1, Y5, Y5
-	VADDPS       Y7, Y8, Y8
-	VADDPS       Y7, Y5, Y5
-	VBROADCASTSS bits40000000<>+0(SB), Y7
-	VMULPS       Y0, Y8, Y0
-	VMULPS       Y1, Y5, Y1
-	VADDPS       Y7, Y0, Y0
-	VADDPS       Y7, Y1, Y1
-	VPSLLD       $0x17, Y6, Y5
-	VPSLLD       $0x17, Y4, Y4
-	VANDPS       Y3, Y5, Y3
-	VANDPS       Y2, Y4, Y2
+	VADDPS       Y1, Y6, Y1
+	VBROADCASTSS bits395e8083<>+0(SB), Y6
+	VMULPS       Y6, Y5, Y5
+	VMULPS       Y6, Y3, Y3
+	VADDPS       Y0, Y5, Y0
+	VADDPS       Y1, Y3, Y1
+	VBROADCASTSS bits39d06967<>+0(SB), Y3
+	VBROADCASTSS bits3b3743ce<>+0(SB), Y5
+	VMULPS       Y0, Y3, Y6
+	VMULPS       Y1, Y3, Y3
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits3c888908<>+0(SB), Y5
+	VMULPS       Y0, Y6, Y6
+	VMULPS       Y1, Y3, Y3
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Y5
+	VMULPS       Y0, Y6, Y6
+	VMULPS       Y1, Y3, Y3
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Y5
+	VMULPS       Y0, Y6, Y6
+	VMULPS       Y1, Y3, Y3
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VMULPS       Y0, Y6, Y6
+	VMULPS       Y1, Y3, Y3
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits40000000<>+0(SB), Y5
+	VMULPS       Y0, Y6, Y6
+	VMULPS       Y1, Y3, Y3
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits40000000<>+0(SB), Y5
+	VMULPS       Y0, Y6, Y0
+	VMULPS       Y1, Y3, Y1
+	VADDPS       Y5, Y0, Y0
+	VADDPS       Y5, Y1, Y1
+	VPSLLD       $0x17, Y4, Y3
+	VPSLLD       $0x17, Y2, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y4
 	VMULPS       Y3, Y0, Y0
 	VMULPS       Y2, Y1, Y1
-	VBROADCASTSS bits3f800000<>+0(SB), Y2
-	VADDPS       Y2, Y0, Y0
-	VADDPS       Y2, Y1, Y1
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y4, Y1, Y1
 	VBROADCASTSS bits3f800000<>+0(SB), Y2
 	VDIVPS       Y0, Y2, Y0
 	VDIVPS       Y1, Y2, Y1
@@ -814,6 +810,9 @@ groups1:
 done1:
 	VZEROUPPER
 	RET
+
+DATA bitsc2800000<>+0(SB)/4, $0xc2800000
+GLOBL bitsc2800000<>(SB), RODATA|NOPTR, $4
 
 // func loopSigmoidGradAVX2(n int, dst *float32, x *float32, y *float32)
 // Requires: AVX
@@ -867,78 +866,74 @@ groups1:
 	VANDPS       Y2, Y1, Y2
 	VADDPS       Y3, Y3, Y4
 	VADDPS       Y2, Y2, Y5
-	VBROADCASTSS bits42b20000<>+0(SB), Y6
-	VMINPS       Y4, Y6, Y4
-	VMINPS       Y5, Y6, Y5
-	VBROADCASTSS bitsc2ad0000<>+0(SB), Y6
-	VCMPPS       $0x15, Y6, Y4, Y7
-	VCMPPS       $0x15, Y6, Y5, Y6
-	VANDPS       Y7, Y4, Y4
-	VANDPS       Y6, Y5, Y5
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y8
-	VBROADCASTSS bits4b40007e<>+0(SB), Y9
-	VMULPS       Y8, Y4, Y10
-	VMULPS       Y8, Y5, Y8
-	VADDPS       Y9, Y10, Y10
-	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS bits4b40007e<>+0(SB), Y9
-	VSUBPS       Y9, Y10, Y11
-	VSUBPS       Y9, Y8, Y9
-	VBROADCASTSS bitsbf318000<>+0(SB), Y12
-	VMULPS       Y12, Y11, Y13
-	VMULPS       Y12, Y9, Y12
-	VADDPS       Y4, Y13, Y4
-	VADDPS       Y5, Y12, Y5
-	VBROADCASTSS bits395e8083<>+0(SB), Y12
-	VMULPS       Y12, Y11, Y11
-	VMULPS       Y12, Y9, Y9
+	VBROADCASTSS bitsc2800000<>+0(SB), Y6
+	VBROADCASTSS bits42b20000<>+0(SB), Y7
+	VMAXPS       Y4, Y6, Y4
+	VMAXPS       Y5, Y6, Y5
+	VMINPS       Y4, Y7, Y4
+	VMINPS       Y5, Y7, Y5
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y6
+	VBROADCASTSS bits4b40007e<>+0(SB), Y7
+	VMULPS       Y6, Y4, Y8
+	VMULPS       Y6, Y5, Y6
+	VADDPS       Y7, Y8, Y8
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS bits4b40007e<>+0(SB), Y7
+	VSUBPS       Y7, Y8, Y9
+	VSUBPS       Y7, Y6, Y7
+	VBROADCASTSS bitsbf318000<>+0(SB), Y10
+	VMULPS       Y10, Y9, Y11
+	VMULPS       Y10, Y7, Y10
 	VADDPS       Y4, Y11, Y4
-	VADDPS       Y5, Y9, Y5
-	VBROADCASTSS bits39d06967<>+0(SB), Y9
-	VBROADCASTSS bits3b3743ce<>+0(SB), Y11
-	VMULPS       Y4, Y9, Y12
-	VMULPS       Y5, Y9, Y9
-	VADDPS       Y11, Y12, Y12
-	VADDPS       Y11, Y9, Y9
-	VBROADCASTSS bits3c888908<>+0(SB), Y11
-	VMULPS       Y4, Y12, Y12
-	VMULPS       Y5, Y9, Y9
-	VADDPS       Y11, Y12, Y12
-	VADDPS       Y11, Y9, Y9
-	VBROADCASTSS bits3daaa9c1<>+0(SB), Y11
-	VMULPS       Y4, Y12, Y12
-	VMULPS       Y5, Y9, Y9
-	VADDPS       Y11, Y12, Y12
-	VADDPS       Y11, Y9, Y9
-	VBROADCASTSS bits3eaaaaaa<>+0(SB), Y11
-	VMULPS       Y4, Y12, Y12
-	VMULPS       Y5, Y9, Y9
-	VADDPS       Y11, Y12, Y12
-	VADDPS       Y11, Y9, Y9
-	VBROADCASTSS bits3f800000<>+0(SB), Y11
-	VMULPS       Y4, Y12, Y12
-	VMULPS       Y5, Y9, Y9
-	VADDPS       Y11, Y12, Y12
-	VADDPS       Y11, Y9, Y9
-	VBROADCASTSS bits40000000<>+0(SB), Y11
-	VMULPS       Y4, Y12, Y12
-	VMULPS       Y5, Y9, Y9
-	VADDPS       Y11, Y12, Y12
-	VADDPS       Y11, Y9, Y9
-	VBROADCASTSS bits40000000<>+0(SB), Y11
-	VMULPS       Y4, Y12, Y4
-	VMULPS       Y5, Y9, Y5
-	VADDPS       Y11, Y4, Y4
-	VADDPS       Y11, Y5, Y5
-	VPSLLD       $0x17, Y10, Y9
-	VPSLLD       $0x17, Y8, Y8
-	VANDPS       Y7, Y9, Y7
-	VANDPS       Y6, Y8, Y6
+	VADDPS       Y5, Y10, Y5
+	VBROADCASTSS bits395e8083<>+0(SB), Y10
+	VMULPS       Y10, Y9, Y9
+	VMULPS       Y10, Y7, Y7
+	VADDPS       Y4, Y9, Y4
+	VADDPS       Y5, Y7, Y5
+	VBROADCASTSS bits39d06967<>+0(SB), Y7
+	VBROADCASTSS bits3b3743ce<>+0(SB), Y9
+	VMULPS       Y4, Y7, Y10
+	VMULPS       Y5, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits3c888908<>+0(SB), Y9
+	VMULPS       Y4, Y10, Y10
+	VMULPS       Y5, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Y9
+	VMULPS       Y4, Y10, Y10
+	VMULPS       Y5, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Y9
+	VMULPS       Y4, Y10, Y10
+	VMULPS       Y5, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y9
+	VMULPS       Y4, Y10, Y10
+	VMULPS       Y5, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits40000000<>+0(SB), Y9
+	VMULPS       Y4, Y10, Y10
+	VMULPS       Y5, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits40000000<>+0(SB), Y9
+	VMULPS       Y4, Y10, Y4
+	VMULPS       Y5, Y7, Y5
+	VADDPS       Y9, Y4, Y4
+	VADDPS       Y9, Y5, Y5
+	VPSLLD       $0x17, Y8, Y7
+	VPSLLD       $0x17, Y6, Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
 	VMULPS       Y7, Y4, Y4
 	VMULPS       Y6, Y5, Y5
-	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VADDPS       Y6, Y4, Y4
-	VADDPS       Y6, Y5, Y5
+	VADDPS       Y8, Y4, Y4
+	VADDPS       Y8, Y5, Y5
 	VBROADCASTSS bits40000000<>+0(SB), Y6
 	VDIVPS       Y4, Y6, Y4
 	VDIVPS       Y5, Y6, Y5
@@ -1071,82 +1066,80 @@ groups1:
 	VMULPS       Y3, Y4, Y3
 	VADDPS       Y5, Y2, Y2
 	VADDPS       Y5, Y3, Y3
-	VMULPS       Y2, Y0, Y2
-	VMULPS       Y3, Y1, Y3
-	VBROADCASTSS bits42b20000<>+0(SB), Y4
-	VMINPS       Y2, Y4, Y2
-	VMINPS       Y3, Y4, Y3
-	VBROADCASTSS bitsc2ad0000<>+0(SB), Y4
-	VCMPPS       $0x15, Y4, Y2, Y5
-	VCMPPS       $0x15, Y4, Y3, Y4
-	VANDPS       Y5, Y2, Y2
-	VANDPS       Y4, Y3, Y3
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y6
-	VBROADCASTSS bits4b40007e<>+0(SB), Y7
-	VMULPS       Y6, Y2, Y8
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y3, Y1, Y1
+	VBROADCASTSS bitsc2800000<>+0(SB), Y2
+	VBROADCASTSS bits42b20000<>+0(SB), Y3
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	VMINPS       Y0, Y3, Y0
+	VMINPS       Y1, Y3, Y1
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y2
+	VBROADCASTSS bits4b40007e<>+0(SB), Y3
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y2, Y1, Y2
+	VADDPS       Y3, Y4, Y4
+	VADDPS       Y3, Y2, Y2
+	VBROADCASTSS bits4b40007e<>+0(SB), Y3
+	VSUBPS       Y3, Y4, Y5
+	VSUBPS       Y3, Y2, Y3
+	VBROADCASTSS bitsbf318000<>+0(SB), Y6
+	VMULPS       Y6, Y5, Y7
 	VMULPS       Y6, Y3, Y6
-	VADDPS       Y7, Y8, Y8
-	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS bits4b40007e<>+0(SB), Y7
-	VSUBPS       Y7, Y8, Y9
-	VSUBPS       Y7, Y6, Y7
-	VBROADCASTSS bitsbf318000<>+0(SB), Y10
-	VMULPS       Y10, Y9, Y11
-	VMULPS       Y10, Y7, Y10
-	VADDPS       Y2, Y11, Y2
-	VADDPS       Y3, Y10, Y3
-	VBROADCASTSS bits395e8083<>+0(SB), Y10
-	VMULPS       Y10, Y9, Y9
-	VMULPS       Y10, Y7, Y7
-	VADDPS       Y2, Y9, Y2
-	VADDPS       Y3, Y7, Y3
-	VBROADCASTSS bits39d06967<>+0(SB), Y7
-	VBROADCASTSS bits3b3743ce<>+0(SB), Y9
-	VMULPS       Y2, Y7, Y10
-	VMULPS       Y3, Y7, Y7
-	VADDPS       Y9, Y10, Y10
-	VADDPS       Y9, Y7, Y7
-	VBROADCASTSS bits3c888908<>+0(SB), Y9
-	VMULPS       Y2, Y10, Y10
-	VMULPS       Y3, Y7, Y7
-	VADDPS       Y9, Y10, Y10
-	VADDPS       Y9, Y7, Y7
-	VBROADCASTSS bits3daaa9c1<>+0(SB), Y9
-	VMULPS       Y2, Y10, Y10
-	VMULPS       Y3, Y7, Y7
-	VADDPS       Y9, Y10, Y10
-	VADDPS       Y9, Y7, Y7
-	VBROADCASTSS bits3eaaaaaa<>+0(SB), Y9
-	VMULPS       Y2, Y10, Y10
-	VMULPS       Y3, Y7, Y7
-	VADDPS       Y9, Y10, Y10
-	VADDPS       Y9, Y7, Y7
-	VBROADCASTSS bits3f800000<>+0(SB), Y9
-	VMULPS       Y2, Y10, Y10
-	VMULPS       Y3, Y7, Y7
-	VADDPS       Y9, Y10, Y10
-	VADDPS       Y9, Y7, Y7
-	VBROADCASTSS bits40000000<>+0(SB), Y9
-	VMULPS       Y2, Y10, Y10
-	VMULPS       Y3, Y7, Y7
-	VADDPS       Y9, Y10, Y10
-	VADDPS       Y9, Y7, Y7
-	VBROADCASTSS bits40000000<>+0(SB), Y9
-	VMULPS       Y2, Y10, Y2
-	VMULPS       Y3, Y7, Y3
-	VADDPS       Y9, Y2, Y2
-	VADDPS       Y9, Y3, Y3
-	VPSLLD       $0x17, Y8, Y7
-	VPSLLD       $0x17, Y6, Y6
-	VANDPS       Y5, Y7, Y5
-	VANDPS       Y4, Y6, Y4
-	VMULPS       Y5, Y2, Y2
-	VMULPS       Y4, Y3, Y3
+	VADDPS       Y0, Y7, Y0
+	VADDPS       Y1, Y6, Y1
+	VBROADCASTSS bits395e8083<>+0(SB), Y6
+	VMULPS       Y6, Y5, Y5
+	VMULPS       Y6, Y3, Y3
+	VADDPS       Y0, Y5, Y0
+	VADDPS       Y1, Y3, Y1
+	VBROADCASTSS bits39d06967<>+0(SB), Y3
+	VBROADCASTSS bits3b3743ce<>+0(SB), Y5
+	VMULPS       Y0, Y3, Y6
+	VMULPS       Y1, Y3, Y3
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits3c888908<>+0(SB), Y5
+	VMULPS       Y0, Y6, Y6
+	VMULPS       Y1, Y3, Y3
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Y5
+	VMULPS       Y0, Y6, Y6
+	VMULPS       Y1, Y3, Y3
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Y5
+	VMULPS       Y0, Y6, Y6
+	VMULPS       Y1, Y3, Y3
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VMULPS       Y0, Y6, Y6
+	VMULPS       Y1, Y3, Y3
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits40000000<>+0(SB), Y5
+	VMULPS       Y0, Y6, Y6
+	VMULPS       Y1, Y3, Y3
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits40000000<>+0(SB), Y5
+	VMULPS       Y0, Y6, Y0
+	VMULPS       Y1, Y3, Y1
+	VADDPS       Y5, Y0, Y0
+	VADDPS       Y5, Y1, Y1
+	VPSLLD       $0x17, Y4, Y3
+	VPSLLD       $0x17, Y2, Y2
 	VBROADCASTSS bits3f800000<>+0(SB), Y4
-	VADDPS       Y4, Y2, Y2
-	VADDPS       Y4, Y3, Y3
-	VDIVPS       Y2, Y0, Y0
-	VDIVPS       Y3, Y1, Y1
+	VMULPS       Y3, Y0, Y0
+	VMULPS       Y2, Y1, Y1
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y4, Y1, Y1
+	VMOVUPS      (DX)(AX*4), Y2
+	VMOVUPS      32(DX)(AX*4), Y3
+	VDIVPS       Y0, Y2, Y0
+	VDIVPS       Y1, Y3, Y1
 	VMOVUPS      Y0, (CX)(AX*4)
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
@@ -1186,106 +1179,104 @@ groups1:
 	VMULPS       Y3, Y4, Y3
 	VADDPS       Y5, Y2, Y2
 	VADDPS       Y5, Y3, Y3
-	VMULPS       Y2, Y0, Y2
-	VMULPS       Y3, Y1, Y3
-	VBROADCASTSS bits42b20000<>+0(SB), Y4
-	VMINPS       Y2, Y4, Y2
-	VMINPS       Y3, Y4, Y3
-	VBROADCASTSS bitsc2ad0000<>+0(SB), Y4
-	VCMPPS       $0x15, Y4, Y2, Y5
-	VCMPPS       $0x15, Y4, Y3, Y4
-	VANDPS       Y5, Y2, Y2
-	VANDPS       Y4, Y3, Y3
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y6
-	VBROADCASTSS bits4b40007e<>+0(SB), Y7
-	VMULPS       Y6, Y2, Y8
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y3, Y1, Y1
+	VBROADCASTSS bitsc2800000<>+0(SB), Y2
+	VBROADCASTSS bits42b20000<>+0(SB), Y3
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	VMINPS       Y0, Y3, Y0
+	VMINPS       Y1, Y3, Y1
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y2
+	VBROADCASTSS bits4b40007e<>+0(SB), Y3
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y2, Y1, Y2
+	VADDPS       Y3, Y4, Y4
+	VADDPS       Y3, Y2, Y2
+	VBROADCASTSS bits4b40007e<>+0(SB), Y3
+	VSUBPS       Y3, Y4, Y5
+	VSUBPS       Y3, Y2, Y3
+	VBROADCASTSS bitsbf318000<>+0(SB), Y6
+	VMULPS       Y6, Y5, Y7
 	VMULPS       Y6, Y3, Y6
-	VADDPS       Y7, Y8, Y8
-	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS bits4b40007e<>+0(SB), Y7
-	VSUBPS       Y7, Y8, Y9
-	VSUBPS       Y7, Y6, Y7
-	VBROADCASTSS bitsbf318000<>+0(SB), Y10
-	VMULPS       Y10, Y9, Y11
-	VMULPS       Y10, Y7, Y10
-	VADDPS       Y2, Y11, Y2
-	VADDPS       Y3, Y10, Y3
-	VBROADCASTSS bits395e8083<>+0(SB), Y10
-	VMULPS       Y10, Y9, Y9
-	VMULPS       Y10, Y7, Y7
-	VADDPS       Y2, Y9, Y2
-	VADDPS       Y3, Y7, Y3
-	VBROADCASTSS bits39d06967<>+0(SB), Y7
-	VBROADCASTSS bits3b3743ce<>+0(SB), Y9
-	VMULPS       Y2, Y7, Y10
-	VMULPS       Y3, Y7, Y7
-	VADDPS       Y9, Y10, Y10
-	VADDPS       Y9, Y7, Y7
-	VBROADCASTSS bits3c888908<>+0(SB), Y9
-	VMULPS       Y2, Y10, Y10
-	VMULPS       Y3, Y7, Y7
-	VADDPS       Y9, Y10, Y10
-	VADDPS       Y9, Y7, Y7
-	VBROADCASTSS bits3daaa9c1<>+0(SB), Y9
-	VMULPS       Y2, Y10, Y10
-	VMULPS       Y3, Y7, Y7
-	VADDPS       Y9, Y10, Y10
-	VADDPS       Y9, Y7, Y7
-	VBROADCASTSS bits3eaaaaaa<>+0(SB), Y9
-	VMULPS       Y2, Y10, Y10
-	VMULPS       Y3, Y7, Y7
-	VADDPS       Y9, Y10, Y10
-	VADDPS       Y9, Y7, Y7
-	VBROADCASTSS bits3f800000<>+0(SB), Y9
-	VMULPS       Y2, Y10, Y10
-	VMULPS       Y3, Y7, Y7
-	VADDPS       Y9, Y10, Y10
-	VADDPS       Y9, Y7, Y7
-	VBROADCASTSS bits40000000<>+0(SB), Y9
-	VMULPS       Y2, Y10, Y10
-	VMULPS       Y3, Y7, Y7
-	VADDPS       Y9, Y10, Y10
-	VADDPS       Y9, Y7, Y7
-	VBROADCASTSS bits40000000<>+0(SB), Y9
-	VMULPS       Y2, Y10, Y2
-	VMULPS       Y3, Y7, Y3
-	VADDPS       Y9, Y2, Y2
-	VADDPS       Y9, Y3, Y3
-	VPSLLD       $0x17, Y8, Y7
-	VPSLLD       $0x17, Y6, Y6
-	VANDPS       Y5, Y7, Y5
-	VANDPS       Y4, Y6, Y4
-	VMULPS       Y5, Y2, Y2
-	VMULPS       Y4, Y3, Y3
+	VADDPS       Y0, Y7, Y0
+	VADDPS       Y1, Y6, Y1
+	VBROADCASTSS bits395e8083<>+0(SB), Y6
+	VMULPS       Y6, Y5, Y5
+	VMULPS       Y6, Y3, Y3
+	VADDPS       Y0, Y5, Y0
+	VADDPS       Y1, Y3, Y1
+	VBROADCASTSS bits39d06967<>+0(SB), Y3
+	VBROADCASTSS bits3b3743ce<>+0(SB), Y5
+	VMULPS       Y0, Y3, Y6
+	VMULPS       Y1, Y3, Y3
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits3c888908<>+0(SB), Y5
+	VMULPS       Y0, Y6, Y6
+	VMULPS       Y1, Y3, Y3
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Y5
+	VMULPS       Y0, Y6, Y6
+	VMULPS       Y1, Y3, Y3
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Y5
+	VMULPS       Y0, Y6, Y6
+	VMULPS       Y1, Y3, Y3
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VMULPS       Y0, Y6, Y6
+	VMULPS       Y1, Y3, Y3
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits40000000<>+0(SB), Y5
+	VMULPS       Y0, Y6, Y6
+	VMULPS       Y1, Y3, Y3
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits40000000<>+0(SB), Y5
+	VMULPS       Y0, Y6, Y0
+	VMULPS       Y1, Y3, Y1
+	VADDPS       Y5, Y0, Y0
+	VADDPS       Y5, Y1, Y1
+	VPSLLD       $0x17, Y4, Y3
+	VPSLLD       $0x17, Y2, Y2
 	VBROADCASTSS bits3f800000<>+0(SB), Y4
-	VADDPS       Y4, Y2, Y2
-	VADDPS       Y4, Y3, Y3
-	VBROADCASTSS bits3f800000<>+0(SB), Y4
-	VDIVPS       Y2, Y4, Y2
-	VDIVPS       Y3, Y4, Y3
-	VMULPS       Y0, Y0, Y4
-	VMULPS       Y1, Y1, Y5
+	VMULPS       Y3, Y0, Y0
+	VMULPS       Y2, Y1, Y1
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y4, Y1, Y1
+	VBROADCASTSS bits3f800000<>+0(SB), Y2
+	VDIVPS       Y0, Y2, Y0
+	VDIVPS       Y1, Y2, Y1
+	VMOVUPS      (BX)(AX*4), Y2
+	VMOVUPS      32(BX)(AX*4), Y3
+	VMULPS       Y2, Y2, Y4
+	VMULPS       Y3, Y3, Y5
 	VBROADCASTSS bits3e5b33b6<>+0(SB), Y6
 	VBROADCASTSS bits3fcc422a<>+0(SB), Y7
 	VMULPS       Y4, Y6, Y4
 	VMULPS       Y5, Y6, Y5
 	VADDPS       Y7, Y4, Y4
 	VADDPS       Y7, Y5, Y5
-	VMULPS       Y4, Y0, Y0
-	VMULPS       Y5, Y1, Y1
-	VMOVUPS      (DX)(AX*4), Y4
-	VMOVUPS      32(DX)(AX*4), Y5
-	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VSUBPS       Y2, Y6, Y7
-	VSUBPS       Y3, Y6, Y6
-	VMULPS       Y7, Y2, Y7
-	VMULPS       Y6, Y3, Y6
-	VMULPS       Y0, Y7, Y0
-	VMULPS       Y1, Y6, Y1
-	VADDPS       Y2, Y0, Y0
-	VADDPS       Y3, Y1, Y1
-	VMULPS       Y0, Y4, Y0
-	VMULPS       Y1, Y5, Y1
+	VMULPS       Y4, Y2, Y2
+	VMULPS       Y5, Y3, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y4
+	VSUBPS       Y0, Y4, Y5
+	VSUBPS       Y1, Y4, Y4
+	VMULPS       Y5, Y0, Y5
+	VMULPS       Y4, Y1, Y4
+	VMULPS       Y2, Y5, Y2
+	VMULPS       Y3, Y4, Y3
+	VADDPS       Y0, Y2, Y0
+	VADDPS       Y1, Y3, Y1
+	VMOVUPS      (DX)(AX*4), Y2
+	VMOVUPS      32(DX)(AX*4), Y3
+	VMULPS       Y0, Y2, Y0
+	VMULPS       Y1, Y3, Y1
 	VMOVUPS      Y0, (CX)(AX*4)
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
@@ -1412,9 +1403,6 @@ done1:
 	MOVSS        X1, ret+32(FP)
 	VZEROUPPER
 	RET
-
-DATA bitsc2800000<>+0(SB)/4, $0xc2800000
-GLOBL bitsc2800000<>(SB), RODATA|NOPTR, $4
 
 // func loopSoftmaxGradAVX2(n int, dx *float32, dy *float32, y *float32, dot float32, scale float32)
 // Requires: AVX
@@ -1711,6 +1699,46 @@ groups1:
 	JGE          groups1
 
 done1:
+	VZEROUPPER
+	RET
+
+// func loopLayerNormInterceptAVX2(n int, dy *float32, gain *float32) float32
+// Requires: AVX, SSE
+TEXT ·loopLayerNormInterceptAVX2(SB), NOSPLIT, $0-28
+	MOVQ         dy+8(FP), CX
+	MOVQ         gain+16(FP), DX
+	XORQ         AX, AX
+	VBROADCASTSS bits00000000<>+0(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y0
+	MOVQ         n+0(FP), BX
+	CMPQ         BX, $0x10
+	JL           done1
+
+groups1:
+	VMOVUPS (CX)(AX*4), Y2
+	VMOVUPS 32(CX)(AX*4), Y3
+	VMOVUPS (DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMULPS  Y4, Y2, Y2
+	VMULPS  Y5, Y3, Y3
+	VADDPS  Y1, Y2, Y1
+	VADDPS  Y0, Y3, Y0
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, BX
+	CMPQ    BX, $0x10
+	JGE     groups1
+
+done1:
+	VADDPS       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X0
+	VADDPS       X0, X1, X1
+	VMOVHLPS     X1, X1, X0
+	VADDPS       X0, X1, X1
+	VMOVSHDUP    X1, X0
+	VADDPS       X0, X1, X1
+	VZEROUPPER
+	MOVSS        X1, ret+24(FP)
 	VZEROUPPER
 	RET
 
@@ -2070,78 +2098,74 @@ groups1:
 	VBROADCASTSS bits80000000<>+0(SB), Y2
 	VXORPS       Y2, Y0, Y3
 	VXORPS       Y2, Y1, Y2
-	VBROADCASTSS bits42b20000<>+0(SB), Y4
-	VMINPS       Y3, Y4, Y3
-	VMINPS       Y2, Y4, Y2
-	VBROADCASTSS bitsc2ad0000<>+0(SB), Y4
-	VCMPPS       $0x15, Y4, Y3, Y5
-	VCMPPS       $0x15, Y4, Y2, Y4
-	VANDPS       Y5, Y3, Y3
-	VANDPS       Y4, Y2, Y2
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y6
-	VBROADCASTSS bits4b40007e<>+0(SB), Y7
-	VMULPS       Y6, Y3, Y8
-	VMULPS       Y6, Y2, Y6
-	VADDPS       Y7, Y8, Y8
-	VADDPS       Y7, Y6, Y6
-	VBROADCASTSS bits4b40007e<>+0(SB), Y7
-	VSUBPS       Y7, Y8, Y9
-	VSUBPS       Y7, Y6, Y7
-	VBROADCASTSS bitsbf318000<>+0(SB), Y10
-	VMULPS       Y10, Y9, Y11
-	VMULPS       Y10, Y7, Y10
-	VADDPS       Y3, Y11, Y3
-	VADDPS       Y2, Y10, Y2
-	VBROADCASTSS bits395e8083<>+0(SB), Y10
-	VMULPS       Y10, Y9, Y9
-	VMULPS       Y10, Y7, Y7
+	VBROADCASTSS bitsc2800000<>+0(SB), Y4
+	VBROADCASTSS bits42b20000<>+0(SB), Y5
+	VMAXPS       Y3, Y4, Y3
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y3, Y5, Y3
+	VMINPS       Y2, Y5, Y2
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y4
+	VBROADCASTSS bits4b40007e<>+0(SB), Y5
+	VMULPS       Y4, Y3, Y6
+	VMULPS       Y4, Y2, Y4
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS bits4b40007e<>+0(SB), Y5
+	VSUBPS       Y5, Y6, Y7
+	VSUBPS       Y5, Y4, Y5
+	VBROADCASTSS bitsbf318000<>+0(SB), Y8
+	VMULPS       Y8, Y7, Y9
+	VMULPS       Y8, Y5, Y8
 	VADDPS       Y3, Y9, Y3
-	VADDPS       Y2, Y7, Y2
-	VBROADCASTSS bits39d06967<>+0(SB), Y7
-	VBROADCASTSS bits3b3743ce<>+0(SB), Y9
-	VMULPS       Y3, Y7, Y10
-	VMULPS       Y2, Y7, Y7
-	VADDPS       Y9, Y10, Y10
-	VADDPS       Y9, Y7, Y7
-	VBROADCASTSS bits3c888908<>+0(SB), Y9
-	VMULPS       Y3, Y10, Y10
-	VMULPS       Y2, Y7, Y7
-	VADDPS       Y9, Y10, Y10
-	VADDPS       Y9, Y7, Y7
-	VBROADCASTSS bits3daaa9c1<>+0(SB), Y9
-	VMULPS       Y3, Y10, Y10
-	VMULPS       Y2, Y7, Y7
-	VADDPS       Y9, Y10, Y10
-	VADDPS       Y9, Y7, Y7
-	VBROADCASTSS bits3eaaaaaa<>+0(SB), Y9
-	VMULPS       Y3, Y10, Y10
-	VMULPS       Y2, Y7, Y7
-	VADDPS       Y9, Y10, Y10
-	VADDPS       Y9, Y7, Y7
-	VBROADCASTSS bits3f800000<>+0(SB), Y9
-	VMULPS       Y3, Y10, Y10
-	VMULPS       Y2, Y7, Y7
-	VADDPS       Y9, Y10, Y10
-	VADDPS       Y9, Y7, Y7
-	VBROADCASTSS bits40000000<>+0(SB), Y9
-	VMULPS       Y3, Y10, Y10
-	VMULPS       Y2, Y7, Y7
-	VADDPS       Y9, Y10, Y10
-	VADDPS       Y9, Y7, Y7
-	VBROADCASTSS bits40000000<>+0(SB), Y9
-	VMULPS       Y3, Y10, Y3
-	VMULPS       Y2, Y7, Y2
-	VADDPS       Y9, Y3, Y3
-	VADDPS       Y9, Y2, Y2
-	VPSLLD       $0x17, Y8, Y7
-	VPSLLD       $0x17, Y6, Y6
-	VANDPS       Y5, Y7, Y5
-	VANDPS       Y4, Y6, Y4
+	VADDPS       Y2, Y8, Y2
+	VBROADCASTSS bits395e8083<>+0(SB), Y8
+	VMULPS       Y8, Y7, Y7
+	VMULPS       Y8, Y5, Y5
+	VADDPS       Y3, Y7, Y3
+	VADDPS       Y2, Y5, Y2
+	VBROADCASTSS bits39d06967<>+0(SB), Y5
+	VBROADCASTSS bits3b3743ce<>+0(SB), Y7
+	VMULPS       Y3, Y5, Y8
+	VMULPS       Y2, Y5, Y5
+	VADDPS       Y7, Y8, Y8
+	VADDPS       Y7, Y5, Y5
+	VBROADCASTSS bits3c888908<>+0(SB), Y7
+	VMULPS       Y3, Y8, Y8
+	VMULPS       Y2, Y5, Y5
+	VADDPS       Y7, Y8, Y8
+	VADDPS       Y7, Y5, Y5
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Y7
+	VMULPS       Y3, Y8, Y8
+	VMULPS       Y2, Y5, Y5
+	VADDPS       Y7, Y8, Y8
+	VADDPS       Y7, Y5, Y5
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Y7
+	VMULPS       Y3, Y8, Y8
+	VMULPS       Y2, Y5, Y5
+	VADDPS       Y7, Y8, Y8
+	VADDPS       Y7, Y5, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y7
+	VMULPS       Y3, Y8, Y8
+	VMULPS       Y2, Y5, Y5
+	VADDPS       Y7, Y8, Y8
+	VADDPS       Y7, Y5, Y5
+	VBROADCASTSS bits40000000<>+0(SB), Y7
+	VMULPS       Y3, Y8, Y8
+	VMULPS       Y2, Y5, Y5
+	VADDPS       Y7, Y8, Y8
+	VADDPS       Y7, Y5, Y5
+	VBROADCASTSS bits40000000<>+0(SB), Y7
+	VMULPS       Y3, Y8, Y3
+	VMULPS       Y2, Y5, Y2
+	VADDPS       Y7, Y3, Y3
+	VADDPS       Y7, Y2, Y2
+	VPSLLD       $0x17, Y6, Y5
+	VPSLLD       $0x17, Y4, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y6
 	VMULPS       Y5, Y3, Y3
 	VMULPS       Y4, Y2, Y2
-	VBROADCASTSS bits3f800000<>+0(SB), Y4
-	VADDPS       Y4, Y3, Y3
-	VADDPS       Y4, Y2, Y2
+	VADDPS       Y6, Y3, Y3
+	VADDPS       Y6, Y2, Y2
 	VDIVPS       Y3, Y0, Y0
 	VDIVPS       Y2, Y1, Y1
 	VMOVUPS      Y0, (CX)(AX*4)
@@ -2174,78 +2198,74 @@ groups1:
 	VBROADCASTSS bits80000000<>+0(SB), Y4
 	VXORPS       Y4, Y2, Y5
 	VXORPS       Y4, Y3, Y4
-	VBROADCASTSS bits42b20000<>+0(SB), Y6
-	VMINPS       Y5, Y6, Y5
-	VMINPS       Y4, Y6, Y4
-	VBROADCASTSS bitsc2ad0000<>+0(SB), Y6
-	VCMPPS       $0x15, Y6, Y5, Y7
-	VCMPPS       $0x15, Y6, Y4, Y6
-	VANDPS       Y7, Y5, Y5
-	VANDPS       Y6, Y4, Y4
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y8
-	VBROADCASTSS bits4b40007e<>+0(SB), Y9
-	VMULPS       Y8, Y5, Y10
-	VMULPS       Y8, Y4, Y8
-	VADDPS       Y9, Y10, Y10
-	VADDPS       Y9, Y8, Y8
-	VBROADCASTSS bits4b40007e<>+0(SB), Y9
-	VSUBPS       Y9, Y10, Y11
-	VSUBPS       Y9, Y8, Y9
-	VBROADCASTSS bitsbf318000<>+0(SB), Y12
-	VMULPS       Y12, Y11, Y13
-	VMULPS       Y12, Y9, Y12
-	VADDPS       Y5, Y13, Y5
-	VADDPS       Y4, Y12, Y4
-	VBROADCASTSS bits395e8083<>+0(SB), Y12
-	VMULPS       Y12, Y11, Y11
-	VMULPS       Y12, Y9, Y9
+	VBROADCASTSS bitsc2800000<>+0(SB), Y6
+	VBROADCASTSS bits42b20000<>+0(SB), Y7
+	VMAXPS       Y5, Y6, Y5
+	VMAXPS       Y4, Y6, Y4
+	VMINPS       Y5, Y7, Y5
+	VMINPS       Y4, Y7, Y4
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y6
+	VBROADCASTSS bits4b40007e<>+0(SB), Y7
+	VMULPS       Y6, Y5, Y8
+	VMULPS       Y6, Y4, Y6
+	VADDPS       Y7, Y8, Y8
+	VADDPS       Y7, Y6, Y6
+	VBROADCASTSS bits4b40007e<>+0(SB), Y7
+	VSUBPS       Y7, Y8, Y9
+	VSUBPS       Y7, Y6, Y7
+	VBROADCASTSS bitsbf318000<>+0(SB), Y10
+	VMULPS       Y10, Y9, Y11
+	VMULPS       Y10, Y7, Y10
 	VADDPS       Y5, Y11, Y5
-	VADDPS       Y4, Y9, Y4
-	VBROADCASTSS bits39d06967<>+0(SB), Y9
-	VBROADCASTSS bits3b3743ce<>+0(SB), Y11
-	VMULPS       Y5, Y9, Y12
-	VMULPS       Y4, Y9, Y9
-	VADDPS       Y11, Y12, Y12
-	VADDPS       Y11, Y9, Y9
-	VBROADCASTSS bits3c888908<>+0(SB), Y11
-	VMULPS       Y5, Y12, Y12
-	VMULPS       Y4, Y9, Y9
-	VADDPS       Y11, Y12, Y12
-	VADDPS       Y11, Y9, Y9
-	VBROADCASTSS bits3daaa9c1<>+0(SB), Y11
-	VMULPS       Y5, Y12, Y12
-	VMULPS       Y4, Y9, Y9
-	VADDPS       Y11, Y12, Y12
-	VADDPS       Y11, Y9, Y9
-	VBROADCASTSS bits3eaaaaaa<>+0(SB), Y11
-	VMULPS       Y5, Y12, Y12
-	VMULPS       Y4, Y9, Y9
-	VADDPS       Y11, Y12, Y12
-	VADDPS       Y11, Y9, Y9
-	VBROADCASTSS bits3f800000<>+0(SB), Y11
-	VMULPS       Y5, Y12, Y12
-	VMULPS       Y4, Y9, Y9
-	VADDPS       Y11, Y12, Y12
-	VADDPS       Y11, Y9, Y9
-	VBROADCASTSS bits40000000<>+0(SB), Y11
-	VMULPS       Y5, Y12, Y12
-	VMULPS       Y4, Y9, Y9
-	VADDPS       Y11, Y12, Y12
-	VADDPS       Y11, Y9, Y9
-	VBROADCASTSS bits40000000<>+0(SB), Y11
-	VMULPS       Y5, Y12, Y5
-	VMULPS       Y4, Y9, Y4
-	VADDPS       Y11, Y5, Y5
-	VADDPS       Y11, Y4, Y4
-	VPSLLD       $0x17, Y10, Y9
-	VPSLLD       $0x17, Y8, Y8
-	VANDPS       Y7, Y9, Y7
-	VANDPS       Y6, Y8, Y6
+	VADDPS       Y4, Y10, Y4
+	VBROADCASTSS bits395e8083<>+0(SB), Y10
+	VMULPS       Y10, Y9, Y9
+	VMULPS       Y10, Y7, Y7
+	VADDPS       Y5, Y9, Y5
+	VADDPS       Y4, Y7, Y4
+	VBROADCASTSS bits39d06967<>+0(SB), Y7
+	VBROADCASTSS bits3b3743ce<>+0(SB), Y9
+	VMULPS       Y5, Y7, Y10
+	VMULPS       Y4, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits3c888908<>+0(SB), Y9
+	VMULPS       Y5, Y10, Y10
+	VMULPS       Y4, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Y9
+	VMULPS       Y5, Y10, Y10
+	VMULPS       Y4, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Y9
+	VMULPS       Y5, Y10, Y10
+	VMULPS       Y4, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y9
+	VMULPS       Y5, Y10, Y10
+	VMULPS       Y4, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits40000000<>+0(SB), Y9
+	VMULPS       Y5, Y10, Y10
+	VMULPS       Y4, Y7, Y7
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y7, Y7
+	VBROADCASTSS bits40000000<>+0(SB), Y9
+	VMULPS       Y5, Y10, Y5
+	VMULPS       Y4, Y7, Y4
+	VADDPS       Y9, Y5, Y5
+	VADDPS       Y9, Y4, Y4
+	VPSLLD       $0x17, Y8, Y7
+	VPSLLD       $0x17, Y6, Y6
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
 	VMULPS       Y7, Y5, Y5
 	VMULPS       Y6, Y4, Y4
-	VBROADCASTSS bits3f800000<>+0(SB), Y6
-	VADDPS       Y6, Y5, Y5
-	VADDPS       Y6, Y4, Y4
+	VADDPS       Y8, Y5, Y5
+	VADDPS       Y8, Y4, Y4
 	VBROADCASTSS bits3f800000<>+0(SB), Y6
 	VDIVPS       Y5, Y6, Y5
 	VDIVPS       Y4, Y6, Y4
@@ -3793,12 +3813,12 @@ done1:
 	VZEROUPPER
 	RET
 
-// func loopGreatestRowsAVX2(n int, rows int, stats *float32, a *float32)
+// func loopGreatestRowsAVX2(n int, rows int, a *float32, totals *float32)
 // Requires: AVX
 TEXT ·loopGreatestRowsAVX2(SB), NOSPLIT, $0-32
-	MOVQ a+24(FP), CX
+	MOVQ a+16(FP), CX
+	MOVQ totals+24(FP), DX
 	XORQ AX, AX
-	MOVQ stats+16(FP), DX
 	MOVQ rows+8(FP), BX
 
 row:
@@ -3834,13 +3854,54 @@ done1:
 	VZEROUPPER
 	RET
 
-// func loopExpSumRowsAVX2(n int, rows int, stats *float32, dst *float32, src *float32, scale float32)
-// Requires: AVX, AVX2
-TEXT ·loopExpSumRowsAVX2(SB), NOSPLIT, $0-44
-	MOVQ dst+24(FP), CX
-	MOVQ src+32(FP), DX
+// func loopSumRowsAVX2(n int, rows int, a *float32, totals *float32)
+// Requires: AVX
+TEXT ·loopSumRowsAVX2(SB), NOSPLIT, $0-32
+	MOVQ a+16(FP), CX
+	MOVQ totals+24(FP), DX
 	XORQ AX, AX
-	MOVQ stats+16(FP), BX
+	MOVQ rows+8(FP), BX
+
+row:
+	VBROADCASTSS bits00000000<>+0(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y0
+	MOVQ         n+0(FP), SI
+	CMPQ         SI, $0x10
+	JL           done1
+
+groups1:
+	VMOVUPS (CX)(AX*4), Y2
+	VMOVUPS 32(CX)(AX*4), Y3
+	VADDPS  Y1, Y2, Y1
+	VADDPS  Y0, Y3, Y0
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, SI
+	CMPQ    SI, $0x10
+	JGE     groups1
+
+done1:
+	VADDPS       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X0
+	VADDPS       X0, X1, X1
+	VMOVHLPS     X1, X1, X0
+	VADDPS       X0, X1, X1
+	VMOVSHDUP    X1, X0
+	VADDPS       X0, X1, X1
+	VMOVSS       X1, (DX)
+	ADDQ         $0x04, DX
+	SUBQ         $0x01, BX
+	JG           row
+	VZEROUPPER
+	RET
+
+// func loopDotRowsAVX2(n int, rows int, a *float32, b *float32, totals *float32)
+// Requires: AVX
+TEXT ·loopDotRowsAVX2(SB), NOSPLIT, $0-40
+	MOVQ a+16(FP), CX
+	MOVQ b+24(FP), DX
+	MOVQ totals+32(FP), BX
+	XORQ AX, AX
 	MOVQ rows+8(FP), SI
 
 row:
@@ -3852,9 +3913,90 @@ row:
 	JL           done1
 
 groups1:
+	VMOVUPS (CX)(AX*4), Y2
+	VMOVUPS 32(CX)(AX*4), Y3
+	VMOVUPS (DX)(AX*4), Y4
+	VMOVUPS 32(DX)(AX*4), Y5
+	VMULPS  Y4, Y2, Y2
+	VMULPS  Y5, Y3, Y3
+	VADDPS  Y1, Y2, Y1
+	VADDPS  Y0, Y3, Y0
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, DI
+	CMPQ    DI, $0x10
+	JGE     groups1
+
+done1:
+	VADDPS       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X0
+	VADDPS       X0, X1, X1
+	VMOVHLPS     X1, X1, X0
+	VADDPS       X0, X1, X1
+	VMOVSHDUP    X1, X0
+	VADDPS       X0, X1, X1
+	VMOVSS       X1, (BX)
+	ADDQ         $0x04, BX
+	SUBQ         $0x01, SI
+	JG           row
+	VZEROUPPER
+	RET
+
+// func loopScaleRowsAVX2(n int, rows int, dst *float32, x *float32, c *float32)
+// Requires: AVX
+TEXT ·loopScaleRowsAVX2(SB), NOSPLIT, $0-40
+	MOVQ dst+16(FP), CX
+	MOVQ x+24(FP), DX
+	MOVQ c+32(FP), BX
+	XORQ AX, AX
+	MOVQ rows+8(FP), SI
+
+row:
+	MOVQ n+0(FP), DI
+	CMPQ DI, $0x10
+	JL   done1
+
+groups1:
+	VMOVUPS      (DX)(AX*4), Y0
+	VMOVUPS      32(DX)(AX*4), Y1
+	VBROADCASTSS (BX), Y2
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      Y0, (CX)(AX*4)
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, DI
+	CMPQ         DI, $0x10
+	JGE          groups1
+
+done1:
+	ADDQ $0x04, BX
+	SUBQ $0x01, SI
+	JG   row
+	VZEROUPPER
+	RET
+
+// func loopExpSumRowsAVX2(n int, rows int, dst *float32, src *float32, scale float32, shift *float32, totals *float32)
+// Requires: AVX, AVX2
+TEXT ·loopExpSumRowsAVX2(SB), NOSPLIT, $0-56
+	MOVQ dst+16(FP), CX
+	MOVQ src+24(FP), DX
+	MOVQ shift+40(FP), BX
+	MOVQ totals+48(FP), SI
+	XORQ AX, AX
+	MOVQ rows+8(FP), DI
+
+row:
+	VBROADCASTSS bits00000000<>+0(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y0
+	MOVQ         n+0(FP), R8
+	CMPQ         R8, $0x10
+	JL           done1
+
+groups1:
 	VMOVUPS      (DX)(AX*4), Y2
 	VMOVUPS      32(DX)(AX*4), Y3
-	VBROADCASTSS scale+40(FP), Y4
+	VBROADCASTSS scale+32(FP), Y4
 	VMULPS       Y4, Y2, Y2
 	VMULPS       Y4, Y3, Y3
 	VBROADCASTSS (BX), Y4
@@ -3931,6 +4073,136 @@ groups1:
 	VADDPS       Y1, Y2, Y1
 	VADDPS       Y0, Y3, Y0
 	ADDQ         $0x10, AX
+	SUBQ         $0x10, R8
+	CMPQ         R8, $0x10
+	JGE          groups1
+
+done1:
+	VADDPS       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X0
+	VADDPS       X0, X1, X1
+	VMOVHLPS     X1, X1, X0
+	VADDPS       X0, X1, X1
+	VMOVSHDUP    X1, X0
+	VADDPS       X0, X1, X1
+	VMOVSS       X1, (SI)
+	ADDQ         $0x04, BX
+	ADDQ         $0x04, SI
+	SUBQ         $0x01, DI
+	JG           row
+	VZEROUPPER
+	RET
+
+// func loopSoftmaxGradRowsAVX2(n int, rows int, dx *float32, dy *float32, y *float32, dot *float32, scale float32)
+// Requires: AVX
+TEXT ·loopSoftmaxGradRowsAVX2(SB), NOSPLIT, $0-52
+	MOVQ dx+16(FP), CX
+	MOVQ dy+24(FP), DX
+	MOVQ y+32(FP), BX
+	MOVQ dot+40(FP), SI
+	XORQ AX, AX
+	MOVQ rows+8(FP), DI
+
+row:
+	MOVQ n+0(FP), R8
+	CMPQ R8, $0x10
+	JL   done1
+
+groups1:
+	VMOVUPS      (BX)(AX*4), Y0
+	VMOVUPS      32(BX)(AX*4), Y1
+	VMOVUPS      (DX)(AX*4), Y2
+	VMOVUPS      32(DX)(AX*4), Y3
+	VBROADCASTSS (SI), Y4
+	VSUBPS       Y4, Y2, Y2
+	VSUBPS       Y4, Y3, Y3
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y3, Y1, Y1
+	VBROADCASTSS scale+48(FP), Y2
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      Y0, (CX)(AX*4)
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, R8
+	CMPQ         R8, $0x10
+	JGE          groups1
+
+done1:
+	ADDQ $0x04, SI
+	SUBQ $0x01, DI
+	JG   row
+	VZEROUPPER
+	RET
+
+// func loopAddRowsAVX2(n int, rows int, dst *float32, x *float32, y *float32)
+// Requires: AVX
+TEXT ·loopAddRowsAVX2(SB), NOSPLIT, $0-40
+	MOVQ dst+16(FP), CX
+	MOVQ x+24(FP), DX
+	MOVQ y+32(FP), BX
+	XORQ AX, AX
+	MOVQ rows+8(FP), SI
+
+row:
+	MOVQ n+0(FP), DI
+	CMPQ DI, $0x10
+	JL   done1
+
+groups1:
+	VMOVUPS (DX)(AX*4), Y0
+	VMOVUPS 32(DX)(AX*4), Y1
+	VMOVUPS (BX)(AX*4), Y2
+	VMOVUPS 32(BX)(AX*4), Y3
+	VADDPS  Y2, Y0, Y0
+	VADDPS  Y3, Y1, Y1
+	VMOVUPS Y0, (CX)(AX*4)
+	VMOVUPS Y1, 32(CX)(AX*4)
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, DI
+	CMPQ    DI, $0x10
+	JGE     groups1
+
+done1:
+	MOVQ n+0(FP), DI
+	SHLQ $0x02, DI
+	SUBQ DI, CX
+	MOVQ n+0(FP), DI
+	SHLQ $0x02, DI
+	SUBQ DI, DX
+	SUBQ $0x01, SI
+	JG   row
+	VZEROUPPER
+	RET
+
+// func loopDeviationsRowsAVX2(n int, rows int, src *float32, mean *float32, totals *float32)
+// Requires: AVX
+TEXT ·loopDeviationsRowsAVX2(SB), NOSPLIT, $0-40
+	MOVQ src+16(FP), CX
+	MOVQ mean+24(FP), DX
+	MOVQ totals+32(FP), BX
+	XORQ AX, AX
+	MOVQ rows+8(FP), SI
+
+row:
+	VBROADCASTSS bits00000000<>+0(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y0
+	MOVQ         n+0(FP), DI
+	CMPQ         DI, $0x10
+	JL           done1
+
+groups1:
+	VMOVUPS      (CX)(AX*4), Y2
+	VMOVUPS      32(CX)(AX*4), Y3
+	VBROADCASTSS (DX), Y4
+	VSUBPS       Y4, Y2, Y2
+	VSUBPS       Y4, Y3, Y3
+	VMULPS       Y2, Y2, Y2
+	VMULPS       Y3, Y3, Y3
+	VADDPS       Y1, Y2, Y1
+	VADDPS       Y0, Y3, Y0
+	ADDQ         $0x10, AX
 	SUBQ         $0x10, DI
 	CMPQ         DI, $0x10
 	JGE          groups1
@@ -3944,53 +4216,134 @@ done1:
 	VMOVSHDUP    X1, X0
 	VADDPS       X0, X1, X1
 	VMOVSS       X1, (BX)
+	ADDQ         $0x04, DX
 	ADDQ         $0x04, BX
 	SUBQ         $0x01, SI
 	JG           row
 	VZEROUPPER
 	RET
 
-// func loopScaleRowsAVX2(n int, rows int, stats *float32, dst *float32, x *float32)
+// func loopLayerNormRowsAVX2(n int, rows int, dst *float32, src *float32, gain *float32, bias *float32, mean *float32, scale *float32)
 // Requires: AVX
-TEXT ·loopScaleRowsAVX2(SB), NOSPLIT, $0-40
-	MOVQ dst+24(FP), CX
-	MOVQ x+32(FP), DX
+TEXT ·loopLayerNormRowsAVX2(SB), NOSPLIT, $0-64
+	MOVQ dst+16(FP), CX
+	MOVQ src+24(FP), DX
+	MOVQ gain+32(FP), BX
+	MOVQ bias+40(FP), SI
+	MOVQ mean+48(FP), DI
+	MOVQ scale+56(FP), R8
 	XORQ AX, AX
-	MOVQ stats+16(FP), BX
-	MOVQ rows+8(FP), SI
+	MOVQ rows+8(FP), R9
 
 row:
-	MOVQ n+0(FP), DI
-	CMPQ DI, $0x10
+	MOVQ n+0(FP), R10
+	CMPQ R10, $0x10
 	JL   done1
 
 groups1:
 	VMOVUPS      (DX)(AX*4), Y0
 	VMOVUPS      32(DX)(AX*4), Y1
-	VBROADCASTSS (BX), Y2
+	VBROADCASTSS (DI), Y2
+	VSUBPS       Y2, Y0, Y0
+	VSUBPS       Y2, Y1, Y1
+	VBROADCASTSS (R8), Y2
 	VMULPS       Y2, Y0, Y0
 	VMULPS       Y2, Y1, Y1
+	VMOVUPS      (BX)(AX*4), Y2
+	VMOVUPS      32(BX)(AX*4), Y3
+	VMOVUPS      (SI)(AX*4), Y4
+	VMOVUPS      32(SI)(AX*4), Y5
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y3, Y1, Y1
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y5, Y1, Y1
 	VMOVUPS      Y0, (CX)(AX*4)
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
-	SUBQ         $0x10, DI
-	CMPQ         DI, $0x10
+	SUBQ         $0x10, R10
+	CMPQ         R10, $0x10
 	JGE          groups1
 
 done1:
-	ADDQ $0x04, BX
-	SUBQ $0x01, SI
+	ADDQ $0x04, DI
+	ADDQ $0x04, R8
+	MOVQ n+0(FP), R10
+	SHLQ $0x02, R10
+	SUBQ R10, BX
+	MOVQ n+0(FP), R10
+	SHLQ $0x02, R10
+	SUBQ R10, SI
+	SUBQ $0x01, R9
 	JG   row
 	VZEROUPPER
 	RET
 
-// func loopDotRowsAVX2(n int, rows int, stats *float32, a *float32, b *float32)
+// func loopLayerNormSlopeRowsAVX2(n int, rows int, dy *float32, src *float32, gain *float32, mean *float32, totals *float32)
 // Requires: AVX
-TEXT ·loopDotRowsAVX2(SB), NOSPLIT, $0-40
-	MOVQ a+24(FP), CX
-	MOVQ b+32(FP), DX
+TEXT ·loopLayerNormSlopeRowsAVX2(SB), NOSPLIT, $0-56
+	MOVQ dy+16(FP), CX
+	MOVQ src+24(FP), DX
+	MOVQ gain+32(FP), BX
+	MOVQ mean+40(FP), SI
+	MOVQ totals+48(FP), DI
 	XORQ AX, AX
-	MOVQ stats+16(FP), BX
+	MOVQ rows+8(FP), R8
+
+row:
+	VBROADCASTSS bits00000000<>+0(SB), Y0
+	VMOVAPS      Y0, Y1
+	VMOVAPS      Y0, Y0
+	MOVQ         n+0(FP), R9
+	CMPQ         R9, $0x10
+	JL           done1
+
+groups1:
+	VMOVUPS      (CX)(AX*4), Y2
+	VMOVUPS      32(CX)(AX*4), Y3
+	VMOVUPS      (BX)(AX*4), Y4
+	VMOVUPS      32(BX)(AX*4), Y5
+	VMULPS       Y4, Y2, Y2
+	VMULPS       Y5, Y3, Y3
+	VMOVUPS      (DX)(AX*4), Y4
+	VMOVUPS      32(DX)(AX*4), Y5
+	VBROADCASTSS (SI), Y6
+	VSUBPS       Y6, Y4, Y4
+	VSUBPS       Y6, Y5, Y5
+	VMULPS       Y4, Y2, Y2
+	VMULPS       Y5, Y3, Y3
+	VADDPS       Y1, Y2, Y1
+	VADDPS       Y0, Y3, Y0
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, R9
+	CMPQ         R9, $0x10
+	JGE          groups1
+
+done1:
+	VADDPS       Y0, Y1, Y1
+	VEXTRACTF128 $0x01, Y1, X0
+	VADDPS       X0, X1, X1
+	VMOVHLPS     X1, X1, X0
+	VADDPS       X0, X1, X1
+	VMOVSHDUP    X1, X0
+	VADDPS       X0, X1, X1
+	VMOVSS       X1, (DI)
+	ADDQ         $0x04, SI
+	ADDQ         $0x04, DI
+	MOVQ         n+0(FP), R9
+	SHLQ         $0x02, R9
+	SUBQ         R9, BX
+	SUBQ         $0x01, R8
+	JG           row
+	VZEROUPPER
+	RET
+
+// func loopLayerNormInterceptRowsAVX2(n int, rows int, dy *float32, gain *float32, totals *float32)
+// Requires: AVX
+TEXT ·loopLayerNormInterceptRowsAVX2(SB), NOSPLIT, $0-40
+	MOVQ dy+16(FP), CX
+	MOVQ gain+24(FP), DX
+	MOVQ totals+32(FP), BX
+	XORQ AX, AX
 	MOVQ rows+8(FP), SI
 
 row:
@@ -4025,49 +4378,123 @@ done1:
 	VADDPS       X0, X1, X1
 	VMOVSS       X1, (BX)
 	ADDQ         $0x04, BX
+	MOVQ         n+0(FP), DI
+	SHLQ         $0x02, DI
+	SUBQ         DI, DX
 	SUBQ         $0x01, SI
 	JG           row
 	VZEROUPPER
 	RET
 
-// func loopSoftmaxGradRowsAVX2(n int, rows int, stats *float32, dx *float32, dy *float32, y *float32, scale float32)
+// func loopLayerNormGradRowsAVX2(n int, rows int, dx *float32, dy *float32, src *float32, gain *float32, mean *float32, scale *float32, intercept *float32, slope *float32)
 // Requires: AVX
-TEXT ·loopSoftmaxGradRowsAVX2(SB), NOSPLIT, $0-52
-	MOVQ dx+24(FP), CX
-	MOVQ dy+32(FP), DX
-	MOVQ y+40(FP), BX
+TEXT ·loopLayerNormGradRowsAVX2(SB), NOSPLIT, $0-80
+	MOVQ dx+16(FP), CX
+	MOVQ dy+24(FP), DX
+	MOVQ src+32(FP), BX
+	MOVQ gain+40(FP), SI
+	MOVQ mean+48(FP), DI
+	MOVQ scale+56(FP), R8
+	MOVQ intercept+64(FP), R9
+	MOVQ slope+72(FP), R10
 	XORQ AX, AX
-	MOVQ stats+16(FP), SI
-	MOVQ rows+8(FP), DI
+	MOVQ rows+8(FP), R11
 
 row:
-	MOVQ n+0(FP), R8
-	CMPQ R8, $0x10
+	MOVQ n+0(FP), R12
+	CMPQ R12, $0x10
 	JL   done1
 
 groups1:
 	VMOVUPS      (BX)(AX*4), Y0
 	VMOVUPS      32(BX)(AX*4), Y1
+	VBROADCASTSS (DI), Y2
+	VSUBPS       Y2, Y0, Y0
+	VSUBPS       Y2, Y1, Y1
+	VBROADCASTSS (R10), Y2
+	VBROADCASTSS (R9), Y3
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y2, Y1, Y1
+	VADDPS       Y3, Y0, Y0
+	VADDPS       Y3, Y1, Y1
 	VMOVUPS      (DX)(AX*4), Y2
 	VMOVUPS      32(DX)(AX*4), Y3
-	VBROADCASTSS (SI), Y4
-	VSUBPS       Y4, Y2, Y2
-	VSUBPS       Y4, Y3, Y3
-	VMULPS       Y2, Y0, Y0
-	VMULPS       Y3, Y1, Y1
-	VBROADCASTSS scale+48(FP), Y2
+	VMOVUPS      (SI)(AX*4), Y4
+	VMOVUPS      32(SI)(AX*4), Y5
+	VMULPS       Y4, Y2, Y2
+	VMULPS       Y5, Y3, Y3
+	VSUBPS       Y0, Y2, Y0
+	VSUBPS       Y1, Y3, Y1
+	VBROADCASTSS (R8), Y2
 	VMULPS       Y2, Y0, Y0
 	VMULPS       Y2, Y1, Y1
 	VMOVUPS      Y0, (CX)(AX*4)
 	VMOVUPS      Y1, 32(CX)(AX*4)
 	ADDQ         $0x10, AX
-	SUBQ         $0x10, R8
-	CMPQ         R8, $0x10
+	SUBQ         $0x10, R12
+	CMPQ         R12, $0x10
+	JGE          groups1
+
+done1:
+	ADDQ $0x04, DI
+	ADDQ $0x04, R8
+	ADDQ $0x04, R9
+	ADDQ $0x04, R10
+	MOVQ n+0(FP), R12
+	SHLQ $0x02, R12
+	SUBQ R12, SI
+	SUBQ $0x01, R11
+	JG   row
+	VZEROUPPER
+	RET
+
+// func loopLayerNormGainGradRowsAVX2(n int, rows int, dgain *float32, dy *float32, src *float32, mean *float32, scale *float32)
+// Requires: AVX
+TEXT ·loopLayerNormGainGradRowsAVX2(SB), NOSPLIT, $0-56
+	MOVQ dgain+16(FP), CX
+	MOVQ dy+24(FP), DX
+	MOVQ src+32(FP), BX
+	MOVQ mean+40(FP), SI
+	MOVQ scale+48(FP), DI
+	XORQ AX, AX
+	MOVQ rows+8(FP), R8
+
+row:
+	MOVQ n+0(FP), R9
+	CMPQ R9, $0x10
+	JL   done1
+
+groups1:
+	VMOVUPS      (BX)(AX*4), Y0
+	VMOVUPS      32(BX)(AX*4), Y1
+	VBROADCASTSS (SI), Y2
+	VSUBPS       Y2, Y0, Y0
+	VSUBPS       Y2, Y1, Y1
+	VBROADCASTSS (DI), Y2
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      (DX)(AX*4), Y2
+	VMOVUPS      32(DX)(AX*4), Y3
+	VMOVUPS      (CX)(AX*4), Y4
+	VMOVUPS      32(CX)(AX*4), Y5
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y3, Y1, Y1
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y5, Y1, Y1
+	VMOVUPS      Y0, (CX)(AX*4)
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, R9
+	CMPQ         R9, $0x10
 	JGE          groups1
 
 done1:
 	ADDQ $0x04, SI
-	SUBQ $0x01, DI
+	ADDQ $0x04, DI
+	MOVQ n+0(FP), R9
+	SHLQ $0x02, R9
+	SUBQ R9, CX
+	SUBQ $0x01, R8
 	JG   row
 	VZEROUPPER
 	RET

@@ -824,162 +824,214 @@ TEXT ·loopSigmoidAVX512(SB), NOSPLIT, $0-24
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
-	CMPQ BX, $0x40
-	JL   done4
+	CMPQ BX, $0x60
+	JL   done6
 
-groups4:
+groups6:
 	VMOVUPS      (DX)(AX*4), Z0
 	VMOVUPS      64(DX)(AX*4), Z1
 	VMOVUPS      128(DX)(AX*4), Z2
 	VMOVUPS      192(DX)(AX*4), Z3
-	VBROADCASTSS bits80000000<>+0(SB), Z4
-	VXORPS       Z4, Z0, Z0
-	VXORPS       Z4, Z1, Z1
-	VXORPS       Z4, Z2, Z2
-	VXORPS       Z4, Z3, Z3
-	VBROADCASTSS bits42b20000<>+0(SB), Z4
-	VMINPS       Z0, Z4, Z0
-	VMINPS       Z1, Z4, Z1
-	VMINPS       Z2, Z4, Z2
-	VMINPS       Z3, Z4, Z3
-	VBROADCASTSS bitsc2ad0000<>+0(SB), Z4
-	VCMPPS       $0x15, Z4, Z0, K1
-	VCMPPS       $0x15, Z4, Z1, K2
-	VCMPPS       $0x15, Z4, Z2, K3
-	VCMPPS       $0x15, Z4, Z3, K4
-	VMOVAPS.Z    Z0, K1, Z0
-	VMOVAPS.Z    Z1, K2, Z1
-	VMOVAPS.Z    Z2, K3, Z2
-	VMOVAPS.Z    Z3, K4, Z3
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z4
-	VBROADCASTSS bits4b40007e<>+0(SB), Z5
-	VMULPS       Z4, Z0, Z6
-	VMULPS       Z4, Z1, Z7
-	VMULPS       Z4, Z2, Z8
-	VMULPS       Z4, Z3, Z4
-	VADDPS       Z5, Z6, Z6
-	VADDPS       Z5, Z7, Z7
-	VADDPS       Z5, Z8, Z8
-	VADDPS       Z5, Z4, Z4
-	VBROADCASTSS bits4b40007e<>+0(SB), Z5
-	VSUBPS       Z5, Z6, Z9
-	VSUBPS       Z5, Z7, Z10
-	VSUBPS       Z5, Z8, Z11
-	VSUBPS       Z5, Z4, Z5
-	VBROADCASTSS bitsbf318000<>+0(SB), Z12
-	VMULPS       Z12, Z9, Z13
-	VMULPS       Z12, Z10, Z14
-	VMULPS       Z12, Z11, Z15
-	VMULPS       Z12, Z5, Z12
+	VMOVUPS      256(DX)(AX*4), Z4
+	VMOVUPS      320(DX)(AX*4), Z5
+	VBROADCASTSS bits80000000<>+0(SB), Z6
+	VXORPS       Z6, Z0, Z0
+	VXORPS       Z6, Z1, Z1
+	VXORPS       Z6, Z2, Z2
+	VXORPS       Z6, Z3, Z3
+	VXORPS       Z6, Z4, Z4
+	VXORPS       Z6, Z5, Z5
+	VBROADCASTSS bitsc2800000<>+0(SB), Z6
+	VBROADCASTSS bits42b20000<>+0(SB), Z7
+	VMAXPS       Z0, Z6, Z0
+	VMAXPS       Z1, Z6, Z1
+	VMAXPS       Z2, Z6, Z2
+	VMAXPS       Z3, Z6, Z3
+	VMAXPS       Z4, Z6, Z4
+	VMAXPS       Z5, Z6, Z5
+	VMINPS       Z0, Z7, Z0
+	VMINPS       Z1, Z7, Z1
+	VMINPS       Z2, Z7, Z2
+	VMINPS       Z3, Z7, Z3
+	VMINPS       Z4, Z7, Z4
+	VMINPS       Z5, Z7, Z5
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z6
+	VBROADCASTSS bits4b40007e<>+0(SB), Z7
+	VMULPS       Z6, Z0, Z8
+	VMULPS       Z6, Z1, Z9
+	VMULPS       Z6, Z2, Z10
+	VMULPS       Z6, Z3, Z11
+	VMULPS       Z6, Z4, Z12
+	VMULPS       Z6, Z5, Z6
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z9, Z9
+	VADDPS       Z7, Z10, Z10
+	VADDPS       Z7, Z11, Z11
+	VADDPS       Z7, Z12, Z12
+	VADDPS       Z7, Z6, Z6
+	VBROADCASTSS bits4b40007e<>+0(SB), Z7
+	VSUBPS       Z7, Z8, Z13
+	VSUBPS       Z7, Z9, Z14
+	VSUBPS       Z7, Z10, Z15
+	VSUBPS       Z7, Z11, Z16
+	VSUBPS       Z7, Z12, Z17
+	VSUBPS       Z7, Z6, Z7
+	VBROADCASTSS bitsbf318000<>+0(SB), Z18
+	VMULPS       Z18, Z13, Z19
+	VMULPS       Z18, Z14, Z20
+	VMULPS       Z18, Z15, Z21
+	VMULPS       Z18, Z16, Z22
+	VMULPS       Z18, Z17, Z23
+	VMULPS       Z18, Z7, Z18
+	VADDPS       Z0, Z19, Z0
+	VADDPS       Z1, Z20, Z1
+	VADDPS       Z2, Z21, Z2
+	VADDPS       Z3, Z22, Z3
+	VADDPS       Z4, Z23, Z4
+	VADDPS       Z5, Z18, Z5
+	VBROADCASTSS bits395e8083<>+0(SB), Z18
+	VMULPS       Z18, Z13, Z13
+	VMULPS       Z18, Z14, Z14
+	VMULPS       Z18, Z15, Z15
+	VMULPS       Z18, Z16, Z16
+	VMULPS       Z18, Z17, Z17
+	VMULPS       Z18, Z7, Z7
 	VADDPS       Z0, Z13, Z0
 	VADDPS       Z1, Z14, Z1
 	VADDPS       Z2, Z15, Z2
-	VADDPS       Z3, Z12, Z3
-	VBROADCASTSS bits395e8083<>+0(SB), Z12
-	VMULPS       Z12, Z9, Z9
-	VMULPS       Z12, Z10, Z10
-	VMULPS       Z12, Z11, Z11
-	VMULPS       Z12, Z5, Z5
-	VADDPS       Z0, Z9, Z0
-	VADDPS       Z1, Z10, Z1
-	VADDPS       Z2, Z11, Z2
-	VADDPS       Z3, Z5, Z3
-	VBROADCASTSS bits39d06967<>+0(SB), Z5
-	VBROADCASTSS bits3b3743ce<>+0(SB), Z9
-	VMULPS       Z0, Z5, Z10
-	VMULPS       Z1, Z5, Z11
-	VMULPS       Z2, Z5, Z12
-	VMULPS       Z3, Z5, Z5
-	VADDPS       Z9, Z10, Z10
-	VADDPS       Z9, Z11, Z11
-	VADDPS       Z9, Z12, Z12
-	VADDPS       Z9, Z5, Z5
-	VBROADCASTSS bits3c888908<>+0(SB), Z9
-	VMULPS       Z0, Z10, Z10
-	VMULPS       Z1, Z11, Z11
-	VMULPS       Z2, Z12, Z12
-	VMULPS       Z3, Z5, Z5
-	VADDPS       Z9, Z10, Z10
-	VADDPS       Z9, Z11, Z11
-	VADDPS       Z9, Z12, Z12
-	VADDPS       Z9, Z5, Z5
-	VBROADCASTSS bits3daaa9c1<>+0(SB), Z9
-	VMULPS       Z0, Z10, Z10
-	VMULPS       Z1, Z11, Z11
-	VMULPS       Z2, Z12, Z12
-	VMULPS       Z3, Z5, Z5
-	VADDPS       Z9, Z10, Z10
-	VADDPS       Z9, Z11, Z11
-	VADDPS       Z9, Z12, Z12
-	VADDPS       Z9, Z5, Z5
-	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z9
-	VMULPS       Z0, Z10, Z10
-	VMULPS       Z1, Z11, Z11
-	VMULPS       Z2, Z12, Z12
-	VMULPS       Z3, Z5, Z5
-	VADDPS       Z9, Z10, Z10
-	VADDPS       Z9, Z11, Z11
-	VADDPS       Z9, Z12, Z12
-	VADDPS       Z9, Z5, Z5
-	VBROADCASTSS bits3f800000<>+0(SB), Z9
-	VMULPS       Z0, Z10, Z10
-	VMULPS       Z1, Z11, Z11
-	VMULPS       Z2, Z12, Z12
-	VMULPS       Z3, Z5, Z5
-	VADDPS       Z9, Z10, Z10
-	VADDPS       Z9, Z11, Z11
-	VADDPS       Z9, Z12, Z12
-	VADDPS       Z9, Z5, Z5
-	VBROADCASTSS bits40000000<>+0(SB), Z9
-	VMULPS       Z0, Z10, Z10
-	VMULPS       Z1, Z11, Z11
-	VMULPS       Z2, Z12, Z12
-	VMULPS       Z3, Z5, Z5
-	VADDPS       Z9, Z10, Z10
-	VADDPS       Z9, Z11, Z11
-	VADDPS       Z9, Z12, Z12
-	VADDPS       Z9, Z5, Z5
-	VBROADCASTSS bits40000000<>+0(SB), Z9
-	VMULPS       Z0, Z10, Z0
-	VMULPS       Z1, Z11, Z1
-	VMULPS       Z2, Z12, Z2
-	VMULPS       Z3, Z5, Z3
-	VADDPS       Z9, Z0, Z0
-	VADDPS       Z9, Z1, Z1
-	VADDPS       Z9, Z2, Z2
-	VADDPS       Z9, Z3, Z3
-	VPSLLD       $0x17, Z6, Z5
-	VPSLLD       $0x17, Z7, Z6
+	VADDPS       Z3, Z16, Z3
+	VADDPS       Z4, Z17, Z4
+	VADDPS       Z5, Z7, Z5
+	VBROADCASTSS bits39d06967<>+0(SB), Z7
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z13
+	VMULPS       Z0, Z7, Z14
+	VMULPS       Z1, Z7, Z15
+	VMULPS       Z2, Z7, Z16
+	VMULPS       Z3, Z7, Z17
+	VMULPS       Z4, Z7, Z18
+	VMULPS       Z5, Z7, Z7
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z17, Z17
+	VADDPS       Z13, Z18, Z18
+	VADDPS       Z13, Z7, Z7
+	VBROADCASTSS bits3c888908<>+0(SB), Z13
+	VMULPS       Z0, Z14, Z14
+	VMULPS       Z1, Z15, Z15
+	VMULPS       Z2, Z16, Z16
+	VMULPS       Z3, Z17, Z17
+	VMULPS       Z4, Z18, Z18
+	VMULPS       Z5, Z7, Z7
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z17, Z17
+	VADDPS       Z13, Z18, Z18
+	VADDPS       Z13, Z7, Z7
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z13
+	VMULPS       Z0, Z14, Z14
+	VMULPS       Z1, Z15, Z15
+	VMULPS       Z2, Z16, Z16
+	VMULPS       Z3, Z17, Z17
+	VMULPS       Z4, Z18, Z18
+	VMULPS       Z5, Z7, Z7
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z17, Z17
+	VADDPS       Z13, Z18, Z18
+	VADDPS       Z13, Z7, Z7
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z13
+	VMULPS       Z0, Z14, Z14
+	VMULPS       Z1, Z15, Z15
+	VMULPS       Z2, Z16, Z16
+	VMULPS       Z3, Z17, Z17
+	VMULPS       Z4, Z18, Z18
+	VMULPS       Z5, Z7, Z7
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z17, Z17
+	VADDPS       Z13, Z18, Z18
+	VADDPS       Z13, Z7, Z7
+	VBROADCASTSS bits3f800000<>+0(SB), Z13
+	VMULPS       Z0, Z14, Z14
+	VMULPS       Z1, Z15, Z15
+	VMULPS       Z2, Z16, Z16
+	VMULPS       Z3, Z17, Z17
+	VMULPS       Z4, Z18, Z18
+	VMULPS       Z5, Z7, Z7
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z17, Z17
+	VADDPS       Z13, Z18, Z18
+	VADDPS       Z13, Z7, Z7
+	VBROADCASTSS bits40000000<>+0(SB), Z13
+	VMULPS       Z0, Z14, Z14
+	VMULPS       Z1, Z15, Z15
+	VMULPS       Z2, Z16, Z16
+	VMULPS       Z3, Z17, Z17
+	VMULPS       Z4, Z18, Z18
+	VMULPS       Z5, Z7, Z7
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z17, Z17
+	VADDPS       Z13, Z18, Z18
+	VADDPS       Z13, Z7, Z7
+	VBROADCASTSS bits40000000<>+0(SB), Z13
+	VMULPS       Z0, Z14, Z0
+	VMULPS       Z1, Z15, Z1
+	VMULPS       Z2, Z16, Z2
+	VMULPS       Z3, Z17, Z3
+	VMULPS       Z4, Z18, Z4
+	VMULPS       Z5, Z7, Z5
+	VADDPS       Z13, Z0, Z0
+	VADDPS       Z13, Z1, Z1
+	VADDPS       Z13, Z2, Z2
+	VADDPS       Z13, Z3, Z3
+	VADDPS       Z13, Z4, Z4
+	VADDPS       Z13, Z5, Z5
 	VPSLLD       $0x17, Z8, Z7
-	VPSLLD       $0x17, Z4, Z4
-	VMOVAPS.Z    Z5, K1, Z5
-	VMOVAPS.Z    Z6, K2, Z6
-	VMOVAPS.Z    Z7, K3, Z7
-	VMOVAPS.Z    Z4, K4, Z4
-	VMULPS       Z5, Z0, Z0
-	VMULPS       Z6, Z1, Z1
-	VMULPS       Z7, Z2, Z2
-	VMULPS       Z4, Z3, Z3
-	VBROADCASTSS bits3f800000<>+0(SB), Z4
-	VADDPS       Z4, Z0, Z0
-	VADDPS       Z4, Z1, Z1
-	VADDPS       Z4, Z2, Z2
-	VADDPS       Z4, Z3, Z3
-	VBROADCASTSS bits3f800000<>+0(SB), Z4
-	VDIVPS       Z0, Z4, Z0
-	VDIVPS       Z1, Z4, Z1
-	VDIVPS       Z2, Z4, Z2
-	VDIVPS       Z3, Z4, Z3
+	VPSLLD       $0x17, Z9, Z8
+	VPSLLD       $0x17, Z10, Z9
+	VPSLLD       $0x17, Z11, Z10
+	VPSLLD       $0x17, Z12, Z11
+	VPSLLD       $0x17, Z6, Z6
+	VBROADCASTSS bits3f800000<>+0(SB), Z12
+	VMULPS       Z7, Z0, Z0
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z9, Z2, Z2
+	VMULPS       Z10, Z3, Z3
+	VMULPS       Z11, Z4, Z4
+	VMULPS       Z6, Z5, Z5
+	VADDPS       Z12, Z0, Z0
+	VADDPS       Z12, Z1, Z1
+	VADDPS       Z12, Z2, Z2
+	VADDPS       Z12, Z3, Z3
+	VADDPS       Z12, Z4, Z4
+	VADDPS       Z12, Z5, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VDIVPS       Z0, Z6, Z0
+	VDIVPS       Z1, Z6, Z1
+	VDIVPS       Z2, Z6, Z2
+	VDIVPS       Z3, Z6, Z3
+	VDIVPS       Z4, Z6, Z4
+	VDIVPS       Z5, Z6, Z5
 	VMOVUPS      Z0, (CX)(AX*4)
 	VMOVUPS      Z1, 64(CX)(AX*4)
 	VMOVUPS      Z2, 128(CX)(AX*4)
 	VMOVUPS      Z3, 192(CX)(AX*4)
-	ADDQ         $0x40, AX
-	SUBQ         $0x40, BX
-	CMPQ         BX, $0x40
-	JGE          groups4
+	VMOVUPS      Z4, 256(CX)(AX*4)
+	VMOVUPS      Z5, 320(CX)(AX*4)
+	ADDQ         $0x60, AX
+	SUBQ         $0x60, BX
+	CMPQ         BX, $0x60
+	JGE          groups6
 
-done4:
+done6:
 	CMPQ BX, $0x20
 	JL   done2
 
@@ -989,14 +1041,12 @@ groups2:
 	VBROADCASTSS bits80000000<>+0(SB), Z2
 	VXORPS       Z2, Z0, Z0
 	VXORPS       Z2, Z1, Z1
-	VBROADCASTSS bits42b20000<>+0(SB), Z2
-	VMINPS       Z0, Z2, Z0
-	VMINPS       Z1, Z2, Z1
-	VBROADCASTSS bitsc2ad0000<>+0(SB), Z2
-	VCMPPS       $0x15, Z2, Z0, K1
-	VCMPPS       $0x15, Z2, Z1, K2
-	VMOVAPS.Z    Z0, K1, Z0
-	VMOVAPS.Z    Z1, K2, Z1
+	VBROADCASTSS bitsc2800000<>+0(SB), Z2
+	VBROADCASTSS bits42b20000<>+0(SB), Z3
+	VMAXPS       Z0, Z2, Z0
+	VMAXPS       Z1, Z2, Z1
+	VMINPS       Z0, Z3, Z0
+	VMINPS       Z1, Z3, Z1
 	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z2
 	VBROADCASTSS bits4b40007e<>+0(SB), Z3
 	VMULPS       Z2, Z0, Z4
@@ -1054,13 +1104,11 @@ groups2:
 	VADDPS       Z5, Z1, Z1
 	VPSLLD       $0x17, Z4, Z3
 	VPSLLD       $0x17, Z2, Z2
-	VMOVAPS.Z    Z3, K1, Z3
-	VMOVAPS.Z    Z2, K2, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
 	VMULPS       Z3, Z0, Z0
 	VMULPS       Z2, Z1, Z1
-	VBROADCASTSS bits3f800000<>+0(SB), Z2
-	VADDPS       Z2, Z0, Z0
-	VADDPS       Z2, Z1, Z1
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z4, Z1, Z1
 	VBROADCASTSS bits3f800000<>+0(SB), Z2
 	VDIVPS       Z0, Z2, Z0
 	VDIVPS       Z1, Z2, Z1
@@ -1079,11 +1127,10 @@ groups1:
 	VMOVUPS      (DX)(AX*4), Z0
 	VBROADCASTSS bits80000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z0
-	VBROADCASTSS bits42b20000<>+0(SB), Z1
-	VMINPS       Z0, Z1, Z0
-	VBROADCASTSS bitsc2ad0000<>+0(SB), Z1
-	VCMPPS       $0x15, Z1, Z0, K1
-	VMOVAPS.Z    Z0, K1, Z0
+	VBROADCASTSS bitsc2800000<>+0(SB), Z1
+	VBROADCASTSS bits42b20000<>+0(SB), Z2
+	VMAXPS       Z0, Z1, Z0
+	VMINPS       Z0, Z2, Z0
 	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z1
 	VBROADCASTSS bits4b40007e<>+0(SB), Z2
 	VMULPS       Z1, Z0, Z1
@@ -1119,10 +1166,9 @@ groups1:
 	VMULPS       Z0, Z2, Z0
 	VADDPS       Z3, Z0, Z0
 	VPSLLD       $0x17, Z1, Z1
-	VMOVAPS.Z    Z1, K1, Z1
+	VBROADCASTSS bits3f800000<>+0(SB), Z2
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS bits3f800000<>+0(SB), Z1
-	VADDPS       Z1, Z0, Z0
+	VADDPS       Z2, Z0, Z0
 	VBROADCASTSS bits3f800000<>+0(SB), Z1
 	VDIVPS       Z0, Z1, Z0
 	VMOVUPS      Z0, (CX)(AX*4)
@@ -1134,6 +1180,9 @@ groups1:
 done1:
 	VZEROUPPER
 	RET
+
+DATA bitsc2800000<>+0(SB)/4, $0xc2800000
+GLOBL bitsc2800000<>(SB), RODATA|NOPTR, $4
 
 // func loopSigmoidGradAVX512(n int, dst *float32, x *float32, y *float32)
 // Requires: AVX, AVX512F
@@ -1178,11 +1227,10 @@ groups1:
 	VBROADCASTSS bits7fffffff<>+0(SB), Z1
 	VANDPS       Z1, Z0, Z1
 	VADDPS       Z1, Z1, Z3
-	VBROADCASTSS bits42b20000<>+0(SB), Z4
-	VMINPS       Z3, Z4, Z3
-	VBROADCASTSS bitsc2ad0000<>+0(SB), Z4
-	VCMPPS       $0x15, Z4, Z3, K1
-	VMOVAPS.Z    Z3, K1, Z3
+	VBROADCASTSS bitsc2800000<>+0(SB), Z4
+	VBROADCASTSS bits42b20000<>+0(SB), Z5
+	VMAXPS       Z3, Z4, Z3
+	VMINPS       Z3, Z5, Z3
 	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z4
 	VBROADCASTSS bits4b40007e<>+0(SB), Z5
 	VMULPS       Z4, Z3, Z4
@@ -1218,10 +1266,9 @@ groups1:
 	VMULPS       Z3, Z5, Z3
 	VADDPS       Z6, Z3, Z3
 	VPSLLD       $0x17, Z4, Z4
-	VMOVAPS.Z    Z4, K1, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
 	VMULPS       Z4, Z3, Z3
-	VBROADCASTSS bits3f800000<>+0(SB), Z4
-	VADDPS       Z4, Z3, Z3
+	VADDPS       Z5, Z3, Z3
 	VBROADCASTSS bits40000000<>+0(SB), Z4
 	VDIVPS       Z3, Z4, Z3
 	VBROADCASTSS bits3f800000<>+0(SB), Z4
@@ -1315,174 +1362,238 @@ TEXT ·loopGELUAVX512(SB), NOSPLIT, $0-24
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
-	CMPQ BX, $0x40
-	JL   done4
+	CMPQ BX, $0x60
+	JL   done6
 
-groups4:
+groups6:
 	VMOVUPS      (DX)(AX*4), Z0
 	VMOVUPS      64(DX)(AX*4), Z1
 	VMOVUPS      128(DX)(AX*4), Z2
 	VMOVUPS      192(DX)(AX*4), Z3
-	VMULPS       Z0, Z0, Z4
-	VMULPS       Z1, Z1, Z5
-	VMULPS       Z2, Z2, Z6
-	VMULPS       Z3, Z3, Z7
-	VBROADCASTSS bitsbd922279<>+0(SB), Z8
-	VBROADCASTSS bitsbfcc422a<>+0(SB), Z9
-	VMULPS       Z4, Z8, Z4
-	VMULPS       Z5, Z8, Z5
-	VMULPS       Z6, Z8, Z6
-	VMULPS       Z7, Z8, Z7
-	VADDPS       Z9, Z4, Z4
-	VADDPS       Z9, Z5, Z5
-	VADDPS       Z9, Z6, Z6
-	VADDPS       Z9, Z7, Z7
-	VMULPS       Z4, Z0, Z4
-	VMULPS       Z5, Z1, Z5
-	VMULPS       Z6, Z2, Z6
-	VMULPS       Z7, Z3, Z7
-	VBROADCASTSS bits42b20000<>+0(SB), Z8
-	VMINPS       Z4, Z8, Z4
-	VMINPS       Z5, Z8, Z5
-	VMINPS       Z6, Z8, Z6
-	VMINPS       Z7, Z8, Z7
-	VBROADCASTSS bitsc2ad0000<>+0(SB), Z8
-	VCMPPS       $0x15, Z8, Z4, K1
-	VCMPPS       $0x15, Z8, Z5, K2
-	VCMPPS       $0x15, Z8, Z6, K3
-	VCMPPS       $0x15, Z8, Z7, K4
-	VMOVAPS.Z    Z4, K1, Z4
-	VMOVAPS.Z    Z5, K2, Z5
-	VMOVAPS.Z    Z6, K3, Z6
-	VMOVAPS.Z    Z7, K4, Z7
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z8
-	VBROADCASTSS bits4b40007e<>+0(SB), Z9
-	VMULPS       Z8, Z4, Z10
-	VMULPS       Z8, Z5, Z11
-	VMULPS       Z8, Z6, Z12
-	VMULPS       Z8, Z7, Z8
-	VADDPS       Z9, Z10, Z10
-	VADDPS       Z9, Z11, Z11
-	VADDPS       Z9, Z12, Z12
-	VADDPS       Z9, Z8, Z8
-	VBROADCASTSS bits4b40007e<>+0(SB), Z9
-	VSUBPS       Z9, Z10, Z13
-	VSUBPS       Z9, Z11, Z14
-	VSUBPS       Z9, Z12, Z15
-	VSUBPS       Z9, Z8, Z9
-	VBROADCASTSS bitsbf318000<>+0(SB), Z16
-	VMULPS       Z16, Z13, Z17
-	VMULPS       Z16, Z14, Z18
-	VMULPS       Z16, Z15, Z19
-	VMULPS       Z16, Z9, Z16
-	VADDPS       Z4, Z17, Z4
-	VADDPS       Z5, Z18, Z5
-	VADDPS       Z6, Z19, Z6
-	VADDPS       Z7, Z16, Z7
-	VBROADCASTSS bits395e8083<>+0(SB), Z16
-	VMULPS       Z16, Z13, Z13
-	VMULPS       Z16, Z14, Z14
-	VMULPS       Z16, Z15, Z15
-	VMULPS       Z16, Z9, Z9
-	VADDPS       Z4, Z13, Z4
-	VADDPS       Z5, Z14, Z5
-	VADDPS       Z6, Z15, Z6
-	VADDPS       Z7, Z9, Z7
-	VBROADCASTSS bits39d06967<>+0(SB), Z9
-	VBROADCASTSS bits3b3743ce<>+0(SB), Z13
-	VMULPS       Z4, Z9, Z14
-	VMULPS       Z5, Z9, Z15
-	VMULPS       Z6, Z9, Z16
-	VMULPS       Z7, Z9, Z9
-	VADDPS       Z13, Z14, Z14
-	VADDPS       Z13, Z15, Z15
-	VADDPS       Z13, Z16, Z16
-	VADDPS       Z13, Z9, Z9
-	VBROADCASTSS bits3c888908<>+0(SB), Z13
-	VMULPS       Z4, Z14, Z14
-	VMULPS       Z5, Z15, Z15
-	VMULPS       Z6, Z16, Z16
-	VMULPS       Z7, Z9, Z9
-	VADDPS       Z13, Z14, Z14
-	VADDPS       Z13, Z15, Z15
-	VADDPS       Z13, Z16, Z16
-	VADDPS       Z13, Z9, Z9
-	VBROADCASTSS bits3daaa9c1<>+0(SB), Z13
-	VMULPS       Z4, Z14, Z14
-	VMULPS       Z5, Z15, Z15
-	VMULPS       Z6, Z16, Z16
-	VMULPS       Z7, Z9, Z9
-	VADDPS       Z13, Z14, Z14
-	VADDPS       Z13, Z15, Z15
-	VADDPS       Z13, Z16, Z16
-	VADDPS       Z13, Z9, Z9
-	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z13
-	VMULPS       Z4, Z14, Z14
-	VMULPS       Z5, Z15, Z15
-	VMULPS       Z6, Z16, Z16
-	VMULPS       Z7, Z9, Z9
-	VADDPS       Z13, Z14, Z14
-	VADDPS       Z13, Z15, Z15
-	VADDPS       Z13, Z16, Z16
-	VADDPS       Z13, Z9, Z9
-	VBROADCASTSS bits3f800000<>+0(SB), Z13
-	VMULPS       Z4, Z14, Z14
-	VMULPS       Z5, Z15, Z15
-	VMULPS       Z6, Z16, Z16
-	VMULPS       Z7, Z9, Z9
-	VADDPS       Z13, Z14, Z14
-	VADDPS       Z13, Z15, Z15
-	VADDPS       Z13, Z16, Z16
-	VADDPS       Z13, Z9, Z9
-	VBROADCASTSS bits40000000<>+0(SB), Z13
-	VMULPS       Z4, Z14, Z14
-	VMULPS       Z5, Z15, Z15
-	VMULPS       Z6, Z16, Z16
-	VMULPS       Z7, Z9, Z9
-	VADDPS       Z13, Z14, Z14
-	VADDPS       Z13, Z15, Z15
-	VADDPS       Z13, Z16, Z16
-	VADDPS       Z13, Z9, Z9
-	VBROADCASTSS bits40000000<>+0(SB), Z13
-	VMULPS       Z4, Z14, Z4
-	VMULPS       Z5, Z15, Z5
-	VMULPS       Z6, Z16, Z6
-	VMULPS       Z7, Z9, Z7
-	VADDPS       Z13, Z4, Z4
-	VADDPS       Z13, Z5, Z5
+	VMOVUPS      256(DX)(AX*4), Z4
+	VMOVUPS      320(DX)(AX*4), Z5
+	VMULPS       Z0, Z0, Z6
+	VMULPS       Z1, Z1, Z7
+	VMULPS       Z2, Z2, Z8
+	VMULPS       Z3, Z3, Z9
+	VMULPS       Z4, Z4, Z10
+	VMULPS       Z5, Z5, Z11
+	VBROADCASTSS bitsbd922279<>+0(SB), Z12
+	VBROADCASTSS bitsbfcc422a<>+0(SB), Z13
+	VMULPS       Z6, Z12, Z6
+	VMULPS       Z7, Z12, Z7
+	VMULPS       Z8, Z12, Z8
+	VMULPS       Z9, Z12, Z9
+	VMULPS       Z10, Z12, Z10
+	VMULPS       Z11, Z12, Z11
 	VADDPS       Z13, Z6, Z6
 	VADDPS       Z13, Z7, Z7
+	VADDPS       Z13, Z8, Z8
+	VADDPS       Z13, Z9, Z9
+	VADDPS       Z13, Z10, Z10
+	VADDPS       Z13, Z11, Z11
+	VMULPS       Z6, Z0, Z0
+	VMULPS       Z7, Z1, Z1
+	VMULPS       Z8, Z2, Z2
+	VMULPS       Z9, Z3, Z3
+	VMULPS       Z10, Z4, Z4
+	VMULPS       Z11, Z5, Z5
+	VBROADCASTSS bitsc2800000<>+0(SB), Z6
+	VBROADCASTSS bits42b20000<>+0(SB), Z7
+	VMAXPS       Z0, Z6, Z0
+	VMAXPS       Z1, Z6, Z1
+	VMAXPS       Z2, Z6, Z2
+	VMAXPS       Z3, Z6, Z3
+	VMAXPS       Z4, Z6, Z4
+	VMAXPS       Z5, Z6, Z5
+	VMINPS       Z0, Z7, Z0
+	VMINPS       Z1, Z7, Z1
+	VMINPS       Z2, Z7, Z2
+	VMINPS       Z3, Z7, Z3
+	VMINPS       Z4, Z7, Z4
+	VMINPS       Z5, Z7, Z5
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z6
+	VBROADCASTSS bits4b40007e<>+0(SB), Z7
+	VMULPS       Z6, Z0, Z8
+	VMULPS       Z6, Z1, Z9
+	VMULPS       Z6, Z2, Z10
+	VMULPS       Z6, Z3, Z11
+	VMULPS       Z6, Z4, Z12
+	VMULPS       Z6, Z5, Z6
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z9, Z9
+	VADDPS       Z7, Z10, Z10
+	VADDPS       Z7, Z11, Z11
+	VADDPS       Z7, Z12, Z12
+	VADDPS       Z7, Z6, Z6
+	VBROADCASTSS bits4b40007e<>+0(SB), Z7
+	VSUBPS       Z7, Z8, Z13
+	VSUBPS       Z7, Z9, Z14
+	VSUBPS       Z7, Z10, Z15
+	VSUBPS       Z7, Z11, Z16
+	VSUBPS       Z7, Z12, Z17
+	VSUBPS       Z7, Z6, Z7
+	VBROADCASTSS bitsbf318000<>+0(SB), Z18
+	VMULPS       Z18, Z13, Z19
+	VMULPS       Z18, Z14, Z20
+	VMULPS       Z18, Z15, Z21
+	VMULPS       Z18, Z16, Z22
+	VMULPS       Z18, Z17, Z23
+	VMULPS       Z18, Z7, Z18
+	VADDPS       Z0, Z19, Z0
+	VADDPS       Z1, Z20, Z1
+	VADDPS       Z2, Z21, Z2
+	VADDPS       Z3, Z22, Z3
+	VADDPS       Z4, Z23, Z4
+	VADDPS       Z5, Z18, Z5
+	VBROADCASTSS bits395e8083<>+0(SB), Z18
+	VMULPS       Z18, Z13, Z13
+	VMULPS       Z18, Z14, Z14
+	VMULPS       Z18, Z15, Z15
+	VMULPS       Z18, Z16, Z16
+	VMULPS       Z18, Z17, Z17
+	VMULPS       Z18, Z7, Z7
+	VADDPS       Z0, Z13, Z0
+	VADDPS       Z1, Z14, Z1
+	VADDPS       Z2, Z15, Z2
+	VADDPS       Z3, Z16, Z3
+	VADDPS       Z4, Z17, Z4
+	VADDPS       Z5, Z7, Z5
+	VBROADCASTSS bits39d06967<>+0(SB), Z7
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z13
+	VMULPS       Z0, Z7, Z14
+	VMULPS       Z1, Z7, Z15
+	VMULPS       Z2, Z7, Z16
+	VMULPS       Z3, Z7, Z17
+	VMULPS       Z4, Z7, Z18
+	VMULPS       Z5, Z7, Z7
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z17, Z17
+	VADDPS       Z13, Z18, Z18
+	VADDPS       Z13, Z7, Z7
+	VBROADCASTSS bits3c888908<>+0(SB), Z13
+	VMULPS       Z0, Z14, Z14
+	VMULPS       Z1, Z15, Z15
+	VMULPS       Z2, Z16, Z16
+	VMULPS       Z3, Z17, Z17
+	VMULPS       Z4, Z18, Z18
+	VMULPS       Z5, Z7, Z7
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z17, Z17
+	VADDPS       Z13, Z18, Z18
+	VADDPS       Z13, Z7, Z7
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z13
+	VMULPS       Z0, Z14, Z14
+	VMULPS       Z1, Z15, Z15
+	VMULPS       Z2, Z16, Z16
+	VMULPS       Z3, Z17, Z17
+	VMULPS       Z4, Z18, Z18
+	VMULPS       Z5, Z7, Z7
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z17, Z17
+	VADDPS       Z13, Z18, Z18
+	VADDPS       Z13, Z7, Z7
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z13
+	VMULPS       Z0, Z14, Z14
+	VMULPS       Z1, Z15, Z15
+	VMULPS       Z2, Z16, Z16
+	VMULPS       Z3, Z17, Z17
+	VMULPS       Z4, Z18, Z18
+	VMULPS       Z5, Z7, Z7
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z17, Z17
+	VADDPS       Z13, Z18, Z18
+	VADDPS       Z13, Z7, Z7
+	VBROADCASTSS bits3f800000<>+0(SB), Z13
+	VMULPS       Z0, Z14, Z14
+	VMULPS       Z1, Z15, Z15
+	VMULPS       Z2, Z16, Z16
+	VMULPS       Z3, Z17, Z17
+	VMULPS       Z4, Z18, Z18
+	VMULPS       Z5, Z7, Z7
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z17, Z17
+	VADDPS       Z13, Z18, Z18
+	VADDPS       Z13, Z7, Z7
+	VBROADCASTSS bits40000000<>+0(SB), Z13
+	VMULPS       Z0, Z14, Z14
+	VMULPS       Z1, Z15, Z15
+	VMULPS       Z2, Z16, Z16
+	VMULPS       Z3, Z17, Z17
+	VMULPS       Z4, Z18, Z18
+	VMULPS       Z5, Z7, Z7
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z17, Z17
+	VADDPS       Z13, Z18, Z18
+	VADDPS       Z13, Z7, Z7
+	VBROADCASTSS bits40000000<>+0(SB), Z13
+	VMULPS       Z0, Z14, Z0
+	VMULPS       Z1, Z15, Z1
+	VMULPS       Z2, Z16, Z2
+	VMULPS       Z3, Z17, Z3
+	VMULPS       Z4, Z18, Z4
+	VMULPS       Z5, Z7, Z5
+	VADDPS       Z13, Z0, Z0
+	VADDPS       Z13, Z1, Z1
+	VADDPS       Z13, Z2, Z2
+	VADDPS       Z13, Z3, Z3
+	VADDPS       Z13, Z4, Z4
+	VADDPS       Z13, Z5, Z5
+	VPSLLD       $0x17, Z8, Z7
+	VPSLLD       $0x17, Z9, Z8
 	VPSLLD       $0x17, Z10, Z9
 	VPSLLD       $0x17, Z11, Z10
 	VPSLLD       $0x17, Z12, Z11
-	VPSLLD       $0x17, Z8, Z8
-	VMOVAPS.Z    Z9, K1, Z9
-	VMOVAPS.Z    Z10, K2, Z10
-	VMOVAPS.Z    Z11, K3, Z11
-	VMOVAPS.Z    Z8, K4, Z8
-	VMULPS       Z9, Z4, Z4
-	VMULPS       Z10, Z5, Z5
-	VMULPS       Z11, Z6, Z6
-	VMULPS       Z8, Z7, Z7
-	VBROADCASTSS bits3f800000<>+0(SB), Z8
-	VADDPS       Z8, Z4, Z4
-	VADDPS       Z8, Z5, Z5
-	VADDPS       Z8, Z6, Z6
-	VADDPS       Z8, Z7, Z7
-	VDIVPS       Z4, Z0, Z0
-	VDIVPS       Z5, Z1, Z1
-	VDIVPS       Z6, Z2, Z2
-	VDIVPS       Z7, Z3, Z3
+	VPSLLD       $0x17, Z6, Z6
+	VBROADCASTSS bits3f800000<>+0(SB), Z12
+	VMULPS       Z7, Z0, Z0
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z9, Z2, Z2
+	VMULPS       Z10, Z3, Z3
+	VMULPS       Z11, Z4, Z4
+	VMULPS       Z6, Z5, Z5
+	VADDPS       Z12, Z0, Z0
+	VADDPS       Z12, Z1, Z1
+	VADDPS       Z12, Z2, Z2
+	VADDPS       Z12, Z3, Z3
+	VADDPS       Z12, Z4, Z4
+	VADDPS       Z12, Z5, Z5
+	VMOVUPS      (DX)(AX*4), Z6
+	VMOVUPS      64(DX)(AX*4), Z7
+	VMOVUPS      128(DX)(AX*4), Z8
+	VMOVUPS      192(DX)(AX*4), Z9
+	VMOVUPS      256(DX)(AX*4), Z10
+	VMOVUPS      320(DX)(AX*4), Z11
+	VDIVPS       Z0, Z6, Z0
+	VDIVPS       Z1, Z7, Z1
+	VDIVPS       Z2, Z8, Z2
+	VDIVPS       Z3, Z9, Z3
+	VDIVPS       Z4, Z10, Z4
+	VDIVPS       Z5, Z11, Z5
 	VMOVUPS      Z0, (CX)(AX*4)
 	VMOVUPS      Z1, 64(CX)(AX*4)
 	VMOVUPS      Z2, 128(CX)(AX*4)
 	VMOVUPS      Z3, 192(CX)(AX*4)
-	ADDQ         $0x40, AX
-	SUBQ         $0x40, BX
-	CMPQ         BX, $0x40
-	JGE          groups4
+	VMOVUPS      Z4, 256(CX)(AX*4)
+	VMOVUPS      Z5, 320(CX)(AX*4)
+	ADDQ         $0x60, AX
+	SUBQ         $0x60, BX
+	CMPQ         BX, $0x60
+	JGE          groups6
 
-done4:
+done6:
 	CMPQ BX, $0x20
 	JL   done2
 
@@ -1497,82 +1608,80 @@ groups2:
 	VMULPS       Z3, Z4, Z3
 	VADDPS       Z5, Z2, Z2
 	VADDPS       Z5, Z3, Z3
-	VMULPS       Z2, Z0, Z2
-	VMULPS       Z3, Z1, Z3
-	VBROADCASTSS bits42b20000<>+0(SB), Z4
-	VMINPS       Z2, Z4, Z2
-	VMINPS       Z3, Z4, Z3
-	VBROADCASTSS bitsc2ad0000<>+0(SB), Z4
-	VCMPPS       $0x15, Z4, Z2, K1
-	VCMPPS       $0x15, Z4, Z3, K2
-	VMOVAPS.Z    Z2, K1, Z2
-	VMOVAPS.Z    Z3, K2, Z3
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z4
-	VBROADCASTSS bits4b40007e<>+0(SB), Z5
-	VMULPS       Z4, Z2, Z6
-	VMULPS       Z4, Z3, Z4
+	VMULPS       Z2, Z0, Z0
+	VMULPS       Z3, Z1, Z1
+	VBROADCASTSS bitsc2800000<>+0(SB), Z2
+	VBROADCASTSS bits42b20000<>+0(SB), Z3
+	VMAXPS       Z0, Z2, Z0
+	VMAXPS       Z1, Z2, Z1
+	VMINPS       Z0, Z3, Z0
+	VMINPS       Z1, Z3, Z1
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z2
+	VBROADCASTSS bits4b40007e<>+0(SB), Z3
+	VMULPS       Z2, Z0, Z4
+	VMULPS       Z2, Z1, Z2
+	VADDPS       Z3, Z4, Z4
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits4b40007e<>+0(SB), Z3
+	VSUBPS       Z3, Z4, Z5
+	VSUBPS       Z3, Z2, Z3
+	VBROADCASTSS bitsbf318000<>+0(SB), Z6
+	VMULPS       Z6, Z5, Z7
+	VMULPS       Z6, Z3, Z6
+	VADDPS       Z0, Z7, Z0
+	VADDPS       Z1, Z6, Z1
+	VBROADCASTSS bits395e8083<>+0(SB), Z6
+	VMULPS       Z6, Z5, Z5
+	VMULPS       Z6, Z3, Z3
+	VADDPS       Z0, Z5, Z0
+	VADDPS       Z1, Z3, Z1
+	VBROADCASTSS bits39d06967<>+0(SB), Z3
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z5
+	VMULPS       Z0, Z3, Z6
+	VMULPS       Z1, Z3, Z3
 	VADDPS       Z5, Z6, Z6
-	VADDPS       Z5, Z4, Z4
-	VBROADCASTSS bits4b40007e<>+0(SB), Z5
-	VSUBPS       Z5, Z6, Z7
-	VSUBPS       Z5, Z4, Z5
-	VBROADCASTSS bitsbf318000<>+0(SB), Z8
-	VMULPS       Z8, Z7, Z9
-	VMULPS       Z8, Z5, Z8
-	VADDPS       Z2, Z9, Z2
-	VADDPS       Z3, Z8, Z3
-	VBROADCASTSS bits395e8083<>+0(SB), Z8
-	VMULPS       Z8, Z7, Z7
-	VMULPS       Z8, Z5, Z5
-	VADDPS       Z2, Z7, Z2
-	VADDPS       Z3, Z5, Z3
-	VBROADCASTSS bits39d06967<>+0(SB), Z5
-	VBROADCASTSS bits3b3743ce<>+0(SB), Z7
-	VMULPS       Z2, Z5, Z8
-	VMULPS       Z3, Z5, Z5
-	VADDPS       Z7, Z8, Z8
-	VADDPS       Z7, Z5, Z5
-	VBROADCASTSS bits3c888908<>+0(SB), Z7
-	VMULPS       Z2, Z8, Z8
-	VMULPS       Z3, Z5, Z5
-	VADDPS       Z7, Z8, Z8
-	VADDPS       Z7, Z5, Z5
-	VBROADCASTSS bits3daaa9c1<>+0(SB), Z7
-	VMULPS       Z2, Z8, Z8
-	VMULPS       Z3, Z5, Z5
-	VADDPS       Z7, Z8, Z8
-	VADDPS       Z7, Z5, Z5
-	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z7
-	VMULPS       Z2, Z8, Z8
-	VMULPS       Z3, Z5, Z5
-	VADDPS       Z7, Z8, Z8
-	VADDPS       Z7, Z5, Z5
-	VBROADCASTSS bits3f800000<>+0(SB), Z7
-	VMULPS       Z2, Z8, Z8
-	VMULPS       Z3, Z5, Z5
-	VADDPS       Z7, Z8, Z8
-	VADDPS       Z7, Z5, Z5
-	VBROADCASTSS bits40000000<>+0(SB), Z7
-	VMULPS       Z2, Z8, Z8
-	VMULPS       Z3, Z5, Z5
-	VADDPS       Z7, Z8, Z8
-	VADDPS       Z7, Z5, Z5
-	VBROADCASTSS bits40000000<>+0(SB), Z7
-	VMULPS       Z2, Z8, Z2
-	VMULPS       Z3, Z5, Z3
-	VADDPS       Z7, Z2, Z2
-	VADDPS       Z7, Z3, Z3
-	VPSLLD       $0x17, Z6, Z5
-	VPSLLD       $0x17, Z4, Z4
-	VMOVAPS.Z    Z5, K1, Z5
-	VMOVAPS.Z    Z4, K2, Z4
-	VMULPS       Z5, Z2, Z2
-	VMULPS       Z4, Z3, Z3
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3c888908<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits40000000<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits40000000<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z0
+	VMULPS       Z1, Z3, Z1
+	VADDPS       Z5, Z0, Z0
+	VADDPS       Z5, Z1, Z1
+	VPSLLD       $0x17, Z4, Z3
+	VPSLLD       $0x17, Z2, Z2
 	VBROADCASTSS bits3f800000<>+0(SB), Z4
-	VADDPS       Z4, Z2, Z2
-	VADDPS       Z4, Z3, Z3
-	VDIVPS       Z2, Z0, Z0
-	VDIVPS       Z3, Z1, Z1
+	VMULPS       Z3, Z0, Z0
+	VMULPS       Z2, Z1, Z1
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z4, Z1, Z1
+	VMOVUPS      (DX)(AX*4), Z2
+	VMOVUPS      64(DX)(AX*4), Z3
+	VDIVPS       Z0, Z2, Z0
+	VDIVPS       Z1, Z3, Z1
 	VMOVUPS      Z0, (CX)(AX*4)
 	VMOVUPS      Z1, 64(CX)(AX*4)
 	ADDQ         $0x20, AX
@@ -1591,52 +1700,51 @@ groups1:
 	VBROADCASTSS bitsbfcc422a<>+0(SB), Z3
 	VMULPS       Z1, Z2, Z1
 	VADDPS       Z3, Z1, Z1
-	VMULPS       Z1, Z0, Z1
+	VMULPS       Z1, Z0, Z0
+	VBROADCASTSS bitsc2800000<>+0(SB), Z1
 	VBROADCASTSS bits42b20000<>+0(SB), Z2
-	VMINPS       Z1, Z2, Z1
-	VBROADCASTSS bitsc2ad0000<>+0(SB), Z2
-	VCMPPS       $0x15, Z2, Z1, K1
-	VMOVAPS.Z    Z1, K1, Z1
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z2
-	VBROADCASTSS bits4b40007e<>+0(SB), Z3
-	VMULPS       Z2, Z1, Z2
-	VADDPS       Z3, Z2, Z2
-	VBROADCASTSS bits4b40007e<>+0(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VBROADCASTSS bitsbf318000<>+0(SB), Z4
-	VMULPS       Z4, Z3, Z4
-	VADDPS       Z1, Z4, Z1
-	VBROADCASTSS bits395e8083<>+0(SB), Z4
-	VMULPS       Z4, Z3, Z3
-	VADDPS       Z1, Z3, Z1
-	VBROADCASTSS bits39d06967<>+0(SB), Z3
-	VBROADCASTSS bits3b3743ce<>+0(SB), Z4
-	VMULPS       Z1, Z3, Z3
-	VADDPS       Z4, Z3, Z3
-	VBROADCASTSS bits3c888908<>+0(SB), Z4
-	VMULPS       Z1, Z3, Z3
-	VADDPS       Z4, Z3, Z3
-	VBROADCASTSS bits3daaa9c1<>+0(SB), Z4
-	VMULPS       Z1, Z3, Z3
-	VADDPS       Z4, Z3, Z3
-	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z4
-	VMULPS       Z1, Z3, Z3
-	VADDPS       Z4, Z3, Z3
-	VBROADCASTSS bits3f800000<>+0(SB), Z4
-	VMULPS       Z1, Z3, Z3
-	VADDPS       Z4, Z3, Z3
-	VBROADCASTSS bits40000000<>+0(SB), Z4
-	VMULPS       Z1, Z3, Z3
-	VADDPS       Z4, Z3, Z3
-	VBROADCASTSS bits40000000<>+0(SB), Z4
-	VMULPS       Z1, Z3, Z1
-	VADDPS       Z4, Z1, Z1
-	VPSLLD       $0x17, Z2, Z2
-	VMOVAPS.Z    Z2, K1, Z2
-	VMULPS       Z2, Z1, Z1
-	VBROADCASTSS bits3f800000<>+0(SB), Z2
+	VMAXPS       Z0, Z1, Z0
+	VMINPS       Z0, Z2, Z0
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z1
+	VBROADCASTSS bits4b40007e<>+0(SB), Z2
+	VMULPS       Z1, Z0, Z1
 	VADDPS       Z2, Z1, Z1
-	VDIVPS       Z1, Z0, Z0
+	VBROADCASTSS bits4b40007e<>+0(SB), Z2
+	VSUBPS       Z2, Z1, Z2
+	VBROADCASTSS bitsbf318000<>+0(SB), Z3
+	VMULPS       Z3, Z2, Z3
+	VADDPS       Z0, Z3, Z0
+	VBROADCASTSS bits395e8083<>+0(SB), Z3
+	VMULPS       Z3, Z2, Z2
+	VADDPS       Z0, Z2, Z0
+	VBROADCASTSS bits39d06967<>+0(SB), Z2
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits3c888908<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits40000000<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits40000000<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z0
+	VADDPS       Z3, Z0, Z0
+	VPSLLD       $0x17, Z1, Z1
+	VBROADCASTSS bits3f800000<>+0(SB), Z2
+	VMULPS       Z1, Z0, Z0
+	VADDPS       Z2, Z0, Z0
+	VMOVUPS      (DX)(AX*4), Z1
+	VDIVPS       Z0, Z1, Z0
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, BX
@@ -1661,218 +1769,302 @@ TEXT ·loopGELUGradAVX512(SB), NOSPLIT, $0-32
 	MOVQ x+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
-	CMPQ SI, $0x40
-	JL   done4
+	CMPQ SI, $0x60
+	JL   done6
 
-groups4:
+groups6:
 	VMOVUPS      (BX)(AX*4), Z0
 	VMOVUPS      64(BX)(AX*4), Z1
 	VMOVUPS      128(BX)(AX*4), Z2
 	VMOVUPS      192(BX)(AX*4), Z3
-	VMULPS       Z0, Z0, Z4
-	VMULPS       Z1, Z1, Z5
-	VMULPS       Z2, Z2, Z6
-	VMULPS       Z3, Z3, Z7
-	VBROADCASTSS bitsbd922279<>+0(SB), Z8
-	VBROADCASTSS bitsbfcc422a<>+0(SB), Z9
-	VMULPS       Z4, Z8, Z4
-	VMULPS       Z5, Z8, Z5
-	VMULPS       Z6, Z8, Z6
-	VMULPS       Z7, Z8, Z7
-	VADDPS       Z9, Z4, Z4
-	VADDPS       Z9, Z5, Z5
-	VADDPS       Z9, Z6, Z6
-	VADDPS       Z9, Z7, Z7
-	VMULPS       Z4, Z0, Z4
-	VMULPS       Z5, Z1, Z5
-	VMULPS       Z6, Z2, Z6
-	VMULPS       Z7, Z3, Z7
-	VBROADCASTSS bits42b20000<>+0(SB), Z8
-	VMINPS       Z4, Z8, Z4
-	VMINPS       Z5, Z8, Z5
-	VMINPS       Z6, Z8, Z6
-	VMINPS       Z7, Z8, Z7
-	VBROADCASTSS bitsc2ad0000<>+0(SB), Z8
-	VCMPPS       $0x15, Z8, Z4, K1
-	VCMPPS       $0x15, Z8, Z5, K2
-	VCMPPS       $0x15, Z8, Z6, K3
-	VCMPPS       $0x15, Z8, Z7, K4
-	VMOVAPS.Z    Z4, K1, Z4
-	VMOVAPS.Z    Z5, K2, Z5
-	VMOVAPS.Z    Z6, K3, Z6
-	VMOVAPS.Z    Z7, K4, Z7
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z8
-	VBROADCASTSS bits4b40007e<>+0(SB), Z9
-	VMULPS       Z8, Z4, Z10
-	VMULPS       Z8, Z5, Z11
-	VMULPS       Z8, Z6, Z12
-	VMULPS       Z8, Z7, Z8
-	VADDPS       Z9, Z10, Z10
-	VADDPS       Z9, Z11, Z11
-	VADDPS       Z9, Z12, Z12
-	VADDPS       Z9, Z8, Z8
-	VBROADCASTSS bits4b40007e<>+0(SB), Z9
-	VSUBPS       Z9, Z10, Z13
-	VSUBPS       Z9, Z11, Z14
-	VSUBPS       Z9, Z12, Z15
-	VSUBPS       Z9, Z8, Z9
-	VBROADCASTSS bitsbf318000<>+0(SB), Z16
-	VMULPS       Z16, Z13, Z17
-	VMULPS       Z16, Z14, Z18
-	VMULPS       Z16, Z15, Z19
-	VMULPS       Z16, Z9, Z16
-	VADDPS       Z4, Z17, Z4
-	VADDPS       Z5, Z18, Z5
-	VADDPS       Z6, Z19, Z6
-	VADDPS       Z7, Z16, Z7
-	VBROADCASTSS bits395e8083<>+0(SB), Z16
-	VMULPS       Z16, Z13, Z13
-	VMULPS       Z16, Z14, Z14
-	VMULPS       Z16, Z15, Z15
-	VMULPS       Z16, Z9, Z9
-	VADDPS       Z4, Z13, Z4
-	VADDPS       Z5, Z14, Z5
-	VADDPS       Z6, Z15, Z6
-	VADDPS       Z7, Z9, Z7
-	VBROADCASTSS bits39d06967<>+0(SB), Z9
-	VBROADCASTSS bits3b3743ce<>+0(SB), Z13
-	VMULPS       Z4, Z9, Z14
-	VMULPS       Z5, Z9, Z15
-	VMULPS       Z6, Z9, Z16
-	VMULPS       Z7, Z9, Z9
-	VADDPS       Z13, Z14, Z14
-	VADDPS       Z13, Z15, Z15
-	VADDPS       Z13, Z16, Z16
-	VADDPS       Z13, Z9, Z9
-	VBROADCASTSS bits3c888908<>+0(SB), Z13
-	VMULPS       Z4, Z14, Z14
-	VMULPS       Z5, Z15, Z15
-	VMULPS       Z6, Z16, Z16
-	VMULPS       Z7, Z9, Z9
-	VADDPS       Z13, Z14, Z14
-	VADDPS       Z13, Z15, Z15
-	VADDPS       Z13, Z16, Z16
-	VADDPS       Z13, Z9, Z9
-	VBROADCASTSS bits3daaa9c1<>+0(SB), Z13
-	VMULPS       Z4, Z14, Z14
-	VMULPS       Z5, Z15, Z15
-	VMULPS       Z6, Z16, Z16
-	VMULPS       Z7, Z9, Z9
-	VADDPS       Z13, Z14, Z14
-	VADDPS       Z13, Z15, Z15
-	VADDPS       Z13, Z16, Z16
-	VADDPS       Z13, Z9, Z9
-	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z13
-	VMULPS       Z4, Z14, Z14
-	VMULPS       Z5, Z15, Z15
-	VMULPS       Z6, Z16, Z16
-	VMULPS       Z7, Z9, Z9
-	VADDPS       Z13, Z14, Z14
-	VADDPS       Z13, Z15, Z15
-	VADDPS       Z13, Z16, Z16
-	VADDPS       Z13, Z9, Z9
-	VBROADCASTSS bits3f800000<>+0(SB), Z13
-	VMULPS       Z4, Z14, Z14
-	VMULPS       Z5, Z15, Z15
-	VMULPS       Z6, Z16, Z16
-	VMULPS       Z7, Z9, Z9
-	VADDPS       Z13, Z14, Z14
-	VADDPS       Z13, Z15, Z15
-	VADDPS       Z13, Z16, Z16
-	VADDPS       Z13, Z9, Z9
-	VBROADCASTSS bits40000000<>+0(SB), Z13
-	VMULPS       Z4, Z14, Z14
-	VMULPS       Z5, Z15, Z15
-	VMULPS       Z6, Z16, Z16
-	VMULPS       Z7, Z9, Z9
-	VADDPS       Z13, Z14, Z14
-	VADDPS       Z13, Z15, Z15
-	VADDPS       Z13, Z16, Z16
-	VADDPS       Z13, Z9, Z9
-	VBROADCASTSS bits40000000<>+0(SB), Z13
-	VMULPS       Z4, Z14, Z4
-	VMULPS       Z5, Z15, Z5
-	VMULPS       Z6, Z16, Z6
-	VMULPS       Z7, Z9, Z7
-	VADDPS       Z13, Z4, Z4
-	VADDPS       Z13, Z5, Z5
-	VADDPS       Z13, Z6, Z6
-	VADDPS       Z13, Z7, Z7
-	VPSLLD       $0x17, Z10, Z9
-	VPSLLD       $0x17, Z11, Z10
-	VPSLLD       $0x17, Z12, Z11
-	VPSLLD       $0x17, Z8, Z8
-	VMOVAPS.Z    Z9, K1, Z9
-	VMOVAPS.Z    Z10, K2, Z10
-	VMOVAPS.Z    Z11, K3, Z11
-	VMOVAPS.Z    Z8, K4, Z8
-	VMULPS       Z9, Z4, Z4
-	VMULPS       Z10, Z5, Z5
-	VMULPS       Z11, Z6, Z6
-	VMULPS       Z8, Z7, Z7
-	VBROADCASTSS bits3f800000<>+0(SB), Z8
-	VADDPS       Z8, Z4, Z4
-	VADDPS       Z8, Z5, Z5
-	VADDPS       Z8, Z6, Z6
-	VADDPS       Z8, Z7, Z7
-	VBROADCASTSS bits3f800000<>+0(SB), Z8
-	VDIVPS       Z4, Z8, Z4
-	VDIVPS       Z5, Z8, Z5
-	VDIVPS       Z6, Z8, Z6
-	VDIVPS       Z7, Z8, Z7
-	VMULPS       Z0, Z0, Z8
-	VMULPS       Z1, Z1, Z9
-	VMULPS       Z2, Z2, Z10
-	VMULPS       Z3, Z3, Z11
-	VBROADCASTSS bits3e5b33b6<>+0(SB), Z12
-	VBROADCASTSS bits3fcc422a<>+0(SB), Z13
+	VMOVUPS      256(BX)(AX*4), Z4
+	VMOVUPS      320(BX)(AX*4), Z5
+	VMULPS       Z0, Z0, Z6
+	VMULPS       Z1, Z1, Z7
+	VMULPS       Z2, Z2, Z8
+	VMULPS       Z3, Z3, Z9
+	VMULPS       Z4, Z4, Z10
+	VMULPS       Z5, Z5, Z11
+	VBROADCASTSS bitsbd922279<>+0(SB), Z12
+	VBROADCASTSS bitsbfcc422a<>+0(SB), Z13
+	VMULPS       Z6, Z12, Z6
+	VMULPS       Z7, Z12, Z7
 	VMULPS       Z8, Z12, Z8
 	VMULPS       Z9, Z12, Z9
 	VMULPS       Z10, Z12, Z10
 	VMULPS       Z11, Z12, Z11
+	VADDPS       Z13, Z6, Z6
+	VADDPS       Z13, Z7, Z7
 	VADDPS       Z13, Z8, Z8
 	VADDPS       Z13, Z9, Z9
 	VADDPS       Z13, Z10, Z10
 	VADDPS       Z13, Z11, Z11
-	VMULPS       Z8, Z0, Z0
-	VMULPS       Z9, Z1, Z1
-	VMULPS       Z10, Z2, Z2
-	VMULPS       Z11, Z3, Z3
-	VMOVUPS      (DX)(AX*4), Z8
-	VMOVUPS      64(DX)(AX*4), Z9
-	VMOVUPS      128(DX)(AX*4), Z10
-	VMOVUPS      192(DX)(AX*4), Z11
+	VMULPS       Z6, Z0, Z0
+	VMULPS       Z7, Z1, Z1
+	VMULPS       Z8, Z2, Z2
+	VMULPS       Z9, Z3, Z3
+	VMULPS       Z10, Z4, Z4
+	VMULPS       Z11, Z5, Z5
+	VBROADCASTSS bitsc2800000<>+0(SB), Z6
+	VBROADCASTSS bits42b20000<>+0(SB), Z7
+	VMAXPS       Z0, Z6, Z0
+	VMAXPS       Z1, Z6, Z1
+	VMAXPS       Z2, Z6, Z2
+	VMAXPS       Z3, Z6, Z3
+	VMAXPS       Z4, Z6, Z4
+	VMAXPS       Z5, Z6, Z5
+	VMINPS       Z0, Z7, Z0
+	VMINPS       Z1, Z7, Z1
+	VMINPS       Z2, Z7, Z2
+	VMINPS       Z3, Z7, Z3
+	VMINPS       Z4, Z7, Z4
+	VMINPS       Z5, Z7, Z5
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z6
+	VBROADCASTSS bits4b40007e<>+0(SB), Z7
+	VMULPS       Z6, Z0, Z8
+	VMULPS       Z6, Z1, Z9
+	VMULPS       Z6, Z2, Z10
+	VMULPS       Z6, Z3, Z11
+	VMULPS       Z6, Z4, Z12
+	VMULPS       Z6, Z5, Z6
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z9, Z9
+	VADDPS       Z7, Z10, Z10
+	VADDPS       Z7, Z11, Z11
+	VADDPS       Z7, Z12, Z12
+	VADDPS       Z7, Z6, Z6
+	VBROADCASTSS bits4b40007e<>+0(SB), Z7
+	VSUBPS       Z7, Z8, Z13
+	VSUBPS       Z7, Z9, Z14
+	VSUBPS       Z7, Z10, Z15
+	VSUBPS       Z7, Z11, Z16
+	VSUBPS       Z7, Z12, Z17
+	VSUBPS       Z7, Z6, Z7
+	VBROADCASTSS bitsbf318000<>+0(SB), Z18
+	VMULPS       Z18, Z13, Z19
+	VMULPS       Z18, Z14, Z20
+	VMULPS       Z18, Z15, Z21
+	VMULPS       Z18, Z16, Z22
+	VMULPS       Z18, Z17, Z23
+	VMULPS       Z18, Z7, Z18
+	VADDPS       Z0, Z19, Z0
+	VADDPS       Z1, Z20, Z1
+	VADDPS       Z2, Z21, Z2
+	VADDPS       Z3, Z22, Z3
+	VADDPS       Z4, Z23, Z4
+	VADDPS       Z5, Z18, Z5
+	VBROADCASTSS bits395e8083<>+0(SB), Z18
+	VMULPS       Z18, Z13, Z13
+	VMULPS       Z18, Z14, Z14
+	VMULPS       Z18, Z15, Z15
+	VMULPS       Z18, Z16, Z16
+	VMULPS       Z18, Z17, Z17
+	VMULPS       Z18, Z7, Z7
+	VADDPS       Z0, Z13, Z0
+	VADDPS       Z1, Z14, Z1
+	VADDPS       Z2, Z15, Z2
+	VADDPS       Z3, Z16, Z3
+	VADDPS       Z4, Z17, Z4
+	VADDPS       Z5, Z7, Z5
+	VBROADCASTSS bits39d06967<>+0(SB), Z7
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z13
+	VMULPS       Z0, Z7, Z14
+	VMULPS       Z1, Z7, Z15
+	VMULPS       Z2, Z7, Z16
+	VMULPS       Z3, Z7, Z17
+	VMULPS       Z4, Z7, Z18
+	VMULPS       Z5, Z7, Z7
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z17, Z17
+	VADDPS       Z13, Z18, Z18
+	VADDPS       Z13, Z7, Z7
+	VBROADCASTSS bits3c888908<>+0(SB), Z13
+	VMULPS       Z0, Z14, Z14
+	VMULPS       Z1, Z15, Z15
+	VMULPS       Z2, Z16, Z16
+	VMULPS       Z3, Z17, Z17
+	VMULPS       Z4, Z18, Z18
+	VMULPS       Z5, Z7, Z7
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z17, Z17
+	VADDPS       Z13, Z18, Z18
+	VADDPS       Z13, Z7, Z7
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z13
+	VMULPS       Z0, Z14, Z14
+	VMULPS       Z1, Z15, Z15
+	VMULPS       Z2, Z16, Z16
+	VMULPS       Z3, Z17, Z17
+	VMULPS       Z4, Z18, Z18
+	VMULPS       Z5, Z7, Z7
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z17, Z17
+	VADDPS       Z13, Z18, Z18
+	VADDPS       Z13, Z7, Z7
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z13
+	VMULPS       Z0, Z14, Z14
+	VMULPS       Z1, Z15, Z15
+	VMULPS       Z2, Z16, Z16
+	VMULPS       Z3, Z17, Z17
+	VMULPS       Z4, Z18, Z18
+	VMULPS       Z5, Z7, Z7
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z17, Z17
+	VADDPS       Z13, Z18, Z18
+	VADDPS       Z13, Z7, Z7
+	VBROADCASTSS bits3f800000<>+0(SB), Z13
+	VMULPS       Z0, Z14, Z14
+	VMULPS       Z1, Z15, Z15
+	VMULPS       Z2, Z16, Z16
+	VMULPS       Z3, Z17, Z17
+	VMULPS       Z4, Z18, Z18
+	VMULPS       Z5, Z7, Z7
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z17, Z17
+	VADDPS       Z13, Z18, Z18
+	VADDPS       Z13, Z7, Z7
+	VBROADCASTSS bits40000000<>+0(SB), Z13
+	VMULPS       Z0, Z14, Z14
+	VMULPS       Z1, Z15, Z15
+	VMULPS       Z2, Z16, Z16
+	VMULPS       Z3, Z17, Z17
+	VMULPS       Z4, Z18, Z18
+	VMULPS       Z5, Z7, Z7
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z17, Z17
+	VADDPS       Z13, Z18, Z18
+	VADDPS       Z13, Z7, Z7
+	VBROADCASTSS bits40000000<>+0(SB), Z13
+	VMULPS       Z0, Z14, Z0
+	VMULPS       Z1, Z15, Z1
+	VMULPS       Z2, Z16, Z2
+	VMULPS       Z3, Z17, Z3
+	VMULPS       Z4, Z18, Z4
+	VMULPS       Z5, Z7, Z5
+	VADDPS       Z13, Z0, Z0
+	VADDPS       Z13, Z1, Z1
+	VADDPS       Z13, Z2, Z2
+	VADDPS       Z13, Z3, Z3
+	VADDPS       Z13, Z4, Z4
+	VADDPS       Z13, Z5, Z5
+	VPSLLD       $0x17, Z8, Z7
+	VPSLLD       $0x17, Z9, Z8
+	VPSLLD       $0x17, Z10, Z9
+	VPSLLD       $0x17, Z11, Z10
+	VPSLLD       $0x17, Z12, Z11
+	VPSLLD       $0x17, Z6, Z6
 	VBROADCASTSS bits3f800000<>+0(SB), Z12
-	VSUBPS       Z4, Z12, Z13
-	VSUBPS       Z5, Z12, Z14
-	VSUBPS       Z6, Z12, Z15
-	VSUBPS       Z7, Z12, Z12
-	VMULPS       Z13, Z4, Z13
-	VMULPS       Z14, Z5, Z14
-	VMULPS       Z15, Z6, Z15
-	VMULPS       Z12, Z7, Z12
-	VMULPS       Z0, Z13, Z0
-	VMULPS       Z1, Z14, Z1
-	VMULPS       Z2, Z15, Z2
-	VMULPS       Z3, Z12, Z3
-	VADDPS       Z4, Z0, Z0
-	VADDPS       Z5, Z1, Z1
-	VADDPS       Z6, Z2, Z2
-	VADDPS       Z7, Z3, Z3
-	VMULPS       Z0, Z8, Z0
-	VMULPS       Z1, Z9, Z1
-	VMULPS       Z2, Z10, Z2
-	VMULPS       Z3, Z11, Z3
+	VMULPS       Z7, Z0, Z0
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z9, Z2, Z2
+	VMULPS       Z10, Z3, Z3
+	VMULPS       Z11, Z4, Z4
+	VMULPS       Z6, Z5, Z5
+	VADDPS       Z12, Z0, Z0
+	VADDPS       Z12, Z1, Z1
+	VADDPS       Z12, Z2, Z2
+	VADDPS       Z12, Z3, Z3
+	VADDPS       Z12, Z4, Z4
+	VADDPS       Z12, Z5, Z5
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VDIVPS       Z0, Z6, Z0
+	VDIVPS       Z1, Z6, Z1
+	VDIVPS       Z2, Z6, Z2
+	VDIVPS       Z3, Z6, Z3
+	VDIVPS       Z4, Z6, Z4
+	VDIVPS       Z5, Z6, Z5
+	VMOVUPS      (BX)(AX*4), Z6
+	VMOVUPS      64(BX)(AX*4), Z7
+	VMOVUPS      128(BX)(AX*4), Z8
+	VMOVUPS      192(BX)(AX*4), Z9
+	VMOVUPS      256(BX)(AX*4), Z10
+	VMOVUPS      320(BX)(AX*4), Z11
+	VMULPS       Z6, Z6, Z12
+	VMULPS       Z7, Z7, Z13
+	VMULPS       Z8, Z8, Z14
+	VMULPS       Z9, Z9, Z15
+	VMULPS       Z10, Z10, Z16
+	VMULPS       Z11, Z11, Z17
+	VBROADCASTSS bits3e5b33b6<>+0(SB), Z18
+	VBROADCASTSS bits3fcc422a<>+0(SB), Z19
+	VMULPS       Z12, Z18, Z12
+	VMULPS       Z13, Z18, Z13
+	VMULPS       Z14, Z18, Z14
+	VMULPS       Z15, Z18, Z15
+	VMULPS       Z16, Z18, Z16
+	VMULPS       Z17, Z18, Z17
+	VADDPS       Z19, Z12, Z12
+	VADDPS       Z19, Z13, Z13
+	VADDPS       Z19, Z14, Z14
+	VADDPS       Z19, Z15, Z15
+	VADDPS       Z19, Z16, Z16
+	VADDPS       Z19, Z17, Z17
+	VMULPS       Z12, Z6, Z6
+	VMULPS       Z13, Z7, Z7
+	VMULPS       Z14, Z8, Z8
+	VMULPS       Z15, Z9, Z9
+	VMULPS       Z16, Z10, Z10
+	VMULPS       Z17, Z11, Z11
+	VBROADCASTSS bits3f800000<>+0(SB), Z12
+	VSUBPS       Z0, Z12, Z13
+	VSUBPS       Z1, Z12, Z14
+	VSUBPS       Z2, Z12, Z15
+	VSUBPS       Z3, Z12, Z16
+	VSUBPS       Z4, Z12, Z17
+	VSUBPS       Z5, Z12, Z12
+	VMULPS       Z13, Z0, Z13
+	VMULPS       Z14, Z1, Z14
+	VMULPS       Z15, Z2, Z15
+	VMULPS       Z16, Z3, Z16
+	VMULPS       Z17, Z4, Z17
+	VMULPS       Z12, Z5, Z12
+	VMULPS       Z6, Z13, Z6
+	VMULPS       Z7, Z14, Z7
+	VMULPS       Z8, Z15, Z8
+	VMULPS       Z9, Z16, Z9
+	VMULPS       Z10, Z17, Z10
+	VMULPS       Z11, Z12, Z11
+	VADDPS       Z0, Z6, Z0
+	VADDPS       Z1, Z7, Z1
+	VADDPS       Z2, Z8, Z2
+	VADDPS       Z3, Z9, Z3
+	VADDPS       Z4, Z10, Z4
+	VADDPS       Z5, Z11, Z5
+	VMOVUPS      (DX)(AX*4), Z6
+	VMOVUPS      64(DX)(AX*4), Z7
+	VMOVUPS      128(DX)(AX*4), Z8
+	VMOVUPS      192(DX)(AX*4), Z9
+	VMOVUPS      256(DX)(AX*4), Z10
+	VMOVUPS      320(DX)(AX*4), Z11
+	VMULPS       Z0, Z6, Z0
+	VMULPS       Z1, Z7, Z1
+	VMULPS       Z2, Z8, Z2
+	VMULPS       Z3, Z9, Z3
+	VMULPS       Z4, Z10, Z4
+	VMULPS       Z5, Z11, Z5
 	VMOVUPS      Z0, (CX)(AX*4)
 	VMOVUPS      Z1, 64(CX)(AX*4)
 	VMOVUPS      Z2, 128(CX)(AX*4)
 	VMOVUPS      Z3, 192(CX)(AX*4)
-	ADDQ         $0x40, AX
-	SUBQ         $0x40, SI
-	CMPQ         SI, $0x40
-	JGE          groups4
+	VMOVUPS      Z4, 256(CX)(AX*4)
+	VMOVUPS      Z5, 320(CX)(AX*4)
+	ADDQ         $0x60, AX
+	SUBQ         $0x60, SI
+	CMPQ         SI, $0x60
+	JGE          groups6
 
-done4:
+done6:
 	CMPQ SI, $0x20
 	JL   done2
 
@@ -1887,106 +2079,104 @@ groups2:
 	VMULPS       Z3, Z4, Z3
 	VADDPS       Z5, Z2, Z2
 	VADDPS       Z5, Z3, Z3
-	VMULPS       Z2, Z0, Z2
-	VMULPS       Z3, Z1, Z3
-	VBROADCASTSS bits42b20000<>+0(SB), Z4
-	VMINPS       Z2, Z4, Z2
-	VMINPS       Z3, Z4, Z3
-	VBROADCASTSS bitsc2ad0000<>+0(SB), Z4
-	VCMPPS       $0x15, Z4, Z2, K1
-	VCMPPS       $0x15, Z4, Z3, K2
-	VMOVAPS.Z    Z2, K1, Z2
-	VMOVAPS.Z    Z3, K2, Z3
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z4
-	VBROADCASTSS bits4b40007e<>+0(SB), Z5
-	VMULPS       Z4, Z2, Z6
-	VMULPS       Z4, Z3, Z4
+	VMULPS       Z2, Z0, Z0
+	VMULPS       Z3, Z1, Z1
+	VBROADCASTSS bitsc2800000<>+0(SB), Z2
+	VBROADCASTSS bits42b20000<>+0(SB), Z3
+	VMAXPS       Z0, Z2, Z0
+	VMAXPS       Z1, Z2, Z1
+	VMINPS       Z0, Z3, Z0
+	VMINPS       Z1, Z3, Z1
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z2
+	VBROADCASTSS bits4b40007e<>+0(SB), Z3
+	VMULPS       Z2, Z0, Z4
+	VMULPS       Z2, Z1, Z2
+	VADDPS       Z3, Z4, Z4
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits4b40007e<>+0(SB), Z3
+	VSUBPS       Z3, Z4, Z5
+	VSUBPS       Z3, Z2, Z3
+	VBROADCASTSS bitsbf318000<>+0(SB), Z6
+	VMULPS       Z6, Z5, Z7
+	VMULPS       Z6, Z3, Z6
+	VADDPS       Z0, Z7, Z0
+	VADDPS       Z1, Z6, Z1
+	VBROADCASTSS bits395e8083<>+0(SB), Z6
+	VMULPS       Z6, Z5, Z5
+	VMULPS       Z6, Z3, Z3
+	VADDPS       Z0, Z5, Z0
+	VADDPS       Z1, Z3, Z1
+	VBROADCASTSS bits39d06967<>+0(SB), Z3
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z5
+	VMULPS       Z0, Z3, Z6
+	VMULPS       Z1, Z3, Z3
 	VADDPS       Z5, Z6, Z6
-	VADDPS       Z5, Z4, Z4
-	VBROADCASTSS bits4b40007e<>+0(SB), Z5
-	VSUBPS       Z5, Z6, Z7
-	VSUBPS       Z5, Z4, Z5
-	VBROADCASTSS bitsbf318000<>+0(SB), Z8
-	VMULPS       Z8, Z7, Z9
-	VMULPS       Z8, Z5, Z8
-	VADDPS       Z2, Z9, Z2
-	VADDPS       Z3, Z8, Z3
-	VBROADCASTSS bits395e8083<>+0(SB), Z8
-	VMULPS       Z8, Z7, Z7
-	VMULPS       Z8, Z5, Z5
-	VADDPS       Z2, Z7, Z2
-	VADDPS       Z3, Z5, Z3
-	VBROADCASTSS bits39d06967<>+0(SB), Z5
-	VBROADCASTSS bits3b3743ce<>+0(SB), Z7
-	VMULPS       Z2, Z5, Z8
-	VMULPS       Z3, Z5, Z5
-	VADDPS       Z7, Z8, Z8
-	VADDPS       Z7, Z5, Z5
-	VBROADCASTSS bits3c888908<>+0(SB), Z7
-	VMULPS       Z2, Z8, Z8
-	VMULPS       Z3, Z5, Z5
-	VADDPS       Z7, Z8, Z8
-	VADDPS       Z7, Z5, Z5
-	VBROADCASTSS bits3daaa9c1<>+0(SB), Z7
-	VMULPS       Z2, Z8, Z8
-	VMULPS       Z3, Z5, Z5
-	VADDPS       Z7, Z8, Z8
-	VADDPS       Z7, Z5, Z5
-	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z7
-	VMULPS       Z2, Z8, Z8
-	VMULPS       Z3, Z5, Z5
-	VADDPS       Z7, Z8, Z8
-	VADDPS       Z7, Z5, Z5
-	VBROADCASTSS bits3f800000<>+0(SB), Z7
-	VMULPS       Z2, Z8, Z8
-	VMULPS       Z3, Z5, Z5
-	VADDPS       Z7, Z8, Z8
-	VADDPS       Z7, Z5, Z5
-	VBROADCASTSS bits40000000<>+0(SB), Z7
-	VMULPS       Z2, Z8, Z8
-	VMULPS       Z3, Z5, Z5
-	VADDPS       Z7, Z8, Z8
-	VADDPS       Z7, Z5, Z5
-	VBROADCASTSS bits40000000<>+0(SB), Z7
-	VMULPS       Z2, Z8, Z2
-	VMULPS       Z3, Z5, Z3
-	VADDPS       Z7, Z2, Z2
-	VADDPS       Z7, Z3, Z3
-	VPSLLD       $0x17, Z6, Z5
-	VPSLLD       $0x17, Z4, Z4
-	VMOVAPS.Z    Z5, K1, Z5
-	VMOVAPS.Z    Z4, K2, Z4
-	VMULPS       Z5, Z2, Z2
-	VMULPS       Z4, Z3, Z3
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3c888908<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits40000000<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits40000000<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z0
+	VMULPS       Z1, Z3, Z1
+	VADDPS       Z5, Z0, Z0
+	VADDPS       Z5, Z1, Z1
+	VPSLLD       $0x17, Z4, Z3
+	VPSLLD       $0x17, Z2, Z2
 	VBROADCASTSS bits3f800000<>+0(SB), Z4
-	VADDPS       Z4, Z2, Z2
-	VADDPS       Z4, Z3, Z3
-	VBROADCASTSS bits3f800000<>+0(SB), Z4
-	VDIVPS       Z2, Z4, Z2
-	VDIVPS       Z3, Z4, Z3
-	VMULPS       Z0, Z0, Z4
-	VMULPS       Z1, Z1, Z5
+	VMULPS       Z3, Z0, Z0
+	VMULPS       Z2, Z1, Z1
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z4, Z1, Z1
+	VBROADCASTSS bits3f800000<>+0(SB), Z2
+	VDIVPS       Z0, Z2, Z0
+	VDIVPS       Z1, Z2, Z1
+	VMOVUPS      (BX)(AX*4), Z2
+	VMOVUPS      64(BX)(AX*4), Z3
+	VMULPS       Z2, Z2, Z4
+	VMULPS       Z3, Z3, Z5
 	VBROADCASTSS bits3e5b33b6<>+0(SB), Z6
 	VBROADCASTSS bits3fcc422a<>+0(SB), Z7
 	VMULPS       Z4, Z6, Z4
 	VMULPS       Z5, Z6, Z5
 	VADDPS       Z7, Z4, Z4
 	VADDPS       Z7, Z5, Z5
-	VMULPS       Z4, Z0, Z0
-	VMULPS       Z5, Z1, Z1
-	VMOVUPS      (DX)(AX*4), Z4
-	VMOVUPS      64(DX)(AX*4), Z5
-	VBROADCASTSS bits3f800000<>+0(SB), Z6
-	VSUBPS       Z2, Z6, Z7
-	VSUBPS       Z3, Z6, Z6
-	VMULPS       Z7, Z2, Z7
-	VMULPS       Z6, Z3, Z6
-	VMULPS       Z0, Z7, Z0
-	VMULPS       Z1, Z6, Z1
-	VADDPS       Z2, Z0, Z0
-	VADDPS       Z3, Z1, Z1
-	VMULPS       Z0, Z4, Z0
-	VMULPS       Z1, Z5, Z1
+	VMULPS       Z4, Z2, Z2
+	VMULPS       Z5, Z3, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
+	VSUBPS       Z0, Z4, Z5
+	VSUBPS       Z1, Z4, Z4
+	VMULPS       Z5, Z0, Z5
+	VMULPS       Z4, Z1, Z4
+	VMULPS       Z2, Z5, Z2
+	VMULPS       Z3, Z4, Z3
+	VADDPS       Z0, Z2, Z0
+	VADDPS       Z1, Z3, Z1
+	VMOVUPS      (DX)(AX*4), Z2
+	VMOVUPS      64(DX)(AX*4), Z3
+	VMULPS       Z0, Z2, Z0
+	VMULPS       Z1, Z3, Z1
 	VMOVUPS      Z0, (CX)(AX*4)
 	VMOVUPS      Z1, 64(CX)(AX*4)
 	ADDQ         $0x20, AX
@@ -2005,66 +2195,65 @@ groups1:
 	VBROADCASTSS bitsbfcc422a<>+0(SB), Z3
 	VMULPS       Z1, Z2, Z1
 	VADDPS       Z3, Z1, Z1
-	VMULPS       Z1, Z0, Z1
+	VMULPS       Z1, Z0, Z0
+	VBROADCASTSS bitsc2800000<>+0(SB), Z1
 	VBROADCASTSS bits42b20000<>+0(SB), Z2
-	VMINPS       Z1, Z2, Z1
-	VBROADCASTSS bitsc2ad0000<>+0(SB), Z2
-	VCMPPS       $0x15, Z2, Z1, K1
-	VMOVAPS.Z    Z1, K1, Z1
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z2
-	VBROADCASTSS bits4b40007e<>+0(SB), Z3
-	VMULPS       Z2, Z1, Z2
-	VADDPS       Z3, Z2, Z2
-	VBROADCASTSS bits4b40007e<>+0(SB), Z3
-	VSUBPS       Z3, Z2, Z3
-	VBROADCASTSS bitsbf318000<>+0(SB), Z4
-	VMULPS       Z4, Z3, Z4
-	VADDPS       Z1, Z4, Z1
-	VBROADCASTSS bits395e8083<>+0(SB), Z4
-	VMULPS       Z4, Z3, Z3
-	VADDPS       Z1, Z3, Z1
-	VBROADCASTSS bits39d06967<>+0(SB), Z3
-	VBROADCASTSS bits3b3743ce<>+0(SB), Z4
-	VMULPS       Z1, Z3, Z3
-	VADDPS       Z4, Z3, Z3
-	VBROADCASTSS bits3c888908<>+0(SB), Z4
-	VMULPS       Z1, Z3, Z3
-	VADDPS       Z4, Z3, Z3
-	VBROADCASTSS bits3daaa9c1<>+0(SB), Z4
-	VMULPS       Z1, Z3, Z3
-	VADDPS       Z4, Z3, Z3
-	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z4
-	VMULPS       Z1, Z3, Z3
-	VADDPS       Z4, Z3, Z3
-	VBROADCASTSS bits3f800000<>+0(SB), Z4
-	VMULPS       Z1, Z3, Z3
-	VADDPS       Z4, Z3, Z3
-	VBROADCASTSS bits40000000<>+0(SB), Z4
-	VMULPS       Z1, Z3, Z3
-	VADDPS       Z4, Z3, Z3
-	VBROADCASTSS bits40000000<>+0(SB), Z4
-	VMULPS       Z1, Z3, Z1
-	VADDPS       Z4, Z1, Z1
-	VPSLLD       $0x17, Z2, Z2
-	VMOVAPS.Z    Z2, K1, Z2
-	VMULPS       Z2, Z1, Z1
-	VBROADCASTSS bits3f800000<>+0(SB), Z2
+	VMAXPS       Z0, Z1, Z0
+	VMINPS       Z0, Z2, Z0
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z1
+	VBROADCASTSS bits4b40007e<>+0(SB), Z2
+	VMULPS       Z1, Z0, Z1
 	VADDPS       Z2, Z1, Z1
+	VBROADCASTSS bits4b40007e<>+0(SB), Z2
+	VSUBPS       Z2, Z1, Z2
+	VBROADCASTSS bitsbf318000<>+0(SB), Z3
+	VMULPS       Z3, Z2, Z3
+	VADDPS       Z0, Z3, Z0
+	VBROADCASTSS bits395e8083<>+0(SB), Z3
+	VMULPS       Z3, Z2, Z2
+	VADDPS       Z0, Z2, Z0
+	VBROADCASTSS bits39d06967<>+0(SB), Z2
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits3c888908<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits40000000<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits40000000<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z0
+	VADDPS       Z3, Z0, Z0
+	VPSLLD       $0x17, Z1, Z1
 	VBROADCASTSS bits3f800000<>+0(SB), Z2
-	VDIVPS       Z1, Z2, Z1
-	VMULPS       Z0, Z0, Z2
+	VMULPS       Z1, Z0, Z0
+	VADDPS       Z2, Z0, Z0
+	VBROADCASTSS bits3f800000<>+0(SB), Z1
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      (BX)(AX*4), Z1
+	VMULPS       Z1, Z1, Z2
 	VBROADCASTSS bits3e5b33b6<>+0(SB), Z3
 	VBROADCASTSS bits3fcc422a<>+0(SB), Z4
 	VMULPS       Z2, Z3, Z2
 	VADDPS       Z4, Z2, Z2
-	VMULPS       Z2, Z0, Z0
-	VMOVUPS      (DX)(AX*4), Z2
-	VBROADCASTSS bits3f800000<>+0(SB), Z3
-	VSUBPS       Z1, Z3, Z3
-	VMULPS       Z3, Z1, Z3
-	VMULPS       Z0, Z3, Z0
-	VADDPS       Z1, Z0, Z0
-	VMULPS       Z0, Z2, Z0
+	VMULPS       Z2, Z1, Z1
+	VBROADCASTSS bits3f800000<>+0(SB), Z2
+	VSUBPS       Z0, Z2, Z2
+	VMULPS       Z2, Z0, Z2
+	VMULPS       Z1, Z2, Z1
+	VADDPS       Z0, Z1, Z0
+	VMOVUPS      (DX)(AX*4), Z1
+	VMULPS       Z0, Z1, Z0
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
 	SUBQ         $0x10, SI
@@ -2398,9 +2587,6 @@ done1:
 	VZEROUPPER
 	RET
 
-DATA bitsc2800000<>+0(SB)/4, $0xc2800000
-GLOBL bitsc2800000<>(SB), RODATA|NOPTR, $4
-
 // func loopSoftmaxGradAVX512(n int, dx *float32, dy *float32, y *float32, dot float32, scale float32)
 // Requires: AVX, AVX512F
 TEXT ·loopSoftmaxGradAVX512(SB), NOSPLIT, $0-40
@@ -2662,6 +2848,42 @@ groups1:
 	JGE          groups1
 
 done1:
+	VZEROUPPER
+	RET
+
+// func loopLayerNormInterceptAVX512(n int, dy *float32, gain *float32) float32
+// Requires: AVX, AVX512DQ, AVX512F, SSE
+TEXT ·loopLayerNormInterceptAVX512(SB), NOSPLIT, $0-28
+	MOVQ         dy+8(FP), CX
+	MOVQ         gain+16(FP), DX
+	XORQ         AX, AX
+	VBROADCASTSS bits00000000<>+0(SB), Z0
+	VMOVAPS      Z0, Z0
+	MOVQ         n+0(FP), BX
+	CMPQ         BX, $0x10
+	JL           done1
+
+groups1:
+	VMOVUPS (CX)(AX*4), Z1
+	VMOVUPS (DX)(AX*4), Z2
+	VMULPS  Z2, Z1, Z1
+	VADDPS  Z0, Z1, Z0
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, BX
+	CMPQ    BX, $0x10
+	JGE     groups1
+
+done1:
+	VEXTRACTF32X8 $0x01, Z0, Y1
+	VADDPS        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VADDPS        X1, X0, X0
+	VMOVHLPS      X0, X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSHDUP     X0, X1
+	VADDPS        X1, X0, X0
+	VZEROUPPER
+	MOVSS         X0, ret+24(FP)
 	VZEROUPPER
 	RET
 
@@ -2933,161 +3155,213 @@ TEXT ·loopSiLUAVX512(SB), NOSPLIT, $0-24
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
-	CMPQ BX, $0x40
-	JL   done4
+	CMPQ BX, $0x60
+	JL   done6
 
-groups4:
+groups6:
 	VMOVUPS      (DX)(AX*4), Z0
 	VMOVUPS      64(DX)(AX*4), Z1
 	VMOVUPS      128(DX)(AX*4), Z2
 	VMOVUPS      192(DX)(AX*4), Z3
-	VBROADCASTSS bits80000000<>+0(SB), Z4
-	VXORPS       Z4, Z0, Z5
-	VXORPS       Z4, Z1, Z6
-	VXORPS       Z4, Z2, Z7
-	VXORPS       Z4, Z3, Z4
-	VBROADCASTSS bits42b20000<>+0(SB), Z8
-	VMINPS       Z5, Z8, Z5
-	VMINPS       Z6, Z8, Z6
-	VMINPS       Z7, Z8, Z7
-	VMINPS       Z4, Z8, Z4
-	VBROADCASTSS bitsc2ad0000<>+0(SB), Z8
-	VCMPPS       $0x15, Z8, Z5, K1
-	VCMPPS       $0x15, Z8, Z6, K2
-	VCMPPS       $0x15, Z8, Z7, K3
-	VCMPPS       $0x15, Z8, Z4, K4
-	VMOVAPS.Z    Z5, K1, Z5
-	VMOVAPS.Z    Z6, K2, Z6
-	VMOVAPS.Z    Z7, K3, Z7
-	VMOVAPS.Z    Z4, K4, Z4
-	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z8
-	VBROADCASTSS bits4b40007e<>+0(SB), Z9
-	VMULPS       Z8, Z5, Z10
-	VMULPS       Z8, Z6, Z11
-	VMULPS       Z8, Z7, Z12
-	VMULPS       Z8, Z4, Z8
-	VADDPS       Z9, Z10, Z10
-	VADDPS       Z9, Z11, Z11
-	VADDPS       Z9, Z12, Z12
-	VADDPS       Z9, Z8, Z8
-	VBROADCASTSS bits4b40007e<>+0(SB), Z9
-	VSUBPS       Z9, Z10, Z13
-	VSUBPS       Z9, Z11, Z14
-	VSUBPS       Z9, Z12, Z15
-	VSUBPS       Z9, Z8, Z9
-	VBROADCASTSS bitsbf318000<>+0(SB), Z16
-	VMULPS       Z16, Z13, Z17
-	VMULPS       Z16, Z14, Z18
-	VMULPS       Z16, Z15, Z19
-	VMULPS       Z16, Z9, Z16
-	VADDPS       Z5, Z17, Z5
-	VADDPS       Z6, Z18, Z6
+	VMOVUPS      256(DX)(AX*4), Z4
+	VMOVUPS      320(DX)(AX*4), Z5
+	VBROADCASTSS bits80000000<>+0(SB), Z6
+	VXORPS       Z6, Z0, Z7
+	VXORPS       Z6, Z1, Z8
+	VXORPS       Z6, Z2, Z9
+	VXORPS       Z6, Z3, Z10
+	VXORPS       Z6, Z4, Z11
+	VXORPS       Z6, Z5, Z6
+	VBROADCASTSS bitsc2800000<>+0(SB), Z12
+	VBROADCASTSS bits42b20000<>+0(SB), Z13
+	VMAXPS       Z7, Z12, Z7
+	VMAXPS       Z8, Z12, Z8
+	VMAXPS       Z9, Z12, Z9
+	VMAXPS       Z10, Z12, Z10
+	VMAXPS       Z11, Z12, Z11
+	VMAXPS       Z6, Z12, Z6
+	VMINPS       Z7, Z13, Z7
+	VMINPS       Z8, Z13, Z8
+	VMINPS       Z9, Z13, Z9
+	VMINPS       Z10, Z13, Z10
+	VMINPS       Z11, Z13, Z11
+	VMINPS       Z6, Z13, Z6
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z12
+	VBROADCASTSS bits4b40007e<>+0(SB), Z13
+	VMULPS       Z12, Z7, Z14
+	VMULPS       Z12, Z8, Z15
+	VMULPS       Z12, Z9, Z16
+	VMULPS       Z12, Z10, Z17
+	VMULPS       Z12, Z11, Z18
+	VMULPS       Z12, Z6, Z12
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z17, Z17
+	VADDPS       Z13, Z18, Z18
+	VADDPS       Z13, Z12, Z12
+	VBROADCASTSS bits4b40007e<>+0(SB), Z13
+	VSUBPS       Z13, Z14, Z19
+	VSUBPS       Z13, Z15, Z20
+	VSUBPS       Z13, Z16, Z21
+	VSUBPS       Z13, Z17, Z22
+	VSUBPS       Z13, Z18, Z23
+	VSUBPS       Z13, Z12, Z13
+	VBROADCASTSS bitsbf318000<>+0(SB), Z24
+	VMULPS       Z24, Z19, Z25
+	VMULPS       Z24, Z20, Z26
+	VMULPS       Z24, Z21, Z27
+	VMULPS       Z24, Z22, Z28
+	VMULPS       Z24, Z23, Z29
+	VMULPS       Z24, Z13, Z24
+	VADDPS       Z7, Z25, Z7
+	VADDPS       Z8, Z26, Z8
+	VADDPS       Z9, Z27, Z9
+	VADDPS       Z10, Z28, Z10
+	VADDPS       Z11, Z29, Z11
+	VADDPS       Z6, Z24, Z6
+	VBROADCASTSS bits395e8083<>+0(SB), Z24
+	VMULPS       Z24, Z19, Z19
+	VMULPS       Z24, Z20, Z20
+	VMULPS       Z24, Z21, Z21
+	VMULPS       Z24, Z22, Z22
+	VMULPS       Z24, Z23, Z23
+	VMULPS       Z24, Z13, Z13
 	VADDPS       Z7, Z19, Z7
-	VADDPS       Z4, Z16, Z4
-	VBROADCASTSS bits395e8083<>+0(SB), Z16
-	VMULPS       Z16, Z13, Z13
-	VMULPS       Z16, Z14, Z14
-	VMULPS       Z16, Z15, Z15
-	VMULPS       Z16, Z9, Z9
-	VADDPS       Z5, Z13, Z5
-	VADDPS       Z6, Z14, Z6
-	VADDPS       Z7, Z15, Z7
-	VADDPS       Z4, Z9, Z4
-	VBROADCASTSS bits39d06967<>+0(SB), Z9
-	VBROADCASTSS bits3b3743ce<>+0(SB), Z13
-	VMULPS       Z5, Z9, Z14
-	VMULPS       Z6, Z9, Z15
-	VMULPS       Z7, Z9, Z16
-	VMULPS       Z4, Z9, Z9
-	VADDPS       Z13, Z14, Z14
-	VADDPS       Z13, Z15, Z15
-	VADDPS       Z13, Z16, Z16
-	VADDPS       Z13, Z9, Z9
-	VBROADCASTSS bits3c888908<>+0(SB), Z13
-	VMULPS       Z5, Z14, Z14
-	VMULPS       Z6, Z15, Z15
-	VMULPS       Z7, Z16, Z16
-	VMULPS       Z4, Z9, Z9
-	VADDPS       Z13, Z14, Z14
-	VADDPS       Z13, Z15, Z15
-	VADDPS       Z13, Z16, Z16
-	VADDPS       Z13, Z9, Z9
-	VBROADCASTSS bits3daaa9c1<>+0(SB), Z13
-	VMULPS       Z5, Z14, Z14
-	VMULPS       Z6, Z15, Z15
-	VMULPS       Z7, Z16, Z16
-	VMULPS       Z4, Z9, Z9
-	VADDPS       Z13, Z14, Z14
-	VADDPS       Z13, Z15, Z15
-	VADDPS       Z13, Z16, Z16
-	VADDPS       Z13, Z9, Z9
-	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z13
-	VMULPS       Z5, Z14, Z14
-	VMULPS       Z6, Z15, Z15
-	VMULPS       Z7, Z16, Z16
-	VMULPS       Z4, Z9, Z9
-	VADDPS       Z13, Z14, Z14
-	VADDPS       Z13, Z15, Z15
-	VADDPS       Z13, Z16, Z16
-	VADDPS       Z13, Z9, Z9
-	VBROADCASTSS bits3f800000<>+0(SB), Z13
-	VMULPS       Z5, Z14, Z14
-	VMULPS       Z6, Z15, Z15
-	VMULPS       Z7, Z16, Z16
-	VMULPS       Z4, Z9, Z9
-	VADDPS       Z13, Z14, Z14
-	VADDPS       Z13, Z15, Z15
-	VADDPS       Z13, Z16, Z16
-	VADDPS       Z13, Z9, Z9
-	VBROADCASTSS bits40000000<>+0(SB), Z13
-	VMULPS       Z5, Z14, Z14
-	VMULPS       Z6, Z15, Z15
-	VMULPS       Z7, Z16, Z16
-	VMULPS       Z4, Z9, Z9
-	VADDPS       Z13, Z14, Z14
-	VADDPS       Z13, Z15, Z15
-	VADDPS       Z13, Z16, Z16
-	VADDPS       Z13, Z9, Z9
-	VBROADCASTSS bits40000000<>+0(SB), Z13
-	VMULPS       Z5, Z14, Z5
-	VMULPS       Z6, Z15, Z6
-	VMULPS       Z7, Z16, Z7
-	VMULPS       Z4, Z9, Z4
-	VADDPS       Z13, Z5, Z5
-	VADDPS       Z13, Z6, Z6
-	VADDPS       Z13, Z7, Z7
-	VADDPS       Z13, Z4, Z4
-	VPSLLD       $0x17, Z10, Z9
-	VPSLLD       $0x17, Z11, Z10
-	VPSLLD       $0x17, Z12, Z11
-	VPSLLD       $0x17, Z8, Z8
-	VMOVAPS.Z    Z9, K1, Z9
-	VMOVAPS.Z    Z10, K2, Z10
-	VMOVAPS.Z    Z11, K3, Z11
-	VMOVAPS.Z    Z8, K4, Z8
-	VMULPS       Z9, Z5, Z5
-	VMULPS       Z10, Z6, Z6
-	VMULPS       Z11, Z7, Z7
-	VMULPS       Z8, Z4, Z4
-	VBROADCASTSS bits3f800000<>+0(SB), Z8
-	VADDPS       Z8, Z5, Z5
-	VADDPS       Z8, Z6, Z6
-	VADDPS       Z8, Z7, Z7
-	VADDPS       Z8, Z4, Z4
-	VDIVPS       Z5, Z0, Z0
-	VDIVPS       Z6, Z1, Z1
-	VDIVPS       Z7, Z2, Z2
-	VDIVPS       Z4, Z3, Z3
+	VADDPS       Z8, Z20, Z8
+	VADDPS       Z9, Z21, Z9
+	VADDPS       Z10, Z22, Z10
+	VADDPS       Z11, Z23, Z11
+	VADDPS       Z6, Z13, Z6
+	VBROADCASTSS bits39d06967<>+0(SB), Z13
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z19
+	VMULPS       Z7, Z13, Z20
+	VMULPS       Z8, Z13, Z21
+	VMULPS       Z9, Z13, Z22
+	VMULPS       Z10, Z13, Z23
+	VMULPS       Z11, Z13, Z24
+	VMULPS       Z6, Z13, Z13
+	VADDPS       Z19, Z20, Z20
+	VADDPS       Z19, Z21, Z21
+	VADDPS       Z19, Z22, Z22
+	VADDPS       Z19, Z23, Z23
+	VADDPS       Z19, Z24, Z24
+	VADDPS       Z19, Z13, Z13
+	VBROADCASTSS bits3c888908<>+0(SB), Z19
+	VMULPS       Z7, Z20, Z20
+	VMULPS       Z8, Z21, Z21
+	VMULPS       Z9, Z22, Z22
+	VMULPS       Z10, Z23, Z23
+	VMULPS       Z11, Z24, Z24
+	VMULPS       Z6, Z13, Z13
+	VADDPS       Z19, Z20, Z20
+	VADDPS       Z19, Z21, Z21
+	VADDPS       Z19, Z22, Z22
+	VADDPS       Z19, Z23, Z23
+	VADDPS       Z19, Z24, Z24
+	VADDPS       Z19, Z13, Z13
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z19
+	VMULPS       Z7, Z20, Z20
+	VMULPS       Z8, Z21, Z21
+	VMULPS       Z9, Z22, Z22
+	VMULPS       Z10, Z23, Z23
+	VMULPS       Z11, Z24, Z24
+	VMULPS       Z6, Z13, Z13
+	VADDPS       Z19, Z20, Z20
+	VADDPS       Z19, Z21, Z21
+	VADDPS       Z19, Z22, Z22
+	VADDPS       Z19, Z23, Z23
+	VADDPS       Z19, Z24, Z24
+	VADDPS       Z19, Z13, Z13
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z19
+	VMULPS       Z7, Z20, Z20
+	VMULPS       Z8, Z21, Z21
+	VMULPS       Z9, Z22, Z22
+	VMULPS       Z10, Z23, Z23
+	VMULPS       Z11, Z24, Z24
+	VMULPS       Z6, Z13, Z13
+	VADDPS       Z19, Z20, Z20
+	VADDPS       Z19, Z21, Z21
+	VADDPS       Z19, Z22, Z22
+	VADDPS       Z19, Z23, Z23
+	VADDPS       Z19, Z24, Z24
+	VADDPS       Z19, Z13, Z13
+	VBROADCASTSS bits3f800000<>+0(SB), Z19
+	VMULPS       Z7, Z20, Z20
+	VMULPS       Z8, Z21, Z21
+	VMULPS       Z9, Z22, Z22
+	VMULPS       Z10, Z23, Z23
+	VMULPS       Z11, Z24, Z24
+	VMULPS       Z6, Z13, Z13
+	VADDPS       Z19, Z20, Z20
+	VADDPS       Z19, Z21, Z21
+	VADDPS       Z19, Z22, Z22
+	VADDPS       Z19, Z23, Z23
+	VADDPS       Z19, Z24, Z24
+	VADDPS       Z19, Z13, Z13
+	VBROADCASTSS bits40000000<>+0(SB), Z19
+	VMULPS       Z7, Z20, Z20
+	VMULPS       Z8, Z21, Z21
+	VMULPS       Z9, Z22, Z22
+	VMULPS       Z10, Z23, Z23
+	VMULPS       Z11, Z24, Z24
+	VMULPS       Z6, Z13, Z13
+	VADDPS       Z19, Z20, Z20
+	VADDPS       Z19, Z21, Z21
+	VADDPS       Z19, Z22, Z22
+	VADDPS       Z19, Z23, Z23
+	VADDPS       Z19, Z24, Z24
+	VADDPS       Z19, Z13, Z13
+	VBROADCASTSS bits40000000<>+0(SB), Z19
+	VMULPS       Z7, Z20, Z7
+	VMULPS       Z8, Z21, Z8
+	VMULPS       Z9, Z22, Z9
+	VMULPS       Z10, Z23, Z10
+	VMULPS       Z11, Z24, Z11
+	VMULPS       Z6, Z13, Z6
+	VADDPS       Z19, Z7, Z7
+	VADDPS       Z19, Z8, Z8
+	VADDPS       Z19, Z9, Z9
+	VADDPS       Z19, Z10, Z10
+	VADDPS       Z19, Z11, Z11
+	VADDPS       Z19, Z6, Z6
+	VPSLLD       $0x17, Z14, Z13
+	VPSLLD       $0x17, Z15, Z14
+	VPSLLD       $0x17, Z16, Z15
+	VPSLLD       $0x17, Z17, Z16
+	VPSLLD       $0x17, Z18, Z17
+	VPSLLD       $0x17, Z12, Z12
+	VBROADCASTSS bits3f800000<>+0(SB), Z18
+	VMULPS       Z13, Z7, Z7
+	VMULPS       Z14, Z8, Z8
+	VMULPS       Z15, Z9, Z9
+	VMULPS       Z16, Z10, Z10
+	VMULPS       Z17, Z11, Z11
+	VMULPS       Z12, Z6, Z6
+	VADDPS       Z18, Z7, Z7
+	VADDPS       Z18, Z8, Z8
+	VADDPS       Z18, Z9, Z9
+	VADDPS       Z18, Z10, Z10
+	VADDPS       Z18, Z11, Z11
+	VADDPS       Z18, Z6, Z6
+	VDIVPS       Z7, Z0, Z0
+	VDIVPS       Z8, Z1, Z1
+	VDIVPS       Z9, Z2, Z2
+	VDIVPS       Z10, Z3, Z3
+	VDIVPS       Z11, Z4, Z4
+	VDIVPS       Z6, Z5, Z5
 	VMOVUPS      Z0, (CX)(AX*4)
 	VMOVUPS      Z1, 64(CX)(AX*4)
 	VMOVUPS      Z2, 128(CX)(AX*4)
 	VMOVUPS      Z3, 192(CX)(AX*4)
-	ADDQ         $0x40, AX
-	SUBQ         $0x40, BX
-	CMPQ         BX, $0x40
-	JGE          groups4
+	VMOVUPS      Z4, 256(CX)(AX*4)
+	VMOVUPS      Z5, 320(CX)(AX*4)
+	ADDQ         $0x60, AX
+	SUBQ         $0x60, BX
+	CMPQ         BX, $0x60
+	JGE          groups6
 
-done4:
+done6:
 	CMPQ BX, $0x20
 	JL   done2
 
@@ -3097,14 +3371,12 @@ groups2:
 	VBROADCASTSS bits80000000<>+0(SB), Z2
 	VXORPS       Z2, Z0, Z3
 	VXORPS       Z2, Z1, Z2
-	VBROADCASTSS bits42b20000<>+0(SB), Z4
-	VMINPS       Z3, Z4, Z3
-	VMINPS       Z2, Z4, Z2
-	VBROADCASTSS bitsc2ad0000<>+0(SB), Z4
-	VCMPPS       $0x15, Z4, Z3, K1
-	VCMPPS       $0x15, Z4, Z2, K2
-	VMOVAPS.Z    Z3, K1, Z3
-	VMOVAPS.Z    Z2, K2, Z2
+	VBROADCASTSS bitsc2800000<>+0(SB), Z4
+	VBROADCASTSS bits42b20000<>+0(SB), Z5
+	VMAXPS       Z3, Z4, Z3
+	VMAXPS       Z2, Z4, Z2
+	VMINPS       Z3, Z5, Z3
+	VMINPS       Z2, Z5, Z2
 	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z4
 	VBROADCASTSS bits4b40007e<>+0(SB), Z5
 	VMULPS       Z4, Z3, Z6
@@ -3162,13 +3434,11 @@ groups2:
 	VADDPS       Z7, Z2, Z2
 	VPSLLD       $0x17, Z6, Z5
 	VPSLLD       $0x17, Z4, Z4
-	VMOVAPS.Z    Z5, K1, Z5
-	VMOVAPS.Z    Z4, K2, Z4
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
 	VMULPS       Z5, Z3, Z3
 	VMULPS       Z4, Z2, Z2
-	VBROADCASTSS bits3f800000<>+0(SB), Z4
-	VADDPS       Z4, Z3, Z3
-	VADDPS       Z4, Z2, Z2
+	VADDPS       Z6, Z3, Z3
+	VADDPS       Z6, Z2, Z2
 	VDIVPS       Z3, Z0, Z0
 	VDIVPS       Z2, Z1, Z1
 	VMOVUPS      Z0, (CX)(AX*4)
@@ -3186,11 +3456,10 @@ groups1:
 	VMOVUPS      (DX)(AX*4), Z0
 	VBROADCASTSS bits80000000<>+0(SB), Z1
 	VXORPS       Z1, Z0, Z1
-	VBROADCASTSS bits42b20000<>+0(SB), Z2
-	VMINPS       Z1, Z2, Z1
-	VBROADCASTSS bitsc2ad0000<>+0(SB), Z2
-	VCMPPS       $0x15, Z2, Z1, K1
-	VMOVAPS.Z    Z1, K1, Z1
+	VBROADCASTSS bitsc2800000<>+0(SB), Z2
+	VBROADCASTSS bits42b20000<>+0(SB), Z3
+	VMAXPS       Z1, Z2, Z1
+	VMINPS       Z1, Z3, Z1
 	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z2
 	VBROADCASTSS bits4b40007e<>+0(SB), Z3
 	VMULPS       Z2, Z1, Z2
@@ -3226,10 +3495,9 @@ groups1:
 	VMULPS       Z1, Z3, Z1
 	VADDPS       Z4, Z1, Z1
 	VPSLLD       $0x17, Z2, Z2
-	VMOVAPS.Z    Z2, K1, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
 	VMULPS       Z2, Z1, Z1
-	VBROADCASTSS bits3f800000<>+0(SB), Z2
-	VADDPS       Z2, Z1, Z1
+	VADDPS       Z3, Z1, Z1
 	VDIVPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
@@ -3266,20 +3534,16 @@ groups4:
 	VXORPS       Z8, Z5, Z10
 	VXORPS       Z8, Z6, Z11
 	VXORPS       Z8, Z7, Z8
-	VBROADCASTSS bits42b20000<>+0(SB), Z12
-	VMINPS       Z9, Z12, Z9
-	VMINPS       Z10, Z12, Z10
-	VMINPS       Z11, Z12, Z11
-	VMINPS       Z8, Z12, Z8
-	VBROADCASTSS bitsc2ad0000<>+0(SB), Z12
-	VCMPPS       $0x15, Z12, Z9, K1
-	VCMPPS       $0x15, Z12, Z10, K2
-	VCMPPS       $0x15, Z12, Z11, K3
-	VCMPPS       $0x15, Z12, Z8, K4
-	VMOVAPS.Z    Z9, K1, Z9
-	VMOVAPS.Z    Z10, K2, Z10
-	VMOVAPS.Z    Z11, K3, Z11
-	VMOVAPS.Z    Z8, K4, Z8
+	VBROADCASTSS bitsc2800000<>+0(SB), Z12
+	VBROADCASTSS bits42b20000<>+0(SB), Z13
+	VMAXPS       Z9, Z12, Z9
+	VMAXPS       Z10, Z12, Z10
+	VMAXPS       Z11, Z12, Z11
+	VMAXPS       Z8, Z12, Z8
+	VMINPS       Z9, Z13, Z9
+	VMINPS       Z10, Z13, Z10
+	VMINPS       Z11, Z13, Z11
+	VMINPS       Z8, Z13, Z8
 	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z12
 	VBROADCASTSS bits4b40007e<>+0(SB), Z13
 	VMULPS       Z12, Z9, Z14
@@ -3381,19 +3645,15 @@ groups4:
 	VPSLLD       $0x17, Z15, Z14
 	VPSLLD       $0x17, Z16, Z15
 	VPSLLD       $0x17, Z12, Z12
-	VMOVAPS.Z    Z13, K1, Z13
-	VMOVAPS.Z    Z14, K2, Z14
-	VMOVAPS.Z    Z15, K3, Z15
-	VMOVAPS.Z    Z12, K4, Z12
+	VBROADCASTSS bits3f800000<>+0(SB), Z16
 	VMULPS       Z13, Z9, Z9
 	VMULPS       Z14, Z10, Z10
 	VMULPS       Z15, Z11, Z11
 	VMULPS       Z12, Z8, Z8
-	VBROADCASTSS bits3f800000<>+0(SB), Z12
-	VADDPS       Z12, Z9, Z9
-	VADDPS       Z12, Z10, Z10
-	VADDPS       Z12, Z11, Z11
-	VADDPS       Z12, Z8, Z8
+	VADDPS       Z16, Z9, Z9
+	VADDPS       Z16, Z10, Z10
+	VADDPS       Z16, Z11, Z11
+	VADDPS       Z16, Z8, Z8
 	VBROADCASTSS bits3f800000<>+0(SB), Z12
 	VDIVPS       Z9, Z12, Z9
 	VDIVPS       Z10, Z12, Z10
@@ -3441,14 +3701,12 @@ groups2:
 	VBROADCASTSS bits80000000<>+0(SB), Z4
 	VXORPS       Z4, Z2, Z5
 	VXORPS       Z4, Z3, Z4
-	VBROADCASTSS bits42b20000<>+0(SB), Z6
-	VMINPS       Z5, Z6, Z5
-	VMINPS       Z4, Z6, Z4
-	VBROADCASTSS bitsc2ad0000<>+0(SB), Z6
-	VCMPPS       $0x15, Z6, Z5, K1
-	VCMPPS       $0x15, Z6, Z4, K2
-	VMOVAPS.Z    Z5, K1, Z5
-	VMOVAPS.Z    Z4, K2, Z4
+	VBROADCASTSS bitsc2800000<>+0(SB), Z6
+	VBROADCASTSS bits42b20000<>+0(SB), Z7
+	VMAXPS       Z5, Z6, Z5
+	VMAXPS       Z4, Z6, Z4
+	VMINPS       Z5, Z7, Z5
+	VMINPS       Z4, Z7, Z4
 	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z6
 	VBROADCASTSS bits4b40007e<>+0(SB), Z7
 	VMULPS       Z6, Z5, Z8
@@ -3506,13 +3764,11 @@ groups2:
 	VADDPS       Z9, Z4, Z4
 	VPSLLD       $0x17, Z8, Z7
 	VPSLLD       $0x17, Z6, Z6
-	VMOVAPS.Z    Z7, K1, Z7
-	VMOVAPS.Z    Z6, K2, Z6
+	VBROADCASTSS bits3f800000<>+0(SB), Z8
 	VMULPS       Z7, Z5, Z5
 	VMULPS       Z6, Z4, Z4
-	VBROADCASTSS bits3f800000<>+0(SB), Z6
-	VADDPS       Z6, Z5, Z5
-	VADDPS       Z6, Z4, Z4
+	VADDPS       Z8, Z5, Z5
+	VADDPS       Z8, Z4, Z4
 	VBROADCASTSS bits3f800000<>+0(SB), Z6
 	VDIVPS       Z5, Z6, Z5
 	VDIVPS       Z4, Z6, Z4
@@ -3543,11 +3799,10 @@ groups1:
 	VMOVUPS      (BX)(AX*4), Z1
 	VBROADCASTSS bits80000000<>+0(SB), Z2
 	VXORPS       Z2, Z1, Z2
-	VBROADCASTSS bits42b20000<>+0(SB), Z3
-	VMINPS       Z2, Z3, Z2
-	VBROADCASTSS bitsc2ad0000<>+0(SB), Z3
-	VCMPPS       $0x15, Z3, Z2, K1
-	VMOVAPS.Z    Z2, K1, Z2
+	VBROADCASTSS bitsc2800000<>+0(SB), Z3
+	VBROADCASTSS bits42b20000<>+0(SB), Z4
+	VMAXPS       Z2, Z3, Z2
+	VMINPS       Z2, Z4, Z2
 	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z3
 	VBROADCASTSS bits4b40007e<>+0(SB), Z4
 	VMULPS       Z3, Z2, Z3
@@ -3583,10 +3838,9 @@ groups1:
 	VMULPS       Z2, Z4, Z2
 	VADDPS       Z5, Z2, Z2
 	VPSLLD       $0x17, Z3, Z3
-	VMOVAPS.Z    Z3, K1, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
 	VMULPS       Z3, Z2, Z2
-	VBROADCASTSS bits3f800000<>+0(SB), Z3
-	VADDPS       Z3, Z2, Z2
+	VADDPS       Z4, Z2, Z2
 	VBROADCASTSS bits3f800000<>+0(SB), Z3
 	VDIVPS       Z2, Z3, Z2
 	VBROADCASTSS bits3f800000<>+0(SB), Z3
@@ -6039,12 +6293,12 @@ done1:
 	VZEROUPPER
 	RET
 
-// func loopGreatestRowsAVX512(n int, rows int, stats *float32, a *float32)
+// func loopGreatestRowsAVX512(n int, rows int, a *float32, totals *float32)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·loopGreatestRowsAVX512(SB), NOSPLIT, $0-32
-	MOVQ a+24(FP), CX
+	MOVQ a+16(FP), CX
+	MOVQ totals+24(FP), DX
 	XORQ AX, AX
-	MOVQ stats+16(FP), DX
 	MOVQ rows+8(FP), BX
 
 row:
@@ -6078,20 +6332,133 @@ done1:
 	VZEROUPPER
 	RET
 
-// func loopExpSumRowsAVX512(n int, rows int, stats *float32, dst *float32, src *float32, scale float32)
+// func loopSumRowsAVX512(n int, rows int, a *float32, totals *float32)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·loopExpSumRowsAVX512(SB), NOSPLIT, $0-44
-	MOVQ dst+24(FP), CX
-	MOVQ src+32(FP), DX
+TEXT ·loopSumRowsAVX512(SB), NOSPLIT, $0-32
+	MOVQ a+16(FP), CX
+	MOVQ totals+24(FP), DX
 	XORQ AX, AX
-	MOVQ stats+16(FP), BX
+	MOVQ rows+8(FP), BX
+
+row:
+	VBROADCASTSS bits00000000<>+0(SB), Z0
+	VMOVAPS      Z0, Z0
+	MOVQ         n+0(FP), SI
+	CMPQ         SI, $0x10
+	JL           done1
+
+groups1:
+	VMOVUPS (CX)(AX*4), Z1
+	VADDPS  Z0, Z1, Z0
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, SI
+	CMPQ    SI, $0x10
+	JGE     groups1
+
+done1:
+	VEXTRACTF32X8 $0x01, Z0, Y1
+	VADDPS        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VADDPS        X1, X0, X0
+	VMOVHLPS      X0, X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSHDUP     X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSS        X0, (DX)
+	ADDQ          $0x04, DX
+	SUBQ          $0x01, BX
+	JG            row
+	VZEROUPPER
+	RET
+
+// func loopDotRowsAVX512(n int, rows int, a *float32, b *float32, totals *float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·loopDotRowsAVX512(SB), NOSPLIT, $0-40
+	MOVQ a+16(FP), CX
+	MOVQ b+24(FP), DX
+	MOVQ totals+32(FP), BX
+	XORQ AX, AX
 	MOVQ rows+8(FP), SI
 
 row:
 	VBROADCASTSS bits00000000<>+0(SB), Z0
 	VMOVAPS      Z0, Z0
 	MOVQ         n+0(FP), DI
-	CMPQ         DI, $0x40
+	CMPQ         DI, $0x10
+	JL           done1
+
+groups1:
+	VMOVUPS (CX)(AX*4), Z1
+	VMOVUPS (DX)(AX*4), Z2
+	VMULPS  Z2, Z1, Z1
+	VADDPS  Z0, Z1, Z0
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, DI
+	CMPQ    DI, $0x10
+	JGE     groups1
+
+done1:
+	VEXTRACTF32X8 $0x01, Z0, Y1
+	VADDPS        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VADDPS        X1, X0, X0
+	VMOVHLPS      X0, X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSHDUP     X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSS        X0, (BX)
+	ADDQ          $0x04, BX
+	SUBQ          $0x01, SI
+	JG            row
+	VZEROUPPER
+	RET
+
+// func loopScaleRowsAVX512(n int, rows int, dst *float32, x *float32, c *float32)
+// Requires: AVX, AVX512F
+TEXT ·loopScaleRowsAVX512(SB), NOSPLIT, $0-40
+	MOVQ dst+16(FP), CX
+	MOVQ x+24(FP), DX
+	MOVQ c+32(FP), BX
+	XORQ AX, AX
+	MOVQ rows+8(FP), SI
+
+row:
+	MOVQ n+0(FP), DI
+	CMPQ DI, $0x10
+	JL   done1
+
+groups1:
+	VMOVUPS      (DX)(AX*4), Z0
+	VBROADCASTSS (BX), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, DI
+	CMPQ         DI, $0x10
+	JGE          groups1
+
+done1:
+	ADDQ $0x04, BX
+	SUBQ $0x01, SI
+	JG   row
+	VZEROUPPER
+	RET
+
+// func loopExpSumRowsAVX512(n int, rows int, dst *float32, src *float32, scale float32, shift *float32, totals *float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·loopExpSumRowsAVX512(SB), NOSPLIT, $0-56
+	MOVQ dst+16(FP), CX
+	MOVQ src+24(FP), DX
+	MOVQ shift+40(FP), BX
+	MOVQ totals+48(FP), SI
+	XORQ AX, AX
+	MOVQ rows+8(FP), DI
+
+row:
+	VBROADCASTSS bits00000000<>+0(SB), Z0
+	VMOVAPS      Z0, Z0
+	MOVQ         n+0(FP), R8
+	CMPQ         R8, $0x40
 	JL           done4
 
 groups4:
@@ -6099,7 +6466,7 @@ groups4:
 	VMOVUPS      64(DX)(AX*4), Z2
 	VMOVUPS      128(DX)(AX*4), Z3
 	VMOVUPS      192(DX)(AX*4), Z4
-	VBROADCASTSS scale+40(FP), Z5
+	VBROADCASTSS scale+32(FP), Z5
 	VMULPS       Z5, Z1, Z1
 	VMULPS       Z5, Z2, Z2
 	VMULPS       Z5, Z3, Z3
@@ -6236,18 +6603,18 @@ groups4:
 	VADDPS       Z0, Z3, Z0
 	VADDPS       Z0, Z4, Z0
 	ADDQ         $0x40, AX
-	SUBQ         $0x40, DI
-	CMPQ         DI, $0x40
+	SUBQ         $0x40, R8
+	CMPQ         R8, $0x40
 	JGE          groups4
 
 done4:
-	CMPQ DI, $0x20
+	CMPQ R8, $0x20
 	JL   done2
 
 groups2:
 	VMOVUPS      (DX)(AX*4), Z1
 	VMOVUPS      64(DX)(AX*4), Z2
-	VBROADCASTSS scale+40(FP), Z3
+	VBROADCASTSS scale+32(FP), Z3
 	VMULPS       Z3, Z1, Z1
 	VMULPS       Z3, Z2, Z2
 	VBROADCASTSS (BX), Z3
@@ -6324,17 +6691,17 @@ groups2:
 	VADDPS       Z0, Z1, Z0
 	VADDPS       Z0, Z2, Z0
 	ADDQ         $0x20, AX
-	SUBQ         $0x20, DI
-	CMPQ         DI, $0x20
+	SUBQ         $0x20, R8
+	CMPQ         R8, $0x20
 	JGE          groups2
 
 done2:
-	CMPQ DI, $0x10
+	CMPQ R8, $0x10
 	JL   done1
 
 groups1:
 	VMOVUPS      (DX)(AX*4), Z1
-	VBROADCASTSS scale+40(FP), Z2
+	VBROADCASTSS scale+32(FP), Z2
 	VMULPS       Z2, Z1, Z1
 	VBROADCASTSS (BX), Z2
 	VSUBPS       Z2, Z1, Z1
@@ -6381,6 +6748,122 @@ groups1:
 	VMOVUPS      Z1, (CX)(AX*4)
 	VADDPS       Z0, Z1, Z0
 	ADDQ         $0x10, AX
+	SUBQ         $0x10, R8
+	CMPQ         R8, $0x10
+	JGE          groups1
+
+done1:
+	VEXTRACTF32X8 $0x01, Z0, Y1
+	VADDPS        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VADDPS        X1, X0, X0
+	VMOVHLPS      X0, X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSHDUP     X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSS        X0, (SI)
+	ADDQ          $0x04, BX
+	ADDQ          $0x04, SI
+	SUBQ          $0x01, DI
+	JG            row
+	VZEROUPPER
+	RET
+
+// func loopSoftmaxGradRowsAVX512(n int, rows int, dx *float32, dy *float32, y *float32, dot *float32, scale float32)
+// Requires: AVX, AVX512F
+TEXT ·loopSoftmaxGradRowsAVX512(SB), NOSPLIT, $0-52
+	MOVQ dx+16(FP), CX
+	MOVQ dy+24(FP), DX
+	MOVQ y+32(FP), BX
+	MOVQ dot+40(FP), SI
+	XORQ AX, AX
+	MOVQ rows+8(FP), DI
+
+row:
+	MOVQ n+0(FP), R8
+	CMPQ R8, $0x10
+	JL   done1
+
+groups1:
+	VMOVUPS      (BX)(AX*4), Z0
+	VMOVUPS      (DX)(AX*4), Z1
+	VBROADCASTSS (SI), Z2
+	VSUBPS       Z2, Z1, Z1
+	VMULPS       Z1, Z0, Z0
+	VBROADCASTSS scale+48(FP), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, R8
+	CMPQ         R8, $0x10
+	JGE          groups1
+
+done1:
+	ADDQ $0x04, SI
+	SUBQ $0x01, DI
+	JG   row
+	VZEROUPPER
+	RET
+
+// func loopAddRowsAVX512(n int, rows int, dst *float32, x *float32, y *float32)
+// Requires: AVX, AVX512F
+TEXT ·loopAddRowsAVX512(SB), NOSPLIT, $0-40
+	MOVQ dst+16(FP), CX
+	MOVQ x+24(FP), DX
+	MOVQ y+32(FP), BX
+	XORQ AX, AX
+	MOVQ rows+8(FP), SI
+
+row:
+	MOVQ n+0(FP), DI
+	CMPQ DI, $0x10
+	JL   done1
+
+groups1:
+	VMOVUPS (DX)(AX*4), Z0
+	VMOVUPS (BX)(AX*4), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)(AX*4)
+	ADDQ    $0x10, AX
+	SUBQ    $0x10, DI
+	CMPQ    DI, $0x10
+	JGE     groups1
+
+done1:
+	MOVQ n+0(FP), DI
+	SHLQ $0x02, DI
+	SUBQ DI, CX
+	MOVQ n+0(FP), DI
+	SHLQ $0x02, DI
+	SUBQ DI, DX
+	SUBQ $0x01, SI
+	JG   row
+	VZEROUPPER
+	RET
+
+// func loopDeviationsRowsAVX512(n int, rows int, src *float32, mean *float32, totals *float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·loopDeviationsRowsAVX512(SB), NOSPLIT, $0-40
+	MOVQ src+16(FP), CX
+	MOVQ mean+24(FP), DX
+	MOVQ totals+32(FP), BX
+	XORQ AX, AX
+	MOVQ rows+8(FP), SI
+
+row:
+	VBROADCASTSS bits00000000<>+0(SB), Z0
+	VMOVAPS      Z0, Z0
+	MOVQ         n+0(FP), DI
+	CMPQ         DI, $0x10
+	JL           done1
+
+groups1:
+	VMOVUPS      (CX)(AX*4), Z1
+	VBROADCASTSS (DX), Z2
+	VSUBPS       Z2, Z1, Z1
+	VMULPS       Z1, Z1, Z1
+	VADDPS       Z0, Z1, Z0
+	ADDQ         $0x10, AX
 	SUBQ         $0x10, DI
 	CMPQ         DI, $0x10
 	JGE          groups1
@@ -6395,50 +6878,119 @@ done1:
 	VMOVSHDUP     X0, X1
 	VADDPS        X1, X0, X0
 	VMOVSS        X0, (BX)
+	ADDQ          $0x04, DX
 	ADDQ          $0x04, BX
 	SUBQ          $0x01, SI
 	JG            row
 	VZEROUPPER
 	RET
 
-// func loopScaleRowsAVX512(n int, rows int, stats *float32, dst *float32, x *float32)
+// func loopLayerNormRowsAVX512(n int, rows int, dst *float32, src *float32, gain *float32, bias *float32, mean *float32, scale *float32)
 // Requires: AVX, AVX512F
-TEXT ·loopScaleRowsAVX512(SB), NOSPLIT, $0-40
-	MOVQ dst+24(FP), CX
-	MOVQ x+32(FP), DX
+TEXT ·loopLayerNormRowsAVX512(SB), NOSPLIT, $0-64
+	MOVQ dst+16(FP), CX
+	MOVQ src+24(FP), DX
+	MOVQ gain+32(FP), BX
+	MOVQ bias+40(FP), SI
+	MOVQ mean+48(FP), DI
+	MOVQ scale+56(FP), R8
 	XORQ AX, AX
-	MOVQ stats+16(FP), BX
-	MOVQ rows+8(FP), SI
+	MOVQ rows+8(FP), R9
 
 row:
-	MOVQ n+0(FP), DI
-	CMPQ DI, $0x10
+	MOVQ n+0(FP), R10
+	CMPQ R10, $0x10
 	JL   done1
 
 groups1:
 	VMOVUPS      (DX)(AX*4), Z0
-	VBROADCASTSS (BX), Z1
+	VBROADCASTSS (DI), Z1
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS (R8), Z1
 	VMULPS       Z1, Z0, Z0
+	VMOVUPS      (BX)(AX*4), Z1
+	VMOVUPS      (SI)(AX*4), Z2
+	VMULPS       Z1, Z0, Z0
+	VADDPS       Z2, Z0, Z0
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
-	SUBQ         $0x10, DI
-	CMPQ         DI, $0x10
+	SUBQ         $0x10, R10
+	CMPQ         R10, $0x10
 	JGE          groups1
 
 done1:
-	ADDQ $0x04, BX
-	SUBQ $0x01, SI
+	ADDQ $0x04, DI
+	ADDQ $0x04, R8
+	MOVQ n+0(FP), R10
+	SHLQ $0x02, R10
+	SUBQ R10, BX
+	MOVQ n+0(FP), R10
+	SHLQ $0x02, R10
+	SUBQ R10, SI
+	SUBQ $0x01, R9
 	JG   row
 	VZEROUPPER
 	RET
 
-// func loopDotRowsAVX512(n int, rows int, stats *float32, a *float32, b *float32)
+// func loopLayerNormSlopeRowsAVX512(n int, rows int, dy *float32, src *float32, gain *float32, mean *float32, totals *float32)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·loopDotRowsAVX512(SB), NOSPLIT, $0-40
-	MOVQ a+24(FP), CX
-	MOVQ b+32(FP), DX
+TEXT ·loopLayerNormSlopeRowsAVX512(SB), NOSPLIT, $0-56
+	MOVQ dy+16(FP), CX
+	MOVQ src+24(FP), DX
+	MOVQ gain+32(FP), BX
+	MOVQ mean+40(FP), SI
+	MOVQ totals+48(FP), DI
 	XORQ AX, AX
-	MOVQ stats+16(FP), BX
+	MOVQ rows+8(FP), R8
+
+row:
+	VBROADCASTSS bits00000000<>+0(SB), Z0
+	VMOVAPS      Z0, Z0
+	MOVQ         n+0(FP), R9
+	CMPQ         R9, $0x10
+	JL           done1
+
+groups1:
+	VMOVUPS      (CX)(AX*4), Z1
+	VMOVUPS      (BX)(AX*4), Z2
+	VMULPS       Z2, Z1, Z1
+	VMOVUPS      (DX)(AX*4), Z2
+	VBROADCASTSS (SI), Z3
+	VSUBPS       Z3, Z2, Z2
+	VMULPS       Z2, Z1, Z1
+	VADDPS       Z0, Z1, Z0
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, R9
+	CMPQ         R9, $0x10
+	JGE          groups1
+
+done1:
+	VEXTRACTF32X8 $0x01, Z0, Y1
+	VADDPS        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VADDPS        X1, X0, X0
+	VMOVHLPS      X0, X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSHDUP     X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSS        X0, (DI)
+	ADDQ          $0x04, SI
+	ADDQ          $0x04, DI
+	MOVQ          n+0(FP), R9
+	SHLQ          $0x02, R9
+	SUBQ          R9, BX
+	SUBQ          $0x01, R8
+	JG            row
+	VZEROUPPER
+	RET
+
+// func loopLayerNormInterceptRowsAVX512(n int, rows int, dy *float32, gain *float32, totals *float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·loopLayerNormInterceptRowsAVX512(SB), NOSPLIT, $0-40
+	MOVQ dy+16(FP), CX
+	MOVQ gain+24(FP), DX
+	MOVQ totals+32(FP), BX
+	XORQ AX, AX
 	MOVQ rows+8(FP), SI
 
 row:
@@ -6469,43 +7021,105 @@ done1:
 	VADDPS        X1, X0, X0
 	VMOVSS        X0, (BX)
 	ADDQ          $0x04, BX
+	MOVQ          n+0(FP), DI
+	SHLQ          $0x02, DI
+	SUBQ          DI, DX
 	SUBQ          $0x01, SI
 	JG            row
 	VZEROUPPER
 	RET
 
-// func loopSoftmaxGradRowsAVX512(n int, rows int, stats *float32, dx *float32, dy *float32, y *float32, scale float32)
+// func loopLayerNormGradRowsAVX512(n int, rows int, dx *float32, dy *float32, src *float32, gain *float32, mean *float32, scale *float32, intercept *float32, slope *float32)
 // Requires: AVX, AVX512F
-TEXT ·loopSoftmaxGradRowsAVX512(SB), NOSPLIT, $0-52
-	MOVQ dx+24(FP), CX
-	MOVQ dy+32(FP), DX
-	MOVQ y+40(FP), BX
+TEXT ·loopLayerNormGradRowsAVX512(SB), NOSPLIT, $0-80
+	MOVQ dx+16(FP), CX
+	MOVQ dy+24(FP), DX
+	MOVQ src+32(FP), BX
+	MOVQ gain+40(FP), SI
+	MOVQ mean+48(FP), DI
+	MOVQ scale+56(FP), R8
+	MOVQ intercept+64(FP), R9
+	MOVQ slope+72(FP), R10
 	XORQ AX, AX
-	MOVQ stats+16(FP), SI
-	MOVQ rows+8(FP), DI
+	MOVQ rows+8(FP), R11
 
 row:
-	MOVQ n+0(FP), R8
-	CMPQ R8, $0x10
+	MOVQ n+0(FP), R12
+	CMPQ R12, $0x10
 	JL   done1
 
 groups1:
 	VMOVUPS      (BX)(AX*4), Z0
-	VMOVUPS      (DX)(AX*4), Z1
-	VBROADCASTSS (SI), Z2
-	VSUBPS       Z2, Z1, Z1
+	VBROADCASTSS (DI), Z1
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS (R10), Z1
+	VBROADCASTSS (R9), Z2
 	VMULPS       Z1, Z0, Z0
-	VBROADCASTSS scale+48(FP), Z1
+	VADDPS       Z2, Z0, Z0
+	VMOVUPS      (DX)(AX*4), Z1
+	VMOVUPS      (SI)(AX*4), Z2
+	VMULPS       Z2, Z1, Z1
+	VSUBPS       Z0, Z1, Z0
+	VBROADCASTSS (R8), Z1
 	VMULPS       Z1, Z0, Z0
 	VMOVUPS      Z0, (CX)(AX*4)
 	ADDQ         $0x10, AX
-	SUBQ         $0x10, R8
-	CMPQ         R8, $0x10
+	SUBQ         $0x10, R12
+	CMPQ         R12, $0x10
+	JGE          groups1
+
+done1:
+	ADDQ $0x04, DI
+	ADDQ $0x04, R8
+	ADDQ $0x04, R9
+	ADDQ $0x04, R10
+	MOVQ n+0(FP), R12
+	SHLQ $0x02, R12
+	SUBQ R12, SI
+	SUBQ $0x01, R11
+	JG   row
+	VZEROUPPER
+	RET
+
+// func loopLayerNormGainGradRowsAVX512(n int, rows int, dgain *float32, dy *float32, src *float32, mean *float32, scale *float32)
+// Requires: AVX, AVX512F
+TEXT ·loopLayerNormGainGradRowsAVX512(SB), NOSPLIT, $0-56
+	MOVQ dgain+16(FP), CX
+	MOVQ dy+24(FP), DX
+	MOVQ src+32(FP), BX
+	MOVQ mean+40(FP), SI
+	MOVQ scale+48(FP), DI
+	XORQ AX, AX
+	MOVQ rows+8(FP), R8
+
+row:
+	MOVQ n+0(FP), R9
+	CMPQ R9, $0x10
+	JL   done1
+
+groups1:
+	VMOVUPS      (BX)(AX*4), Z0
+	VBROADCASTSS (SI), Z1
+	VSUBPS       Z1, Z0, Z0
+	VBROADCASTSS (DI), Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      (DX)(AX*4), Z1
+	VMOVUPS      (CX)(AX*4), Z2
+	VMULPS       Z1, Z0, Z0
+	VADDPS       Z2, Z0, Z0
+	VMOVUPS      Z0, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, R9
+	CMPQ         R9, $0x10
 	JGE          groups1
 
 done1:
 	ADDQ $0x04, SI
-	SUBQ $0x01, DI
+	ADDQ $0x04, DI
+	MOVQ n+0(FP), R9
+	SHLQ $0x02, R9
+	SUBQ R9, CX
+	SUBQ $0x01, R8
 	JG   row
 	VZEROUPPER
 	RET

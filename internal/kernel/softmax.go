@@ -1,16 +1,5 @@
 package kernel
 
-// These kernels take a dense matrix, with cols elements in a row. A row's steps each wait for the one before,
-// so short rows take each step together. No row's bits depend on the others.
-
-// rowsAtOnce returns how many rows take a step together. They stay in the first-level cache.
-func rowsAtOnce(cols int) int { return min(max(4096/cols, 1), mostRowsAtOnce) }
-
-const mostRowsAtOnce = 32
-
-// takesRows reports whether the assembly can take a step of several rows in one call.
-func (s Set) takesRows(cols int) bool { return s != Go && cols%group == 0 && cols <= longestCall }
-
 // Softmax sets each row of y to total * softmax(x*scale), for a positive scale.
 func (s Set) Softmax(y, x []float32, cols int, scale, total float32) {
 	var tops, sums [mostRowsAtOnce]float32
@@ -22,7 +11,7 @@ func (s Set) Softmax(y, x []float32, cols int, scale, total float32) {
 			factors[i] = total / sum
 		}
 		if s.takesRows(cols) {
-			vecScaleRows(s, part, part, factors)
+			vecScaleRows(s, rows, cols, part, part, factors)
 		} else {
 			for i, factor := range factors {
 				s.Scale(part[i*cols:][:cols], part[i*cols:], factor)
@@ -39,12 +28,12 @@ func (s Set) ExpSums(y, x, tops, sums []float32, scale float32) {
 	x, sums = x[:len(y)], sums[:len(tops)]
 	switch {
 	case s.takesRows(cols):
-		vecGreatestRows(s, x, tops)
+		vecGreatestRows(s, len(tops), cols, x, tops)
 		for i := range tops {
 			tops[i] += 0              // as in Greatest, -0 becomes +0
 			sums[i] = tops[i] * scale // the shift, which the row's sum replaces
 		}
-		vecExpSumRows(s, y, x, scale, sums)
+		vecExpSumRows(s, len(tops), cols, y, x, scale, sums, sums)
 	case cols < group: // Only together do these rows fill a vector.
 		for i := range tops {
 			tops[i] = s.Greatest(x[i*cols:][:cols])
@@ -85,8 +74,8 @@ func (s Set) SoftmaxGrad(dx, dy, y []float32, cols int, scale float32) {
 		n := cols
 		if s.takesRows(cols) {
 			n = min(rowsAtOnce(cols)*cols, len(dx))
-			vecDotRows(s, y[:n], dy, dots[:n/cols])
-			vecSoftmaxGradRows(s, dx[:n], dy, y, scale, dots[:n/cols])
+			vecDotRows(s, n/cols, cols, y, dy, dots[:])
+			vecSoftmaxGradRows(s, n/cols, cols, dx, dy, y, dots[:], scale)
 		} else {
 			dot := s.Dot(y[:n], dy)
 			for i := vecSoftmaxGrad(s, dx[:n], dy, y, dot, scale); i < n; i++ {

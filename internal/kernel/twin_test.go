@@ -63,7 +63,7 @@ var elementwise = slices.Concat(roundings(), []call{
 	update("Scale", func(s Set, x *operands) { s.Scale(x[0], x[1], 0.3) }),
 	update("DivScalar", func(s Set, x *operands) { s.DivScalar(x[0], x[1], 3) }),
 	update("AddScaled", func(s Set, x *operands) { s.AddScaled(x[0], x[1], x[2], 0.3) }),
-	update("LayerNormGainGrad", func(s Set, x *operands) { s.LayerNormGainGrad(x[0], x[1], x[2], 0.1, 0.7) }),
+	update("NormGainGrad", func(s Set, x *operands) { s.NormGainGrad(x[0], x[1], x[2], []float32{0.1, 0.7}) }),
 	update("PlainSGD", func(s Set, x *operands) { s.SGD(x[0], x[1], nil, testSGD) }),
 	update("SGD", func(s Set, x *operands) { s.SGD(x[0], x[1], x[2], testSGD) }),
 	update("Adam", func(s Set, x *operands) { s.Adam(x[0], x[1], x[2], x[3], testAdam) }),
@@ -98,13 +98,14 @@ var rowwise = []call{
 	reduction("MaxAbs", func(s Set, x *operands) float32 { return s.MaxAbs(x[0]) }),
 	reduction("ExpSum", func(s Set, x *operands) float32 { return s.expSum(x[0], x[1], 16, 16*s.Greatest(x[1])) }),
 	reduction("LayerNorm", func(s Set, x *operands) float32 {
-		mean, scale := s.LayerNorm(x[0], x[1], x[2], x[3], 1e-5)
-		return mean + scale
+		var stats [2]float32
+		s.LayerNorm(x[0], stats[:], x[1], x[2], x[3], 1e-5)
+		return stats[0] + stats[1]
 	}),
 	reduction("RMSNorm", func(s Set, x *operands) float32 { return s.RMSNorm(x[0], x[1], x[2], 1e-5) }),
 	update("BlockSquares", func(s Set, x *operands) { s.BlockSquares(x[2], x[1]) }),
 	update("SoftmaxGrad", func(s Set, x *operands) { s.SoftmaxGrad(x[0], x[1], x[2], len(x[0]), 0.3) }),
-	update("LayerNormGrad", func(s Set, x *operands) { s.LayerNormGrad(x[0], x[1], x[2], x[3], 0.1, 0.7) }),
+	update("NormGrad", func(s Set, x *operands) { s.NormGrad(x[0], x[1], x[2], []float32{0.1, 0.7}, x[3], true) }),
 }
 
 func newOperands(fill func(seed uint64, n int) []float32, n int) *operands {

@@ -676,6 +676,26 @@ func vecRMSNorm(s Set, dst []float32, src []float32, gain []float32, scale float
 	return n
 }
 
+func vecLayerNormIntercept(s Set, dy []float32, gain []float32) (done int, total float32) {
+	n := len(dy) &^ (group - 1)
+	if s == Go || n == 0 {
+		return 0, 0
+	}
+	_ = gain[n-1]
+	switch {
+	case n > longestCall:
+		mid := middle(n)
+		_, x := vecLayerNormIntercept(s, dy[:mid], gain[:mid])
+		_, y := vecLayerNormIntercept(s, dy[mid:n], gain[mid:n])
+		total = x + y
+	case s == AVX2:
+		total = loopLayerNormInterceptAVX2(n, &dy[0], &gain[0])
+	case s == AVX512:
+		total = loopLayerNormInterceptAVX512(n, &dy[0], &gain[0])
+	}
+	return n, total
+}
+
 func vecLayerNormSlope(s Set, dy []float32, src []float32, gain []float32, mean float32) (done int, total float32) {
 	n := len(dy) &^ (group - 1)
 	if s == Go || n == 0 {
@@ -1286,58 +1306,171 @@ func vecRMSProp(s Set, w []float32, grad []float32, square []float32, mean []flo
 	return n
 }
 
-func vecGreatestRows(s Set, a []float32, stats []float32) {
-	n := len(a) / len(stats)
+func vecGreatestRows(s Set, rows, n int, a []float32, totals []float32) {
+	_ = a[rows*n-1]
+	_ = totals[rows-1]
 	switch s {
 	case AVX2:
-		loopGreatestRowsAVX2(n, len(stats), &stats[0], &a[0])
+		loopGreatestRowsAVX2(n, rows, &a[0], &totals[0])
 	case AVX512:
-		loopGreatestRowsAVX512(n, len(stats), &stats[0], &a[0])
+		loopGreatestRowsAVX512(n, rows, &a[0], &totals[0])
 	}
 }
 
-func vecExpSumRows(s Set, dst []float32, src []float32, scale float32, stats []float32) {
-	n := len(dst) / len(stats)
-	_ = src[n*len(stats)-1]
+func vecSumRows(s Set, rows, n int, a []float32, totals []float32) {
+	_ = a[rows*n-1]
+	_ = totals[rows-1]
 	switch s {
 	case AVX2:
-		loopExpSumRowsAVX2(n, len(stats), &stats[0], &dst[0], &src[0], scale)
+		loopSumRowsAVX2(n, rows, &a[0], &totals[0])
 	case AVX512:
-		loopExpSumRowsAVX512(n, len(stats), &stats[0], &dst[0], &src[0], scale)
+		loopSumRowsAVX512(n, rows, &a[0], &totals[0])
 	}
 }
 
-func vecScaleRows(s Set, dst []float32, x []float32, stats []float32) {
-	n := len(dst) / len(stats)
-	_ = x[n*len(stats)-1]
+func vecDotRows(s Set, rows, n int, a []float32, b []float32, totals []float32) {
+	_ = a[rows*n-1]
+	_ = b[rows*n-1]
+	_ = totals[rows-1]
 	switch s {
 	case AVX2:
-		loopScaleRowsAVX2(n, len(stats), &stats[0], &dst[0], &x[0])
+		loopDotRowsAVX2(n, rows, &a[0], &b[0], &totals[0])
 	case AVX512:
-		loopScaleRowsAVX512(n, len(stats), &stats[0], &dst[0], &x[0])
+		loopDotRowsAVX512(n, rows, &a[0], &b[0], &totals[0])
 	}
 }
 
-func vecDotRows(s Set, a []float32, b []float32, stats []float32) {
-	n := len(a) / len(stats)
-	_ = b[n*len(stats)-1]
+func vecScaleRows(s Set, rows, n int, dst []float32, x []float32, c []float32) {
+	_ = dst[rows*n-1]
+	_ = x[rows*n-1]
+	_ = c[rows-1]
 	switch s {
 	case AVX2:
-		loopDotRowsAVX2(n, len(stats), &stats[0], &a[0], &b[0])
+		loopScaleRowsAVX2(n, rows, &dst[0], &x[0], &c[0])
 	case AVX512:
-		loopDotRowsAVX512(n, len(stats), &stats[0], &a[0], &b[0])
+		loopScaleRowsAVX512(n, rows, &dst[0], &x[0], &c[0])
 	}
 }
 
-func vecSoftmaxGradRows(s Set, dx []float32, dy []float32, y []float32, scale float32, stats []float32) {
-	n := len(dx) / len(stats)
-	_ = dy[n*len(stats)-1]
-	_ = y[n*len(stats)-1]
+func vecExpSumRows(s Set, rows, n int, dst []float32, src []float32, scale float32, shift []float32, totals []float32) {
+	_ = dst[rows*n-1]
+	_ = src[rows*n-1]
+	_ = shift[rows-1]
+	_ = totals[rows-1]
 	switch s {
 	case AVX2:
-		loopSoftmaxGradRowsAVX2(n, len(stats), &stats[0], &dx[0], &dy[0], &y[0], scale)
+		loopExpSumRowsAVX2(n, rows, &dst[0], &src[0], scale, &shift[0], &totals[0])
 	case AVX512:
-		loopSoftmaxGradRowsAVX512(n, len(stats), &stats[0], &dx[0], &dy[0], &y[0], scale)
+		loopExpSumRowsAVX512(n, rows, &dst[0], &src[0], scale, &shift[0], &totals[0])
+	}
+}
+
+func vecSoftmaxGradRows(s Set, rows, n int, dx []float32, dy []float32, y []float32, dot []float32, scale float32) {
+	_ = dx[rows*n-1]
+	_ = dy[rows*n-1]
+	_ = y[rows*n-1]
+	_ = dot[rows-1]
+	switch s {
+	case AVX2:
+		loopSoftmaxGradRowsAVX2(n, rows, &dx[0], &dy[0], &y[0], &dot[0], scale)
+	case AVX512:
+		loopSoftmaxGradRowsAVX512(n, rows, &dx[0], &dy[0], &y[0], &dot[0], scale)
+	}
+}
+
+func vecAddRows(s Set, rows, n int, dst []float32, x []float32, y []float32) {
+	_ = dst[n-1]
+	_ = x[n-1]
+	_ = y[rows*n-1]
+	switch s {
+	case AVX2:
+		loopAddRowsAVX2(n, rows, &dst[0], &x[0], &y[0])
+	case AVX512:
+		loopAddRowsAVX512(n, rows, &dst[0], &x[0], &y[0])
+	}
+}
+
+func vecDeviationsRows(s Set, rows, n int, src []float32, mean []float32, totals []float32) {
+	_ = src[rows*n-1]
+	_ = mean[rows-1]
+	_ = totals[rows-1]
+	switch s {
+	case AVX2:
+		loopDeviationsRowsAVX2(n, rows, &src[0], &mean[0], &totals[0])
+	case AVX512:
+		loopDeviationsRowsAVX512(n, rows, &src[0], &mean[0], &totals[0])
+	}
+}
+
+func vecLayerNormRows(s Set, rows, n int, dst []float32, src []float32, gain []float32, bias []float32, mean []float32, scale []float32) {
+	_ = dst[rows*n-1]
+	_ = src[rows*n-1]
+	_ = gain[n-1]
+	_ = bias[n-1]
+	_ = mean[rows-1]
+	_ = scale[rows-1]
+	switch s {
+	case AVX2:
+		loopLayerNormRowsAVX2(n, rows, &dst[0], &src[0], &gain[0], &bias[0], &mean[0], &scale[0])
+	case AVX512:
+		loopLayerNormRowsAVX512(n, rows, &dst[0], &src[0], &gain[0], &bias[0], &mean[0], &scale[0])
+	}
+}
+
+func vecLayerNormSlopeRows(s Set, rows, n int, dy []float32, src []float32, gain []float32, mean []float32, totals []float32) {
+	_ = dy[rows*n-1]
+	_ = src[rows*n-1]
+	_ = gain[n-1]
+	_ = mean[rows-1]
+	_ = totals[rows-1]
+	switch s {
+	case AVX2:
+		loopLayerNormSlopeRowsAVX2(n, rows, &dy[0], &src[0], &gain[0], &mean[0], &totals[0])
+	case AVX512:
+		loopLayerNormSlopeRowsAVX512(n, rows, &dy[0], &src[0], &gain[0], &mean[0], &totals[0])
+	}
+}
+
+func vecLayerNormInterceptRows(s Set, rows, n int, dy []float32, gain []float32, totals []float32) {
+	_ = dy[rows*n-1]
+	_ = gain[n-1]
+	_ = totals[rows-1]
+	switch s {
+	case AVX2:
+		loopLayerNormInterceptRowsAVX2(n, rows, &dy[0], &gain[0], &totals[0])
+	case AVX512:
+		loopLayerNormInterceptRowsAVX512(n, rows, &dy[0], &gain[0], &totals[0])
+	}
+}
+
+func vecLayerNormGradRows(s Set, rows, n int, dx []float32, dy []float32, src []float32, gain []float32, mean []float32, scale []float32, intercept []float32, slope []float32) {
+	_ = dx[rows*n-1]
+	_ = dy[rows*n-1]
+	_ = src[rows*n-1]
+	_ = gain[n-1]
+	_ = mean[rows-1]
+	_ = scale[rows-1]
+	_ = intercept[rows-1]
+	_ = slope[rows-1]
+	switch s {
+	case AVX2:
+		loopLayerNormGradRowsAVX2(n, rows, &dx[0], &dy[0], &src[0], &gain[0], &mean[0], &scale[0], &intercept[0], &slope[0])
+	case AVX512:
+		loopLayerNormGradRowsAVX512(n, rows, &dx[0], &dy[0], &src[0], &gain[0], &mean[0], &scale[0], &intercept[0], &slope[0])
+	}
+}
+
+func vecLayerNormGainGradRows(s Set, rows, n int, dgain []float32, dy []float32, src []float32, mean []float32, scale []float32) {
+	_ = dgain[n-1]
+	_ = dy[rows*n-1]
+	_ = src[rows*n-1]
+	_ = mean[rows-1]
+	_ = scale[rows-1]
+	switch s {
+	case AVX2:
+		loopLayerNormGainGradRowsAVX2(n, rows, &dgain[0], &dy[0], &src[0], &mean[0], &scale[0])
+	case AVX512:
+		loopLayerNormGainGradRowsAVX512(n, rows, &dgain[0], &dy[0], &src[0], &mean[0], &scale[0])
 	}
 }
 

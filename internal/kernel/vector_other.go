@@ -140,6 +140,10 @@ func vecRMSNorm(s Set, dst []float32, src []float32, gain []float32, scale float
 	return 0
 }
 
+func vecLayerNormIntercept(s Set, dy []float32, gain []float32) (done int, total float32) {
+	return 0, 0
+}
+
 func vecLayerNormSlope(s Set, dy []float32, src []float32, gain []float32, mean float32) (done int, total float32) {
 	return 0, 0
 }
@@ -260,22 +264,54 @@ func vecRMSProp(s Set, w []float32, grad []float32, square []float32, mean []flo
 	return 0
 }
 
-func vecGreatestRows(s Set, a []float32, stats []float32) {
+func vecGreatestRows(s Set, rows, n int, a []float32, totals []float32) {
 	return
 }
 
-func vecExpSumRows(s Set, dst []float32, src []float32, scale float32, stats []float32) {
+func vecSumRows(s Set, rows, n int, a []float32, totals []float32) {
 	return
 }
 
-func vecScaleRows(s Set, dst []float32, x []float32, stats []float32) {
+func vecDotRows(s Set, rows, n int, a []float32, b []float32, totals []float32) {
 	return
 }
 
-func vecDotRows(s Set, a []float32, b []float32, stats []float32) {
+func vecScaleRows(s Set, rows, n int, dst []float32, x []float32, c []float32) {
 	return
 }
 
-func vecSoftmaxGradRows(s Set, dx []float32, dy []float32, y []float32, scale float32, stats []float32) {
+func vecExpSumRows(s Set, rows, n int, dst []float32, src []float32, scale float32, shift []float32, totals []float32) {
+	return
+}
+
+func vecSoftmaxGradRows(s Set, rows, n int, dx []float32, dy []float32, y []float32, dot []float32, scale float32) {
+	return
+}
+
+func vecAddRows(s Set, rows, n int, dst []float32, x []float32, y []float32) {
+	return
+}
+
+func vecDeviationsRows(s Set, rows, n int, src []float32, mean []float32, totals []float32) {
+	return
+}
+
+func vecLayerNormRows(s Set, rows, n int, dst []float32, src []float32, gain []float32, bias []float32, mean []float32, scale []float32) {
+	return
+}
+
+func vecLayerNormSlopeRows(s Set, rows, n int, dy []float32, src []float32, gain []float32, mean []float32, totals []float32) {
+	return
+}
+
+func vecLayerNormInterceptRows(s Set, rows, n int, dy []float32, gain []float32, totals []float32) {
+	return
+}
+
+func vecLayerNormGradRows(s Set, rows, n int, dx []float32, dy []float32, src []float32, gain []float32, mean []float32, scale []float32, intercept []float32, slope []float32) {
+	return
+}
+
+func vecLayerNormGainGradRows(s Set, rows, n int, dgain []float32, dy []float32, src []float32, mean []float32, scale []float32) {
 	return
 }

@@ -10,19 +10,23 @@ const (
 var activations = []loop{
 	unary("ReLU", (*unit).relu),
 	binary("ReLUGrad", func(u *unit, dy, y value) value { return u.keep(u.compare(u.number(0), below, y), dy) }),
-	interleaved(unary("Exp", (*unit).exp)),
-	interleaved(unary("Sigmoid", func(u *unit, x value) value { return u.reciprocal(u.onePlusExp(u.negate(x))) })),
+	interleaved(4, unary("Exp", (*unit).exp)),
+	interleaved(6, unary("Sigmoid", func(u *unit, x value) value { return u.reciprocal(u.onePlusExp(u.negate(x))) })),
 	binary("SigmoidGrad", func(u *unit, dy, y value) value { return u.mul(dy, u.mul(y, u.oneMinus(y))) }),
 	unary("Tanh", (*unit).tanh),
 	binary("TanhGrad", func(u *unit, dy, y value) value { return u.mul(dy, u.oneMinus(u.mul(y, y))) }),
-	interleaved(unary("GELU", func(u *unit, x value) value { return u.div(x, u.geluDivisor(x)) })),
-	{name: "GELUGrad", params: "dx dy x", interleave: true, body: func(b *body) {
-		x := b.load("x")
-		gate := b.reciprocal(b.geluDivisor(x))
-		slope := b.mul(x, b.polynomial(b.mul(x, x), 3*geluCubic, geluLinear))
-		b.store("dx", b.mul(b.load("dy"), b.mulAdd(b.mul(gate, b.oneMinus(gate)), slope, gate)))
+	{name: "GELU", params: "dst x", interleave: 6, body: func(b *body) {
+		divisor := b.geluDivisor(b.load("x"))
+		b.store("dst", b.div(b.load("x"), divisor))
 	}},
-	{name: "ExpSum", params: "dst src scale:float32 shift:float32", fold: sum, interleave: true, body: func(b *body) {
+	{name: "GELUGrad", params: "dx dy x", interleave: 6, body: func(b *body) {
+		gate := b.reciprocal(b.geluDivisor(b.load("x")))
+		x := b.load("x")
+		slope := b.mul(x, b.polynomial(b.mul(x, x), 3*geluCubic, geluLinear))
+		slope = b.mulAdd(b.mul(gate, b.oneMinus(gate)), slope, gate)
+		b.store("dx", b.mul(b.load("dy"), slope))
+	}},
+	{name: "ExpSum", params: "dst src scale:float32 shift:float32", fold: sum, interleave: 4, body: func(b *body) {
 		y := b.expFrom(b.sub(b.mul(b.load("src"), b.scalar("scale")), b.scalar("shift")), -64)
 		b.store("dst", y)
 		b.accumulate(y)
@@ -43,6 +47,7 @@ var layerNorm = []loop{
 	{name: "RMSNorm", params: "dst src gain scale:float32", body: func(b *body) {
 		b.store("dst", b.mul(b.times("scale", b.load("src")), b.load("gain")))
 	}},
+	{name: "LayerNormIntercept", params: "dy gain", fold: sum, body: func(b *body) { b.accumulate(b.mul(b.load("dy"), b.load("gain"))) }},
 	{name: "LayerNormSlope", params: "dy src gain mean:float32", fold: sum, body: func(b *body) {
 		b.accumulate(b.mul(b.mul(b.load("dy"), b.load("gain")), b.centered()))
 	}},
@@ -60,8 +65,13 @@ func (b *body) centered() value { return b.sub(b.load("src"), b.scalar("mean")) 
 func (u *unit) relu(x value) value       { return u.greater(u.number(0), x) }
 func (u *unit) oneMinus(x value) value   { return u.sub(u.number(1), x) }
 func (u *unit) reciprocal(x value) value { return u.div(u.number(1), x) }
-func (u *unit) onePlusExp(x value) value { return u.add(u.exp(x), u.number(1)) }
 func (u *unit) exp(x value) value        { return u.expFrom(u.lesser(u.number(89), x), -86.5) }
+
+// onePlusExp needs no mask, since 1 + e^x is 1 long before e^x is denormal.
+func (u *unit) onePlusExp(x value) value {
+	fraction, power := u.expFactors(u.clip(x, u.number(-64), u.number(89)))
+	return u.mulAdd(fraction, power, u.number(1))
+}
 
 func (u *unit) geluDivisor(x value) value {
 	return u.onePlusExp(u.mul(x, u.polynomial(u.mul(x, x), -geluCubic, -geluLinear)))
@@ -69,15 +79,20 @@ func (u *unit) geluDivisor(x value) value {
 
 // expFrom returns e^x for x from lowest up to 89, and 0 below that range.
 func (u *unit) expFrom(x value, lowest float32) value {
-	const shifter = 0x1.8p23 + 126
 	inRange := u.compare(x, notBelow, u.number(lowest))
-	x = u.keep(inRange, x) // or the lanes that are thrown away could go denormal
+	fraction, power := u.expFactors(u.keep(inRange, x)) // or the lanes that are thrown away could go denormal
+	return u.mul(fraction, u.keep(inRange, power))
+}
+
+// expFactors returns e^x as a fraction and a power of two, for x from -86.5 to 89.
+func (u *unit) expFactors(x value) (fraction, power value) {
+	const shifter = 0x1.8p23 + 126
 	shifted := u.mulAdd(x, u.number(math.Log2E), u.number(shifter))
 	n := u.sub(shifted, u.number(shifter))
 	r := u.mulAdd(n, u.number(-0.693359375), x)
 	r = u.mulAdd(n, u.number(2.12194440e-4), r)
-	p := u.polynomial(r, 2*1.9875691500e-4, 2*1.3981999507e-3, 2*8.3334519073e-3, 2*4.1665795894e-2, 2*1.6666665459e-1, 1, 2, 2)
-	return u.mul(p, u.keep(inRange, u.shiftLeft(shifted, 23)))
+	fraction = u.polynomial(r, 2*1.9875691500e-4, 2*1.3981999507e-3, 2*8.3334519073e-3, 2*4.1665795894e-2, 2*1.6666665459e-1, 1, 2, 2)
+	return fraction, u.shiftLeft(shifted, 23)
 }
 
 func (u *unit) tanh(x value) value {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -22,7 +23,7 @@ func dispatchers(loops []loop) string {
 		}
 		fmt.Fprintf(&w, "n := len(%s) &^ (group - 1)\n", l.parse()[0].name)
 		fmt.Fprintf(&w, "if s == Go || n == 0 {\nreturn %s\n}\n", l.nothingDone())
-		w.WriteString(l.boundsChecks("n"))
+		w.WriteString(boundsChecks(l.parse()[1:], func(string) string { return "n" }))
 		w.WriteString("switch {\ncase n > longestCall:\nmid := middle(n)\n")
 		call := "%s\n"
 		if l.fold == nil {
@@ -46,19 +47,26 @@ func dispatchers(loops []loop) string {
 // rowsDispatcher returns the body of a function whose caller has checked that the rows are few, and of whole groups.
 func (l loop) rowsDispatcher() string {
 	_, args := l.assembly()
-	text := fmt.Sprintf("n := len(%s) / len(stats)\n", l.parse()[0].name)
-	text += l.boundsChecks("n*len(stats)") + "switch s {\n"
+	text := boundsChecks(l.parse(), func(name string) string {
+		switch {
+		case slices.Contains(l.perRow, name):
+			return "rows"
+		case slices.Contains(l.perColumn, name):
+			return "n"
+		}
+		return "rows*n"
+	}) + "switch s {\n"
 	for _, isa := range isas {
 		text += fmt.Sprintf("case %s:\nloop%s%[1]s(%[3]s)\n", isa.name, l.name, strings.Join(args, ", "))
 	}
 	return text + "}\n}\n"
 }
 
-// boundsChecks returns Go code that panics if a slice after the first is shorter than length.
-func (l loop) boundsChecks(length string) (text string) {
-	for _, p := range l.parse()[1:] {
+// boundsChecks returns Go code that panics if a slice is shorter than its length.
+func boundsChecks(params []param, length func(name string) string) (text string) {
+	for _, p := range params {
 		if _, ok := p.element(); ok {
-			text += fmt.Sprintf("_ = %s[%s-1]\n", p.name, length)
+			text += fmt.Sprintf("_ = %s[%s-1]\n", p.name, length(p.name))
 		}
 	}
 	return text
@@ -76,11 +84,14 @@ func fallbacks(loops []loop) string {
 
 func (l loop) signature() string {
 	list := "(s Set"
+	if l.byRows {
+		list += ", rows, n int"
+	}
 	for _, p := range l.parse() {
 		list += ", " + p.name + " " + p.typ
 	}
 	if l.byRows {
-		return list + ", stats []float32)"
+		return list + ")"
 	}
 	if l.fold == nil {
 		return list + ") (done int)"

@@ -23,26 +23,31 @@ type loop struct {
 	fold *fold
 	body func(b *body)
 
-	// interleave marks a formula so long that a CPU sees too few groups at once to hide its latency.
-	// A set with registers to spare then takes each operation on several groups in turn.
-	interleave bool
+	// interleave is for a formula so long that a CPU sees too few groups at once to hide its latency. A set
+	// with registers to spare then takes each operation on this many groups in turn: as many as fit.
+	interleave int
 
-	// byRows makes the loop take a matrix of short rows, and a slice "stats" with a number for each. The
-	// scalar that perRow names, if any, is that number, and the fold, if any, replaces it.
-	byRows bool
-	perRow string
+	// byRows makes the loop take matrices of short rows. The scalars that perRow names become slices with a
+	// number for each row, and so does the fold, as "totals". The slices that perColumn names are one row long.
+	byRows            bool
+	perRow, perColumn []string
 }
 
-func interleaved(l loop) loop {
-	l.interleave = true
+func interleaved(groups int, l loop) loop {
+	l.interleave = groups
 	return l
 }
 
 // rowsForm returns the named loop in the form NAMERows.
-func rowsForm(loops []loop, name, perRow string) loop {
+func rowsForm(loops []loop, name, perRow, perColumn string) loop {
 	l := loops[slices.IndexFunc(loops, func(l loop) bool { return l.name == name })]
-	l.name, l.params = name+"Rows", strings.Replace(l.params, " "+perRow+":float32", "", 1)
-	l.byRows, l.perRow = true, perRow
+	l.name, l.byRows, l.perRow, l.perColumn = name+"Rows", true, strings.Fields(perRow), strings.Fields(perColumn)
+	for _, scalar := range l.perRow {
+		l.params = strings.Replace(l.params, scalar+":float32", scalar, 1)
+	}
+	if l.fold != nil {
+		l.params, l.perRow = l.params+" totals", append(l.perRow, "totals")
+	}
 	return l
 }
 
@@ -86,7 +91,7 @@ func (l loop) parse() (params []param) {
 func (l loop) assembly() (params, args []string) {
 	params, args = []string{"n int"}, []string{"n"}
 	if l.byRows {
-		params, args = append(params, "rows int", "stats *float32"), append(args, "len(stats)", "&stats[0]")
+		params, args = append(params, "rows int"), append(args, "rows")
 	}
 	for _, p := range l.parse() {
 		if element, ok := p.element(); ok {
@@ -107,7 +112,6 @@ type body struct {
 	loop
 	slices map[string]reg.Register
 	index  reg.Register // of the group's first element
-	stats  reg.Register // of the row
 	total  value
 }
 
@@ -127,12 +131,16 @@ func (u *unit) loop(l loop) {
 	}
 	u.XORQ(b.index, b.index)
 	if l.byRows {
-		b.stats = u.arg("stats")
 		u.repeat("row", u.arg("rows"), 1, func() {
 			if b.run(); l.fold != nil {
-				u.VMOVSS(b.total[0].AsX(), at(b.stats, 0))
+				u.VMOVSS(b.total[0].AsX(), at(b.slices["totals"], 0))
 			}
-			u.ADDQ(operand.U8(4), b.stats)
+			for _, name := range l.perRow {
+				u.ADDQ(operand.U8(4), b.slices[name])
+			}
+			for _, name := range l.perColumn { // the index goes on
+				u.SUBQ(u.stride("n"), b.slices[name])
+			}
 		})
 	} else if b.run(); l.fold != nil {
 		b.VZEROUPPER() // the store is an SSE instruction
@@ -147,8 +155,8 @@ func (b *body) run() {
 		b.total = b.unary(b.VMOVAPS, b.number(b.fold.start))
 	}
 	n := b.arg("n")
-	if b.interleave && b.wide() {
-		b.while(n, 4)
+	if b.interleave > 0 && b.wide() {
+		b.while(n, b.interleave)
 		b.while(n, 2)
 	}
 	if b.while(n, 1); b.fold != nil {
@@ -157,8 +165,8 @@ func (b *body) run() {
 }
 
 func (b *body) scalar(name string) value {
-	if name == b.perRow {
-		return b.broadcast(at(b.stats, 0))
+	if slices.Contains(b.perRow, name) {
+		return b.broadcast(at(b.slices[name], 0))
 	}
 	return b.unit.scalar(name)
 }

@@ -44,8 +44,13 @@ type unit struct {
 func main() {
 	log.SetFlags(0)
 	loops := slices.Concat(arithmetic, activations, sums, layerNorm, batchNorm, gates, halves, noise, optimizers)
-	loops = append(loops, rowsForm(loops, "Greatest", ""), rowsForm(loops, "ExpSum", "shift"), rowsForm(loops, "Scale", "c"),
-		rowsForm(loops, "Dot", ""), rowsForm(loops, "SoftmaxGrad", "dot"))
+	for _, rows := range [][3]string{ // a loop, its scalars for each row, and its slices for each column
+		{"Greatest"}, {"Sum"}, {"Dot"}, {"Scale", "c"}, {"ExpSum", "shift"}, {"SoftmaxGrad", "dot"}, {"Add", "", "dst x"},
+		{"Deviations", "mean"}, {"LayerNorm", "mean scale", "gain bias"}, {"LayerNormSlope", "mean", "gain"}, {"LayerNormIntercept", "", "gain"},
+		{"LayerNormGrad", "mean scale intercept slope", "gain"}, {"LayerNormGainGrad", "mean scale", "dgain"},
+	} {
+		loops = append(loops, rowsForm(loops, rows[0], rows[1], rows[2]))
+	}
 	errs := []error{
 		writeGo("vector_amd64.go", dispatchers(loops)+tileTable()+pairTileTable()+bandTable()+batchTable()+treeDispatcher()),
 		writeGo("vector_other.go", "//go:build !amd64\n\n"+fallbacks(loops)),

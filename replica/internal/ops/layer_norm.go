@@ -29,8 +29,8 @@ func init() {
 		},
 		Kernel: func(x *Exec) Kernel {
 			rows, cols := x.in(0).Shape.Matrix()
-			return x.each(rows, cols, func(t *thread, i int) {
-				x.Dst[1][2*i], x.Dst[1][2*i+1] = t.LayerNorm(row(x.Dst[0], i, cols), row(x.Src[0], i, cols), x.Src[1], x.Src[2], x.Factor)
+			return x.split(rows, cols, func(t *thread, lo, hi int) {
+				t.LayerNorm(x.Dst[0][lo*cols:hi*cols], x.Dst[1][2*lo:], x.Src[0][lo*cols:], x.Src[1], x.Src[2], x.Factor)
 			})
 		},
 		Gradient: func(b *Backward, dy ir.ID) {
@@ -40,18 +40,20 @@ func init() {
 		},
 		InPlaceAll: []int{0}, Traits: Statistics,
 	})
-	define(layerNormGrad, Def{
-		Kernel: func(x *Exec) Kernel {
-			rows, cols := x.in(0).Shape.Matrix()
-			return x.each(rows, cols, func(t *thread, i int) {
-				t.LayerNormGrad(row(x.Dst[0], i, cols), row(x.Src[0], i, cols), row(x.Src[1], i, cols), x.Src[3], x.Src[2][2*i], x.Src[2][2*i+1])
-			})
-		},
-		InPlaceAll: []int{0},
-	})
+	define(layerNormGrad, normGrad(true))
 	define(layerNormGainGrad, Def{Kernel: func(x *Exec) Kernel {
-		return x.sumRows(func(t *thread, sum []float32, i int) {
-			t.LayerNormGainGrad(sum, row(x.Src[0], i, len(sum)), row(x.Src[1], i, len(sum)), x.Src[2][2*i], x.Src[2][2*i+1])
+		return x.sumRows(func(t *thread, sum []float32, lo, hi int) {
+			t.NormGainGrad(sum, x.Src[0][lo*len(sum):hi*len(sum)], x.Src[1][lo*len(sum):], x.Src[2][2*lo:])
 		})
 	}})
+}
+
+// normGrad is the gradient of a layer norm's operand if centered, and otherwise of an RMS norm's.
+func normGrad(centered bool) Def {
+	return Def{InPlaceAll: []int{0}, Kernel: func(x *Exec) Kernel {
+		rows, cols := x.in(0).Shape.Matrix()
+		return x.split(rows, cols, func(t *thread, lo, hi int) {
+			t.NormGrad(x.Dst[0][lo*cols:hi*cols], x.Src[0][lo*cols:], x.Src[1][lo*cols:], x.Src[2][2*lo:], x.Src[3], centered)
+		})
+	}}
 }

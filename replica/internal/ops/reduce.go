@@ -64,7 +64,7 @@ func init() {
 func sum(x *Exec) Kernel {
 	in, out := x.in(0).Shape, x.out(0).Shape
 	if out.Len() > 1 && isTail(out, in) {
-		return x.sumRows(func(t *thread, sum []float32, i int) { t.Add(sum, sum, row(x.Src[0], i, len(sum))) })
+		return x.sumRows(func(t *thread, sum []float32, lo, hi int) { t.AddRows(sum, x.Src[0][lo*len(sum):hi*len(sum)]) })
 	}
 	s := broadcasting(out, in)
 	return x.serial(func(t *thread) {
@@ -109,7 +109,7 @@ func isTail(part, whole ir.Shape) bool {
 const rowRun = 64
 
 // sumRows makes a kernel that sums a term for each row of the first operand into the result.
-func (x *Exec) sumRows(addTerm func(t *thread, sum []float32, i int)) Kernel {
+func (x *Exec) sumRows(addTerms func(t *thread, sum []float32, lo, hi int)) Kernel {
 	cols := x.out(0).Shape.Len()
 	rows := x.in(0).Shape.Len() / cols
 	runs := ceilDiv(rows, rowRun)
@@ -118,15 +118,13 @@ func (x *Exec) sumRows(addTerm func(t *thread, sum []float32, i int)) Kernel {
 		x.serial(func(t *thread) { partials = t.Buffer(runs * cols) }),
 		x.split(runs, rowRun*cols, func(t *thread, lo, hi int) {
 			clear(partials[lo*cols : hi*cols])
-			for i := lo * rowRun; i < min(hi*rowRun, rows); i++ {
-				addTerm(t, row(partials, i/rowRun, cols), i)
+			for run := lo; run < hi; run++ {
+				addTerms(t, row(partials, run, cols), run*rowRun, min((run+1)*rowRun, rows))
 			}
 		}),
 		x.serial(func(t *thread) {
 			clear(x.Dst[0])
-			for run := range runs {
-				t.Add(x.Dst[0], x.Dst[0], row(partials, run, cols))
-			}
+			t.AddRows(x.Dst[0], partials)
 		}),
 	)
 }

@@ -35,13 +35,5 @@ func init() {
 		},
 		InPlaceAll: []int{0}, Traits: Statistics,
 	})
-	define(rmsNormGrad, Def{
-		Kernel: func(x *Exec) Kernel {
-			rows, cols := x.in(0).Shape.Matrix()
-			return x.each(rows, cols, func(t *thread, i int) {
-				t.RMSNormGrad(row(x.Dst[0], i, cols), row(x.Src[0], i, cols), row(x.Src[1], i, cols), x.Src[3], x.Src[2][2*i+1])
-			})
-		},
-		InPlaceAll: []int{0},
-	})
+	define(rmsNormGrad, normGrad(false))
 }

@@ -84,8 +84,6 @@ func (d *decoder) dense(name string, x []float32) []float32 {
 
 func (d *decoder) normalize(name string, x []float32) []float32 {
 	y := make([]float32, len(x))
-	for at := 0; at < len(x); at += d.Width {
-		kernel.Best().LayerNorm(y[at:][:d.Width], x[at:][:d.Width], d.weights[name+".weight"], d.weights[name+".bias"], 1e-5)
-	}
+	kernel.Best().LayerNorm(y, make([]float32, 2*len(x)/d.Width), x, d.weights[name+".weight"], d.weights[name+".bias"], 1e-5)
 	return y
 }
