@@ -273,6 +273,9 @@ func tile6x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bR
 func tile6x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 
 //go:noescape
+func copyRowsAVX2(dst *float32, src *float32, dstRow int, srcRow int, rows int, n int)
+
+//go:noescape
 func packAVX2(dst *float32, src *float32, dstPanel int, stride int, rows int, panels int) uint32
 
 //go:noescape

@@ -6794,6 +6794,39 @@ finished:
 	VZEROUPPER
 	RET
 
+// func copyRowsAVX2(dst *float32, src *float32, dstRow int, srcRow int, rows int, n int)
+// Requires: AVX, MMX+
+TEXT ·copyRowsAVX2(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ dstRow+16(FP), DX
+	SHLQ $0x02, DX
+	MOVQ srcRow+24(FP), BX
+	SHLQ $0x02, BX
+	MOVQ rows+32(FP), SI
+
+row:
+	MOVQ AX, DI
+	MOVQ CX, R8
+	MOVQ n+40(FP), R9
+
+group:
+	PREFETCHT0 (R8)(BX*8)
+	VMOVUPS    (R8), Y0
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    32(R8), Y0
+	VMOVUPS    Y0, 32(DI)
+	ADDQ       $0x40, R8
+	ADDQ       $0x40, DI
+	SUBQ       $0x10, R9
+	JG         group
+	ADDQ       DX, AX
+	ADDQ       BX, CX
+	SUBQ       $0x01, SI
+	JG         row
+	VZEROUPPER
+	RET
+
 // func packAVX2(dst *float32, src *float32, dstPanel int, stride int, rows int, panels int) uint32
 // Requires: AVX, MMX+
 TEXT ·packAVX2(SB), NOSPLIT, $0-52

@@ -309,6 +309,9 @@ func tile6x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, 
 func tile6x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
 
 //go:noescape
+func copyRowsAVX512(dst *float32, src *float32, dstRow int, srcRow int, rows int, n int)
+
+//go:noescape
 func packAVX512(dst *float32, src *float32, dstPanel int, stride int, rows int, panels int) uint32
 
 //go:noescape

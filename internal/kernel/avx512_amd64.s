@@ -13316,6 +13316,37 @@ finished:
 	VZEROUPPER
 	RET
 
+// func copyRowsAVX512(dst *float32, src *float32, dstRow int, srcRow int, rows int, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·copyRowsAVX512(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ dstRow+16(FP), DX
+	SHLQ $0x02, DX
+	MOVQ srcRow+24(FP), BX
+	SHLQ $0x02, BX
+	MOVQ rows+32(FP), SI
+
+row:
+	MOVQ AX, DI
+	MOVQ CX, R8
+	MOVQ n+40(FP), R9
+
+group:
+	PREFETCHT0 (R8)(BX*8)
+	VMOVUPS    (R8), Z0
+	VMOVUPS    Z0, (DI)
+	ADDQ       $0x40, R8
+	ADDQ       $0x40, DI
+	SUBQ       $0x10, R9
+	JG         group
+	ADDQ       DX, AX
+	ADDQ       BX, CX
+	SUBQ       $0x01, SI
+	JG         row
+	VZEROUPPER
+	RET
+
 // func packAVX512(dst *float32, src *float32, dstPanel int, stride int, rows int, panels int) uint32
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·packAVX512(SB), NOSPLIT, $0-52

@@ -37,6 +37,14 @@ var packs = [...][2]func(dst, src *float32, dstPanel, stride, rows, panels int) 
 	AVX512: {packAVX512, packTransposedAVX512},
 }
 
+// vecCopyRows copies a row-major src whose rows are short and of whole groups.
+func vecCopyRows(s Set, dst, src *Matrix) {
+	routine := [...]func(dst, src *float32, dstRow, srcRow, rows, n int){AVX2: copyRowsAVX2, AVX512: copyRowsAVX512}[s]
+	for top, step := 0, longestCall/dst.Cols; top < dst.Rows; top += step {
+		routine(&dst.Data[top*dst.RowStride], &src.Data[top*src.RowStride], dst.RowStride, src.RowStride, min(step, dst.Rows-top), dst.Cols)
+	}
+}
+
 // vecTranspose copies the upper left of a column-major src, and returns its shape.
 func vecTranspose(s Set, dst, src Matrix) (rows, cols int) {
 	if s == Go {

@@ -6,6 +6,8 @@ func vecStrip(s Set, _ *strip, _, _ int) { panic("kernel: this CPU does not run 
 
 func vecPack(Set, []float32, int, *Matrix) (rows, cols int, finite bool) { return 0, 0, true }
 
+func vecCopyRows(s Set, _, _ *Matrix) { panic("kernel: this CPU does not run " + s.String()) }
+
 func vecTranspose(Set, Matrix, Matrix) (rows, cols int) { return 0, 0 }
 
 func vecTree(Set, [][]float32, [][]float32, float32) (done int) { return 0 }

@@ -43,6 +43,10 @@ func (s Set) Copy(dst, src Matrix) {
 	if dst.Rows != src.Rows || dst.Cols != src.Cols || dst.ColStride != 1 || !dst.valid() || !src.valid() {
 		panic("kernel: copy between matrices that do not fit")
 	}
+	if src.ColStride == 1 && dst.Cols > 0 && s.takesRows(dst.Cols) {
+		vecCopyRows(s, &dst, &src)
+		return
+	}
 	if src.ColStride == 1 {
 		for i := range dst.Rows {
 			copy(dst.Row(i), src.Row(i))

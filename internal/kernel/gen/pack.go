@@ -62,6 +62,28 @@ func (u *unit) packTransposed() {
 	w.end()
 }
 
+// copyRows copies rows of n elements, a multiple of a group. They lie too far apart for the CPU to foresee.
+func (u *unit) copyRows() {
+	u.begin("copyRows", "(dst, src *float32, dstRow, srcRow, rows, n int)")
+	dst, src, dstRow, srcRow := u.arg("dst"), u.arg("src"), u.stride("dstRow"), u.stride("srcRow")
+	u.repeat("row", u.arg("rows"), 1, func() {
+		to, from := u.clone(dst), u.clone(src)
+		u.repeat("group", u.arg("n"), group, func() {
+			u.PREFETCHT0(indexed(from, srcRow, 8))
+			for offset := 0; offset < 4*group; offset += 4 * u.lanes {
+				r := u.vector()
+				u.VMOVUPS(at(from, offset), r)
+				u.VMOVUPS(r, at(to, offset))
+			}
+			u.ADDQ(operand.U8(4*group), from)
+			u.ADDQ(operand.U8(4*group), to)
+		})
+		u.ADDQ(dstRow, dst)
+		u.ADDQ(srcRow, src)
+	})
+	u.end()
+}
+
 // transpose copies eight rows of src into eight columns of dst. n, the length of
 // those rows, is a multiple of four.
 func (u *unit) transpose() {

@@ -25,6 +25,7 @@ func (u *unit) products() {
 			(&tile{unit: u, rows: rows, vectors: vectors}).emit(tileName(rows, vectors))
 		}
 	}
+	u.copyRows()
 	u.pack()
 	u.packTransposed()
 	if u.wide() {
