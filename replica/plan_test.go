@@ -107,6 +107,18 @@ func TestAllPatternsComputeARepeatedOpOnce(t *testing.T) {
 	}
 }
 
+func TestAResidualAndAGELUsGradientCostNoOpOfTheirOwn(t *testing.T) {
+	g := replica.NewGraph()
+	x := g.Input("x", replica.Float32, 4, 16)
+	g.Minimize(x.Add(x.Dense("up", 32).GELU().Dense("down", 16)).Mean(), sgd(0.1))
+	text := compiled(t, g).IR()
+	for kind, want := range map[string]int{"matmul_add": 1, "gelu_with_slope": 1, "matmul_mul": 1, "add": 0, "gelu_grad": 0} {
+		if got := strings.Count(text, "= "+kind+" "); got != want {
+			t.Errorf("%d of %s, want %d, in\n%s", got, kind, want, text)
+		}
+	}
+}
+
 func TestRealMemoryFollowsRecomputation(t *testing.T) {
 	measure := func(settings string) (planned, heap int64) {
 		var before, after runtime.MemStats

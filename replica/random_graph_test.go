@@ -22,6 +22,7 @@ func randomGraph(rng *rand.Rand) *replica.Graph {
 	ops := []func(x, y T) T{
 		T.Add, T.Sub, T.Mul, T.MatMul, T.MatMulT, product,
 		func(x, y T) T { return x.MatMul(y).Add(bias).ReLU() },
+		func(x, y T) T { return x.Add(x.Tanh().MatMul(weights[0]).GELU().MatMulT(y.Tanh()).Add(bias)) },
 		func(x, y T) T { return x.Transpose().MatMul(y.Transpose()) },
 		func(x, y T) T { return x.Tanh().Add(x.Tanh()).Mul(y.Sigmoid()) },
 		func(x, y T) T { return x.Add(y.Max(0)).Sub(x.Mean(1).Reshape(4, 1)) },

@@ -73,10 +73,20 @@ func (s Set) GELU(y, x []float32) {
 // GELUGrad sets dx = dy * GELU'(x), where x is GELU's input.
 func (s Set) GELUGrad(dx, dy, x []float32) {
 	for i := vecGELUGrad(s, dx, dy, x); i < len(dx); i++ {
-		gate := 1 / geluDivisor(x[i])
-		slope := x[i] * mulAdd(x[i]*x[i], 3*geluCubic, geluLinear)
-		dx[i] = dy[i] * mulAdd(gate*(1-gate), slope, gate)
+		dx[i] = dy[i] * geluSlope(x[i], 1/geluDivisor(x[i]))
 	}
+}
+
+// GELUWithSlope sets slope = GELU'(x) and y = GELU(x), from one exponential. Only slope may be x.
+func (s Set) GELUWithSlope(slope, y, x []float32) {
+	for i := vecGELUWithSlope(s, slope, y, x); i < len(slope); i++ {
+		divisor := geluDivisor(x[i])
+		y[i], slope[i] = x[i]/divisor, geluSlope(x[i], 1/divisor)
+	}
+}
+
+func geluSlope(x, gate float32) float32 {
+	return mulAdd(gate*(1-gate), x*mulAdd(x*x, 3*geluCubic, geluLinear), gate)
 }
 
 func geluDivisor(x float32) float32 {

@@ -78,6 +78,9 @@ func loopGELUAVX2(n int, dst *float32, x *float32)
 func loopGELUGradAVX2(n int, dx *float32, dy *float32, x *float32)
 
 //go:noescape
+func loopGELUWithSlopeAVX2(n int, slope *float32, y *float32, x *float32)
+
+//go:noescape
 func loopExpSumAVX2(n int, dst *float32, src *float32, scale float32, shift float32) float32
 
 //go:noescape
@@ -237,40 +240,40 @@ func loopLayerNormGradRowsAVX2(n int, rows int, dx *float32, dy *float32, src *f
 func loopLayerNormGainGradRowsAVX2(n int, rows int, dgain *float32, dy *float32, src *float32, mean *float32, scale *float32)
 
 //go:noescape
-func tile1x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile1x1AVX2(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile1x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile1x2AVX2(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile2x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile2x1AVX2(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile2x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile2x2AVX2(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile3x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile3x1AVX2(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile3x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile3x2AVX2(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile4x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile4x1AVX2(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile4x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile4x2AVX2(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile5x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile5x1AVX2(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile5x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile5x2AVX2(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile6x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile6x1AVX2(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile6x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile6x2AVX2(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
 func copyRowsAVX2(dst *float32, src *float32, dstRow int, srcRow int, rows int, n int)

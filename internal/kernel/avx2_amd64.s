@@ -1294,6 +1294,139 @@ GLOBL bits3e5b33b6<>(SB), RODATA|NOPTR, $4
 DATA bits3fcc422a<>+0(SB)/4, $0x3fcc422a
 GLOBL bits3fcc422a<>(SB), RODATA|NOPTR, $4
 
+// func loopGELUWithSlopeAVX2(n int, slope *float32, y *float32, x *float32)
+// Requires: AVX, AVX2
+TEXT ·loopGELUWithSlopeAVX2(SB), NOSPLIT, $0-32
+	MOVQ slope+8(FP), CX
+	MOVQ y+16(FP), DX
+	MOVQ x+24(FP), BX
+	XORQ AX, AX
+	MOVQ n+0(FP), SI
+	CMPQ SI, $0x10
+	JL   done1
+
+groups1:
+	VMOVUPS      (BX)(AX*4), Y0
+	VMOVUPS      32(BX)(AX*4), Y1
+	VMULPS       Y0, Y0, Y2
+	VMULPS       Y1, Y1, Y3
+	VBROADCASTSS bitsbd922279<>+0(SB), Y4
+	VBROADCASTSS bitsbfcc422a<>+0(SB), Y5
+	VMULPS       Y2, Y4, Y2
+	VMULPS       Y3, Y4, Y3
+	VADDPS       Y5, Y2, Y2
+	VADDPS       Y5, Y3, Y3
+	VMULPS       Y2, Y0, Y0
+	VMULPS       Y3, Y1, Y1
+	VBROADCASTSS bitsc2800000<>+0(SB), Y2
+	VBROADCASTSS bits42b20000<>+0(SB), Y3
+	VMAXPS       Y0, Y2, Y0
+	VMAXPS       Y1, Y2, Y1
+	VMINPS       Y0, Y3, Y0
+	VMINPS       Y1, Y3, Y1
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y2
+	VBROADCASTSS bits4b40007e<>+0(SB), Y3
+	VMULPS       Y2, Y0, Y4
+	VMULPS       Y2, Y1, Y2
+	VADDPS       Y3, Y4, Y4
+	VADDPS       Y3, Y2, Y2
+	VBROADCASTSS bits4b40007e<>+0(SB), Y3
+	VSUBPS       Y3, Y4, Y5
+	VSUBPS       Y3, Y2, Y3
+	VBROADCASTSS bitsbf318000<>+0(SB), Y6
+	VMULPS       Y6, Y5, Y7
+	VMULPS       Y6, Y3, Y6
+	VADDPS       Y0, Y7, Y0
+	VADDPS       Y1, Y6, Y1
+	VBROADCASTSS bits395e8083<>+0(SB), Y6
+	VMULPS       Y6, Y5, Y5
+	VMULPS       Y6, Y3, Y3
+	VADDPS       Y0, Y5, Y0
+	VADDPS       Y1, Y3, Y1
+	VBROADCASTSS bits39d06967<>+0(SB), Y3
+	VBROADCASTSS bits3b3743ce<>+0(SB), Y5
+	VMULPS       Y0, Y3, Y6
+	VMULPS       Y1, Y3, Y3
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits3c888908<>+0(SB), Y5
+	VMULPS       Y0, Y6, Y6
+	VMULPS       Y1, Y3, Y3
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Y5
+	VMULPS       Y0, Y6, Y6
+	VMULPS       Y1, Y3, Y3
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Y5
+	VMULPS       Y0, Y6, Y6
+	VMULPS       Y1, Y3, Y3
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y5
+	VMULPS       Y0, Y6, Y6
+	VMULPS       Y1, Y3, Y3
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits40000000<>+0(SB), Y5
+	VMULPS       Y0, Y6, Y6
+	VMULPS       Y1, Y3, Y3
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y3, Y3
+	VBROADCASTSS bits40000000<>+0(SB), Y5
+	VMULPS       Y0, Y6, Y0
+	VMULPS       Y1, Y3, Y1
+	VADDPS       Y5, Y0, Y0
+	VADDPS       Y5, Y1, Y1
+	VPSLLD       $0x17, Y4, Y3
+	VPSLLD       $0x17, Y2, Y2
+	VBROADCASTSS bits3f800000<>+0(SB), Y4
+	VMULPS       Y3, Y0, Y0
+	VMULPS       Y2, Y1, Y1
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y4, Y1, Y1
+	VMOVUPS      (BX)(AX*4), Y2
+	VMOVUPS      32(BX)(AX*4), Y3
+	VDIVPS       Y0, Y2, Y2
+	VDIVPS       Y1, Y3, Y3
+	VMOVUPS      Y2, (DX)(AX*4)
+	VMOVUPS      Y3, 32(DX)(AX*4)
+	VBROADCASTSS bits3f800000<>+0(SB), Y2
+	VDIVPS       Y0, Y2, Y0
+	VDIVPS       Y1, Y2, Y1
+	VMOVUPS      (BX)(AX*4), Y2
+	VMOVUPS      32(BX)(AX*4), Y3
+	VMULPS       Y2, Y2, Y4
+	VMULPS       Y3, Y3, Y5
+	VBROADCASTSS bits3e5b33b6<>+0(SB), Y6
+	VBROADCASTSS bits3fcc422a<>+0(SB), Y7
+	VMULPS       Y4, Y6, Y4
+	VMULPS       Y5, Y6, Y5
+	VADDPS       Y7, Y4, Y4
+	VADDPS       Y7, Y5, Y5
+	VMULPS       Y4, Y2, Y2
+	VMULPS       Y5, Y3, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y4
+	VSUBPS       Y0, Y4, Y5
+	VSUBPS       Y1, Y4, Y4
+	VMULPS       Y5, Y0, Y5
+	VMULPS       Y4, Y1, Y4
+	VMULPS       Y2, Y5, Y2
+	VMULPS       Y3, Y4, Y3
+	VADDPS       Y0, Y2, Y0
+	VADDPS       Y1, Y3, Y1
+	VMOVUPS      Y0, (CX)(AX*4)
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, SI
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
+	VZEROUPPER
+	RET
+
 // func loopExpSumAVX2(n int, dst *float32, src *float32, scale float32, shift float32) float32
 // Requires: AVX, AVX2, SSE
 TEXT ·loopExpSumAVX2(SB), NOSPLIT, $0-36
@@ -4499,97 +4632,160 @@ done1:
 	VZEROUPPER
 	RET
 
-// func tile1x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile1x1AVX2(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile1x1AVX2(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile1x1AVX2(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 31(R8)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Y0, Y0, Y0
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R12)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R12)
+
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 31(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R15)
+
+row:
+	LEAQ       1(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 31(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x01
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y1
-	VBROADCASTSS (R9), Y2
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y1
+	VBROADCASTSS (R8), Y2
 	VFMADD231PS  Y1, Y2, Y0
-	ADDQ         CX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y1
-	VBROADCASTSS 4(R9), Y2
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y1
+	VBROADCASTSS 4(R8), Y2
 	VFMADD231PS  Y1, Y2, Y0
-	ADDQ         CX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y1
-	VBROADCASTSS 8(R9), Y2
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y1
+	VBROADCASTSS 8(R8), Y2
 	VFMADD231PS  Y1, Y2, Y0
-	ADDQ         CX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y1
-	VBROADCASTSS 12(R9), Y2
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y1
+	VBROADCASTSS 12(R8), Y2
 	VFMADD231PS  Y1, Y2, Y0
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 31(R8)
-	IMUL3Q     $0x01, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 31(R13)
-	MOVQ       $0x00000004, R13
-	JMP        unrolled
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R12)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R12)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y1
-	VBROADCASTSS (R9), Y2
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y1
+	VBROADCASTSS (R8), Y2
 	VFMADD231PS  Y1, Y2, Y0
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Y1, Y1, Y1
 	VADDPS Y1, Y0, Y0
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Y0, Y0
 
@@ -4600,13 +4796,33 @@ bias:
 	VADDPS (R9)(SI*1), Y0, Y0
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y1, Y0
 
 finished:
+	XORB   R9, R9
+	ORB    plusD+98(FP), R9
+	JE     added
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VADDPS (R9), Y0, Y0
+
+added:
+	XORB   R9, R9
+	ORB    timesD+99(FP), R9
+	JE     multiplied
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VMULPS (R9), Y0, Y0
+
+multiplied:
 	VMOVUPS Y0, (R8)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000020, SI
@@ -4616,114 +4832,179 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x01, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x01, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile1x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile1x2AVX2(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile1x2AVX2(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile1x2AVX2(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 63(R8)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       1(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x01
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y2
-	VMOVUPS      32(R11), Y3
-	VBROADCASTSS (R9), Y4
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS (R8), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         CX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y2
-	VMOVUPS      32(R11), Y3
-	VBROADCASTSS 4(R9), Y4
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS 4(R8), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         CX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y2
-	VMOVUPS      32(R11), Y3
-	VBROADCASTSS 8(R9), Y4
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS 8(R8), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         CX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y2
-	VMOVUPS      32(R11), Y3
-	VBROADCASTSS 12(R9), Y4
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS 12(R8), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 63(R8)
-	IMUL3Q     $0x01, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 63(R13)
-	MOVQ       $0x00000004, R13
-	JMP        unrolled
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y2
-	VMOVUPS      32(R11), Y3
-	VBROADCASTSS (R9), Y4
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VBROADCASTSS (R8), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Y2, Y2, Y2
 	VADDPS Y2, Y0, Y0
 	VADDPS Y2, Y1, Y1
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Y0, Y0
 	VADDPS 32(R8), Y1, Y1
@@ -4736,15 +5017,37 @@ bias:
 	VADDPS 32(R9)(SI*1), Y1, Y1
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
 
 finished:
+	XORB   R9, R9
+	ORB    plusD+98(FP), R9
+	JE     added
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VADDPS (R9), Y0, Y0
+	VADDPS 32(R9), Y1, Y1
+
+added:
+	XORB   R9, R9
+	ORB    timesD+99(FP), R9
+	JE     multiplied
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VMULPS (R9), Y0, Y0
+	VMULPS 32(R9), Y1, Y1
+
+multiplied:
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
@@ -4754,117 +5057,183 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x01, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x01, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile2x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile2x1AVX2(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile2x1AVX2(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile2x1AVX2(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 31(R8)
-	PREFETCHT0 31(R8)(DX*1)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R12)
+	PREFETCHT0 31(R12)(DX*1)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R12)
+	PREFETCHT0 31(R12)(DX*1)
+
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 31(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R15)
+
+row:
+	LEAQ       2(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 31(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x02
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y2
-	VBROADCASTSS (R9), Y3
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y2
+	VBROADCASTSS (R8), Y3
 	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS (R9)(AX*1), Y3
+	VBROADCASTSS (R8)(AX*1), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         CX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y2
-	VBROADCASTSS 4(R9), Y3
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y2
+	VBROADCASTSS 4(R8), Y3
 	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS 4(R9)(AX*1), Y3
+	VBROADCASTSS 4(R8)(AX*1), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         CX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y2
-	VBROADCASTSS 8(R9), Y3
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y2
+	VBROADCASTSS 8(R8), Y3
 	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS 8(R9)(AX*1), Y3
+	VBROADCASTSS 8(R8)(AX*1), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         CX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y2
-	VBROADCASTSS 12(R9), Y3
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y2
+	VBROADCASTSS 12(R8), Y3
 	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS 12(R9)(AX*1), Y3
+	VBROADCASTSS 12(R8)(AX*1), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 31(R8)
-	PREFETCHT0 31(R8)(DX*1)
-	IMUL3Q     $0x02, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 31(R13)
-	PREFETCHT1 31(R13)(AX*1)
-	MOVQ       $0x00000004, R13
-	JMP        unrolled
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R12)
+	PREFETCHT0 31(R12)(DX*1)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R12)
+	PREFETCHT0 31(R12)(DX*1)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y2
-	VBROADCASTSS (R9), Y3
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y2
+	VBROADCASTSS (R8), Y3
 	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS (R9)(AX*1), Y3
+	VBROADCASTSS (R8)(AX*1), Y3
 	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Y2, Y2, Y2
 	VADDPS Y2, Y0, Y0
 	VADDPS Y2, Y1, Y1
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Y0, Y0
 	VADDPS (R8)(DX*1), Y1, Y1
@@ -4877,15 +5246,37 @@ bias:
 	VADDPS (R9)(SI*1), Y1, Y1
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
 
 finished:
+	XORB   R9, R9
+	ORB    plusD+98(FP), R9
+	JE     added
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VADDPS (R9), Y0, Y0
+	VADDPS (R9)(DX*1), Y1, Y1
+
+added:
+	XORB   R9, R9
+	ORB    timesD+99(FP), R9
+	JE     multiplied
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VMULPS (R9), Y0, Y0
+	VMULPS (R9)(DX*1), Y1, Y1
+
+multiplied:
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, (R8)(DX*1)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000020, SI
@@ -4895,136 +5286,202 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x02, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x02, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile2x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile2x2AVX2(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile2x2AVX2(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile2x2AVX2(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
 	VXORPS     Y3, Y3, Y3
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       2(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x02
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y4
-	VMOVUPS      32(R11), Y5
-	VBROADCASTSS (R9), Y6
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VBROADCASTSS (R8), Y6
 	VFMADD231PS  Y4, Y6, Y0
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (R9)(AX*1), Y6
+	VBROADCASTSS (R8)(AX*1), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         CX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y4
-	VMOVUPS      32(R11), Y5
-	VBROADCASTSS 4(R9), Y6
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VBROADCASTSS 4(R8), Y6
 	VFMADD231PS  Y4, Y6, Y0
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS 4(R9)(AX*1), Y6
+	VBROADCASTSS 4(R8)(AX*1), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         CX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y4
-	VMOVUPS      32(R11), Y5
-	VBROADCASTSS 8(R9), Y6
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VBROADCASTSS 8(R8), Y6
 	VFMADD231PS  Y4, Y6, Y0
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS 8(R9)(AX*1), Y6
+	VBROADCASTSS 8(R8)(AX*1), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         CX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y4
-	VMOVUPS      32(R11), Y5
-	VBROADCASTSS 12(R9), Y6
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VBROADCASTSS 12(R8), Y6
 	VFMADD231PS  Y4, Y6, Y0
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS 12(R9)(AX*1), Y6
+	VBROADCASTSS 12(R8)(AX*1), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	IMUL3Q     $0x02, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 63(R13)
-	PREFETCHT1 63(R13)(AX*1)
-	MOVQ       $0x00000004, R13
-	JMP        unrolled
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y4
-	VMOVUPS      32(R11), Y5
-	VBROADCASTSS (R9), Y6
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VBROADCASTSS (R8), Y6
 	VFMADD231PS  Y4, Y6, Y0
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (R9)(AX*1), Y6
+	VBROADCASTSS (R8)(AX*1), Y6
 	VFMADD231PS  Y4, Y6, Y2
 	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Y4, Y4, Y4
 	VADDPS Y4, Y0, Y0
 	VADDPS Y4, Y1, Y1
 	VADDPS Y4, Y2, Y2
 	VADDPS Y4, Y3, Y3
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Y0, Y0
 	VADDPS 32(R8), Y1, Y1
@@ -5041,7 +5498,7 @@ bias:
 	VADDPS 32(R9)(SI*1), Y3, Y3
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y4, Y0
 	VMAXPS Y1, Y4, Y1
@@ -5049,11 +5506,37 @@ relu:
 	VMAXPS Y3, Y4, Y3
 
 finished:
+	XORB   R9, R9
+	ORB    plusD+98(FP), R9
+	JE     added
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VADDPS (R9), Y0, Y0
+	VADDPS 32(R9), Y1, Y1
+	VADDPS (R9)(DX*1), Y2, Y2
+	VADDPS 32(R9)(DX*1), Y3, Y3
+
+added:
+	XORB   R9, R9
+	ORB    timesD+99(FP), R9
+	JE     multiplied
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VMULPS (R9), Y0, Y0
+	VMULPS 32(R9), Y1, Y1
+	VMULPS (R9)(DX*1), Y2, Y2
+	VMULPS 32(R9)(DX*1), Y3, Y3
+
+multiplied:
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, (R8)(DX*1)
 	VMOVUPS Y3, 32(R8)(DX*1)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
@@ -5063,132 +5546,199 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x02, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x02, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile3x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile3x1AVX2(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile3x1AVX2(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile3x1AVX2(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 31(R8)
-	PREFETCHT0 31(R8)(DX*1)
-	PREFETCHT0 31(R8)(DX*2)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R12)
+	PREFETCHT0 31(R12)(DX*1)
+	PREFETCHT0 31(R12)(DX*2)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R12)
+	PREFETCHT0 31(R12)(DX*1)
+	PREFETCHT0 31(R12)(DX*2)
+
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 31(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R15)
+
+row:
+	LEAQ       3(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 31(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x03
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y3
-	VBROADCASTSS (R9), Y4
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y3
+	VBROADCASTSS (R8), Y4
 	VFMADD231PS  Y3, Y4, Y0
-	VBROADCASTSS (R9)(AX*1), Y4
+	VBROADCASTSS (R8)(AX*1), Y4
 	VFMADD231PS  Y3, Y4, Y1
-	VBROADCASTSS (R9)(AX*2), Y4
+	VBROADCASTSS (R8)(AX*2), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         CX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y3
-	VBROADCASTSS 4(R9), Y4
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y3
+	VBROADCASTSS 4(R8), Y4
 	VFMADD231PS  Y3, Y4, Y0
-	VBROADCASTSS 4(R9)(AX*1), Y4
+	VBROADCASTSS 4(R8)(AX*1), Y4
 	VFMADD231PS  Y3, Y4, Y1
-	VBROADCASTSS 4(R9)(AX*2), Y4
+	VBROADCASTSS 4(R8)(AX*2), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         CX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y3
-	VBROADCASTSS 8(R9), Y4
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y3
+	VBROADCASTSS 8(R8), Y4
 	VFMADD231PS  Y3, Y4, Y0
-	VBROADCASTSS 8(R9)(AX*1), Y4
+	VBROADCASTSS 8(R8)(AX*1), Y4
 	VFMADD231PS  Y3, Y4, Y1
-	VBROADCASTSS 8(R9)(AX*2), Y4
+	VBROADCASTSS 8(R8)(AX*2), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         CX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y3
-	VBROADCASTSS 12(R9), Y4
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y3
+	VBROADCASTSS 12(R8), Y4
 	VFMADD231PS  Y3, Y4, Y0
-	VBROADCASTSS 12(R9)(AX*1), Y4
+	VBROADCASTSS 12(R8)(AX*1), Y4
 	VFMADD231PS  Y3, Y4, Y1
-	VBROADCASTSS 12(R9)(AX*2), Y4
+	VBROADCASTSS 12(R8)(AX*2), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 31(R8)
-	PREFETCHT0 31(R8)(DX*1)
-	PREFETCHT0 31(R8)(DX*2)
-	IMUL3Q     $0x03, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 31(R13)
-	PREFETCHT1 31(R13)(AX*1)
-	PREFETCHT1 31(R13)(AX*2)
-	MOVQ       $0x00000004, R13
-	JMP        unrolled
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R12)
+	PREFETCHT0 31(R12)(DX*1)
+	PREFETCHT0 31(R12)(DX*2)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R12)
+	PREFETCHT0 31(R12)(DX*1)
+	PREFETCHT0 31(R12)(DX*2)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y3
-	VBROADCASTSS (R9), Y4
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y3
+	VBROADCASTSS (R8), Y4
 	VFMADD231PS  Y3, Y4, Y0
-	VBROADCASTSS (R9)(AX*1), Y4
+	VBROADCASTSS (R8)(AX*1), Y4
 	VFMADD231PS  Y3, Y4, Y1
-	VBROADCASTSS (R9)(AX*2), Y4
+	VBROADCASTSS (R8)(AX*2), Y4
 	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Y3, Y3, Y3
 	VADDPS Y3, Y0, Y0
 	VADDPS Y3, Y1, Y1
 	VADDPS Y3, Y2, Y2
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Y0, Y0
 	VADDPS (R8)(DX*1), Y1, Y1
@@ -5203,17 +5753,41 @@ bias:
 	VADDPS (R9)(SI*1), Y2, Y2
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y3, Y0
 	VMAXPS Y1, Y3, Y1
 	VMAXPS Y2, Y3, Y2
 
 finished:
+	XORB   R9, R9
+	ORB    plusD+98(FP), R9
+	JE     added
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VADDPS (R9), Y0, Y0
+	VADDPS (R9)(DX*1), Y1, Y1
+	VADDPS (R9)(DX*2), Y2, Y2
+
+added:
+	XORB   R9, R9
+	ORB    timesD+99(FP), R9
+	JE     multiplied
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VMULPS (R9), Y0, Y0
+	VMULPS (R9)(DX*1), Y1, Y1
+	VMULPS (R9)(DX*2), Y2, Y2
+
+multiplied:
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, (R8)(DX*1)
 	VMOVUPS Y2, (R8)(DX*2)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000020, SI
@@ -5223,150 +5797,217 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x03, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x03, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile3x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile3x2AVX2(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile3x2AVX2(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile3x2AVX2(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*2)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
 	VXORPS     Y3, Y3, Y3
 	VXORPS     Y4, Y4, Y4
 	VXORPS     Y5, Y5, Y5
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       3(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x03
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y6
-	VMOVUPS      32(R11), Y7
-	VBROADCASTSS (R9), Y8
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y6
+	VMOVUPS      32(R10), Y7
+	VBROADCASTSS (R8), Y8
 	VFMADD231PS  Y6, Y8, Y0
 	VFMADD231PS  Y7, Y8, Y1
-	VBROADCASTSS (R9)(AX*1), Y8
+	VBROADCASTSS (R8)(AX*1), Y8
 	VFMADD231PS  Y6, Y8, Y2
 	VFMADD231PS  Y7, Y8, Y3
-	VBROADCASTSS (R9)(AX*2), Y8
+	VBROADCASTSS (R8)(AX*2), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         CX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y6
-	VMOVUPS      32(R11), Y7
-	VBROADCASTSS 4(R9), Y8
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y6
+	VMOVUPS      32(R10), Y7
+	VBROADCASTSS 4(R8), Y8
 	VFMADD231PS  Y6, Y8, Y0
 	VFMADD231PS  Y7, Y8, Y1
-	VBROADCASTSS 4(R9)(AX*1), Y8
+	VBROADCASTSS 4(R8)(AX*1), Y8
 	VFMADD231PS  Y6, Y8, Y2
 	VFMADD231PS  Y7, Y8, Y3
-	VBROADCASTSS 4(R9)(AX*2), Y8
+	VBROADCASTSS 4(R8)(AX*2), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         CX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y6
-	VMOVUPS      32(R11), Y7
-	VBROADCASTSS 8(R9), Y8
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y6
+	VMOVUPS      32(R10), Y7
+	VBROADCASTSS 8(R8), Y8
 	VFMADD231PS  Y6, Y8, Y0
 	VFMADD231PS  Y7, Y8, Y1
-	VBROADCASTSS 8(R9)(AX*1), Y8
+	VBROADCASTSS 8(R8)(AX*1), Y8
 	VFMADD231PS  Y6, Y8, Y2
 	VFMADD231PS  Y7, Y8, Y3
-	VBROADCASTSS 8(R9)(AX*2), Y8
+	VBROADCASTSS 8(R8)(AX*2), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         CX, R11
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y6
-	VMOVUPS      32(R11), Y7
-	VBROADCASTSS 12(R9), Y8
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y6
+	VMOVUPS      32(R10), Y7
+	VBROADCASTSS 12(R8), Y8
 	VFMADD231PS  Y6, Y8, Y0
 	VFMADD231PS  Y7, Y8, Y1
-	VBROADCASTSS 12(R9)(AX*1), Y8
+	VBROADCASTSS 12(R8)(AX*1), Y8
 	VFMADD231PS  Y6, Y8, Y2
 	VFMADD231PS  Y7, Y8, Y3
-	VBROADCASTSS 12(R9)(AX*2), Y8
+	VBROADCASTSS 12(R8)(AX*2), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*2)
-	IMUL3Q     $0x03, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 63(R13)
-	PREFETCHT1 63(R13)(AX*1)
-	PREFETCHT1 63(R13)(AX*2)
-	MOVQ       $0x00000004, R13
-	JMP        unrolled
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   384(R11)
-	VMOVUPS      (R11), Y6
-	VMOVUPS      32(R11), Y7
-	VBROADCASTSS (R9), Y8
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y6
+	VMOVUPS      32(R10), Y7
+	VBROADCASTSS (R8), Y8
 	VFMADD231PS  Y6, Y8, Y0
 	VFMADD231PS  Y7, Y8, Y1
-	VBROADCASTSS (R9)(AX*1), Y8
+	VBROADCASTSS (R8)(AX*1), Y8
 	VFMADD231PS  Y6, Y8, Y2
 	VFMADD231PS  Y7, Y8, Y3
-	VBROADCASTSS (R9)(AX*2), Y8
+	VBROADCASTSS (R8)(AX*2), Y8
 	VFMADD231PS  Y6, Y8, Y4
 	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Y6, Y6, Y6
 	VADDPS Y6, Y0, Y0
 	VADDPS Y6, Y1, Y1
@@ -5374,7 +6015,7 @@ summed:
 	VADDPS Y6, Y3, Y3
 	VADDPS Y6, Y4, Y4
 	VADDPS Y6, Y5, Y5
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Y0, Y0
 	VADDPS 32(R8), Y1, Y1
@@ -5395,7 +6036,7 @@ bias:
 	VADDPS 32(R9)(SI*1), Y5, Y5
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y6, Y0
 	VMAXPS Y1, Y6, Y1
@@ -5405,13 +6046,43 @@ relu:
 	VMAXPS Y5, Y6, Y5
 
 finished:
+	XORB   R9, R9
+	ORB    plusD+98(FP), R9
+	JE     added
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VADDPS (R9), Y0, Y0
+	VADDPS 32(R9), Y1, Y1
+	VADDPS (R9)(DX*1), Y2, Y2
+	VADDPS 32(R9)(DX*1), Y3, Y3
+	VADDPS (R9)(DX*2), Y4, Y4
+	VADDPS 32(R9)(DX*2), Y5, Y5
+
+added:
+	XORB   R9, R9
+	ORB    timesD+99(FP), R9
+	JE     multiplied
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VMULPS (R9), Y0, Y0
+	VMULPS 32(R9), Y1, Y1
+	VMULPS (R9)(DX*1), Y2, Y2
+	VMULPS 32(R9)(DX*1), Y3, Y3
+	VMULPS (R9)(DX*2), Y4, Y4
+	VMULPS 32(R9)(DX*2), Y5, Y5
+
+multiplied:
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, (R8)(DX*1)
 	VMOVUPS Y3, 32(R8)(DX*1)
 	VMOVUPS Y4, (R8)(DX*2)
 	VMOVUPS Y5, 32(R8)(DX*2)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
@@ -5421,147 +6092,215 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x03, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x03, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile4x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile4x1AVX2(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile4x1AVX2(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile4x1AVX2(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 31(R8)
-	PREFETCHT0 31(R8)(DX*1)
-	PREFETCHT0 31(R8)(DX*2)
-	PREFETCHT0 31(R9)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
 	VXORPS     Y3, Y3, Y3
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R12)
+	PREFETCHT0 31(R12)(DX*1)
+	PREFETCHT0 31(R12)(DX*2)
+	PREFETCHT0 31(R14)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R12)
+	PREFETCHT0 31(R12)(DX*1)
+	PREFETCHT0 31(R12)(DX*2)
+	PREFETCHT0 31(R14)
+
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 31(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R15)
+
+row:
+	LEAQ       4(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 31(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x04
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y4
-	VBROADCASTSS (R10), Y5
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y4
+	VBROADCASTSS (R8), Y5
 	VFMADD231PS  Y4, Y5, Y0
-	VBROADCASTSS (R10)(AX*1), Y5
+	VBROADCASTSS (R8)(AX*1), Y5
 	VFMADD231PS  Y4, Y5, Y1
-	VBROADCASTSS (R10)(AX*2), Y5
+	VBROADCASTSS (R8)(AX*2), Y5
 	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS (R11), Y5
+	VBROADCASTSS (R9), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         CX, R12
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y4
-	VBROADCASTSS 4(R10), Y5
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y4
+	VBROADCASTSS 4(R8), Y5
 	VFMADD231PS  Y4, Y5, Y0
-	VBROADCASTSS 4(R10)(AX*1), Y5
+	VBROADCASTSS 4(R8)(AX*1), Y5
 	VFMADD231PS  Y4, Y5, Y1
-	VBROADCASTSS 4(R10)(AX*2), Y5
+	VBROADCASTSS 4(R8)(AX*2), Y5
 	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS 4(R11), Y5
+	VBROADCASTSS 4(R9), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         CX, R12
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y4
-	VBROADCASTSS 8(R10), Y5
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y4
+	VBROADCASTSS 8(R8), Y5
 	VFMADD231PS  Y4, Y5, Y0
-	VBROADCASTSS 8(R10)(AX*1), Y5
+	VBROADCASTSS 8(R8)(AX*1), Y5
 	VFMADD231PS  Y4, Y5, Y1
-	VBROADCASTSS 8(R10)(AX*2), Y5
+	VBROADCASTSS 8(R8)(AX*2), Y5
 	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS 8(R11), Y5
+	VBROADCASTSS 8(R9), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         CX, R12
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y4
-	VBROADCASTSS 12(R10), Y5
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y4
+	VBROADCASTSS 12(R8), Y5
 	VFMADD231PS  Y4, Y5, Y0
-	VBROADCASTSS 12(R10)(AX*1), Y5
+	VBROADCASTSS 12(R8)(AX*1), Y5
 	VFMADD231PS  Y4, Y5, Y1
-	VBROADCASTSS 12(R10)(AX*2), Y5
+	VBROADCASTSS 12(R8)(AX*2), Y5
 	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS 12(R11), Y5
+	VBROADCASTSS 12(R9), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R13, R14
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R13, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 31(R8)
-	PREFETCHT0 31(R8)(DX*1)
-	PREFETCHT0 31(R8)(DX*2)
-	PREFETCHT0 31(R9)
-	IMUL3Q     $0x04, AX, R14
-	ADDQ       a+0(FP), R14
-	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 31(R14)
-	PREFETCHT1 31(R14)(AX*1)
-	PREFETCHT1 31(R14)(AX*2)
-	PREFETCHT1 31(R15)
-	MOVQ       $0x00000004, R14
-	JMP        unrolled
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R12)
+	PREFETCHT0 31(R12)(DX*1)
+	PREFETCHT0 31(R12)(DX*2)
+	PREFETCHT0 31(R14)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R12)
+	PREFETCHT0 31(R12)(DX*1)
+	PREFETCHT0 31(R12)(DX*2)
+	PREFETCHT0 31(R14)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R13, R13
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y4
-	VBROADCASTSS (R10), Y5
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y4
+	VBROADCASTSS (R8), Y5
 	VFMADD231PS  Y4, Y5, Y0
-	VBROADCASTSS (R10)(AX*1), Y5
+	VBROADCASTSS (R8)(AX*1), Y5
 	VFMADD231PS  Y4, Y5, Y1
-	VBROADCASTSS (R10)(AX*2), Y5
+	VBROADCASTSS (R8)(AX*2), Y5
 	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS (R11), Y5
+	VBROADCASTSS (R9), Y5
 	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Y4, Y4, Y4
 	VADDPS Y4, Y0, Y0
 	VADDPS Y4, Y1, Y1
 	VADDPS Y4, Y2, Y2
 	VADDPS Y4, Y3, Y3
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Y0, Y0
 	VADDPS (R8)(DX*1), Y1, Y1
@@ -5578,7 +6317,7 @@ bias:
 	VADDPS (R10)(SI*1), Y3, Y3
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y4, Y0
 	VMAXPS Y1, Y4, Y1
@@ -5586,11 +6325,37 @@ relu:
 	VMAXPS Y3, Y4, Y3
 
 finished:
+	XORB   R10, R10
+	ORB    plusD+98(FP), R10
+	JE     added
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VADDPS (R10), Y0, Y0
+	VADDPS (R10)(DX*1), Y1, Y1
+	VADDPS (R10)(DX*2), Y2, Y2
+	VADDPS (R11), Y3, Y3
+
+added:
+	XORB   R10, R10
+	ORB    timesD+99(FP), R10
+	JE     multiplied
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VMULPS (R10), Y0, Y0
+	VMULPS (R10)(DX*1), Y1, Y1
+	VMULPS (R10)(DX*2), Y2, Y2
+	VMULPS (R11), Y3, Y3
+
+multiplied:
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, (R8)(DX*1)
 	VMOVUPS Y2, (R8)(DX*2)
 	VMOVUPS Y3, (R9)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000020, SI
@@ -5600,39 +6365,33 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x04, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x04, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile4x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile4x2AVX2(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile4x2AVX2(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile4x2AVX2(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 63(R9)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -5641,129 +6400,203 @@ panel:
 	VXORPS     Y5, Y5, Y5
 	VXORPS     Y6, Y6, Y6
 	VXORPS     Y7, Y7, Y7
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       4(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x04
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y8
-	VMOVUPS      32(R12), Y9
-	VBROADCASTSS (R10), Y10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS (R8), Y10
 	VFMADD231PS  Y8, Y10, Y0
 	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS (R10)(AX*1), Y10
+	VBROADCASTSS (R8)(AX*1), Y10
 	VFMADD231PS  Y8, Y10, Y2
 	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS (R10)(AX*2), Y10
+	VBROADCASTSS (R8)(AX*2), Y10
 	VFMADD231PS  Y8, Y10, Y4
 	VFMADD231PS  Y9, Y10, Y5
-	VBROADCASTSS (R11), Y10
+	VBROADCASTSS (R9), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         CX, R12
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y8
-	VMOVUPS      32(R12), Y9
-	VBROADCASTSS 4(R10), Y10
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS 4(R8), Y10
 	VFMADD231PS  Y8, Y10, Y0
 	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS 4(R10)(AX*1), Y10
+	VBROADCASTSS 4(R8)(AX*1), Y10
 	VFMADD231PS  Y8, Y10, Y2
 	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS 4(R10)(AX*2), Y10
+	VBROADCASTSS 4(R8)(AX*2), Y10
 	VFMADD231PS  Y8, Y10, Y4
 	VFMADD231PS  Y9, Y10, Y5
-	VBROADCASTSS 4(R11), Y10
+	VBROADCASTSS 4(R9), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         CX, R12
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y8
-	VMOVUPS      32(R12), Y9
-	VBROADCASTSS 8(R10), Y10
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS 8(R8), Y10
 	VFMADD231PS  Y8, Y10, Y0
 	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS 8(R10)(AX*1), Y10
+	VBROADCASTSS 8(R8)(AX*1), Y10
 	VFMADD231PS  Y8, Y10, Y2
 	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS 8(R10)(AX*2), Y10
+	VBROADCASTSS 8(R8)(AX*2), Y10
 	VFMADD231PS  Y8, Y10, Y4
 	VFMADD231PS  Y9, Y10, Y5
-	VBROADCASTSS 8(R11), Y10
+	VBROADCASTSS 8(R9), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         CX, R12
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y8
-	VMOVUPS      32(R12), Y9
-	VBROADCASTSS 12(R10), Y10
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS 12(R8), Y10
 	VFMADD231PS  Y8, Y10, Y0
 	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS 12(R10)(AX*1), Y10
+	VBROADCASTSS 12(R8)(AX*1), Y10
 	VFMADD231PS  Y8, Y10, Y2
 	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS 12(R10)(AX*2), Y10
+	VBROADCASTSS 12(R8)(AX*2), Y10
 	VFMADD231PS  Y8, Y10, Y4
 	VFMADD231PS  Y9, Y10, Y5
-	VBROADCASTSS 12(R11), Y10
+	VBROADCASTSS 12(R9), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R13, R14
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R13, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 63(R9)
-	IMUL3Q     $0x04, AX, R14
-	ADDQ       a+0(FP), R14
-	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 63(R14)
-	PREFETCHT1 63(R14)(AX*1)
-	PREFETCHT1 63(R14)(AX*2)
-	PREFETCHT1 63(R15)
-	MOVQ       $0x00000004, R14
-	JMP        unrolled
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R13, R13
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y8
-	VMOVUPS      32(R12), Y9
-	VBROADCASTSS (R10), Y10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS (R8), Y10
 	VFMADD231PS  Y8, Y10, Y0
 	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS (R10)(AX*1), Y10
+	VBROADCASTSS (R8)(AX*1), Y10
 	VFMADD231PS  Y8, Y10, Y2
 	VFMADD231PS  Y9, Y10, Y3
-	VBROADCASTSS (R10)(AX*2), Y10
+	VBROADCASTSS (R8)(AX*2), Y10
 	VFMADD231PS  Y8, Y10, Y4
 	VFMADD231PS  Y9, Y10, Y5
-	VBROADCASTSS (R11), Y10
+	VBROADCASTSS (R9), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Y8, Y8, Y8
 	VADDPS Y8, Y0, Y0
 	VADDPS Y8, Y1, Y1
@@ -5773,7 +6606,7 @@ summed:
 	VADDPS Y8, Y5, Y5
 	VADDPS Y8, Y6, Y6
 	VADDPS Y8, Y7, Y7
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Y0, Y0
 	VADDPS 32(R8), Y1, Y1
@@ -5798,7 +6631,7 @@ bias:
 	VADDPS 32(R10)(SI*1), Y7, Y7
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y8, Y0
 	VMAXPS Y1, Y8, Y1
@@ -5810,6 +6643,40 @@ relu:
 	VMAXPS Y7, Y8, Y7
 
 finished:
+	XORB   R10, R10
+	ORB    plusD+98(FP), R10
+	JE     added
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VADDPS (R10), Y0, Y0
+	VADDPS 32(R10), Y1, Y1
+	VADDPS (R10)(DX*1), Y2, Y2
+	VADDPS 32(R10)(DX*1), Y3, Y3
+	VADDPS (R10)(DX*2), Y4, Y4
+	VADDPS 32(R10)(DX*2), Y5, Y5
+	VADDPS (R11), Y6, Y6
+	VADDPS 32(R11), Y7, Y7
+
+added:
+	XORB   R10, R10
+	ORB    timesD+99(FP), R10
+	JE     multiplied
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VMULPS (R10), Y0, Y0
+	VMULPS 32(R10), Y1, Y1
+	VMULPS (R10)(DX*1), Y2, Y2
+	VMULPS 32(R10)(DX*1), Y3, Y3
+	VMULPS (R10)(DX*2), Y4, Y4
+	VMULPS 32(R10)(DX*2), Y5, Y5
+	VMULPS (R11), Y6, Y6
+	VMULPS 32(R11), Y7, Y7
+
+multiplied:
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, (R8)(DX*1)
@@ -5818,7 +6685,7 @@ finished:
 	VMOVUPS Y5, 32(R8)(DX*2)
 	VMOVUPS Y6, (R9)
 	VMOVUPS Y7, 32(R9)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
@@ -5828,162 +6695,231 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x04, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x04, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile5x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile5x1AVX2(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile5x1AVX2(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile5x1AVX2(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 31(R8)
-	PREFETCHT0 31(R8)(DX*1)
-	PREFETCHT0 31(R8)(DX*2)
-	PREFETCHT0 31(R9)
-	PREFETCHT0 31(R9)(DX*1)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
 	VXORPS     Y3, Y3, Y3
 	VXORPS     Y4, Y4, Y4
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R12)
+	PREFETCHT0 31(R12)(DX*1)
+	PREFETCHT0 31(R12)(DX*2)
+	PREFETCHT0 31(R14)
+	PREFETCHT0 31(R14)(DX*1)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R12)
+	PREFETCHT0 31(R12)(DX*1)
+	PREFETCHT0 31(R12)(DX*2)
+	PREFETCHT0 31(R14)
+	PREFETCHT0 31(R14)(DX*1)
+
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 31(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R15)
+
+row:
+	LEAQ       5(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 31(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x05
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y5
-	VBROADCASTSS (R10), Y6
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y5
+	VBROADCASTSS (R8), Y6
 	VFMADD231PS  Y5, Y6, Y0
-	VBROADCASTSS (R10)(AX*1), Y6
+	VBROADCASTSS (R8)(AX*1), Y6
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (R10)(AX*2), Y6
+	VBROADCASTSS (R8)(AX*2), Y6
 	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS (R11), Y6
+	VBROADCASTSS (R9), Y6
 	VFMADD231PS  Y5, Y6, Y3
-	VBROADCASTSS (R11)(AX*1), Y6
+	VBROADCASTSS (R9)(AX*1), Y6
 	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         CX, R12
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y5
-	VBROADCASTSS 4(R10), Y6
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y5
+	VBROADCASTSS 4(R8), Y6
 	VFMADD231PS  Y5, Y6, Y0
-	VBROADCASTSS 4(R10)(AX*1), Y6
+	VBROADCASTSS 4(R8)(AX*1), Y6
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS 4(R10)(AX*2), Y6
+	VBROADCASTSS 4(R8)(AX*2), Y6
 	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS 4(R11), Y6
+	VBROADCASTSS 4(R9), Y6
 	VFMADD231PS  Y5, Y6, Y3
-	VBROADCASTSS 4(R11)(AX*1), Y6
+	VBROADCASTSS 4(R9)(AX*1), Y6
 	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         CX, R12
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y5
-	VBROADCASTSS 8(R10), Y6
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y5
+	VBROADCASTSS 8(R8), Y6
 	VFMADD231PS  Y5, Y6, Y0
-	VBROADCASTSS 8(R10)(AX*1), Y6
+	VBROADCASTSS 8(R8)(AX*1), Y6
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS 8(R10)(AX*2), Y6
+	VBROADCASTSS 8(R8)(AX*2), Y6
 	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS 8(R11), Y6
+	VBROADCASTSS 8(R9), Y6
 	VFMADD231PS  Y5, Y6, Y3
-	VBROADCASTSS 8(R11)(AX*1), Y6
+	VBROADCASTSS 8(R9)(AX*1), Y6
 	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         CX, R12
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y5
-	VBROADCASTSS 12(R10), Y6
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y5
+	VBROADCASTSS 12(R8), Y6
 	VFMADD231PS  Y5, Y6, Y0
-	VBROADCASTSS 12(R10)(AX*1), Y6
+	VBROADCASTSS 12(R8)(AX*1), Y6
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS 12(R10)(AX*2), Y6
+	VBROADCASTSS 12(R8)(AX*2), Y6
 	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS 12(R11), Y6
+	VBROADCASTSS 12(R9), Y6
 	VFMADD231PS  Y5, Y6, Y3
-	VBROADCASTSS 12(R11)(AX*1), Y6
+	VBROADCASTSS 12(R9)(AX*1), Y6
 	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R13, R14
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R13, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 31(R8)
-	PREFETCHT0 31(R8)(DX*1)
-	PREFETCHT0 31(R8)(DX*2)
-	PREFETCHT0 31(R9)
-	PREFETCHT0 31(R9)(DX*1)
-	IMUL3Q     $0x05, AX, R14
-	ADDQ       a+0(FP), R14
-	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 31(R14)
-	PREFETCHT1 31(R14)(AX*1)
-	PREFETCHT1 31(R14)(AX*2)
-	PREFETCHT1 31(R15)
-	PREFETCHT1 31(R15)(AX*1)
-	MOVQ       $0x00000004, R14
-	JMP        unrolled
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R12)
+	PREFETCHT0 31(R12)(DX*1)
+	PREFETCHT0 31(R12)(DX*2)
+	PREFETCHT0 31(R14)
+	PREFETCHT0 31(R14)(DX*1)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R12)
+	PREFETCHT0 31(R12)(DX*1)
+	PREFETCHT0 31(R12)(DX*2)
+	PREFETCHT0 31(R14)
+	PREFETCHT0 31(R14)(DX*1)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R13, R13
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y5
-	VBROADCASTSS (R10), Y6
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y5
+	VBROADCASTSS (R8), Y6
 	VFMADD231PS  Y5, Y6, Y0
-	VBROADCASTSS (R10)(AX*1), Y6
+	VBROADCASTSS (R8)(AX*1), Y6
 	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (R10)(AX*2), Y6
+	VBROADCASTSS (R8)(AX*2), Y6
 	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS (R11), Y6
+	VBROADCASTSS (R9), Y6
 	VFMADD231PS  Y5, Y6, Y3
-	VBROADCASTSS (R11)(AX*1), Y6
+	VBROADCASTSS (R9)(AX*1), Y6
 	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Y5, Y5, Y5
 	VADDPS Y5, Y0, Y0
 	VADDPS Y5, Y1, Y1
 	VADDPS Y5, Y2, Y2
 	VADDPS Y5, Y3, Y3
 	VADDPS Y5, Y4, Y4
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Y0, Y0
 	VADDPS (R8)(DX*1), Y1, Y1
@@ -6002,7 +6938,7 @@ bias:
 	VADDPS (R10)(SI*1), Y4, Y4
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y5, Y0
 	VMAXPS Y1, Y5, Y1
@@ -6011,12 +6947,40 @@ relu:
 	VMAXPS Y4, Y5, Y4
 
 finished:
+	XORB   R10, R10
+	ORB    plusD+98(FP), R10
+	JE     added
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VADDPS (R10), Y0, Y0
+	VADDPS (R10)(DX*1), Y1, Y1
+	VADDPS (R10)(DX*2), Y2, Y2
+	VADDPS (R11), Y3, Y3
+	VADDPS (R11)(DX*1), Y4, Y4
+
+added:
+	XORB   R10, R10
+	ORB    timesD+99(FP), R10
+	JE     multiplied
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VMULPS (R10), Y0, Y0
+	VMULPS (R10)(DX*1), Y1, Y1
+	VMULPS (R10)(DX*2), Y2, Y2
+	VMULPS (R11), Y3, Y3
+	VMULPS (R11)(DX*1), Y4, Y4
+
+multiplied:
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, (R8)(DX*1)
 	VMOVUPS Y2, (R8)(DX*2)
 	VMOVUPS Y3, (R9)
 	VMOVUPS Y4, (R9)(DX*1)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000020, SI
@@ -6026,40 +6990,33 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x05, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x05, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile5x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile5x2AVX2(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile5x2AVX2(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile5x2AVX2(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 63(R9)(DX*1)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -6070,146 +7027,222 @@ panel:
 	VXORPS     Y7, Y7, Y7
 	VXORPS     Y8, Y8, Y8
 	VXORPS     Y9, Y9, Y9
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 63(R14)(DX*1)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 63(R14)(DX*1)
+
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       5(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x05
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y10
-	VMOVUPS      32(R12), Y11
-	VBROADCASTSS (R10), Y12
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VBROADCASTSS (R8), Y12
 	VFMADD231PS  Y10, Y12, Y0
 	VFMADD231PS  Y11, Y12, Y1
-	VBROADCASTSS (R10)(AX*1), Y12
+	VBROADCASTSS (R8)(AX*1), Y12
 	VFMADD231PS  Y10, Y12, Y2
 	VFMADD231PS  Y11, Y12, Y3
-	VBROADCASTSS (R10)(AX*2), Y12
+	VBROADCASTSS (R8)(AX*2), Y12
 	VFMADD231PS  Y10, Y12, Y4
 	VFMADD231PS  Y11, Y12, Y5
-	VBROADCASTSS (R11), Y12
+	VBROADCASTSS (R9), Y12
 	VFMADD231PS  Y10, Y12, Y6
 	VFMADD231PS  Y11, Y12, Y7
-	VBROADCASTSS (R11)(AX*1), Y12
+	VBROADCASTSS (R9)(AX*1), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         CX, R12
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y10
-	VMOVUPS      32(R12), Y11
-	VBROADCASTSS 4(R10), Y12
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VBROADCASTSS 4(R8), Y12
 	VFMADD231PS  Y10, Y12, Y0
 	VFMADD231PS  Y11, Y12, Y1
-	VBROADCASTSS 4(R10)(AX*1), Y12
+	VBROADCASTSS 4(R8)(AX*1), Y12
 	VFMADD231PS  Y10, Y12, Y2
 	VFMADD231PS  Y11, Y12, Y3
-	VBROADCASTSS 4(R10)(AX*2), Y12
+	VBROADCASTSS 4(R8)(AX*2), Y12
 	VFMADD231PS  Y10, Y12, Y4
 	VFMADD231PS  Y11, Y12, Y5
-	VBROADCASTSS 4(R11), Y12
+	VBROADCASTSS 4(R9), Y12
 	VFMADD231PS  Y10, Y12, Y6
 	VFMADD231PS  Y11, Y12, Y7
-	VBROADCASTSS 4(R11)(AX*1), Y12
+	VBROADCASTSS 4(R9)(AX*1), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         CX, R12
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y10
-	VMOVUPS      32(R12), Y11
-	VBROADCASTSS 8(R10), Y12
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VBROADCASTSS 8(R8), Y12
 	VFMADD231PS  Y10, Y12, Y0
 	VFMADD231PS  Y11, Y12, Y1
-	VBROADCASTSS 8(R10)(AX*1), Y12
+	VBROADCASTSS 8(R8)(AX*1), Y12
 	VFMADD231PS  Y10, Y12, Y2
 	VFMADD231PS  Y11, Y12, Y3
-	VBROADCASTSS 8(R10)(AX*2), Y12
+	VBROADCASTSS 8(R8)(AX*2), Y12
 	VFMADD231PS  Y10, Y12, Y4
 	VFMADD231PS  Y11, Y12, Y5
-	VBROADCASTSS 8(R11), Y12
+	VBROADCASTSS 8(R9), Y12
 	VFMADD231PS  Y10, Y12, Y6
 	VFMADD231PS  Y11, Y12, Y7
-	VBROADCASTSS 8(R11)(AX*1), Y12
+	VBROADCASTSS 8(R9)(AX*1), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         CX, R12
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y10
-	VMOVUPS      32(R12), Y11
-	VBROADCASTSS 12(R10), Y12
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VBROADCASTSS 12(R8), Y12
 	VFMADD231PS  Y10, Y12, Y0
 	VFMADD231PS  Y11, Y12, Y1
-	VBROADCASTSS 12(R10)(AX*1), Y12
+	VBROADCASTSS 12(R8)(AX*1), Y12
 	VFMADD231PS  Y10, Y12, Y2
 	VFMADD231PS  Y11, Y12, Y3
-	VBROADCASTSS 12(R10)(AX*2), Y12
+	VBROADCASTSS 12(R8)(AX*2), Y12
 	VFMADD231PS  Y10, Y12, Y4
 	VFMADD231PS  Y11, Y12, Y5
-	VBROADCASTSS 12(R11), Y12
+	VBROADCASTSS 12(R9), Y12
 	VFMADD231PS  Y10, Y12, Y6
 	VFMADD231PS  Y11, Y12, Y7
-	VBROADCASTSS 12(R11)(AX*1), Y12
+	VBROADCASTSS 12(R9)(AX*1), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R13, R14
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R13, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 63(R9)(DX*1)
-	IMUL3Q     $0x05, AX, R14
-	ADDQ       a+0(FP), R14
-	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 63(R14)
-	PREFETCHT1 63(R14)(AX*1)
-	PREFETCHT1 63(R14)(AX*2)
-	PREFETCHT1 63(R15)
-	PREFETCHT1 63(R15)(AX*1)
-	MOVQ       $0x00000004, R14
-	JMP        unrolled
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 63(R14)(DX*1)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 63(R14)(DX*1)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R13, R13
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y10
-	VMOVUPS      32(R12), Y11
-	VBROADCASTSS (R10), Y12
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VBROADCASTSS (R8), Y12
 	VFMADD231PS  Y10, Y12, Y0
 	VFMADD231PS  Y11, Y12, Y1
-	VBROADCASTSS (R10)(AX*1), Y12
+	VBROADCASTSS (R8)(AX*1), Y12
 	VFMADD231PS  Y10, Y12, Y2
 	VFMADD231PS  Y11, Y12, Y3
-	VBROADCASTSS (R10)(AX*2), Y12
+	VBROADCASTSS (R8)(AX*2), Y12
 	VFMADD231PS  Y10, Y12, Y4
 	VFMADD231PS  Y11, Y12, Y5
-	VBROADCASTSS (R11), Y12
+	VBROADCASTSS (R9), Y12
 	VFMADD231PS  Y10, Y12, Y6
 	VFMADD231PS  Y11, Y12, Y7
-	VBROADCASTSS (R11)(AX*1), Y12
+	VBROADCASTSS (R9)(AX*1), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Y10, Y10, Y10
 	VADDPS Y10, Y0, Y0
 	VADDPS Y10, Y1, Y1
@@ -6221,7 +7254,7 @@ summed:
 	VADDPS Y10, Y7, Y7
 	VADDPS Y10, Y8, Y8
 	VADDPS Y10, Y9, Y9
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Y0, Y0
 	VADDPS 32(R8), Y1, Y1
@@ -6250,7 +7283,7 @@ bias:
 	VADDPS 32(R10)(SI*1), Y9, Y9
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y10, Y0
 	VMAXPS Y1, Y10, Y1
@@ -6264,6 +7297,44 @@ relu:
 	VMAXPS Y9, Y10, Y9
 
 finished:
+	XORB   R10, R10
+	ORB    plusD+98(FP), R10
+	JE     added
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VADDPS (R10), Y0, Y0
+	VADDPS 32(R10), Y1, Y1
+	VADDPS (R10)(DX*1), Y2, Y2
+	VADDPS 32(R10)(DX*1), Y3, Y3
+	VADDPS (R10)(DX*2), Y4, Y4
+	VADDPS 32(R10)(DX*2), Y5, Y5
+	VADDPS (R11), Y6, Y6
+	VADDPS 32(R11), Y7, Y7
+	VADDPS (R11)(DX*1), Y8, Y8
+	VADDPS 32(R11)(DX*1), Y9, Y9
+
+added:
+	XORB   R10, R10
+	ORB    timesD+99(FP), R10
+	JE     multiplied
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VMULPS (R10), Y0, Y0
+	VMULPS 32(R10), Y1, Y1
+	VMULPS (R10)(DX*1), Y2, Y2
+	VMULPS 32(R10)(DX*1), Y3, Y3
+	VMULPS (R10)(DX*2), Y4, Y4
+	VMULPS 32(R10)(DX*2), Y5, Y5
+	VMULPS (R11), Y6, Y6
+	VMULPS 32(R11), Y7, Y7
+	VMULPS (R11)(DX*1), Y8, Y8
+	VMULPS 32(R11)(DX*1), Y9, Y9
+
+multiplied:
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, (R8)(DX*1)
@@ -6274,7 +7345,7 @@ finished:
 	VMOVUPS Y7, 32(R9)
 	VMOVUPS Y8, (R9)(DX*1)
 	VMOVUPS Y9, 32(R9)(DX*1)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
@@ -6284,169 +7355,239 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x05, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x05, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile6x1AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile6x1AVX2(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile6x1AVX2(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile6x1AVX2(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 31(R8)
-	PREFETCHT0 31(R8)(DX*1)
-	PREFETCHT0 31(R8)(DX*2)
-	PREFETCHT0 31(R9)
-	PREFETCHT0 31(R9)(DX*1)
-	PREFETCHT0 31(R9)(DX*2)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
 	VXORPS     Y3, Y3, Y3
 	VXORPS     Y4, Y4, Y4
 	VXORPS     Y5, Y5, Y5
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R12)
+	PREFETCHT0 31(R12)(DX*1)
+	PREFETCHT0 31(R12)(DX*2)
+	PREFETCHT0 31(R14)
+	PREFETCHT0 31(R14)(DX*1)
+	PREFETCHT0 31(R14)(DX*2)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R12)
+	PREFETCHT0 31(R12)(DX*1)
+	PREFETCHT0 31(R12)(DX*2)
+	PREFETCHT0 31(R14)
+	PREFETCHT0 31(R14)(DX*1)
+	PREFETCHT0 31(R14)(DX*2)
+
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 31(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R15)
+
+row:
+	LEAQ       6(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 31(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x06
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y6
-	VBROADCASTSS (R10), Y7
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y6
+	VBROADCASTSS (R8), Y7
 	VFMADD231PS  Y6, Y7, Y0
-	VBROADCASTSS (R10)(AX*1), Y7
+	VBROADCASTSS (R8)(AX*1), Y7
 	VFMADD231PS  Y6, Y7, Y1
-	VBROADCASTSS (R10)(AX*2), Y7
+	VBROADCASTSS (R8)(AX*2), Y7
 	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS (R11), Y7
+	VBROADCASTSS (R9), Y7
 	VFMADD231PS  Y6, Y7, Y3
-	VBROADCASTSS (R11)(AX*1), Y7
+	VBROADCASTSS (R9)(AX*1), Y7
 	VFMADD231PS  Y6, Y7, Y4
-	VBROADCASTSS (R11)(AX*2), Y7
+	VBROADCASTSS (R9)(AX*2), Y7
 	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         CX, R12
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y6
-	VBROADCASTSS 4(R10), Y7
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y6
+	VBROADCASTSS 4(R8), Y7
 	VFMADD231PS  Y6, Y7, Y0
-	VBROADCASTSS 4(R10)(AX*1), Y7
+	VBROADCASTSS 4(R8)(AX*1), Y7
 	VFMADD231PS  Y6, Y7, Y1
-	VBROADCASTSS 4(R10)(AX*2), Y7
+	VBROADCASTSS 4(R8)(AX*2), Y7
 	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS 4(R11), Y7
+	VBROADCASTSS 4(R9), Y7
 	VFMADD231PS  Y6, Y7, Y3
-	VBROADCASTSS 4(R11)(AX*1), Y7
+	VBROADCASTSS 4(R9)(AX*1), Y7
 	VFMADD231PS  Y6, Y7, Y4
-	VBROADCASTSS 4(R11)(AX*2), Y7
+	VBROADCASTSS 4(R9)(AX*2), Y7
 	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         CX, R12
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y6
-	VBROADCASTSS 8(R10), Y7
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y6
+	VBROADCASTSS 8(R8), Y7
 	VFMADD231PS  Y6, Y7, Y0
-	VBROADCASTSS 8(R10)(AX*1), Y7
+	VBROADCASTSS 8(R8)(AX*1), Y7
 	VFMADD231PS  Y6, Y7, Y1
-	VBROADCASTSS 8(R10)(AX*2), Y7
+	VBROADCASTSS 8(R8)(AX*2), Y7
 	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS 8(R11), Y7
+	VBROADCASTSS 8(R9), Y7
 	VFMADD231PS  Y6, Y7, Y3
-	VBROADCASTSS 8(R11)(AX*1), Y7
+	VBROADCASTSS 8(R9)(AX*1), Y7
 	VFMADD231PS  Y6, Y7, Y4
-	VBROADCASTSS 8(R11)(AX*2), Y7
+	VBROADCASTSS 8(R9)(AX*2), Y7
 	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         CX, R12
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y6
-	VBROADCASTSS 12(R10), Y7
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y6
+	VBROADCASTSS 12(R8), Y7
 	VFMADD231PS  Y6, Y7, Y0
-	VBROADCASTSS 12(R10)(AX*1), Y7
+	VBROADCASTSS 12(R8)(AX*1), Y7
 	VFMADD231PS  Y6, Y7, Y1
-	VBROADCASTSS 12(R10)(AX*2), Y7
+	VBROADCASTSS 12(R8)(AX*2), Y7
 	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS 12(R11), Y7
+	VBROADCASTSS 12(R9), Y7
 	VFMADD231PS  Y6, Y7, Y3
-	VBROADCASTSS 12(R11)(AX*1), Y7
+	VBROADCASTSS 12(R9)(AX*1), Y7
 	VFMADD231PS  Y6, Y7, Y4
-	VBROADCASTSS 12(R11)(AX*2), Y7
+	VBROADCASTSS 12(R9)(AX*2), Y7
 	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R13, R14
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R13, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 31(R8)
-	PREFETCHT0 31(R8)(DX*1)
-	PREFETCHT0 31(R8)(DX*2)
-	PREFETCHT0 31(R9)
-	PREFETCHT0 31(R9)(DX*1)
-	PREFETCHT0 31(R9)(DX*2)
-	IMUL3Q     $0x06, AX, R14
-	ADDQ       a+0(FP), R14
-	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 31(R14)
-	PREFETCHT1 31(R14)(AX*1)
-	PREFETCHT1 31(R14)(AX*2)
-	PREFETCHT1 31(R15)
-	PREFETCHT1 31(R15)(AX*1)
-	PREFETCHT1 31(R15)(AX*2)
-	MOVQ       $0x00000004, R14
-	JMP        unrolled
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R12)
+	PREFETCHT0 31(R12)(DX*1)
+	PREFETCHT0 31(R12)(DX*2)
+	PREFETCHT0 31(R14)
+	PREFETCHT0 31(R14)(DX*1)
+	PREFETCHT0 31(R14)(DX*2)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 31(R12)
+	PREFETCHT0 31(R12)(DX*1)
+	PREFETCHT0 31(R12)(DX*2)
+	PREFETCHT0 31(R14)
+	PREFETCHT0 31(R14)(DX*1)
+	PREFETCHT0 31(R14)(DX*2)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R13, R13
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y6
-	VBROADCASTSS (R10), Y7
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y6
+	VBROADCASTSS (R8), Y7
 	VFMADD231PS  Y6, Y7, Y0
-	VBROADCASTSS (R10)(AX*1), Y7
+	VBROADCASTSS (R8)(AX*1), Y7
 	VFMADD231PS  Y6, Y7, Y1
-	VBROADCASTSS (R10)(AX*2), Y7
+	VBROADCASTSS (R8)(AX*2), Y7
 	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS (R11), Y7
+	VBROADCASTSS (R9), Y7
 	VFMADD231PS  Y6, Y7, Y3
-	VBROADCASTSS (R11)(AX*1), Y7
+	VBROADCASTSS (R9)(AX*1), Y7
 	VFMADD231PS  Y6, Y7, Y4
-	VBROADCASTSS (R11)(AX*2), Y7
+	VBROADCASTSS (R9)(AX*2), Y7
 	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Y6, Y6, Y6
 	VADDPS Y6, Y0, Y0
 	VADDPS Y6, Y1, Y1
@@ -6454,7 +7595,7 @@ summed:
 	VADDPS Y6, Y3, Y3
 	VADDPS Y6, Y4, Y4
 	VADDPS Y6, Y5, Y5
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Y0, Y0
 	VADDPS (R8)(DX*1), Y1, Y1
@@ -6475,7 +7616,7 @@ bias:
 	VADDPS (R10)(SI*1), Y5, Y5
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y6, Y0
 	VMAXPS Y1, Y6, Y1
@@ -6485,13 +7626,43 @@ relu:
 	VMAXPS Y5, Y6, Y5
 
 finished:
+	XORB   R10, R10
+	ORB    plusD+98(FP), R10
+	JE     added
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VADDPS (R10), Y0, Y0
+	VADDPS (R10)(DX*1), Y1, Y1
+	VADDPS (R10)(DX*2), Y2, Y2
+	VADDPS (R11), Y3, Y3
+	VADDPS (R11)(DX*1), Y4, Y4
+	VADDPS (R11)(DX*2), Y5, Y5
+
+added:
+	XORB   R10, R10
+	ORB    timesD+99(FP), R10
+	JE     multiplied
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VMULPS (R10), Y0, Y0
+	VMULPS (R10)(DX*1), Y1, Y1
+	VMULPS (R10)(DX*2), Y2, Y2
+	VMULPS (R11), Y3, Y3
+	VMULPS (R11)(DX*1), Y4, Y4
+	VMULPS (R11)(DX*2), Y5, Y5
+
+multiplied:
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, (R8)(DX*1)
 	VMOVUPS Y2, (R8)(DX*2)
 	VMOVUPS Y3, (R9)
 	VMOVUPS Y4, (R9)(DX*1)
 	VMOVUPS Y5, (R9)(DX*2)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000020, SI
@@ -6501,41 +7672,33 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x06, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x06, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile6x2AVX2(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile6x2AVX2(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, FMA3, MMX+
-TEXT ·tile6x2AVX2(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile6x2AVX2(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 63(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*2)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -6548,163 +7711,241 @@ panel:
 	VXORPS     Y9, Y9, Y9
 	VXORPS     Y10, Y10, Y10
 	VXORPS     Y11, Y11, Y11
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*2)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*2)
+
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       6(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x06
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y12
-	VMOVUPS      32(R12), Y13
-	VBROADCASTSS (R10), Y14
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	VBROADCASTSS (R8), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (R10)(AX*1), Y14
+	VBROADCASTSS (R8)(AX*1), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (R10)(AX*2), Y14
+	VBROADCASTSS (R8)(AX*2), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (R11), Y14
+	VBROADCASTSS (R9), Y14
 	VFMADD231PS  Y12, Y14, Y6
 	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS (R11)(AX*1), Y14
+	VBROADCASTSS (R9)(AX*1), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (R11)(AX*2), Y14
+	VBROADCASTSS (R9)(AX*2), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         CX, R12
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y12
-	VMOVUPS      32(R12), Y13
-	VBROADCASTSS 4(R10), Y14
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	VBROADCASTSS 4(R8), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS 4(R10)(AX*1), Y14
+	VBROADCASTSS 4(R8)(AX*1), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS 4(R10)(AX*2), Y14
+	VBROADCASTSS 4(R8)(AX*2), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS 4(R11), Y14
+	VBROADCASTSS 4(R9), Y14
 	VFMADD231PS  Y12, Y14, Y6
 	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS 4(R11)(AX*1), Y14
+	VBROADCASTSS 4(R9)(AX*1), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS 4(R11)(AX*2), Y14
+	VBROADCASTSS 4(R9)(AX*2), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         CX, R12
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y12
-	VMOVUPS      32(R12), Y13
-	VBROADCASTSS 8(R10), Y14
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	VBROADCASTSS 8(R8), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS 8(R10)(AX*1), Y14
+	VBROADCASTSS 8(R8)(AX*1), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS 8(R10)(AX*2), Y14
+	VBROADCASTSS 8(R8)(AX*2), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS 8(R11), Y14
+	VBROADCASTSS 8(R9), Y14
 	VFMADD231PS  Y12, Y14, Y6
 	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS 8(R11)(AX*1), Y14
+	VBROADCASTSS 8(R9)(AX*1), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS 8(R11)(AX*2), Y14
+	VBROADCASTSS 8(R9)(AX*2), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         CX, R12
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y12
-	VMOVUPS      32(R12), Y13
-	VBROADCASTSS 12(R10), Y14
+	ADDQ         CX, R10
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	VBROADCASTSS 12(R8), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS 12(R10)(AX*1), Y14
+	VBROADCASTSS 12(R8)(AX*1), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS 12(R10)(AX*2), Y14
+	VBROADCASTSS 12(R8)(AX*2), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS 12(R11), Y14
+	VBROADCASTSS 12(R9), Y14
 	VFMADD231PS  Y12, Y14, Y6
 	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS 12(R11)(AX*1), Y14
+	VBROADCASTSS 12(R9)(AX*1), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS 12(R11)(AX*2), Y14
+	VBROADCASTSS 12(R9)(AX*2), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R13, R14
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R13, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 63(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*2)
-	IMUL3Q     $0x06, AX, R14
-	ADDQ       a+0(FP), R14
-	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 63(R14)
-	PREFETCHT1 63(R14)(AX*1)
-	PREFETCHT1 63(R14)(AX*2)
-	PREFETCHT1 63(R15)
-	PREFETCHT1 63(R15)(AX*1)
-	PREFETCHT1 63(R15)(AX*2)
-	MOVQ       $0x00000004, R14
-	JMP        unrolled
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*2)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*2)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R13, R13
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   384(R12)
-	VMOVUPS      (R12), Y12
-	VMOVUPS      32(R12), Y13
-	VBROADCASTSS (R10), Y14
+	PREFETCHT0   384(R10)
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	VBROADCASTSS (R8), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (R10)(AX*1), Y14
+	VBROADCASTSS (R8)(AX*1), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (R10)(AX*2), Y14
+	VBROADCASTSS (R8)(AX*2), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (R11), Y14
+	VBROADCASTSS (R9), Y14
 	VFMADD231PS  Y12, Y14, Y6
 	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS (R11)(AX*1), Y14
+	VBROADCASTSS (R9)(AX*1), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (R11)(AX*2), Y14
+	VBROADCASTSS (R9)(AX*2), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Y12, Y12, Y12
 	VADDPS Y12, Y0, Y0
 	VADDPS Y12, Y1, Y1
@@ -6718,7 +7959,7 @@ summed:
 	VADDPS Y12, Y9, Y9
 	VADDPS Y12, Y10, Y10
 	VADDPS Y12, Y11, Y11
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Y0, Y0
 	VADDPS 32(R8), Y1, Y1
@@ -6751,7 +7992,7 @@ bias:
 	VADDPS 32(R10)(SI*1), Y11, Y11
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y1, Y12, Y1
@@ -6767,6 +8008,48 @@ relu:
 	VMAXPS Y11, Y12, Y11
 
 finished:
+	XORB   R10, R10
+	ORB    plusD+98(FP), R10
+	JE     added
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VADDPS (R10), Y0, Y0
+	VADDPS 32(R10), Y1, Y1
+	VADDPS (R10)(DX*1), Y2, Y2
+	VADDPS 32(R10)(DX*1), Y3, Y3
+	VADDPS (R10)(DX*2), Y4, Y4
+	VADDPS 32(R10)(DX*2), Y5, Y5
+	VADDPS (R11), Y6, Y6
+	VADDPS 32(R11), Y7, Y7
+	VADDPS (R11)(DX*1), Y8, Y8
+	VADDPS 32(R11)(DX*1), Y9, Y9
+	VADDPS (R11)(DX*2), Y10, Y10
+	VADDPS 32(R11)(DX*2), Y11, Y11
+
+added:
+	XORB   R10, R10
+	ORB    timesD+99(FP), R10
+	JE     multiplied
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VMULPS (R10), Y0, Y0
+	VMULPS 32(R10), Y1, Y1
+	VMULPS (R10)(DX*1), Y2, Y2
+	VMULPS 32(R10)(DX*1), Y3, Y3
+	VMULPS (R10)(DX*2), Y4, Y4
+	VMULPS 32(R10)(DX*2), Y5, Y5
+	VMULPS (R11), Y6, Y6
+	VMULPS 32(R11), Y7, Y7
+	VMULPS (R11)(DX*1), Y8, Y8
+	VMULPS 32(R11)(DX*1), Y9, Y9
+	VMULPS (R11)(DX*2), Y10, Y10
+	VMULPS 32(R11)(DX*2), Y11, Y11
+
+multiplied:
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, (R8)(DX*1)
@@ -6779,7 +8062,7 @@ finished:
 	VMOVUPS Y9, 32(R9)(DX*1)
 	VMOVUPS Y10, (R9)(DX*2)
 	VMOVUPS Y11, 32(R9)(DX*2)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
@@ -6789,7 +8072,9 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x06, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x06, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET

@@ -78,6 +78,9 @@ func loopGELUAVX512(n int, dst *float32, x *float32)
 func loopGELUGradAVX512(n int, dx *float32, dy *float32, x *float32)
 
 //go:noescape
+func loopGELUWithSlopeAVX512(n int, slope *float32, y *float32, x *float32)
+
+//go:noescape
 func loopExpSumAVX512(n int, dst *float32, src *float32, scale float32, shift float32) float32
 
 //go:noescape
@@ -237,76 +240,76 @@ func loopLayerNormGradRowsAVX512(n int, rows int, dx *float32, dy *float32, src 
 func loopLayerNormGainGradRowsAVX512(n int, rows int, dgain *float32, dy *float32, src *float32, mean *float32, scale *float32)
 
 //go:noescape
-func tile1x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile1x1AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile1x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile1x2AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile1x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile1x3AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile1x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile1x4AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile2x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile2x1AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile2x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile2x2AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile2x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile2x3AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile2x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile2x4AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile3x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile3x1AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile3x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile3x2AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile3x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile3x3AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile3x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile3x4AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile4x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile4x1AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile4x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile4x2AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile4x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile4x3AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile4x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile4x4AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile5x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile5x1AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile5x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile5x2AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile5x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile5x3AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile5x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile5x4AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile6x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile6x1AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile6x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile6x2AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile6x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile6x3AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func tile6x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func tile6x4AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
 func copyRowsAVX512(dst *float32, src *float32, dstRow int, srcRow int, rows int, n int)
@@ -318,76 +321,76 @@ func packAVX512(dst *float32, src *float32, dstPanel int, stride int, rows int, 
 func packTransposedAVX512(dst *float32, src *float32, dstPanel int, stride int, rows int, panels int) uint32
 
 //go:noescape
-func pairTile1x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func pairTile1x1AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func pairTile1x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func pairTile1x2AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func pairTile1x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func pairTile1x3AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func pairTile1x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func pairTile1x4AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func pairTile2x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func pairTile2x1AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func pairTile2x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func pairTile2x2AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func pairTile2x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func pairTile2x3AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func pairTile2x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func pairTile2x4AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func pairTile3x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func pairTile3x1AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func pairTile3x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func pairTile3x2AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func pairTile3x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func pairTile3x3AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func pairTile3x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func pairTile3x4AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func pairTile4x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func pairTile4x1AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func pairTile4x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func pairTile4x2AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func pairTile4x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func pairTile4x3AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func pairTile4x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func pairTile4x4AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func pairTile5x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func pairTile5x1AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func pairTile5x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func pairTile5x2AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func pairTile5x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func pairTile5x3AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func pairTile5x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func pairTile5x4AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func pairTile6x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func pairTile6x1AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func pairTile6x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func pairTile6x2AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func pairTile6x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func pairTile6x3AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
-func pairTile6x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+func pairTile6x4AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 
 //go:noescape
 func pairRowsAVX512(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int) uint32

@@ -2270,6 +2270,518 @@ GLOBL bits3e5b33b6<>(SB), RODATA|NOPTR, $4
 DATA bits3fcc422a<>+0(SB)/4, $0x3fcc422a
 GLOBL bits3fcc422a<>(SB), RODATA|NOPTR, $4
 
+// func loopGELUWithSlopeAVX512(n int, slope *float32, y *float32, x *float32)
+// Requires: AVX, AVX512F
+TEXT ·loopGELUWithSlopeAVX512(SB), NOSPLIT, $0-32
+	MOVQ slope+8(FP), CX
+	MOVQ y+16(FP), DX
+	MOVQ x+24(FP), BX
+	XORQ AX, AX
+	MOVQ n+0(FP), SI
+	CMPQ SI, $0x60
+	JL   done6
+
+groups6:
+	VMOVUPS      (BX)(AX*4), Z0
+	VMOVUPS      64(BX)(AX*4), Z1
+	VMOVUPS      128(BX)(AX*4), Z2
+	VMOVUPS      192(BX)(AX*4), Z3
+	VMOVUPS      256(BX)(AX*4), Z4
+	VMOVUPS      320(BX)(AX*4), Z5
+	VMULPS       Z0, Z0, Z6
+	VMULPS       Z1, Z1, Z7
+	VMULPS       Z2, Z2, Z8
+	VMULPS       Z3, Z3, Z9
+	VMULPS       Z4, Z4, Z10
+	VMULPS       Z5, Z5, Z11
+	VBROADCASTSS bitsbd922279<>+0(SB), Z12
+	VBROADCASTSS bitsbfcc422a<>+0(SB), Z13
+	VMULPS       Z6, Z12, Z6
+	VMULPS       Z7, Z12, Z7
+	VMULPS       Z8, Z12, Z8
+	VMULPS       Z9, Z12, Z9
+	VMULPS       Z10, Z12, Z10
+	VMULPS       Z11, Z12, Z11
+	VADDPS       Z13, Z6, Z6
+	VADDPS       Z13, Z7, Z7
+	VADDPS       Z13, Z8, Z8
+	VADDPS       Z13, Z9, Z9
+	VADDPS       Z13, Z10, Z10
+	VADDPS       Z13, Z11, Z11
+	VMULPS       Z6, Z0, Z0
+	VMULPS       Z7, Z1, Z1
+	VMULPS       Z8, Z2, Z2
+	VMULPS       Z9, Z3, Z3
+	VMULPS       Z10, Z4, Z4
+	VMULPS       Z11, Z5, Z5
+	VBROADCASTSS bitsc2800000<>+0(SB), Z6
+	VBROADCASTSS bits42b20000<>+0(SB), Z7
+	VMAXPS       Z0, Z6, Z0
+	VMAXPS       Z1, Z6, Z1
+	VMAXPS       Z2, Z6, Z2
+	VMAXPS       Z3, Z6, Z3
+	VMAXPS       Z4, Z6, Z4
+	VMAXPS       Z5, Z6, Z5
+	VMINPS       Z0, Z7, Z0
+	VMINPS       Z1, Z7, Z1
+	VMINPS       Z2, Z7, Z2
+	VMINPS       Z3, Z7, Z3
+	VMINPS       Z4, Z7, Z4
+	VMINPS       Z5, Z7, Z5
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z6
+	VBROADCASTSS bits4b40007e<>+0(SB), Z7
+	VMULPS       Z6, Z0, Z8
+	VMULPS       Z6, Z1, Z9
+	VMULPS       Z6, Z2, Z10
+	VMULPS       Z6, Z3, Z11
+	VMULPS       Z6, Z4, Z12
+	VMULPS       Z6, Z5, Z6
+	VADDPS       Z7, Z8, Z8
+	VADDPS       Z7, Z9, Z9
+	VADDPS       Z7, Z10, Z10
+	VADDPS       Z7, Z11, Z11
+	VADDPS       Z7, Z12, Z12
+	VADDPS       Z7, Z6, Z6
+	VBROADCASTSS bits4b40007e<>+0(SB), Z7
+	VSUBPS       Z7, Z8, Z13
+	VSUBPS       Z7, Z9, Z14
+	VSUBPS       Z7, Z10, Z15
+	VSUBPS       Z7, Z11, Z16
+	VSUBPS       Z7, Z12, Z17
+	VSUBPS       Z7, Z6, Z7
+	VBROADCASTSS bitsbf318000<>+0(SB), Z18
+	VMULPS       Z18, Z13, Z19
+	VMULPS       Z18, Z14, Z20
+	VMULPS       Z18, Z15, Z21
+	VMULPS       Z18, Z16, Z22
+	VMULPS       Z18, Z17, Z23
+	VMULPS       Z18, Z7, Z18
+	VADDPS       Z0, Z19, Z0
+	VADDPS       Z1, Z20, Z1
+	VADDPS       Z2, Z21, Z2
+	VADDPS       Z3, Z22, Z3
+	VADDPS       Z4, Z23, Z4
+	VADDPS       Z5, Z18, Z5
+	VBROADCASTSS bits395e8083<>+0(SB), Z18
+	VMULPS       Z18, Z13, Z13
+	VMULPS       Z18, Z14, Z14
+	VMULPS       Z18, Z15, Z15
+	VMULPS       Z18, Z16, Z16
+	VMULPS       Z18, Z17, Z17
+	VMULPS       Z18, Z7, Z7
+	VADDPS       Z0, Z13, Z0
+	VADDPS       Z1, Z14, Z1
+	VADDPS       Z2, Z15, Z2
+	VADDPS       Z3, Z16, Z3
+	VADDPS       Z4, Z17, Z4
+	VADDPS       Z5, Z7, Z5
+	VBROADCASTSS bits39d06967<>+0(SB), Z7
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z13
+	VMULPS       Z0, Z7, Z14
+	VMULPS       Z1, Z7, Z15
+	VMULPS       Z2, Z7, Z16
+	VMULPS       Z3, Z7, Z17
+	VMULPS       Z4, Z7, Z18
+	VMULPS       Z5, Z7, Z7
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z17, Z17
+	VADDPS       Z13, Z18, Z18
+	VADDPS       Z13, Z7, Z7
+	VBROADCASTSS bits3c888908<>+0(SB), Z13
+	VMULPS       Z0, Z14, Z14
+	VMULPS       Z1, Z15, Z15
+	VMULPS       Z2, Z16, Z16
+	VMULPS       Z3, Z17, Z17
+	VMULPS       Z4, Z18, Z18
+	VMULPS       Z5, Z7, Z7
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z17, Z17
+	VADDPS       Z13, Z18, Z18
+	VADDPS       Z13, Z7, Z7
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z13
+	VMULPS       Z0, Z14, Z14
+	VMULPS       Z1, Z15, Z15
+	VMULPS       Z2, Z16, Z16
+	VMULPS       Z3, Z17, Z17
+	VMULPS       Z4, Z18, Z18
+	VMULPS       Z5, Z7, Z7
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z17, Z17
+	VADDPS       Z13, Z18, Z18
+	VADDPS       Z13, Z7, Z7
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z13
+	VMULPS       Z0, Z14, Z14
+	VMULPS       Z1, Z15, Z15
+	VMULPS       Z2, Z16, Z16
+	VMULPS       Z3, Z17, Z17
+	VMULPS       Z4, Z18, Z18
+	VMULPS       Z5, Z7, Z7
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z17, Z17
+	VADDPS       Z13, Z18, Z18
+	VADDPS       Z13, Z7, Z7
+	VBROADCASTSS bits3f800000<>+0(SB), Z13
+	VMULPS       Z0, Z14, Z14
+	VMULPS       Z1, Z15, Z15
+	VMULPS       Z2, Z16, Z16
+	VMULPS       Z3, Z17, Z17
+	VMULPS       Z4, Z18, Z18
+	VMULPS       Z5, Z7, Z7
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z17, Z17
+	VADDPS       Z13, Z18, Z18
+	VADDPS       Z13, Z7, Z7
+	VBROADCASTSS bits40000000<>+0(SB), Z13
+	VMULPS       Z0, Z14, Z14
+	VMULPS       Z1, Z15, Z15
+	VMULPS       Z2, Z16, Z16
+	VMULPS       Z3, Z17, Z17
+	VMULPS       Z4, Z18, Z18
+	VMULPS       Z5, Z7, Z7
+	VADDPS       Z13, Z14, Z14
+	VADDPS       Z13, Z15, Z15
+	VADDPS       Z13, Z16, Z16
+	VADDPS       Z13, Z17, Z17
+	VADDPS       Z13, Z18, Z18
+	VADDPS       Z13, Z7, Z7
+	VBROADCASTSS bits40000000<>+0(SB), Z13
+	VMULPS       Z0, Z14, Z0
+	VMULPS       Z1, Z15, Z1
+	VMULPS       Z2, Z16, Z2
+	VMULPS       Z3, Z17, Z3
+	VMULPS       Z4, Z18, Z4
+	VMULPS       Z5, Z7, Z5
+	VADDPS       Z13, Z0, Z0
+	VADDPS       Z13, Z1, Z1
+	VADDPS       Z13, Z2, Z2
+	VADDPS       Z13, Z3, Z3
+	VADDPS       Z13, Z4, Z4
+	VADDPS       Z13, Z5, Z5
+	VPSLLD       $0x17, Z8, Z7
+	VPSLLD       $0x17, Z9, Z8
+	VPSLLD       $0x17, Z10, Z9
+	VPSLLD       $0x17, Z11, Z10
+	VPSLLD       $0x17, Z12, Z11
+	VPSLLD       $0x17, Z6, Z6
+	VBROADCASTSS bits3f800000<>+0(SB), Z12
+	VMULPS       Z7, Z0, Z0
+	VMULPS       Z8, Z1, Z1
+	VMULPS       Z9, Z2, Z2
+	VMULPS       Z10, Z3, Z3
+	VMULPS       Z11, Z4, Z4
+	VMULPS       Z6, Z5, Z5
+	VADDPS       Z12, Z0, Z0
+	VADDPS       Z12, Z1, Z1
+	VADDPS       Z12, Z2, Z2
+	VADDPS       Z12, Z3, Z3
+	VADDPS       Z12, Z4, Z4
+	VADDPS       Z12, Z5, Z5
+	VMOVUPS      (BX)(AX*4), Z6
+	VMOVUPS      64(BX)(AX*4), Z7
+	VMOVUPS      128(BX)(AX*4), Z8
+	VMOVUPS      192(BX)(AX*4), Z9
+	VMOVUPS      256(BX)(AX*4), Z10
+	VMOVUPS      320(BX)(AX*4), Z11
+	VDIVPS       Z0, Z6, Z6
+	VDIVPS       Z1, Z7, Z7
+	VDIVPS       Z2, Z8, Z8
+	VDIVPS       Z3, Z9, Z9
+	VDIVPS       Z4, Z10, Z10
+	VDIVPS       Z5, Z11, Z11
+	VMOVUPS      Z6, (DX)(AX*4)
+	VMOVUPS      Z7, 64(DX)(AX*4)
+	VMOVUPS      Z8, 128(DX)(AX*4)
+	VMOVUPS      Z9, 192(DX)(AX*4)
+	VMOVUPS      Z10, 256(DX)(AX*4)
+	VMOVUPS      Z11, 320(DX)(AX*4)
+	VBROADCASTSS bits3f800000<>+0(SB), Z6
+	VDIVPS       Z0, Z6, Z0
+	VDIVPS       Z1, Z6, Z1
+	VDIVPS       Z2, Z6, Z2
+	VDIVPS       Z3, Z6, Z3
+	VDIVPS       Z4, Z6, Z4
+	VDIVPS       Z5, Z6, Z5
+	VMOVUPS      (BX)(AX*4), Z6
+	VMOVUPS      64(BX)(AX*4), Z7
+	VMOVUPS      128(BX)(AX*4), Z8
+	VMOVUPS      192(BX)(AX*4), Z9
+	VMOVUPS      256(BX)(AX*4), Z10
+	VMOVUPS      320(BX)(AX*4), Z11
+	VMULPS       Z6, Z6, Z12
+	VMULPS       Z7, Z7, Z13
+	VMULPS       Z8, Z8, Z14
+	VMULPS       Z9, Z9, Z15
+	VMULPS       Z10, Z10, Z16
+	VMULPS       Z11, Z11, Z17
+	VBROADCASTSS bits3e5b33b6<>+0(SB), Z18
+	VBROADCASTSS bits3fcc422a<>+0(SB), Z19
+	VMULPS       Z12, Z18, Z12
+	VMULPS       Z13, Z18, Z13
+	VMULPS       Z14, Z18, Z14
+	VMULPS       Z15, Z18, Z15
+	VMULPS       Z16, Z18, Z16
+	VMULPS       Z17, Z18, Z17
+	VADDPS       Z19, Z12, Z12
+	VADDPS       Z19, Z13, Z13
+	VADDPS       Z19, Z14, Z14
+	VADDPS       Z19, Z15, Z15
+	VADDPS       Z19, Z16, Z16
+	VADDPS       Z19, Z17, Z17
+	VMULPS       Z12, Z6, Z6
+	VMULPS       Z13, Z7, Z7
+	VMULPS       Z14, Z8, Z8
+	VMULPS       Z15, Z9, Z9
+	VMULPS       Z16, Z10, Z10
+	VMULPS       Z17, Z11, Z11
+	VBROADCASTSS bits3f800000<>+0(SB), Z12
+	VSUBPS       Z0, Z12, Z13
+	VSUBPS       Z1, Z12, Z14
+	VSUBPS       Z2, Z12, Z15
+	VSUBPS       Z3, Z12, Z16
+	VSUBPS       Z4, Z12, Z17
+	VSUBPS       Z5, Z12, Z12
+	VMULPS       Z13, Z0, Z13
+	VMULPS       Z14, Z1, Z14
+	VMULPS       Z15, Z2, Z15
+	VMULPS       Z16, Z3, Z16
+	VMULPS       Z17, Z4, Z17
+	VMULPS       Z12, Z5, Z12
+	VMULPS       Z6, Z13, Z6
+	VMULPS       Z7, Z14, Z7
+	VMULPS       Z8, Z15, Z8
+	VMULPS       Z9, Z16, Z9
+	VMULPS       Z10, Z17, Z10
+	VMULPS       Z11, Z12, Z11
+	VADDPS       Z0, Z6, Z0
+	VADDPS       Z1, Z7, Z1
+	VADDPS       Z2, Z8, Z2
+	VADDPS       Z3, Z9, Z3
+	VADDPS       Z4, Z10, Z4
+	VADDPS       Z5, Z11, Z5
+	VMOVUPS      Z0, (CX)(AX*4)
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	VMOVUPS      Z2, 128(CX)(AX*4)
+	VMOVUPS      Z3, 192(CX)(AX*4)
+	VMOVUPS      Z4, 256(CX)(AX*4)
+	VMOVUPS      Z5, 320(CX)(AX*4)
+	ADDQ         $0x60, AX
+	SUBQ         $0x60, SI
+	CMPQ         SI, $0x60
+	JGE          groups6
+
+done6:
+	CMPQ SI, $0x20
+	JL   done2
+
+groups2:
+	VMOVUPS      (BX)(AX*4), Z0
+	VMOVUPS      64(BX)(AX*4), Z1
+	VMULPS       Z0, Z0, Z2
+	VMULPS       Z1, Z1, Z3
+	VBROADCASTSS bitsbd922279<>+0(SB), Z4
+	VBROADCASTSS bitsbfcc422a<>+0(SB), Z5
+	VMULPS       Z2, Z4, Z2
+	VMULPS       Z3, Z4, Z3
+	VADDPS       Z5, Z2, Z2
+	VADDPS       Z5, Z3, Z3
+	VMULPS       Z2, Z0, Z0
+	VMULPS       Z3, Z1, Z1
+	VBROADCASTSS bitsc2800000<>+0(SB), Z2
+	VBROADCASTSS bits42b20000<>+0(SB), Z3
+	VMAXPS       Z0, Z2, Z0
+	VMAXPS       Z1, Z2, Z1
+	VMINPS       Z0, Z3, Z0
+	VMINPS       Z1, Z3, Z1
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z2
+	VBROADCASTSS bits4b40007e<>+0(SB), Z3
+	VMULPS       Z2, Z0, Z4
+	VMULPS       Z2, Z1, Z2
+	VADDPS       Z3, Z4, Z4
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits4b40007e<>+0(SB), Z3
+	VSUBPS       Z3, Z4, Z5
+	VSUBPS       Z3, Z2, Z3
+	VBROADCASTSS bitsbf318000<>+0(SB), Z6
+	VMULPS       Z6, Z5, Z7
+	VMULPS       Z6, Z3, Z6
+	VADDPS       Z0, Z7, Z0
+	VADDPS       Z1, Z6, Z1
+	VBROADCASTSS bits395e8083<>+0(SB), Z6
+	VMULPS       Z6, Z5, Z5
+	VMULPS       Z6, Z3, Z3
+	VADDPS       Z0, Z5, Z0
+	VADDPS       Z1, Z3, Z1
+	VBROADCASTSS bits39d06967<>+0(SB), Z3
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z5
+	VMULPS       Z0, Z3, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3c888908<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits40000000<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z6
+	VMULPS       Z1, Z3, Z3
+	VADDPS       Z5, Z6, Z6
+	VADDPS       Z5, Z3, Z3
+	VBROADCASTSS bits40000000<>+0(SB), Z5
+	VMULPS       Z0, Z6, Z0
+	VMULPS       Z1, Z3, Z1
+	VADDPS       Z5, Z0, Z0
+	VADDPS       Z5, Z1, Z1
+	VPSLLD       $0x17, Z4, Z3
+	VPSLLD       $0x17, Z2, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
+	VMULPS       Z3, Z0, Z0
+	VMULPS       Z2, Z1, Z1
+	VADDPS       Z4, Z0, Z0
+	VADDPS       Z4, Z1, Z1
+	VMOVUPS      (BX)(AX*4), Z2
+	VMOVUPS      64(BX)(AX*4), Z3
+	VDIVPS       Z0, Z2, Z2
+	VDIVPS       Z1, Z3, Z3
+	VMOVUPS      Z2, (DX)(AX*4)
+	VMOVUPS      Z3, 64(DX)(AX*4)
+	VBROADCASTSS bits3f800000<>+0(SB), Z2
+	VDIVPS       Z0, Z2, Z0
+	VDIVPS       Z1, Z2, Z1
+	VMOVUPS      (BX)(AX*4), Z2
+	VMOVUPS      64(BX)(AX*4), Z3
+	VMULPS       Z2, Z2, Z4
+	VMULPS       Z3, Z3, Z5
+	VBROADCASTSS bits3e5b33b6<>+0(SB), Z6
+	VBROADCASTSS bits3fcc422a<>+0(SB), Z7
+	VMULPS       Z4, Z6, Z4
+	VMULPS       Z5, Z6, Z5
+	VADDPS       Z7, Z4, Z4
+	VADDPS       Z7, Z5, Z5
+	VMULPS       Z4, Z2, Z2
+	VMULPS       Z5, Z3, Z3
+	VBROADCASTSS bits3f800000<>+0(SB), Z4
+	VSUBPS       Z0, Z4, Z5
+	VSUBPS       Z1, Z4, Z4
+	VMULPS       Z5, Z0, Z5
+	VMULPS       Z4, Z1, Z4
+	VMULPS       Z2, Z5, Z2
+	VMULPS       Z3, Z4, Z3
+	VADDPS       Z0, Z2, Z0
+	VADDPS       Z1, Z3, Z1
+	VMOVUPS      Z0, (CX)(AX*4)
+	VMOVUPS      Z1, 64(CX)(AX*4)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, SI
+	CMPQ         SI, $0x20
+	JGE          groups2
+
+done2:
+	CMPQ SI, $0x10
+	JL   done1
+
+groups1:
+	VMOVUPS      (BX)(AX*4), Z0
+	VMULPS       Z0, Z0, Z1
+	VBROADCASTSS bitsbd922279<>+0(SB), Z2
+	VBROADCASTSS bitsbfcc422a<>+0(SB), Z3
+	VMULPS       Z1, Z2, Z1
+	VADDPS       Z3, Z1, Z1
+	VMULPS       Z1, Z0, Z0
+	VBROADCASTSS bitsc2800000<>+0(SB), Z1
+	VBROADCASTSS bits42b20000<>+0(SB), Z2
+	VMAXPS       Z0, Z1, Z0
+	VMINPS       Z0, Z2, Z0
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Z1
+	VBROADCASTSS bits4b40007e<>+0(SB), Z2
+	VMULPS       Z1, Z0, Z1
+	VADDPS       Z2, Z1, Z1
+	VBROADCASTSS bits4b40007e<>+0(SB), Z2
+	VSUBPS       Z2, Z1, Z2
+	VBROADCASTSS bitsbf318000<>+0(SB), Z3
+	VMULPS       Z3, Z2, Z3
+	VADDPS       Z0, Z3, Z0
+	VBROADCASTSS bits395e8083<>+0(SB), Z3
+	VMULPS       Z3, Z2, Z2
+	VADDPS       Z0, Z2, Z0
+	VBROADCASTSS bits39d06967<>+0(SB), Z2
+	VBROADCASTSS bits3b3743ce<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits3c888908<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits3f800000<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits40000000<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z2
+	VADDPS       Z3, Z2, Z2
+	VBROADCASTSS bits40000000<>+0(SB), Z3
+	VMULPS       Z0, Z2, Z0
+	VADDPS       Z3, Z0, Z0
+	VPSLLD       $0x17, Z1, Z1
+	VBROADCASTSS bits3f800000<>+0(SB), Z2
+	VMULPS       Z1, Z0, Z0
+	VADDPS       Z2, Z0, Z0
+	VMOVUPS      (BX)(AX*4), Z1
+	VDIVPS       Z0, Z1, Z1
+	VMOVUPS      Z1, (DX)(AX*4)
+	VBROADCASTSS bits3f800000<>+0(SB), Z1
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      (BX)(AX*4), Z1
+	VMULPS       Z1, Z1, Z2
+	VBROADCASTSS bits3e5b33b6<>+0(SB), Z3
+	VBROADCASTSS bits3fcc422a<>+0(SB), Z4
+	VMULPS       Z2, Z3, Z2
+	VADDPS       Z4, Z2, Z2
+	VMULPS       Z2, Z1, Z1
+	VBROADCASTSS bits3f800000<>+0(SB), Z2
+	VSUBPS       Z0, Z2, Z2
+	VMULPS       Z2, Z0, Z2
+	VMULPS       Z1, Z2, Z1
+	VADDPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (CX)(AX*4)
+	ADDQ         $0x10, AX
+	SUBQ         $0x10, SI
+	CMPQ         SI, $0x10
+	JGE          groups1
+
+done1:
+	VZEROUPPER
+	RET
+
 // func loopExpSumAVX512(n int, dst *float32, src *float32, scale float32, shift float32) float32
 // Requires: AVX, AVX512DQ, AVX512F, SSE
 TEXT ·loopExpSumAVX512(SB), NOSPLIT, $0-36
@@ -7124,97 +7636,160 @@ done1:
 	VZEROUPPER
 	RET
 
-// func tile1x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile1x1AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile1x1AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile1x1AVX512(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 63(R8)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       1(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x01
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z1
-	VBROADCASTSS (R9), Z2
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z1
+	VBROADCASTSS (R8), Z2
 	VFMADD231PS  Z1, Z2, Z0
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z1
-	VBROADCASTSS 4(R9), Z2
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z1
+	VBROADCASTSS 4(R8), Z2
 	VFMADD231PS  Z1, Z2, Z0
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z1
-	VBROADCASTSS 8(R9), Z2
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z1
+	VBROADCASTSS 8(R8), Z2
 	VFMADD231PS  Z1, Z2, Z0
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z1
-	VBROADCASTSS 12(R9), Z2
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z1
+	VBROADCASTSS 12(R8), Z2
 	VFMADD231PS  Z1, Z2, Z0
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 63(R8)
-	IMUL3Q     $0x01, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 63(R13)
-	MOVQ       $0x00000004, R13
-	JMP        unrolled
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z1
-	VBROADCASTSS (R9), Z2
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z1
+	VBROADCASTSS (R8), Z2
 	VFMADD231PS  Z1, Z2, Z0
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z1, Z1, Z1
 	VADDPS Z1, Z0, Z0
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 
@@ -7225,13 +7800,33 @@ bias:
 	VADDPS (R9)(SI*1), Z0, Z0
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z1, Z0
 
 finished:
+	XORB   R9, R9
+	ORB    plusD+98(FP), R9
+	JE     added
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VADDPS (R9), Z0, Z0
+
+added:
+	XORB   R9, R9
+	ORB    timesD+99(FP), R9
+	JE     multiplied
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VMULPS (R9), Z0, Z0
+
+multiplied:
 	VMOVUPS Z0, (R8)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
@@ -7241,122 +7836,191 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x01, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x01, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile1x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile1x2AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile1x2AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile1x2AVX512(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       1(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x01
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z2
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z3
-	VBROADCASTSS (R9), Z4
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z2
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z3
+	VBROADCASTSS (R8), Z4
 	VFMADD231PS  Z2, Z4, Z0
 	VFMADD231PS  Z3, Z4, Z1
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z2
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z3
-	VBROADCASTSS 4(R9), Z4
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z2
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z3
+	VBROADCASTSS 4(R8), Z4
 	VFMADD231PS  Z2, Z4, Z0
 	VFMADD231PS  Z3, Z4, Z1
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z2
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z3
-	VBROADCASTSS 8(R9), Z4
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z2
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z3
+	VBROADCASTSS 8(R8), Z4
 	VFMADD231PS  Z2, Z4, Z0
 	VFMADD231PS  Z3, Z4, Z1
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z2
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z3
-	VBROADCASTSS 12(R9), Z4
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z2
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z3
+	VBROADCASTSS 12(R8), Z4
 	VFMADD231PS  Z2, Z4, Z0
 	VFMADD231PS  Z3, Z4, Z1
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	IMUL3Q     $0x01, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 127(R13)
-	PREFETCHT1 63(R13)
-	MOVQ       $0x00000004, R13
-	JMP        unrolled
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z2
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z3
-	VBROADCASTSS (R9), Z4
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z2
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z3
+	VBROADCASTSS (R8), Z4
 	VFMADD231PS  Z2, Z4, Z0
 	VFMADD231PS  Z3, Z4, Z1
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z2, Z2, Z2
 	VADDPS Z2, Z0, Z0
 	VADDPS Z2, Z1, Z1
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -7369,15 +8033,37 @@ bias:
 	VADDPS 64(R9)(SI*1), Z1, Z1
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 
 finished:
+	XORB   R9, R9
+	ORB    plusD+98(FP), R9
+	JE     added
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VADDPS (R9), Z0, Z0
+	VADDPS 64(R9), Z1, Z1
+
+added:
+	XORB   R9, R9
+	ORB    timesD+99(FP), R9
+	JE     multiplied
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VMULPS (R9), Z0, Z0
+	VMULPS 64(R9), Z1, Z1
+
+multiplied:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000080, SI
@@ -7387,142 +8073,215 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x01, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x01, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile1x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile1x3AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile1x3AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile1x3AVX512(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       1(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 191(R15)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x01
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z3
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z4
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z5
-	VBROADCASTSS (R9), Z6
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z3
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z4
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z5
+	VBROADCASTSS (R8), Z6
 	VFMADD231PS  Z3, Z6, Z0
 	VFMADD231PS  Z4, Z6, Z1
 	VFMADD231PS  Z5, Z6, Z2
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z3
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z4
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z5
-	VBROADCASTSS 4(R9), Z6
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z3
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z4
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z5
+	VBROADCASTSS 4(R8), Z6
 	VFMADD231PS  Z3, Z6, Z0
 	VFMADD231PS  Z4, Z6, Z1
 	VFMADD231PS  Z5, Z6, Z2
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z3
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z4
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z5
-	VBROADCASTSS 8(R9), Z6
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z3
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z4
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z5
+	VBROADCASTSS 8(R8), Z6
 	VFMADD231PS  Z3, Z6, Z0
 	VFMADD231PS  Z4, Z6, Z1
 	VFMADD231PS  Z5, Z6, Z2
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z3
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z4
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z5
-	VBROADCASTSS 12(R9), Z6
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z3
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z4
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z5
+	VBROADCASTSS 12(R8), Z6
 	VFMADD231PS  Z3, Z6, Z0
 	VFMADD231PS  Z4, Z6, Z1
 	VFMADD231PS  Z5, Z6, Z2
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	IMUL3Q     $0x01, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 191(R13)
-	PREFETCHT1 127(R13)
-	PREFETCHT1 63(R13)
-	MOVQ       $0x00000004, R13
-	JMP        unrolled
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z3
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z4
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z5
-	VBROADCASTSS (R9), Z6
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z3
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z4
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z5
+	VBROADCASTSS (R8), Z6
 	VFMADD231PS  Z3, Z6, Z0
 	VFMADD231PS  Z4, Z6, Z1
 	VFMADD231PS  Z5, Z6, Z2
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z3, Z3, Z3
 	VADDPS Z3, Z0, Z0
 	VADDPS Z3, Z1, Z1
 	VADDPS Z3, Z2, Z2
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -7537,17 +8296,41 @@ bias:
 	VADDPS 128(R9)(SI*1), Z2, Z2
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z1, Z3, Z1
 	VMAXPS Z2, Z3, Z2
 
 finished:
+	XORB   R9, R9
+	ORB    plusD+98(FP), R9
+	JE     added
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VADDPS (R9), Z0, Z0
+	VADDPS 64(R9), Z1, Z1
+	VADDPS 128(R9), Z2, Z2
+
+added:
+	XORB   R9, R9
+	ORB    timesD+99(FP), R9
+	JE     multiplied
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VMULPS (R9), Z0, Z0
+	VMULPS 64(R9), Z1, Z1
+	VMULPS 128(R9), Z2, Z2
+
+multiplied:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x000000c0, SI
@@ -7557,162 +8340,239 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x01, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x01, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile1x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile1x4AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile1x4AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile1x4AVX512(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 255(R8)
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 255(R15)
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R15)
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       1(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 255(R15)
+	PREFETCHT1 191(R15)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x01
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z5
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z6
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z7
-	VBROADCASTSS (R9), Z8
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z5
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z6
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z7
+	VBROADCASTSS (R8), Z8
 	VFMADD231PS  Z4, Z8, Z0
 	VFMADD231PS  Z5, Z8, Z1
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z5
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z6
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z7
-	VBROADCASTSS 4(R9), Z8
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z5
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z6
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z7
+	VBROADCASTSS 4(R8), Z8
 	VFMADD231PS  Z4, Z8, Z0
 	VFMADD231PS  Z5, Z8, Z1
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z5
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z6
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z7
-	VBROADCASTSS 8(R9), Z8
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z5
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z6
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z7
+	VBROADCASTSS 8(R8), Z8
 	VFMADD231PS  Z4, Z8, Z0
 	VFMADD231PS  Z5, Z8, Z1
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z5
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z6
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z7
-	VBROADCASTSS 12(R9), Z8
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z5
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z6
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z7
+	VBROADCASTSS 12(R8), Z8
 	VFMADD231PS  Z4, Z8, Z0
 	VFMADD231PS  Z5, Z8, Z1
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 255(R8)
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	IMUL3Q     $0x01, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 255(R13)
-	PREFETCHT1 191(R13)
-	PREFETCHT1 127(R13)
-	PREFETCHT1 63(R13)
-	MOVQ       $0x00000004, R13
-	JMP        unrolled
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z5
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z6
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z7
-	VBROADCASTSS (R9), Z8
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z5
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z6
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z7
+	VBROADCASTSS (R8), Z8
 	VFMADD231PS  Z4, Z8, Z0
 	VFMADD231PS  Z5, Z8, Z1
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z4, Z4, Z4
 	VADDPS Z4, Z0, Z0
 	VADDPS Z4, Z1, Z1
 	VADDPS Z4, Z2, Z2
 	VADDPS Z4, Z3, Z3
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -7729,7 +8589,7 @@ bias:
 	VADDPS 192(R9)(SI*1), Z3, Z3
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -7737,11 +8597,37 @@ relu:
 	VMAXPS Z3, Z4, Z3
 
 finished:
+	XORB   R9, R9
+	ORB    plusD+98(FP), R9
+	JE     added
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VADDPS (R9), Z0, Z0
+	VADDPS 64(R9), Z1, Z1
+	VADDPS 128(R9), Z2, Z2
+	VADDPS 192(R9), Z3, Z3
+
+added:
+	XORB   R9, R9
+	ORB    timesD+99(FP), R9
+	JE     multiplied
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VMULPS (R9), Z0, Z0
+	VMULPS 64(R9), Z1, Z1
+	VMULPS 128(R9), Z2, Z2
+	VMULPS 192(R9), Z3, Z3
+
+multiplied:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
 	VMOVUPS Z3, 192(R8)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000100, SI
@@ -7751,117 +8637,183 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x01, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x01, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile2x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile2x1AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile2x1AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile2x1AVX512(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       2(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x02
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z2
-	VBROADCASTSS (R9), Z3
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R8), Z3
 	VFMADD231PS  Z2, Z3, Z0
-	VBROADCASTSS (R9)(AX*1), Z3
+	VBROADCASTSS (R8)(AX*1), Z3
 	VFMADD231PS  Z2, Z3, Z1
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z2
-	VBROADCASTSS 4(R9), Z3
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS 4(R8), Z3
 	VFMADD231PS  Z2, Z3, Z0
-	VBROADCASTSS 4(R9)(AX*1), Z3
+	VBROADCASTSS 4(R8)(AX*1), Z3
 	VFMADD231PS  Z2, Z3, Z1
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z2
-	VBROADCASTSS 8(R9), Z3
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS 8(R8), Z3
 	VFMADD231PS  Z2, Z3, Z0
-	VBROADCASTSS 8(R9)(AX*1), Z3
+	VBROADCASTSS 8(R8)(AX*1), Z3
 	VFMADD231PS  Z2, Z3, Z1
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z2
-	VBROADCASTSS 12(R9), Z3
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS 12(R8), Z3
 	VFMADD231PS  Z2, Z3, Z0
-	VBROADCASTSS 12(R9)(AX*1), Z3
+	VBROADCASTSS 12(R8)(AX*1), Z3
 	VFMADD231PS  Z2, Z3, Z1
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	IMUL3Q     $0x02, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 63(R13)
-	PREFETCHT1 63(R13)(AX*1)
-	MOVQ       $0x00000004, R13
-	JMP        unrolled
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z2
-	VBROADCASTSS (R9), Z3
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R8), Z3
 	VFMADD231PS  Z2, Z3, Z0
-	VBROADCASTSS (R9)(AX*1), Z3
+	VBROADCASTSS (R8)(AX*1), Z3
 	VFMADD231PS  Z2, Z3, Z1
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z2, Z2, Z2
 	VADDPS Z2, Z0, Z0
 	VADDPS Z2, Z1, Z1
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS (R8)(DX*1), Z1, Z1
@@ -7874,15 +8826,37 @@ bias:
 	VADDPS (R9)(SI*1), Z1, Z1
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
 
 finished:
+	XORB   R9, R9
+	ORB    plusD+98(FP), R9
+	JE     added
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VADDPS (R9), Z0, Z0
+	VADDPS (R9)(DX*1), Z1, Z1
+
+added:
+	XORB   R9, R9
+	ORB    timesD+99(FP), R9
+	JE     multiplied
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VMULPS (R9), Z0, Z0
+	VMULPS (R9)(DX*1), Z1, Z1
+
+multiplied:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, (R8)(DX*1)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
@@ -7892,147 +8866,218 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x02, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x02, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile2x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile2x2AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile2x2AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile2x2AVX512(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       2(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x02
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z5
-	VBROADCASTSS (R9), Z6
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z5
+	VBROADCASTSS (R8), Z6
 	VFMADD231PS  Z4, Z6, Z0
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS (R9)(AX*1), Z6
+	VBROADCASTSS (R8)(AX*1), Z6
 	VFMADD231PS  Z4, Z6, Z2
 	VFMADD231PS  Z5, Z6, Z3
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z5
-	VBROADCASTSS 4(R9), Z6
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z5
+	VBROADCASTSS 4(R8), Z6
 	VFMADD231PS  Z4, Z6, Z0
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS 4(R9)(AX*1), Z6
+	VBROADCASTSS 4(R8)(AX*1), Z6
 	VFMADD231PS  Z4, Z6, Z2
 	VFMADD231PS  Z5, Z6, Z3
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z5
-	VBROADCASTSS 8(R9), Z6
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z5
+	VBROADCASTSS 8(R8), Z6
 	VFMADD231PS  Z4, Z6, Z0
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS 8(R9)(AX*1), Z6
+	VBROADCASTSS 8(R8)(AX*1), Z6
 	VFMADD231PS  Z4, Z6, Z2
 	VFMADD231PS  Z5, Z6, Z3
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z5
-	VBROADCASTSS 12(R9), Z6
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z5
+	VBROADCASTSS 12(R8), Z6
 	VFMADD231PS  Z4, Z6, Z0
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS 12(R9)(AX*1), Z6
+	VBROADCASTSS 12(R8)(AX*1), Z6
 	VFMADD231PS  Z4, Z6, Z2
 	VFMADD231PS  Z5, Z6, Z3
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	IMUL3Q     $0x02, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 127(R13)
-	PREFETCHT1 63(R13)
-	PREFETCHT1 127(R13)(AX*1)
-	PREFETCHT1 63(R13)(AX*1)
-	MOVQ       $0x00000004, R13
-	JMP        unrolled
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z5
-	VBROADCASTSS (R9), Z6
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z5
+	VBROADCASTSS (R8), Z6
 	VFMADD231PS  Z4, Z6, Z0
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS (R9)(AX*1), Z6
+	VBROADCASTSS (R8)(AX*1), Z6
 	VFMADD231PS  Z4, Z6, Z2
 	VFMADD231PS  Z5, Z6, Z3
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z4, Z4, Z4
 	VADDPS Z4, Z0, Z0
 	VADDPS Z4, Z1, Z1
 	VADDPS Z4, Z2, Z2
 	VADDPS Z4, Z3, Z3
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -8049,7 +9094,7 @@ bias:
 	VADDPS 64(R9)(SI*1), Z3, Z3
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -8057,11 +9102,37 @@ relu:
 	VMAXPS Z3, Z4, Z3
 
 finished:
+	XORB   R9, R9
+	ORB    plusD+98(FP), R9
+	JE     added
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VADDPS (R9), Z0, Z0
+	VADDPS 64(R9), Z1, Z1
+	VADDPS (R9)(DX*1), Z2, Z2
+	VADDPS 64(R9)(DX*1), Z3, Z3
+
+added:
+	XORB   R9, R9
+	ORB    timesD+99(FP), R9
+	JE     multiplied
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VMULPS (R9), Z0, Z0
+	VMULPS 64(R9), Z1, Z1
+	VMULPS (R9)(DX*1), Z2, Z2
+	VMULPS 64(R9)(DX*1), Z3, Z3
+
+multiplied:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, (R8)(DX*1)
 	VMOVUPS Z3, 64(R8)(DX*1)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000080, SI
@@ -8071,169 +9142,245 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x02, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x02, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile2x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile2x3AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile2x3AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile2x3AVX512(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
 	VXORPS     Z4, Z4, Z4
 	VXORPS     Z5, Z5, Z5
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       2(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 191(R15)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x02
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z7
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z8
-	VBROADCASTSS (R9), Z9
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z7
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z8
+	VBROADCASTSS (R8), Z9
 	VFMADD231PS  Z6, Z9, Z0
 	VFMADD231PS  Z7, Z9, Z1
 	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS (R9)(AX*1), Z9
+	VBROADCASTSS (R8)(AX*1), Z9
 	VFMADD231PS  Z6, Z9, Z3
 	VFMADD231PS  Z7, Z9, Z4
 	VFMADD231PS  Z8, Z9, Z5
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z7
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z8
-	VBROADCASTSS 4(R9), Z9
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z7
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z8
+	VBROADCASTSS 4(R8), Z9
 	VFMADD231PS  Z6, Z9, Z0
 	VFMADD231PS  Z7, Z9, Z1
 	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS 4(R9)(AX*1), Z9
+	VBROADCASTSS 4(R8)(AX*1), Z9
 	VFMADD231PS  Z6, Z9, Z3
 	VFMADD231PS  Z7, Z9, Z4
 	VFMADD231PS  Z8, Z9, Z5
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z7
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z8
-	VBROADCASTSS 8(R9), Z9
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z7
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z8
+	VBROADCASTSS 8(R8), Z9
 	VFMADD231PS  Z6, Z9, Z0
 	VFMADD231PS  Z7, Z9, Z1
 	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS 8(R9)(AX*1), Z9
+	VBROADCASTSS 8(R8)(AX*1), Z9
 	VFMADD231PS  Z6, Z9, Z3
 	VFMADD231PS  Z7, Z9, Z4
 	VFMADD231PS  Z8, Z9, Z5
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z7
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z8
-	VBROADCASTSS 12(R9), Z9
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z7
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z8
+	VBROADCASTSS 12(R8), Z9
 	VFMADD231PS  Z6, Z9, Z0
 	VFMADD231PS  Z7, Z9, Z1
 	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS 12(R9)(AX*1), Z9
+	VBROADCASTSS 12(R8)(AX*1), Z9
 	VFMADD231PS  Z6, Z9, Z3
 	VFMADD231PS  Z7, Z9, Z4
 	VFMADD231PS  Z8, Z9, Z5
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	IMUL3Q     $0x02, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 191(R13)
-	PREFETCHT1 127(R13)
-	PREFETCHT1 63(R13)
-	PREFETCHT1 191(R13)(AX*1)
-	PREFETCHT1 127(R13)(AX*1)
-	PREFETCHT1 63(R13)(AX*1)
-	MOVQ       $0x00000004, R13
-	JMP        unrolled
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z7
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z8
-	VBROADCASTSS (R9), Z9
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z7
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z8
+	VBROADCASTSS (R8), Z9
 	VFMADD231PS  Z6, Z9, Z0
 	VFMADD231PS  Z7, Z9, Z1
 	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS (R9)(AX*1), Z9
+	VBROADCASTSS (R8)(AX*1), Z9
 	VFMADD231PS  Z6, Z9, Z3
 	VFMADD231PS  Z7, Z9, Z4
 	VFMADD231PS  Z8, Z9, Z5
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z6, Z6, Z6
 	VADDPS Z6, Z0, Z0
 	VADDPS Z6, Z1, Z1
@@ -8241,7 +9388,7 @@ summed:
 	VADDPS Z6, Z3, Z3
 	VADDPS Z6, Z4, Z4
 	VADDPS Z6, Z5, Z5
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -8262,7 +9409,7 @@ bias:
 	VADDPS 128(R9)(SI*1), Z5, Z5
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
@@ -8272,13 +9419,43 @@ relu:
 	VMAXPS Z5, Z6, Z5
 
 finished:
+	XORB   R9, R9
+	ORB    plusD+98(FP), R9
+	JE     added
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VADDPS (R9), Z0, Z0
+	VADDPS 64(R9), Z1, Z1
+	VADDPS 128(R9), Z2, Z2
+	VADDPS (R9)(DX*1), Z3, Z3
+	VADDPS 64(R9)(DX*1), Z4, Z4
+	VADDPS 128(R9)(DX*1), Z5, Z5
+
+added:
+	XORB   R9, R9
+	ORB    timesD+99(FP), R9
+	JE     multiplied
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VMULPS (R9), Z0, Z0
+	VMULPS 64(R9), Z1, Z1
+	VMULPS 128(R9), Z2, Z2
+	VMULPS (R9)(DX*1), Z3, Z3
+	VMULPS 64(R9)(DX*1), Z4, Z4
+	VMULPS 128(R9)(DX*1), Z5, Z5
+
+multiplied:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
 	VMOVUPS Z3, (R8)(DX*1)
 	VMOVUPS Z4, 64(R8)(DX*1)
 	VMOVUPS Z5, 128(R8)(DX*1)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x000000c0, SI
@@ -8288,43 +9465,33 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x02, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x02, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile2x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile2x4AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile2x4AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile2x4AVX512(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 255(R8)
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -8333,152 +9500,243 @@ panel:
 	VXORPS     Z5, Z5, Z5
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 255(R15)
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R15)
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       2(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 255(R15)
+	PREFETCHT1 191(R15)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x02
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z8
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z9
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z10
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z11
-	VBROADCASTSS (R9), Z12
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z8
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z9
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z10
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z11
+	VBROADCASTSS (R8), Z12
 	VFMADD231PS  Z8, Z12, Z0
 	VFMADD231PS  Z9, Z12, Z1
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (R9)(AX*1), Z12
+	VBROADCASTSS (R8)(AX*1), Z12
 	VFMADD231PS  Z8, Z12, Z4
 	VFMADD231PS  Z9, Z12, Z5
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z8
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z9
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z10
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z11
-	VBROADCASTSS 4(R9), Z12
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z8
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z9
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z10
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z11
+	VBROADCASTSS 4(R8), Z12
 	VFMADD231PS  Z8, Z12, Z0
 	VFMADD231PS  Z9, Z12, Z1
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS 4(R9)(AX*1), Z12
+	VBROADCASTSS 4(R8)(AX*1), Z12
 	VFMADD231PS  Z8, Z12, Z4
 	VFMADD231PS  Z9, Z12, Z5
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z8
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z9
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z10
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z11
-	VBROADCASTSS 8(R9), Z12
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z8
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z9
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z10
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z11
+	VBROADCASTSS 8(R8), Z12
 	VFMADD231PS  Z8, Z12, Z0
 	VFMADD231PS  Z9, Z12, Z1
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS 8(R9)(AX*1), Z12
+	VBROADCASTSS 8(R8)(AX*1), Z12
 	VFMADD231PS  Z8, Z12, Z4
 	VFMADD231PS  Z9, Z12, Z5
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z8
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z9
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z10
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z11
-	VBROADCASTSS 12(R9), Z12
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z8
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z9
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z10
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z11
+	VBROADCASTSS 12(R8), Z12
 	VFMADD231PS  Z8, Z12, Z0
 	VFMADD231PS  Z9, Z12, Z1
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS 12(R9)(AX*1), Z12
+	VBROADCASTSS 12(R8)(AX*1), Z12
 	VFMADD231PS  Z8, Z12, Z4
 	VFMADD231PS  Z9, Z12, Z5
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 255(R8)
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	IMUL3Q     $0x02, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 255(R13)
-	PREFETCHT1 191(R13)
-	PREFETCHT1 127(R13)
-	PREFETCHT1 63(R13)
-	PREFETCHT1 255(R13)(AX*1)
-	PREFETCHT1 191(R13)(AX*1)
-	PREFETCHT1 127(R13)(AX*1)
-	PREFETCHT1 63(R13)(AX*1)
-	MOVQ       $0x00000004, R13
-	JMP        unrolled
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z8
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z9
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z10
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z11
-	VBROADCASTSS (R9), Z12
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z8
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z9
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z10
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z11
+	VBROADCASTSS (R8), Z12
 	VFMADD231PS  Z8, Z12, Z0
 	VFMADD231PS  Z9, Z12, Z1
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (R9)(AX*1), Z12
+	VBROADCASTSS (R8)(AX*1), Z12
 	VFMADD231PS  Z8, Z12, Z4
 	VFMADD231PS  Z9, Z12, Z5
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z8, Z8, Z8
 	VADDPS Z8, Z0, Z0
 	VADDPS Z8, Z1, Z1
@@ -8488,7 +9746,7 @@ summed:
 	VADDPS Z8, Z5, Z5
 	VADDPS Z8, Z6, Z6
 	VADDPS Z8, Z7, Z7
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -8513,7 +9771,7 @@ bias:
 	VADDPS 192(R9)(SI*1), Z7, Z7
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -8525,6 +9783,40 @@ relu:
 	VMAXPS Z7, Z8, Z7
 
 finished:
+	XORB   R9, R9
+	ORB    plusD+98(FP), R9
+	JE     added
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VADDPS (R9), Z0, Z0
+	VADDPS 64(R9), Z1, Z1
+	VADDPS 128(R9), Z2, Z2
+	VADDPS 192(R9), Z3, Z3
+	VADDPS (R9)(DX*1), Z4, Z4
+	VADDPS 64(R9)(DX*1), Z5, Z5
+	VADDPS 128(R9)(DX*1), Z6, Z6
+	VADDPS 192(R9)(DX*1), Z7, Z7
+
+added:
+	XORB   R9, R9
+	ORB    timesD+99(FP), R9
+	JE     multiplied
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VMULPS (R9), Z0, Z0
+	VMULPS 64(R9), Z1, Z1
+	VMULPS 128(R9), Z2, Z2
+	VMULPS 192(R9), Z3, Z3
+	VMULPS (R9)(DX*1), Z4, Z4
+	VMULPS 64(R9)(DX*1), Z5, Z5
+	VMULPS 128(R9)(DX*1), Z6, Z6
+	VMULPS 192(R9)(DX*1), Z7, Z7
+
+multiplied:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
@@ -8533,7 +9825,7 @@ finished:
 	VMOVUPS Z5, 64(R8)(DX*1)
 	VMOVUPS Z6, 128(R8)(DX*1)
 	VMOVUPS Z7, 192(R8)(DX*1)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000100, SI
@@ -8543,132 +9835,199 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x02, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x02, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile3x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile3x1AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile3x1AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile3x1AVX512(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*2)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       3(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x03
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z3
-	VBROADCASTSS (R9), Z4
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z3
+	VBROADCASTSS (R8), Z4
 	VFMADD231PS  Z3, Z4, Z0
-	VBROADCASTSS (R9)(AX*1), Z4
+	VBROADCASTSS (R8)(AX*1), Z4
 	VFMADD231PS  Z3, Z4, Z1
-	VBROADCASTSS (R9)(AX*2), Z4
+	VBROADCASTSS (R8)(AX*2), Z4
 	VFMADD231PS  Z3, Z4, Z2
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z3
-	VBROADCASTSS 4(R9), Z4
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z3
+	VBROADCASTSS 4(R8), Z4
 	VFMADD231PS  Z3, Z4, Z0
-	VBROADCASTSS 4(R9)(AX*1), Z4
+	VBROADCASTSS 4(R8)(AX*1), Z4
 	VFMADD231PS  Z3, Z4, Z1
-	VBROADCASTSS 4(R9)(AX*2), Z4
+	VBROADCASTSS 4(R8)(AX*2), Z4
 	VFMADD231PS  Z3, Z4, Z2
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z3
-	VBROADCASTSS 8(R9), Z4
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z3
+	VBROADCASTSS 8(R8), Z4
 	VFMADD231PS  Z3, Z4, Z0
-	VBROADCASTSS 8(R9)(AX*1), Z4
+	VBROADCASTSS 8(R8)(AX*1), Z4
 	VFMADD231PS  Z3, Z4, Z1
-	VBROADCASTSS 8(R9)(AX*2), Z4
+	VBROADCASTSS 8(R8)(AX*2), Z4
 	VFMADD231PS  Z3, Z4, Z2
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z3
-	VBROADCASTSS 12(R9), Z4
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z3
+	VBROADCASTSS 12(R8), Z4
 	VFMADD231PS  Z3, Z4, Z0
-	VBROADCASTSS 12(R9)(AX*1), Z4
+	VBROADCASTSS 12(R8)(AX*1), Z4
 	VFMADD231PS  Z3, Z4, Z1
-	VBROADCASTSS 12(R9)(AX*2), Z4
+	VBROADCASTSS 12(R8)(AX*2), Z4
 	VFMADD231PS  Z3, Z4, Z2
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*2)
-	IMUL3Q     $0x03, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 63(R13)
-	PREFETCHT1 63(R13)(AX*1)
-	PREFETCHT1 63(R13)(AX*2)
-	MOVQ       $0x00000004, R13
-	JMP        unrolled
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z3
-	VBROADCASTSS (R9), Z4
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z3
+	VBROADCASTSS (R8), Z4
 	VFMADD231PS  Z3, Z4, Z0
-	VBROADCASTSS (R9)(AX*1), Z4
+	VBROADCASTSS (R8)(AX*1), Z4
 	VFMADD231PS  Z3, Z4, Z1
-	VBROADCASTSS (R9)(AX*2), Z4
+	VBROADCASTSS (R8)(AX*2), Z4
 	VFMADD231PS  Z3, Z4, Z2
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z3, Z3, Z3
 	VADDPS Z3, Z0, Z0
 	VADDPS Z3, Z1, Z1
 	VADDPS Z3, Z2, Z2
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS (R8)(DX*1), Z1, Z1
@@ -8683,17 +10042,41 @@ bias:
 	VADDPS (R9)(SI*1), Z2, Z2
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z1, Z3, Z1
 	VMAXPS Z2, Z3, Z2
 
 finished:
+	XORB   R9, R9
+	ORB    plusD+98(FP), R9
+	JE     added
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VADDPS (R9), Z0, Z0
+	VADDPS (R9)(DX*1), Z1, Z1
+	VADDPS (R9)(DX*2), Z2, Z2
+
+added:
+	XORB   R9, R9
+	ORB    timesD+99(FP), R9
+	JE     multiplied
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VMULPS (R9), Z0, Z0
+	VMULPS (R9)(DX*1), Z1, Z1
+	VMULPS (R9)(DX*2), Z2, Z2
+
+multiplied:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, (R8)(DX*1)
 	VMOVUPS Z2, (R8)(DX*2)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
@@ -8703,164 +10086,237 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x03, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x03, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile3x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile3x2AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile3x2AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile3x2AVX512(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
 	VXORPS     Z4, Z4, Z4
 	VXORPS     Z5, Z5, Z5
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       3(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x03
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z7
-	VBROADCASTSS (R9), Z8
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z7
+	VBROADCASTSS (R8), Z8
 	VFMADD231PS  Z6, Z8, Z0
 	VFMADD231PS  Z7, Z8, Z1
-	VBROADCASTSS (R9)(AX*1), Z8
+	VBROADCASTSS (R8)(AX*1), Z8
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	VBROADCASTSS (R9)(AX*2), Z8
+	VBROADCASTSS (R8)(AX*2), Z8
 	VFMADD231PS  Z6, Z8, Z4
 	VFMADD231PS  Z7, Z8, Z5
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z7
-	VBROADCASTSS 4(R9), Z8
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z7
+	VBROADCASTSS 4(R8), Z8
 	VFMADD231PS  Z6, Z8, Z0
 	VFMADD231PS  Z7, Z8, Z1
-	VBROADCASTSS 4(R9)(AX*1), Z8
+	VBROADCASTSS 4(R8)(AX*1), Z8
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	VBROADCASTSS 4(R9)(AX*2), Z8
+	VBROADCASTSS 4(R8)(AX*2), Z8
 	VFMADD231PS  Z6, Z8, Z4
 	VFMADD231PS  Z7, Z8, Z5
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z7
-	VBROADCASTSS 8(R9), Z8
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z7
+	VBROADCASTSS 8(R8), Z8
 	VFMADD231PS  Z6, Z8, Z0
 	VFMADD231PS  Z7, Z8, Z1
-	VBROADCASTSS 8(R9)(AX*1), Z8
+	VBROADCASTSS 8(R8)(AX*1), Z8
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	VBROADCASTSS 8(R9)(AX*2), Z8
+	VBROADCASTSS 8(R8)(AX*2), Z8
 	VFMADD231PS  Z6, Z8, Z4
 	VFMADD231PS  Z7, Z8, Z5
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z7
-	VBROADCASTSS 12(R9), Z8
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z7
+	VBROADCASTSS 12(R8), Z8
 	VFMADD231PS  Z6, Z8, Z0
 	VFMADD231PS  Z7, Z8, Z1
-	VBROADCASTSS 12(R9)(AX*1), Z8
+	VBROADCASTSS 12(R8)(AX*1), Z8
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	VBROADCASTSS 12(R9)(AX*2), Z8
+	VBROADCASTSS 12(R8)(AX*2), Z8
 	VFMADD231PS  Z6, Z8, Z4
 	VFMADD231PS  Z7, Z8, Z5
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	IMUL3Q     $0x03, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 127(R13)
-	PREFETCHT1 63(R13)
-	PREFETCHT1 127(R13)(AX*1)
-	PREFETCHT1 63(R13)(AX*1)
-	PREFETCHT1 127(R13)(AX*2)
-	PREFETCHT1 63(R13)(AX*2)
-	MOVQ       $0x00000004, R13
-	JMP        unrolled
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z7
-	VBROADCASTSS (R9), Z8
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z7
+	VBROADCASTSS (R8), Z8
 	VFMADD231PS  Z6, Z8, Z0
 	VFMADD231PS  Z7, Z8, Z1
-	VBROADCASTSS (R9)(AX*1), Z8
+	VBROADCASTSS (R8)(AX*1), Z8
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	VBROADCASTSS (R9)(AX*2), Z8
+	VBROADCASTSS (R8)(AX*2), Z8
 	VFMADD231PS  Z6, Z8, Z4
 	VFMADD231PS  Z7, Z8, Z5
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z6, Z6, Z6
 	VADDPS Z6, Z0, Z0
 	VADDPS Z6, Z1, Z1
@@ -8868,7 +10324,7 @@ summed:
 	VADDPS Z6, Z3, Z3
 	VADDPS Z6, Z4, Z4
 	VADDPS Z6, Z5, Z5
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -8889,7 +10345,7 @@ bias:
 	VADDPS 64(R9)(SI*1), Z5, Z5
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
@@ -8899,13 +10355,43 @@ relu:
 	VMAXPS Z5, Z6, Z5
 
 finished:
+	XORB   R9, R9
+	ORB    plusD+98(FP), R9
+	JE     added
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VADDPS (R9), Z0, Z0
+	VADDPS 64(R9), Z1, Z1
+	VADDPS (R9)(DX*1), Z2, Z2
+	VADDPS 64(R9)(DX*1), Z3, Z3
+	VADDPS (R9)(DX*2), Z4, Z4
+	VADDPS 64(R9)(DX*2), Z5, Z5
+
+added:
+	XORB   R9, R9
+	ORB    timesD+99(FP), R9
+	JE     multiplied
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VMULPS (R9), Z0, Z0
+	VMULPS 64(R9), Z1, Z1
+	VMULPS (R9)(DX*1), Z2, Z2
+	VMULPS 64(R9)(DX*1), Z3, Z3
+	VMULPS (R9)(DX*2), Z4, Z4
+	VMULPS 64(R9)(DX*2), Z5, Z5
+
+multiplied:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, (R8)(DX*1)
 	VMOVUPS Z3, 64(R8)(DX*1)
 	VMOVUPS Z4, (R8)(DX*2)
 	VMOVUPS Z5, 64(R8)(DX*2)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000080, SI
@@ -8915,44 +10401,33 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x03, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x03, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile3x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile3x3AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile3x3AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile3x3AVX512(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -8962,154 +10437,244 @@ panel:
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
 	VXORPS     Z8, Z8, Z8
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       3(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 191(R15)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x03
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z9
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z10
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z11
-	VBROADCASTSS (R9), Z12
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z9
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z10
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z11
+	VBROADCASTSS (R8), Z12
 	VFMADD231PS  Z9, Z12, Z0
 	VFMADD231PS  Z10, Z12, Z1
 	VFMADD231PS  Z11, Z12, Z2
-	VBROADCASTSS (R9)(AX*1), Z12
+	VBROADCASTSS (R8)(AX*1), Z12
 	VFMADD231PS  Z9, Z12, Z3
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS (R9)(AX*2), Z12
+	VBROADCASTSS (R8)(AX*2), Z12
 	VFMADD231PS  Z9, Z12, Z6
 	VFMADD231PS  Z10, Z12, Z7
 	VFMADD231PS  Z11, Z12, Z8
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z9
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z10
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z11
-	VBROADCASTSS 4(R9), Z12
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z9
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z10
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z11
+	VBROADCASTSS 4(R8), Z12
 	VFMADD231PS  Z9, Z12, Z0
 	VFMADD231PS  Z10, Z12, Z1
 	VFMADD231PS  Z11, Z12, Z2
-	VBROADCASTSS 4(R9)(AX*1), Z12
+	VBROADCASTSS 4(R8)(AX*1), Z12
 	VFMADD231PS  Z9, Z12, Z3
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS 4(R9)(AX*2), Z12
+	VBROADCASTSS 4(R8)(AX*2), Z12
 	VFMADD231PS  Z9, Z12, Z6
 	VFMADD231PS  Z10, Z12, Z7
 	VFMADD231PS  Z11, Z12, Z8
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z9
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z10
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z11
-	VBROADCASTSS 8(R9), Z12
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z9
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z10
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z11
+	VBROADCASTSS 8(R8), Z12
 	VFMADD231PS  Z9, Z12, Z0
 	VFMADD231PS  Z10, Z12, Z1
 	VFMADD231PS  Z11, Z12, Z2
-	VBROADCASTSS 8(R9)(AX*1), Z12
+	VBROADCASTSS 8(R8)(AX*1), Z12
 	VFMADD231PS  Z9, Z12, Z3
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS 8(R9)(AX*2), Z12
+	VBROADCASTSS 8(R8)(AX*2), Z12
 	VFMADD231PS  Z9, Z12, Z6
 	VFMADD231PS  Z10, Z12, Z7
 	VFMADD231PS  Z11, Z12, Z8
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z9
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z10
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z11
-	VBROADCASTSS 12(R9), Z12
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z9
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z10
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z11
+	VBROADCASTSS 12(R8), Z12
 	VFMADD231PS  Z9, Z12, Z0
 	VFMADD231PS  Z10, Z12, Z1
 	VFMADD231PS  Z11, Z12, Z2
-	VBROADCASTSS 12(R9)(AX*1), Z12
+	VBROADCASTSS 12(R8)(AX*1), Z12
 	VFMADD231PS  Z9, Z12, Z3
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS 12(R9)(AX*2), Z12
+	VBROADCASTSS 12(R8)(AX*2), Z12
 	VFMADD231PS  Z9, Z12, Z6
 	VFMADD231PS  Z10, Z12, Z7
 	VFMADD231PS  Z11, Z12, Z8
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	IMUL3Q     $0x03, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 191(R13)
-	PREFETCHT1 127(R13)
-	PREFETCHT1 63(R13)
-	PREFETCHT1 191(R13)(AX*1)
-	PREFETCHT1 127(R13)(AX*1)
-	PREFETCHT1 63(R13)(AX*1)
-	PREFETCHT1 191(R13)(AX*2)
-	PREFETCHT1 127(R13)(AX*2)
-	PREFETCHT1 63(R13)(AX*2)
-	MOVQ       $0x00000004, R13
-	JMP        unrolled
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z9
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z10
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z11
-	VBROADCASTSS (R9), Z12
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z9
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z10
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z11
+	VBROADCASTSS (R8), Z12
 	VFMADD231PS  Z9, Z12, Z0
 	VFMADD231PS  Z10, Z12, Z1
 	VFMADD231PS  Z11, Z12, Z2
-	VBROADCASTSS (R9)(AX*1), Z12
+	VBROADCASTSS (R8)(AX*1), Z12
 	VFMADD231PS  Z9, Z12, Z3
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS (R9)(AX*2), Z12
+	VBROADCASTSS (R8)(AX*2), Z12
 	VFMADD231PS  Z9, Z12, Z6
 	VFMADD231PS  Z10, Z12, Z7
 	VFMADD231PS  Z11, Z12, Z8
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z9, Z9, Z9
 	VADDPS Z9, Z0, Z0
 	VADDPS Z9, Z1, Z1
@@ -9120,7 +10685,7 @@ summed:
 	VADDPS Z9, Z6, Z6
 	VADDPS Z9, Z7, Z7
 	VADDPS Z9, Z8, Z8
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -9147,7 +10712,7 @@ bias:
 	VADDPS 128(R9)(SI*1), Z8, Z8
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z9, Z0
 	VMAXPS Z1, Z9, Z1
@@ -9160,6 +10725,42 @@ relu:
 	VMAXPS Z8, Z9, Z8
 
 finished:
+	XORB   R9, R9
+	ORB    plusD+98(FP), R9
+	JE     added
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VADDPS (R9), Z0, Z0
+	VADDPS 64(R9), Z1, Z1
+	VADDPS 128(R9), Z2, Z2
+	VADDPS (R9)(DX*1), Z3, Z3
+	VADDPS 64(R9)(DX*1), Z4, Z4
+	VADDPS 128(R9)(DX*1), Z5, Z5
+	VADDPS (R9)(DX*2), Z6, Z6
+	VADDPS 64(R9)(DX*2), Z7, Z7
+	VADDPS 128(R9)(DX*2), Z8, Z8
+
+added:
+	XORB   R9, R9
+	ORB    timesD+99(FP), R9
+	JE     multiplied
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VMULPS (R9), Z0, Z0
+	VMULPS 64(R9), Z1, Z1
+	VMULPS 128(R9), Z2, Z2
+	VMULPS (R9)(DX*1), Z3, Z3
+	VMULPS 64(R9)(DX*1), Z4, Z4
+	VMULPS 128(R9)(DX*1), Z5, Z5
+	VMULPS (R9)(DX*2), Z6, Z6
+	VMULPS 64(R9)(DX*2), Z7, Z7
+	VMULPS 128(R9)(DX*2), Z8, Z8
+
+multiplied:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
@@ -9169,7 +10770,7 @@ finished:
 	VMOVUPS Z6, (R8)(DX*2)
 	VMOVUPS Z7, 64(R8)(DX*2)
 	VMOVUPS Z8, 128(R8)(DX*2)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x000000c0, SI
@@ -9179,47 +10780,33 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x03, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x03, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile3x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile3x4AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile3x4AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile3x4AVX512(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 255(R8)
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 255(R8)(DX*2)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -9232,185 +10819,284 @@ panel:
 	VXORPS     Z9, Z9, Z9
 	VXORPS     Z10, Z10, Z10
 	VXORPS     Z11, Z11, Z11
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 255(R12)(DX*2)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 255(R12)(DX*2)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 255(R15)
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R15)
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       3(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 255(R15)
+	PREFETCHT1 191(R15)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x03
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z14
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z15
-	VBROADCASTSS (R9), Z16
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z14
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z15
+	VBROADCASTSS (R8), Z16
 	VFMADD231PS  Z12, Z16, Z0
 	VFMADD231PS  Z13, Z16, Z1
 	VFMADD231PS  Z14, Z16, Z2
 	VFMADD231PS  Z15, Z16, Z3
-	VBROADCASTSS (R9)(AX*1), Z16
+	VBROADCASTSS (R8)(AX*1), Z16
 	VFMADD231PS  Z12, Z16, Z4
 	VFMADD231PS  Z13, Z16, Z5
 	VFMADD231PS  Z14, Z16, Z6
 	VFMADD231PS  Z15, Z16, Z7
-	VBROADCASTSS (R9)(AX*2), Z16
+	VBROADCASTSS (R8)(AX*2), Z16
 	VFMADD231PS  Z12, Z16, Z8
 	VFMADD231PS  Z13, Z16, Z9
 	VFMADD231PS  Z14, Z16, Z10
 	VFMADD231PS  Z15, Z16, Z11
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z14
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z15
-	VBROADCASTSS 4(R9), Z16
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z14
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z15
+	VBROADCASTSS 4(R8), Z16
 	VFMADD231PS  Z12, Z16, Z0
 	VFMADD231PS  Z13, Z16, Z1
 	VFMADD231PS  Z14, Z16, Z2
 	VFMADD231PS  Z15, Z16, Z3
-	VBROADCASTSS 4(R9)(AX*1), Z16
+	VBROADCASTSS 4(R8)(AX*1), Z16
 	VFMADD231PS  Z12, Z16, Z4
 	VFMADD231PS  Z13, Z16, Z5
 	VFMADD231PS  Z14, Z16, Z6
 	VFMADD231PS  Z15, Z16, Z7
-	VBROADCASTSS 4(R9)(AX*2), Z16
+	VBROADCASTSS 4(R8)(AX*2), Z16
 	VFMADD231PS  Z12, Z16, Z8
 	VFMADD231PS  Z13, Z16, Z9
 	VFMADD231PS  Z14, Z16, Z10
 	VFMADD231PS  Z15, Z16, Z11
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z14
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z15
-	VBROADCASTSS 8(R9), Z16
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z14
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z15
+	VBROADCASTSS 8(R8), Z16
 	VFMADD231PS  Z12, Z16, Z0
 	VFMADD231PS  Z13, Z16, Z1
 	VFMADD231PS  Z14, Z16, Z2
 	VFMADD231PS  Z15, Z16, Z3
-	VBROADCASTSS 8(R9)(AX*1), Z16
+	VBROADCASTSS 8(R8)(AX*1), Z16
 	VFMADD231PS  Z12, Z16, Z4
 	VFMADD231PS  Z13, Z16, Z5
 	VFMADD231PS  Z14, Z16, Z6
 	VFMADD231PS  Z15, Z16, Z7
-	VBROADCASTSS 8(R9)(AX*2), Z16
+	VBROADCASTSS 8(R8)(AX*2), Z16
 	VFMADD231PS  Z12, Z16, Z8
 	VFMADD231PS  Z13, Z16, Z9
 	VFMADD231PS  Z14, Z16, Z10
 	VFMADD231PS  Z15, Z16, Z11
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z14
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z15
-	VBROADCASTSS 12(R9), Z16
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z14
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z15
+	VBROADCASTSS 12(R8), Z16
 	VFMADD231PS  Z12, Z16, Z0
 	VFMADD231PS  Z13, Z16, Z1
 	VFMADD231PS  Z14, Z16, Z2
 	VFMADD231PS  Z15, Z16, Z3
-	VBROADCASTSS 12(R9)(AX*1), Z16
+	VBROADCASTSS 12(R8)(AX*1), Z16
 	VFMADD231PS  Z12, Z16, Z4
 	VFMADD231PS  Z13, Z16, Z5
 	VFMADD231PS  Z14, Z16, Z6
 	VFMADD231PS  Z15, Z16, Z7
-	VBROADCASTSS 12(R9)(AX*2), Z16
+	VBROADCASTSS 12(R8)(AX*2), Z16
 	VFMADD231PS  Z12, Z16, Z8
 	VFMADD231PS  Z13, Z16, Z9
 	VFMADD231PS  Z14, Z16, Z10
 	VFMADD231PS  Z15, Z16, Z11
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 255(R8)
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 255(R8)(DX*2)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	IMUL3Q     $0x03, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 255(R13)
-	PREFETCHT1 191(R13)
-	PREFETCHT1 127(R13)
-	PREFETCHT1 63(R13)
-	PREFETCHT1 255(R13)(AX*1)
-	PREFETCHT1 191(R13)(AX*1)
-	PREFETCHT1 127(R13)(AX*1)
-	PREFETCHT1 63(R13)(AX*1)
-	PREFETCHT1 255(R13)(AX*2)
-	PREFETCHT1 191(R13)(AX*2)
-	PREFETCHT1 127(R13)(AX*2)
-	PREFETCHT1 63(R13)(AX*2)
-	MOVQ       $0x00000004, R13
-	JMP        unrolled
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 255(R12)(DX*2)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 255(R12)(DX*2)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z14
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z15
-	VBROADCASTSS (R9), Z16
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z14
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z15
+	VBROADCASTSS (R8), Z16
 	VFMADD231PS  Z12, Z16, Z0
 	VFMADD231PS  Z13, Z16, Z1
 	VFMADD231PS  Z14, Z16, Z2
 	VFMADD231PS  Z15, Z16, Z3
-	VBROADCASTSS (R9)(AX*1), Z16
+	VBROADCASTSS (R8)(AX*1), Z16
 	VFMADD231PS  Z12, Z16, Z4
 	VFMADD231PS  Z13, Z16, Z5
 	VFMADD231PS  Z14, Z16, Z6
 	VFMADD231PS  Z15, Z16, Z7
-	VBROADCASTSS (R9)(AX*2), Z16
+	VBROADCASTSS (R8)(AX*2), Z16
 	VFMADD231PS  Z12, Z16, Z8
 	VFMADD231PS  Z13, Z16, Z9
 	VFMADD231PS  Z14, Z16, Z10
 	VFMADD231PS  Z15, Z16, Z11
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z12, Z12, Z12
 	VADDPS Z12, Z0, Z0
 	VADDPS Z12, Z1, Z1
@@ -9424,7 +11110,7 @@ summed:
 	VADDPS Z12, Z9, Z9
 	VADDPS Z12, Z10, Z10
 	VADDPS Z12, Z11, Z11
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -9457,7 +11143,7 @@ bias:
 	VADDPS 192(R9)(SI*1), Z11, Z11
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -9473,6 +11159,48 @@ relu:
 	VMAXPS Z11, Z12, Z11
 
 finished:
+	XORB   R9, R9
+	ORB    plusD+98(FP), R9
+	JE     added
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VADDPS (R9), Z0, Z0
+	VADDPS 64(R9), Z1, Z1
+	VADDPS 128(R9), Z2, Z2
+	VADDPS 192(R9), Z3, Z3
+	VADDPS (R9)(DX*1), Z4, Z4
+	VADDPS 64(R9)(DX*1), Z5, Z5
+	VADDPS 128(R9)(DX*1), Z6, Z6
+	VADDPS 192(R9)(DX*1), Z7, Z7
+	VADDPS (R9)(DX*2), Z8, Z8
+	VADDPS 64(R9)(DX*2), Z9, Z9
+	VADDPS 128(R9)(DX*2), Z10, Z10
+	VADDPS 192(R9)(DX*2), Z11, Z11
+
+added:
+	XORB   R9, R9
+	ORB    timesD+99(FP), R9
+	JE     multiplied
+	MOVQ   d+32(FP), R9
+	ADDQ   SI, R9
+	LEAQ   (R9)(DX*2), R10
+	ADDQ   DX, R10
+	VMULPS (R9), Z0, Z0
+	VMULPS 64(R9), Z1, Z1
+	VMULPS 128(R9), Z2, Z2
+	VMULPS 192(R9), Z3, Z3
+	VMULPS (R9)(DX*1), Z4, Z4
+	VMULPS 64(R9)(DX*1), Z5, Z5
+	VMULPS 128(R9)(DX*1), Z6, Z6
+	VMULPS 192(R9)(DX*1), Z7, Z7
+	VMULPS (R9)(DX*2), Z8, Z8
+	VMULPS 64(R9)(DX*2), Z9, Z9
+	VMULPS 128(R9)(DX*2), Z10, Z10
+	VMULPS 192(R9)(DX*2), Z11, Z11
+
+multiplied:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
@@ -9485,7 +11213,7 @@ finished:
 	VMOVUPS Z9, 64(R8)(DX*2)
 	VMOVUPS Z10, 128(R8)(DX*2)
 	VMOVUPS Z11, 192(R8)(DX*2)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000100, SI
@@ -9495,147 +11223,215 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x03, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x03, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile4x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile4x1AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile4x1AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile4x1AVX512(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 63(R9)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       4(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x04
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z4
-	VBROADCASTSS (R10), Z5
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	VBROADCASTSS (R8), Z5
 	VFMADD231PS  Z4, Z5, Z0
-	VBROADCASTSS (R10)(AX*1), Z5
+	VBROADCASTSS (R8)(AX*1), Z5
 	VFMADD231PS  Z4, Z5, Z1
-	VBROADCASTSS (R10)(AX*2), Z5
+	VBROADCASTSS (R8)(AX*2), Z5
 	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS (R11), Z5
+	VBROADCASTSS (R9), Z5
 	VFMADD231PS  Z4, Z5, Z3
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z4
-	VBROADCASTSS 4(R10), Z5
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	VBROADCASTSS 4(R8), Z5
 	VFMADD231PS  Z4, Z5, Z0
-	VBROADCASTSS 4(R10)(AX*1), Z5
+	VBROADCASTSS 4(R8)(AX*1), Z5
 	VFMADD231PS  Z4, Z5, Z1
-	VBROADCASTSS 4(R10)(AX*2), Z5
+	VBROADCASTSS 4(R8)(AX*2), Z5
 	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS 4(R11), Z5
+	VBROADCASTSS 4(R9), Z5
 	VFMADD231PS  Z4, Z5, Z3
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z4
-	VBROADCASTSS 8(R10), Z5
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	VBROADCASTSS 8(R8), Z5
 	VFMADD231PS  Z4, Z5, Z0
-	VBROADCASTSS 8(R10)(AX*1), Z5
+	VBROADCASTSS 8(R8)(AX*1), Z5
 	VFMADD231PS  Z4, Z5, Z1
-	VBROADCASTSS 8(R10)(AX*2), Z5
+	VBROADCASTSS 8(R8)(AX*2), Z5
 	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS 8(R11), Z5
+	VBROADCASTSS 8(R9), Z5
 	VFMADD231PS  Z4, Z5, Z3
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z4
-	VBROADCASTSS 12(R10), Z5
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	VBROADCASTSS 12(R8), Z5
 	VFMADD231PS  Z4, Z5, Z0
-	VBROADCASTSS 12(R10)(AX*1), Z5
+	VBROADCASTSS 12(R8)(AX*1), Z5
 	VFMADD231PS  Z4, Z5, Z1
-	VBROADCASTSS 12(R10)(AX*2), Z5
+	VBROADCASTSS 12(R8)(AX*2), Z5
 	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS 12(R11), Z5
+	VBROADCASTSS 12(R9), Z5
 	VFMADD231PS  Z4, Z5, Z3
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R13, R14
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R13, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 63(R9)
-	IMUL3Q     $0x04, AX, R14
-	ADDQ       a+0(FP), R14
-	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 63(R14)
-	PREFETCHT1 63(R14)(AX*1)
-	PREFETCHT1 63(R14)(AX*2)
-	PREFETCHT1 63(R15)
-	MOVQ       $0x00000004, R14
-	JMP        unrolled
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R13, R13
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z4
-	VBROADCASTSS (R10), Z5
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	VBROADCASTSS (R8), Z5
 	VFMADD231PS  Z4, Z5, Z0
-	VBROADCASTSS (R10)(AX*1), Z5
+	VBROADCASTSS (R8)(AX*1), Z5
 	VFMADD231PS  Z4, Z5, Z1
-	VBROADCASTSS (R10)(AX*2), Z5
+	VBROADCASTSS (R8)(AX*2), Z5
 	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS (R11), Z5
+	VBROADCASTSS (R9), Z5
 	VFMADD231PS  Z4, Z5, Z3
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z4, Z4, Z4
 	VADDPS Z4, Z0, Z0
 	VADDPS Z4, Z1, Z1
 	VADDPS Z4, Z2, Z2
 	VADDPS Z4, Z3, Z3
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS (R8)(DX*1), Z1, Z1
@@ -9652,7 +11448,7 @@ bias:
 	VADDPS (R10)(SI*1), Z3, Z3
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -9660,11 +11456,37 @@ relu:
 	VMAXPS Z3, Z4, Z3
 
 finished:
+	XORB   R10, R10
+	ORB    plusD+98(FP), R10
+	JE     added
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VADDPS (R10), Z0, Z0
+	VADDPS (R10)(DX*1), Z1, Z1
+	VADDPS (R10)(DX*2), Z2, Z2
+	VADDPS (R11), Z3, Z3
+
+added:
+	XORB   R10, R10
+	ORB    timesD+99(FP), R10
+	JE     multiplied
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VMULPS (R10), Z0, Z0
+	VMULPS (R10)(DX*1), Z1, Z1
+	VMULPS (R10)(DX*2), Z2, Z2
+	VMULPS (R11), Z3, Z3
+
+multiplied:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, (R8)(DX*1)
 	VMOVUPS Z2, (R8)(DX*2)
 	VMOVUPS Z3, (R9)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
@@ -9674,43 +11496,33 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x04, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x04, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile4x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile4x2AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile4x2AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile4x2AVX512(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -9719,142 +11531,227 @@ panel:
 	VXORPS     Z5, Z5, Z5
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
 
-unrolled:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z8
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z9
-	VBROADCASTSS (R10), Z10
-	VFMADD231PS  Z8, Z10, Z0
-	VFMADD231PS  Z9, Z10, Z1
-	VBROADCASTSS (R10)(AX*1), Z10
-	VFMADD231PS  Z8, Z10, Z2
-	VFMADD231PS  Z9, Z10, Z3
-	VBROADCASTSS (R10)(AX*2), Z10
-	VFMADD231PS  Z8, Z10, Z4
-	VFMADD231PS  Z9, Z10, Z5
-	VBROADCASTSS (R11), Z10
-	VFMADD231PS  Z8, Z10, Z6
-	VFMADD231PS  Z9, Z10, Z7
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z8
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z9
-	VBROADCASTSS 4(R10), Z10
-	VFMADD231PS  Z8, Z10, Z0
-	VFMADD231PS  Z9, Z10, Z1
-	VBROADCASTSS 4(R10)(AX*1), Z10
-	VFMADD231PS  Z8, Z10, Z2
-	VFMADD231PS  Z9, Z10, Z3
-	VBROADCASTSS 4(R10)(AX*2), Z10
-	VFMADD231PS  Z8, Z10, Z4
-	VFMADD231PS  Z9, Z10, Z5
-	VBROADCASTSS 4(R11), Z10
-	VFMADD231PS  Z8, Z10, Z6
-	VFMADD231PS  Z9, Z10, Z7
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z8
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z9
-	VBROADCASTSS 8(R10), Z10
-	VFMADD231PS  Z8, Z10, Z0
-	VFMADD231PS  Z9, Z10, Z1
-	VBROADCASTSS 8(R10)(AX*1), Z10
-	VFMADD231PS  Z8, Z10, Z2
-	VFMADD231PS  Z9, Z10, Z3
-	VBROADCASTSS 8(R10)(AX*2), Z10
-	VFMADD231PS  Z8, Z10, Z4
-	VFMADD231PS  Z9, Z10, Z5
-	VBROADCASTSS 8(R11), Z10
-	VFMADD231PS  Z8, Z10, Z6
-	VFMADD231PS  Z9, Z10, Z7
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z8
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z9
-	VBROADCASTSS 12(R10), Z10
-	VFMADD231PS  Z8, Z10, Z0
-	VFMADD231PS  Z9, Z10, Z1
-	VBROADCASTSS 12(R10)(AX*1), Z10
-	VFMADD231PS  Z8, Z10, Z2
-	VFMADD231PS  Z9, Z10, Z3
-	VBROADCASTSS 12(R10)(AX*2), Z10
-	VFMADD231PS  Z8, Z10, Z4
-	VFMADD231PS  Z9, Z10, Z5
-	VBROADCASTSS 12(R11), Z10
-	VFMADD231PS  Z8, Z10, Z6
-	VFMADD231PS  Z9, Z10, Z7
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
 
-test:
-	CMPQ       R13, R14
-	JGE        unrolled
-	CMPQ       R13, $0x04
-	JL         rest
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	IMUL3Q     $0x04, AX, R14
-	ADDQ       a+0(FP), R14
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
 	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 127(R14)
-	PREFETCHT1 63(R14)
-	PREFETCHT1 127(R14)(AX*1)
-	PREFETCHT1 63(R14)(AX*1)
-	PREFETCHT1 127(R14)(AX*2)
-	PREFETCHT1 63(R14)(AX*2)
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       4(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
 	PREFETCHT1 127(R15)
 	PREFETCHT1 63(R15)
-	MOVQ       $0x00000004, R14
-	JMP        unrolled
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x04
+	JL         unrolled
+	MOVQ       $0x00000014, R12
+
+unrolled:
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z8
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z9
+	VBROADCASTSS (R8), Z10
+	VFMADD231PS  Z8, Z10, Z0
+	VFMADD231PS  Z9, Z10, Z1
+	VBROADCASTSS (R8)(AX*1), Z10
+	VFMADD231PS  Z8, Z10, Z2
+	VFMADD231PS  Z9, Z10, Z3
+	VBROADCASTSS (R8)(AX*2), Z10
+	VFMADD231PS  Z8, Z10, Z4
+	VFMADD231PS  Z9, Z10, Z5
+	VBROADCASTSS (R9), Z10
+	VFMADD231PS  Z8, Z10, Z6
+	VFMADD231PS  Z9, Z10, Z7
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z8
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z9
+	VBROADCASTSS 4(R8), Z10
+	VFMADD231PS  Z8, Z10, Z0
+	VFMADD231PS  Z9, Z10, Z1
+	VBROADCASTSS 4(R8)(AX*1), Z10
+	VFMADD231PS  Z8, Z10, Z2
+	VFMADD231PS  Z9, Z10, Z3
+	VBROADCASTSS 4(R8)(AX*2), Z10
+	VFMADD231PS  Z8, Z10, Z4
+	VFMADD231PS  Z9, Z10, Z5
+	VBROADCASTSS 4(R9), Z10
+	VFMADD231PS  Z8, Z10, Z6
+	VFMADD231PS  Z9, Z10, Z7
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z8
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z9
+	VBROADCASTSS 8(R8), Z10
+	VFMADD231PS  Z8, Z10, Z0
+	VFMADD231PS  Z9, Z10, Z1
+	VBROADCASTSS 8(R8)(AX*1), Z10
+	VFMADD231PS  Z8, Z10, Z2
+	VFMADD231PS  Z9, Z10, Z3
+	VBROADCASTSS 8(R8)(AX*2), Z10
+	VFMADD231PS  Z8, Z10, Z4
+	VFMADD231PS  Z9, Z10, Z5
+	VBROADCASTSS 8(R9), Z10
+	VFMADD231PS  Z8, Z10, Z6
+	VFMADD231PS  Z9, Z10, Z7
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z8
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z9
+	VBROADCASTSS 12(R8), Z10
+	VFMADD231PS  Z8, Z10, Z0
+	VFMADD231PS  Z9, Z10, Z1
+	VBROADCASTSS 12(R8)(AX*1), Z10
+	VFMADD231PS  Z8, Z10, Z2
+	VFMADD231PS  Z9, Z10, Z3
+	VBROADCASTSS 12(R8)(AX*2), Z10
+	VFMADD231PS  Z8, Z10, Z4
+	VFMADD231PS  Z9, Z10, Z5
+	VBROADCASTSS 12(R9), Z10
+	VFMADD231PS  Z8, Z10, Z6
+	VFMADD231PS  Z9, Z10, Z7
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
+
+test:
+	CMPQ       R11, R12
+	JGE        unrolled
+	CMPQ       R12, $0x14
+	JG         nextRow
+	JL         rest
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R13, R13
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z8
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z9
-	VBROADCASTSS (R10), Z10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z8
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z9
+	VBROADCASTSS (R8), Z10
 	VFMADD231PS  Z8, Z10, Z0
 	VFMADD231PS  Z9, Z10, Z1
-	VBROADCASTSS (R10)(AX*1), Z10
+	VBROADCASTSS (R8)(AX*1), Z10
 	VFMADD231PS  Z8, Z10, Z2
 	VFMADD231PS  Z9, Z10, Z3
-	VBROADCASTSS (R10)(AX*2), Z10
+	VBROADCASTSS (R8)(AX*2), Z10
 	VFMADD231PS  Z8, Z10, Z4
 	VFMADD231PS  Z9, Z10, Z5
-	VBROADCASTSS (R11), Z10
+	VBROADCASTSS (R9), Z10
 	VFMADD231PS  Z8, Z10, Z6
 	VFMADD231PS  Z9, Z10, Z7
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z8, Z8, Z8
 	VADDPS Z8, Z0, Z0
 	VADDPS Z8, Z1, Z1
@@ -9864,7 +11761,7 @@ summed:
 	VADDPS Z8, Z5, Z5
 	VADDPS Z8, Z6, Z6
 	VADDPS Z8, Z7, Z7
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -9889,7 +11786,7 @@ bias:
 	VADDPS 64(R10)(SI*1), Z7, Z7
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -9901,6 +11798,40 @@ relu:
 	VMAXPS Z7, Z8, Z7
 
 finished:
+	XORB   R10, R10
+	ORB    plusD+98(FP), R10
+	JE     added
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VADDPS (R10), Z0, Z0
+	VADDPS 64(R10), Z1, Z1
+	VADDPS (R10)(DX*1), Z2, Z2
+	VADDPS 64(R10)(DX*1), Z3, Z3
+	VADDPS (R10)(DX*2), Z4, Z4
+	VADDPS 64(R10)(DX*2), Z5, Z5
+	VADDPS (R11), Z6, Z6
+	VADDPS 64(R11), Z7, Z7
+
+added:
+	XORB   R10, R10
+	ORB    timesD+99(FP), R10
+	JE     multiplied
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VMULPS (R10), Z0, Z0
+	VMULPS 64(R10), Z1, Z1
+	VMULPS (R10)(DX*1), Z2, Z2
+	VMULPS 64(R10)(DX*1), Z3, Z3
+	VMULPS (R10)(DX*2), Z4, Z4
+	VMULPS 64(R10)(DX*2), Z5, Z5
+	VMULPS (R11), Z6, Z6
+	VMULPS 64(R11), Z7, Z7
+
+multiplied:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, (R8)(DX*1)
@@ -9909,7 +11840,7 @@ finished:
 	VMOVUPS Z5, 64(R8)(DX*2)
 	VMOVUPS Z6, (R9)
 	VMOVUPS Z7, 64(R9)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000080, SI
@@ -9919,47 +11850,33 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x04, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x04, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile4x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile4x3AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile4x3AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile4x3AVX512(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 191(R9)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -9972,180 +11889,276 @@ panel:
 	VXORPS     Z9, Z9, Z9
 	VXORPS     Z10, Z10, Z10
 	VXORPS     Z11, Z11, Z11
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
 
-unrolled:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z12
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z13
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z14
-	VBROADCASTSS (R10), Z15
-	VFMADD231PS  Z12, Z15, Z0
-	VFMADD231PS  Z13, Z15, Z1
-	VFMADD231PS  Z14, Z15, Z2
-	VBROADCASTSS (R10)(AX*1), Z15
-	VFMADD231PS  Z12, Z15, Z3
-	VFMADD231PS  Z13, Z15, Z4
-	VFMADD231PS  Z14, Z15, Z5
-	VBROADCASTSS (R10)(AX*2), Z15
-	VFMADD231PS  Z12, Z15, Z6
-	VFMADD231PS  Z13, Z15, Z7
-	VFMADD231PS  Z14, Z15, Z8
-	VBROADCASTSS (R11), Z15
-	VFMADD231PS  Z12, Z15, Z9
-	VFMADD231PS  Z13, Z15, Z10
-	VFMADD231PS  Z14, Z15, Z11
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z12
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z13
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z14
-	VBROADCASTSS 4(R10), Z15
-	VFMADD231PS  Z12, Z15, Z0
-	VFMADD231PS  Z13, Z15, Z1
-	VFMADD231PS  Z14, Z15, Z2
-	VBROADCASTSS 4(R10)(AX*1), Z15
-	VFMADD231PS  Z12, Z15, Z3
-	VFMADD231PS  Z13, Z15, Z4
-	VFMADD231PS  Z14, Z15, Z5
-	VBROADCASTSS 4(R10)(AX*2), Z15
-	VFMADD231PS  Z12, Z15, Z6
-	VFMADD231PS  Z13, Z15, Z7
-	VFMADD231PS  Z14, Z15, Z8
-	VBROADCASTSS 4(R11), Z15
-	VFMADD231PS  Z12, Z15, Z9
-	VFMADD231PS  Z13, Z15, Z10
-	VFMADD231PS  Z14, Z15, Z11
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z12
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z13
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z14
-	VBROADCASTSS 8(R10), Z15
-	VFMADD231PS  Z12, Z15, Z0
-	VFMADD231PS  Z13, Z15, Z1
-	VFMADD231PS  Z14, Z15, Z2
-	VBROADCASTSS 8(R10)(AX*1), Z15
-	VFMADD231PS  Z12, Z15, Z3
-	VFMADD231PS  Z13, Z15, Z4
-	VFMADD231PS  Z14, Z15, Z5
-	VBROADCASTSS 8(R10)(AX*2), Z15
-	VFMADD231PS  Z12, Z15, Z6
-	VFMADD231PS  Z13, Z15, Z7
-	VFMADD231PS  Z14, Z15, Z8
-	VBROADCASTSS 8(R11), Z15
-	VFMADD231PS  Z12, Z15, Z9
-	VFMADD231PS  Z13, Z15, Z10
-	VFMADD231PS  Z14, Z15, Z11
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z12
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z13
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z14
-	VBROADCASTSS 12(R10), Z15
-	VFMADD231PS  Z12, Z15, Z0
-	VFMADD231PS  Z13, Z15, Z1
-	VFMADD231PS  Z14, Z15, Z2
-	VBROADCASTSS 12(R10)(AX*1), Z15
-	VFMADD231PS  Z12, Z15, Z3
-	VFMADD231PS  Z13, Z15, Z4
-	VFMADD231PS  Z14, Z15, Z5
-	VBROADCASTSS 12(R10)(AX*2), Z15
-	VFMADD231PS  Z12, Z15, Z6
-	VFMADD231PS  Z13, Z15, Z7
-	VFMADD231PS  Z14, Z15, Z8
-	VBROADCASTSS 12(R11), Z15
-	VFMADD231PS  Z12, Z15, Z9
-	VFMADD231PS  Z13, Z15, Z10
-	VFMADD231PS  Z14, Z15, Z11
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
 
-test:
-	CMPQ       R13, R14
-	JGE        unrolled
-	CMPQ       R13, $0x04
-	JL         rest
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 191(R9)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	IMUL3Q     $0x04, AX, R14
-	ADDQ       a+0(FP), R14
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
 	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 191(R14)
-	PREFETCHT1 127(R14)
-	PREFETCHT1 63(R14)
-	PREFETCHT1 191(R14)(AX*1)
-	PREFETCHT1 127(R14)(AX*1)
-	PREFETCHT1 63(R14)(AX*1)
-	PREFETCHT1 191(R14)(AX*2)
-	PREFETCHT1 127(R14)(AX*2)
-	PREFETCHT1 63(R14)(AX*2)
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       4(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
 	PREFETCHT1 191(R15)
 	PREFETCHT1 127(R15)
 	PREFETCHT1 63(R15)
-	MOVQ       $0x00000004, R14
-	JMP        unrolled
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x04
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
-rest:
-	TESTQ R13, R13
-	JE    summed
-
-single:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z12
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z13
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z14
-	VBROADCASTSS (R10), Z15
+unrolled:
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z14
+	VBROADCASTSS (R8), Z15
 	VFMADD231PS  Z12, Z15, Z0
 	VFMADD231PS  Z13, Z15, Z1
 	VFMADD231PS  Z14, Z15, Z2
-	VBROADCASTSS (R10)(AX*1), Z15
+	VBROADCASTSS (R8)(AX*1), Z15
 	VFMADD231PS  Z12, Z15, Z3
 	VFMADD231PS  Z13, Z15, Z4
 	VFMADD231PS  Z14, Z15, Z5
-	VBROADCASTSS (R10)(AX*2), Z15
+	VBROADCASTSS (R8)(AX*2), Z15
 	VFMADD231PS  Z12, Z15, Z6
 	VFMADD231PS  Z13, Z15, Z7
 	VFMADD231PS  Z14, Z15, Z8
-	VBROADCASTSS (R11), Z15
+	VBROADCASTSS (R9), Z15
 	VFMADD231PS  Z12, Z15, Z9
 	VFMADD231PS  Z13, Z15, Z10
 	VFMADD231PS  Z14, Z15, Z11
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z14
+	VBROADCASTSS 4(R8), Z15
+	VFMADD231PS  Z12, Z15, Z0
+	VFMADD231PS  Z13, Z15, Z1
+	VFMADD231PS  Z14, Z15, Z2
+	VBROADCASTSS 4(R8)(AX*1), Z15
+	VFMADD231PS  Z12, Z15, Z3
+	VFMADD231PS  Z13, Z15, Z4
+	VFMADD231PS  Z14, Z15, Z5
+	VBROADCASTSS 4(R8)(AX*2), Z15
+	VFMADD231PS  Z12, Z15, Z6
+	VFMADD231PS  Z13, Z15, Z7
+	VFMADD231PS  Z14, Z15, Z8
+	VBROADCASTSS 4(R9), Z15
+	VFMADD231PS  Z12, Z15, Z9
+	VFMADD231PS  Z13, Z15, Z10
+	VFMADD231PS  Z14, Z15, Z11
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z14
+	VBROADCASTSS 8(R8), Z15
+	VFMADD231PS  Z12, Z15, Z0
+	VFMADD231PS  Z13, Z15, Z1
+	VFMADD231PS  Z14, Z15, Z2
+	VBROADCASTSS 8(R8)(AX*1), Z15
+	VFMADD231PS  Z12, Z15, Z3
+	VFMADD231PS  Z13, Z15, Z4
+	VFMADD231PS  Z14, Z15, Z5
+	VBROADCASTSS 8(R8)(AX*2), Z15
+	VFMADD231PS  Z12, Z15, Z6
+	VFMADD231PS  Z13, Z15, Z7
+	VFMADD231PS  Z14, Z15, Z8
+	VBROADCASTSS 8(R9), Z15
+	VFMADD231PS  Z12, Z15, Z9
+	VFMADD231PS  Z13, Z15, Z10
+	VFMADD231PS  Z14, Z15, Z11
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z14
+	VBROADCASTSS 12(R8), Z15
+	VFMADD231PS  Z12, Z15, Z0
+	VFMADD231PS  Z13, Z15, Z1
+	VFMADD231PS  Z14, Z15, Z2
+	VBROADCASTSS 12(R8)(AX*1), Z15
+	VFMADD231PS  Z12, Z15, Z3
+	VFMADD231PS  Z13, Z15, Z4
+	VFMADD231PS  Z14, Z15, Z5
+	VBROADCASTSS 12(R8)(AX*2), Z15
+	VFMADD231PS  Z12, Z15, Z6
+	VFMADD231PS  Z13, Z15, Z7
+	VFMADD231PS  Z14, Z15, Z8
+	VBROADCASTSS 12(R9), Z15
+	VFMADD231PS  Z12, Z15, Z9
+	VFMADD231PS  Z13, Z15, Z10
+	VFMADD231PS  Z14, Z15, Z11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
+
+test:
+	CMPQ       R11, R12
+	JGE        unrolled
+	CMPQ       R12, $0x14
+	JG         nextRow
+	JL         rest
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
+
+rest:
+	TESTQ R11, R11
+	JE    summed
+
+single:
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z14
+	VBROADCASTSS (R8), Z15
+	VFMADD231PS  Z12, Z15, Z0
+	VFMADD231PS  Z13, Z15, Z1
+	VFMADD231PS  Z14, Z15, Z2
+	VBROADCASTSS (R8)(AX*1), Z15
+	VFMADD231PS  Z12, Z15, Z3
+	VFMADD231PS  Z13, Z15, Z4
+	VFMADD231PS  Z14, Z15, Z5
+	VBROADCASTSS (R8)(AX*2), Z15
+	VFMADD231PS  Z12, Z15, Z6
+	VFMADD231PS  Z13, Z15, Z7
+	VFMADD231PS  Z14, Z15, Z8
+	VBROADCASTSS (R9), Z15
+	VFMADD231PS  Z12, Z15, Z9
+	VFMADD231PS  Z13, Z15, Z10
+	VFMADD231PS  Z14, Z15, Z11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z12, Z12, Z12
 	VADDPS Z12, Z0, Z0
 	VADDPS Z12, Z1, Z1
@@ -10159,7 +12172,7 @@ summed:
 	VADDPS Z12, Z9, Z9
 	VADDPS Z12, Z10, Z10
 	VADDPS Z12, Z11, Z11
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -10192,7 +12205,7 @@ bias:
 	VADDPS 128(R10)(SI*1), Z11, Z11
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -10208,6 +12221,48 @@ relu:
 	VMAXPS Z11, Z12, Z11
 
 finished:
+	XORB   R10, R10
+	ORB    plusD+98(FP), R10
+	JE     added
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VADDPS (R10), Z0, Z0
+	VADDPS 64(R10), Z1, Z1
+	VADDPS 128(R10), Z2, Z2
+	VADDPS (R10)(DX*1), Z3, Z3
+	VADDPS 64(R10)(DX*1), Z4, Z4
+	VADDPS 128(R10)(DX*1), Z5, Z5
+	VADDPS (R10)(DX*2), Z6, Z6
+	VADDPS 64(R10)(DX*2), Z7, Z7
+	VADDPS 128(R10)(DX*2), Z8, Z8
+	VADDPS (R11), Z9, Z9
+	VADDPS 64(R11), Z10, Z10
+	VADDPS 128(R11), Z11, Z11
+
+added:
+	XORB   R10, R10
+	ORB    timesD+99(FP), R10
+	JE     multiplied
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VMULPS (R10), Z0, Z0
+	VMULPS 64(R10), Z1, Z1
+	VMULPS 128(R10), Z2, Z2
+	VMULPS (R10)(DX*1), Z3, Z3
+	VMULPS 64(R10)(DX*1), Z4, Z4
+	VMULPS 128(R10)(DX*1), Z5, Z5
+	VMULPS (R10)(DX*2), Z6, Z6
+	VMULPS 64(R10)(DX*2), Z7, Z7
+	VMULPS 128(R10)(DX*2), Z8, Z8
+	VMULPS (R11), Z9, Z9
+	VMULPS 64(R11), Z10, Z10
+	VMULPS 128(R11), Z11, Z11
+
+multiplied:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
@@ -10220,7 +12275,7 @@ finished:
 	VMOVUPS Z9, (R9)
 	VMOVUPS Z10, 64(R9)
 	VMOVUPS Z11, 128(R9)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x000000c0, SI
@@ -10230,51 +12285,33 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x04, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x04, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile4x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile4x4AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile4x4AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile4x4AVX512(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 255(R8)
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 255(R8)(DX*2)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 255(R9)
-	PREFETCHT0 191(R9)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -10291,218 +12328,325 @@ panel:
 	VXORPS     Z13, Z13, Z13
 	VXORPS     Z14, Z14, Z14
 	VXORPS     Z15, Z15, Z15
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 255(R12)(DX*2)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 255(R14)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 255(R12)(DX*2)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 255(R14)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
 
-unrolled:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z16
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z17
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z18
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z19
-	VBROADCASTSS (R10), Z20
-	VFMADD231PS  Z16, Z20, Z0
-	VFMADD231PS  Z17, Z20, Z1
-	VFMADD231PS  Z18, Z20, Z2
-	VFMADD231PS  Z19, Z20, Z3
-	VBROADCASTSS (R10)(AX*1), Z20
-	VFMADD231PS  Z16, Z20, Z4
-	VFMADD231PS  Z17, Z20, Z5
-	VFMADD231PS  Z18, Z20, Z6
-	VFMADD231PS  Z19, Z20, Z7
-	VBROADCASTSS (R10)(AX*2), Z20
-	VFMADD231PS  Z16, Z20, Z8
-	VFMADD231PS  Z17, Z20, Z9
-	VFMADD231PS  Z18, Z20, Z10
-	VFMADD231PS  Z19, Z20, Z11
-	VBROADCASTSS (R11), Z20
-	VFMADD231PS  Z16, Z20, Z12
-	VFMADD231PS  Z17, Z20, Z13
-	VFMADD231PS  Z18, Z20, Z14
-	VFMADD231PS  Z19, Z20, Z15
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z16
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z17
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z18
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z19
-	VBROADCASTSS 4(R10), Z20
-	VFMADD231PS  Z16, Z20, Z0
-	VFMADD231PS  Z17, Z20, Z1
-	VFMADD231PS  Z18, Z20, Z2
-	VFMADD231PS  Z19, Z20, Z3
-	VBROADCASTSS 4(R10)(AX*1), Z20
-	VFMADD231PS  Z16, Z20, Z4
-	VFMADD231PS  Z17, Z20, Z5
-	VFMADD231PS  Z18, Z20, Z6
-	VFMADD231PS  Z19, Z20, Z7
-	VBROADCASTSS 4(R10)(AX*2), Z20
-	VFMADD231PS  Z16, Z20, Z8
-	VFMADD231PS  Z17, Z20, Z9
-	VFMADD231PS  Z18, Z20, Z10
-	VFMADD231PS  Z19, Z20, Z11
-	VBROADCASTSS 4(R11), Z20
-	VFMADD231PS  Z16, Z20, Z12
-	VFMADD231PS  Z17, Z20, Z13
-	VFMADD231PS  Z18, Z20, Z14
-	VFMADD231PS  Z19, Z20, Z15
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z16
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z17
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z18
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z19
-	VBROADCASTSS 8(R10), Z20
-	VFMADD231PS  Z16, Z20, Z0
-	VFMADD231PS  Z17, Z20, Z1
-	VFMADD231PS  Z18, Z20, Z2
-	VFMADD231PS  Z19, Z20, Z3
-	VBROADCASTSS 8(R10)(AX*1), Z20
-	VFMADD231PS  Z16, Z20, Z4
-	VFMADD231PS  Z17, Z20, Z5
-	VFMADD231PS  Z18, Z20, Z6
-	VFMADD231PS  Z19, Z20, Z7
-	VBROADCASTSS 8(R10)(AX*2), Z20
-	VFMADD231PS  Z16, Z20, Z8
-	VFMADD231PS  Z17, Z20, Z9
-	VFMADD231PS  Z18, Z20, Z10
-	VFMADD231PS  Z19, Z20, Z11
-	VBROADCASTSS 8(R11), Z20
-	VFMADD231PS  Z16, Z20, Z12
-	VFMADD231PS  Z17, Z20, Z13
-	VFMADD231PS  Z18, Z20, Z14
-	VFMADD231PS  Z19, Z20, Z15
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z16
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z17
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z18
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z19
-	VBROADCASTSS 12(R10), Z20
-	VFMADD231PS  Z16, Z20, Z0
-	VFMADD231PS  Z17, Z20, Z1
-	VFMADD231PS  Z18, Z20, Z2
-	VFMADD231PS  Z19, Z20, Z3
-	VBROADCASTSS 12(R10)(AX*1), Z20
-	VFMADD231PS  Z16, Z20, Z4
-	VFMADD231PS  Z17, Z20, Z5
-	VFMADD231PS  Z18, Z20, Z6
-	VFMADD231PS  Z19, Z20, Z7
-	VBROADCASTSS 12(R10)(AX*2), Z20
-	VFMADD231PS  Z16, Z20, Z8
-	VFMADD231PS  Z17, Z20, Z9
-	VFMADD231PS  Z18, Z20, Z10
-	VFMADD231PS  Z19, Z20, Z11
-	VBROADCASTSS 12(R11), Z20
-	VFMADD231PS  Z16, Z20, Z12
-	VFMADD231PS  Z17, Z20, Z13
-	VFMADD231PS  Z18, Z20, Z14
-	VFMADD231PS  Z19, Z20, Z15
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
 
-test:
-	CMPQ       R13, R14
-	JGE        unrolled
-	CMPQ       R13, $0x04
-	JL         rest
-	PREFETCHT0 255(R8)
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 255(R8)(DX*2)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 255(R9)
-	PREFETCHT0 191(R9)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	IMUL3Q     $0x04, AX, R14
-	ADDQ       a+0(FP), R14
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
 	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 255(R14)
-	PREFETCHT1 191(R14)
-	PREFETCHT1 127(R14)
-	PREFETCHT1 63(R14)
-	PREFETCHT1 255(R14)(AX*1)
-	PREFETCHT1 191(R14)(AX*1)
-	PREFETCHT1 127(R14)(AX*1)
-	PREFETCHT1 63(R14)(AX*1)
-	PREFETCHT1 255(R14)(AX*2)
-	PREFETCHT1 191(R14)(AX*2)
-	PREFETCHT1 127(R14)(AX*2)
-	PREFETCHT1 63(R14)(AX*2)
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 255(R15)
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R15)
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       4(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
 	PREFETCHT1 255(R15)
 	PREFETCHT1 191(R15)
 	PREFETCHT1 127(R15)
 	PREFETCHT1 63(R15)
-	MOVQ       $0x00000004, R14
-	JMP        unrolled
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x04
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
-rest:
-	TESTQ R13, R13
-	JE    summed
-
-single:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z16
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z17
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z18
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z19
-	VBROADCASTSS (R10), Z20
+unrolled:
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z16
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z17
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z18
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSS (R8), Z20
 	VFMADD231PS  Z16, Z20, Z0
 	VFMADD231PS  Z17, Z20, Z1
 	VFMADD231PS  Z18, Z20, Z2
 	VFMADD231PS  Z19, Z20, Z3
-	VBROADCASTSS (R10)(AX*1), Z20
+	VBROADCASTSS (R8)(AX*1), Z20
 	VFMADD231PS  Z16, Z20, Z4
 	VFMADD231PS  Z17, Z20, Z5
 	VFMADD231PS  Z18, Z20, Z6
 	VFMADD231PS  Z19, Z20, Z7
-	VBROADCASTSS (R10)(AX*2), Z20
+	VBROADCASTSS (R8)(AX*2), Z20
 	VFMADD231PS  Z16, Z20, Z8
 	VFMADD231PS  Z17, Z20, Z9
 	VFMADD231PS  Z18, Z20, Z10
 	VFMADD231PS  Z19, Z20, Z11
-	VBROADCASTSS (R11), Z20
+	VBROADCASTSS (R9), Z20
 	VFMADD231PS  Z16, Z20, Z12
 	VFMADD231PS  Z17, Z20, Z13
 	VFMADD231PS  Z18, Z20, Z14
 	VFMADD231PS  Z19, Z20, Z15
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z16
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z17
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z18
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSS 4(R8), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VBROADCASTSS 4(R8)(AX*1), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VBROADCASTSS 4(R8)(AX*2), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VBROADCASTSS 4(R9), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z16
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z17
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z18
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSS 8(R8), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VBROADCASTSS 8(R8)(AX*1), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VBROADCASTSS 8(R8)(AX*2), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VBROADCASTSS 8(R9), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z16
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z17
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z18
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSS 12(R8), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VBROADCASTSS 12(R8)(AX*1), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VBROADCASTSS 12(R8)(AX*2), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VBROADCASTSS 12(R9), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
+
+test:
+	CMPQ       R11, R12
+	JGE        unrolled
+	CMPQ       R12, $0x14
+	JG         nextRow
+	JL         rest
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 255(R12)(DX*2)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 255(R14)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 255(R12)(DX*2)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 255(R14)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
+
+rest:
+	TESTQ R11, R11
+	JE    summed
+
+single:
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z16
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z17
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z18
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSS (R8), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VBROADCASTSS (R8)(AX*1), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VBROADCASTSS (R8)(AX*2), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VBROADCASTSS (R9), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z16, Z16, Z16
 	VADDPS Z16, Z0, Z0
 	VADDPS Z16, Z1, Z1
@@ -10520,7 +12664,7 @@ summed:
 	VADDPS Z16, Z13, Z13
 	VADDPS Z16, Z14, Z14
 	VADDPS Z16, Z15, Z15
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -10561,7 +12705,7 @@ bias:
 	VADDPS 192(R10)(SI*1), Z15, Z15
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z16, Z0
 	VMAXPS Z1, Z16, Z1
@@ -10581,6 +12725,56 @@ relu:
 	VMAXPS Z15, Z16, Z15
 
 finished:
+	XORB   R10, R10
+	ORB    plusD+98(FP), R10
+	JE     added
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VADDPS (R10), Z0, Z0
+	VADDPS 64(R10), Z1, Z1
+	VADDPS 128(R10), Z2, Z2
+	VADDPS 192(R10), Z3, Z3
+	VADDPS (R10)(DX*1), Z4, Z4
+	VADDPS 64(R10)(DX*1), Z5, Z5
+	VADDPS 128(R10)(DX*1), Z6, Z6
+	VADDPS 192(R10)(DX*1), Z7, Z7
+	VADDPS (R10)(DX*2), Z8, Z8
+	VADDPS 64(R10)(DX*2), Z9, Z9
+	VADDPS 128(R10)(DX*2), Z10, Z10
+	VADDPS 192(R10)(DX*2), Z11, Z11
+	VADDPS (R11), Z12, Z12
+	VADDPS 64(R11), Z13, Z13
+	VADDPS 128(R11), Z14, Z14
+	VADDPS 192(R11), Z15, Z15
+
+added:
+	XORB   R10, R10
+	ORB    timesD+99(FP), R10
+	JE     multiplied
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VMULPS (R10), Z0, Z0
+	VMULPS 64(R10), Z1, Z1
+	VMULPS 128(R10), Z2, Z2
+	VMULPS 192(R10), Z3, Z3
+	VMULPS (R10)(DX*1), Z4, Z4
+	VMULPS 64(R10)(DX*1), Z5, Z5
+	VMULPS 128(R10)(DX*1), Z6, Z6
+	VMULPS 192(R10)(DX*1), Z7, Z7
+	VMULPS (R10)(DX*2), Z8, Z8
+	VMULPS 64(R10)(DX*2), Z9, Z9
+	VMULPS 128(R10)(DX*2), Z10, Z10
+	VMULPS 192(R10)(DX*2), Z11, Z11
+	VMULPS (R11), Z12, Z12
+	VMULPS 64(R11), Z13, Z13
+	VMULPS 128(R11), Z14, Z14
+	VMULPS 192(R11), Z15, Z15
+
+multiplied:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
@@ -10597,7 +12791,7 @@ finished:
 	VMOVUPS Z13, 64(R9)
 	VMOVUPS Z14, 128(R9)
 	VMOVUPS Z15, 192(R9)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000100, SI
@@ -10607,162 +12801,231 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x04, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x04, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile5x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile5x1AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile5x1AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile5x1AVX512(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 63(R9)(DX*1)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
 	VXORPS     Z4, Z4, Z4
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 63(R14)(DX*1)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 63(R14)(DX*1)
+
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       5(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x05
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z5
-	VBROADCASTSS (R10), Z6
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z5
+	VBROADCASTSS (R8), Z6
 	VFMADD231PS  Z5, Z6, Z0
-	VBROADCASTSS (R10)(AX*1), Z6
+	VBROADCASTSS (R8)(AX*1), Z6
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS (R10)(AX*2), Z6
+	VBROADCASTSS (R8)(AX*2), Z6
 	VFMADD231PS  Z5, Z6, Z2
-	VBROADCASTSS (R11), Z6
+	VBROADCASTSS (R9), Z6
 	VFMADD231PS  Z5, Z6, Z3
-	VBROADCASTSS (R11)(AX*1), Z6
+	VBROADCASTSS (R9)(AX*1), Z6
 	VFMADD231PS  Z5, Z6, Z4
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z5
-	VBROADCASTSS 4(R10), Z6
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z5
+	VBROADCASTSS 4(R8), Z6
 	VFMADD231PS  Z5, Z6, Z0
-	VBROADCASTSS 4(R10)(AX*1), Z6
+	VBROADCASTSS 4(R8)(AX*1), Z6
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS 4(R10)(AX*2), Z6
+	VBROADCASTSS 4(R8)(AX*2), Z6
 	VFMADD231PS  Z5, Z6, Z2
-	VBROADCASTSS 4(R11), Z6
+	VBROADCASTSS 4(R9), Z6
 	VFMADD231PS  Z5, Z6, Z3
-	VBROADCASTSS 4(R11)(AX*1), Z6
+	VBROADCASTSS 4(R9)(AX*1), Z6
 	VFMADD231PS  Z5, Z6, Z4
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z5
-	VBROADCASTSS 8(R10), Z6
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z5
+	VBROADCASTSS 8(R8), Z6
 	VFMADD231PS  Z5, Z6, Z0
-	VBROADCASTSS 8(R10)(AX*1), Z6
+	VBROADCASTSS 8(R8)(AX*1), Z6
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS 8(R10)(AX*2), Z6
+	VBROADCASTSS 8(R8)(AX*2), Z6
 	VFMADD231PS  Z5, Z6, Z2
-	VBROADCASTSS 8(R11), Z6
+	VBROADCASTSS 8(R9), Z6
 	VFMADD231PS  Z5, Z6, Z3
-	VBROADCASTSS 8(R11)(AX*1), Z6
+	VBROADCASTSS 8(R9)(AX*1), Z6
 	VFMADD231PS  Z5, Z6, Z4
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z5
-	VBROADCASTSS 12(R10), Z6
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z5
+	VBROADCASTSS 12(R8), Z6
 	VFMADD231PS  Z5, Z6, Z0
-	VBROADCASTSS 12(R10)(AX*1), Z6
+	VBROADCASTSS 12(R8)(AX*1), Z6
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS 12(R10)(AX*2), Z6
+	VBROADCASTSS 12(R8)(AX*2), Z6
 	VFMADD231PS  Z5, Z6, Z2
-	VBROADCASTSS 12(R11), Z6
+	VBROADCASTSS 12(R9), Z6
 	VFMADD231PS  Z5, Z6, Z3
-	VBROADCASTSS 12(R11)(AX*1), Z6
+	VBROADCASTSS 12(R9)(AX*1), Z6
 	VFMADD231PS  Z5, Z6, Z4
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R13, R14
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R13, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 63(R9)(DX*1)
-	IMUL3Q     $0x05, AX, R14
-	ADDQ       a+0(FP), R14
-	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 63(R14)
-	PREFETCHT1 63(R14)(AX*1)
-	PREFETCHT1 63(R14)(AX*2)
-	PREFETCHT1 63(R15)
-	PREFETCHT1 63(R15)(AX*1)
-	MOVQ       $0x00000004, R14
-	JMP        unrolled
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 63(R14)(DX*1)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 63(R14)(DX*1)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R13, R13
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z5
-	VBROADCASTSS (R10), Z6
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z5
+	VBROADCASTSS (R8), Z6
 	VFMADD231PS  Z5, Z6, Z0
-	VBROADCASTSS (R10)(AX*1), Z6
+	VBROADCASTSS (R8)(AX*1), Z6
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS (R10)(AX*2), Z6
+	VBROADCASTSS (R8)(AX*2), Z6
 	VFMADD231PS  Z5, Z6, Z2
-	VBROADCASTSS (R11), Z6
+	VBROADCASTSS (R9), Z6
 	VFMADD231PS  Z5, Z6, Z3
-	VBROADCASTSS (R11)(AX*1), Z6
+	VBROADCASTSS (R9)(AX*1), Z6
 	VFMADD231PS  Z5, Z6, Z4
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z5, Z5, Z5
 	VADDPS Z5, Z0, Z0
 	VADDPS Z5, Z1, Z1
 	VADDPS Z5, Z2, Z2
 	VADDPS Z5, Z3, Z3
 	VADDPS Z5, Z4, Z4
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS (R8)(DX*1), Z1, Z1
@@ -10781,7 +13044,7 @@ bias:
 	VADDPS (R10)(SI*1), Z4, Z4
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z5, Z0
 	VMAXPS Z1, Z5, Z1
@@ -10790,12 +13053,40 @@ relu:
 	VMAXPS Z4, Z5, Z4
 
 finished:
+	XORB   R10, R10
+	ORB    plusD+98(FP), R10
+	JE     added
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VADDPS (R10), Z0, Z0
+	VADDPS (R10)(DX*1), Z1, Z1
+	VADDPS (R10)(DX*2), Z2, Z2
+	VADDPS (R11), Z3, Z3
+	VADDPS (R11)(DX*1), Z4, Z4
+
+added:
+	XORB   R10, R10
+	ORB    timesD+99(FP), R10
+	JE     multiplied
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VMULPS (R10), Z0, Z0
+	VMULPS (R10)(DX*1), Z1, Z1
+	VMULPS (R10)(DX*2), Z2, Z2
+	VMULPS (R11), Z3, Z3
+	VMULPS (R11)(DX*1), Z4, Z4
+
+multiplied:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, (R8)(DX*1)
 	VMOVUPS Z2, (R8)(DX*2)
 	VMOVUPS Z3, (R9)
 	VMOVUPS Z4, (R9)(DX*1)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
@@ -10805,45 +13096,33 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x05, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x05, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile5x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile5x2AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile5x2AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile5x2AVX512(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 127(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*1)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -10854,161 +13133,250 @@ panel:
 	VXORPS     Z7, Z7, Z7
 	VXORPS     Z8, Z8, Z8
 	VXORPS     Z9, Z9, Z9
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
 
-unrolled:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z10
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z11
-	VBROADCASTSS (R10), Z12
-	VFMADD231PS  Z10, Z12, Z0
-	VFMADD231PS  Z11, Z12, Z1
-	VBROADCASTSS (R10)(AX*1), Z12
-	VFMADD231PS  Z10, Z12, Z2
-	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (R10)(AX*2), Z12
-	VFMADD231PS  Z10, Z12, Z4
-	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS (R11), Z12
-	VFMADD231PS  Z10, Z12, Z6
-	VFMADD231PS  Z11, Z12, Z7
-	VBROADCASTSS (R11)(AX*1), Z12
-	VFMADD231PS  Z10, Z12, Z8
-	VFMADD231PS  Z11, Z12, Z9
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z10
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z11
-	VBROADCASTSS 4(R10), Z12
-	VFMADD231PS  Z10, Z12, Z0
-	VFMADD231PS  Z11, Z12, Z1
-	VBROADCASTSS 4(R10)(AX*1), Z12
-	VFMADD231PS  Z10, Z12, Z2
-	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS 4(R10)(AX*2), Z12
-	VFMADD231PS  Z10, Z12, Z4
-	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS 4(R11), Z12
-	VFMADD231PS  Z10, Z12, Z6
-	VFMADD231PS  Z11, Z12, Z7
-	VBROADCASTSS 4(R11)(AX*1), Z12
-	VFMADD231PS  Z10, Z12, Z8
-	VFMADD231PS  Z11, Z12, Z9
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z10
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z11
-	VBROADCASTSS 8(R10), Z12
-	VFMADD231PS  Z10, Z12, Z0
-	VFMADD231PS  Z11, Z12, Z1
-	VBROADCASTSS 8(R10)(AX*1), Z12
-	VFMADD231PS  Z10, Z12, Z2
-	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS 8(R10)(AX*2), Z12
-	VFMADD231PS  Z10, Z12, Z4
-	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS 8(R11), Z12
-	VFMADD231PS  Z10, Z12, Z6
-	VFMADD231PS  Z11, Z12, Z7
-	VBROADCASTSS 8(R11)(AX*1), Z12
-	VFMADD231PS  Z10, Z12, Z8
-	VFMADD231PS  Z11, Z12, Z9
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z10
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z11
-	VBROADCASTSS 12(R10), Z12
-	VFMADD231PS  Z10, Z12, Z0
-	VFMADD231PS  Z11, Z12, Z1
-	VBROADCASTSS 12(R10)(AX*1), Z12
-	VFMADD231PS  Z10, Z12, Z2
-	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS 12(R10)(AX*2), Z12
-	VFMADD231PS  Z10, Z12, Z4
-	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS 12(R11), Z12
-	VFMADD231PS  Z10, Z12, Z6
-	VFMADD231PS  Z11, Z12, Z7
-	VBROADCASTSS 12(R11)(AX*1), Z12
-	VFMADD231PS  Z10, Z12, Z8
-	VFMADD231PS  Z11, Z12, Z9
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
 
-test:
-	CMPQ       R13, R14
-	JGE        unrolled
-	CMPQ       R13, $0x04
-	JL         rest
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 127(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*1)
-	IMUL3Q     $0x05, AX, R14
-	ADDQ       a+0(FP), R14
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
 	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 127(R14)
-	PREFETCHT1 63(R14)
-	PREFETCHT1 127(R14)(AX*1)
-	PREFETCHT1 63(R14)(AX*1)
-	PREFETCHT1 127(R14)(AX*2)
-	PREFETCHT1 63(R14)(AX*2)
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       5(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
 	PREFETCHT1 127(R15)
 	PREFETCHT1 63(R15)
-	PREFETCHT1 127(R15)(AX*1)
-	PREFETCHT1 63(R15)(AX*1)
-	MOVQ       $0x00000004, R14
-	JMP        unrolled
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x05
+	JL         unrolled
+	MOVQ       $0x00000014, R12
+
+unrolled:
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z10
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z11
+	VBROADCASTSS (R8), Z12
+	VFMADD231PS  Z10, Z12, Z0
+	VFMADD231PS  Z11, Z12, Z1
+	VBROADCASTSS (R8)(AX*1), Z12
+	VFMADD231PS  Z10, Z12, Z2
+	VFMADD231PS  Z11, Z12, Z3
+	VBROADCASTSS (R8)(AX*2), Z12
+	VFMADD231PS  Z10, Z12, Z4
+	VFMADD231PS  Z11, Z12, Z5
+	VBROADCASTSS (R9), Z12
+	VFMADD231PS  Z10, Z12, Z6
+	VFMADD231PS  Z11, Z12, Z7
+	VBROADCASTSS (R9)(AX*1), Z12
+	VFMADD231PS  Z10, Z12, Z8
+	VFMADD231PS  Z11, Z12, Z9
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z10
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z11
+	VBROADCASTSS 4(R8), Z12
+	VFMADD231PS  Z10, Z12, Z0
+	VFMADD231PS  Z11, Z12, Z1
+	VBROADCASTSS 4(R8)(AX*1), Z12
+	VFMADD231PS  Z10, Z12, Z2
+	VFMADD231PS  Z11, Z12, Z3
+	VBROADCASTSS 4(R8)(AX*2), Z12
+	VFMADD231PS  Z10, Z12, Z4
+	VFMADD231PS  Z11, Z12, Z5
+	VBROADCASTSS 4(R9), Z12
+	VFMADD231PS  Z10, Z12, Z6
+	VFMADD231PS  Z11, Z12, Z7
+	VBROADCASTSS 4(R9)(AX*1), Z12
+	VFMADD231PS  Z10, Z12, Z8
+	VFMADD231PS  Z11, Z12, Z9
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z10
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z11
+	VBROADCASTSS 8(R8), Z12
+	VFMADD231PS  Z10, Z12, Z0
+	VFMADD231PS  Z11, Z12, Z1
+	VBROADCASTSS 8(R8)(AX*1), Z12
+	VFMADD231PS  Z10, Z12, Z2
+	VFMADD231PS  Z11, Z12, Z3
+	VBROADCASTSS 8(R8)(AX*2), Z12
+	VFMADD231PS  Z10, Z12, Z4
+	VFMADD231PS  Z11, Z12, Z5
+	VBROADCASTSS 8(R9), Z12
+	VFMADD231PS  Z10, Z12, Z6
+	VFMADD231PS  Z11, Z12, Z7
+	VBROADCASTSS 8(R9)(AX*1), Z12
+	VFMADD231PS  Z10, Z12, Z8
+	VFMADD231PS  Z11, Z12, Z9
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z10
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z11
+	VBROADCASTSS 12(R8), Z12
+	VFMADD231PS  Z10, Z12, Z0
+	VFMADD231PS  Z11, Z12, Z1
+	VBROADCASTSS 12(R8)(AX*1), Z12
+	VFMADD231PS  Z10, Z12, Z2
+	VFMADD231PS  Z11, Z12, Z3
+	VBROADCASTSS 12(R8)(AX*2), Z12
+	VFMADD231PS  Z10, Z12, Z4
+	VFMADD231PS  Z11, Z12, Z5
+	VBROADCASTSS 12(R9), Z12
+	VFMADD231PS  Z10, Z12, Z6
+	VFMADD231PS  Z11, Z12, Z7
+	VBROADCASTSS 12(R9)(AX*1), Z12
+	VFMADD231PS  Z10, Z12, Z8
+	VFMADD231PS  Z11, Z12, Z9
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
+
+test:
+	CMPQ       R11, R12
+	JGE        unrolled
+	CMPQ       R12, $0x14
+	JG         nextRow
+	JL         rest
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R13, R13
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z10
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z11
-	VBROADCASTSS (R10), Z12
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z10
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z11
+	VBROADCASTSS (R8), Z12
 	VFMADD231PS  Z10, Z12, Z0
 	VFMADD231PS  Z11, Z12, Z1
-	VBROADCASTSS (R10)(AX*1), Z12
+	VBROADCASTSS (R8)(AX*1), Z12
 	VFMADD231PS  Z10, Z12, Z2
 	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (R10)(AX*2), Z12
+	VBROADCASTSS (R8)(AX*2), Z12
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS (R11), Z12
+	VBROADCASTSS (R9), Z12
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
-	VBROADCASTSS (R11)(AX*1), Z12
+	VBROADCASTSS (R9)(AX*1), Z12
 	VFMADD231PS  Z10, Z12, Z8
 	VFMADD231PS  Z11, Z12, Z9
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z10, Z10, Z10
 	VADDPS Z10, Z0, Z0
 	VADDPS Z10, Z1, Z1
@@ -11020,7 +13388,7 @@ summed:
 	VADDPS Z10, Z7, Z7
 	VADDPS Z10, Z8, Z8
 	VADDPS Z10, Z9, Z9
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -11049,7 +13417,7 @@ bias:
 	VADDPS 64(R10)(SI*1), Z9, Z9
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z10, Z0
 	VMAXPS Z1, Z10, Z1
@@ -11063,6 +13431,44 @@ relu:
 	VMAXPS Z9, Z10, Z9
 
 finished:
+	XORB   R10, R10
+	ORB    plusD+98(FP), R10
+	JE     added
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VADDPS (R10), Z0, Z0
+	VADDPS 64(R10), Z1, Z1
+	VADDPS (R10)(DX*1), Z2, Z2
+	VADDPS 64(R10)(DX*1), Z3, Z3
+	VADDPS (R10)(DX*2), Z4, Z4
+	VADDPS 64(R10)(DX*2), Z5, Z5
+	VADDPS (R11), Z6, Z6
+	VADDPS 64(R11), Z7, Z7
+	VADDPS (R11)(DX*1), Z8, Z8
+	VADDPS 64(R11)(DX*1), Z9, Z9
+
+added:
+	XORB   R10, R10
+	ORB    timesD+99(FP), R10
+	JE     multiplied
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VMULPS (R10), Z0, Z0
+	VMULPS 64(R10), Z1, Z1
+	VMULPS (R10)(DX*1), Z2, Z2
+	VMULPS 64(R10)(DX*1), Z3, Z3
+	VMULPS (R10)(DX*2), Z4, Z4
+	VMULPS 64(R10)(DX*2), Z5, Z5
+	VMULPS (R11), Z6, Z6
+	VMULPS 64(R11), Z7, Z7
+	VMULPS (R11)(DX*1), Z8, Z8
+	VMULPS 64(R11)(DX*1), Z9, Z9
+
+multiplied:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, (R8)(DX*1)
@@ -11073,7 +13479,7 @@ finished:
 	VMOVUPS Z7, 64(R9)
 	VMOVUPS Z8, (R9)(DX*1)
 	VMOVUPS Z9, 64(R9)(DX*1)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000080, SI
@@ -11083,50 +13489,33 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x05, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x05, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile5x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile5x3AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile5x3AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile5x3AVX512(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 191(R9)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 191(R9)(DX*1)
-	PREFETCHT0 127(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*1)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -11142,206 +13531,308 @@ panel:
 	VXORPS     Z12, Z12, Z12
 	VXORPS     Z13, Z13, Z13
 	VXORPS     Z14, Z14, Z14
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 191(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 191(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
 
-unrolled:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z15
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z16
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z17
-	VBROADCASTSS (R10), Z18
-	VFMADD231PS  Z15, Z18, Z0
-	VFMADD231PS  Z16, Z18, Z1
-	VFMADD231PS  Z17, Z18, Z2
-	VBROADCASTSS (R10)(AX*1), Z18
-	VFMADD231PS  Z15, Z18, Z3
-	VFMADD231PS  Z16, Z18, Z4
-	VFMADD231PS  Z17, Z18, Z5
-	VBROADCASTSS (R10)(AX*2), Z18
-	VFMADD231PS  Z15, Z18, Z6
-	VFMADD231PS  Z16, Z18, Z7
-	VFMADD231PS  Z17, Z18, Z8
-	VBROADCASTSS (R11), Z18
-	VFMADD231PS  Z15, Z18, Z9
-	VFMADD231PS  Z16, Z18, Z10
-	VFMADD231PS  Z17, Z18, Z11
-	VBROADCASTSS (R11)(AX*1), Z18
-	VFMADD231PS  Z15, Z18, Z12
-	VFMADD231PS  Z16, Z18, Z13
-	VFMADD231PS  Z17, Z18, Z14
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z15
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z16
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z17
-	VBROADCASTSS 4(R10), Z18
-	VFMADD231PS  Z15, Z18, Z0
-	VFMADD231PS  Z16, Z18, Z1
-	VFMADD231PS  Z17, Z18, Z2
-	VBROADCASTSS 4(R10)(AX*1), Z18
-	VFMADD231PS  Z15, Z18, Z3
-	VFMADD231PS  Z16, Z18, Z4
-	VFMADD231PS  Z17, Z18, Z5
-	VBROADCASTSS 4(R10)(AX*2), Z18
-	VFMADD231PS  Z15, Z18, Z6
-	VFMADD231PS  Z16, Z18, Z7
-	VFMADD231PS  Z17, Z18, Z8
-	VBROADCASTSS 4(R11), Z18
-	VFMADD231PS  Z15, Z18, Z9
-	VFMADD231PS  Z16, Z18, Z10
-	VFMADD231PS  Z17, Z18, Z11
-	VBROADCASTSS 4(R11)(AX*1), Z18
-	VFMADD231PS  Z15, Z18, Z12
-	VFMADD231PS  Z16, Z18, Z13
-	VFMADD231PS  Z17, Z18, Z14
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z15
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z16
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z17
-	VBROADCASTSS 8(R10), Z18
-	VFMADD231PS  Z15, Z18, Z0
-	VFMADD231PS  Z16, Z18, Z1
-	VFMADD231PS  Z17, Z18, Z2
-	VBROADCASTSS 8(R10)(AX*1), Z18
-	VFMADD231PS  Z15, Z18, Z3
-	VFMADD231PS  Z16, Z18, Z4
-	VFMADD231PS  Z17, Z18, Z5
-	VBROADCASTSS 8(R10)(AX*2), Z18
-	VFMADD231PS  Z15, Z18, Z6
-	VFMADD231PS  Z16, Z18, Z7
-	VFMADD231PS  Z17, Z18, Z8
-	VBROADCASTSS 8(R11), Z18
-	VFMADD231PS  Z15, Z18, Z9
-	VFMADD231PS  Z16, Z18, Z10
-	VFMADD231PS  Z17, Z18, Z11
-	VBROADCASTSS 8(R11)(AX*1), Z18
-	VFMADD231PS  Z15, Z18, Z12
-	VFMADD231PS  Z16, Z18, Z13
-	VFMADD231PS  Z17, Z18, Z14
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z15
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z16
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z17
-	VBROADCASTSS 12(R10), Z18
-	VFMADD231PS  Z15, Z18, Z0
-	VFMADD231PS  Z16, Z18, Z1
-	VFMADD231PS  Z17, Z18, Z2
-	VBROADCASTSS 12(R10)(AX*1), Z18
-	VFMADD231PS  Z15, Z18, Z3
-	VFMADD231PS  Z16, Z18, Z4
-	VFMADD231PS  Z17, Z18, Z5
-	VBROADCASTSS 12(R10)(AX*2), Z18
-	VFMADD231PS  Z15, Z18, Z6
-	VFMADD231PS  Z16, Z18, Z7
-	VFMADD231PS  Z17, Z18, Z8
-	VBROADCASTSS 12(R11), Z18
-	VFMADD231PS  Z15, Z18, Z9
-	VFMADD231PS  Z16, Z18, Z10
-	VFMADD231PS  Z17, Z18, Z11
-	VBROADCASTSS 12(R11)(AX*1), Z18
-	VFMADD231PS  Z15, Z18, Z12
-	VFMADD231PS  Z16, Z18, Z13
-	VFMADD231PS  Z17, Z18, Z14
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
 
-test:
-	CMPQ       R13, R14
-	JGE        unrolled
-	CMPQ       R13, $0x04
-	JL         rest
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 191(R9)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 191(R9)(DX*1)
-	PREFETCHT0 127(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*1)
-	IMUL3Q     $0x05, AX, R14
-	ADDQ       a+0(FP), R14
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
 	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 191(R14)
-	PREFETCHT1 127(R14)
-	PREFETCHT1 63(R14)
-	PREFETCHT1 191(R14)(AX*1)
-	PREFETCHT1 127(R14)(AX*1)
-	PREFETCHT1 63(R14)(AX*1)
-	PREFETCHT1 191(R14)(AX*2)
-	PREFETCHT1 127(R14)(AX*2)
-	PREFETCHT1 63(R14)(AX*2)
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       5(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
 	PREFETCHT1 191(R15)
 	PREFETCHT1 127(R15)
 	PREFETCHT1 63(R15)
-	PREFETCHT1 191(R15)(AX*1)
-	PREFETCHT1 127(R15)(AX*1)
-	PREFETCHT1 63(R15)(AX*1)
-	MOVQ       $0x00000004, R14
-	JMP        unrolled
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x05
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
-rest:
-	TESTQ R13, R13
-	JE    summed
-
-single:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z15
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z16
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z17
-	VBROADCASTSS (R10), Z18
+unrolled:
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z15
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z16
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z17
+	VBROADCASTSS (R8), Z18
 	VFMADD231PS  Z15, Z18, Z0
 	VFMADD231PS  Z16, Z18, Z1
 	VFMADD231PS  Z17, Z18, Z2
-	VBROADCASTSS (R10)(AX*1), Z18
+	VBROADCASTSS (R8)(AX*1), Z18
 	VFMADD231PS  Z15, Z18, Z3
 	VFMADD231PS  Z16, Z18, Z4
 	VFMADD231PS  Z17, Z18, Z5
-	VBROADCASTSS (R10)(AX*2), Z18
+	VBROADCASTSS (R8)(AX*2), Z18
 	VFMADD231PS  Z15, Z18, Z6
 	VFMADD231PS  Z16, Z18, Z7
 	VFMADD231PS  Z17, Z18, Z8
-	VBROADCASTSS (R11), Z18
+	VBROADCASTSS (R9), Z18
 	VFMADD231PS  Z15, Z18, Z9
 	VFMADD231PS  Z16, Z18, Z10
 	VFMADD231PS  Z17, Z18, Z11
-	VBROADCASTSS (R11)(AX*1), Z18
+	VBROADCASTSS (R9)(AX*1), Z18
 	VFMADD231PS  Z15, Z18, Z12
 	VFMADD231PS  Z16, Z18, Z13
 	VFMADD231PS  Z17, Z18, Z14
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z15
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z16
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z17
+	VBROADCASTSS 4(R8), Z18
+	VFMADD231PS  Z15, Z18, Z0
+	VFMADD231PS  Z16, Z18, Z1
+	VFMADD231PS  Z17, Z18, Z2
+	VBROADCASTSS 4(R8)(AX*1), Z18
+	VFMADD231PS  Z15, Z18, Z3
+	VFMADD231PS  Z16, Z18, Z4
+	VFMADD231PS  Z17, Z18, Z5
+	VBROADCASTSS 4(R8)(AX*2), Z18
+	VFMADD231PS  Z15, Z18, Z6
+	VFMADD231PS  Z16, Z18, Z7
+	VFMADD231PS  Z17, Z18, Z8
+	VBROADCASTSS 4(R9), Z18
+	VFMADD231PS  Z15, Z18, Z9
+	VFMADD231PS  Z16, Z18, Z10
+	VFMADD231PS  Z17, Z18, Z11
+	VBROADCASTSS 4(R9)(AX*1), Z18
+	VFMADD231PS  Z15, Z18, Z12
+	VFMADD231PS  Z16, Z18, Z13
+	VFMADD231PS  Z17, Z18, Z14
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z15
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z16
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z17
+	VBROADCASTSS 8(R8), Z18
+	VFMADD231PS  Z15, Z18, Z0
+	VFMADD231PS  Z16, Z18, Z1
+	VFMADD231PS  Z17, Z18, Z2
+	VBROADCASTSS 8(R8)(AX*1), Z18
+	VFMADD231PS  Z15, Z18, Z3
+	VFMADD231PS  Z16, Z18, Z4
+	VFMADD231PS  Z17, Z18, Z5
+	VBROADCASTSS 8(R8)(AX*2), Z18
+	VFMADD231PS  Z15, Z18, Z6
+	VFMADD231PS  Z16, Z18, Z7
+	VFMADD231PS  Z17, Z18, Z8
+	VBROADCASTSS 8(R9), Z18
+	VFMADD231PS  Z15, Z18, Z9
+	VFMADD231PS  Z16, Z18, Z10
+	VFMADD231PS  Z17, Z18, Z11
+	VBROADCASTSS 8(R9)(AX*1), Z18
+	VFMADD231PS  Z15, Z18, Z12
+	VFMADD231PS  Z16, Z18, Z13
+	VFMADD231PS  Z17, Z18, Z14
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z15
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z16
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z17
+	VBROADCASTSS 12(R8), Z18
+	VFMADD231PS  Z15, Z18, Z0
+	VFMADD231PS  Z16, Z18, Z1
+	VFMADD231PS  Z17, Z18, Z2
+	VBROADCASTSS 12(R8)(AX*1), Z18
+	VFMADD231PS  Z15, Z18, Z3
+	VFMADD231PS  Z16, Z18, Z4
+	VFMADD231PS  Z17, Z18, Z5
+	VBROADCASTSS 12(R8)(AX*2), Z18
+	VFMADD231PS  Z15, Z18, Z6
+	VFMADD231PS  Z16, Z18, Z7
+	VFMADD231PS  Z17, Z18, Z8
+	VBROADCASTSS 12(R9), Z18
+	VFMADD231PS  Z15, Z18, Z9
+	VFMADD231PS  Z16, Z18, Z10
+	VFMADD231PS  Z17, Z18, Z11
+	VBROADCASTSS 12(R9)(AX*1), Z18
+	VFMADD231PS  Z15, Z18, Z12
+	VFMADD231PS  Z16, Z18, Z13
+	VFMADD231PS  Z17, Z18, Z14
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
+
+test:
+	CMPQ       R11, R12
+	JGE        unrolled
+	CMPQ       R12, $0x14
+	JG         nextRow
+	JL         rest
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 191(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 191(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
+
+rest:
+	TESTQ R11, R11
+	JE    summed
+
+single:
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z15
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z16
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z17
+	VBROADCASTSS (R8), Z18
+	VFMADD231PS  Z15, Z18, Z0
+	VFMADD231PS  Z16, Z18, Z1
+	VFMADD231PS  Z17, Z18, Z2
+	VBROADCASTSS (R8)(AX*1), Z18
+	VFMADD231PS  Z15, Z18, Z3
+	VFMADD231PS  Z16, Z18, Z4
+	VFMADD231PS  Z17, Z18, Z5
+	VBROADCASTSS (R8)(AX*2), Z18
+	VFMADD231PS  Z15, Z18, Z6
+	VFMADD231PS  Z16, Z18, Z7
+	VFMADD231PS  Z17, Z18, Z8
+	VBROADCASTSS (R9), Z18
+	VFMADD231PS  Z15, Z18, Z9
+	VFMADD231PS  Z16, Z18, Z10
+	VFMADD231PS  Z17, Z18, Z11
+	VBROADCASTSS (R9)(AX*1), Z18
+	VFMADD231PS  Z15, Z18, Z12
+	VFMADD231PS  Z16, Z18, Z13
+	VFMADD231PS  Z17, Z18, Z14
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z15, Z15, Z15
 	VADDPS Z15, Z0, Z0
 	VADDPS Z15, Z1, Z1
@@ -11358,7 +13849,7 @@ summed:
 	VADDPS Z15, Z12, Z12
 	VADDPS Z15, Z13, Z13
 	VADDPS Z15, Z14, Z14
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -11397,7 +13888,7 @@ bias:
 	VADDPS 128(R10)(SI*1), Z14, Z14
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z15, Z0
 	VMAXPS Z1, Z15, Z1
@@ -11416,6 +13907,54 @@ relu:
 	VMAXPS Z14, Z15, Z14
 
 finished:
+	XORB   R10, R10
+	ORB    plusD+98(FP), R10
+	JE     added
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VADDPS (R10), Z0, Z0
+	VADDPS 64(R10), Z1, Z1
+	VADDPS 128(R10), Z2, Z2
+	VADDPS (R10)(DX*1), Z3, Z3
+	VADDPS 64(R10)(DX*1), Z4, Z4
+	VADDPS 128(R10)(DX*1), Z5, Z5
+	VADDPS (R10)(DX*2), Z6, Z6
+	VADDPS 64(R10)(DX*2), Z7, Z7
+	VADDPS 128(R10)(DX*2), Z8, Z8
+	VADDPS (R11), Z9, Z9
+	VADDPS 64(R11), Z10, Z10
+	VADDPS 128(R11), Z11, Z11
+	VADDPS (R11)(DX*1), Z12, Z12
+	VADDPS 64(R11)(DX*1), Z13, Z13
+	VADDPS 128(R11)(DX*1), Z14, Z14
+
+added:
+	XORB   R10, R10
+	ORB    timesD+99(FP), R10
+	JE     multiplied
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VMULPS (R10), Z0, Z0
+	VMULPS 64(R10), Z1, Z1
+	VMULPS 128(R10), Z2, Z2
+	VMULPS (R10)(DX*1), Z3, Z3
+	VMULPS 64(R10)(DX*1), Z4, Z4
+	VMULPS 128(R10)(DX*1), Z5, Z5
+	VMULPS (R10)(DX*2), Z6, Z6
+	VMULPS 64(R10)(DX*2), Z7, Z7
+	VMULPS 128(R10)(DX*2), Z8, Z8
+	VMULPS (R11), Z9, Z9
+	VMULPS 64(R11), Z10, Z10
+	VMULPS 128(R11), Z11, Z11
+	VMULPS (R11)(DX*1), Z12, Z12
+	VMULPS 64(R11)(DX*1), Z13, Z13
+	VMULPS 128(R11)(DX*1), Z14, Z14
+
+multiplied:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
@@ -11431,7 +13970,7 @@ finished:
 	VMOVUPS Z12, (R9)(DX*1)
 	VMOVUPS Z13, 64(R9)(DX*1)
 	VMOVUPS Z14, 128(R9)(DX*1)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x000000c0, SI
@@ -11441,55 +13980,33 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x05, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x05, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile5x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile5x4AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile5x4AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile5x4AVX512(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 255(R8)
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 255(R8)(DX*2)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 255(R9)
-	PREFETCHT0 191(R9)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 255(R9)(DX*1)
-	PREFETCHT0 191(R9)(DX*1)
-	PREFETCHT0 127(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*1)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -11510,251 +14027,366 @@ panel:
 	VXORPS     Z17, Z17, Z17
 	VXORPS     Z18, Z18, Z18
 	VXORPS     Z19, Z19, Z19
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 255(R12)(DX*2)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 255(R14)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 255(R14)(DX*1)
+	PREFETCHT0 191(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 255(R12)(DX*2)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 255(R14)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 255(R14)(DX*1)
+	PREFETCHT0 191(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
 
-unrolled:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z20
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z21
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z22
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z23
-	VBROADCASTSS (R10), Z24
-	VFMADD231PS  Z20, Z24, Z0
-	VFMADD231PS  Z21, Z24, Z1
-	VFMADD231PS  Z22, Z24, Z2
-	VFMADD231PS  Z23, Z24, Z3
-	VBROADCASTSS (R10)(AX*1), Z24
-	VFMADD231PS  Z20, Z24, Z4
-	VFMADD231PS  Z21, Z24, Z5
-	VFMADD231PS  Z22, Z24, Z6
-	VFMADD231PS  Z23, Z24, Z7
-	VBROADCASTSS (R10)(AX*2), Z24
-	VFMADD231PS  Z20, Z24, Z8
-	VFMADD231PS  Z21, Z24, Z9
-	VFMADD231PS  Z22, Z24, Z10
-	VFMADD231PS  Z23, Z24, Z11
-	VBROADCASTSS (R11), Z24
-	VFMADD231PS  Z20, Z24, Z12
-	VFMADD231PS  Z21, Z24, Z13
-	VFMADD231PS  Z22, Z24, Z14
-	VFMADD231PS  Z23, Z24, Z15
-	VBROADCASTSS (R11)(AX*1), Z24
-	VFMADD231PS  Z20, Z24, Z16
-	VFMADD231PS  Z21, Z24, Z17
-	VFMADD231PS  Z22, Z24, Z18
-	VFMADD231PS  Z23, Z24, Z19
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z20
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z21
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z22
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z23
-	VBROADCASTSS 4(R10), Z24
-	VFMADD231PS  Z20, Z24, Z0
-	VFMADD231PS  Z21, Z24, Z1
-	VFMADD231PS  Z22, Z24, Z2
-	VFMADD231PS  Z23, Z24, Z3
-	VBROADCASTSS 4(R10)(AX*1), Z24
-	VFMADD231PS  Z20, Z24, Z4
-	VFMADD231PS  Z21, Z24, Z5
-	VFMADD231PS  Z22, Z24, Z6
-	VFMADD231PS  Z23, Z24, Z7
-	VBROADCASTSS 4(R10)(AX*2), Z24
-	VFMADD231PS  Z20, Z24, Z8
-	VFMADD231PS  Z21, Z24, Z9
-	VFMADD231PS  Z22, Z24, Z10
-	VFMADD231PS  Z23, Z24, Z11
-	VBROADCASTSS 4(R11), Z24
-	VFMADD231PS  Z20, Z24, Z12
-	VFMADD231PS  Z21, Z24, Z13
-	VFMADD231PS  Z22, Z24, Z14
-	VFMADD231PS  Z23, Z24, Z15
-	VBROADCASTSS 4(R11)(AX*1), Z24
-	VFMADD231PS  Z20, Z24, Z16
-	VFMADD231PS  Z21, Z24, Z17
-	VFMADD231PS  Z22, Z24, Z18
-	VFMADD231PS  Z23, Z24, Z19
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z20
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z21
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z22
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z23
-	VBROADCASTSS 8(R10), Z24
-	VFMADD231PS  Z20, Z24, Z0
-	VFMADD231PS  Z21, Z24, Z1
-	VFMADD231PS  Z22, Z24, Z2
-	VFMADD231PS  Z23, Z24, Z3
-	VBROADCASTSS 8(R10)(AX*1), Z24
-	VFMADD231PS  Z20, Z24, Z4
-	VFMADD231PS  Z21, Z24, Z5
-	VFMADD231PS  Z22, Z24, Z6
-	VFMADD231PS  Z23, Z24, Z7
-	VBROADCASTSS 8(R10)(AX*2), Z24
-	VFMADD231PS  Z20, Z24, Z8
-	VFMADD231PS  Z21, Z24, Z9
-	VFMADD231PS  Z22, Z24, Z10
-	VFMADD231PS  Z23, Z24, Z11
-	VBROADCASTSS 8(R11), Z24
-	VFMADD231PS  Z20, Z24, Z12
-	VFMADD231PS  Z21, Z24, Z13
-	VFMADD231PS  Z22, Z24, Z14
-	VFMADD231PS  Z23, Z24, Z15
-	VBROADCASTSS 8(R11)(AX*1), Z24
-	VFMADD231PS  Z20, Z24, Z16
-	VFMADD231PS  Z21, Z24, Z17
-	VFMADD231PS  Z22, Z24, Z18
-	VFMADD231PS  Z23, Z24, Z19
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z20
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z21
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z22
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z23
-	VBROADCASTSS 12(R10), Z24
-	VFMADD231PS  Z20, Z24, Z0
-	VFMADD231PS  Z21, Z24, Z1
-	VFMADD231PS  Z22, Z24, Z2
-	VFMADD231PS  Z23, Z24, Z3
-	VBROADCASTSS 12(R10)(AX*1), Z24
-	VFMADD231PS  Z20, Z24, Z4
-	VFMADD231PS  Z21, Z24, Z5
-	VFMADD231PS  Z22, Z24, Z6
-	VFMADD231PS  Z23, Z24, Z7
-	VBROADCASTSS 12(R10)(AX*2), Z24
-	VFMADD231PS  Z20, Z24, Z8
-	VFMADD231PS  Z21, Z24, Z9
-	VFMADD231PS  Z22, Z24, Z10
-	VFMADD231PS  Z23, Z24, Z11
-	VBROADCASTSS 12(R11), Z24
-	VFMADD231PS  Z20, Z24, Z12
-	VFMADD231PS  Z21, Z24, Z13
-	VFMADD231PS  Z22, Z24, Z14
-	VFMADD231PS  Z23, Z24, Z15
-	VBROADCASTSS 12(R11)(AX*1), Z24
-	VFMADD231PS  Z20, Z24, Z16
-	VFMADD231PS  Z21, Z24, Z17
-	VFMADD231PS  Z22, Z24, Z18
-	VFMADD231PS  Z23, Z24, Z19
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
 
-test:
-	CMPQ       R13, R14
-	JGE        unrolled
-	CMPQ       R13, $0x04
-	JL         rest
-	PREFETCHT0 255(R8)
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 255(R8)(DX*2)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 255(R9)
-	PREFETCHT0 191(R9)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 255(R9)(DX*1)
-	PREFETCHT0 191(R9)(DX*1)
-	PREFETCHT0 127(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*1)
-	IMUL3Q     $0x05, AX, R14
-	ADDQ       a+0(FP), R14
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
 	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 255(R14)
-	PREFETCHT1 191(R14)
-	PREFETCHT1 127(R14)
-	PREFETCHT1 63(R14)
-	PREFETCHT1 255(R14)(AX*1)
-	PREFETCHT1 191(R14)(AX*1)
-	PREFETCHT1 127(R14)(AX*1)
-	PREFETCHT1 63(R14)(AX*1)
-	PREFETCHT1 255(R14)(AX*2)
-	PREFETCHT1 191(R14)(AX*2)
-	PREFETCHT1 127(R14)(AX*2)
-	PREFETCHT1 63(R14)(AX*2)
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 255(R15)
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R15)
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       5(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
 	PREFETCHT1 255(R15)
 	PREFETCHT1 191(R15)
 	PREFETCHT1 127(R15)
 	PREFETCHT1 63(R15)
-	PREFETCHT1 255(R15)(AX*1)
-	PREFETCHT1 191(R15)(AX*1)
-	PREFETCHT1 127(R15)(AX*1)
-	PREFETCHT1 63(R15)(AX*1)
-	MOVQ       $0x00000004, R14
-	JMP        unrolled
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x05
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
-rest:
-	TESTQ R13, R13
-	JE    summed
-
-single:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z20
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z21
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z22
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z23
-	VBROADCASTSS (R10), Z24
+unrolled:
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z20
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z21
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z22
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z23
+	VBROADCASTSS (R8), Z24
 	VFMADD231PS  Z20, Z24, Z0
 	VFMADD231PS  Z21, Z24, Z1
 	VFMADD231PS  Z22, Z24, Z2
 	VFMADD231PS  Z23, Z24, Z3
-	VBROADCASTSS (R10)(AX*1), Z24
+	VBROADCASTSS (R8)(AX*1), Z24
 	VFMADD231PS  Z20, Z24, Z4
 	VFMADD231PS  Z21, Z24, Z5
 	VFMADD231PS  Z22, Z24, Z6
 	VFMADD231PS  Z23, Z24, Z7
-	VBROADCASTSS (R10)(AX*2), Z24
+	VBROADCASTSS (R8)(AX*2), Z24
 	VFMADD231PS  Z20, Z24, Z8
 	VFMADD231PS  Z21, Z24, Z9
 	VFMADD231PS  Z22, Z24, Z10
 	VFMADD231PS  Z23, Z24, Z11
-	VBROADCASTSS (R11), Z24
+	VBROADCASTSS (R9), Z24
 	VFMADD231PS  Z20, Z24, Z12
 	VFMADD231PS  Z21, Z24, Z13
 	VFMADD231PS  Z22, Z24, Z14
 	VFMADD231PS  Z23, Z24, Z15
-	VBROADCASTSS (R11)(AX*1), Z24
+	VBROADCASTSS (R9)(AX*1), Z24
 	VFMADD231PS  Z20, Z24, Z16
 	VFMADD231PS  Z21, Z24, Z17
 	VFMADD231PS  Z22, Z24, Z18
 	VFMADD231PS  Z23, Z24, Z19
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z20
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z21
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z22
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z23
+	VBROADCASTSS 4(R8), Z24
+	VFMADD231PS  Z20, Z24, Z0
+	VFMADD231PS  Z21, Z24, Z1
+	VFMADD231PS  Z22, Z24, Z2
+	VFMADD231PS  Z23, Z24, Z3
+	VBROADCASTSS 4(R8)(AX*1), Z24
+	VFMADD231PS  Z20, Z24, Z4
+	VFMADD231PS  Z21, Z24, Z5
+	VFMADD231PS  Z22, Z24, Z6
+	VFMADD231PS  Z23, Z24, Z7
+	VBROADCASTSS 4(R8)(AX*2), Z24
+	VFMADD231PS  Z20, Z24, Z8
+	VFMADD231PS  Z21, Z24, Z9
+	VFMADD231PS  Z22, Z24, Z10
+	VFMADD231PS  Z23, Z24, Z11
+	VBROADCASTSS 4(R9), Z24
+	VFMADD231PS  Z20, Z24, Z12
+	VFMADD231PS  Z21, Z24, Z13
+	VFMADD231PS  Z22, Z24, Z14
+	VFMADD231PS  Z23, Z24, Z15
+	VBROADCASTSS 4(R9)(AX*1), Z24
+	VFMADD231PS  Z20, Z24, Z16
+	VFMADD231PS  Z21, Z24, Z17
+	VFMADD231PS  Z22, Z24, Z18
+	VFMADD231PS  Z23, Z24, Z19
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z20
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z21
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z22
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z23
+	VBROADCASTSS 8(R8), Z24
+	VFMADD231PS  Z20, Z24, Z0
+	VFMADD231PS  Z21, Z24, Z1
+	VFMADD231PS  Z22, Z24, Z2
+	VFMADD231PS  Z23, Z24, Z3
+	VBROADCASTSS 8(R8)(AX*1), Z24
+	VFMADD231PS  Z20, Z24, Z4
+	VFMADD231PS  Z21, Z24, Z5
+	VFMADD231PS  Z22, Z24, Z6
+	VFMADD231PS  Z23, Z24, Z7
+	VBROADCASTSS 8(R8)(AX*2), Z24
+	VFMADD231PS  Z20, Z24, Z8
+	VFMADD231PS  Z21, Z24, Z9
+	VFMADD231PS  Z22, Z24, Z10
+	VFMADD231PS  Z23, Z24, Z11
+	VBROADCASTSS 8(R9), Z24
+	VFMADD231PS  Z20, Z24, Z12
+	VFMADD231PS  Z21, Z24, Z13
+	VFMADD231PS  Z22, Z24, Z14
+	VFMADD231PS  Z23, Z24, Z15
+	VBROADCASTSS 8(R9)(AX*1), Z24
+	VFMADD231PS  Z20, Z24, Z16
+	VFMADD231PS  Z21, Z24, Z17
+	VFMADD231PS  Z22, Z24, Z18
+	VFMADD231PS  Z23, Z24, Z19
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z20
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z21
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z22
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z23
+	VBROADCASTSS 12(R8), Z24
+	VFMADD231PS  Z20, Z24, Z0
+	VFMADD231PS  Z21, Z24, Z1
+	VFMADD231PS  Z22, Z24, Z2
+	VFMADD231PS  Z23, Z24, Z3
+	VBROADCASTSS 12(R8)(AX*1), Z24
+	VFMADD231PS  Z20, Z24, Z4
+	VFMADD231PS  Z21, Z24, Z5
+	VFMADD231PS  Z22, Z24, Z6
+	VFMADD231PS  Z23, Z24, Z7
+	VBROADCASTSS 12(R8)(AX*2), Z24
+	VFMADD231PS  Z20, Z24, Z8
+	VFMADD231PS  Z21, Z24, Z9
+	VFMADD231PS  Z22, Z24, Z10
+	VFMADD231PS  Z23, Z24, Z11
+	VBROADCASTSS 12(R9), Z24
+	VFMADD231PS  Z20, Z24, Z12
+	VFMADD231PS  Z21, Z24, Z13
+	VFMADD231PS  Z22, Z24, Z14
+	VFMADD231PS  Z23, Z24, Z15
+	VBROADCASTSS 12(R9)(AX*1), Z24
+	VFMADD231PS  Z20, Z24, Z16
+	VFMADD231PS  Z21, Z24, Z17
+	VFMADD231PS  Z22, Z24, Z18
+	VFMADD231PS  Z23, Z24, Z19
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
+
+test:
+	CMPQ       R11, R12
+	JGE        unrolled
+	CMPQ       R12, $0x14
+	JG         nextRow
+	JL         rest
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 255(R12)(DX*2)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 255(R14)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 255(R14)(DX*1)
+	PREFETCHT0 191(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 255(R12)(DX*2)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 255(R14)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 255(R14)(DX*1)
+	PREFETCHT0 191(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
+
+rest:
+	TESTQ R11, R11
+	JE    summed
+
+single:
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z20
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z21
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z22
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z23
+	VBROADCASTSS (R8), Z24
+	VFMADD231PS  Z20, Z24, Z0
+	VFMADD231PS  Z21, Z24, Z1
+	VFMADD231PS  Z22, Z24, Z2
+	VFMADD231PS  Z23, Z24, Z3
+	VBROADCASTSS (R8)(AX*1), Z24
+	VFMADD231PS  Z20, Z24, Z4
+	VFMADD231PS  Z21, Z24, Z5
+	VFMADD231PS  Z22, Z24, Z6
+	VFMADD231PS  Z23, Z24, Z7
+	VBROADCASTSS (R8)(AX*2), Z24
+	VFMADD231PS  Z20, Z24, Z8
+	VFMADD231PS  Z21, Z24, Z9
+	VFMADD231PS  Z22, Z24, Z10
+	VFMADD231PS  Z23, Z24, Z11
+	VBROADCASTSS (R9), Z24
+	VFMADD231PS  Z20, Z24, Z12
+	VFMADD231PS  Z21, Z24, Z13
+	VFMADD231PS  Z22, Z24, Z14
+	VFMADD231PS  Z23, Z24, Z15
+	VBROADCASTSS (R9)(AX*1), Z24
+	VFMADD231PS  Z20, Z24, Z16
+	VFMADD231PS  Z21, Z24, Z17
+	VFMADD231PS  Z22, Z24, Z18
+	VFMADD231PS  Z23, Z24, Z19
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z20, Z20, Z20
 	VADDPS Z20, Z0, Z0
 	VADDPS Z20, Z1, Z1
@@ -11776,7 +14408,7 @@ summed:
 	VADDPS Z20, Z17, Z17
 	VADDPS Z20, Z18, Z18
 	VADDPS Z20, Z19, Z19
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -11825,7 +14457,7 @@ bias:
 	VADDPS 192(R10)(SI*1), Z19, Z19
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z20, Z0
 	VMAXPS Z1, Z20, Z1
@@ -11849,6 +14481,64 @@ relu:
 	VMAXPS Z19, Z20, Z19
 
 finished:
+	XORB   R10, R10
+	ORB    plusD+98(FP), R10
+	JE     added
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VADDPS (R10), Z0, Z0
+	VADDPS 64(R10), Z1, Z1
+	VADDPS 128(R10), Z2, Z2
+	VADDPS 192(R10), Z3, Z3
+	VADDPS (R10)(DX*1), Z4, Z4
+	VADDPS 64(R10)(DX*1), Z5, Z5
+	VADDPS 128(R10)(DX*1), Z6, Z6
+	VADDPS 192(R10)(DX*1), Z7, Z7
+	VADDPS (R10)(DX*2), Z8, Z8
+	VADDPS 64(R10)(DX*2), Z9, Z9
+	VADDPS 128(R10)(DX*2), Z10, Z10
+	VADDPS 192(R10)(DX*2), Z11, Z11
+	VADDPS (R11), Z12, Z12
+	VADDPS 64(R11), Z13, Z13
+	VADDPS 128(R11), Z14, Z14
+	VADDPS 192(R11), Z15, Z15
+	VADDPS (R11)(DX*1), Z16, Z16
+	VADDPS 64(R11)(DX*1), Z17, Z17
+	VADDPS 128(R11)(DX*1), Z18, Z18
+	VADDPS 192(R11)(DX*1), Z19, Z19
+
+added:
+	XORB   R10, R10
+	ORB    timesD+99(FP), R10
+	JE     multiplied
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VMULPS (R10), Z0, Z0
+	VMULPS 64(R10), Z1, Z1
+	VMULPS 128(R10), Z2, Z2
+	VMULPS 192(R10), Z3, Z3
+	VMULPS (R10)(DX*1), Z4, Z4
+	VMULPS 64(R10)(DX*1), Z5, Z5
+	VMULPS 128(R10)(DX*1), Z6, Z6
+	VMULPS 192(R10)(DX*1), Z7, Z7
+	VMULPS (R10)(DX*2), Z8, Z8
+	VMULPS 64(R10)(DX*2), Z9, Z9
+	VMULPS 128(R10)(DX*2), Z10, Z10
+	VMULPS 192(R10)(DX*2), Z11, Z11
+	VMULPS (R11), Z12, Z12
+	VMULPS 64(R11), Z13, Z13
+	VMULPS 128(R11), Z14, Z14
+	VMULPS 192(R11), Z15, Z15
+	VMULPS (R11)(DX*1), Z16, Z16
+	VMULPS 64(R11)(DX*1), Z17, Z17
+	VMULPS 128(R11)(DX*1), Z18, Z18
+	VMULPS 192(R11)(DX*1), Z19, Z19
+
+multiplied:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
@@ -11869,7 +14559,7 @@ finished:
 	VMOVUPS Z17, 64(R9)(DX*1)
 	VMOVUPS Z18, 128(R9)(DX*1)
 	VMOVUPS Z19, 192(R9)(DX*1)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000100, SI
@@ -11879,169 +14569,239 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x05, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x05, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile6x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile6x1AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile6x1AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile6x1AVX512(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 63(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*2)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
 	VXORPS     Z4, Z4, Z4
 	VXORPS     Z5, Z5, Z5
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*2)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*2)
+
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       6(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x06
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z6
-	VBROADCASTSS (R10), Z7
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	VBROADCASTSS (R8), Z7
 	VFMADD231PS  Z6, Z7, Z0
-	VBROADCASTSS (R10)(AX*1), Z7
+	VBROADCASTSS (R8)(AX*1), Z7
 	VFMADD231PS  Z6, Z7, Z1
-	VBROADCASTSS (R10)(AX*2), Z7
+	VBROADCASTSS (R8)(AX*2), Z7
 	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS (R11), Z7
+	VBROADCASTSS (R9), Z7
 	VFMADD231PS  Z6, Z7, Z3
-	VBROADCASTSS (R11)(AX*1), Z7
+	VBROADCASTSS (R9)(AX*1), Z7
 	VFMADD231PS  Z6, Z7, Z4
-	VBROADCASTSS (R11)(AX*2), Z7
+	VBROADCASTSS (R9)(AX*2), Z7
 	VFMADD231PS  Z6, Z7, Z5
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z6
-	VBROADCASTSS 4(R10), Z7
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	VBROADCASTSS 4(R8), Z7
 	VFMADD231PS  Z6, Z7, Z0
-	VBROADCASTSS 4(R10)(AX*1), Z7
+	VBROADCASTSS 4(R8)(AX*1), Z7
 	VFMADD231PS  Z6, Z7, Z1
-	VBROADCASTSS 4(R10)(AX*2), Z7
+	VBROADCASTSS 4(R8)(AX*2), Z7
 	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS 4(R11), Z7
+	VBROADCASTSS 4(R9), Z7
 	VFMADD231PS  Z6, Z7, Z3
-	VBROADCASTSS 4(R11)(AX*1), Z7
+	VBROADCASTSS 4(R9)(AX*1), Z7
 	VFMADD231PS  Z6, Z7, Z4
-	VBROADCASTSS 4(R11)(AX*2), Z7
+	VBROADCASTSS 4(R9)(AX*2), Z7
 	VFMADD231PS  Z6, Z7, Z5
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z6
-	VBROADCASTSS 8(R10), Z7
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	VBROADCASTSS 8(R8), Z7
 	VFMADD231PS  Z6, Z7, Z0
-	VBROADCASTSS 8(R10)(AX*1), Z7
+	VBROADCASTSS 8(R8)(AX*1), Z7
 	VFMADD231PS  Z6, Z7, Z1
-	VBROADCASTSS 8(R10)(AX*2), Z7
+	VBROADCASTSS 8(R8)(AX*2), Z7
 	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS 8(R11), Z7
+	VBROADCASTSS 8(R9), Z7
 	VFMADD231PS  Z6, Z7, Z3
-	VBROADCASTSS 8(R11)(AX*1), Z7
+	VBROADCASTSS 8(R9)(AX*1), Z7
 	VFMADD231PS  Z6, Z7, Z4
-	VBROADCASTSS 8(R11)(AX*2), Z7
+	VBROADCASTSS 8(R9)(AX*2), Z7
 	VFMADD231PS  Z6, Z7, Z5
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z6
-	VBROADCASTSS 12(R10), Z7
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	VBROADCASTSS 12(R8), Z7
 	VFMADD231PS  Z6, Z7, Z0
-	VBROADCASTSS 12(R10)(AX*1), Z7
+	VBROADCASTSS 12(R8)(AX*1), Z7
 	VFMADD231PS  Z6, Z7, Z1
-	VBROADCASTSS 12(R10)(AX*2), Z7
+	VBROADCASTSS 12(R8)(AX*2), Z7
 	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS 12(R11), Z7
+	VBROADCASTSS 12(R9), Z7
 	VFMADD231PS  Z6, Z7, Z3
-	VBROADCASTSS 12(R11)(AX*1), Z7
+	VBROADCASTSS 12(R9)(AX*1), Z7
 	VFMADD231PS  Z6, Z7, Z4
-	VBROADCASTSS 12(R11)(AX*2), Z7
+	VBROADCASTSS 12(R9)(AX*2), Z7
 	VFMADD231PS  Z6, Z7, Z5
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R13, R14
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R13, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 63(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*2)
-	IMUL3Q     $0x06, AX, R14
-	ADDQ       a+0(FP), R14
-	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 63(R14)
-	PREFETCHT1 63(R14)(AX*1)
-	PREFETCHT1 63(R14)(AX*2)
-	PREFETCHT1 63(R15)
-	PREFETCHT1 63(R15)(AX*1)
-	PREFETCHT1 63(R15)(AX*2)
-	MOVQ       $0x00000004, R14
-	JMP        unrolled
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*2)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*2)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R13, R13
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z6
-	VBROADCASTSS (R10), Z7
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	VBROADCASTSS (R8), Z7
 	VFMADD231PS  Z6, Z7, Z0
-	VBROADCASTSS (R10)(AX*1), Z7
+	VBROADCASTSS (R8)(AX*1), Z7
 	VFMADD231PS  Z6, Z7, Z1
-	VBROADCASTSS (R10)(AX*2), Z7
+	VBROADCASTSS (R8)(AX*2), Z7
 	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS (R11), Z7
+	VBROADCASTSS (R9), Z7
 	VFMADD231PS  Z6, Z7, Z3
-	VBROADCASTSS (R11)(AX*1), Z7
+	VBROADCASTSS (R9)(AX*1), Z7
 	VFMADD231PS  Z6, Z7, Z4
-	VBROADCASTSS (R11)(AX*2), Z7
+	VBROADCASTSS (R9)(AX*2), Z7
 	VFMADD231PS  Z6, Z7, Z5
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z6, Z6, Z6
 	VADDPS Z6, Z0, Z0
 	VADDPS Z6, Z1, Z1
@@ -12049,7 +14809,7 @@ summed:
 	VADDPS Z6, Z3, Z3
 	VADDPS Z6, Z4, Z4
 	VADDPS Z6, Z5, Z5
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS (R8)(DX*1), Z1, Z1
@@ -12070,7 +14830,7 @@ bias:
 	VADDPS (R10)(SI*1), Z5, Z5
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
@@ -12080,13 +14840,43 @@ relu:
 	VMAXPS Z5, Z6, Z5
 
 finished:
+	XORB   R10, R10
+	ORB    plusD+98(FP), R10
+	JE     added
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VADDPS (R10), Z0, Z0
+	VADDPS (R10)(DX*1), Z1, Z1
+	VADDPS (R10)(DX*2), Z2, Z2
+	VADDPS (R11), Z3, Z3
+	VADDPS (R11)(DX*1), Z4, Z4
+	VADDPS (R11)(DX*2), Z5, Z5
+
+added:
+	XORB   R10, R10
+	ORB    timesD+99(FP), R10
+	JE     multiplied
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VMULPS (R10), Z0, Z0
+	VMULPS (R10)(DX*1), Z1, Z1
+	VMULPS (R10)(DX*2), Z2, Z2
+	VMULPS (R11), Z3, Z3
+	VMULPS (R11)(DX*1), Z4, Z4
+	VMULPS (R11)(DX*2), Z5, Z5
+
+multiplied:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, (R8)(DX*1)
 	VMOVUPS Z2, (R8)(DX*2)
 	VMOVUPS Z3, (R9)
 	VMOVUPS Z4, (R9)(DX*1)
 	VMOVUPS Z5, (R9)(DX*2)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
@@ -12096,47 +14886,33 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x06, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x06, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile6x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile6x2AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile6x2AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile6x2AVX512(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 127(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*1)
-	PREFETCHT0 127(R9)(DX*2)
-	PREFETCHT0 63(R9)(DX*2)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -12149,180 +14925,273 @@ panel:
 	VXORPS     Z9, Z9, Z9
 	VXORPS     Z10, Z10, Z10
 	VXORPS     Z11, Z11, Z11
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*2)
+	PREFETCHT0 63(R14)(DX*2)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*2)
+	PREFETCHT0 63(R14)(DX*2)
 
-unrolled:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z12
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z13
-	VBROADCASTSS (R10), Z14
-	VFMADD231PS  Z12, Z14, Z0
-	VFMADD231PS  Z13, Z14, Z1
-	VBROADCASTSS (R10)(AX*1), Z14
-	VFMADD231PS  Z12, Z14, Z2
-	VFMADD231PS  Z13, Z14, Z3
-	VBROADCASTSS (R10)(AX*2), Z14
-	VFMADD231PS  Z12, Z14, Z4
-	VFMADD231PS  Z13, Z14, Z5
-	VBROADCASTSS (R11), Z14
-	VFMADD231PS  Z12, Z14, Z6
-	VFMADD231PS  Z13, Z14, Z7
-	VBROADCASTSS (R11)(AX*1), Z14
-	VFMADD231PS  Z12, Z14, Z8
-	VFMADD231PS  Z13, Z14, Z9
-	VBROADCASTSS (R11)(AX*2), Z14
-	VFMADD231PS  Z12, Z14, Z10
-	VFMADD231PS  Z13, Z14, Z11
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z12
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z13
-	VBROADCASTSS 4(R10), Z14
-	VFMADD231PS  Z12, Z14, Z0
-	VFMADD231PS  Z13, Z14, Z1
-	VBROADCASTSS 4(R10)(AX*1), Z14
-	VFMADD231PS  Z12, Z14, Z2
-	VFMADD231PS  Z13, Z14, Z3
-	VBROADCASTSS 4(R10)(AX*2), Z14
-	VFMADD231PS  Z12, Z14, Z4
-	VFMADD231PS  Z13, Z14, Z5
-	VBROADCASTSS 4(R11), Z14
-	VFMADD231PS  Z12, Z14, Z6
-	VFMADD231PS  Z13, Z14, Z7
-	VBROADCASTSS 4(R11)(AX*1), Z14
-	VFMADD231PS  Z12, Z14, Z8
-	VFMADD231PS  Z13, Z14, Z9
-	VBROADCASTSS 4(R11)(AX*2), Z14
-	VFMADD231PS  Z12, Z14, Z10
-	VFMADD231PS  Z13, Z14, Z11
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z12
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z13
-	VBROADCASTSS 8(R10), Z14
-	VFMADD231PS  Z12, Z14, Z0
-	VFMADD231PS  Z13, Z14, Z1
-	VBROADCASTSS 8(R10)(AX*1), Z14
-	VFMADD231PS  Z12, Z14, Z2
-	VFMADD231PS  Z13, Z14, Z3
-	VBROADCASTSS 8(R10)(AX*2), Z14
-	VFMADD231PS  Z12, Z14, Z4
-	VFMADD231PS  Z13, Z14, Z5
-	VBROADCASTSS 8(R11), Z14
-	VFMADD231PS  Z12, Z14, Z6
-	VFMADD231PS  Z13, Z14, Z7
-	VBROADCASTSS 8(R11)(AX*1), Z14
-	VFMADD231PS  Z12, Z14, Z8
-	VFMADD231PS  Z13, Z14, Z9
-	VBROADCASTSS 8(R11)(AX*2), Z14
-	VFMADD231PS  Z12, Z14, Z10
-	VFMADD231PS  Z13, Z14, Z11
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z12
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z13
-	VBROADCASTSS 12(R10), Z14
-	VFMADD231PS  Z12, Z14, Z0
-	VFMADD231PS  Z13, Z14, Z1
-	VBROADCASTSS 12(R10)(AX*1), Z14
-	VFMADD231PS  Z12, Z14, Z2
-	VFMADD231PS  Z13, Z14, Z3
-	VBROADCASTSS 12(R10)(AX*2), Z14
-	VFMADD231PS  Z12, Z14, Z4
-	VFMADD231PS  Z13, Z14, Z5
-	VBROADCASTSS 12(R11), Z14
-	VFMADD231PS  Z12, Z14, Z6
-	VFMADD231PS  Z13, Z14, Z7
-	VBROADCASTSS 12(R11)(AX*1), Z14
-	VFMADD231PS  Z12, Z14, Z8
-	VFMADD231PS  Z13, Z14, Z9
-	VBROADCASTSS 12(R11)(AX*2), Z14
-	VFMADD231PS  Z12, Z14, Z10
-	VFMADD231PS  Z13, Z14, Z11
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
 
-test:
-	CMPQ       R13, R14
-	JGE        unrolled
-	CMPQ       R13, $0x04
-	JL         rest
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 127(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*1)
-	PREFETCHT0 127(R9)(DX*2)
-	PREFETCHT0 63(R9)(DX*2)
-	IMUL3Q     $0x06, AX, R14
-	ADDQ       a+0(FP), R14
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
 	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 127(R14)
-	PREFETCHT1 63(R14)
-	PREFETCHT1 127(R14)(AX*1)
-	PREFETCHT1 63(R14)(AX*1)
-	PREFETCHT1 127(R14)(AX*2)
-	PREFETCHT1 63(R14)(AX*2)
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       6(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
 	PREFETCHT1 127(R15)
 	PREFETCHT1 63(R15)
-	PREFETCHT1 127(R15)(AX*1)
-	PREFETCHT1 63(R15)(AX*1)
-	PREFETCHT1 127(R15)(AX*2)
-	PREFETCHT1 63(R15)(AX*2)
-	MOVQ       $0x00000004, R14
-	JMP        unrolled
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x06
+	JL         unrolled
+	MOVQ       $0x00000014, R12
+
+unrolled:
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	VBROADCASTSS (R8), Z14
+	VFMADD231PS  Z12, Z14, Z0
+	VFMADD231PS  Z13, Z14, Z1
+	VBROADCASTSS (R8)(AX*1), Z14
+	VFMADD231PS  Z12, Z14, Z2
+	VFMADD231PS  Z13, Z14, Z3
+	VBROADCASTSS (R8)(AX*2), Z14
+	VFMADD231PS  Z12, Z14, Z4
+	VFMADD231PS  Z13, Z14, Z5
+	VBROADCASTSS (R9), Z14
+	VFMADD231PS  Z12, Z14, Z6
+	VFMADD231PS  Z13, Z14, Z7
+	VBROADCASTSS (R9)(AX*1), Z14
+	VFMADD231PS  Z12, Z14, Z8
+	VFMADD231PS  Z13, Z14, Z9
+	VBROADCASTSS (R9)(AX*2), Z14
+	VFMADD231PS  Z12, Z14, Z10
+	VFMADD231PS  Z13, Z14, Z11
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	VBROADCASTSS 4(R8), Z14
+	VFMADD231PS  Z12, Z14, Z0
+	VFMADD231PS  Z13, Z14, Z1
+	VBROADCASTSS 4(R8)(AX*1), Z14
+	VFMADD231PS  Z12, Z14, Z2
+	VFMADD231PS  Z13, Z14, Z3
+	VBROADCASTSS 4(R8)(AX*2), Z14
+	VFMADD231PS  Z12, Z14, Z4
+	VFMADD231PS  Z13, Z14, Z5
+	VBROADCASTSS 4(R9), Z14
+	VFMADD231PS  Z12, Z14, Z6
+	VFMADD231PS  Z13, Z14, Z7
+	VBROADCASTSS 4(R9)(AX*1), Z14
+	VFMADD231PS  Z12, Z14, Z8
+	VFMADD231PS  Z13, Z14, Z9
+	VBROADCASTSS 4(R9)(AX*2), Z14
+	VFMADD231PS  Z12, Z14, Z10
+	VFMADD231PS  Z13, Z14, Z11
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	VBROADCASTSS 8(R8), Z14
+	VFMADD231PS  Z12, Z14, Z0
+	VFMADD231PS  Z13, Z14, Z1
+	VBROADCASTSS 8(R8)(AX*1), Z14
+	VFMADD231PS  Z12, Z14, Z2
+	VFMADD231PS  Z13, Z14, Z3
+	VBROADCASTSS 8(R8)(AX*2), Z14
+	VFMADD231PS  Z12, Z14, Z4
+	VFMADD231PS  Z13, Z14, Z5
+	VBROADCASTSS 8(R9), Z14
+	VFMADD231PS  Z12, Z14, Z6
+	VFMADD231PS  Z13, Z14, Z7
+	VBROADCASTSS 8(R9)(AX*1), Z14
+	VFMADD231PS  Z12, Z14, Z8
+	VFMADD231PS  Z13, Z14, Z9
+	VBROADCASTSS 8(R9)(AX*2), Z14
+	VFMADD231PS  Z12, Z14, Z10
+	VFMADD231PS  Z13, Z14, Z11
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	VBROADCASTSS 12(R8), Z14
+	VFMADD231PS  Z12, Z14, Z0
+	VFMADD231PS  Z13, Z14, Z1
+	VBROADCASTSS 12(R8)(AX*1), Z14
+	VFMADD231PS  Z12, Z14, Z2
+	VFMADD231PS  Z13, Z14, Z3
+	VBROADCASTSS 12(R8)(AX*2), Z14
+	VFMADD231PS  Z12, Z14, Z4
+	VFMADD231PS  Z13, Z14, Z5
+	VBROADCASTSS 12(R9), Z14
+	VFMADD231PS  Z12, Z14, Z6
+	VFMADD231PS  Z13, Z14, Z7
+	VBROADCASTSS 12(R9)(AX*1), Z14
+	VFMADD231PS  Z12, Z14, Z8
+	VFMADD231PS  Z13, Z14, Z9
+	VBROADCASTSS 12(R9)(AX*2), Z14
+	VFMADD231PS  Z12, Z14, Z10
+	VFMADD231PS  Z13, Z14, Z11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
+
+test:
+	CMPQ       R11, R12
+	JGE        unrolled
+	CMPQ       R12, $0x14
+	JG         nextRow
+	JL         rest
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*2)
+	PREFETCHT0 63(R14)(DX*2)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*2)
+	PREFETCHT0 63(R14)(DX*2)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
 
 rest:
-	TESTQ R13, R13
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z12
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z13
-	VBROADCASTSS (R10), Z14
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	VBROADCASTSS (R8), Z14
 	VFMADD231PS  Z12, Z14, Z0
 	VFMADD231PS  Z13, Z14, Z1
-	VBROADCASTSS (R10)(AX*1), Z14
+	VBROADCASTSS (R8)(AX*1), Z14
 	VFMADD231PS  Z12, Z14, Z2
 	VFMADD231PS  Z13, Z14, Z3
-	VBROADCASTSS (R10)(AX*2), Z14
+	VBROADCASTSS (R8)(AX*2), Z14
 	VFMADD231PS  Z12, Z14, Z4
 	VFMADD231PS  Z13, Z14, Z5
-	VBROADCASTSS (R11), Z14
+	VBROADCASTSS (R9), Z14
 	VFMADD231PS  Z12, Z14, Z6
 	VFMADD231PS  Z13, Z14, Z7
-	VBROADCASTSS (R11)(AX*1), Z14
+	VBROADCASTSS (R9)(AX*1), Z14
 	VFMADD231PS  Z12, Z14, Z8
 	VFMADD231PS  Z13, Z14, Z9
-	VBROADCASTSS (R11)(AX*2), Z14
+	VBROADCASTSS (R9)(AX*2), Z14
 	VFMADD231PS  Z12, Z14, Z10
 	VFMADD231PS  Z13, Z14, Z11
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z12, Z12, Z12
 	VADDPS Z12, Z0, Z0
 	VADDPS Z12, Z1, Z1
@@ -12336,7 +15205,7 @@ summed:
 	VADDPS Z12, Z9, Z9
 	VADDPS Z12, Z10, Z10
 	VADDPS Z12, Z11, Z11
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -12369,7 +15238,7 @@ bias:
 	VADDPS 64(R10)(SI*1), Z11, Z11
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -12385,6 +15254,48 @@ relu:
 	VMAXPS Z11, Z12, Z11
 
 finished:
+	XORB   R10, R10
+	ORB    plusD+98(FP), R10
+	JE     added
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VADDPS (R10), Z0, Z0
+	VADDPS 64(R10), Z1, Z1
+	VADDPS (R10)(DX*1), Z2, Z2
+	VADDPS 64(R10)(DX*1), Z3, Z3
+	VADDPS (R10)(DX*2), Z4, Z4
+	VADDPS 64(R10)(DX*2), Z5, Z5
+	VADDPS (R11), Z6, Z6
+	VADDPS 64(R11), Z7, Z7
+	VADDPS (R11)(DX*1), Z8, Z8
+	VADDPS 64(R11)(DX*1), Z9, Z9
+	VADDPS (R11)(DX*2), Z10, Z10
+	VADDPS 64(R11)(DX*2), Z11, Z11
+
+added:
+	XORB   R10, R10
+	ORB    timesD+99(FP), R10
+	JE     multiplied
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VMULPS (R10), Z0, Z0
+	VMULPS 64(R10), Z1, Z1
+	VMULPS (R10)(DX*1), Z2, Z2
+	VMULPS 64(R10)(DX*1), Z3, Z3
+	VMULPS (R10)(DX*2), Z4, Z4
+	VMULPS 64(R10)(DX*2), Z5, Z5
+	VMULPS (R11), Z6, Z6
+	VMULPS 64(R11), Z7, Z7
+	VMULPS (R11)(DX*1), Z8, Z8
+	VMULPS 64(R11)(DX*1), Z9, Z9
+	VMULPS (R11)(DX*2), Z10, Z10
+	VMULPS 64(R11)(DX*2), Z11, Z11
+
+multiplied:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, (R8)(DX*1)
@@ -12397,7 +15308,7 @@ finished:
 	VMOVUPS Z9, 64(R9)(DX*1)
 	VMOVUPS Z10, (R9)(DX*2)
 	VMOVUPS Z11, 64(R9)(DX*2)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000080, SI
@@ -12407,53 +15318,33 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x06, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x06, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile6x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile6x3AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile6x3AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile6x3AVX512(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 191(R9)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 191(R9)(DX*1)
-	PREFETCHT0 127(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*1)
-	PREFETCHT0 191(R9)(DX*2)
-	PREFETCHT0 127(R9)(DX*2)
-	PREFETCHT0 63(R9)(DX*2)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -12472,232 +15363,340 @@ panel:
 	VXORPS     Z15, Z15, Z15
 	VXORPS     Z16, Z16, Z16
 	VXORPS     Z17, Z17, Z17
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 191(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 191(R14)(DX*2)
+	PREFETCHT0 127(R14)(DX*2)
+	PREFETCHT0 63(R14)(DX*2)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 191(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 191(R14)(DX*2)
+	PREFETCHT0 127(R14)(DX*2)
+	PREFETCHT0 63(R14)(DX*2)
 
-unrolled:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z18
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z19
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z20
-	VBROADCASTSS (R10), Z21
-	VFMADD231PS  Z18, Z21, Z0
-	VFMADD231PS  Z19, Z21, Z1
-	VFMADD231PS  Z20, Z21, Z2
-	VBROADCASTSS (R10)(AX*1), Z21
-	VFMADD231PS  Z18, Z21, Z3
-	VFMADD231PS  Z19, Z21, Z4
-	VFMADD231PS  Z20, Z21, Z5
-	VBROADCASTSS (R10)(AX*2), Z21
-	VFMADD231PS  Z18, Z21, Z6
-	VFMADD231PS  Z19, Z21, Z7
-	VFMADD231PS  Z20, Z21, Z8
-	VBROADCASTSS (R11), Z21
-	VFMADD231PS  Z18, Z21, Z9
-	VFMADD231PS  Z19, Z21, Z10
-	VFMADD231PS  Z20, Z21, Z11
-	VBROADCASTSS (R11)(AX*1), Z21
-	VFMADD231PS  Z18, Z21, Z12
-	VFMADD231PS  Z19, Z21, Z13
-	VFMADD231PS  Z20, Z21, Z14
-	VBROADCASTSS (R11)(AX*2), Z21
-	VFMADD231PS  Z18, Z21, Z15
-	VFMADD231PS  Z19, Z21, Z16
-	VFMADD231PS  Z20, Z21, Z17
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z18
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z19
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z20
-	VBROADCASTSS 4(R10), Z21
-	VFMADD231PS  Z18, Z21, Z0
-	VFMADD231PS  Z19, Z21, Z1
-	VFMADD231PS  Z20, Z21, Z2
-	VBROADCASTSS 4(R10)(AX*1), Z21
-	VFMADD231PS  Z18, Z21, Z3
-	VFMADD231PS  Z19, Z21, Z4
-	VFMADD231PS  Z20, Z21, Z5
-	VBROADCASTSS 4(R10)(AX*2), Z21
-	VFMADD231PS  Z18, Z21, Z6
-	VFMADD231PS  Z19, Z21, Z7
-	VFMADD231PS  Z20, Z21, Z8
-	VBROADCASTSS 4(R11), Z21
-	VFMADD231PS  Z18, Z21, Z9
-	VFMADD231PS  Z19, Z21, Z10
-	VFMADD231PS  Z20, Z21, Z11
-	VBROADCASTSS 4(R11)(AX*1), Z21
-	VFMADD231PS  Z18, Z21, Z12
-	VFMADD231PS  Z19, Z21, Z13
-	VFMADD231PS  Z20, Z21, Z14
-	VBROADCASTSS 4(R11)(AX*2), Z21
-	VFMADD231PS  Z18, Z21, Z15
-	VFMADD231PS  Z19, Z21, Z16
-	VFMADD231PS  Z20, Z21, Z17
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z18
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z19
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z20
-	VBROADCASTSS 8(R10), Z21
-	VFMADD231PS  Z18, Z21, Z0
-	VFMADD231PS  Z19, Z21, Z1
-	VFMADD231PS  Z20, Z21, Z2
-	VBROADCASTSS 8(R10)(AX*1), Z21
-	VFMADD231PS  Z18, Z21, Z3
-	VFMADD231PS  Z19, Z21, Z4
-	VFMADD231PS  Z20, Z21, Z5
-	VBROADCASTSS 8(R10)(AX*2), Z21
-	VFMADD231PS  Z18, Z21, Z6
-	VFMADD231PS  Z19, Z21, Z7
-	VFMADD231PS  Z20, Z21, Z8
-	VBROADCASTSS 8(R11), Z21
-	VFMADD231PS  Z18, Z21, Z9
-	VFMADD231PS  Z19, Z21, Z10
-	VFMADD231PS  Z20, Z21, Z11
-	VBROADCASTSS 8(R11)(AX*1), Z21
-	VFMADD231PS  Z18, Z21, Z12
-	VFMADD231PS  Z19, Z21, Z13
-	VFMADD231PS  Z20, Z21, Z14
-	VBROADCASTSS 8(R11)(AX*2), Z21
-	VFMADD231PS  Z18, Z21, Z15
-	VFMADD231PS  Z19, Z21, Z16
-	VFMADD231PS  Z20, Z21, Z17
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z18
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z19
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z20
-	VBROADCASTSS 12(R10), Z21
-	VFMADD231PS  Z18, Z21, Z0
-	VFMADD231PS  Z19, Z21, Z1
-	VFMADD231PS  Z20, Z21, Z2
-	VBROADCASTSS 12(R10)(AX*1), Z21
-	VFMADD231PS  Z18, Z21, Z3
-	VFMADD231PS  Z19, Z21, Z4
-	VFMADD231PS  Z20, Z21, Z5
-	VBROADCASTSS 12(R10)(AX*2), Z21
-	VFMADD231PS  Z18, Z21, Z6
-	VFMADD231PS  Z19, Z21, Z7
-	VFMADD231PS  Z20, Z21, Z8
-	VBROADCASTSS 12(R11), Z21
-	VFMADD231PS  Z18, Z21, Z9
-	VFMADD231PS  Z19, Z21, Z10
-	VFMADD231PS  Z20, Z21, Z11
-	VBROADCASTSS 12(R11)(AX*1), Z21
-	VFMADD231PS  Z18, Z21, Z12
-	VFMADD231PS  Z19, Z21, Z13
-	VFMADD231PS  Z20, Z21, Z14
-	VBROADCASTSS 12(R11)(AX*2), Z21
-	VFMADD231PS  Z18, Z21, Z15
-	VFMADD231PS  Z19, Z21, Z16
-	VFMADD231PS  Z20, Z21, Z17
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
 
-test:
-	CMPQ       R13, R14
-	JGE        unrolled
-	CMPQ       R13, $0x04
-	JL         rest
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 191(R9)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 191(R9)(DX*1)
-	PREFETCHT0 127(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*1)
-	PREFETCHT0 191(R9)(DX*2)
-	PREFETCHT0 127(R9)(DX*2)
-	PREFETCHT0 63(R9)(DX*2)
-	IMUL3Q     $0x06, AX, R14
-	ADDQ       a+0(FP), R14
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
 	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 191(R14)
-	PREFETCHT1 127(R14)
-	PREFETCHT1 63(R14)
-	PREFETCHT1 191(R14)(AX*1)
-	PREFETCHT1 127(R14)(AX*1)
-	PREFETCHT1 63(R14)(AX*1)
-	PREFETCHT1 191(R14)(AX*2)
-	PREFETCHT1 127(R14)(AX*2)
-	PREFETCHT1 63(R14)(AX*2)
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       6(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
 	PREFETCHT1 191(R15)
 	PREFETCHT1 127(R15)
 	PREFETCHT1 63(R15)
-	PREFETCHT1 191(R15)(AX*1)
-	PREFETCHT1 127(R15)(AX*1)
-	PREFETCHT1 63(R15)(AX*1)
-	PREFETCHT1 191(R15)(AX*2)
-	PREFETCHT1 127(R15)(AX*2)
-	PREFETCHT1 63(R15)(AX*2)
-	MOVQ       $0x00000004, R14
-	JMP        unrolled
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x06
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
-rest:
-	TESTQ R13, R13
-	JE    summed
-
-single:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z18
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z19
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z20
-	VBROADCASTSS (R10), Z21
+unrolled:
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z18
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z19
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z20
+	VBROADCASTSS (R8), Z21
 	VFMADD231PS  Z18, Z21, Z0
 	VFMADD231PS  Z19, Z21, Z1
 	VFMADD231PS  Z20, Z21, Z2
-	VBROADCASTSS (R10)(AX*1), Z21
+	VBROADCASTSS (R8)(AX*1), Z21
 	VFMADD231PS  Z18, Z21, Z3
 	VFMADD231PS  Z19, Z21, Z4
 	VFMADD231PS  Z20, Z21, Z5
-	VBROADCASTSS (R10)(AX*2), Z21
+	VBROADCASTSS (R8)(AX*2), Z21
 	VFMADD231PS  Z18, Z21, Z6
 	VFMADD231PS  Z19, Z21, Z7
 	VFMADD231PS  Z20, Z21, Z8
-	VBROADCASTSS (R11), Z21
+	VBROADCASTSS (R9), Z21
 	VFMADD231PS  Z18, Z21, Z9
 	VFMADD231PS  Z19, Z21, Z10
 	VFMADD231PS  Z20, Z21, Z11
-	VBROADCASTSS (R11)(AX*1), Z21
+	VBROADCASTSS (R9)(AX*1), Z21
 	VFMADD231PS  Z18, Z21, Z12
 	VFMADD231PS  Z19, Z21, Z13
 	VFMADD231PS  Z20, Z21, Z14
-	VBROADCASTSS (R11)(AX*2), Z21
+	VBROADCASTSS (R9)(AX*2), Z21
 	VFMADD231PS  Z18, Z21, Z15
 	VFMADD231PS  Z19, Z21, Z16
 	VFMADD231PS  Z20, Z21, Z17
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z18
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z19
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z20
+	VBROADCASTSS 4(R8), Z21
+	VFMADD231PS  Z18, Z21, Z0
+	VFMADD231PS  Z19, Z21, Z1
+	VFMADD231PS  Z20, Z21, Z2
+	VBROADCASTSS 4(R8)(AX*1), Z21
+	VFMADD231PS  Z18, Z21, Z3
+	VFMADD231PS  Z19, Z21, Z4
+	VFMADD231PS  Z20, Z21, Z5
+	VBROADCASTSS 4(R8)(AX*2), Z21
+	VFMADD231PS  Z18, Z21, Z6
+	VFMADD231PS  Z19, Z21, Z7
+	VFMADD231PS  Z20, Z21, Z8
+	VBROADCASTSS 4(R9), Z21
+	VFMADD231PS  Z18, Z21, Z9
+	VFMADD231PS  Z19, Z21, Z10
+	VFMADD231PS  Z20, Z21, Z11
+	VBROADCASTSS 4(R9)(AX*1), Z21
+	VFMADD231PS  Z18, Z21, Z12
+	VFMADD231PS  Z19, Z21, Z13
+	VFMADD231PS  Z20, Z21, Z14
+	VBROADCASTSS 4(R9)(AX*2), Z21
+	VFMADD231PS  Z18, Z21, Z15
+	VFMADD231PS  Z19, Z21, Z16
+	VFMADD231PS  Z20, Z21, Z17
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z18
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z19
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z20
+	VBROADCASTSS 8(R8), Z21
+	VFMADD231PS  Z18, Z21, Z0
+	VFMADD231PS  Z19, Z21, Z1
+	VFMADD231PS  Z20, Z21, Z2
+	VBROADCASTSS 8(R8)(AX*1), Z21
+	VFMADD231PS  Z18, Z21, Z3
+	VFMADD231PS  Z19, Z21, Z4
+	VFMADD231PS  Z20, Z21, Z5
+	VBROADCASTSS 8(R8)(AX*2), Z21
+	VFMADD231PS  Z18, Z21, Z6
+	VFMADD231PS  Z19, Z21, Z7
+	VFMADD231PS  Z20, Z21, Z8
+	VBROADCASTSS 8(R9), Z21
+	VFMADD231PS  Z18, Z21, Z9
+	VFMADD231PS  Z19, Z21, Z10
+	VFMADD231PS  Z20, Z21, Z11
+	VBROADCASTSS 8(R9)(AX*1), Z21
+	VFMADD231PS  Z18, Z21, Z12
+	VFMADD231PS  Z19, Z21, Z13
+	VFMADD231PS  Z20, Z21, Z14
+	VBROADCASTSS 8(R9)(AX*2), Z21
+	VFMADD231PS  Z18, Z21, Z15
+	VFMADD231PS  Z19, Z21, Z16
+	VFMADD231PS  Z20, Z21, Z17
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z18
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z19
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z20
+	VBROADCASTSS 12(R8), Z21
+	VFMADD231PS  Z18, Z21, Z0
+	VFMADD231PS  Z19, Z21, Z1
+	VFMADD231PS  Z20, Z21, Z2
+	VBROADCASTSS 12(R8)(AX*1), Z21
+	VFMADD231PS  Z18, Z21, Z3
+	VFMADD231PS  Z19, Z21, Z4
+	VFMADD231PS  Z20, Z21, Z5
+	VBROADCASTSS 12(R8)(AX*2), Z21
+	VFMADD231PS  Z18, Z21, Z6
+	VFMADD231PS  Z19, Z21, Z7
+	VFMADD231PS  Z20, Z21, Z8
+	VBROADCASTSS 12(R9), Z21
+	VFMADD231PS  Z18, Z21, Z9
+	VFMADD231PS  Z19, Z21, Z10
+	VFMADD231PS  Z20, Z21, Z11
+	VBROADCASTSS 12(R9)(AX*1), Z21
+	VFMADD231PS  Z18, Z21, Z12
+	VFMADD231PS  Z19, Z21, Z13
+	VFMADD231PS  Z20, Z21, Z14
+	VBROADCASTSS 12(R9)(AX*2), Z21
+	VFMADD231PS  Z18, Z21, Z15
+	VFMADD231PS  Z19, Z21, Z16
+	VFMADD231PS  Z20, Z21, Z17
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
+
+test:
+	CMPQ       R11, R12
+	JGE        unrolled
+	CMPQ       R12, $0x14
+	JG         nextRow
+	JL         rest
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 191(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 191(R14)(DX*2)
+	PREFETCHT0 127(R14)(DX*2)
+	PREFETCHT0 63(R14)(DX*2)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 191(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 191(R14)(DX*2)
+	PREFETCHT0 127(R14)(DX*2)
+	PREFETCHT0 63(R14)(DX*2)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
+
+rest:
+	TESTQ R11, R11
+	JE    summed
+
+single:
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z18
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z19
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z20
+	VBROADCASTSS (R8), Z21
+	VFMADD231PS  Z18, Z21, Z0
+	VFMADD231PS  Z19, Z21, Z1
+	VFMADD231PS  Z20, Z21, Z2
+	VBROADCASTSS (R8)(AX*1), Z21
+	VFMADD231PS  Z18, Z21, Z3
+	VFMADD231PS  Z19, Z21, Z4
+	VFMADD231PS  Z20, Z21, Z5
+	VBROADCASTSS (R8)(AX*2), Z21
+	VFMADD231PS  Z18, Z21, Z6
+	VFMADD231PS  Z19, Z21, Z7
+	VFMADD231PS  Z20, Z21, Z8
+	VBROADCASTSS (R9), Z21
+	VFMADD231PS  Z18, Z21, Z9
+	VFMADD231PS  Z19, Z21, Z10
+	VFMADD231PS  Z20, Z21, Z11
+	VBROADCASTSS (R9)(AX*1), Z21
+	VFMADD231PS  Z18, Z21, Z12
+	VFMADD231PS  Z19, Z21, Z13
+	VFMADD231PS  Z20, Z21, Z14
+	VBROADCASTSS (R9)(AX*2), Z21
+	VFMADD231PS  Z18, Z21, Z15
+	VFMADD231PS  Z19, Z21, Z16
+	VFMADD231PS  Z20, Z21, Z17
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z18, Z18, Z18
 	VADDPS Z18, Z0, Z0
 	VADDPS Z18, Z1, Z1
@@ -12717,7 +15716,7 @@ summed:
 	VADDPS Z18, Z15, Z15
 	VADDPS Z18, Z16, Z16
 	VADDPS Z18, Z17, Z17
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -12762,7 +15761,7 @@ bias:
 	VADDPS 128(R10)(SI*1), Z17, Z17
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z18, Z0
 	VMAXPS Z1, Z18, Z1
@@ -12784,6 +15783,60 @@ relu:
 	VMAXPS Z17, Z18, Z17
 
 finished:
+	XORB   R10, R10
+	ORB    plusD+98(FP), R10
+	JE     added
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VADDPS (R10), Z0, Z0
+	VADDPS 64(R10), Z1, Z1
+	VADDPS 128(R10), Z2, Z2
+	VADDPS (R10)(DX*1), Z3, Z3
+	VADDPS 64(R10)(DX*1), Z4, Z4
+	VADDPS 128(R10)(DX*1), Z5, Z5
+	VADDPS (R10)(DX*2), Z6, Z6
+	VADDPS 64(R10)(DX*2), Z7, Z7
+	VADDPS 128(R10)(DX*2), Z8, Z8
+	VADDPS (R11), Z9, Z9
+	VADDPS 64(R11), Z10, Z10
+	VADDPS 128(R11), Z11, Z11
+	VADDPS (R11)(DX*1), Z12, Z12
+	VADDPS 64(R11)(DX*1), Z13, Z13
+	VADDPS 128(R11)(DX*1), Z14, Z14
+	VADDPS (R11)(DX*2), Z15, Z15
+	VADDPS 64(R11)(DX*2), Z16, Z16
+	VADDPS 128(R11)(DX*2), Z17, Z17
+
+added:
+	XORB   R10, R10
+	ORB    timesD+99(FP), R10
+	JE     multiplied
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VMULPS (R10), Z0, Z0
+	VMULPS 64(R10), Z1, Z1
+	VMULPS 128(R10), Z2, Z2
+	VMULPS (R10)(DX*1), Z3, Z3
+	VMULPS 64(R10)(DX*1), Z4, Z4
+	VMULPS 128(R10)(DX*1), Z5, Z5
+	VMULPS (R10)(DX*2), Z6, Z6
+	VMULPS 64(R10)(DX*2), Z7, Z7
+	VMULPS 128(R10)(DX*2), Z8, Z8
+	VMULPS (R11), Z9, Z9
+	VMULPS 64(R11), Z10, Z10
+	VMULPS 128(R11), Z11, Z11
+	VMULPS (R11)(DX*1), Z12, Z12
+	VMULPS 64(R11)(DX*1), Z13, Z13
+	VMULPS 128(R11)(DX*1), Z14, Z14
+	VMULPS (R11)(DX*2), Z15, Z15
+	VMULPS 64(R11)(DX*2), Z16, Z16
+	VMULPS 128(R11)(DX*2), Z17, Z17
+
+multiplied:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
@@ -12802,7 +15855,7 @@ finished:
 	VMOVUPS Z15, (R9)(DX*2)
 	VMOVUPS Z16, 64(R9)(DX*2)
 	VMOVUPS Z17, 128(R9)(DX*2)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x000000c0, SI
@@ -12812,59 +15865,33 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x06, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x06, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func tile6x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func tile6x4AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile6x4AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·tile6x4AVX512(SB), NOSPLIT, $8-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 255(R8)
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 255(R8)(DX*2)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 255(R9)
-	PREFETCHT0 191(R9)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 255(R9)(DX*1)
-	PREFETCHT0 191(R9)(DX*1)
-	PREFETCHT0 127(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*1)
-	PREFETCHT0 255(R9)(DX*2)
-	PREFETCHT0 191(R9)(DX*2)
-	PREFETCHT0 127(R9)(DX*2)
-	PREFETCHT0 63(R9)(DX*2)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -12889,284 +15916,407 @@ panel:
 	VXORPS     Z21, Z21, Z21
 	VXORPS     Z22, Z22, Z22
 	VXORPS     Z23, Z23, Z23
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 255(R12)(DX*2)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 255(R14)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 255(R14)(DX*1)
+	PREFETCHT0 191(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 255(R14)(DX*2)
+	PREFETCHT0 191(R14)(DX*2)
+	PREFETCHT0 127(R14)(DX*2)
+	PREFETCHT0 63(R14)(DX*2)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         first
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 255(R12)(DX*2)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 255(R14)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 255(R14)(DX*1)
+	PREFETCHT0 191(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 255(R14)(DX*2)
+	PREFETCHT0 191(R14)(DX*2)
+	PREFETCHT0 127(R14)(DX*2)
+	PREFETCHT0 63(R14)(DX*2)
 
-unrolled:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z24
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z25
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z26
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z27
-	VBROADCASTSS (R10), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z4
-	VFMADD231PS  Z25, Z28, Z5
-	VFMADD231PS  Z26, Z28, Z6
-	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS (R10)(AX*2), Z28
-	VFMADD231PS  Z24, Z28, Z8
-	VFMADD231PS  Z25, Z28, Z9
-	VFMADD231PS  Z26, Z28, Z10
-	VFMADD231PS  Z27, Z28, Z11
-	VBROADCASTSS (R11), Z28
-	VFMADD231PS  Z24, Z28, Z12
-	VFMADD231PS  Z25, Z28, Z13
-	VFMADD231PS  Z26, Z28, Z14
-	VFMADD231PS  Z27, Z28, Z15
-	VBROADCASTSS (R11)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z16
-	VFMADD231PS  Z25, Z28, Z17
-	VFMADD231PS  Z26, Z28, Z18
-	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS (R11)(AX*2), Z28
-	VFMADD231PS  Z24, Z28, Z20
-	VFMADD231PS  Z25, Z28, Z21
-	VFMADD231PS  Z26, Z28, Z22
-	VFMADD231PS  Z27, Z28, Z23
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z24
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z25
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z26
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z27
-	VBROADCASTSS 4(R10), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS 4(R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z4
-	VFMADD231PS  Z25, Z28, Z5
-	VFMADD231PS  Z26, Z28, Z6
-	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS 4(R10)(AX*2), Z28
-	VFMADD231PS  Z24, Z28, Z8
-	VFMADD231PS  Z25, Z28, Z9
-	VFMADD231PS  Z26, Z28, Z10
-	VFMADD231PS  Z27, Z28, Z11
-	VBROADCASTSS 4(R11), Z28
-	VFMADD231PS  Z24, Z28, Z12
-	VFMADD231PS  Z25, Z28, Z13
-	VFMADD231PS  Z26, Z28, Z14
-	VFMADD231PS  Z27, Z28, Z15
-	VBROADCASTSS 4(R11)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z16
-	VFMADD231PS  Z25, Z28, Z17
-	VFMADD231PS  Z26, Z28, Z18
-	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS 4(R11)(AX*2), Z28
-	VFMADD231PS  Z24, Z28, Z20
-	VFMADD231PS  Z25, Z28, Z21
-	VFMADD231PS  Z26, Z28, Z22
-	VFMADD231PS  Z27, Z28, Z23
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z24
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z25
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z26
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z27
-	VBROADCASTSS 8(R10), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS 8(R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z4
-	VFMADD231PS  Z25, Z28, Z5
-	VFMADD231PS  Z26, Z28, Z6
-	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS 8(R10)(AX*2), Z28
-	VFMADD231PS  Z24, Z28, Z8
-	VFMADD231PS  Z25, Z28, Z9
-	VFMADD231PS  Z26, Z28, Z10
-	VFMADD231PS  Z27, Z28, Z11
-	VBROADCASTSS 8(R11), Z28
-	VFMADD231PS  Z24, Z28, Z12
-	VFMADD231PS  Z25, Z28, Z13
-	VFMADD231PS  Z26, Z28, Z14
-	VFMADD231PS  Z27, Z28, Z15
-	VBROADCASTSS 8(R11)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z16
-	VFMADD231PS  Z25, Z28, Z17
-	VFMADD231PS  Z26, Z28, Z18
-	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS 8(R11)(AX*2), Z28
-	VFMADD231PS  Z24, Z28, Z20
-	VFMADD231PS  Z25, Z28, Z21
-	VFMADD231PS  Z26, Z28, Z22
-	VFMADD231PS  Z27, Z28, Z23
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z24
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z25
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z26
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z27
-	VBROADCASTSS 12(R10), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS 12(R10)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z4
-	VFMADD231PS  Z25, Z28, Z5
-	VFMADD231PS  Z26, Z28, Z6
-	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS 12(R10)(AX*2), Z28
-	VFMADD231PS  Z24, Z28, Z8
-	VFMADD231PS  Z25, Z28, Z9
-	VFMADD231PS  Z26, Z28, Z10
-	VFMADD231PS  Z27, Z28, Z11
-	VBROADCASTSS 12(R11), Z28
-	VFMADD231PS  Z24, Z28, Z12
-	VFMADD231PS  Z25, Z28, Z13
-	VFMADD231PS  Z26, Z28, Z14
-	VFMADD231PS  Z27, Z28, Z15
-	VBROADCASTSS 12(R11)(AX*1), Z28
-	VFMADD231PS  Z24, Z28, Z16
-	VFMADD231PS  Z25, Z28, Z17
-	VFMADD231PS  Z26, Z28, Z18
-	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS 12(R11)(AX*2), Z28
-	VFMADD231PS  Z24, Z28, Z20
-	VFMADD231PS  Z25, Z28, Z21
-	VFMADD231PS  Z26, Z28, Z22
-	VFMADD231PS  Z27, Z28, Z23
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
+first:
+	MOVQ $0x00000004, R12
+	JMP  test
 
-test:
-	CMPQ       R13, R14
-	JGE        unrolled
-	CMPQ       R13, $0x04
-	JL         rest
-	PREFETCHT0 255(R8)
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 255(R8)(DX*2)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 255(R9)
-	PREFETCHT0 191(R9)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 255(R9)(DX*1)
-	PREFETCHT0 191(R9)(DX*1)
-	PREFETCHT0 127(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*1)
-	PREFETCHT0 255(R9)(DX*2)
-	PREFETCHT0 191(R9)(DX*2)
-	PREFETCHT0 127(R9)(DX*2)
-	PREFETCHT0 63(R9)(DX*2)
-	IMUL3Q     $0x06, AX, R14
-	ADDQ       a+0(FP), R14
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
 	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 255(R14)
-	PREFETCHT1 191(R14)
-	PREFETCHT1 127(R14)
-	PREFETCHT1 63(R14)
-	PREFETCHT1 255(R14)(AX*1)
-	PREFETCHT1 191(R14)(AX*1)
-	PREFETCHT1 127(R14)(AX*1)
-	PREFETCHT1 63(R14)(AX*1)
-	PREFETCHT1 255(R14)(AX*2)
-	PREFETCHT1 191(R14)(AX*2)
-	PREFETCHT1 127(R14)(AX*2)
-	PREFETCHT1 63(R14)(AX*2)
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), BP
+	ADDQ       DX, BP
+	PREFETCHT0 255(R15)
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	XORB       R15, R15
+	ORB        plusD+98(FP), R15
+	ORB        timesD+99(FP), R15
+	JE         row
+	MOVQ       d+32(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R15)
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+
+row:
+	LEAQ       6(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
 	PREFETCHT1 255(R15)
 	PREFETCHT1 191(R15)
 	PREFETCHT1 127(R15)
 	PREFETCHT1 63(R15)
-	PREFETCHT1 255(R15)(AX*1)
-	PREFETCHT1 191(R15)(AX*1)
-	PREFETCHT1 127(R15)(AX*1)
-	PREFETCHT1 63(R15)(AX*1)
-	PREFETCHT1 255(R15)(AX*2)
-	PREFETCHT1 191(R15)(AX*2)
-	PREFETCHT1 127(R15)(AX*2)
-	PREFETCHT1 63(R15)(AX*2)
-	MOVQ       $0x00000004, R14
-	JMP        unrolled
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x06
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
-rest:
-	TESTQ R13, R13
-	JE    summed
-
-single:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z24
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z25
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z26
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z27
-	VBROADCASTSS (R10), Z28
+unrolled:
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z24
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z25
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z26
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z27
+	VBROADCASTSS (R8), Z28
 	VFMADD231PS  Z24, Z28, Z0
 	VFMADD231PS  Z25, Z28, Z1
 	VFMADD231PS  Z26, Z28, Z2
 	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (R10)(AX*1), Z28
+	VBROADCASTSS (R8)(AX*1), Z28
 	VFMADD231PS  Z24, Z28, Z4
 	VFMADD231PS  Z25, Z28, Z5
 	VFMADD231PS  Z26, Z28, Z6
 	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS (R10)(AX*2), Z28
+	VBROADCASTSS (R8)(AX*2), Z28
 	VFMADD231PS  Z24, Z28, Z8
 	VFMADD231PS  Z25, Z28, Z9
 	VFMADD231PS  Z26, Z28, Z10
 	VFMADD231PS  Z27, Z28, Z11
-	VBROADCASTSS (R11), Z28
+	VBROADCASTSS (R9), Z28
 	VFMADD231PS  Z24, Z28, Z12
 	VFMADD231PS  Z25, Z28, Z13
 	VFMADD231PS  Z26, Z28, Z14
 	VFMADD231PS  Z27, Z28, Z15
-	VBROADCASTSS (R11)(AX*1), Z28
+	VBROADCASTSS (R9)(AX*1), Z28
 	VFMADD231PS  Z24, Z28, Z16
 	VFMADD231PS  Z25, Z28, Z17
 	VFMADD231PS  Z26, Z28, Z18
 	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS (R11)(AX*2), Z28
+	VBROADCASTSS (R9)(AX*2), Z28
 	VFMADD231PS  Z24, Z28, Z20
 	VFMADD231PS  Z25, Z28, Z21
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z24
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z25
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z26
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z27
+	VBROADCASTSS 4(R8), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VFMADD231PS  Z26, Z28, Z6
+	VFMADD231PS  Z27, Z28, Z7
+	VBROADCASTSS 4(R8)(AX*2), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VFMADD231PS  Z26, Z28, Z10
+	VFMADD231PS  Z27, Z28, Z11
+	VBROADCASTSS 4(R9), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VFMADD231PS  Z27, Z28, Z15
+	VBROADCASTSS 4(R9)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z16
+	VFMADD231PS  Z25, Z28, Z17
+	VFMADD231PS  Z26, Z28, Z18
+	VFMADD231PS  Z27, Z28, Z19
+	VBROADCASTSS 4(R9)(AX*2), Z28
+	VFMADD231PS  Z24, Z28, Z20
+	VFMADD231PS  Z25, Z28, Z21
+	VFMADD231PS  Z26, Z28, Z22
+	VFMADD231PS  Z27, Z28, Z23
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z24
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z25
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z26
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z27
+	VBROADCASTSS 8(R8), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VFMADD231PS  Z26, Z28, Z6
+	VFMADD231PS  Z27, Z28, Z7
+	VBROADCASTSS 8(R8)(AX*2), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VFMADD231PS  Z26, Z28, Z10
+	VFMADD231PS  Z27, Z28, Z11
+	VBROADCASTSS 8(R9), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VFMADD231PS  Z27, Z28, Z15
+	VBROADCASTSS 8(R9)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z16
+	VFMADD231PS  Z25, Z28, Z17
+	VFMADD231PS  Z26, Z28, Z18
+	VFMADD231PS  Z27, Z28, Z19
+	VBROADCASTSS 8(R9)(AX*2), Z28
+	VFMADD231PS  Z24, Z28, Z20
+	VFMADD231PS  Z25, Z28, Z21
+	VFMADD231PS  Z26, Z28, Z22
+	VFMADD231PS  Z27, Z28, Z23
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z24
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z25
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z26
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z27
+	VBROADCASTSS 12(R8), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VFMADD231PS  Z26, Z28, Z6
+	VFMADD231PS  Z27, Z28, Z7
+	VBROADCASTSS 12(R8)(AX*2), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VFMADD231PS  Z26, Z28, Z10
+	VFMADD231PS  Z27, Z28, Z11
+	VBROADCASTSS 12(R9), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VFMADD231PS  Z27, Z28, Z15
+	VBROADCASTSS 12(R9)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z16
+	VFMADD231PS  Z25, Z28, Z17
+	VFMADD231PS  Z26, Z28, Z18
+	VFMADD231PS  Z27, Z28, Z19
+	VBROADCASTSS 12(R9)(AX*2), Z28
+	VFMADD231PS  Z24, Z28, Z20
+	VFMADD231PS  Z25, Z28, Z21
+	VFMADD231PS  Z26, Z28, Z22
+	VFMADD231PS  Z27, Z28, Z23
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
+
+test:
+	CMPQ       R11, R12
+	JGE        unrolled
+	CMPQ       R12, $0x14
+	JG         nextRow
+	JL         rest
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 255(R12)(DX*2)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 255(R14)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 255(R14)(DX*1)
+	PREFETCHT0 191(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 255(R14)(DX*2)
+	PREFETCHT0 191(R14)(DX*2)
+	PREFETCHT0 127(R14)(DX*2)
+	PREFETCHT0 63(R14)(DX*2)
+	XORB       R12, R12
+	ORB        plusD+98(FP), R12
+	ORB        timesD+99(FP), R12
+	JE         again
+	MOVQ       d+32(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 255(R12)(DX*2)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 255(R14)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 255(R14)(DX*1)
+	PREFETCHT0 191(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 255(R14)(DX*2)
+	PREFETCHT0 191(R14)(DX*2)
+	PREFETCHT0 127(R14)(DX*2)
+	PREFETCHT0 63(R14)(DX*2)
+
+again:
+	MOVQ $0x00000004, R12
+	JMP  unrolled
+
+rest:
+	TESTQ R11, R11
+	JE    summed
+
+single:
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z24
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z25
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z26
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z27
+	VBROADCASTSS (R8), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS (R8)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VFMADD231PS  Z26, Z28, Z6
+	VFMADD231PS  Z27, Z28, Z7
+	VBROADCASTSS (R8)(AX*2), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VFMADD231PS  Z26, Z28, Z10
+	VFMADD231PS  Z27, Z28, Z11
+	VBROADCASTSS (R9), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VFMADD231PS  Z27, Z28, Z15
+	VBROADCASTSS (R9)(AX*1), Z28
+	VFMADD231PS  Z24, Z28, Z16
+	VFMADD231PS  Z25, Z28, Z17
+	VFMADD231PS  Z26, Z28, Z18
+	VFMADD231PS  Z27, Z28, Z19
+	VBROADCASTSS (R9)(AX*2), Z28
+	VFMADD231PS  Z24, Z28, Z20
+	VFMADD231PS  Z25, Z28, Z21
+	VFMADD231PS  Z26, Z28, Z22
+	VFMADD231PS  Z27, Z28, Z23
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z24, Z24, Z24
 	VADDPS Z24, Z0, Z0
 	VADDPS Z24, Z1, Z1
@@ -13192,7 +16342,7 @@ summed:
 	VADDPS Z24, Z21, Z21
 	VADDPS Z24, Z22, Z22
 	VADDPS Z24, Z23, Z23
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -13249,7 +16399,7 @@ bias:
 	VADDPS 192(R10)(SI*1), Z23, Z23
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -13277,6 +16427,72 @@ relu:
 	VMAXPS Z23, Z24, Z23
 
 finished:
+	XORB   R10, R10
+	ORB    plusD+98(FP), R10
+	JE     added
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VADDPS (R10), Z0, Z0
+	VADDPS 64(R10), Z1, Z1
+	VADDPS 128(R10), Z2, Z2
+	VADDPS 192(R10), Z3, Z3
+	VADDPS (R10)(DX*1), Z4, Z4
+	VADDPS 64(R10)(DX*1), Z5, Z5
+	VADDPS 128(R10)(DX*1), Z6, Z6
+	VADDPS 192(R10)(DX*1), Z7, Z7
+	VADDPS (R10)(DX*2), Z8, Z8
+	VADDPS 64(R10)(DX*2), Z9, Z9
+	VADDPS 128(R10)(DX*2), Z10, Z10
+	VADDPS 192(R10)(DX*2), Z11, Z11
+	VADDPS (R11), Z12, Z12
+	VADDPS 64(R11), Z13, Z13
+	VADDPS 128(R11), Z14, Z14
+	VADDPS 192(R11), Z15, Z15
+	VADDPS (R11)(DX*1), Z16, Z16
+	VADDPS 64(R11)(DX*1), Z17, Z17
+	VADDPS 128(R11)(DX*1), Z18, Z18
+	VADDPS 192(R11)(DX*1), Z19, Z19
+	VADDPS (R11)(DX*2), Z20, Z20
+	VADDPS 64(R11)(DX*2), Z21, Z21
+	VADDPS 128(R11)(DX*2), Z22, Z22
+	VADDPS 192(R11)(DX*2), Z23, Z23
+
+added:
+	XORB   R10, R10
+	ORB    timesD+99(FP), R10
+	JE     multiplied
+	MOVQ   d+32(FP), R10
+	ADDQ   SI, R10
+	LEAQ   (R10)(DX*2), R11
+	ADDQ   DX, R11
+	VMULPS (R10), Z0, Z0
+	VMULPS 64(R10), Z1, Z1
+	VMULPS 128(R10), Z2, Z2
+	VMULPS 192(R10), Z3, Z3
+	VMULPS (R10)(DX*1), Z4, Z4
+	VMULPS 64(R10)(DX*1), Z5, Z5
+	VMULPS 128(R10)(DX*1), Z6, Z6
+	VMULPS 192(R10)(DX*1), Z7, Z7
+	VMULPS (R10)(DX*2), Z8, Z8
+	VMULPS 64(R10)(DX*2), Z9, Z9
+	VMULPS 128(R10)(DX*2), Z10, Z10
+	VMULPS 192(R10)(DX*2), Z11, Z11
+	VMULPS (R11), Z12, Z12
+	VMULPS 64(R11), Z13, Z13
+	VMULPS 128(R11), Z14, Z14
+	VMULPS 192(R11), Z15, Z15
+	VMULPS (R11)(DX*1), Z16, Z16
+	VMULPS 64(R11)(DX*1), Z17, Z17
+	VMULPS 128(R11)(DX*1), Z18, Z18
+	VMULPS 192(R11)(DX*1), Z19, Z19
+	VMULPS (R11)(DX*2), Z20, Z20
+	VMULPS 64(R11)(DX*2), Z21, Z21
+	VMULPS 128(R11)(DX*2), Z22, Z22
+	VMULPS 192(R11)(DX*2), Z23, Z23
+
+multiplied:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
@@ -13301,7 +16517,7 @@ finished:
 	VMOVUPS Z21, 64(R9)(DX*2)
 	VMOVUPS Z22, 128(R9)(DX*2)
 	VMOVUPS Z23, 192(R9)(DX*2)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000100, SI
@@ -13311,7 +16527,9 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x06, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x06, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
@@ -13577,102 +16795,132 @@ transposed:
 	VZEROUPPER
 	RET
 
-// func pairTile1x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func pairTile1x1AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile1x1AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·pairTile1x1AVX512(SB), NOSPLIT, $0-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 63(R8)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	MOVQ       $0x00000004, R12
+	JMP        test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R15)
+	LEAQ       1(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x01
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z1
-	VBROADCASTSS (R9), Z2
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z1
+	VBROADCASTSS (R8), Z2
 	LONG         $0x486ef262
 	WORD         $0xc152
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z1
-	VBROADCASTSS 4(R9), Z2
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z1
+	VBROADCASTSS 4(R8), Z2
 	LONG         $0x486ef262
 	WORD         $0xc152
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z1
-	VBROADCASTSS 8(R9), Z2
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z1
+	VBROADCASTSS 8(R8), Z2
 	LONG         $0x486ef262
 	WORD         $0xc152
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z1
-	VBROADCASTSS 12(R9), Z2
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z1
+	VBROADCASTSS 12(R8), Z2
 	LONG         $0x486ef262
 	WORD         $0xc152
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 63(R8)
-	IMUL3Q     $0x01, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 63(R13)
-	MOVQ       $0x00000004, R13
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	MOVQ       $0x00000004, R12
 	JMP        unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z1
-	VBROADCASTSS (R9), Z2
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z1
+	VBROADCASTSS (R8), Z2
 	LONG         $0x486ef262
 	WORD         $0xc152
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z1, Z1, Z1
 	VADDPS Z1, Z0, Z0
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 
@@ -13683,13 +16931,13 @@ bias:
 	VADDPS (R9)(SI*1), Z0, Z0
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z1, Z0
 
 finished:
 	VMOVUPS Z0, (R8)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
@@ -13699,132 +16947,165 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x01, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x01, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile1x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func pairTile1x2AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile1x2AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·pairTile1x2AVX512(SB), NOSPLIT, $0-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	MOVQ       $0x00000004, R12
+	JMP        test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	LEAQ       1(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x01
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z2
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z3
-	VBROADCASTSS (R9), Z4
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z2
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z3
+	VBROADCASTSS (R8), Z4
 	LONG         $0x485ef262
 	WORD         $0xc252
 	LONG         $0x485ef262
 	WORD         $0xcb52
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z2
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z3
-	VBROADCASTSS 4(R9), Z4
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z2
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z3
+	VBROADCASTSS 4(R8), Z4
 	LONG         $0x485ef262
 	WORD         $0xc252
 	LONG         $0x485ef262
 	WORD         $0xcb52
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z2
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z3
-	VBROADCASTSS 8(R9), Z4
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z2
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z3
+	VBROADCASTSS 8(R8), Z4
 	LONG         $0x485ef262
 	WORD         $0xc252
 	LONG         $0x485ef262
 	WORD         $0xcb52
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z2
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z3
-	VBROADCASTSS 12(R9), Z4
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z2
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z3
+	VBROADCASTSS 12(R8), Z4
 	LONG         $0x485ef262
 	WORD         $0xc252
 	LONG         $0x485ef262
 	WORD         $0xcb52
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	IMUL3Q     $0x01, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 127(R13)
-	PREFETCHT1 63(R13)
-	MOVQ       $0x00000004, R13
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	MOVQ       $0x00000004, R12
 	JMP        unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z2
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z3
-	VBROADCASTSS (R9), Z4
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z2
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z3
+	VBROADCASTSS (R8), Z4
 	LONG         $0x485ef262
 	WORD         $0xc252
 	LONG         $0x485ef262
 	WORD         $0xcb52
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z2, Z2, Z2
 	VADDPS Z2, Z0, Z0
 	VADDPS Z2, Z1, Z1
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -13837,7 +17118,7 @@ bias:
 	VADDPS 64(R9)(SI*1), Z1, Z1
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
@@ -13845,7 +17126,7 @@ relu:
 finished:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000080, SI
@@ -13855,157 +17136,191 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x01, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x01, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile1x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func pairTile1x3AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile1x3AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·pairTile1x3AVX512(SB), NOSPLIT, $0-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	MOVQ       $0x00000004, R12
+	JMP        test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	LEAQ       1(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 191(R15)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x01
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z3
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z4
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z5
-	VBROADCASTSS (R9), Z6
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z3
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z4
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z5
+	VBROADCASTSS (R8), Z6
 	LONG         $0x484ef262
 	WORD         $0xc352
 	LONG         $0x484ef262
 	WORD         $0xcc52
 	LONG         $0x484ef262
 	WORD         $0xd552
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z3
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z4
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z5
-	VBROADCASTSS 4(R9), Z6
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z3
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z4
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z5
+	VBROADCASTSS 4(R8), Z6
 	LONG         $0x484ef262
 	WORD         $0xc352
 	LONG         $0x484ef262
 	WORD         $0xcc52
 	LONG         $0x484ef262
 	WORD         $0xd552
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z3
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z4
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z5
-	VBROADCASTSS 8(R9), Z6
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z3
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z4
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z5
+	VBROADCASTSS 8(R8), Z6
 	LONG         $0x484ef262
 	WORD         $0xc352
 	LONG         $0x484ef262
 	WORD         $0xcc52
 	LONG         $0x484ef262
 	WORD         $0xd552
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z3
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z4
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z5
-	VBROADCASTSS 12(R9), Z6
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z3
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z4
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z5
+	VBROADCASTSS 12(R8), Z6
 	LONG         $0x484ef262
 	WORD         $0xc352
 	LONG         $0x484ef262
 	WORD         $0xcc52
 	LONG         $0x484ef262
 	WORD         $0xd552
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	IMUL3Q     $0x01, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 191(R13)
-	PREFETCHT1 127(R13)
-	PREFETCHT1 63(R13)
-	MOVQ       $0x00000004, R13
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	MOVQ       $0x00000004, R12
 	JMP        unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z3
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z4
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z5
-	VBROADCASTSS (R9), Z6
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z3
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z4
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z5
+	VBROADCASTSS (R8), Z6
 	LONG         $0x484ef262
 	WORD         $0xc352
 	LONG         $0x484ef262
 	WORD         $0xcc52
 	LONG         $0x484ef262
 	WORD         $0xd552
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z3, Z3, Z3
 	VADDPS Z3, Z0, Z0
 	VADDPS Z3, Z1, Z1
 	VADDPS Z3, Z2, Z2
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -14020,7 +17335,7 @@ bias:
 	VADDPS 128(R9)(SI*1), Z2, Z2
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z1, Z3, Z1
@@ -14030,7 +17345,7 @@ finished:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x000000c0, SI
@@ -14040,59 +17355,94 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x01, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x01, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile1x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func pairTile1x4AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile1x4AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·pairTile1x4AVX512(SB), NOSPLIT, $0-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 255(R8)
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	MOVQ       $0x00000004, R12
+	JMP        test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R15)
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	LEAQ       1(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 255(R15)
+	PREFETCHT1 191(R15)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x01
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z5
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z6
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z7
-	VBROADCASTSS (R9), Z8
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z5
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z6
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z7
+	VBROADCASTSS (R8), Z8
 	LONG         $0x483ef262
 	WORD         $0xc452
 	LONG         $0x483ef262
@@ -14101,16 +17451,16 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x483ef262
 	WORD         $0xdf52
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z5
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z6
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z7
-	VBROADCASTSS 4(R9), Z8
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z5
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z6
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z7
+	VBROADCASTSS 4(R8), Z8
 	LONG         $0x483ef262
 	WORD         $0xc452
 	LONG         $0x483ef262
@@ -14119,16 +17469,16 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x483ef262
 	WORD         $0xdf52
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z5
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z6
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z7
-	VBROADCASTSS 8(R9), Z8
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z5
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z6
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z7
+	VBROADCASTSS 8(R8), Z8
 	LONG         $0x483ef262
 	WORD         $0xc452
 	LONG         $0x483ef262
@@ -14137,16 +17487,16 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x483ef262
 	WORD         $0xdf52
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z5
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z6
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z7
-	VBROADCASTSS 12(R9), Z8
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z5
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z6
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z7
+	VBROADCASTSS 12(R8), Z8
 	LONG         $0x483ef262
 	WORD         $0xc452
 	LONG         $0x483ef262
@@ -14155,46 +17505,42 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x483ef262
 	WORD         $0xdf52
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 255(R8)
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	IMUL3Q     $0x01, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 255(R13)
-	PREFETCHT1 191(R13)
-	PREFETCHT1 127(R13)
-	PREFETCHT1 63(R13)
-	MOVQ       $0x00000004, R13
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	MOVQ       $0x00000004, R12
 	JMP        unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z5
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z6
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z7
-	VBROADCASTSS (R9), Z8
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z5
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z6
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z7
+	VBROADCASTSS (R8), Z8
 	LONG         $0x483ef262
 	WORD         $0xc452
 	LONG         $0x483ef262
@@ -14203,19 +17549,23 @@ single:
 	WORD         $0xd652
 	LONG         $0x483ef262
 	WORD         $0xdf52
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z4, Z4, Z4
 	VADDPS Z4, Z0, Z0
 	VADDPS Z4, Z1, Z1
 	VADDPS Z4, Z2, Z2
 	VADDPS Z4, Z3, Z3
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -14232,7 +17582,7 @@ bias:
 	VADDPS 192(R9)(SI*1), Z3, Z3
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -14244,7 +17594,7 @@ finished:
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
 	VMOVUPS Z3, 192(R8)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000100, SI
@@ -14254,127 +17604,158 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x01, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x01, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile2x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func pairTile2x1AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile2x1AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·pairTile2x1AVX512(SB), NOSPLIT, $0-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	MOVQ       $0x00000004, R12
+	JMP        test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R15)
+	LEAQ       2(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x02
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z2
-	VBROADCASTSS (R9), Z3
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R8), Z3
 	LONG         $0x4866f262
 	WORD         $0xc252
-	VBROADCASTSS (R9)(AX*1), Z3
+	VBROADCASTSS (R8)(AX*1), Z3
 	LONG         $0x4866f262
 	WORD         $0xca52
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z2
-	VBROADCASTSS 4(R9), Z3
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS 4(R8), Z3
 	LONG         $0x4866f262
 	WORD         $0xc252
-	VBROADCASTSS 4(R9)(AX*1), Z3
+	VBROADCASTSS 4(R8)(AX*1), Z3
 	LONG         $0x4866f262
 	WORD         $0xca52
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z2
-	VBROADCASTSS 8(R9), Z3
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS 8(R8), Z3
 	LONG         $0x4866f262
 	WORD         $0xc252
-	VBROADCASTSS 8(R9)(AX*1), Z3
+	VBROADCASTSS 8(R8)(AX*1), Z3
 	LONG         $0x4866f262
 	WORD         $0xca52
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z2
-	VBROADCASTSS 12(R9), Z3
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS 12(R8), Z3
 	LONG         $0x4866f262
 	WORD         $0xc252
-	VBROADCASTSS 12(R9)(AX*1), Z3
+	VBROADCASTSS 12(R8)(AX*1), Z3
 	LONG         $0x4866f262
 	WORD         $0xca52
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	IMUL3Q     $0x02, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 63(R13)
-	PREFETCHT1 63(R13)(AX*1)
-	MOVQ       $0x00000004, R13
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	MOVQ       $0x00000004, R12
 	JMP        unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z2
-	VBROADCASTSS (R9), Z3
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z2
+	VBROADCASTSS (R8), Z3
 	LONG         $0x4866f262
 	WORD         $0xc252
-	VBROADCASTSS (R9)(AX*1), Z3
+	VBROADCASTSS (R8)(AX*1), Z3
 	LONG         $0x4866f262
 	WORD         $0xca52
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z2, Z2, Z2
 	VADDPS Z2, Z0, Z0
 	VADDPS Z2, Z1, Z1
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS (R8)(DX*1), Z1, Z1
@@ -14387,7 +17768,7 @@ bias:
 	VADDPS (R9)(SI*1), Z1, Z1
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
@@ -14395,7 +17776,7 @@ relu:
 finished:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, (R8)(DX*1)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
@@ -14405,167 +17786,198 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x02, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x02, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile2x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func pairTile2x2AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile2x2AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·pairTile2x2AVX512(SB), NOSPLIT, $0-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	MOVQ       $0x00000004, R12
+	JMP        test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	LEAQ       2(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x02
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z5
-	VBROADCASTSS (R9), Z6
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z5
+	VBROADCASTSS (R8), Z6
 	LONG         $0x484ef262
 	WORD         $0xc452
 	LONG         $0x484ef262
 	WORD         $0xcd52
-	VBROADCASTSS (R9)(AX*1), Z6
+	VBROADCASTSS (R8)(AX*1), Z6
 	LONG         $0x484ef262
 	WORD         $0xd452
 	LONG         $0x484ef262
 	WORD         $0xdd52
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z5
-	VBROADCASTSS 4(R9), Z6
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z5
+	VBROADCASTSS 4(R8), Z6
 	LONG         $0x484ef262
 	WORD         $0xc452
 	LONG         $0x484ef262
 	WORD         $0xcd52
-	VBROADCASTSS 4(R9)(AX*1), Z6
+	VBROADCASTSS 4(R8)(AX*1), Z6
 	LONG         $0x484ef262
 	WORD         $0xd452
 	LONG         $0x484ef262
 	WORD         $0xdd52
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z5
-	VBROADCASTSS 8(R9), Z6
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z5
+	VBROADCASTSS 8(R8), Z6
 	LONG         $0x484ef262
 	WORD         $0xc452
 	LONG         $0x484ef262
 	WORD         $0xcd52
-	VBROADCASTSS 8(R9)(AX*1), Z6
+	VBROADCASTSS 8(R8)(AX*1), Z6
 	LONG         $0x484ef262
 	WORD         $0xd452
 	LONG         $0x484ef262
 	WORD         $0xdd52
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z5
-	VBROADCASTSS 12(R9), Z6
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z5
+	VBROADCASTSS 12(R8), Z6
 	LONG         $0x484ef262
 	WORD         $0xc452
 	LONG         $0x484ef262
 	WORD         $0xcd52
-	VBROADCASTSS 12(R9)(AX*1), Z6
+	VBROADCASTSS 12(R8)(AX*1), Z6
 	LONG         $0x484ef262
 	WORD         $0xd452
 	LONG         $0x484ef262
 	WORD         $0xdd52
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	IMUL3Q     $0x02, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 127(R13)
-	PREFETCHT1 63(R13)
-	PREFETCHT1 127(R13)(AX*1)
-	PREFETCHT1 63(R13)(AX*1)
-	MOVQ       $0x00000004, R13
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	MOVQ       $0x00000004, R12
 	JMP        unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z4
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z5
-	VBROADCASTSS (R9), Z6
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z5
+	VBROADCASTSS (R8), Z6
 	LONG         $0x484ef262
 	WORD         $0xc452
 	LONG         $0x484ef262
 	WORD         $0xcd52
-	VBROADCASTSS (R9)(AX*1), Z6
+	VBROADCASTSS (R8)(AX*1), Z6
 	LONG         $0x484ef262
 	WORD         $0xd452
 	LONG         $0x484ef262
 	WORD         $0xdd52
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z4, Z4, Z4
 	VADDPS Z4, Z0, Z0
 	VADDPS Z4, Z1, Z1
 	VADDPS Z4, Z2, Z2
 	VADDPS Z4, Z3, Z3
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -14582,7 +17994,7 @@ bias:
 	VADDPS 64(R9)(SI*1), Z3, Z3
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -14594,7 +18006,7 @@ finished:
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, (R8)(DX*1)
 	VMOVUPS Z3, 64(R8)(DX*1)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000080, SI
@@ -14604,199 +18016,230 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x02, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x02, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile2x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func pairTile2x3AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile2x3AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·pairTile2x3AVX512(SB), NOSPLIT, $0-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
 	VXORPS     Z4, Z4, Z4
 	VXORPS     Z5, Z5, Z5
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	MOVQ       $0x00000004, R12
+	JMP        test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	LEAQ       2(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 191(R15)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x02
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z7
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z8
-	VBROADCASTSS (R9), Z9
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z7
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z8
+	VBROADCASTSS (R8), Z9
 	LONG         $0x4836f262
 	WORD         $0xc652
 	LONG         $0x4836f262
 	WORD         $0xcf52
 	LONG         $0x4836d262
 	WORD         $0xd052
-	VBROADCASTSS (R9)(AX*1), Z9
+	VBROADCASTSS (R8)(AX*1), Z9
 	LONG         $0x4836f262
 	WORD         $0xde52
 	LONG         $0x4836f262
 	WORD         $0xe752
 	LONG         $0x4836d262
 	WORD         $0xe852
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z7
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z8
-	VBROADCASTSS 4(R9), Z9
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z7
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z8
+	VBROADCASTSS 4(R8), Z9
 	LONG         $0x4836f262
 	WORD         $0xc652
 	LONG         $0x4836f262
 	WORD         $0xcf52
 	LONG         $0x4836d262
 	WORD         $0xd052
-	VBROADCASTSS 4(R9)(AX*1), Z9
+	VBROADCASTSS 4(R8)(AX*1), Z9
 	LONG         $0x4836f262
 	WORD         $0xde52
 	LONG         $0x4836f262
 	WORD         $0xe752
 	LONG         $0x4836d262
 	WORD         $0xe852
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z7
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z8
-	VBROADCASTSS 8(R9), Z9
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z7
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z8
+	VBROADCASTSS 8(R8), Z9
 	LONG         $0x4836f262
 	WORD         $0xc652
 	LONG         $0x4836f262
 	WORD         $0xcf52
 	LONG         $0x4836d262
 	WORD         $0xd052
-	VBROADCASTSS 8(R9)(AX*1), Z9
+	VBROADCASTSS 8(R8)(AX*1), Z9
 	LONG         $0x4836f262
 	WORD         $0xde52
 	LONG         $0x4836f262
 	WORD         $0xe752
 	LONG         $0x4836d262
 	WORD         $0xe852
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z7
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z8
-	VBROADCASTSS 12(R9), Z9
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z7
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z8
+	VBROADCASTSS 12(R8), Z9
 	LONG         $0x4836f262
 	WORD         $0xc652
 	LONG         $0x4836f262
 	WORD         $0xcf52
 	LONG         $0x4836d262
 	WORD         $0xd052
-	VBROADCASTSS 12(R9)(AX*1), Z9
+	VBROADCASTSS 12(R8)(AX*1), Z9
 	LONG         $0x4836f262
 	WORD         $0xde52
 	LONG         $0x4836f262
 	WORD         $0xe752
 	LONG         $0x4836d262
 	WORD         $0xe852
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	IMUL3Q     $0x02, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 191(R13)
-	PREFETCHT1 127(R13)
-	PREFETCHT1 63(R13)
-	PREFETCHT1 191(R13)(AX*1)
-	PREFETCHT1 127(R13)(AX*1)
-	PREFETCHT1 63(R13)(AX*1)
-	MOVQ       $0x00000004, R13
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	MOVQ       $0x00000004, R12
 	JMP        unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z7
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z8
-	VBROADCASTSS (R9), Z9
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z7
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z8
+	VBROADCASTSS (R8), Z9
 	LONG         $0x4836f262
 	WORD         $0xc652
 	LONG         $0x4836f262
 	WORD         $0xcf52
 	LONG         $0x4836d262
 	WORD         $0xd052
-	VBROADCASTSS (R9)(AX*1), Z9
+	VBROADCASTSS (R8)(AX*1), Z9
 	LONG         $0x4836f262
 	WORD         $0xde52
 	LONG         $0x4836f262
 	WORD         $0xe752
 	LONG         $0x4836d262
 	WORD         $0xe852
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z6, Z6, Z6
 	VADDPS Z6, Z0, Z0
 	VADDPS Z6, Z1, Z1
@@ -14804,7 +18247,7 @@ summed:
 	VADDPS Z6, Z3, Z3
 	VADDPS Z6, Z4, Z4
 	VADDPS Z6, Z5, Z5
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -14825,7 +18268,7 @@ bias:
 	VADDPS 128(R9)(SI*1), Z5, Z5
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
@@ -14841,7 +18284,7 @@ finished:
 	VMOVUPS Z3, (R8)(DX*1)
 	VMOVUPS Z4, 64(R8)(DX*1)
 	VMOVUPS Z5, 128(R8)(DX*1)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x000000c0, SI
@@ -14851,43 +18294,33 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x02, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x02, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile2x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func pairTile2x4AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile2x4AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·pairTile2x4AVX512(SB), NOSPLIT, $0-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 255(R8)
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -14896,22 +18329,67 @@ panel:
 	VXORPS     Z5, Z5, Z5
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	MOVQ       $0x00000004, R12
+	JMP        test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R15)
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	LEAQ       2(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 255(R15)
+	PREFETCHT1 191(R15)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x02
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z8
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z9
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z10
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z11
-	VBROADCASTSS (R9), Z12
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z8
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z9
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z10
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z11
+	VBROADCASTSS (R8), Z12
 	LONG         $0x481ed262
 	WORD         $0xc052
 	LONG         $0x481ed262
@@ -14920,7 +18398,7 @@ unrolled:
 	WORD         $0xd252
 	LONG         $0x481ed262
 	WORD         $0xdb52
-	VBROADCASTSS (R9)(AX*1), Z12
+	VBROADCASTSS (R8)(AX*1), Z12
 	LONG         $0x481ed262
 	WORD         $0xe052
 	LONG         $0x481ed262
@@ -14929,16 +18407,16 @@ unrolled:
 	WORD         $0xf252
 	LONG         $0x481ed262
 	WORD         $0xfb52
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z8
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z9
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z10
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z11
-	VBROADCASTSS 4(R9), Z12
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z8
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z9
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z10
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z11
+	VBROADCASTSS 4(R8), Z12
 	LONG         $0x481ed262
 	WORD         $0xc052
 	LONG         $0x481ed262
@@ -14947,7 +18425,7 @@ unrolled:
 	WORD         $0xd252
 	LONG         $0x481ed262
 	WORD         $0xdb52
-	VBROADCASTSS 4(R9)(AX*1), Z12
+	VBROADCASTSS 4(R8)(AX*1), Z12
 	LONG         $0x481ed262
 	WORD         $0xe052
 	LONG         $0x481ed262
@@ -14956,16 +18434,16 @@ unrolled:
 	WORD         $0xf252
 	LONG         $0x481ed262
 	WORD         $0xfb52
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z8
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z9
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z10
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z11
-	VBROADCASTSS 8(R9), Z12
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z8
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z9
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z10
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z11
+	VBROADCASTSS 8(R8), Z12
 	LONG         $0x481ed262
 	WORD         $0xc052
 	LONG         $0x481ed262
@@ -14974,7 +18452,7 @@ unrolled:
 	WORD         $0xd252
 	LONG         $0x481ed262
 	WORD         $0xdb52
-	VBROADCASTSS 8(R9)(AX*1), Z12
+	VBROADCASTSS 8(R8)(AX*1), Z12
 	LONG         $0x481ed262
 	WORD         $0xe052
 	LONG         $0x481ed262
@@ -14983,16 +18461,16 @@ unrolled:
 	WORD         $0xf252
 	LONG         $0x481ed262
 	WORD         $0xfb52
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z8
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z9
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z10
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z11
-	VBROADCASTSS 12(R9), Z12
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z8
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z9
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z10
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z11
+	VBROADCASTSS 12(R8), Z12
 	LONG         $0x481ed262
 	WORD         $0xc052
 	LONG         $0x481ed262
@@ -15001,7 +18479,7 @@ unrolled:
 	WORD         $0xd252
 	LONG         $0x481ed262
 	WORD         $0xdb52
-	VBROADCASTSS 12(R9)(AX*1), Z12
+	VBROADCASTSS 12(R8)(AX*1), Z12
 	LONG         $0x481ed262
 	WORD         $0xe052
 	LONG         $0x481ed262
@@ -15010,54 +18488,46 @@ unrolled:
 	WORD         $0xf252
 	LONG         $0x481ed262
 	WORD         $0xfb52
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 255(R8)
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	IMUL3Q     $0x02, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 255(R13)
-	PREFETCHT1 191(R13)
-	PREFETCHT1 127(R13)
-	PREFETCHT1 63(R13)
-	PREFETCHT1 255(R13)(AX*1)
-	PREFETCHT1 191(R13)(AX*1)
-	PREFETCHT1 127(R13)(AX*1)
-	PREFETCHT1 63(R13)(AX*1)
-	MOVQ       $0x00000004, R13
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	MOVQ       $0x00000004, R12
 	JMP        unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z8
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z9
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z10
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z11
-	VBROADCASTSS (R9), Z12
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z8
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z9
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z10
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z11
+	VBROADCASTSS (R8), Z12
 	LONG         $0x481ed262
 	WORD         $0xc052
 	LONG         $0x481ed262
@@ -15066,7 +18536,7 @@ single:
 	WORD         $0xd252
 	LONG         $0x481ed262
 	WORD         $0xdb52
-	VBROADCASTSS (R9)(AX*1), Z12
+	VBROADCASTSS (R8)(AX*1), Z12
 	LONG         $0x481ed262
 	WORD         $0xe052
 	LONG         $0x481ed262
@@ -15075,13 +18545,17 @@ single:
 	WORD         $0xf252
 	LONG         $0x481ed262
 	WORD         $0xfb52
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z8, Z8, Z8
 	VADDPS Z8, Z0, Z0
 	VADDPS Z8, Z1, Z1
@@ -15091,7 +18565,7 @@ summed:
 	VADDPS Z8, Z5, Z5
 	VADDPS Z8, Z6, Z6
 	VADDPS Z8, Z7, Z7
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -15116,7 +18590,7 @@ bias:
 	VADDPS 192(R9)(SI*1), Z7, Z7
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -15136,7 +18610,7 @@ finished:
 	VMOVUPS Z5, 64(R8)(DX*1)
 	VMOVUPS Z6, 128(R8)(DX*1)
 	VMOVUPS Z7, 192(R8)(DX*1)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000100, SI
@@ -15146,147 +18620,177 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x02, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x02, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile3x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func pairTile3x1AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile3x1AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·pairTile3x1AVX512(SB), NOSPLIT, $0-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*2)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	MOVQ       $0x00000004, R12
+	JMP        test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R15)
+	LEAQ       3(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x03
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z3
-	VBROADCASTSS (R9), Z4
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z3
+	VBROADCASTSS (R8), Z4
 	LONG         $0x485ef262
 	WORD         $0xc352
-	VBROADCASTSS (R9)(AX*1), Z4
+	VBROADCASTSS (R8)(AX*1), Z4
 	LONG         $0x485ef262
 	WORD         $0xcb52
-	VBROADCASTSS (R9)(AX*2), Z4
+	VBROADCASTSS (R8)(AX*2), Z4
 	LONG         $0x485ef262
 	WORD         $0xd352
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z3
-	VBROADCASTSS 4(R9), Z4
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z3
+	VBROADCASTSS 4(R8), Z4
 	LONG         $0x485ef262
 	WORD         $0xc352
-	VBROADCASTSS 4(R9)(AX*1), Z4
+	VBROADCASTSS 4(R8)(AX*1), Z4
 	LONG         $0x485ef262
 	WORD         $0xcb52
-	VBROADCASTSS 4(R9)(AX*2), Z4
+	VBROADCASTSS 4(R8)(AX*2), Z4
 	LONG         $0x485ef262
 	WORD         $0xd352
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z3
-	VBROADCASTSS 8(R9), Z4
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z3
+	VBROADCASTSS 8(R8), Z4
 	LONG         $0x485ef262
 	WORD         $0xc352
-	VBROADCASTSS 8(R9)(AX*1), Z4
+	VBROADCASTSS 8(R8)(AX*1), Z4
 	LONG         $0x485ef262
 	WORD         $0xcb52
-	VBROADCASTSS 8(R9)(AX*2), Z4
+	VBROADCASTSS 8(R8)(AX*2), Z4
 	LONG         $0x485ef262
 	WORD         $0xd352
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z3
-	VBROADCASTSS 12(R9), Z4
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z3
+	VBROADCASTSS 12(R8), Z4
 	LONG         $0x485ef262
 	WORD         $0xc352
-	VBROADCASTSS 12(R9)(AX*1), Z4
+	VBROADCASTSS 12(R8)(AX*1), Z4
 	LONG         $0x485ef262
 	WORD         $0xcb52
-	VBROADCASTSS 12(R9)(AX*2), Z4
+	VBROADCASTSS 12(R8)(AX*2), Z4
 	LONG         $0x485ef262
 	WORD         $0xd352
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*2)
-	IMUL3Q     $0x03, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 63(R13)
-	PREFETCHT1 63(R13)(AX*1)
-	PREFETCHT1 63(R13)(AX*2)
-	MOVQ       $0x00000004, R13
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	MOVQ       $0x00000004, R12
 	JMP        unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z3
-	VBROADCASTSS (R9), Z4
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z3
+	VBROADCASTSS (R8), Z4
 	LONG         $0x485ef262
 	WORD         $0xc352
-	VBROADCASTSS (R9)(AX*1), Z4
+	VBROADCASTSS (R8)(AX*1), Z4
 	LONG         $0x485ef262
 	WORD         $0xcb52
-	VBROADCASTSS (R9)(AX*2), Z4
+	VBROADCASTSS (R8)(AX*2), Z4
 	LONG         $0x485ef262
 	WORD         $0xd352
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z3, Z3, Z3
 	VADDPS Z3, Z0, Z0
 	VADDPS Z3, Z1, Z1
 	VADDPS Z3, Z2, Z2
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS (R8)(DX*1), Z1, Z1
@@ -15301,7 +18805,7 @@ bias:
 	VADDPS (R9)(SI*1), Z2, Z2
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z1, Z3, Z1
@@ -15311,7 +18815,7 @@ finished:
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, (R8)(DX*1)
 	VMOVUPS Z2, (R8)(DX*2)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
@@ -15321,194 +18825,223 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x03, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x03, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile3x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func pairTile3x2AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile3x2AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·pairTile3x2AVX512(SB), NOSPLIT, $0-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
 	VXORPS     Z4, Z4, Z4
 	VXORPS     Z5, Z5, Z5
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	MOVQ       $0x00000004, R12
+	JMP        test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	LEAQ       3(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x03
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z7
-	VBROADCASTSS (R9), Z8
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z7
+	VBROADCASTSS (R8), Z8
 	LONG         $0x483ef262
 	WORD         $0xc652
 	LONG         $0x483ef262
 	WORD         $0xcf52
-	VBROADCASTSS (R9)(AX*1), Z8
+	VBROADCASTSS (R8)(AX*1), Z8
 	LONG         $0x483ef262
 	WORD         $0xd652
 	LONG         $0x483ef262
 	WORD         $0xdf52
-	VBROADCASTSS (R9)(AX*2), Z8
+	VBROADCASTSS (R8)(AX*2), Z8
 	LONG         $0x483ef262
 	WORD         $0xe652
 	LONG         $0x483ef262
 	WORD         $0xef52
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z7
-	VBROADCASTSS 4(R9), Z8
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z7
+	VBROADCASTSS 4(R8), Z8
 	LONG         $0x483ef262
 	WORD         $0xc652
 	LONG         $0x483ef262
 	WORD         $0xcf52
-	VBROADCASTSS 4(R9)(AX*1), Z8
+	VBROADCASTSS 4(R8)(AX*1), Z8
 	LONG         $0x483ef262
 	WORD         $0xd652
 	LONG         $0x483ef262
 	WORD         $0xdf52
-	VBROADCASTSS 4(R9)(AX*2), Z8
+	VBROADCASTSS 4(R8)(AX*2), Z8
 	LONG         $0x483ef262
 	WORD         $0xe652
 	LONG         $0x483ef262
 	WORD         $0xef52
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z7
-	VBROADCASTSS 8(R9), Z8
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z7
+	VBROADCASTSS 8(R8), Z8
 	LONG         $0x483ef262
 	WORD         $0xc652
 	LONG         $0x483ef262
 	WORD         $0xcf52
-	VBROADCASTSS 8(R9)(AX*1), Z8
+	VBROADCASTSS 8(R8)(AX*1), Z8
 	LONG         $0x483ef262
 	WORD         $0xd652
 	LONG         $0x483ef262
 	WORD         $0xdf52
-	VBROADCASTSS 8(R9)(AX*2), Z8
+	VBROADCASTSS 8(R8)(AX*2), Z8
 	LONG         $0x483ef262
 	WORD         $0xe652
 	LONG         $0x483ef262
 	WORD         $0xef52
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z7
-	VBROADCASTSS 12(R9), Z8
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z7
+	VBROADCASTSS 12(R8), Z8
 	LONG         $0x483ef262
 	WORD         $0xc652
 	LONG         $0x483ef262
 	WORD         $0xcf52
-	VBROADCASTSS 12(R9)(AX*1), Z8
+	VBROADCASTSS 12(R8)(AX*1), Z8
 	LONG         $0x483ef262
 	WORD         $0xd652
 	LONG         $0x483ef262
 	WORD         $0xdf52
-	VBROADCASTSS 12(R9)(AX*2), Z8
+	VBROADCASTSS 12(R8)(AX*2), Z8
 	LONG         $0x483ef262
 	WORD         $0xe652
 	LONG         $0x483ef262
 	WORD         $0xef52
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	IMUL3Q     $0x03, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 127(R13)
-	PREFETCHT1 63(R13)
-	PREFETCHT1 127(R13)(AX*1)
-	PREFETCHT1 63(R13)(AX*1)
-	PREFETCHT1 127(R13)(AX*2)
-	PREFETCHT1 63(R13)(AX*2)
-	MOVQ       $0x00000004, R13
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	MOVQ       $0x00000004, R12
 	JMP        unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z6
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z7
-	VBROADCASTSS (R9), Z8
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z7
+	VBROADCASTSS (R8), Z8
 	LONG         $0x483ef262
 	WORD         $0xc652
 	LONG         $0x483ef262
 	WORD         $0xcf52
-	VBROADCASTSS (R9)(AX*1), Z8
+	VBROADCASTSS (R8)(AX*1), Z8
 	LONG         $0x483ef262
 	WORD         $0xd652
 	LONG         $0x483ef262
 	WORD         $0xdf52
-	VBROADCASTSS (R9)(AX*2), Z8
+	VBROADCASTSS (R8)(AX*2), Z8
 	LONG         $0x483ef262
 	WORD         $0xe652
 	LONG         $0x483ef262
 	WORD         $0xef52
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z6, Z6, Z6
 	VADDPS Z6, Z0, Z0
 	VADDPS Z6, Z1, Z1
@@ -15516,7 +19049,7 @@ summed:
 	VADDPS Z6, Z3, Z3
 	VADDPS Z6, Z4, Z4
 	VADDPS Z6, Z5, Z5
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -15537,7 +19070,7 @@ bias:
 	VADDPS 64(R9)(SI*1), Z5, Z5
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
@@ -15553,7 +19086,7 @@ finished:
 	VMOVUPS Z3, 64(R8)(DX*1)
 	VMOVUPS Z4, (R8)(DX*2)
 	VMOVUPS Z5, 64(R8)(DX*2)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000080, SI
@@ -15563,44 +19096,33 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x03, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x03, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile3x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func pairTile3x3AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile3x3AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·pairTile3x3AVX512(SB), NOSPLIT, $0-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -15610,199 +19132,238 @@ panel:
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
 	VXORPS     Z8, Z8, Z8
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	MOVQ       $0x00000004, R12
+	JMP        test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	LEAQ       3(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 191(R15)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x03
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z9
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z10
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z11
-	VBROADCASTSS (R9), Z12
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z9
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z10
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z11
+	VBROADCASTSS (R8), Z12
 	LONG         $0x481ed262
 	WORD         $0xc152
 	LONG         $0x481ed262
 	WORD         $0xca52
 	LONG         $0x481ed262
 	WORD         $0xd352
-	VBROADCASTSS (R9)(AX*1), Z12
+	VBROADCASTSS (R8)(AX*1), Z12
 	LONG         $0x481ed262
 	WORD         $0xd952
 	LONG         $0x481ed262
 	WORD         $0xe252
 	LONG         $0x481ed262
 	WORD         $0xeb52
-	VBROADCASTSS (R9)(AX*2), Z12
+	VBROADCASTSS (R8)(AX*2), Z12
 	LONG         $0x481ed262
 	WORD         $0xf152
 	LONG         $0x481ed262
 	WORD         $0xfa52
 	LONG         $0x481e5262
 	WORD         $0xc352
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z9
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z10
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z11
-	VBROADCASTSS 4(R9), Z12
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z9
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z10
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z11
+	VBROADCASTSS 4(R8), Z12
 	LONG         $0x481ed262
 	WORD         $0xc152
 	LONG         $0x481ed262
 	WORD         $0xca52
 	LONG         $0x481ed262
 	WORD         $0xd352
-	VBROADCASTSS 4(R9)(AX*1), Z12
+	VBROADCASTSS 4(R8)(AX*1), Z12
 	LONG         $0x481ed262
 	WORD         $0xd952
 	LONG         $0x481ed262
 	WORD         $0xe252
 	LONG         $0x481ed262
 	WORD         $0xeb52
-	VBROADCASTSS 4(R9)(AX*2), Z12
+	VBROADCASTSS 4(R8)(AX*2), Z12
 	LONG         $0x481ed262
 	WORD         $0xf152
 	LONG         $0x481ed262
 	WORD         $0xfa52
 	LONG         $0x481e5262
 	WORD         $0xc352
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z9
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z10
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z11
-	VBROADCASTSS 8(R9), Z12
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z9
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z10
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z11
+	VBROADCASTSS 8(R8), Z12
 	LONG         $0x481ed262
 	WORD         $0xc152
 	LONG         $0x481ed262
 	WORD         $0xca52
 	LONG         $0x481ed262
 	WORD         $0xd352
-	VBROADCASTSS 8(R9)(AX*1), Z12
+	VBROADCASTSS 8(R8)(AX*1), Z12
 	LONG         $0x481ed262
 	WORD         $0xd952
 	LONG         $0x481ed262
 	WORD         $0xe252
 	LONG         $0x481ed262
 	WORD         $0xeb52
-	VBROADCASTSS 8(R9)(AX*2), Z12
+	VBROADCASTSS 8(R8)(AX*2), Z12
 	LONG         $0x481ed262
 	WORD         $0xf152
 	LONG         $0x481ed262
 	WORD         $0xfa52
 	LONG         $0x481e5262
 	WORD         $0xc352
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z9
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z10
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z11
-	VBROADCASTSS 12(R9), Z12
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z9
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z10
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z11
+	VBROADCASTSS 12(R8), Z12
 	LONG         $0x481ed262
 	WORD         $0xc152
 	LONG         $0x481ed262
 	WORD         $0xca52
 	LONG         $0x481ed262
 	WORD         $0xd352
-	VBROADCASTSS 12(R9)(AX*1), Z12
+	VBROADCASTSS 12(R8)(AX*1), Z12
 	LONG         $0x481ed262
 	WORD         $0xd952
 	LONG         $0x481ed262
 	WORD         $0xe252
 	LONG         $0x481ed262
 	WORD         $0xeb52
-	VBROADCASTSS 12(R9)(AX*2), Z12
+	VBROADCASTSS 12(R8)(AX*2), Z12
 	LONG         $0x481ed262
 	WORD         $0xf152
 	LONG         $0x481ed262
 	WORD         $0xfa52
 	LONG         $0x481e5262
 	WORD         $0xc352
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	IMUL3Q     $0x03, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 191(R13)
-	PREFETCHT1 127(R13)
-	PREFETCHT1 63(R13)
-	PREFETCHT1 191(R13)(AX*1)
-	PREFETCHT1 127(R13)(AX*1)
-	PREFETCHT1 63(R13)(AX*1)
-	PREFETCHT1 191(R13)(AX*2)
-	PREFETCHT1 127(R13)(AX*2)
-	PREFETCHT1 63(R13)(AX*2)
-	MOVQ       $0x00000004, R13
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	MOVQ       $0x00000004, R12
 	JMP        unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z9
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z10
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z11
-	VBROADCASTSS (R9), Z12
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z9
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z10
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z11
+	VBROADCASTSS (R8), Z12
 	LONG         $0x481ed262
 	WORD         $0xc152
 	LONG         $0x481ed262
 	WORD         $0xca52
 	LONG         $0x481ed262
 	WORD         $0xd352
-	VBROADCASTSS (R9)(AX*1), Z12
+	VBROADCASTSS (R8)(AX*1), Z12
 	LONG         $0x481ed262
 	WORD         $0xd952
 	LONG         $0x481ed262
 	WORD         $0xe252
 	LONG         $0x481ed262
 	WORD         $0xeb52
-	VBROADCASTSS (R9)(AX*2), Z12
+	VBROADCASTSS (R8)(AX*2), Z12
 	LONG         $0x481ed262
 	WORD         $0xf152
 	LONG         $0x481ed262
 	WORD         $0xfa52
 	LONG         $0x481e5262
 	WORD         $0xc352
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z9, Z9, Z9
 	VADDPS Z9, Z0, Z0
 	VADDPS Z9, Z1, Z1
@@ -15813,7 +19374,7 @@ summed:
 	VADDPS Z9, Z6, Z6
 	VADDPS Z9, Z7, Z7
 	VADDPS Z9, Z8, Z8
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -15840,7 +19401,7 @@ bias:
 	VADDPS 128(R9)(SI*1), Z8, Z8
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z9, Z0
 	VMAXPS Z1, Z9, Z1
@@ -15862,7 +19423,7 @@ finished:
 	VMOVUPS Z6, (R8)(DX*2)
 	VMOVUPS Z7, 64(R8)(DX*2)
 	VMOVUPS Z8, 128(R8)(DX*2)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x000000c0, SI
@@ -15872,47 +19433,33 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x03, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x03, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile3x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func pairTile3x4AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile3x4AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·pairTile3x4AVX512(SB), NOSPLIT, $0-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 255(R8)
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 255(R8)(DX*2)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	MOVQ       a+0(FP), R9
-	LEAQ       (R9)(AX*2), R10
-	ADDQ       AX, R10
-	MOVQ       BX, R11
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -15925,22 +19472,71 @@ panel:
 	VXORPS     Z9, Z9, Z9
 	VXORPS     Z10, Z10, Z10
 	VXORPS     Z11, Z11, Z11
-	MOVQ       depth+64(FP), R12
-	MOVQ       $0x00000004, R13
-	CMPQ       R12, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R13
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 255(R12)(DX*2)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	MOVQ       $0x00000004, R12
+	JMP        test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R15)
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	LEAQ       3(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 255(R15)
+	PREFETCHT1 191(R15)
+	PREFETCHT1 127(R15)
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x03
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z14
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z15
-	VBROADCASTSS (R9), Z16
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z14
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z15
+	VBROADCASTSS (R8), Z16
 	LONG         $0x407ed262
 	WORD         $0xc452
 	LONG         $0x407ed262
@@ -15949,7 +19545,7 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x407ed262
 	WORD         $0xdf52
-	VBROADCASTSS (R9)(AX*1), Z16
+	VBROADCASTSS (R8)(AX*1), Z16
 	LONG         $0x407ed262
 	WORD         $0xe452
 	LONG         $0x407ed262
@@ -15958,7 +19554,7 @@ unrolled:
 	WORD         $0xf652
 	LONG         $0x407ed262
 	WORD         $0xff52
-	VBROADCASTSS (R9)(AX*2), Z16
+	VBROADCASTSS (R8)(AX*2), Z16
 	LONG         $0x407e5262
 	WORD         $0xc452
 	LONG         $0x407e5262
@@ -15967,16 +19563,16 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x407e5262
 	WORD         $0xdf52
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z14
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z15
-	VBROADCASTSS 4(R9), Z16
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z14
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z15
+	VBROADCASTSS 4(R8), Z16
 	LONG         $0x407ed262
 	WORD         $0xc452
 	LONG         $0x407ed262
@@ -15985,7 +19581,7 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x407ed262
 	WORD         $0xdf52
-	VBROADCASTSS 4(R9)(AX*1), Z16
+	VBROADCASTSS 4(R8)(AX*1), Z16
 	LONG         $0x407ed262
 	WORD         $0xe452
 	LONG         $0x407ed262
@@ -15994,7 +19590,7 @@ unrolled:
 	WORD         $0xf652
 	LONG         $0x407ed262
 	WORD         $0xff52
-	VBROADCASTSS 4(R9)(AX*2), Z16
+	VBROADCASTSS 4(R8)(AX*2), Z16
 	LONG         $0x407e5262
 	WORD         $0xc452
 	LONG         $0x407e5262
@@ -16003,16 +19599,16 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x407e5262
 	WORD         $0xdf52
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z14
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z15
-	VBROADCASTSS 8(R9), Z16
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z14
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z15
+	VBROADCASTSS 8(R8), Z16
 	LONG         $0x407ed262
 	WORD         $0xc452
 	LONG         $0x407ed262
@@ -16021,7 +19617,7 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x407ed262
 	WORD         $0xdf52
-	VBROADCASTSS 8(R9)(AX*1), Z16
+	VBROADCASTSS 8(R8)(AX*1), Z16
 	LONG         $0x407ed262
 	WORD         $0xe452
 	LONG         $0x407ed262
@@ -16030,7 +19626,7 @@ unrolled:
 	WORD         $0xf652
 	LONG         $0x407ed262
 	WORD         $0xff52
-	VBROADCASTSS 8(R9)(AX*2), Z16
+	VBROADCASTSS 8(R8)(AX*2), Z16
 	LONG         $0x407e5262
 	WORD         $0xc452
 	LONG         $0x407e5262
@@ -16039,16 +19635,16 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x407e5262
 	WORD         $0xdf52
-	ADDQ         CX, R11
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z14
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z15
-	VBROADCASTSS 12(R9), Z16
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z14
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z15
+	VBROADCASTSS 12(R8), Z16
 	LONG         $0x407ed262
 	WORD         $0xc452
 	LONG         $0x407ed262
@@ -16057,7 +19653,7 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x407ed262
 	WORD         $0xdf52
-	VBROADCASTSS 12(R9)(AX*1), Z16
+	VBROADCASTSS 12(R8)(AX*1), Z16
 	LONG         $0x407ed262
 	WORD         $0xe452
 	LONG         $0x407ed262
@@ -16066,7 +19662,7 @@ unrolled:
 	WORD         $0xf652
 	LONG         $0x407ed262
 	WORD         $0xff52
-	VBROADCASTSS 12(R9)(AX*2), Z16
+	VBROADCASTSS 12(R8)(AX*2), Z16
 	LONG         $0x407e5262
 	WORD         $0xc452
 	LONG         $0x407e5262
@@ -16075,62 +19671,50 @@ unrolled:
 	WORD         $0xd652
 	LONG         $0x407e5262
 	WORD         $0xdf52
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
 	ADDQ         $0x10, R9
-	ADDQ         $0x10, R10
-	SUBQ         $0x04, R12
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R12, R13
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R12, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 255(R8)
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 255(R8)(DX*2)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	IMUL3Q     $0x03, AX, R13
-	ADDQ       a+0(FP), R13
-	ADDQ       SI, R13
-	LEAQ       (R13)(AX*2), R14
-	ADDQ       AX, R14
-	PREFETCHT1 255(R13)
-	PREFETCHT1 191(R13)
-	PREFETCHT1 127(R13)
-	PREFETCHT1 63(R13)
-	PREFETCHT1 255(R13)(AX*1)
-	PREFETCHT1 191(R13)(AX*1)
-	PREFETCHT1 127(R13)(AX*1)
-	PREFETCHT1 63(R13)(AX*1)
-	PREFETCHT1 255(R13)(AX*2)
-	PREFETCHT1 191(R13)(AX*2)
-	PREFETCHT1 127(R13)(AX*2)
-	PREFETCHT1 63(R13)(AX*2)
-	MOVQ       $0x00000004, R13
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 255(R12)(DX*2)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	MOVQ       $0x00000004, R12
 	JMP        unrolled
 
 rest:
-	TESTQ R12, R12
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R11)
-	VMOVUPS      (R11), Z12
-	PREFETCHT0   1600(R11)
-	VMOVUPS      64(R11), Z13
-	PREFETCHT0   1664(R11)
-	VMOVUPS      128(R11), Z14
-	PREFETCHT0   1728(R11)
-	VMOVUPS      192(R11), Z15
-	VBROADCASTSS (R9), Z16
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z14
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z15
+	VBROADCASTSS (R8), Z16
 	LONG         $0x407ed262
 	WORD         $0xc452
 	LONG         $0x407ed262
@@ -16139,7 +19723,7 @@ single:
 	WORD         $0xd652
 	LONG         $0x407ed262
 	WORD         $0xdf52
-	VBROADCASTSS (R9)(AX*1), Z16
+	VBROADCASTSS (R8)(AX*1), Z16
 	LONG         $0x407ed262
 	WORD         $0xe452
 	LONG         $0x407ed262
@@ -16148,7 +19732,7 @@ single:
 	WORD         $0xf652
 	LONG         $0x407ed262
 	WORD         $0xff52
-	VBROADCASTSS (R9)(AX*2), Z16
+	VBROADCASTSS (R8)(AX*2), Z16
 	LONG         $0x407e5262
 	WORD         $0xc452
 	LONG         $0x407e5262
@@ -16157,13 +19741,17 @@ single:
 	WORD         $0xd652
 	LONG         $0x407e5262
 	WORD         $0xdf52
-	ADDQ         CX, R11
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
-	ADDQ         $0x04, R10
-	SUBQ         $0x01, R12
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z12, Z12, Z12
 	VADDPS Z12, Z0, Z0
 	VADDPS Z12, Z1, Z1
@@ -16177,7 +19765,7 @@ summed:
 	VADDPS Z12, Z9, Z9
 	VADDPS Z12, Z10, Z10
 	VADDPS Z12, Z11, Z11
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -16210,7 +19798,7 @@ bias:
 	VADDPS 192(R9)(SI*1), Z11, Z11
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -16238,7 +19826,7 @@ finished:
 	VMOVUPS Z9, 64(R8)(DX*2)
 	VMOVUPS Z10, 128(R8)(DX*2)
 	VMOVUPS Z11, 192(R8)(DX*2)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000100, SI
@@ -16248,167 +19836,196 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x03, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x03, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile4x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func pairTile4x1AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile4x1AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·pairTile4x1AVX512(SB), NOSPLIT, $0-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 63(R9)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+	MOVQ       $0x00000004, R12
+	JMP        test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R15)
+	LEAQ       4(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x04
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z4
-	VBROADCASTSS (R10), Z5
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	VBROADCASTSS (R8), Z5
 	LONG         $0x4856f262
 	WORD         $0xc452
-	VBROADCASTSS (R10)(AX*1), Z5
+	VBROADCASTSS (R8)(AX*1), Z5
 	LONG         $0x4856f262
 	WORD         $0xcc52
-	VBROADCASTSS (R10)(AX*2), Z5
+	VBROADCASTSS (R8)(AX*2), Z5
 	LONG         $0x4856f262
 	WORD         $0xd452
-	VBROADCASTSS (R11), Z5
+	VBROADCASTSS (R9), Z5
 	LONG         $0x4856f262
 	WORD         $0xdc52
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z4
-	VBROADCASTSS 4(R10), Z5
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	VBROADCASTSS 4(R8), Z5
 	LONG         $0x4856f262
 	WORD         $0xc452
-	VBROADCASTSS 4(R10)(AX*1), Z5
+	VBROADCASTSS 4(R8)(AX*1), Z5
 	LONG         $0x4856f262
 	WORD         $0xcc52
-	VBROADCASTSS 4(R10)(AX*2), Z5
+	VBROADCASTSS 4(R8)(AX*2), Z5
 	LONG         $0x4856f262
 	WORD         $0xd452
-	VBROADCASTSS 4(R11), Z5
+	VBROADCASTSS 4(R9), Z5
 	LONG         $0x4856f262
 	WORD         $0xdc52
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z4
-	VBROADCASTSS 8(R10), Z5
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	VBROADCASTSS 8(R8), Z5
 	LONG         $0x4856f262
 	WORD         $0xc452
-	VBROADCASTSS 8(R10)(AX*1), Z5
+	VBROADCASTSS 8(R8)(AX*1), Z5
 	LONG         $0x4856f262
 	WORD         $0xcc52
-	VBROADCASTSS 8(R10)(AX*2), Z5
+	VBROADCASTSS 8(R8)(AX*2), Z5
 	LONG         $0x4856f262
 	WORD         $0xd452
-	VBROADCASTSS 8(R11), Z5
+	VBROADCASTSS 8(R9), Z5
 	LONG         $0x4856f262
 	WORD         $0xdc52
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z4
-	VBROADCASTSS 12(R10), Z5
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	VBROADCASTSS 12(R8), Z5
 	LONG         $0x4856f262
 	WORD         $0xc452
-	VBROADCASTSS 12(R10)(AX*1), Z5
+	VBROADCASTSS 12(R8)(AX*1), Z5
 	LONG         $0x4856f262
 	WORD         $0xcc52
-	VBROADCASTSS 12(R10)(AX*2), Z5
+	VBROADCASTSS 12(R8)(AX*2), Z5
 	LONG         $0x4856f262
 	WORD         $0xd452
-	VBROADCASTSS 12(R11), Z5
+	VBROADCASTSS 12(R9), Z5
 	LONG         $0x4856f262
 	WORD         $0xdc52
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R13, R14
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R13, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 63(R9)
-	IMUL3Q     $0x04, AX, R14
-	ADDQ       a+0(FP), R14
-	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 63(R14)
-	PREFETCHT1 63(R14)(AX*1)
-	PREFETCHT1 63(R14)(AX*2)
-	PREFETCHT1 63(R15)
-	MOVQ       $0x00000004, R14
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+	MOVQ       $0x00000004, R12
 	JMP        unrolled
 
 rest:
-	TESTQ R13, R13
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z4
-	VBROADCASTSS (R10), Z5
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z4
+	VBROADCASTSS (R8), Z5
 	LONG         $0x4856f262
 	WORD         $0xc452
-	VBROADCASTSS (R10)(AX*1), Z5
+	VBROADCASTSS (R8)(AX*1), Z5
 	LONG         $0x4856f262
 	WORD         $0xcc52
-	VBROADCASTSS (R10)(AX*2), Z5
+	VBROADCASTSS (R8)(AX*2), Z5
 	LONG         $0x4856f262
 	WORD         $0xd452
-	VBROADCASTSS (R11), Z5
+	VBROADCASTSS (R9), Z5
 	LONG         $0x4856f262
 	WORD         $0xdc52
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z4, Z4, Z4
 	VADDPS Z4, Z0, Z0
 	VADDPS Z4, Z1, Z1
 	VADDPS Z4, Z2, Z2
 	VADDPS Z4, Z3, Z3
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS (R8)(DX*1), Z1, Z1
@@ -16425,7 +20042,7 @@ bias:
 	VADDPS (R10)(SI*1), Z3, Z3
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
@@ -16437,7 +20054,7 @@ finished:
 	VMOVUPS Z1, (R8)(DX*1)
 	VMOVUPS Z2, (R8)(DX*2)
 	VMOVUPS Z3, (R9)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
@@ -16447,43 +20064,33 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x04, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x04, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile4x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func pairTile4x2AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile4x2AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·pairTile4x2AVX512(SB), NOSPLIT, $0-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -16492,182 +20099,219 @@ panel:
 	VXORPS     Z5, Z5, Z5
 	VXORPS     Z6, Z6, Z6
 	VXORPS     Z7, Z7, Z7
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	MOVQ       $0x00000004, R12
+	JMP        test
 
-unrolled:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z8
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z9
-	VBROADCASTSS (R10), Z10
-	LONG         $0x482ed262
-	WORD         $0xc052
-	LONG         $0x482ed262
-	WORD         $0xc952
-	VBROADCASTSS (R10)(AX*1), Z10
-	LONG         $0x482ed262
-	WORD         $0xd052
-	LONG         $0x482ed262
-	WORD         $0xd952
-	VBROADCASTSS (R10)(AX*2), Z10
-	LONG         $0x482ed262
-	WORD         $0xe052
-	LONG         $0x482ed262
-	WORD         $0xe952
-	VBROADCASTSS (R11), Z10
-	LONG         $0x482ed262
-	WORD         $0xf052
-	LONG         $0x482ed262
-	WORD         $0xf952
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z8
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z9
-	VBROADCASTSS 4(R10), Z10
-	LONG         $0x482ed262
-	WORD         $0xc052
-	LONG         $0x482ed262
-	WORD         $0xc952
-	VBROADCASTSS 4(R10)(AX*1), Z10
-	LONG         $0x482ed262
-	WORD         $0xd052
-	LONG         $0x482ed262
-	WORD         $0xd952
-	VBROADCASTSS 4(R10)(AX*2), Z10
-	LONG         $0x482ed262
-	WORD         $0xe052
-	LONG         $0x482ed262
-	WORD         $0xe952
-	VBROADCASTSS 4(R11), Z10
-	LONG         $0x482ed262
-	WORD         $0xf052
-	LONG         $0x482ed262
-	WORD         $0xf952
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z8
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z9
-	VBROADCASTSS 8(R10), Z10
-	LONG         $0x482ed262
-	WORD         $0xc052
-	LONG         $0x482ed262
-	WORD         $0xc952
-	VBROADCASTSS 8(R10)(AX*1), Z10
-	LONG         $0x482ed262
-	WORD         $0xd052
-	LONG         $0x482ed262
-	WORD         $0xd952
-	VBROADCASTSS 8(R10)(AX*2), Z10
-	LONG         $0x482ed262
-	WORD         $0xe052
-	LONG         $0x482ed262
-	WORD         $0xe952
-	VBROADCASTSS 8(R11), Z10
-	LONG         $0x482ed262
-	WORD         $0xf052
-	LONG         $0x482ed262
-	WORD         $0xf952
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z8
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z9
-	VBROADCASTSS 12(R10), Z10
-	LONG         $0x482ed262
-	WORD         $0xc052
-	LONG         $0x482ed262
-	WORD         $0xc952
-	VBROADCASTSS 12(R10)(AX*1), Z10
-	LONG         $0x482ed262
-	WORD         $0xd052
-	LONG         $0x482ed262
-	WORD         $0xd952
-	VBROADCASTSS 12(R10)(AX*2), Z10
-	LONG         $0x482ed262
-	WORD         $0xe052
-	LONG         $0x482ed262
-	WORD         $0xe952
-	VBROADCASTSS 12(R11), Z10
-	LONG         $0x482ed262
-	WORD         $0xf052
-	LONG         $0x482ed262
-	WORD         $0xf952
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
-
-test:
-	CMPQ       R13, R14
-	JGE        unrolled
-	CMPQ       R13, $0x04
-	JL         rest
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	IMUL3Q     $0x04, AX, R14
-	ADDQ       a+0(FP), R14
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
 	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 127(R14)
-	PREFETCHT1 63(R14)
-	PREFETCHT1 127(R14)(AX*1)
-	PREFETCHT1 63(R14)(AX*1)
-	PREFETCHT1 127(R14)(AX*2)
-	PREFETCHT1 63(R14)(AX*2)
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	LEAQ       4(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
 	PREFETCHT1 127(R15)
 	PREFETCHT1 63(R15)
-	MOVQ       $0x00000004, R14
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x04
+	JL         unrolled
+	MOVQ       $0x00000014, R12
+
+unrolled:
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z8
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z9
+	VBROADCASTSS (R8), Z10
+	LONG         $0x482ed262
+	WORD         $0xc052
+	LONG         $0x482ed262
+	WORD         $0xc952
+	VBROADCASTSS (R8)(AX*1), Z10
+	LONG         $0x482ed262
+	WORD         $0xd052
+	LONG         $0x482ed262
+	WORD         $0xd952
+	VBROADCASTSS (R8)(AX*2), Z10
+	LONG         $0x482ed262
+	WORD         $0xe052
+	LONG         $0x482ed262
+	WORD         $0xe952
+	VBROADCASTSS (R9), Z10
+	LONG         $0x482ed262
+	WORD         $0xf052
+	LONG         $0x482ed262
+	WORD         $0xf952
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z8
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z9
+	VBROADCASTSS 4(R8), Z10
+	LONG         $0x482ed262
+	WORD         $0xc052
+	LONG         $0x482ed262
+	WORD         $0xc952
+	VBROADCASTSS 4(R8)(AX*1), Z10
+	LONG         $0x482ed262
+	WORD         $0xd052
+	LONG         $0x482ed262
+	WORD         $0xd952
+	VBROADCASTSS 4(R8)(AX*2), Z10
+	LONG         $0x482ed262
+	WORD         $0xe052
+	LONG         $0x482ed262
+	WORD         $0xe952
+	VBROADCASTSS 4(R9), Z10
+	LONG         $0x482ed262
+	WORD         $0xf052
+	LONG         $0x482ed262
+	WORD         $0xf952
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z8
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z9
+	VBROADCASTSS 8(R8), Z10
+	LONG         $0x482ed262
+	WORD         $0xc052
+	LONG         $0x482ed262
+	WORD         $0xc952
+	VBROADCASTSS 8(R8)(AX*1), Z10
+	LONG         $0x482ed262
+	WORD         $0xd052
+	LONG         $0x482ed262
+	WORD         $0xd952
+	VBROADCASTSS 8(R8)(AX*2), Z10
+	LONG         $0x482ed262
+	WORD         $0xe052
+	LONG         $0x482ed262
+	WORD         $0xe952
+	VBROADCASTSS 8(R9), Z10
+	LONG         $0x482ed262
+	WORD         $0xf052
+	LONG         $0x482ed262
+	WORD         $0xf952
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z8
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z9
+	VBROADCASTSS 12(R8), Z10
+	LONG         $0x482ed262
+	WORD         $0xc052
+	LONG         $0x482ed262
+	WORD         $0xc952
+	VBROADCASTSS 12(R8)(AX*1), Z10
+	LONG         $0x482ed262
+	WORD         $0xd052
+	LONG         $0x482ed262
+	WORD         $0xd952
+	VBROADCASTSS 12(R8)(AX*2), Z10
+	LONG         $0x482ed262
+	WORD         $0xe052
+	LONG         $0x482ed262
+	WORD         $0xe952
+	VBROADCASTSS 12(R9), Z10
+	LONG         $0x482ed262
+	WORD         $0xf052
+	LONG         $0x482ed262
+	WORD         $0xf952
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
+
+test:
+	CMPQ       R11, R12
+	JGE        unrolled
+	CMPQ       R12, $0x14
+	JG         nextRow
+	JL         rest
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	MOVQ       $0x00000004, R12
 	JMP        unrolled
 
 rest:
-	TESTQ R13, R13
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z8
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z9
-	VBROADCASTSS (R10), Z10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z8
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z9
+	VBROADCASTSS (R8), Z10
 	LONG         $0x482ed262
 	WORD         $0xc052
 	LONG         $0x482ed262
 	WORD         $0xc952
-	VBROADCASTSS (R10)(AX*1), Z10
+	VBROADCASTSS (R8)(AX*1), Z10
 	LONG         $0x482ed262
 	WORD         $0xd052
 	LONG         $0x482ed262
 	WORD         $0xd952
-	VBROADCASTSS (R10)(AX*2), Z10
+	VBROADCASTSS (R8)(AX*2), Z10
 	LONG         $0x482ed262
 	WORD         $0xe052
 	LONG         $0x482ed262
 	WORD         $0xe952
-	VBROADCASTSS (R11), Z10
+	VBROADCASTSS (R9), Z10
 	LONG         $0x482ed262
 	WORD         $0xf052
 	LONG         $0x482ed262
 	WORD         $0xf952
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z8, Z8, Z8
 	VADDPS Z8, Z0, Z0
 	VADDPS Z8, Z1, Z1
@@ -16677,7 +20321,7 @@ summed:
 	VADDPS Z8, Z5, Z5
 	VADDPS Z8, Z6, Z6
 	VADDPS Z8, Z7, Z7
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -16702,7 +20346,7 @@ bias:
 	VADDPS 64(R10)(SI*1), Z7, Z7
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
@@ -16722,7 +20366,7 @@ finished:
 	VMOVUPS Z5, 64(R8)(DX*2)
 	VMOVUPS Z6, (R9)
 	VMOVUPS Z7, 64(R9)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000080, SI
@@ -16732,47 +20376,33 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x04, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x04, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile4x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func pairTile4x3AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile4x3AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·pairTile4x3AVX512(SB), NOSPLIT, $0-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 191(R9)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -16785,240 +20415,279 @@ panel:
 	VXORPS     Z9, Z9, Z9
 	VXORPS     Z10, Z10, Z10
 	VXORPS     Z11, Z11, Z11
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	MOVQ       $0x00000004, R12
+	JMP        test
 
-unrolled:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z12
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z13
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z14
-	VBROADCASTSS (R10), Z15
-	LONG         $0x4806d262
-	WORD         $0xc452
-	LONG         $0x4806d262
-	WORD         $0xcd52
-	LONG         $0x4806d262
-	WORD         $0xd652
-	VBROADCASTSS (R10)(AX*1), Z15
-	LONG         $0x4806d262
-	WORD         $0xdc52
-	LONG         $0x4806d262
-	WORD         $0xe552
-	LONG         $0x4806d262
-	WORD         $0xee52
-	VBROADCASTSS (R10)(AX*2), Z15
-	LONG         $0x4806d262
-	WORD         $0xf452
-	LONG         $0x4806d262
-	WORD         $0xfd52
-	LONG         $0x48065262
-	WORD         $0xc652
-	VBROADCASTSS (R11), Z15
-	LONG         $0x48065262
-	WORD         $0xcc52
-	LONG         $0x48065262
-	WORD         $0xd552
-	LONG         $0x48065262
-	WORD         $0xde52
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z12
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z13
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z14
-	VBROADCASTSS 4(R10), Z15
-	LONG         $0x4806d262
-	WORD         $0xc452
-	LONG         $0x4806d262
-	WORD         $0xcd52
-	LONG         $0x4806d262
-	WORD         $0xd652
-	VBROADCASTSS 4(R10)(AX*1), Z15
-	LONG         $0x4806d262
-	WORD         $0xdc52
-	LONG         $0x4806d262
-	WORD         $0xe552
-	LONG         $0x4806d262
-	WORD         $0xee52
-	VBROADCASTSS 4(R10)(AX*2), Z15
-	LONG         $0x4806d262
-	WORD         $0xf452
-	LONG         $0x4806d262
-	WORD         $0xfd52
-	LONG         $0x48065262
-	WORD         $0xc652
-	VBROADCASTSS 4(R11), Z15
-	LONG         $0x48065262
-	WORD         $0xcc52
-	LONG         $0x48065262
-	WORD         $0xd552
-	LONG         $0x48065262
-	WORD         $0xde52
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z12
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z13
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z14
-	VBROADCASTSS 8(R10), Z15
-	LONG         $0x4806d262
-	WORD         $0xc452
-	LONG         $0x4806d262
-	WORD         $0xcd52
-	LONG         $0x4806d262
-	WORD         $0xd652
-	VBROADCASTSS 8(R10)(AX*1), Z15
-	LONG         $0x4806d262
-	WORD         $0xdc52
-	LONG         $0x4806d262
-	WORD         $0xe552
-	LONG         $0x4806d262
-	WORD         $0xee52
-	VBROADCASTSS 8(R10)(AX*2), Z15
-	LONG         $0x4806d262
-	WORD         $0xf452
-	LONG         $0x4806d262
-	WORD         $0xfd52
-	LONG         $0x48065262
-	WORD         $0xc652
-	VBROADCASTSS 8(R11), Z15
-	LONG         $0x48065262
-	WORD         $0xcc52
-	LONG         $0x48065262
-	WORD         $0xd552
-	LONG         $0x48065262
-	WORD         $0xde52
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z12
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z13
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z14
-	VBROADCASTSS 12(R10), Z15
-	LONG         $0x4806d262
-	WORD         $0xc452
-	LONG         $0x4806d262
-	WORD         $0xcd52
-	LONG         $0x4806d262
-	WORD         $0xd652
-	VBROADCASTSS 12(R10)(AX*1), Z15
-	LONG         $0x4806d262
-	WORD         $0xdc52
-	LONG         $0x4806d262
-	WORD         $0xe552
-	LONG         $0x4806d262
-	WORD         $0xee52
-	VBROADCASTSS 12(R10)(AX*2), Z15
-	LONG         $0x4806d262
-	WORD         $0xf452
-	LONG         $0x4806d262
-	WORD         $0xfd52
-	LONG         $0x48065262
-	WORD         $0xc652
-	VBROADCASTSS 12(R11), Z15
-	LONG         $0x48065262
-	WORD         $0xcc52
-	LONG         $0x48065262
-	WORD         $0xd552
-	LONG         $0x48065262
-	WORD         $0xde52
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
-
-test:
-	CMPQ       R13, R14
-	JGE        unrolled
-	CMPQ       R13, $0x04
-	JL         rest
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 191(R9)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	IMUL3Q     $0x04, AX, R14
-	ADDQ       a+0(FP), R14
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
 	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 191(R14)
-	PREFETCHT1 127(R14)
-	PREFETCHT1 63(R14)
-	PREFETCHT1 191(R14)(AX*1)
-	PREFETCHT1 127(R14)(AX*1)
-	PREFETCHT1 63(R14)(AX*1)
-	PREFETCHT1 191(R14)(AX*2)
-	PREFETCHT1 127(R14)(AX*2)
-	PREFETCHT1 63(R14)(AX*2)
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	LEAQ       4(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
 	PREFETCHT1 191(R15)
 	PREFETCHT1 127(R15)
 	PREFETCHT1 63(R15)
-	MOVQ       $0x00000004, R14
-	JMP        unrolled
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x04
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
-rest:
-	TESTQ R13, R13
-	JE    summed
-
-single:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z12
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z13
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z14
-	VBROADCASTSS (R10), Z15
+unrolled:
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z14
+	VBROADCASTSS (R8), Z15
 	LONG         $0x4806d262
 	WORD         $0xc452
 	LONG         $0x4806d262
 	WORD         $0xcd52
 	LONG         $0x4806d262
 	WORD         $0xd652
-	VBROADCASTSS (R10)(AX*1), Z15
+	VBROADCASTSS (R8)(AX*1), Z15
 	LONG         $0x4806d262
 	WORD         $0xdc52
 	LONG         $0x4806d262
 	WORD         $0xe552
 	LONG         $0x4806d262
 	WORD         $0xee52
-	VBROADCASTSS (R10)(AX*2), Z15
+	VBROADCASTSS (R8)(AX*2), Z15
 	LONG         $0x4806d262
 	WORD         $0xf452
 	LONG         $0x4806d262
 	WORD         $0xfd52
 	LONG         $0x48065262
 	WORD         $0xc652
-	VBROADCASTSS (R11), Z15
+	VBROADCASTSS (R9), Z15
 	LONG         $0x48065262
 	WORD         $0xcc52
 	LONG         $0x48065262
 	WORD         $0xd552
 	LONG         $0x48065262
 	WORD         $0xde52
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z14
+	VBROADCASTSS 4(R8), Z15
+	LONG         $0x4806d262
+	WORD         $0xc452
+	LONG         $0x4806d262
+	WORD         $0xcd52
+	LONG         $0x4806d262
+	WORD         $0xd652
+	VBROADCASTSS 4(R8)(AX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xdc52
+	LONG         $0x4806d262
+	WORD         $0xe552
+	LONG         $0x4806d262
+	WORD         $0xee52
+	VBROADCASTSS 4(R8)(AX*2), Z15
+	LONG         $0x4806d262
+	WORD         $0xf452
+	LONG         $0x4806d262
+	WORD         $0xfd52
+	LONG         $0x48065262
+	WORD         $0xc652
+	VBROADCASTSS 4(R9), Z15
+	LONG         $0x48065262
+	WORD         $0xcc52
+	LONG         $0x48065262
+	WORD         $0xd552
+	LONG         $0x48065262
+	WORD         $0xde52
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z14
+	VBROADCASTSS 8(R8), Z15
+	LONG         $0x4806d262
+	WORD         $0xc452
+	LONG         $0x4806d262
+	WORD         $0xcd52
+	LONG         $0x4806d262
+	WORD         $0xd652
+	VBROADCASTSS 8(R8)(AX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xdc52
+	LONG         $0x4806d262
+	WORD         $0xe552
+	LONG         $0x4806d262
+	WORD         $0xee52
+	VBROADCASTSS 8(R8)(AX*2), Z15
+	LONG         $0x4806d262
+	WORD         $0xf452
+	LONG         $0x4806d262
+	WORD         $0xfd52
+	LONG         $0x48065262
+	WORD         $0xc652
+	VBROADCASTSS 8(R9), Z15
+	LONG         $0x48065262
+	WORD         $0xcc52
+	LONG         $0x48065262
+	WORD         $0xd552
+	LONG         $0x48065262
+	WORD         $0xde52
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z14
+	VBROADCASTSS 12(R8), Z15
+	LONG         $0x4806d262
+	WORD         $0xc452
+	LONG         $0x4806d262
+	WORD         $0xcd52
+	LONG         $0x4806d262
+	WORD         $0xd652
+	VBROADCASTSS 12(R8)(AX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xdc52
+	LONG         $0x4806d262
+	WORD         $0xe552
+	LONG         $0x4806d262
+	WORD         $0xee52
+	VBROADCASTSS 12(R8)(AX*2), Z15
+	LONG         $0x4806d262
+	WORD         $0xf452
+	LONG         $0x4806d262
+	WORD         $0xfd52
+	LONG         $0x48065262
+	WORD         $0xc652
+	VBROADCASTSS 12(R9), Z15
+	LONG         $0x48065262
+	WORD         $0xcc52
+	LONG         $0x48065262
+	WORD         $0xd552
+	LONG         $0x48065262
+	WORD         $0xde52
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
+
+test:
+	CMPQ       R11, R12
+	JGE        unrolled
+	CMPQ       R12, $0x14
+	JG         nextRow
+	JL         rest
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	MOVQ       $0x00000004, R12
+	JMP        unrolled
+
+rest:
+	TESTQ R11, R11
+	JE    summed
+
+single:
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z14
+	VBROADCASTSS (R8), Z15
+	LONG         $0x4806d262
+	WORD         $0xc452
+	LONG         $0x4806d262
+	WORD         $0xcd52
+	LONG         $0x4806d262
+	WORD         $0xd652
+	VBROADCASTSS (R8)(AX*1), Z15
+	LONG         $0x4806d262
+	WORD         $0xdc52
+	LONG         $0x4806d262
+	WORD         $0xe552
+	LONG         $0x4806d262
+	WORD         $0xee52
+	VBROADCASTSS (R8)(AX*2), Z15
+	LONG         $0x4806d262
+	WORD         $0xf452
+	LONG         $0x4806d262
+	WORD         $0xfd52
+	LONG         $0x48065262
+	WORD         $0xc652
+	VBROADCASTSS (R9), Z15
+	LONG         $0x48065262
+	WORD         $0xcc52
+	LONG         $0x48065262
+	WORD         $0xd552
+	LONG         $0x48065262
+	WORD         $0xde52
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z12, Z12, Z12
 	VADDPS Z12, Z0, Z0
 	VADDPS Z12, Z1, Z1
@@ -17032,7 +20701,7 @@ summed:
 	VADDPS Z12, Z9, Z9
 	VADDPS Z12, Z10, Z10
 	VADDPS Z12, Z11, Z11
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -17065,7 +20734,7 @@ bias:
 	VADDPS 128(R10)(SI*1), Z11, Z11
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -17093,7 +20762,7 @@ finished:
 	VMOVUPS Z9, (R9)
 	VMOVUPS Z10, 64(R9)
 	VMOVUPS Z11, 128(R9)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x000000c0, SI
@@ -17103,51 +20772,33 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x04, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x04, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile4x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func pairTile4x4AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile4x4AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·pairTile4x4AVX512(SB), NOSPLIT, $0-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 255(R8)
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 255(R8)(DX*2)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 255(R9)
-	PREFETCHT0 191(R9)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -17164,256 +20815,293 @@ panel:
 	VXORPS     Z13, Z13, Z13
 	VXORPS     Z14, Z14, Z14
 	VXORPS     Z15, Z15, Z15
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 255(R12)(DX*2)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 255(R14)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	MOVQ       $0x00000004, R12
+	JMP        test
 
-unrolled:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z16
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z17
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z18
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z19
-	VBROADCASTSS (R10), Z20
-	LONG         $0x405eb262
-	WORD         $0xc052
-	LONG         $0x405eb262
-	WORD         $0xc952
-	LONG         $0x405eb262
-	WORD         $0xd252
-	LONG         $0x405eb262
-	WORD         $0xdb52
-	VBROADCASTSS (R10)(AX*1), Z20
-	LONG         $0x405eb262
-	WORD         $0xe052
-	LONG         $0x405eb262
-	WORD         $0xe952
-	LONG         $0x405eb262
-	WORD         $0xf252
-	LONG         $0x405eb262
-	WORD         $0xfb52
-	VBROADCASTSS (R10)(AX*2), Z20
-	LONG         $0x405e3262
-	WORD         $0xc052
-	LONG         $0x405e3262
-	WORD         $0xc952
-	LONG         $0x405e3262
-	WORD         $0xd252
-	LONG         $0x405e3262
-	WORD         $0xdb52
-	VBROADCASTSS (R11), Z20
-	LONG         $0x405e3262
-	WORD         $0xe052
-	LONG         $0x405e3262
-	WORD         $0xe952
-	LONG         $0x405e3262
-	WORD         $0xf252
-	LONG         $0x405e3262
-	WORD         $0xfb52
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z16
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z17
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z18
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z19
-	VBROADCASTSS 4(R10), Z20
-	LONG         $0x405eb262
-	WORD         $0xc052
-	LONG         $0x405eb262
-	WORD         $0xc952
-	LONG         $0x405eb262
-	WORD         $0xd252
-	LONG         $0x405eb262
-	WORD         $0xdb52
-	VBROADCASTSS 4(R10)(AX*1), Z20
-	LONG         $0x405eb262
-	WORD         $0xe052
-	LONG         $0x405eb262
-	WORD         $0xe952
-	LONG         $0x405eb262
-	WORD         $0xf252
-	LONG         $0x405eb262
-	WORD         $0xfb52
-	VBROADCASTSS 4(R10)(AX*2), Z20
-	LONG         $0x405e3262
-	WORD         $0xc052
-	LONG         $0x405e3262
-	WORD         $0xc952
-	LONG         $0x405e3262
-	WORD         $0xd252
-	LONG         $0x405e3262
-	WORD         $0xdb52
-	VBROADCASTSS 4(R11), Z20
-	LONG         $0x405e3262
-	WORD         $0xe052
-	LONG         $0x405e3262
-	WORD         $0xe952
-	LONG         $0x405e3262
-	WORD         $0xf252
-	LONG         $0x405e3262
-	WORD         $0xfb52
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z16
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z17
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z18
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z19
-	VBROADCASTSS 8(R10), Z20
-	LONG         $0x405eb262
-	WORD         $0xc052
-	LONG         $0x405eb262
-	WORD         $0xc952
-	LONG         $0x405eb262
-	WORD         $0xd252
-	LONG         $0x405eb262
-	WORD         $0xdb52
-	VBROADCASTSS 8(R10)(AX*1), Z20
-	LONG         $0x405eb262
-	WORD         $0xe052
-	LONG         $0x405eb262
-	WORD         $0xe952
-	LONG         $0x405eb262
-	WORD         $0xf252
-	LONG         $0x405eb262
-	WORD         $0xfb52
-	VBROADCASTSS 8(R10)(AX*2), Z20
-	LONG         $0x405e3262
-	WORD         $0xc052
-	LONG         $0x405e3262
-	WORD         $0xc952
-	LONG         $0x405e3262
-	WORD         $0xd252
-	LONG         $0x405e3262
-	WORD         $0xdb52
-	VBROADCASTSS 8(R11), Z20
-	LONG         $0x405e3262
-	WORD         $0xe052
-	LONG         $0x405e3262
-	WORD         $0xe952
-	LONG         $0x405e3262
-	WORD         $0xf252
-	LONG         $0x405e3262
-	WORD         $0xfb52
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z16
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z17
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z18
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z19
-	VBROADCASTSS 12(R10), Z20
-	LONG         $0x405eb262
-	WORD         $0xc052
-	LONG         $0x405eb262
-	WORD         $0xc952
-	LONG         $0x405eb262
-	WORD         $0xd252
-	LONG         $0x405eb262
-	WORD         $0xdb52
-	VBROADCASTSS 12(R10)(AX*1), Z20
-	LONG         $0x405eb262
-	WORD         $0xe052
-	LONG         $0x405eb262
-	WORD         $0xe952
-	LONG         $0x405eb262
-	WORD         $0xf252
-	LONG         $0x405eb262
-	WORD         $0xfb52
-	VBROADCASTSS 12(R10)(AX*2), Z20
-	LONG         $0x405e3262
-	WORD         $0xc052
-	LONG         $0x405e3262
-	WORD         $0xc952
-	LONG         $0x405e3262
-	WORD         $0xd252
-	LONG         $0x405e3262
-	WORD         $0xdb52
-	VBROADCASTSS 12(R11), Z20
-	LONG         $0x405e3262
-	WORD         $0xe052
-	LONG         $0x405e3262
-	WORD         $0xe952
-	LONG         $0x405e3262
-	WORD         $0xf252
-	LONG         $0x405e3262
-	WORD         $0xfb52
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
-
-test:
-	CMPQ       R13, R14
-	JGE        unrolled
-	CMPQ       R13, $0x04
-	JL         rest
-	PREFETCHT0 255(R8)
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 255(R8)(DX*2)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 255(R9)
-	PREFETCHT0 191(R9)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	IMUL3Q     $0x04, AX, R14
-	ADDQ       a+0(FP), R14
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
 	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 255(R14)
-	PREFETCHT1 191(R14)
-	PREFETCHT1 127(R14)
-	PREFETCHT1 63(R14)
-	PREFETCHT1 255(R14)(AX*1)
-	PREFETCHT1 191(R14)(AX*1)
-	PREFETCHT1 127(R14)(AX*1)
-	PREFETCHT1 63(R14)(AX*1)
-	PREFETCHT1 255(R14)(AX*2)
-	PREFETCHT1 191(R14)(AX*2)
-	PREFETCHT1 127(R14)(AX*2)
-	PREFETCHT1 63(R14)(AX*2)
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R15)
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	LEAQ       4(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
 	PREFETCHT1 255(R15)
 	PREFETCHT1 191(R15)
 	PREFETCHT1 127(R15)
 	PREFETCHT1 63(R15)
-	MOVQ       $0x00000004, R14
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x04
+	JL         unrolled
+	MOVQ       $0x00000014, R12
+
+unrolled:
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z16
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z17
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z18
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSS (R8), Z20
+	LONG         $0x405eb262
+	WORD         $0xc052
+	LONG         $0x405eb262
+	WORD         $0xc952
+	LONG         $0x405eb262
+	WORD         $0xd252
+	LONG         $0x405eb262
+	WORD         $0xdb52
+	VBROADCASTSS (R8)(AX*1), Z20
+	LONG         $0x405eb262
+	WORD         $0xe052
+	LONG         $0x405eb262
+	WORD         $0xe952
+	LONG         $0x405eb262
+	WORD         $0xf252
+	LONG         $0x405eb262
+	WORD         $0xfb52
+	VBROADCASTSS (R8)(AX*2), Z20
+	LONG         $0x405e3262
+	WORD         $0xc052
+	LONG         $0x405e3262
+	WORD         $0xc952
+	LONG         $0x405e3262
+	WORD         $0xd252
+	LONG         $0x405e3262
+	WORD         $0xdb52
+	VBROADCASTSS (R9), Z20
+	LONG         $0x405e3262
+	WORD         $0xe052
+	LONG         $0x405e3262
+	WORD         $0xe952
+	LONG         $0x405e3262
+	WORD         $0xf252
+	LONG         $0x405e3262
+	WORD         $0xfb52
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z16
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z17
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z18
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSS 4(R8), Z20
+	LONG         $0x405eb262
+	WORD         $0xc052
+	LONG         $0x405eb262
+	WORD         $0xc952
+	LONG         $0x405eb262
+	WORD         $0xd252
+	LONG         $0x405eb262
+	WORD         $0xdb52
+	VBROADCASTSS 4(R8)(AX*1), Z20
+	LONG         $0x405eb262
+	WORD         $0xe052
+	LONG         $0x405eb262
+	WORD         $0xe952
+	LONG         $0x405eb262
+	WORD         $0xf252
+	LONG         $0x405eb262
+	WORD         $0xfb52
+	VBROADCASTSS 4(R8)(AX*2), Z20
+	LONG         $0x405e3262
+	WORD         $0xc052
+	LONG         $0x405e3262
+	WORD         $0xc952
+	LONG         $0x405e3262
+	WORD         $0xd252
+	LONG         $0x405e3262
+	WORD         $0xdb52
+	VBROADCASTSS 4(R9), Z20
+	LONG         $0x405e3262
+	WORD         $0xe052
+	LONG         $0x405e3262
+	WORD         $0xe952
+	LONG         $0x405e3262
+	WORD         $0xf252
+	LONG         $0x405e3262
+	WORD         $0xfb52
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z16
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z17
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z18
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSS 8(R8), Z20
+	LONG         $0x405eb262
+	WORD         $0xc052
+	LONG         $0x405eb262
+	WORD         $0xc952
+	LONG         $0x405eb262
+	WORD         $0xd252
+	LONG         $0x405eb262
+	WORD         $0xdb52
+	VBROADCASTSS 8(R8)(AX*1), Z20
+	LONG         $0x405eb262
+	WORD         $0xe052
+	LONG         $0x405eb262
+	WORD         $0xe952
+	LONG         $0x405eb262
+	WORD         $0xf252
+	LONG         $0x405eb262
+	WORD         $0xfb52
+	VBROADCASTSS 8(R8)(AX*2), Z20
+	LONG         $0x405e3262
+	WORD         $0xc052
+	LONG         $0x405e3262
+	WORD         $0xc952
+	LONG         $0x405e3262
+	WORD         $0xd252
+	LONG         $0x405e3262
+	WORD         $0xdb52
+	VBROADCASTSS 8(R9), Z20
+	LONG         $0x405e3262
+	WORD         $0xe052
+	LONG         $0x405e3262
+	WORD         $0xe952
+	LONG         $0x405e3262
+	WORD         $0xf252
+	LONG         $0x405e3262
+	WORD         $0xfb52
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z16
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z17
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z18
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSS 12(R8), Z20
+	LONG         $0x405eb262
+	WORD         $0xc052
+	LONG         $0x405eb262
+	WORD         $0xc952
+	LONG         $0x405eb262
+	WORD         $0xd252
+	LONG         $0x405eb262
+	WORD         $0xdb52
+	VBROADCASTSS 12(R8)(AX*1), Z20
+	LONG         $0x405eb262
+	WORD         $0xe052
+	LONG         $0x405eb262
+	WORD         $0xe952
+	LONG         $0x405eb262
+	WORD         $0xf252
+	LONG         $0x405eb262
+	WORD         $0xfb52
+	VBROADCASTSS 12(R8)(AX*2), Z20
+	LONG         $0x405e3262
+	WORD         $0xc052
+	LONG         $0x405e3262
+	WORD         $0xc952
+	LONG         $0x405e3262
+	WORD         $0xd252
+	LONG         $0x405e3262
+	WORD         $0xdb52
+	VBROADCASTSS 12(R9), Z20
+	LONG         $0x405e3262
+	WORD         $0xe052
+	LONG         $0x405e3262
+	WORD         $0xe952
+	LONG         $0x405e3262
+	WORD         $0xf252
+	LONG         $0x405e3262
+	WORD         $0xfb52
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
+
+test:
+	CMPQ       R11, R12
+	JGE        unrolled
+	CMPQ       R12, $0x14
+	JG         nextRow
+	JL         rest
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 255(R12)(DX*2)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 255(R14)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	MOVQ       $0x00000004, R12
 	JMP        unrolled
 
 rest:
-	TESTQ R13, R13
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z16
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z17
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z18
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z19
-	VBROADCASTSS (R10), Z20
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z16
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z17
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z18
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z19
+	VBROADCASTSS (R8), Z20
 	LONG         $0x405eb262
 	WORD         $0xc052
 	LONG         $0x405eb262
@@ -17422,7 +21110,7 @@ single:
 	WORD         $0xd252
 	LONG         $0x405eb262
 	WORD         $0xdb52
-	VBROADCASTSS (R10)(AX*1), Z20
+	VBROADCASTSS (R8)(AX*1), Z20
 	LONG         $0x405eb262
 	WORD         $0xe052
 	LONG         $0x405eb262
@@ -17431,7 +21119,7 @@ single:
 	WORD         $0xf252
 	LONG         $0x405eb262
 	WORD         $0xfb52
-	VBROADCASTSS (R10)(AX*2), Z20
+	VBROADCASTSS (R8)(AX*2), Z20
 	LONG         $0x405e3262
 	WORD         $0xc052
 	LONG         $0x405e3262
@@ -17440,7 +21128,7 @@ single:
 	WORD         $0xd252
 	LONG         $0x405e3262
 	WORD         $0xdb52
-	VBROADCASTSS (R11), Z20
+	VBROADCASTSS (R9), Z20
 	LONG         $0x405e3262
 	WORD         $0xe052
 	LONG         $0x405e3262
@@ -17449,13 +21137,17 @@ single:
 	WORD         $0xf252
 	LONG         $0x405e3262
 	WORD         $0xfb52
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z16, Z16, Z16
 	VADDPS Z16, Z0, Z0
 	VADDPS Z16, Z1, Z1
@@ -17473,7 +21165,7 @@ summed:
 	VADDPS Z16, Z13, Z13
 	VADDPS Z16, Z14, Z14
 	VADDPS Z16, Z15, Z15
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -17514,7 +21206,7 @@ bias:
 	VADDPS 192(R10)(SI*1), Z15, Z15
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z16, Z0
 	VMAXPS Z1, Z16, Z1
@@ -17550,7 +21242,7 @@ finished:
 	VMOVUPS Z13, 64(R9)
 	VMOVUPS Z14, 128(R9)
 	VMOVUPS Z15, 192(R9)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000100, SI
@@ -17560,187 +21252,215 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x04, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x04, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile5x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func pairTile5x1AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile5x1AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·pairTile5x1AVX512(SB), NOSPLIT, $0-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 63(R9)(DX*1)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
 	VXORPS     Z4, Z4, Z4
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 63(R14)(DX*1)
+	MOVQ       $0x00000004, R12
+	JMP        test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R15)
+	LEAQ       5(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x05
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z5
-	VBROADCASTSS (R10), Z6
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z5
+	VBROADCASTSS (R8), Z6
 	LONG         $0x484ef262
 	WORD         $0xc552
-	VBROADCASTSS (R10)(AX*1), Z6
+	VBROADCASTSS (R8)(AX*1), Z6
 	LONG         $0x484ef262
 	WORD         $0xcd52
-	VBROADCASTSS (R10)(AX*2), Z6
+	VBROADCASTSS (R8)(AX*2), Z6
 	LONG         $0x484ef262
 	WORD         $0xd552
-	VBROADCASTSS (R11), Z6
+	VBROADCASTSS (R9), Z6
 	LONG         $0x484ef262
 	WORD         $0xdd52
-	VBROADCASTSS (R11)(AX*1), Z6
+	VBROADCASTSS (R9)(AX*1), Z6
 	LONG         $0x484ef262
 	WORD         $0xe552
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z5
-	VBROADCASTSS 4(R10), Z6
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z5
+	VBROADCASTSS 4(R8), Z6
 	LONG         $0x484ef262
 	WORD         $0xc552
-	VBROADCASTSS 4(R10)(AX*1), Z6
+	VBROADCASTSS 4(R8)(AX*1), Z6
 	LONG         $0x484ef262
 	WORD         $0xcd52
-	VBROADCASTSS 4(R10)(AX*2), Z6
+	VBROADCASTSS 4(R8)(AX*2), Z6
 	LONG         $0x484ef262
 	WORD         $0xd552
-	VBROADCASTSS 4(R11), Z6
+	VBROADCASTSS 4(R9), Z6
 	LONG         $0x484ef262
 	WORD         $0xdd52
-	VBROADCASTSS 4(R11)(AX*1), Z6
+	VBROADCASTSS 4(R9)(AX*1), Z6
 	LONG         $0x484ef262
 	WORD         $0xe552
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z5
-	VBROADCASTSS 8(R10), Z6
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z5
+	VBROADCASTSS 8(R8), Z6
 	LONG         $0x484ef262
 	WORD         $0xc552
-	VBROADCASTSS 8(R10)(AX*1), Z6
+	VBROADCASTSS 8(R8)(AX*1), Z6
 	LONG         $0x484ef262
 	WORD         $0xcd52
-	VBROADCASTSS 8(R10)(AX*2), Z6
+	VBROADCASTSS 8(R8)(AX*2), Z6
 	LONG         $0x484ef262
 	WORD         $0xd552
-	VBROADCASTSS 8(R11), Z6
+	VBROADCASTSS 8(R9), Z6
 	LONG         $0x484ef262
 	WORD         $0xdd52
-	VBROADCASTSS 8(R11)(AX*1), Z6
+	VBROADCASTSS 8(R9)(AX*1), Z6
 	LONG         $0x484ef262
 	WORD         $0xe552
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z5
-	VBROADCASTSS 12(R10), Z6
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z5
+	VBROADCASTSS 12(R8), Z6
 	LONG         $0x484ef262
 	WORD         $0xc552
-	VBROADCASTSS 12(R10)(AX*1), Z6
+	VBROADCASTSS 12(R8)(AX*1), Z6
 	LONG         $0x484ef262
 	WORD         $0xcd52
-	VBROADCASTSS 12(R10)(AX*2), Z6
+	VBROADCASTSS 12(R8)(AX*2), Z6
 	LONG         $0x484ef262
 	WORD         $0xd552
-	VBROADCASTSS 12(R11), Z6
+	VBROADCASTSS 12(R9), Z6
 	LONG         $0x484ef262
 	WORD         $0xdd52
-	VBROADCASTSS 12(R11)(AX*1), Z6
+	VBROADCASTSS 12(R9)(AX*1), Z6
 	LONG         $0x484ef262
 	WORD         $0xe552
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R13, R14
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R13, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 63(R9)(DX*1)
-	IMUL3Q     $0x05, AX, R14
-	ADDQ       a+0(FP), R14
-	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 63(R14)
-	PREFETCHT1 63(R14)(AX*1)
-	PREFETCHT1 63(R14)(AX*2)
-	PREFETCHT1 63(R15)
-	PREFETCHT1 63(R15)(AX*1)
-	MOVQ       $0x00000004, R14
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 63(R14)(DX*1)
+	MOVQ       $0x00000004, R12
 	JMP        unrolled
 
 rest:
-	TESTQ R13, R13
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z5
-	VBROADCASTSS (R10), Z6
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z5
+	VBROADCASTSS (R8), Z6
 	LONG         $0x484ef262
 	WORD         $0xc552
-	VBROADCASTSS (R10)(AX*1), Z6
+	VBROADCASTSS (R8)(AX*1), Z6
 	LONG         $0x484ef262
 	WORD         $0xcd52
-	VBROADCASTSS (R10)(AX*2), Z6
+	VBROADCASTSS (R8)(AX*2), Z6
 	LONG         $0x484ef262
 	WORD         $0xd552
-	VBROADCASTSS (R11), Z6
+	VBROADCASTSS (R9), Z6
 	LONG         $0x484ef262
 	WORD         $0xdd52
-	VBROADCASTSS (R11)(AX*1), Z6
+	VBROADCASTSS (R9)(AX*1), Z6
 	LONG         $0x484ef262
 	WORD         $0xe552
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z5, Z5, Z5
 	VADDPS Z5, Z0, Z0
 	VADDPS Z5, Z1, Z1
 	VADDPS Z5, Z2, Z2
 	VADDPS Z5, Z3, Z3
 	VADDPS Z5, Z4, Z4
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS (R8)(DX*1), Z1, Z1
@@ -17759,7 +21479,7 @@ bias:
 	VADDPS (R10)(SI*1), Z4, Z4
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z5, Z0
 	VMAXPS Z1, Z5, Z1
@@ -17773,7 +21493,7 @@ finished:
 	VMOVUPS Z2, (R8)(DX*2)
 	VMOVUPS Z3, (R9)
 	VMOVUPS Z4, (R9)(DX*1)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
@@ -17783,45 +21503,33 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x05, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x05, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile5x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func pairTile5x2AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile5x2AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·pairTile5x2AVX512(SB), NOSPLIT, $0-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 127(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*1)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -17832,211 +21540,248 @@ panel:
 	VXORPS     Z7, Z7, Z7
 	VXORPS     Z8, Z8, Z8
 	VXORPS     Z9, Z9, Z9
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	MOVQ       $0x00000004, R12
+	JMP        test
 
-unrolled:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z10
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z11
-	VBROADCASTSS (R10), Z12
-	LONG         $0x481ed262
-	WORD         $0xc252
-	LONG         $0x481ed262
-	WORD         $0xcb52
-	VBROADCASTSS (R10)(AX*1), Z12
-	LONG         $0x481ed262
-	WORD         $0xd252
-	LONG         $0x481ed262
-	WORD         $0xdb52
-	VBROADCASTSS (R10)(AX*2), Z12
-	LONG         $0x481ed262
-	WORD         $0xe252
-	LONG         $0x481ed262
-	WORD         $0xeb52
-	VBROADCASTSS (R11), Z12
-	LONG         $0x481ed262
-	WORD         $0xf252
-	LONG         $0x481ed262
-	WORD         $0xfb52
-	VBROADCASTSS (R11)(AX*1), Z12
-	LONG         $0x481e5262
-	WORD         $0xc252
-	LONG         $0x481e5262
-	WORD         $0xcb52
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z10
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z11
-	VBROADCASTSS 4(R10), Z12
-	LONG         $0x481ed262
-	WORD         $0xc252
-	LONG         $0x481ed262
-	WORD         $0xcb52
-	VBROADCASTSS 4(R10)(AX*1), Z12
-	LONG         $0x481ed262
-	WORD         $0xd252
-	LONG         $0x481ed262
-	WORD         $0xdb52
-	VBROADCASTSS 4(R10)(AX*2), Z12
-	LONG         $0x481ed262
-	WORD         $0xe252
-	LONG         $0x481ed262
-	WORD         $0xeb52
-	VBROADCASTSS 4(R11), Z12
-	LONG         $0x481ed262
-	WORD         $0xf252
-	LONG         $0x481ed262
-	WORD         $0xfb52
-	VBROADCASTSS 4(R11)(AX*1), Z12
-	LONG         $0x481e5262
-	WORD         $0xc252
-	LONG         $0x481e5262
-	WORD         $0xcb52
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z10
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z11
-	VBROADCASTSS 8(R10), Z12
-	LONG         $0x481ed262
-	WORD         $0xc252
-	LONG         $0x481ed262
-	WORD         $0xcb52
-	VBROADCASTSS 8(R10)(AX*1), Z12
-	LONG         $0x481ed262
-	WORD         $0xd252
-	LONG         $0x481ed262
-	WORD         $0xdb52
-	VBROADCASTSS 8(R10)(AX*2), Z12
-	LONG         $0x481ed262
-	WORD         $0xe252
-	LONG         $0x481ed262
-	WORD         $0xeb52
-	VBROADCASTSS 8(R11), Z12
-	LONG         $0x481ed262
-	WORD         $0xf252
-	LONG         $0x481ed262
-	WORD         $0xfb52
-	VBROADCASTSS 8(R11)(AX*1), Z12
-	LONG         $0x481e5262
-	WORD         $0xc252
-	LONG         $0x481e5262
-	WORD         $0xcb52
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z10
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z11
-	VBROADCASTSS 12(R10), Z12
-	LONG         $0x481ed262
-	WORD         $0xc252
-	LONG         $0x481ed262
-	WORD         $0xcb52
-	VBROADCASTSS 12(R10)(AX*1), Z12
-	LONG         $0x481ed262
-	WORD         $0xd252
-	LONG         $0x481ed262
-	WORD         $0xdb52
-	VBROADCASTSS 12(R10)(AX*2), Z12
-	LONG         $0x481ed262
-	WORD         $0xe252
-	LONG         $0x481ed262
-	WORD         $0xeb52
-	VBROADCASTSS 12(R11), Z12
-	LONG         $0x481ed262
-	WORD         $0xf252
-	LONG         $0x481ed262
-	WORD         $0xfb52
-	VBROADCASTSS 12(R11)(AX*1), Z12
-	LONG         $0x481e5262
-	WORD         $0xc252
-	LONG         $0x481e5262
-	WORD         $0xcb52
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
-
-test:
-	CMPQ       R13, R14
-	JGE        unrolled
-	CMPQ       R13, $0x04
-	JL         rest
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 127(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*1)
-	IMUL3Q     $0x05, AX, R14
-	ADDQ       a+0(FP), R14
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
 	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 127(R14)
-	PREFETCHT1 63(R14)
-	PREFETCHT1 127(R14)(AX*1)
-	PREFETCHT1 63(R14)(AX*1)
-	PREFETCHT1 127(R14)(AX*2)
-	PREFETCHT1 63(R14)(AX*2)
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	LEAQ       5(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
 	PREFETCHT1 127(R15)
 	PREFETCHT1 63(R15)
-	PREFETCHT1 127(R15)(AX*1)
-	PREFETCHT1 63(R15)(AX*1)
-	MOVQ       $0x00000004, R14
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x05
+	JL         unrolled
+	MOVQ       $0x00000014, R12
+
+unrolled:
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z10
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z11
+	VBROADCASTSS (R8), Z12
+	LONG         $0x481ed262
+	WORD         $0xc252
+	LONG         $0x481ed262
+	WORD         $0xcb52
+	VBROADCASTSS (R8)(AX*1), Z12
+	LONG         $0x481ed262
+	WORD         $0xd252
+	LONG         $0x481ed262
+	WORD         $0xdb52
+	VBROADCASTSS (R8)(AX*2), Z12
+	LONG         $0x481ed262
+	WORD         $0xe252
+	LONG         $0x481ed262
+	WORD         $0xeb52
+	VBROADCASTSS (R9), Z12
+	LONG         $0x481ed262
+	WORD         $0xf252
+	LONG         $0x481ed262
+	WORD         $0xfb52
+	VBROADCASTSS (R9)(AX*1), Z12
+	LONG         $0x481e5262
+	WORD         $0xc252
+	LONG         $0x481e5262
+	WORD         $0xcb52
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z10
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z11
+	VBROADCASTSS 4(R8), Z12
+	LONG         $0x481ed262
+	WORD         $0xc252
+	LONG         $0x481ed262
+	WORD         $0xcb52
+	VBROADCASTSS 4(R8)(AX*1), Z12
+	LONG         $0x481ed262
+	WORD         $0xd252
+	LONG         $0x481ed262
+	WORD         $0xdb52
+	VBROADCASTSS 4(R8)(AX*2), Z12
+	LONG         $0x481ed262
+	WORD         $0xe252
+	LONG         $0x481ed262
+	WORD         $0xeb52
+	VBROADCASTSS 4(R9), Z12
+	LONG         $0x481ed262
+	WORD         $0xf252
+	LONG         $0x481ed262
+	WORD         $0xfb52
+	VBROADCASTSS 4(R9)(AX*1), Z12
+	LONG         $0x481e5262
+	WORD         $0xc252
+	LONG         $0x481e5262
+	WORD         $0xcb52
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z10
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z11
+	VBROADCASTSS 8(R8), Z12
+	LONG         $0x481ed262
+	WORD         $0xc252
+	LONG         $0x481ed262
+	WORD         $0xcb52
+	VBROADCASTSS 8(R8)(AX*1), Z12
+	LONG         $0x481ed262
+	WORD         $0xd252
+	LONG         $0x481ed262
+	WORD         $0xdb52
+	VBROADCASTSS 8(R8)(AX*2), Z12
+	LONG         $0x481ed262
+	WORD         $0xe252
+	LONG         $0x481ed262
+	WORD         $0xeb52
+	VBROADCASTSS 8(R9), Z12
+	LONG         $0x481ed262
+	WORD         $0xf252
+	LONG         $0x481ed262
+	WORD         $0xfb52
+	VBROADCASTSS 8(R9)(AX*1), Z12
+	LONG         $0x481e5262
+	WORD         $0xc252
+	LONG         $0x481e5262
+	WORD         $0xcb52
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z10
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z11
+	VBROADCASTSS 12(R8), Z12
+	LONG         $0x481ed262
+	WORD         $0xc252
+	LONG         $0x481ed262
+	WORD         $0xcb52
+	VBROADCASTSS 12(R8)(AX*1), Z12
+	LONG         $0x481ed262
+	WORD         $0xd252
+	LONG         $0x481ed262
+	WORD         $0xdb52
+	VBROADCASTSS 12(R8)(AX*2), Z12
+	LONG         $0x481ed262
+	WORD         $0xe252
+	LONG         $0x481ed262
+	WORD         $0xeb52
+	VBROADCASTSS 12(R9), Z12
+	LONG         $0x481ed262
+	WORD         $0xf252
+	LONG         $0x481ed262
+	WORD         $0xfb52
+	VBROADCASTSS 12(R9)(AX*1), Z12
+	LONG         $0x481e5262
+	WORD         $0xc252
+	LONG         $0x481e5262
+	WORD         $0xcb52
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
+
+test:
+	CMPQ       R11, R12
+	JGE        unrolled
+	CMPQ       R12, $0x14
+	JG         nextRow
+	JL         rest
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	MOVQ       $0x00000004, R12
 	JMP        unrolled
 
 rest:
-	TESTQ R13, R13
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z10
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z11
-	VBROADCASTSS (R10), Z12
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z10
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z11
+	VBROADCASTSS (R8), Z12
 	LONG         $0x481ed262
 	WORD         $0xc252
 	LONG         $0x481ed262
 	WORD         $0xcb52
-	VBROADCASTSS (R10)(AX*1), Z12
+	VBROADCASTSS (R8)(AX*1), Z12
 	LONG         $0x481ed262
 	WORD         $0xd252
 	LONG         $0x481ed262
 	WORD         $0xdb52
-	VBROADCASTSS (R10)(AX*2), Z12
+	VBROADCASTSS (R8)(AX*2), Z12
 	LONG         $0x481ed262
 	WORD         $0xe252
 	LONG         $0x481ed262
 	WORD         $0xeb52
-	VBROADCASTSS (R11), Z12
+	VBROADCASTSS (R9), Z12
 	LONG         $0x481ed262
 	WORD         $0xf252
 	LONG         $0x481ed262
 	WORD         $0xfb52
-	VBROADCASTSS (R11)(AX*1), Z12
+	VBROADCASTSS (R9)(AX*1), Z12
 	LONG         $0x481e5262
 	WORD         $0xc252
 	LONG         $0x481e5262
 	WORD         $0xcb52
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z10, Z10, Z10
 	VADDPS Z10, Z0, Z0
 	VADDPS Z10, Z1, Z1
@@ -18048,7 +21793,7 @@ summed:
 	VADDPS Z10, Z7, Z7
 	VADDPS Z10, Z8, Z8
 	VADDPS Z10, Z9, Z9
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -18077,7 +21822,7 @@ bias:
 	VADDPS 64(R10)(SI*1), Z9, Z9
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z10, Z0
 	VMAXPS Z1, Z10, Z1
@@ -18101,7 +21846,7 @@ finished:
 	VMOVUPS Z7, 64(R9)
 	VMOVUPS Z8, (R9)(DX*1)
 	VMOVUPS Z9, 64(R9)(DX*1)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000080, SI
@@ -18111,50 +21856,33 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x05, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x05, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile5x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func pairTile5x3AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile5x3AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·pairTile5x3AVX512(SB), NOSPLIT, $0-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 191(R9)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 191(R9)(DX*1)
-	PREFETCHT0 127(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*1)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -18170,281 +21898,320 @@ panel:
 	VXORPS     Z12, Z12, Z12
 	VXORPS     Z13, Z13, Z13
 	VXORPS     Z14, Z14, Z14
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 191(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	MOVQ       $0x00000004, R12
+	JMP        test
 
-unrolled:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z15
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z16
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z17
-	VBROADCASTSS (R10), Z18
-	LONG         $0x406ed262
-	WORD         $0xc752
-	LONG         $0x406eb262
-	WORD         $0xc852
-	LONG         $0x406eb262
-	WORD         $0xd152
-	VBROADCASTSS (R10)(AX*1), Z18
-	LONG         $0x406ed262
-	WORD         $0xdf52
-	LONG         $0x406eb262
-	WORD         $0xe052
-	LONG         $0x406eb262
-	WORD         $0xe952
-	VBROADCASTSS (R10)(AX*2), Z18
-	LONG         $0x406ed262
-	WORD         $0xf752
-	LONG         $0x406eb262
-	WORD         $0xf852
-	LONG         $0x406e3262
-	WORD         $0xc152
-	VBROADCASTSS (R11), Z18
-	LONG         $0x406e5262
-	WORD         $0xcf52
-	LONG         $0x406e3262
-	WORD         $0xd052
-	LONG         $0x406e3262
-	WORD         $0xd952
-	VBROADCASTSS (R11)(AX*1), Z18
-	LONG         $0x406e5262
-	WORD         $0xe752
-	LONG         $0x406e3262
-	WORD         $0xe852
-	LONG         $0x406e3262
-	WORD         $0xf152
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z15
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z16
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z17
-	VBROADCASTSS 4(R10), Z18
-	LONG         $0x406ed262
-	WORD         $0xc752
-	LONG         $0x406eb262
-	WORD         $0xc852
-	LONG         $0x406eb262
-	WORD         $0xd152
-	VBROADCASTSS 4(R10)(AX*1), Z18
-	LONG         $0x406ed262
-	WORD         $0xdf52
-	LONG         $0x406eb262
-	WORD         $0xe052
-	LONG         $0x406eb262
-	WORD         $0xe952
-	VBROADCASTSS 4(R10)(AX*2), Z18
-	LONG         $0x406ed262
-	WORD         $0xf752
-	LONG         $0x406eb262
-	WORD         $0xf852
-	LONG         $0x406e3262
-	WORD         $0xc152
-	VBROADCASTSS 4(R11), Z18
-	LONG         $0x406e5262
-	WORD         $0xcf52
-	LONG         $0x406e3262
-	WORD         $0xd052
-	LONG         $0x406e3262
-	WORD         $0xd952
-	VBROADCASTSS 4(R11)(AX*1), Z18
-	LONG         $0x406e5262
-	WORD         $0xe752
-	LONG         $0x406e3262
-	WORD         $0xe852
-	LONG         $0x406e3262
-	WORD         $0xf152
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z15
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z16
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z17
-	VBROADCASTSS 8(R10), Z18
-	LONG         $0x406ed262
-	WORD         $0xc752
-	LONG         $0x406eb262
-	WORD         $0xc852
-	LONG         $0x406eb262
-	WORD         $0xd152
-	VBROADCASTSS 8(R10)(AX*1), Z18
-	LONG         $0x406ed262
-	WORD         $0xdf52
-	LONG         $0x406eb262
-	WORD         $0xe052
-	LONG         $0x406eb262
-	WORD         $0xe952
-	VBROADCASTSS 8(R10)(AX*2), Z18
-	LONG         $0x406ed262
-	WORD         $0xf752
-	LONG         $0x406eb262
-	WORD         $0xf852
-	LONG         $0x406e3262
-	WORD         $0xc152
-	VBROADCASTSS 8(R11), Z18
-	LONG         $0x406e5262
-	WORD         $0xcf52
-	LONG         $0x406e3262
-	WORD         $0xd052
-	LONG         $0x406e3262
-	WORD         $0xd952
-	VBROADCASTSS 8(R11)(AX*1), Z18
-	LONG         $0x406e5262
-	WORD         $0xe752
-	LONG         $0x406e3262
-	WORD         $0xe852
-	LONG         $0x406e3262
-	WORD         $0xf152
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z15
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z16
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z17
-	VBROADCASTSS 12(R10), Z18
-	LONG         $0x406ed262
-	WORD         $0xc752
-	LONG         $0x406eb262
-	WORD         $0xc852
-	LONG         $0x406eb262
-	WORD         $0xd152
-	VBROADCASTSS 12(R10)(AX*1), Z18
-	LONG         $0x406ed262
-	WORD         $0xdf52
-	LONG         $0x406eb262
-	WORD         $0xe052
-	LONG         $0x406eb262
-	WORD         $0xe952
-	VBROADCASTSS 12(R10)(AX*2), Z18
-	LONG         $0x406ed262
-	WORD         $0xf752
-	LONG         $0x406eb262
-	WORD         $0xf852
-	LONG         $0x406e3262
-	WORD         $0xc152
-	VBROADCASTSS 12(R11), Z18
-	LONG         $0x406e5262
-	WORD         $0xcf52
-	LONG         $0x406e3262
-	WORD         $0xd052
-	LONG         $0x406e3262
-	WORD         $0xd952
-	VBROADCASTSS 12(R11)(AX*1), Z18
-	LONG         $0x406e5262
-	WORD         $0xe752
-	LONG         $0x406e3262
-	WORD         $0xe852
-	LONG         $0x406e3262
-	WORD         $0xf152
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
-
-test:
-	CMPQ       R13, R14
-	JGE        unrolled
-	CMPQ       R13, $0x04
-	JL         rest
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 191(R9)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 191(R9)(DX*1)
-	PREFETCHT0 127(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*1)
-	IMUL3Q     $0x05, AX, R14
-	ADDQ       a+0(FP), R14
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
 	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 191(R14)
-	PREFETCHT1 127(R14)
-	PREFETCHT1 63(R14)
-	PREFETCHT1 191(R14)(AX*1)
-	PREFETCHT1 127(R14)(AX*1)
-	PREFETCHT1 63(R14)(AX*1)
-	PREFETCHT1 191(R14)(AX*2)
-	PREFETCHT1 127(R14)(AX*2)
-	PREFETCHT1 63(R14)(AX*2)
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	LEAQ       5(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
 	PREFETCHT1 191(R15)
 	PREFETCHT1 127(R15)
 	PREFETCHT1 63(R15)
-	PREFETCHT1 191(R15)(AX*1)
-	PREFETCHT1 127(R15)(AX*1)
-	PREFETCHT1 63(R15)(AX*1)
-	MOVQ       $0x00000004, R14
-	JMP        unrolled
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x05
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
-rest:
-	TESTQ R13, R13
-	JE    summed
-
-single:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z15
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z16
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z17
-	VBROADCASTSS (R10), Z18
+unrolled:
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z15
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z16
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z17
+	VBROADCASTSS (R8), Z18
 	LONG         $0x406ed262
 	WORD         $0xc752
 	LONG         $0x406eb262
 	WORD         $0xc852
 	LONG         $0x406eb262
 	WORD         $0xd152
-	VBROADCASTSS (R10)(AX*1), Z18
+	VBROADCASTSS (R8)(AX*1), Z18
 	LONG         $0x406ed262
 	WORD         $0xdf52
 	LONG         $0x406eb262
 	WORD         $0xe052
 	LONG         $0x406eb262
 	WORD         $0xe952
-	VBROADCASTSS (R10)(AX*2), Z18
+	VBROADCASTSS (R8)(AX*2), Z18
 	LONG         $0x406ed262
 	WORD         $0xf752
 	LONG         $0x406eb262
 	WORD         $0xf852
 	LONG         $0x406e3262
 	WORD         $0xc152
-	VBROADCASTSS (R11), Z18
+	VBROADCASTSS (R9), Z18
 	LONG         $0x406e5262
 	WORD         $0xcf52
 	LONG         $0x406e3262
 	WORD         $0xd052
 	LONG         $0x406e3262
 	WORD         $0xd952
-	VBROADCASTSS (R11)(AX*1), Z18
+	VBROADCASTSS (R9)(AX*1), Z18
 	LONG         $0x406e5262
 	WORD         $0xe752
 	LONG         $0x406e3262
 	WORD         $0xe852
 	LONG         $0x406e3262
 	WORD         $0xf152
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z15
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z16
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z17
+	VBROADCASTSS 4(R8), Z18
+	LONG         $0x406ed262
+	WORD         $0xc752
+	LONG         $0x406eb262
+	WORD         $0xc852
+	LONG         $0x406eb262
+	WORD         $0xd152
+	VBROADCASTSS 4(R8)(AX*1), Z18
+	LONG         $0x406ed262
+	WORD         $0xdf52
+	LONG         $0x406eb262
+	WORD         $0xe052
+	LONG         $0x406eb262
+	WORD         $0xe952
+	VBROADCASTSS 4(R8)(AX*2), Z18
+	LONG         $0x406ed262
+	WORD         $0xf752
+	LONG         $0x406eb262
+	WORD         $0xf852
+	LONG         $0x406e3262
+	WORD         $0xc152
+	VBROADCASTSS 4(R9), Z18
+	LONG         $0x406e5262
+	WORD         $0xcf52
+	LONG         $0x406e3262
+	WORD         $0xd052
+	LONG         $0x406e3262
+	WORD         $0xd952
+	VBROADCASTSS 4(R9)(AX*1), Z18
+	LONG         $0x406e5262
+	WORD         $0xe752
+	LONG         $0x406e3262
+	WORD         $0xe852
+	LONG         $0x406e3262
+	WORD         $0xf152
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z15
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z16
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z17
+	VBROADCASTSS 8(R8), Z18
+	LONG         $0x406ed262
+	WORD         $0xc752
+	LONG         $0x406eb262
+	WORD         $0xc852
+	LONG         $0x406eb262
+	WORD         $0xd152
+	VBROADCASTSS 8(R8)(AX*1), Z18
+	LONG         $0x406ed262
+	WORD         $0xdf52
+	LONG         $0x406eb262
+	WORD         $0xe052
+	LONG         $0x406eb262
+	WORD         $0xe952
+	VBROADCASTSS 8(R8)(AX*2), Z18
+	LONG         $0x406ed262
+	WORD         $0xf752
+	LONG         $0x406eb262
+	WORD         $0xf852
+	LONG         $0x406e3262
+	WORD         $0xc152
+	VBROADCASTSS 8(R9), Z18
+	LONG         $0x406e5262
+	WORD         $0xcf52
+	LONG         $0x406e3262
+	WORD         $0xd052
+	LONG         $0x406e3262
+	WORD         $0xd952
+	VBROADCASTSS 8(R9)(AX*1), Z18
+	LONG         $0x406e5262
+	WORD         $0xe752
+	LONG         $0x406e3262
+	WORD         $0xe852
+	LONG         $0x406e3262
+	WORD         $0xf152
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z15
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z16
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z17
+	VBROADCASTSS 12(R8), Z18
+	LONG         $0x406ed262
+	WORD         $0xc752
+	LONG         $0x406eb262
+	WORD         $0xc852
+	LONG         $0x406eb262
+	WORD         $0xd152
+	VBROADCASTSS 12(R8)(AX*1), Z18
+	LONG         $0x406ed262
+	WORD         $0xdf52
+	LONG         $0x406eb262
+	WORD         $0xe052
+	LONG         $0x406eb262
+	WORD         $0xe952
+	VBROADCASTSS 12(R8)(AX*2), Z18
+	LONG         $0x406ed262
+	WORD         $0xf752
+	LONG         $0x406eb262
+	WORD         $0xf852
+	LONG         $0x406e3262
+	WORD         $0xc152
+	VBROADCASTSS 12(R9), Z18
+	LONG         $0x406e5262
+	WORD         $0xcf52
+	LONG         $0x406e3262
+	WORD         $0xd052
+	LONG         $0x406e3262
+	WORD         $0xd952
+	VBROADCASTSS 12(R9)(AX*1), Z18
+	LONG         $0x406e5262
+	WORD         $0xe752
+	LONG         $0x406e3262
+	WORD         $0xe852
+	LONG         $0x406e3262
+	WORD         $0xf152
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
+
+test:
+	CMPQ       R11, R12
+	JGE        unrolled
+	CMPQ       R12, $0x14
+	JG         nextRow
+	JL         rest
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 191(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	MOVQ       $0x00000004, R12
+	JMP        unrolled
+
+rest:
+	TESTQ R11, R11
+	JE    summed
+
+single:
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z15
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z16
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z17
+	VBROADCASTSS (R8), Z18
+	LONG         $0x406ed262
+	WORD         $0xc752
+	LONG         $0x406eb262
+	WORD         $0xc852
+	LONG         $0x406eb262
+	WORD         $0xd152
+	VBROADCASTSS (R8)(AX*1), Z18
+	LONG         $0x406ed262
+	WORD         $0xdf52
+	LONG         $0x406eb262
+	WORD         $0xe052
+	LONG         $0x406eb262
+	WORD         $0xe952
+	VBROADCASTSS (R8)(AX*2), Z18
+	LONG         $0x406ed262
+	WORD         $0xf752
+	LONG         $0x406eb262
+	WORD         $0xf852
+	LONG         $0x406e3262
+	WORD         $0xc152
+	VBROADCASTSS (R9), Z18
+	LONG         $0x406e5262
+	WORD         $0xcf52
+	LONG         $0x406e3262
+	WORD         $0xd052
+	LONG         $0x406e3262
+	WORD         $0xd952
+	VBROADCASTSS (R9)(AX*1), Z18
+	LONG         $0x406e5262
+	WORD         $0xe752
+	LONG         $0x406e3262
+	WORD         $0xe852
+	LONG         $0x406e3262
+	WORD         $0xf152
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z15, Z15, Z15
 	VADDPS Z15, Z0, Z0
 	VADDPS Z15, Z1, Z1
@@ -18461,7 +22228,7 @@ summed:
 	VADDPS Z15, Z12, Z12
 	VADDPS Z15, Z13, Z13
 	VADDPS Z15, Z14, Z14
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -18500,7 +22267,7 @@ bias:
 	VADDPS 128(R10)(SI*1), Z14, Z14
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z15, Z0
 	VMAXPS Z1, Z15, Z1
@@ -18534,7 +22301,7 @@ finished:
 	VMOVUPS Z12, (R9)(DX*1)
 	VMOVUPS Z13, 64(R9)(DX*1)
 	VMOVUPS Z14, 128(R9)(DX*1)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x000000c0, SI
@@ -18544,55 +22311,33 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x05, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x05, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile5x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func pairTile5x4AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile5x4AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·pairTile5x4AVX512(SB), NOSPLIT, $0-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 255(R8)
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 255(R8)(DX*2)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 255(R9)
-	PREFETCHT0 191(R9)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 255(R9)(DX*1)
-	PREFETCHT0 191(R9)(DX*1)
-	PREFETCHT0 127(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*1)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -18613,300 +22358,337 @@ panel:
 	VXORPS     Z17, Z17, Z17
 	VXORPS     Z18, Z18, Z18
 	VXORPS     Z19, Z19, Z19
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 255(R12)(DX*2)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 255(R14)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 255(R14)(DX*1)
+	PREFETCHT0 191(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	MOVQ       $0x00000004, R12
+	JMP        test
 
-unrolled:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z20
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z21
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z22
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z23
-	VBROADCASTSS (R10), Z24
-	LONG         $0x403eb262
-	WORD         $0xc452
-	LONG         $0x403eb262
-	WORD         $0xcd52
-	LONG         $0x403eb262
-	WORD         $0xd652
-	LONG         $0x403eb262
-	WORD         $0xdf52
-	VBROADCASTSS (R10)(AX*1), Z24
-	LONG         $0x403eb262
-	WORD         $0xe452
-	LONG         $0x403eb262
-	WORD         $0xed52
-	LONG         $0x403eb262
-	WORD         $0xf652
-	LONG         $0x403eb262
-	WORD         $0xff52
-	VBROADCASTSS (R10)(AX*2), Z24
-	LONG         $0x403e3262
-	WORD         $0xc452
-	LONG         $0x403e3262
-	WORD         $0xcd52
-	LONG         $0x403e3262
-	WORD         $0xd652
-	LONG         $0x403e3262
-	WORD         $0xdf52
-	VBROADCASTSS (R11), Z24
-	LONG         $0x403e3262
-	WORD         $0xe452
-	LONG         $0x403e3262
-	WORD         $0xed52
-	LONG         $0x403e3262
-	WORD         $0xf652
-	LONG         $0x403e3262
-	WORD         $0xff52
-	VBROADCASTSS (R11)(AX*1), Z24
-	LONG         $0x403ea262
-	WORD         $0xc452
-	LONG         $0x403ea262
-	WORD         $0xcd52
-	LONG         $0x403ea262
-	WORD         $0xd652
-	LONG         $0x403ea262
-	WORD         $0xdf52
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z20
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z21
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z22
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z23
-	VBROADCASTSS 4(R10), Z24
-	LONG         $0x403eb262
-	WORD         $0xc452
-	LONG         $0x403eb262
-	WORD         $0xcd52
-	LONG         $0x403eb262
-	WORD         $0xd652
-	LONG         $0x403eb262
-	WORD         $0xdf52
-	VBROADCASTSS 4(R10)(AX*1), Z24
-	LONG         $0x403eb262
-	WORD         $0xe452
-	LONG         $0x403eb262
-	WORD         $0xed52
-	LONG         $0x403eb262
-	WORD         $0xf652
-	LONG         $0x403eb262
-	WORD         $0xff52
-	VBROADCASTSS 4(R10)(AX*2), Z24
-	LONG         $0x403e3262
-	WORD         $0xc452
-	LONG         $0x403e3262
-	WORD         $0xcd52
-	LONG         $0x403e3262
-	WORD         $0xd652
-	LONG         $0x403e3262
-	WORD         $0xdf52
-	VBROADCASTSS 4(R11), Z24
-	LONG         $0x403e3262
-	WORD         $0xe452
-	LONG         $0x403e3262
-	WORD         $0xed52
-	LONG         $0x403e3262
-	WORD         $0xf652
-	LONG         $0x403e3262
-	WORD         $0xff52
-	VBROADCASTSS 4(R11)(AX*1), Z24
-	LONG         $0x403ea262
-	WORD         $0xc452
-	LONG         $0x403ea262
-	WORD         $0xcd52
-	LONG         $0x403ea262
-	WORD         $0xd652
-	LONG         $0x403ea262
-	WORD         $0xdf52
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z20
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z21
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z22
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z23
-	VBROADCASTSS 8(R10), Z24
-	LONG         $0x403eb262
-	WORD         $0xc452
-	LONG         $0x403eb262
-	WORD         $0xcd52
-	LONG         $0x403eb262
-	WORD         $0xd652
-	LONG         $0x403eb262
-	WORD         $0xdf52
-	VBROADCASTSS 8(R10)(AX*1), Z24
-	LONG         $0x403eb262
-	WORD         $0xe452
-	LONG         $0x403eb262
-	WORD         $0xed52
-	LONG         $0x403eb262
-	WORD         $0xf652
-	LONG         $0x403eb262
-	WORD         $0xff52
-	VBROADCASTSS 8(R10)(AX*2), Z24
-	LONG         $0x403e3262
-	WORD         $0xc452
-	LONG         $0x403e3262
-	WORD         $0xcd52
-	LONG         $0x403e3262
-	WORD         $0xd652
-	LONG         $0x403e3262
-	WORD         $0xdf52
-	VBROADCASTSS 8(R11), Z24
-	LONG         $0x403e3262
-	WORD         $0xe452
-	LONG         $0x403e3262
-	WORD         $0xed52
-	LONG         $0x403e3262
-	WORD         $0xf652
-	LONG         $0x403e3262
-	WORD         $0xff52
-	VBROADCASTSS 8(R11)(AX*1), Z24
-	LONG         $0x403ea262
-	WORD         $0xc452
-	LONG         $0x403ea262
-	WORD         $0xcd52
-	LONG         $0x403ea262
-	WORD         $0xd652
-	LONG         $0x403ea262
-	WORD         $0xdf52
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z20
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z21
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z22
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z23
-	VBROADCASTSS 12(R10), Z24
-	LONG         $0x403eb262
-	WORD         $0xc452
-	LONG         $0x403eb262
-	WORD         $0xcd52
-	LONG         $0x403eb262
-	WORD         $0xd652
-	LONG         $0x403eb262
-	WORD         $0xdf52
-	VBROADCASTSS 12(R10)(AX*1), Z24
-	LONG         $0x403eb262
-	WORD         $0xe452
-	LONG         $0x403eb262
-	WORD         $0xed52
-	LONG         $0x403eb262
-	WORD         $0xf652
-	LONG         $0x403eb262
-	WORD         $0xff52
-	VBROADCASTSS 12(R10)(AX*2), Z24
-	LONG         $0x403e3262
-	WORD         $0xc452
-	LONG         $0x403e3262
-	WORD         $0xcd52
-	LONG         $0x403e3262
-	WORD         $0xd652
-	LONG         $0x403e3262
-	WORD         $0xdf52
-	VBROADCASTSS 12(R11), Z24
-	LONG         $0x403e3262
-	WORD         $0xe452
-	LONG         $0x403e3262
-	WORD         $0xed52
-	LONG         $0x403e3262
-	WORD         $0xf652
-	LONG         $0x403e3262
-	WORD         $0xff52
-	VBROADCASTSS 12(R11)(AX*1), Z24
-	LONG         $0x403ea262
-	WORD         $0xc452
-	LONG         $0x403ea262
-	WORD         $0xcd52
-	LONG         $0x403ea262
-	WORD         $0xd652
-	LONG         $0x403ea262
-	WORD         $0xdf52
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
-
-test:
-	CMPQ       R13, R14
-	JGE        unrolled
-	CMPQ       R13, $0x04
-	JL         rest
-	PREFETCHT0 255(R8)
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 255(R8)(DX*2)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 255(R9)
-	PREFETCHT0 191(R9)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 255(R9)(DX*1)
-	PREFETCHT0 191(R9)(DX*1)
-	PREFETCHT0 127(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*1)
-	IMUL3Q     $0x05, AX, R14
-	ADDQ       a+0(FP), R14
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
 	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 255(R14)
-	PREFETCHT1 191(R14)
-	PREFETCHT1 127(R14)
-	PREFETCHT1 63(R14)
-	PREFETCHT1 255(R14)(AX*1)
-	PREFETCHT1 191(R14)(AX*1)
-	PREFETCHT1 127(R14)(AX*1)
-	PREFETCHT1 63(R14)(AX*1)
-	PREFETCHT1 255(R14)(AX*2)
-	PREFETCHT1 191(R14)(AX*2)
-	PREFETCHT1 127(R14)(AX*2)
-	PREFETCHT1 63(R14)(AX*2)
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R15)
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	LEAQ       5(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
 	PREFETCHT1 255(R15)
 	PREFETCHT1 191(R15)
 	PREFETCHT1 127(R15)
 	PREFETCHT1 63(R15)
-	PREFETCHT1 255(R15)(AX*1)
-	PREFETCHT1 191(R15)(AX*1)
-	PREFETCHT1 127(R15)(AX*1)
-	PREFETCHT1 63(R15)(AX*1)
-	MOVQ       $0x00000004, R14
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x05
+	JL         unrolled
+	MOVQ       $0x00000014, R12
+
+unrolled:
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z20
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z21
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z22
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z23
+	VBROADCASTSS (R8), Z24
+	LONG         $0x403eb262
+	WORD         $0xc452
+	LONG         $0x403eb262
+	WORD         $0xcd52
+	LONG         $0x403eb262
+	WORD         $0xd652
+	LONG         $0x403eb262
+	WORD         $0xdf52
+	VBROADCASTSS (R8)(AX*1), Z24
+	LONG         $0x403eb262
+	WORD         $0xe452
+	LONG         $0x403eb262
+	WORD         $0xed52
+	LONG         $0x403eb262
+	WORD         $0xf652
+	LONG         $0x403eb262
+	WORD         $0xff52
+	VBROADCASTSS (R8)(AX*2), Z24
+	LONG         $0x403e3262
+	WORD         $0xc452
+	LONG         $0x403e3262
+	WORD         $0xcd52
+	LONG         $0x403e3262
+	WORD         $0xd652
+	LONG         $0x403e3262
+	WORD         $0xdf52
+	VBROADCASTSS (R9), Z24
+	LONG         $0x403e3262
+	WORD         $0xe452
+	LONG         $0x403e3262
+	WORD         $0xed52
+	LONG         $0x403e3262
+	WORD         $0xf652
+	LONG         $0x403e3262
+	WORD         $0xff52
+	VBROADCASTSS (R9)(AX*1), Z24
+	LONG         $0x403ea262
+	WORD         $0xc452
+	LONG         $0x403ea262
+	WORD         $0xcd52
+	LONG         $0x403ea262
+	WORD         $0xd652
+	LONG         $0x403ea262
+	WORD         $0xdf52
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z20
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z21
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z22
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z23
+	VBROADCASTSS 4(R8), Z24
+	LONG         $0x403eb262
+	WORD         $0xc452
+	LONG         $0x403eb262
+	WORD         $0xcd52
+	LONG         $0x403eb262
+	WORD         $0xd652
+	LONG         $0x403eb262
+	WORD         $0xdf52
+	VBROADCASTSS 4(R8)(AX*1), Z24
+	LONG         $0x403eb262
+	WORD         $0xe452
+	LONG         $0x403eb262
+	WORD         $0xed52
+	LONG         $0x403eb262
+	WORD         $0xf652
+	LONG         $0x403eb262
+	WORD         $0xff52
+	VBROADCASTSS 4(R8)(AX*2), Z24
+	LONG         $0x403e3262
+	WORD         $0xc452
+	LONG         $0x403e3262
+	WORD         $0xcd52
+	LONG         $0x403e3262
+	WORD         $0xd652
+	LONG         $0x403e3262
+	WORD         $0xdf52
+	VBROADCASTSS 4(R9), Z24
+	LONG         $0x403e3262
+	WORD         $0xe452
+	LONG         $0x403e3262
+	WORD         $0xed52
+	LONG         $0x403e3262
+	WORD         $0xf652
+	LONG         $0x403e3262
+	WORD         $0xff52
+	VBROADCASTSS 4(R9)(AX*1), Z24
+	LONG         $0x403ea262
+	WORD         $0xc452
+	LONG         $0x403ea262
+	WORD         $0xcd52
+	LONG         $0x403ea262
+	WORD         $0xd652
+	LONG         $0x403ea262
+	WORD         $0xdf52
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z20
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z21
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z22
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z23
+	VBROADCASTSS 8(R8), Z24
+	LONG         $0x403eb262
+	WORD         $0xc452
+	LONG         $0x403eb262
+	WORD         $0xcd52
+	LONG         $0x403eb262
+	WORD         $0xd652
+	LONG         $0x403eb262
+	WORD         $0xdf52
+	VBROADCASTSS 8(R8)(AX*1), Z24
+	LONG         $0x403eb262
+	WORD         $0xe452
+	LONG         $0x403eb262
+	WORD         $0xed52
+	LONG         $0x403eb262
+	WORD         $0xf652
+	LONG         $0x403eb262
+	WORD         $0xff52
+	VBROADCASTSS 8(R8)(AX*2), Z24
+	LONG         $0x403e3262
+	WORD         $0xc452
+	LONG         $0x403e3262
+	WORD         $0xcd52
+	LONG         $0x403e3262
+	WORD         $0xd652
+	LONG         $0x403e3262
+	WORD         $0xdf52
+	VBROADCASTSS 8(R9), Z24
+	LONG         $0x403e3262
+	WORD         $0xe452
+	LONG         $0x403e3262
+	WORD         $0xed52
+	LONG         $0x403e3262
+	WORD         $0xf652
+	LONG         $0x403e3262
+	WORD         $0xff52
+	VBROADCASTSS 8(R9)(AX*1), Z24
+	LONG         $0x403ea262
+	WORD         $0xc452
+	LONG         $0x403ea262
+	WORD         $0xcd52
+	LONG         $0x403ea262
+	WORD         $0xd652
+	LONG         $0x403ea262
+	WORD         $0xdf52
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z20
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z21
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z22
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z23
+	VBROADCASTSS 12(R8), Z24
+	LONG         $0x403eb262
+	WORD         $0xc452
+	LONG         $0x403eb262
+	WORD         $0xcd52
+	LONG         $0x403eb262
+	WORD         $0xd652
+	LONG         $0x403eb262
+	WORD         $0xdf52
+	VBROADCASTSS 12(R8)(AX*1), Z24
+	LONG         $0x403eb262
+	WORD         $0xe452
+	LONG         $0x403eb262
+	WORD         $0xed52
+	LONG         $0x403eb262
+	WORD         $0xf652
+	LONG         $0x403eb262
+	WORD         $0xff52
+	VBROADCASTSS 12(R8)(AX*2), Z24
+	LONG         $0x403e3262
+	WORD         $0xc452
+	LONG         $0x403e3262
+	WORD         $0xcd52
+	LONG         $0x403e3262
+	WORD         $0xd652
+	LONG         $0x403e3262
+	WORD         $0xdf52
+	VBROADCASTSS 12(R9), Z24
+	LONG         $0x403e3262
+	WORD         $0xe452
+	LONG         $0x403e3262
+	WORD         $0xed52
+	LONG         $0x403e3262
+	WORD         $0xf652
+	LONG         $0x403e3262
+	WORD         $0xff52
+	VBROADCASTSS 12(R9)(AX*1), Z24
+	LONG         $0x403ea262
+	WORD         $0xc452
+	LONG         $0x403ea262
+	WORD         $0xcd52
+	LONG         $0x403ea262
+	WORD         $0xd652
+	LONG         $0x403ea262
+	WORD         $0xdf52
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
+
+test:
+	CMPQ       R11, R12
+	JGE        unrolled
+	CMPQ       R12, $0x14
+	JG         nextRow
+	JL         rest
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 255(R12)(DX*2)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 255(R14)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 255(R14)(DX*1)
+	PREFETCHT0 191(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	MOVQ       $0x00000004, R12
 	JMP        unrolled
 
 rest:
-	TESTQ R13, R13
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z20
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z21
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z22
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z23
-	VBROADCASTSS (R10), Z24
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z20
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z21
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z22
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z23
+	VBROADCASTSS (R8), Z24
 	LONG         $0x403eb262
 	WORD         $0xc452
 	LONG         $0x403eb262
@@ -18915,7 +22697,7 @@ single:
 	WORD         $0xd652
 	LONG         $0x403eb262
 	WORD         $0xdf52
-	VBROADCASTSS (R10)(AX*1), Z24
+	VBROADCASTSS (R8)(AX*1), Z24
 	LONG         $0x403eb262
 	WORD         $0xe452
 	LONG         $0x403eb262
@@ -18924,7 +22706,7 @@ single:
 	WORD         $0xf652
 	LONG         $0x403eb262
 	WORD         $0xff52
-	VBROADCASTSS (R10)(AX*2), Z24
+	VBROADCASTSS (R8)(AX*2), Z24
 	LONG         $0x403e3262
 	WORD         $0xc452
 	LONG         $0x403e3262
@@ -18933,7 +22715,7 @@ single:
 	WORD         $0xd652
 	LONG         $0x403e3262
 	WORD         $0xdf52
-	VBROADCASTSS (R11), Z24
+	VBROADCASTSS (R9), Z24
 	LONG         $0x403e3262
 	WORD         $0xe452
 	LONG         $0x403e3262
@@ -18942,7 +22724,7 @@ single:
 	WORD         $0xf652
 	LONG         $0x403e3262
 	WORD         $0xff52
-	VBROADCASTSS (R11)(AX*1), Z24
+	VBROADCASTSS (R9)(AX*1), Z24
 	LONG         $0x403ea262
 	WORD         $0xc452
 	LONG         $0x403ea262
@@ -18951,13 +22733,17 @@ single:
 	WORD         $0xd652
 	LONG         $0x403ea262
 	WORD         $0xdf52
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z20, Z20, Z20
 	VADDPS Z20, Z0, Z0
 	VADDPS Z20, Z1, Z1
@@ -18979,7 +22765,7 @@ summed:
 	VADDPS Z20, Z17, Z17
 	VADDPS Z20, Z18, Z18
 	VADDPS Z20, Z19, Z19
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -19028,7 +22814,7 @@ bias:
 	VADDPS 192(R10)(SI*1), Z19, Z19
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z20, Z0
 	VMAXPS Z1, Z20, Z1
@@ -19072,7 +22858,7 @@ finished:
 	VMOVUPS Z17, 64(R9)(DX*1)
 	VMOVUPS Z18, 128(R9)(DX*1)
 	VMOVUPS Z19, 192(R9)(DX*1)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000100, SI
@@ -19082,199 +22868,226 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x05, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x05, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile6x1AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func pairTile6x1AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile6x1AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·pairTile6x1AVX512(SB), NOSPLIT, $0-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 63(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*2)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
 	VXORPS     Z4, Z4, Z4
 	VXORPS     Z5, Z5, Z5
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*2)
+	MOVQ       $0x00000004, R12
+	JMP        test
+
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
+	ADDQ       SI, R14
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R15)
+	LEAQ       6(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
+	PREFETCHT1 63(R15)
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x06
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
 unrolled:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z6
-	VBROADCASTSS (R10), Z7
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	VBROADCASTSS (R8), Z7
 	LONG         $0x4846f262
 	WORD         $0xc652
-	VBROADCASTSS (R10)(AX*1), Z7
+	VBROADCASTSS (R8)(AX*1), Z7
 	LONG         $0x4846f262
 	WORD         $0xce52
-	VBROADCASTSS (R10)(AX*2), Z7
+	VBROADCASTSS (R8)(AX*2), Z7
 	LONG         $0x4846f262
 	WORD         $0xd652
-	VBROADCASTSS (R11), Z7
+	VBROADCASTSS (R9), Z7
 	LONG         $0x4846f262
 	WORD         $0xde52
-	VBROADCASTSS (R11)(AX*1), Z7
+	VBROADCASTSS (R9)(AX*1), Z7
 	LONG         $0x4846f262
 	WORD         $0xe652
-	VBROADCASTSS (R11)(AX*2), Z7
+	VBROADCASTSS (R9)(AX*2), Z7
 	LONG         $0x4846f262
 	WORD         $0xee52
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z6
-	VBROADCASTSS 4(R10), Z7
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	VBROADCASTSS 4(R8), Z7
 	LONG         $0x4846f262
 	WORD         $0xc652
-	VBROADCASTSS 4(R10)(AX*1), Z7
+	VBROADCASTSS 4(R8)(AX*1), Z7
 	LONG         $0x4846f262
 	WORD         $0xce52
-	VBROADCASTSS 4(R10)(AX*2), Z7
+	VBROADCASTSS 4(R8)(AX*2), Z7
 	LONG         $0x4846f262
 	WORD         $0xd652
-	VBROADCASTSS 4(R11), Z7
+	VBROADCASTSS 4(R9), Z7
 	LONG         $0x4846f262
 	WORD         $0xde52
-	VBROADCASTSS 4(R11)(AX*1), Z7
+	VBROADCASTSS 4(R9)(AX*1), Z7
 	LONG         $0x4846f262
 	WORD         $0xe652
-	VBROADCASTSS 4(R11)(AX*2), Z7
+	VBROADCASTSS 4(R9)(AX*2), Z7
 	LONG         $0x4846f262
 	WORD         $0xee52
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z6
-	VBROADCASTSS 8(R10), Z7
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	VBROADCASTSS 8(R8), Z7
 	LONG         $0x4846f262
 	WORD         $0xc652
-	VBROADCASTSS 8(R10)(AX*1), Z7
+	VBROADCASTSS 8(R8)(AX*1), Z7
 	LONG         $0x4846f262
 	WORD         $0xce52
-	VBROADCASTSS 8(R10)(AX*2), Z7
+	VBROADCASTSS 8(R8)(AX*2), Z7
 	LONG         $0x4846f262
 	WORD         $0xd652
-	VBROADCASTSS 8(R11), Z7
+	VBROADCASTSS 8(R9), Z7
 	LONG         $0x4846f262
 	WORD         $0xde52
-	VBROADCASTSS 8(R11)(AX*1), Z7
+	VBROADCASTSS 8(R9)(AX*1), Z7
 	LONG         $0x4846f262
 	WORD         $0xe652
-	VBROADCASTSS 8(R11)(AX*2), Z7
+	VBROADCASTSS 8(R9)(AX*2), Z7
 	LONG         $0x4846f262
 	WORD         $0xee52
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z6
-	VBROADCASTSS 12(R10), Z7
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	VBROADCASTSS 12(R8), Z7
 	LONG         $0x4846f262
 	WORD         $0xc652
-	VBROADCASTSS 12(R10)(AX*1), Z7
+	VBROADCASTSS 12(R8)(AX*1), Z7
 	LONG         $0x4846f262
 	WORD         $0xce52
-	VBROADCASTSS 12(R10)(AX*2), Z7
+	VBROADCASTSS 12(R8)(AX*2), Z7
 	LONG         $0x4846f262
 	WORD         $0xd652
-	VBROADCASTSS 12(R11), Z7
+	VBROADCASTSS 12(R9), Z7
 	LONG         $0x4846f262
 	WORD         $0xde52
-	VBROADCASTSS 12(R11)(AX*1), Z7
+	VBROADCASTSS 12(R9)(AX*1), Z7
 	LONG         $0x4846f262
 	WORD         $0xe652
-	VBROADCASTSS 12(R11)(AX*2), Z7
+	VBROADCASTSS 12(R9)(AX*2), Z7
 	LONG         $0x4846f262
 	WORD         $0xee52
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
 
 test:
-	CMPQ       R13, R14
+	CMPQ       R11, R12
 	JGE        unrolled
-	CMPQ       R13, $0x04
+	CMPQ       R12, $0x14
+	JG         nextRow
 	JL         rest
-	PREFETCHT0 63(R8)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 63(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*2)
-	IMUL3Q     $0x06, AX, R14
-	ADDQ       a+0(FP), R14
-	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 63(R14)
-	PREFETCHT1 63(R14)(AX*1)
-	PREFETCHT1 63(R14)(AX*2)
-	PREFETCHT1 63(R15)
-	PREFETCHT1 63(R15)(AX*1)
-	PREFETCHT1 63(R15)(AX*2)
-	MOVQ       $0x00000004, R14
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 63(R12)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*2)
+	MOVQ       $0x00000004, R12
 	JMP        unrolled
 
 rest:
-	TESTQ R13, R13
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z6
-	VBROADCASTSS (R10), Z7
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z6
+	VBROADCASTSS (R8), Z7
 	LONG         $0x4846f262
 	WORD         $0xc652
-	VBROADCASTSS (R10)(AX*1), Z7
+	VBROADCASTSS (R8)(AX*1), Z7
 	LONG         $0x4846f262
 	WORD         $0xce52
-	VBROADCASTSS (R10)(AX*2), Z7
+	VBROADCASTSS (R8)(AX*2), Z7
 	LONG         $0x4846f262
 	WORD         $0xd652
-	VBROADCASTSS (R11), Z7
+	VBROADCASTSS (R9), Z7
 	LONG         $0x4846f262
 	WORD         $0xde52
-	VBROADCASTSS (R11)(AX*1), Z7
+	VBROADCASTSS (R9)(AX*1), Z7
 	LONG         $0x4846f262
 	WORD         $0xe652
-	VBROADCASTSS (R11)(AX*2), Z7
+	VBROADCASTSS (R9)(AX*2), Z7
 	LONG         $0x4846f262
 	WORD         $0xee52
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z6, Z6, Z6
 	VADDPS Z6, Z0, Z0
 	VADDPS Z6, Z1, Z1
@@ -19282,7 +23095,7 @@ summed:
 	VADDPS Z6, Z3, Z3
 	VADDPS Z6, Z4, Z4
 	VADDPS Z6, Z5, Z5
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS (R8)(DX*1), Z1, Z1
@@ -19303,7 +23116,7 @@ bias:
 	VADDPS (R10)(SI*1), Z5, Z5
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
@@ -19319,7 +23132,7 @@ finished:
 	VMOVUPS Z3, (R9)
 	VMOVUPS Z4, (R9)(DX*1)
 	VMOVUPS Z5, (R9)(DX*2)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000040, SI
@@ -19329,47 +23142,33 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x06, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x06, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile6x2AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func pairTile6x2AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile6x2AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·pairTile6x2AVX512(SB), NOSPLIT, $0-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 127(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*1)
-	PREFETCHT0 127(R9)(DX*2)
-	PREFETCHT0 63(R9)(DX*2)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -19382,240 +23181,277 @@ panel:
 	VXORPS     Z9, Z9, Z9
 	VXORPS     Z10, Z10, Z10
 	VXORPS     Z11, Z11, Z11
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*2)
+	PREFETCHT0 63(R14)(DX*2)
+	MOVQ       $0x00000004, R12
+	JMP        test
 
-unrolled:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z12
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z13
-	VBROADCASTSS (R10), Z14
-	LONG         $0x480ed262
-	WORD         $0xc452
-	LONG         $0x480ed262
-	WORD         $0xcd52
-	VBROADCASTSS (R10)(AX*1), Z14
-	LONG         $0x480ed262
-	WORD         $0xd452
-	LONG         $0x480ed262
-	WORD         $0xdd52
-	VBROADCASTSS (R10)(AX*2), Z14
-	LONG         $0x480ed262
-	WORD         $0xe452
-	LONG         $0x480ed262
-	WORD         $0xed52
-	VBROADCASTSS (R11), Z14
-	LONG         $0x480ed262
-	WORD         $0xf452
-	LONG         $0x480ed262
-	WORD         $0xfd52
-	VBROADCASTSS (R11)(AX*1), Z14
-	LONG         $0x480e5262
-	WORD         $0xc452
-	LONG         $0x480e5262
-	WORD         $0xcd52
-	VBROADCASTSS (R11)(AX*2), Z14
-	LONG         $0x480e5262
-	WORD         $0xd452
-	LONG         $0x480e5262
-	WORD         $0xdd52
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z12
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z13
-	VBROADCASTSS 4(R10), Z14
-	LONG         $0x480ed262
-	WORD         $0xc452
-	LONG         $0x480ed262
-	WORD         $0xcd52
-	VBROADCASTSS 4(R10)(AX*1), Z14
-	LONG         $0x480ed262
-	WORD         $0xd452
-	LONG         $0x480ed262
-	WORD         $0xdd52
-	VBROADCASTSS 4(R10)(AX*2), Z14
-	LONG         $0x480ed262
-	WORD         $0xe452
-	LONG         $0x480ed262
-	WORD         $0xed52
-	VBROADCASTSS 4(R11), Z14
-	LONG         $0x480ed262
-	WORD         $0xf452
-	LONG         $0x480ed262
-	WORD         $0xfd52
-	VBROADCASTSS 4(R11)(AX*1), Z14
-	LONG         $0x480e5262
-	WORD         $0xc452
-	LONG         $0x480e5262
-	WORD         $0xcd52
-	VBROADCASTSS 4(R11)(AX*2), Z14
-	LONG         $0x480e5262
-	WORD         $0xd452
-	LONG         $0x480e5262
-	WORD         $0xdd52
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z12
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z13
-	VBROADCASTSS 8(R10), Z14
-	LONG         $0x480ed262
-	WORD         $0xc452
-	LONG         $0x480ed262
-	WORD         $0xcd52
-	VBROADCASTSS 8(R10)(AX*1), Z14
-	LONG         $0x480ed262
-	WORD         $0xd452
-	LONG         $0x480ed262
-	WORD         $0xdd52
-	VBROADCASTSS 8(R10)(AX*2), Z14
-	LONG         $0x480ed262
-	WORD         $0xe452
-	LONG         $0x480ed262
-	WORD         $0xed52
-	VBROADCASTSS 8(R11), Z14
-	LONG         $0x480ed262
-	WORD         $0xf452
-	LONG         $0x480ed262
-	WORD         $0xfd52
-	VBROADCASTSS 8(R11)(AX*1), Z14
-	LONG         $0x480e5262
-	WORD         $0xc452
-	LONG         $0x480e5262
-	WORD         $0xcd52
-	VBROADCASTSS 8(R11)(AX*2), Z14
-	LONG         $0x480e5262
-	WORD         $0xd452
-	LONG         $0x480e5262
-	WORD         $0xdd52
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z12
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z13
-	VBROADCASTSS 12(R10), Z14
-	LONG         $0x480ed262
-	WORD         $0xc452
-	LONG         $0x480ed262
-	WORD         $0xcd52
-	VBROADCASTSS 12(R10)(AX*1), Z14
-	LONG         $0x480ed262
-	WORD         $0xd452
-	LONG         $0x480ed262
-	WORD         $0xdd52
-	VBROADCASTSS 12(R10)(AX*2), Z14
-	LONG         $0x480ed262
-	WORD         $0xe452
-	LONG         $0x480ed262
-	WORD         $0xed52
-	VBROADCASTSS 12(R11), Z14
-	LONG         $0x480ed262
-	WORD         $0xf452
-	LONG         $0x480ed262
-	WORD         $0xfd52
-	VBROADCASTSS 12(R11)(AX*1), Z14
-	LONG         $0x480e5262
-	WORD         $0xc452
-	LONG         $0x480e5262
-	WORD         $0xcd52
-	VBROADCASTSS 12(R11)(AX*2), Z14
-	LONG         $0x480e5262
-	WORD         $0xd452
-	LONG         $0x480e5262
-	WORD         $0xdd52
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
-
-test:
-	CMPQ       R13, R14
-	JGE        unrolled
-	CMPQ       R13, $0x04
-	JL         rest
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 127(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*1)
-	PREFETCHT0 127(R9)(DX*2)
-	PREFETCHT0 63(R9)(DX*2)
-	IMUL3Q     $0x06, AX, R14
-	ADDQ       a+0(FP), R14
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
 	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 127(R14)
-	PREFETCHT1 63(R14)
-	PREFETCHT1 127(R14)(AX*1)
-	PREFETCHT1 63(R14)(AX*1)
-	PREFETCHT1 127(R14)(AX*2)
-	PREFETCHT1 63(R14)(AX*2)
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	LEAQ       6(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
 	PREFETCHT1 127(R15)
 	PREFETCHT1 63(R15)
-	PREFETCHT1 127(R15)(AX*1)
-	PREFETCHT1 63(R15)(AX*1)
-	PREFETCHT1 127(R15)(AX*2)
-	PREFETCHT1 63(R15)(AX*2)
-	MOVQ       $0x00000004, R14
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x06
+	JL         unrolled
+	MOVQ       $0x00000014, R12
+
+unrolled:
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	VBROADCASTSS (R8), Z14
+	LONG         $0x480ed262
+	WORD         $0xc452
+	LONG         $0x480ed262
+	WORD         $0xcd52
+	VBROADCASTSS (R8)(AX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xd452
+	LONG         $0x480ed262
+	WORD         $0xdd52
+	VBROADCASTSS (R8)(AX*2), Z14
+	LONG         $0x480ed262
+	WORD         $0xe452
+	LONG         $0x480ed262
+	WORD         $0xed52
+	VBROADCASTSS (R9), Z14
+	LONG         $0x480ed262
+	WORD         $0xf452
+	LONG         $0x480ed262
+	WORD         $0xfd52
+	VBROADCASTSS (R9)(AX*1), Z14
+	LONG         $0x480e5262
+	WORD         $0xc452
+	LONG         $0x480e5262
+	WORD         $0xcd52
+	VBROADCASTSS (R9)(AX*2), Z14
+	LONG         $0x480e5262
+	WORD         $0xd452
+	LONG         $0x480e5262
+	WORD         $0xdd52
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	VBROADCASTSS 4(R8), Z14
+	LONG         $0x480ed262
+	WORD         $0xc452
+	LONG         $0x480ed262
+	WORD         $0xcd52
+	VBROADCASTSS 4(R8)(AX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xd452
+	LONG         $0x480ed262
+	WORD         $0xdd52
+	VBROADCASTSS 4(R8)(AX*2), Z14
+	LONG         $0x480ed262
+	WORD         $0xe452
+	LONG         $0x480ed262
+	WORD         $0xed52
+	VBROADCASTSS 4(R9), Z14
+	LONG         $0x480ed262
+	WORD         $0xf452
+	LONG         $0x480ed262
+	WORD         $0xfd52
+	VBROADCASTSS 4(R9)(AX*1), Z14
+	LONG         $0x480e5262
+	WORD         $0xc452
+	LONG         $0x480e5262
+	WORD         $0xcd52
+	VBROADCASTSS 4(R9)(AX*2), Z14
+	LONG         $0x480e5262
+	WORD         $0xd452
+	LONG         $0x480e5262
+	WORD         $0xdd52
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	VBROADCASTSS 8(R8), Z14
+	LONG         $0x480ed262
+	WORD         $0xc452
+	LONG         $0x480ed262
+	WORD         $0xcd52
+	VBROADCASTSS 8(R8)(AX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xd452
+	LONG         $0x480ed262
+	WORD         $0xdd52
+	VBROADCASTSS 8(R8)(AX*2), Z14
+	LONG         $0x480ed262
+	WORD         $0xe452
+	LONG         $0x480ed262
+	WORD         $0xed52
+	VBROADCASTSS 8(R9), Z14
+	LONG         $0x480ed262
+	WORD         $0xf452
+	LONG         $0x480ed262
+	WORD         $0xfd52
+	VBROADCASTSS 8(R9)(AX*1), Z14
+	LONG         $0x480e5262
+	WORD         $0xc452
+	LONG         $0x480e5262
+	WORD         $0xcd52
+	VBROADCASTSS 8(R9)(AX*2), Z14
+	LONG         $0x480e5262
+	WORD         $0xd452
+	LONG         $0x480e5262
+	WORD         $0xdd52
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	VBROADCASTSS 12(R8), Z14
+	LONG         $0x480ed262
+	WORD         $0xc452
+	LONG         $0x480ed262
+	WORD         $0xcd52
+	VBROADCASTSS 12(R8)(AX*1), Z14
+	LONG         $0x480ed262
+	WORD         $0xd452
+	LONG         $0x480ed262
+	WORD         $0xdd52
+	VBROADCASTSS 12(R8)(AX*2), Z14
+	LONG         $0x480ed262
+	WORD         $0xe452
+	LONG         $0x480ed262
+	WORD         $0xed52
+	VBROADCASTSS 12(R9), Z14
+	LONG         $0x480ed262
+	WORD         $0xf452
+	LONG         $0x480ed262
+	WORD         $0xfd52
+	VBROADCASTSS 12(R9)(AX*1), Z14
+	LONG         $0x480e5262
+	WORD         $0xc452
+	LONG         $0x480e5262
+	WORD         $0xcd52
+	VBROADCASTSS 12(R9)(AX*2), Z14
+	LONG         $0x480e5262
+	WORD         $0xd452
+	LONG         $0x480e5262
+	WORD         $0xdd52
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
+
+test:
+	CMPQ       R11, R12
+	JGE        unrolled
+	CMPQ       R12, $0x14
+	JG         nextRow
+	JL         rest
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*2)
+	PREFETCHT0 63(R14)(DX*2)
+	MOVQ       $0x00000004, R12
 	JMP        unrolled
 
 rest:
-	TESTQ R13, R13
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z12
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z13
-	VBROADCASTSS (R10), Z14
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z12
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z13
+	VBROADCASTSS (R8), Z14
 	LONG         $0x480ed262
 	WORD         $0xc452
 	LONG         $0x480ed262
 	WORD         $0xcd52
-	VBROADCASTSS (R10)(AX*1), Z14
+	VBROADCASTSS (R8)(AX*1), Z14
 	LONG         $0x480ed262
 	WORD         $0xd452
 	LONG         $0x480ed262
 	WORD         $0xdd52
-	VBROADCASTSS (R10)(AX*2), Z14
+	VBROADCASTSS (R8)(AX*2), Z14
 	LONG         $0x480ed262
 	WORD         $0xe452
 	LONG         $0x480ed262
 	WORD         $0xed52
-	VBROADCASTSS (R11), Z14
+	VBROADCASTSS (R9), Z14
 	LONG         $0x480ed262
 	WORD         $0xf452
 	LONG         $0x480ed262
 	WORD         $0xfd52
-	VBROADCASTSS (R11)(AX*1), Z14
+	VBROADCASTSS (R9)(AX*1), Z14
 	LONG         $0x480e5262
 	WORD         $0xc452
 	LONG         $0x480e5262
 	WORD         $0xcd52
-	VBROADCASTSS (R11)(AX*2), Z14
+	VBROADCASTSS (R9)(AX*2), Z14
 	LONG         $0x480e5262
 	WORD         $0xd452
 	LONG         $0x480e5262
 	WORD         $0xdd52
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z12, Z12, Z12
 	VADDPS Z12, Z0, Z0
 	VADDPS Z12, Z1, Z1
@@ -19629,7 +23465,7 @@ summed:
 	VADDPS Z12, Z9, Z9
 	VADDPS Z12, Z10, Z10
 	VADDPS Z12, Z11, Z11
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -19662,7 +23498,7 @@ bias:
 	VADDPS 64(R10)(SI*1), Z11, Z11
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
@@ -19690,7 +23526,7 @@ finished:
 	VMOVUPS Z9, 64(R9)(DX*1)
 	VMOVUPS Z10, (R9)(DX*2)
 	VMOVUPS Z11, 64(R9)(DX*2)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000080, SI
@@ -19700,53 +23536,33 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x06, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x06, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile6x3AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func pairTile6x3AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile6x3AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·pairTile6x3AVX512(SB), NOSPLIT, $0-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 191(R9)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 191(R9)(DX*1)
-	PREFETCHT0 127(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*1)
-	PREFETCHT0 191(R9)(DX*2)
-	PREFETCHT0 127(R9)(DX*2)
-	PREFETCHT0 63(R9)(DX*2)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -19765,322 +23581,361 @@ panel:
 	VXORPS     Z15, Z15, Z15
 	VXORPS     Z16, Z16, Z16
 	VXORPS     Z17, Z17, Z17
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 191(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 191(R14)(DX*2)
+	PREFETCHT0 127(R14)(DX*2)
+	PREFETCHT0 63(R14)(DX*2)
+	MOVQ       $0x00000004, R12
+	JMP        test
 
-unrolled:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z18
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z19
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z20
-	VBROADCASTSS (R10), Z21
-	LONG         $0x4056b262
-	WORD         $0xc252
-	LONG         $0x4056b262
-	WORD         $0xcb52
-	LONG         $0x4056b262
-	WORD         $0xd452
-	VBROADCASTSS (R10)(AX*1), Z21
-	LONG         $0x4056b262
-	WORD         $0xda52
-	LONG         $0x4056b262
-	WORD         $0xe352
-	LONG         $0x4056b262
-	WORD         $0xec52
-	VBROADCASTSS (R10)(AX*2), Z21
-	LONG         $0x4056b262
-	WORD         $0xf252
-	LONG         $0x4056b262
-	WORD         $0xfb52
-	LONG         $0x40563262
-	WORD         $0xc452
-	VBROADCASTSS (R11), Z21
-	LONG         $0x40563262
-	WORD         $0xca52
-	LONG         $0x40563262
-	WORD         $0xd352
-	LONG         $0x40563262
-	WORD         $0xdc52
-	VBROADCASTSS (R11)(AX*1), Z21
-	LONG         $0x40563262
-	WORD         $0xe252
-	LONG         $0x40563262
-	WORD         $0xeb52
-	LONG         $0x40563262
-	WORD         $0xf452
-	VBROADCASTSS (R11)(AX*2), Z21
-	LONG         $0x40563262
-	WORD         $0xfa52
-	LONG         $0x4056a262
-	WORD         $0xc352
-	LONG         $0x4056a262
-	WORD         $0xcc52
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z18
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z19
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z20
-	VBROADCASTSS 4(R10), Z21
-	LONG         $0x4056b262
-	WORD         $0xc252
-	LONG         $0x4056b262
-	WORD         $0xcb52
-	LONG         $0x4056b262
-	WORD         $0xd452
-	VBROADCASTSS 4(R10)(AX*1), Z21
-	LONG         $0x4056b262
-	WORD         $0xda52
-	LONG         $0x4056b262
-	WORD         $0xe352
-	LONG         $0x4056b262
-	WORD         $0xec52
-	VBROADCASTSS 4(R10)(AX*2), Z21
-	LONG         $0x4056b262
-	WORD         $0xf252
-	LONG         $0x4056b262
-	WORD         $0xfb52
-	LONG         $0x40563262
-	WORD         $0xc452
-	VBROADCASTSS 4(R11), Z21
-	LONG         $0x40563262
-	WORD         $0xca52
-	LONG         $0x40563262
-	WORD         $0xd352
-	LONG         $0x40563262
-	WORD         $0xdc52
-	VBROADCASTSS 4(R11)(AX*1), Z21
-	LONG         $0x40563262
-	WORD         $0xe252
-	LONG         $0x40563262
-	WORD         $0xeb52
-	LONG         $0x40563262
-	WORD         $0xf452
-	VBROADCASTSS 4(R11)(AX*2), Z21
-	LONG         $0x40563262
-	WORD         $0xfa52
-	LONG         $0x4056a262
-	WORD         $0xc352
-	LONG         $0x4056a262
-	WORD         $0xcc52
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z18
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z19
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z20
-	VBROADCASTSS 8(R10), Z21
-	LONG         $0x4056b262
-	WORD         $0xc252
-	LONG         $0x4056b262
-	WORD         $0xcb52
-	LONG         $0x4056b262
-	WORD         $0xd452
-	VBROADCASTSS 8(R10)(AX*1), Z21
-	LONG         $0x4056b262
-	WORD         $0xda52
-	LONG         $0x4056b262
-	WORD         $0xe352
-	LONG         $0x4056b262
-	WORD         $0xec52
-	VBROADCASTSS 8(R10)(AX*2), Z21
-	LONG         $0x4056b262
-	WORD         $0xf252
-	LONG         $0x4056b262
-	WORD         $0xfb52
-	LONG         $0x40563262
-	WORD         $0xc452
-	VBROADCASTSS 8(R11), Z21
-	LONG         $0x40563262
-	WORD         $0xca52
-	LONG         $0x40563262
-	WORD         $0xd352
-	LONG         $0x40563262
-	WORD         $0xdc52
-	VBROADCASTSS 8(R11)(AX*1), Z21
-	LONG         $0x40563262
-	WORD         $0xe252
-	LONG         $0x40563262
-	WORD         $0xeb52
-	LONG         $0x40563262
-	WORD         $0xf452
-	VBROADCASTSS 8(R11)(AX*2), Z21
-	LONG         $0x40563262
-	WORD         $0xfa52
-	LONG         $0x4056a262
-	WORD         $0xc352
-	LONG         $0x4056a262
-	WORD         $0xcc52
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z18
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z19
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z20
-	VBROADCASTSS 12(R10), Z21
-	LONG         $0x4056b262
-	WORD         $0xc252
-	LONG         $0x4056b262
-	WORD         $0xcb52
-	LONG         $0x4056b262
-	WORD         $0xd452
-	VBROADCASTSS 12(R10)(AX*1), Z21
-	LONG         $0x4056b262
-	WORD         $0xda52
-	LONG         $0x4056b262
-	WORD         $0xe352
-	LONG         $0x4056b262
-	WORD         $0xec52
-	VBROADCASTSS 12(R10)(AX*2), Z21
-	LONG         $0x4056b262
-	WORD         $0xf252
-	LONG         $0x4056b262
-	WORD         $0xfb52
-	LONG         $0x40563262
-	WORD         $0xc452
-	VBROADCASTSS 12(R11), Z21
-	LONG         $0x40563262
-	WORD         $0xca52
-	LONG         $0x40563262
-	WORD         $0xd352
-	LONG         $0x40563262
-	WORD         $0xdc52
-	VBROADCASTSS 12(R11)(AX*1), Z21
-	LONG         $0x40563262
-	WORD         $0xe252
-	LONG         $0x40563262
-	WORD         $0xeb52
-	LONG         $0x40563262
-	WORD         $0xf452
-	VBROADCASTSS 12(R11)(AX*2), Z21
-	LONG         $0x40563262
-	WORD         $0xfa52
-	LONG         $0x4056a262
-	WORD         $0xc352
-	LONG         $0x4056a262
-	WORD         $0xcc52
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
-
-test:
-	CMPQ       R13, R14
-	JGE        unrolled
-	CMPQ       R13, $0x04
-	JL         rest
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 191(R9)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 191(R9)(DX*1)
-	PREFETCHT0 127(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*1)
-	PREFETCHT0 191(R9)(DX*2)
-	PREFETCHT0 127(R9)(DX*2)
-	PREFETCHT0 63(R9)(DX*2)
-	IMUL3Q     $0x06, AX, R14
-	ADDQ       a+0(FP), R14
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
 	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 191(R14)
-	PREFETCHT1 127(R14)
-	PREFETCHT1 63(R14)
-	PREFETCHT1 191(R14)(AX*1)
-	PREFETCHT1 127(R14)(AX*1)
-	PREFETCHT1 63(R14)(AX*1)
-	PREFETCHT1 191(R14)(AX*2)
-	PREFETCHT1 127(R14)(AX*2)
-	PREFETCHT1 63(R14)(AX*2)
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	LEAQ       6(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
 	PREFETCHT1 191(R15)
 	PREFETCHT1 127(R15)
 	PREFETCHT1 63(R15)
-	PREFETCHT1 191(R15)(AX*1)
-	PREFETCHT1 127(R15)(AX*1)
-	PREFETCHT1 63(R15)(AX*1)
-	PREFETCHT1 191(R15)(AX*2)
-	PREFETCHT1 127(R15)(AX*2)
-	PREFETCHT1 63(R15)(AX*2)
-	MOVQ       $0x00000004, R14
-	JMP        unrolled
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x06
+	JL         unrolled
+	MOVQ       $0x00000014, R12
 
-rest:
-	TESTQ R13, R13
-	JE    summed
-
-single:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z18
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z19
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z20
-	VBROADCASTSS (R10), Z21
+unrolled:
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z18
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z19
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z20
+	VBROADCASTSS (R8), Z21
 	LONG         $0x4056b262
 	WORD         $0xc252
 	LONG         $0x4056b262
 	WORD         $0xcb52
 	LONG         $0x4056b262
 	WORD         $0xd452
-	VBROADCASTSS (R10)(AX*1), Z21
+	VBROADCASTSS (R8)(AX*1), Z21
 	LONG         $0x4056b262
 	WORD         $0xda52
 	LONG         $0x4056b262
 	WORD         $0xe352
 	LONG         $0x4056b262
 	WORD         $0xec52
-	VBROADCASTSS (R10)(AX*2), Z21
+	VBROADCASTSS (R8)(AX*2), Z21
 	LONG         $0x4056b262
 	WORD         $0xf252
 	LONG         $0x4056b262
 	WORD         $0xfb52
 	LONG         $0x40563262
 	WORD         $0xc452
-	VBROADCASTSS (R11), Z21
+	VBROADCASTSS (R9), Z21
 	LONG         $0x40563262
 	WORD         $0xca52
 	LONG         $0x40563262
 	WORD         $0xd352
 	LONG         $0x40563262
 	WORD         $0xdc52
-	VBROADCASTSS (R11)(AX*1), Z21
+	VBROADCASTSS (R9)(AX*1), Z21
 	LONG         $0x40563262
 	WORD         $0xe252
 	LONG         $0x40563262
 	WORD         $0xeb52
 	LONG         $0x40563262
 	WORD         $0xf452
-	VBROADCASTSS (R11)(AX*2), Z21
+	VBROADCASTSS (R9)(AX*2), Z21
 	LONG         $0x40563262
 	WORD         $0xfa52
 	LONG         $0x4056a262
 	WORD         $0xc352
 	LONG         $0x4056a262
 	WORD         $0xcc52
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z18
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z19
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z20
+	VBROADCASTSS 4(R8), Z21
+	LONG         $0x4056b262
+	WORD         $0xc252
+	LONG         $0x4056b262
+	WORD         $0xcb52
+	LONG         $0x4056b262
+	WORD         $0xd452
+	VBROADCASTSS 4(R8)(AX*1), Z21
+	LONG         $0x4056b262
+	WORD         $0xda52
+	LONG         $0x4056b262
+	WORD         $0xe352
+	LONG         $0x4056b262
+	WORD         $0xec52
+	VBROADCASTSS 4(R8)(AX*2), Z21
+	LONG         $0x4056b262
+	WORD         $0xf252
+	LONG         $0x4056b262
+	WORD         $0xfb52
+	LONG         $0x40563262
+	WORD         $0xc452
+	VBROADCASTSS 4(R9), Z21
+	LONG         $0x40563262
+	WORD         $0xca52
+	LONG         $0x40563262
+	WORD         $0xd352
+	LONG         $0x40563262
+	WORD         $0xdc52
+	VBROADCASTSS 4(R9)(AX*1), Z21
+	LONG         $0x40563262
+	WORD         $0xe252
+	LONG         $0x40563262
+	WORD         $0xeb52
+	LONG         $0x40563262
+	WORD         $0xf452
+	VBROADCASTSS 4(R9)(AX*2), Z21
+	LONG         $0x40563262
+	WORD         $0xfa52
+	LONG         $0x4056a262
+	WORD         $0xc352
+	LONG         $0x4056a262
+	WORD         $0xcc52
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z18
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z19
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z20
+	VBROADCASTSS 8(R8), Z21
+	LONG         $0x4056b262
+	WORD         $0xc252
+	LONG         $0x4056b262
+	WORD         $0xcb52
+	LONG         $0x4056b262
+	WORD         $0xd452
+	VBROADCASTSS 8(R8)(AX*1), Z21
+	LONG         $0x4056b262
+	WORD         $0xda52
+	LONG         $0x4056b262
+	WORD         $0xe352
+	LONG         $0x4056b262
+	WORD         $0xec52
+	VBROADCASTSS 8(R8)(AX*2), Z21
+	LONG         $0x4056b262
+	WORD         $0xf252
+	LONG         $0x4056b262
+	WORD         $0xfb52
+	LONG         $0x40563262
+	WORD         $0xc452
+	VBROADCASTSS 8(R9), Z21
+	LONG         $0x40563262
+	WORD         $0xca52
+	LONG         $0x40563262
+	WORD         $0xd352
+	LONG         $0x40563262
+	WORD         $0xdc52
+	VBROADCASTSS 8(R9)(AX*1), Z21
+	LONG         $0x40563262
+	WORD         $0xe252
+	LONG         $0x40563262
+	WORD         $0xeb52
+	LONG         $0x40563262
+	WORD         $0xf452
+	VBROADCASTSS 8(R9)(AX*2), Z21
+	LONG         $0x40563262
+	WORD         $0xfa52
+	LONG         $0x4056a262
+	WORD         $0xc352
+	LONG         $0x4056a262
+	WORD         $0xcc52
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z18
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z19
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z20
+	VBROADCASTSS 12(R8), Z21
+	LONG         $0x4056b262
+	WORD         $0xc252
+	LONG         $0x4056b262
+	WORD         $0xcb52
+	LONG         $0x4056b262
+	WORD         $0xd452
+	VBROADCASTSS 12(R8)(AX*1), Z21
+	LONG         $0x4056b262
+	WORD         $0xda52
+	LONG         $0x4056b262
+	WORD         $0xe352
+	LONG         $0x4056b262
+	WORD         $0xec52
+	VBROADCASTSS 12(R8)(AX*2), Z21
+	LONG         $0x4056b262
+	WORD         $0xf252
+	LONG         $0x4056b262
+	WORD         $0xfb52
+	LONG         $0x40563262
+	WORD         $0xc452
+	VBROADCASTSS 12(R9), Z21
+	LONG         $0x40563262
+	WORD         $0xca52
+	LONG         $0x40563262
+	WORD         $0xd352
+	LONG         $0x40563262
+	WORD         $0xdc52
+	VBROADCASTSS 12(R9)(AX*1), Z21
+	LONG         $0x40563262
+	WORD         $0xe252
+	LONG         $0x40563262
+	WORD         $0xeb52
+	LONG         $0x40563262
+	WORD         $0xf452
+	VBROADCASTSS 12(R9)(AX*2), Z21
+	LONG         $0x40563262
+	WORD         $0xfa52
+	LONG         $0x4056a262
+	WORD         $0xc352
+	LONG         $0x4056a262
+	WORD         $0xcc52
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
+
+test:
+	CMPQ       R11, R12
+	JGE        unrolled
+	CMPQ       R12, $0x14
+	JG         nextRow
+	JL         rest
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 191(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 191(R14)(DX*2)
+	PREFETCHT0 127(R14)(DX*2)
+	PREFETCHT0 63(R14)(DX*2)
+	MOVQ       $0x00000004, R12
+	JMP        unrolled
+
+rest:
+	TESTQ R11, R11
+	JE    summed
+
+single:
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z18
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z19
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z20
+	VBROADCASTSS (R8), Z21
+	LONG         $0x4056b262
+	WORD         $0xc252
+	LONG         $0x4056b262
+	WORD         $0xcb52
+	LONG         $0x4056b262
+	WORD         $0xd452
+	VBROADCASTSS (R8)(AX*1), Z21
+	LONG         $0x4056b262
+	WORD         $0xda52
+	LONG         $0x4056b262
+	WORD         $0xe352
+	LONG         $0x4056b262
+	WORD         $0xec52
+	VBROADCASTSS (R8)(AX*2), Z21
+	LONG         $0x4056b262
+	WORD         $0xf252
+	LONG         $0x4056b262
+	WORD         $0xfb52
+	LONG         $0x40563262
+	WORD         $0xc452
+	VBROADCASTSS (R9), Z21
+	LONG         $0x40563262
+	WORD         $0xca52
+	LONG         $0x40563262
+	WORD         $0xd352
+	LONG         $0x40563262
+	WORD         $0xdc52
+	VBROADCASTSS (R9)(AX*1), Z21
+	LONG         $0x40563262
+	WORD         $0xe252
+	LONG         $0x40563262
+	WORD         $0xeb52
+	LONG         $0x40563262
+	WORD         $0xf452
+	VBROADCASTSS (R9)(AX*2), Z21
+	LONG         $0x40563262
+	WORD         $0xfa52
+	LONG         $0x4056a262
+	WORD         $0xc352
+	LONG         $0x4056a262
+	WORD         $0xcc52
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z18, Z18, Z18
 	VADDPS Z18, Z0, Z0
 	VADDPS Z18, Z1, Z1
@@ -20100,7 +23955,7 @@ summed:
 	VADDPS Z18, Z15, Z15
 	VADDPS Z18, Z16, Z16
 	VADDPS Z18, Z17, Z17
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -20145,7 +24000,7 @@ bias:
 	VADDPS 128(R10)(SI*1), Z17, Z17
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z18, Z0
 	VMAXPS Z1, Z18, Z1
@@ -20185,7 +24040,7 @@ finished:
 	VMOVUPS Z15, (R9)(DX*2)
 	VMOVUPS Z16, 64(R9)(DX*2)
 	VMOVUPS Z17, 128(R9)(DX*2)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x000000c0, SI
@@ -20195,59 +24050,33 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x06, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x06, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET
 
-// func pairTile6x4AVX512(a *float32, b *float32, c *float32, bias *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool)
+// func pairTile6x4AVX512(a *float32, b *float32, c *float32, bias *float32, d *float32, aRow int, bRow int, bPanel int, cRow int, depth int, strips int, panels int, accumulate bool, relu bool, plusD bool, timesD bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·pairTile6x4AVX512(SB), NOSPLIT, $0-90
-	MOVQ aRow+32(FP), AX
+TEXT ·pairTile6x4AVX512(SB), NOSPLIT, $0-100
+	MOVQ aRow+40(FP), AX
 	SHLQ $0x02, AX
-	MOVQ bRow+40(FP), CX
+	MOVQ bRow+48(FP), CX
 	SHLQ $0x02, CX
-	MOVQ cRow+56(FP), DX
+	MOVQ cRow+64(FP), DX
 	SHLQ $0x02, DX
 
 strip:
 	MOVQ b+8(FP), BX
 	XORQ SI, SI
-	MOVQ panels+80(FP), DI
+	MOVQ panels+88(FP), DI
 
 panel:
-	MOVQ       c+16(FP), R8
-	ADDQ       SI, R8
-	LEAQ       (R8)(DX*2), R9
-	ADDQ       DX, R9
-	PREFETCHT0 255(R8)
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 255(R8)(DX*2)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 255(R9)
-	PREFETCHT0 191(R9)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 255(R9)(DX*1)
-	PREFETCHT0 191(R9)(DX*1)
-	PREFETCHT0 127(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*1)
-	PREFETCHT0 255(R9)(DX*2)
-	PREFETCHT0 191(R9)(DX*2)
-	PREFETCHT0 127(R9)(DX*2)
-	PREFETCHT0 63(R9)(DX*2)
-	MOVQ       a+0(FP), R10
-	LEAQ       (R10)(AX*2), R11
-	ADDQ       AX, R11
-	MOVQ       BX, R12
+	MOVQ       a+0(FP), R8
+	LEAQ       (R8)(AX*2), R9
+	ADDQ       AX, R9
+	MOVQ       BX, R10
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -20272,344 +24101,381 @@ panel:
 	VXORPS     Z21, Z21, Z21
 	VXORPS     Z22, Z22, Z22
 	VXORPS     Z23, Z23, Z23
-	MOVQ       depth+64(FP), R13
-	MOVQ       $0x00000004, R14
-	CMPQ       R13, $0x40
-	JLE        test
-	MOVQ       $0x00000014, R14
+	MOVQ       depth+72(FP), R11
+	XORQ       R13, R13
+	MOVQ       R11, R12
+	CMPQ       R11, $0x40
+	JG         nextRow
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 255(R12)(DX*2)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 255(R14)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 255(R14)(DX*1)
+	PREFETCHT0 191(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 255(R14)(DX*2)
+	PREFETCHT0 191(R14)(DX*2)
+	PREFETCHT0 127(R14)(DX*2)
+	PREFETCHT0 63(R14)(DX*2)
+	MOVQ       $0x00000004, R12
+	JMP        test
 
-unrolled:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z24
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z25
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z26
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z27
-	VBROADCASTSS (R10), Z28
-	LONG         $0x401e9262
-	WORD         $0xc052
-	LONG         $0x401e9262
-	WORD         $0xc952
-	LONG         $0x401e9262
-	WORD         $0xd252
-	LONG         $0x401e9262
-	WORD         $0xdb52
-	VBROADCASTSS (R10)(AX*1), Z28
-	LONG         $0x401e9262
-	WORD         $0xe052
-	LONG         $0x401e9262
-	WORD         $0xe952
-	LONG         $0x401e9262
-	WORD         $0xf252
-	LONG         $0x401e9262
-	WORD         $0xfb52
-	VBROADCASTSS (R10)(AX*2), Z28
-	LONG         $0x401e1262
-	WORD         $0xc052
-	LONG         $0x401e1262
-	WORD         $0xc952
-	LONG         $0x401e1262
-	WORD         $0xd252
-	LONG         $0x401e1262
-	WORD         $0xdb52
-	VBROADCASTSS (R11), Z28
-	LONG         $0x401e1262
-	WORD         $0xe052
-	LONG         $0x401e1262
-	WORD         $0xe952
-	LONG         $0x401e1262
-	WORD         $0xf252
-	LONG         $0x401e1262
-	WORD         $0xfb52
-	VBROADCASTSS (R11)(AX*1), Z28
-	LONG         $0x401e8262
-	WORD         $0xc052
-	LONG         $0x401e8262
-	WORD         $0xc952
-	LONG         $0x401e8262
-	WORD         $0xd252
-	LONG         $0x401e8262
-	WORD         $0xdb52
-	VBROADCASTSS (R11)(AX*2), Z28
-	LONG         $0x401e8262
-	WORD         $0xe052
-	LONG         $0x401e8262
-	WORD         $0xe952
-	LONG         $0x401e8262
-	WORD         $0xf252
-	LONG         $0x401e8262
-	WORD         $0xfb52
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z24
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z25
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z26
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z27
-	VBROADCASTSS 4(R10), Z28
-	LONG         $0x401e9262
-	WORD         $0xc052
-	LONG         $0x401e9262
-	WORD         $0xc952
-	LONG         $0x401e9262
-	WORD         $0xd252
-	LONG         $0x401e9262
-	WORD         $0xdb52
-	VBROADCASTSS 4(R10)(AX*1), Z28
-	LONG         $0x401e9262
-	WORD         $0xe052
-	LONG         $0x401e9262
-	WORD         $0xe952
-	LONG         $0x401e9262
-	WORD         $0xf252
-	LONG         $0x401e9262
-	WORD         $0xfb52
-	VBROADCASTSS 4(R10)(AX*2), Z28
-	LONG         $0x401e1262
-	WORD         $0xc052
-	LONG         $0x401e1262
-	WORD         $0xc952
-	LONG         $0x401e1262
-	WORD         $0xd252
-	LONG         $0x401e1262
-	WORD         $0xdb52
-	VBROADCASTSS 4(R11), Z28
-	LONG         $0x401e1262
-	WORD         $0xe052
-	LONG         $0x401e1262
-	WORD         $0xe952
-	LONG         $0x401e1262
-	WORD         $0xf252
-	LONG         $0x401e1262
-	WORD         $0xfb52
-	VBROADCASTSS 4(R11)(AX*1), Z28
-	LONG         $0x401e8262
-	WORD         $0xc052
-	LONG         $0x401e8262
-	WORD         $0xc952
-	LONG         $0x401e8262
-	WORD         $0xd252
-	LONG         $0x401e8262
-	WORD         $0xdb52
-	VBROADCASTSS 4(R11)(AX*2), Z28
-	LONG         $0x401e8262
-	WORD         $0xe052
-	LONG         $0x401e8262
-	WORD         $0xe952
-	LONG         $0x401e8262
-	WORD         $0xf252
-	LONG         $0x401e8262
-	WORD         $0xfb52
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z24
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z25
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z26
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z27
-	VBROADCASTSS 8(R10), Z28
-	LONG         $0x401e9262
-	WORD         $0xc052
-	LONG         $0x401e9262
-	WORD         $0xc952
-	LONG         $0x401e9262
-	WORD         $0xd252
-	LONG         $0x401e9262
-	WORD         $0xdb52
-	VBROADCASTSS 8(R10)(AX*1), Z28
-	LONG         $0x401e9262
-	WORD         $0xe052
-	LONG         $0x401e9262
-	WORD         $0xe952
-	LONG         $0x401e9262
-	WORD         $0xf252
-	LONG         $0x401e9262
-	WORD         $0xfb52
-	VBROADCASTSS 8(R10)(AX*2), Z28
-	LONG         $0x401e1262
-	WORD         $0xc052
-	LONG         $0x401e1262
-	WORD         $0xc952
-	LONG         $0x401e1262
-	WORD         $0xd252
-	LONG         $0x401e1262
-	WORD         $0xdb52
-	VBROADCASTSS 8(R11), Z28
-	LONG         $0x401e1262
-	WORD         $0xe052
-	LONG         $0x401e1262
-	WORD         $0xe952
-	LONG         $0x401e1262
-	WORD         $0xf252
-	LONG         $0x401e1262
-	WORD         $0xfb52
-	VBROADCASTSS 8(R11)(AX*1), Z28
-	LONG         $0x401e8262
-	WORD         $0xc052
-	LONG         $0x401e8262
-	WORD         $0xc952
-	LONG         $0x401e8262
-	WORD         $0xd252
-	LONG         $0x401e8262
-	WORD         $0xdb52
-	VBROADCASTSS 8(R11)(AX*2), Z28
-	LONG         $0x401e8262
-	WORD         $0xe052
-	LONG         $0x401e8262
-	WORD         $0xe952
-	LONG         $0x401e8262
-	WORD         $0xf252
-	LONG         $0x401e8262
-	WORD         $0xfb52
-	ADDQ         CX, R12
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z24
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z25
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z26
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z27
-	VBROADCASTSS 12(R10), Z28
-	LONG         $0x401e9262
-	WORD         $0xc052
-	LONG         $0x401e9262
-	WORD         $0xc952
-	LONG         $0x401e9262
-	WORD         $0xd252
-	LONG         $0x401e9262
-	WORD         $0xdb52
-	VBROADCASTSS 12(R10)(AX*1), Z28
-	LONG         $0x401e9262
-	WORD         $0xe052
-	LONG         $0x401e9262
-	WORD         $0xe952
-	LONG         $0x401e9262
-	WORD         $0xf252
-	LONG         $0x401e9262
-	WORD         $0xfb52
-	VBROADCASTSS 12(R10)(AX*2), Z28
-	LONG         $0x401e1262
-	WORD         $0xc052
-	LONG         $0x401e1262
-	WORD         $0xc952
-	LONG         $0x401e1262
-	WORD         $0xd252
-	LONG         $0x401e1262
-	WORD         $0xdb52
-	VBROADCASTSS 12(R11), Z28
-	LONG         $0x401e1262
-	WORD         $0xe052
-	LONG         $0x401e1262
-	WORD         $0xe952
-	LONG         $0x401e1262
-	WORD         $0xf252
-	LONG         $0x401e1262
-	WORD         $0xfb52
-	VBROADCASTSS 12(R11)(AX*1), Z28
-	LONG         $0x401e8262
-	WORD         $0xc052
-	LONG         $0x401e8262
-	WORD         $0xc952
-	LONG         $0x401e8262
-	WORD         $0xd252
-	LONG         $0x401e8262
-	WORD         $0xdb52
-	VBROADCASTSS 12(R11)(AX*2), Z28
-	LONG         $0x401e8262
-	WORD         $0xe052
-	LONG         $0x401e8262
-	WORD         $0xe952
-	LONG         $0x401e8262
-	WORD         $0xf252
-	LONG         $0x401e8262
-	WORD         $0xfb52
-	ADDQ         CX, R12
-	ADDQ         $0x10, R10
-	ADDQ         $0x10, R11
-	SUBQ         $0x04, R13
-
-test:
-	CMPQ       R13, R14
-	JGE        unrolled
-	CMPQ       R13, $0x04
-	JL         rest
-	PREFETCHT0 255(R8)
-	PREFETCHT0 191(R8)
-	PREFETCHT0 127(R8)
-	PREFETCHT0 63(R8)
-	PREFETCHT0 255(R8)(DX*1)
-	PREFETCHT0 191(R8)(DX*1)
-	PREFETCHT0 127(R8)(DX*1)
-	PREFETCHT0 63(R8)(DX*1)
-	PREFETCHT0 255(R8)(DX*2)
-	PREFETCHT0 191(R8)(DX*2)
-	PREFETCHT0 127(R8)(DX*2)
-	PREFETCHT0 63(R8)(DX*2)
-	PREFETCHT0 255(R9)
-	PREFETCHT0 191(R9)
-	PREFETCHT0 127(R9)
-	PREFETCHT0 63(R9)
-	PREFETCHT0 255(R9)(DX*1)
-	PREFETCHT0 191(R9)(DX*1)
-	PREFETCHT0 127(R9)(DX*1)
-	PREFETCHT0 63(R9)(DX*1)
-	PREFETCHT0 255(R9)(DX*2)
-	PREFETCHT0 191(R9)(DX*2)
-	PREFETCHT0 127(R9)(DX*2)
-	PREFETCHT0 63(R9)(DX*2)
-	IMUL3Q     $0x06, AX, R14
-	ADDQ       a+0(FP), R14
+nextRow:
+	LEAQ       (R13), R14
+	IMULQ      DX, R14
 	ADDQ       SI, R14
-	LEAQ       (R14)(AX*2), R15
-	ADDQ       AX, R15
-	PREFETCHT1 255(R14)
-	PREFETCHT1 191(R14)
-	PREFETCHT1 127(R14)
-	PREFETCHT1 63(R14)
-	PREFETCHT1 255(R14)(AX*1)
-	PREFETCHT1 191(R14)(AX*1)
-	PREFETCHT1 127(R14)(AX*1)
-	PREFETCHT1 63(R14)(AX*1)
-	PREFETCHT1 255(R14)(AX*2)
-	PREFETCHT1 191(R14)(AX*2)
-	PREFETCHT1 127(R14)(AX*2)
-	PREFETCHT1 63(R14)(AX*2)
+	MOVQ       c+16(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R15)
+	PREFETCHT0 191(R15)
+	PREFETCHT0 127(R15)
+	PREFETCHT0 63(R15)
+	LEAQ       6(R13), R14
+	IMULQ      AX, R14
+	ADDQ       SI, R14
+	MOVQ       a+0(FP), R15
+	ADDQ       R14, R15
+	LEAQ       (R15)(AX*2), R14
+	ADDQ       AX, R14
 	PREFETCHT1 255(R15)
 	PREFETCHT1 191(R15)
 	PREFETCHT1 127(R15)
 	PREFETCHT1 63(R15)
-	PREFETCHT1 255(R15)(AX*1)
-	PREFETCHT1 191(R15)(AX*1)
-	PREFETCHT1 127(R15)(AX*1)
-	PREFETCHT1 63(R15)(AX*1)
-	PREFETCHT1 255(R15)(AX*2)
-	PREFETCHT1 191(R15)(AX*2)
-	PREFETCHT1 127(R15)(AX*2)
-	PREFETCHT1 63(R15)(AX*2)
-	MOVQ       $0x00000004, R14
+	MOVQ       depth+72(FP), R14
+	SHRQ       $0x03, R14
+	SUBQ       R14, R12
+	INCQ       R13
+	CMPQ       R13, $0x06
+	JL         unrolled
+	MOVQ       $0x00000014, R12
+
+unrolled:
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z24
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z25
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z26
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z27
+	VBROADCASTSS (R8), Z28
+	LONG         $0x401e9262
+	WORD         $0xc052
+	LONG         $0x401e9262
+	WORD         $0xc952
+	LONG         $0x401e9262
+	WORD         $0xd252
+	LONG         $0x401e9262
+	WORD         $0xdb52
+	VBROADCASTSS (R8)(AX*1), Z28
+	LONG         $0x401e9262
+	WORD         $0xe052
+	LONG         $0x401e9262
+	WORD         $0xe952
+	LONG         $0x401e9262
+	WORD         $0xf252
+	LONG         $0x401e9262
+	WORD         $0xfb52
+	VBROADCASTSS (R8)(AX*2), Z28
+	LONG         $0x401e1262
+	WORD         $0xc052
+	LONG         $0x401e1262
+	WORD         $0xc952
+	LONG         $0x401e1262
+	WORD         $0xd252
+	LONG         $0x401e1262
+	WORD         $0xdb52
+	VBROADCASTSS (R9), Z28
+	LONG         $0x401e1262
+	WORD         $0xe052
+	LONG         $0x401e1262
+	WORD         $0xe952
+	LONG         $0x401e1262
+	WORD         $0xf252
+	LONG         $0x401e1262
+	WORD         $0xfb52
+	VBROADCASTSS (R9)(AX*1), Z28
+	LONG         $0x401e8262
+	WORD         $0xc052
+	LONG         $0x401e8262
+	WORD         $0xc952
+	LONG         $0x401e8262
+	WORD         $0xd252
+	LONG         $0x401e8262
+	WORD         $0xdb52
+	VBROADCASTSS (R9)(AX*2), Z28
+	LONG         $0x401e8262
+	WORD         $0xe052
+	LONG         $0x401e8262
+	WORD         $0xe952
+	LONG         $0x401e8262
+	WORD         $0xf252
+	LONG         $0x401e8262
+	WORD         $0xfb52
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z24
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z25
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z26
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z27
+	VBROADCASTSS 4(R8), Z28
+	LONG         $0x401e9262
+	WORD         $0xc052
+	LONG         $0x401e9262
+	WORD         $0xc952
+	LONG         $0x401e9262
+	WORD         $0xd252
+	LONG         $0x401e9262
+	WORD         $0xdb52
+	VBROADCASTSS 4(R8)(AX*1), Z28
+	LONG         $0x401e9262
+	WORD         $0xe052
+	LONG         $0x401e9262
+	WORD         $0xe952
+	LONG         $0x401e9262
+	WORD         $0xf252
+	LONG         $0x401e9262
+	WORD         $0xfb52
+	VBROADCASTSS 4(R8)(AX*2), Z28
+	LONG         $0x401e1262
+	WORD         $0xc052
+	LONG         $0x401e1262
+	WORD         $0xc952
+	LONG         $0x401e1262
+	WORD         $0xd252
+	LONG         $0x401e1262
+	WORD         $0xdb52
+	VBROADCASTSS 4(R9), Z28
+	LONG         $0x401e1262
+	WORD         $0xe052
+	LONG         $0x401e1262
+	WORD         $0xe952
+	LONG         $0x401e1262
+	WORD         $0xf252
+	LONG         $0x401e1262
+	WORD         $0xfb52
+	VBROADCASTSS 4(R9)(AX*1), Z28
+	LONG         $0x401e8262
+	WORD         $0xc052
+	LONG         $0x401e8262
+	WORD         $0xc952
+	LONG         $0x401e8262
+	WORD         $0xd252
+	LONG         $0x401e8262
+	WORD         $0xdb52
+	VBROADCASTSS 4(R9)(AX*2), Z28
+	LONG         $0x401e8262
+	WORD         $0xe052
+	LONG         $0x401e8262
+	WORD         $0xe952
+	LONG         $0x401e8262
+	WORD         $0xf252
+	LONG         $0x401e8262
+	WORD         $0xfb52
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z24
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z25
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z26
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z27
+	VBROADCASTSS 8(R8), Z28
+	LONG         $0x401e9262
+	WORD         $0xc052
+	LONG         $0x401e9262
+	WORD         $0xc952
+	LONG         $0x401e9262
+	WORD         $0xd252
+	LONG         $0x401e9262
+	WORD         $0xdb52
+	VBROADCASTSS 8(R8)(AX*1), Z28
+	LONG         $0x401e9262
+	WORD         $0xe052
+	LONG         $0x401e9262
+	WORD         $0xe952
+	LONG         $0x401e9262
+	WORD         $0xf252
+	LONG         $0x401e9262
+	WORD         $0xfb52
+	VBROADCASTSS 8(R8)(AX*2), Z28
+	LONG         $0x401e1262
+	WORD         $0xc052
+	LONG         $0x401e1262
+	WORD         $0xc952
+	LONG         $0x401e1262
+	WORD         $0xd252
+	LONG         $0x401e1262
+	WORD         $0xdb52
+	VBROADCASTSS 8(R9), Z28
+	LONG         $0x401e1262
+	WORD         $0xe052
+	LONG         $0x401e1262
+	WORD         $0xe952
+	LONG         $0x401e1262
+	WORD         $0xf252
+	LONG         $0x401e1262
+	WORD         $0xfb52
+	VBROADCASTSS 8(R9)(AX*1), Z28
+	LONG         $0x401e8262
+	WORD         $0xc052
+	LONG         $0x401e8262
+	WORD         $0xc952
+	LONG         $0x401e8262
+	WORD         $0xd252
+	LONG         $0x401e8262
+	WORD         $0xdb52
+	VBROADCASTSS 8(R9)(AX*2), Z28
+	LONG         $0x401e8262
+	WORD         $0xe052
+	LONG         $0x401e8262
+	WORD         $0xe952
+	LONG         $0x401e8262
+	WORD         $0xf252
+	LONG         $0x401e8262
+	WORD         $0xfb52
+	ADDQ         CX, R10
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z24
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z25
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z26
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z27
+	VBROADCASTSS 12(R8), Z28
+	LONG         $0x401e9262
+	WORD         $0xc052
+	LONG         $0x401e9262
+	WORD         $0xc952
+	LONG         $0x401e9262
+	WORD         $0xd252
+	LONG         $0x401e9262
+	WORD         $0xdb52
+	VBROADCASTSS 12(R8)(AX*1), Z28
+	LONG         $0x401e9262
+	WORD         $0xe052
+	LONG         $0x401e9262
+	WORD         $0xe952
+	LONG         $0x401e9262
+	WORD         $0xf252
+	LONG         $0x401e9262
+	WORD         $0xfb52
+	VBROADCASTSS 12(R8)(AX*2), Z28
+	LONG         $0x401e1262
+	WORD         $0xc052
+	LONG         $0x401e1262
+	WORD         $0xc952
+	LONG         $0x401e1262
+	WORD         $0xd252
+	LONG         $0x401e1262
+	WORD         $0xdb52
+	VBROADCASTSS 12(R9), Z28
+	LONG         $0x401e1262
+	WORD         $0xe052
+	LONG         $0x401e1262
+	WORD         $0xe952
+	LONG         $0x401e1262
+	WORD         $0xf252
+	LONG         $0x401e1262
+	WORD         $0xfb52
+	VBROADCASTSS 12(R9)(AX*1), Z28
+	LONG         $0x401e8262
+	WORD         $0xc052
+	LONG         $0x401e8262
+	WORD         $0xc952
+	LONG         $0x401e8262
+	WORD         $0xd252
+	LONG         $0x401e8262
+	WORD         $0xdb52
+	VBROADCASTSS 12(R9)(AX*2), Z28
+	LONG         $0x401e8262
+	WORD         $0xe052
+	LONG         $0x401e8262
+	WORD         $0xe952
+	LONG         $0x401e8262
+	WORD         $0xf252
+	LONG         $0x401e8262
+	WORD         $0xfb52
+	ADDQ         CX, R10
+	ADDQ         $0x10, R8
+	ADDQ         $0x10, R9
+	SUBQ         $0x04, R11
+
+test:
+	CMPQ       R11, R12
+	JGE        unrolled
+	CMPQ       R12, $0x14
+	JG         nextRow
+	JL         rest
+	MOVQ       c+16(FP), R12
+	ADDQ       SI, R12
+	LEAQ       (R12)(DX*2), R14
+	ADDQ       DX, R14
+	PREFETCHT0 255(R12)
+	PREFETCHT0 191(R12)
+	PREFETCHT0 127(R12)
+	PREFETCHT0 63(R12)
+	PREFETCHT0 255(R12)(DX*1)
+	PREFETCHT0 191(R12)(DX*1)
+	PREFETCHT0 127(R12)(DX*1)
+	PREFETCHT0 63(R12)(DX*1)
+	PREFETCHT0 255(R12)(DX*2)
+	PREFETCHT0 191(R12)(DX*2)
+	PREFETCHT0 127(R12)(DX*2)
+	PREFETCHT0 63(R12)(DX*2)
+	PREFETCHT0 255(R14)
+	PREFETCHT0 191(R14)
+	PREFETCHT0 127(R14)
+	PREFETCHT0 63(R14)
+	PREFETCHT0 255(R14)(DX*1)
+	PREFETCHT0 191(R14)(DX*1)
+	PREFETCHT0 127(R14)(DX*1)
+	PREFETCHT0 63(R14)(DX*1)
+	PREFETCHT0 255(R14)(DX*2)
+	PREFETCHT0 191(R14)(DX*2)
+	PREFETCHT0 127(R14)(DX*2)
+	PREFETCHT0 63(R14)(DX*2)
+	MOVQ       $0x00000004, R12
 	JMP        unrolled
 
 rest:
-	TESTQ R13, R13
+	TESTQ R11, R11
 	JE    summed
 
 single:
-	PREFETCHT0   1536(R12)
-	VMOVUPS      (R12), Z24
-	PREFETCHT0   1600(R12)
-	VMOVUPS      64(R12), Z25
-	PREFETCHT0   1664(R12)
-	VMOVUPS      128(R12), Z26
-	PREFETCHT0   1728(R12)
-	VMOVUPS      192(R12), Z27
-	VBROADCASTSS (R10), Z28
+	PREFETCHT0   1536(R10)
+	VMOVUPS      (R10), Z24
+	PREFETCHT0   1600(R10)
+	VMOVUPS      64(R10), Z25
+	PREFETCHT0   1664(R10)
+	VMOVUPS      128(R10), Z26
+	PREFETCHT0   1728(R10)
+	VMOVUPS      192(R10), Z27
+	VBROADCASTSS (R8), Z28
 	LONG         $0x401e9262
 	WORD         $0xc052
 	LONG         $0x401e9262
@@ -20618,7 +24484,7 @@ single:
 	WORD         $0xd252
 	LONG         $0x401e9262
 	WORD         $0xdb52
-	VBROADCASTSS (R10)(AX*1), Z28
+	VBROADCASTSS (R8)(AX*1), Z28
 	LONG         $0x401e9262
 	WORD         $0xe052
 	LONG         $0x401e9262
@@ -20627,7 +24493,7 @@ single:
 	WORD         $0xf252
 	LONG         $0x401e9262
 	WORD         $0xfb52
-	VBROADCASTSS (R10)(AX*2), Z28
+	VBROADCASTSS (R8)(AX*2), Z28
 	LONG         $0x401e1262
 	WORD         $0xc052
 	LONG         $0x401e1262
@@ -20636,7 +24502,7 @@ single:
 	WORD         $0xd252
 	LONG         $0x401e1262
 	WORD         $0xdb52
-	VBROADCASTSS (R11), Z28
+	VBROADCASTSS (R9), Z28
 	LONG         $0x401e1262
 	WORD         $0xe052
 	LONG         $0x401e1262
@@ -20645,7 +24511,7 @@ single:
 	WORD         $0xf252
 	LONG         $0x401e1262
 	WORD         $0xfb52
-	VBROADCASTSS (R11)(AX*1), Z28
+	VBROADCASTSS (R9)(AX*1), Z28
 	LONG         $0x401e8262
 	WORD         $0xc052
 	LONG         $0x401e8262
@@ -20654,7 +24520,7 @@ single:
 	WORD         $0xd252
 	LONG         $0x401e8262
 	WORD         $0xdb52
-	VBROADCASTSS (R11)(AX*2), Z28
+	VBROADCASTSS (R9)(AX*2), Z28
 	LONG         $0x401e8262
 	WORD         $0xe052
 	LONG         $0x401e8262
@@ -20663,13 +24529,17 @@ single:
 	WORD         $0xf252
 	LONG         $0x401e8262
 	WORD         $0xfb52
-	ADDQ         CX, R12
-	ADDQ         $0x04, R10
-	ADDQ         $0x04, R11
-	SUBQ         $0x01, R13
+	ADDQ         CX, R10
+	ADDQ         $0x04, R8
+	ADDQ         $0x04, R9
+	SUBQ         $0x01, R11
 	JG           single
 
 summed:
+	MOVQ   c+16(FP), R8
+	ADDQ   SI, R8
+	LEAQ   (R8)(DX*2), R9
+	ADDQ   DX, R9
 	VXORPS Z24, Z24, Z24
 	VADDPS Z24, Z0, Z0
 	VADDPS Z24, Z1, Z1
@@ -20695,7 +24565,7 @@ summed:
 	VADDPS Z24, Z21, Z21
 	VADDPS Z24, Z22, Z22
 	VADDPS Z24, Z23, Z23
-	CMPB   accumulate+88(FP), $0x00
+	CMPB   accumulate+96(FP), $0x00
 	JE     bias
 	VADDPS (R8), Z0, Z0
 	VADDPS 64(R8), Z1, Z1
@@ -20752,7 +24622,7 @@ bias:
 	VADDPS 192(R10)(SI*1), Z23, Z23
 
 relu:
-	CMPB   relu+89(FP), $0x00
+	CMPB   relu+97(FP), $0x00
 	JE     finished
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
@@ -20804,7 +24674,7 @@ finished:
 	VMOVUPS Z21, 64(R9)(DX*2)
 	VMOVUPS Z22, 128(R9)(DX*2)
 	VMOVUPS Z23, 192(R9)(DX*2)
-	MOVQ    bPanel+48(FP), R8
+	MOVQ    bPanel+56(FP), R8
 	SHLQ    $0x02, R8
 	ADDQ    R8, BX
 	ADDQ    $0x00000100, SI
@@ -20814,7 +24684,9 @@ finished:
 	ADDQ    BX, a+0(FP)
 	IMUL3Q  $0x06, DX, BX
 	ADDQ    BX, c+16(FP)
-	DECQ    strips+72(FP)
+	IMUL3Q  $0x06, DX, BX
+	ADDQ    BX, d+32(FP)
+	DECQ    strips+80(FP)
 	JG      strip
 	VZEROUPPER
 	RET

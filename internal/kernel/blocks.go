@@ -71,6 +71,9 @@ func (w *Scratch) multiply(s Set, p *Product) {
 				if p.Bias != nil && hi == depth {
 					block.Bias = p.Bias[left:right]
 				}
+				if p.Then != 0 && hi == depth {
+					block.Then, block.D = p.Then, p.D[top*p.C.RowStride+left:]
+				}
 				if sparse {
 					w.sparseBlock(s, &block)
 				} else {
@@ -101,7 +104,7 @@ func rowMajor(s Set, buffer *[]float32, a Matrix) Matrix {
 
 // block multiplies a row-major A by one block of B.
 func (w *Scratch) block(s Set, p *Product) {
-	t := strip{aRow: p.A.RowStride, cRow: p.C.RowStride, depth: p.A.Cols, accumulate: p.Accumulate, relu: p.ReLU, pairs: p.paired}
+	t := strip{aRow: p.A.RowStride, cRow: p.C.RowStride, depth: p.A.Cols, accumulate: p.Accumulate, relu: p.ReLU, then: p.Then, pairs: p.paired}
 	b := w.panels(s, p, &t)
 	_, width := s.tileShape()
 	whole, rest := p.C.Cols/width, p.C.Cols%width
@@ -111,6 +114,9 @@ func (w *Scratch) block(s Set, p *Product) {
 		t.rows = evenStep(left, tileRows, 1)
 		t.count = min(left-(t.rows-1)*ceilDiv(left, tileRows), mostStrips)
 		t.a, t.b, t.c, t.bias = p.A.Data[top*t.aRow:], b, p.C.Data[top*t.cRow:], p.Bias
+		if p.Then != 0 {
+			t.d = p.D[top*t.cRow:]
+		}
 		if whole > 0 {
 			t.run(s, whole, width)
 		}
@@ -118,6 +124,9 @@ func (w *Scratch) block(s Set, p *Product) {
 			t.b, t.c = b[whole*t.bPanel:], t.c[whole*width:]
 			if t.bias != nil {
 				t.bias = t.bias[whole*width:]
+			}
+			if t.d != nil {
+				t.d = t.d[whole*width:]
 			}
 			w.narrowTile(s, t, rest)
 		}

@@ -14,8 +14,8 @@ func vecStrip(s Set, t *strip, panels, cols int) {
 	if t.pairs {
 		routines = pairTiles[t.rows-1]
 	}
-	routines[cols/lanes-1](&t.a[0], &t.b[0], &t.c[0], unsafe.SliceData(t.bias),
-		t.aRow, t.bRow, t.bPanel, t.cRow, t.depth, t.count, panels, t.accumulate, t.relu)
+	routines[cols/lanes-1](&t.a[0], &t.b[0], &t.c[0], unsafe.SliceData(t.bias), unsafe.SliceData(t.d),
+		t.aRow, t.bRow, t.bPanel, t.cRow, t.depth, t.count, panels, t.accumulate, t.relu, t.then == PlusD, t.then == TimesD)
 }
 
 // vecPack packs the upper left of b, in whole panels. It returns that part's shape,

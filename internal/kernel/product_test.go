@@ -32,6 +32,12 @@ func reference(p Product, fused bool) {
 			if p.ReLU {
 				c = relu(c)
 			}
+			switch p.Then {
+			case PlusD:
+				c += p.d().at(i, j)
+			case TimesD:
+				c *= p.d().at(i, j)
+			}
 			p.C.Row(i)[j] = c
 		}
 	}
@@ -54,6 +60,9 @@ func productShapes() (shapes [][3]int) {
 			shapes = append(shapes, [3]int{rows, cols, 4 + rows})
 		}
 	}
+	for depth := 60; depth < 100; depth++ { // on both sides of where a tile begins to fetch row by row
+		shapes = append(shapes, [3]int{1 + depth%13, 80, depth})
+	}
 	r := rand.New(rand.NewPCG(1, 2))
 	for range 100 {
 		shapes = append(shapes, [3]int{1 + r.IntN(30), 1 + r.IntN(90), 1 + r.IntN(30)})
@@ -61,7 +70,7 @@ func productShapes() (shapes [][3]int) {
 	for range 4 { // four times, to meet each pair of transpositions
 		shapes = append(shapes, [][3]int{
 			{0, 5, 5}, {1, 0, 5}, {5, 21, 0}, {1, 1, 1}, {7, 19, SumBlock}, {8, 65, SumBlock + 1}, {9, 10, 784},
-			{blockRows + 3, 9, 11}, {13, 2*blockCols + 7, 21},
+			{blockRows + 3, 9, 11}, {13, 2*blockCols + 7, 21}, {55, blockCols + 16, 5}, {blockRows + 3, 16, 11}, {7, 80, SumBlock + 9},
 			{8, blockRows + 5, 9}, {16, 70, SumBlock + 3}, {32, 130, 250}, {16, 170, 217}, // computed as its transpose, if B is transposed
 		}...)
 	}
@@ -70,7 +79,7 @@ func productShapes() (shapes [][3]int) {
 
 func TestMatMulMatchesItsDefinition(t *testing.T) {
 	const room = 1 << 16
-	a, b, c, bias := newFence(t, room), newFence(t, room), newFence(t, room), newFence(t, room)
+	a, b, c, d, bias := newFence(t, room), newFence(t, room), newFence(t, room), newFence(t, room), newFence(t, room)
 	eachSet(t, func(t *testing.T, s Set) {
 		var scratch Scratch
 		r := rand.New(rand.NewPCG(3, 4))
@@ -83,11 +92,14 @@ func TestMatMulMatchesItsDefinition(t *testing.T) {
 			if r.IntN(2) == 0 {
 				p.Bias = bias.hold(numbers(4, cols))
 			}
-			want := p
-			want.C.Data = slices.Clone(p.C.Data)
-			reference(want, s != Go)
-			s.MatMul(p, &scratch)
-			sameBits(t, fmt.Sprintf("case %d, %v", i, shape), p.C.Data, want.C.Data) // the gaps too
+			p.D = d.hold(numbers(5, len(p.C.Data)))
+			for _, p.Then = range []Combination{0, PlusD, TimesD} {
+				want := p
+				want.C.Data = slices.Clone(p.C.Data)
+				reference(want, s != Go)
+				s.MatMul(p, &scratch)
+				sameBits(t, fmt.Sprintf("case %d, %v, then %d", i, shape, p.Then), p.C.Data, want.C.Data) // the gaps too
+			}
 		}
 	})
 }
@@ -98,6 +110,7 @@ func TestMatMulInPiecesKeepsTheBits(t *testing.T) {
 	eachSet(t, func(t *testing.T, s Set) {
 		var scratch Scratch
 		whole := Product{C: Dense(make([]float32, rows*cols), rows, cols), A: a, B: b, Bias: numbers(3, cols)}
+		whole.Then, whole.D = TimesD, numbers(4, rows*cols)
 		s.MatMul(whole, &scratch)
 		pieces := whole
 		pieces.C.Data = slices.Repeat([]float32{nan}, rows*cols)
@@ -128,24 +141,27 @@ func TestMatMulRefusesWhatDoesNotFit(t *testing.T) {
 		"rows":         {C: m(3, 16), A: m(2, 4), B: m(4, 16)},
 		"short slice":  {C: m(2, 16), A: m(2, 4), B: short},
 		"short bias":   {C: m(2, 16), A: m(2, 4), B: m(4, 16), Bias: make([]float32, 15)},
+		"short D":      {C: m(2, 16), A: m(2, 4), B: m(4, 16), Then: PlusD, D: make([]float32, 31)},
 		"transposed C": {C: m(16, 2).T(), A: m(2, 4), B: m(4, 16)},
 	} {
 		t.Run(name, func(t *testing.T) { mustPanic(t, func() { Best().MatMul(p, new(Scratch)) }) })
 	}
 }
 
-func TestCopyTransposes(t *testing.T) {
-	from, to := newFence(t, 1<<14), newFence(t, 1<<14)
+func TestCopyTakesEitherOrientation(t *testing.T) {
+	from, to := newFence(t, 1<<15), newFence(t, 1<<15)
 	eachSet(t, func(t *testing.T, s Set) {
 		for _, rows := range []int{1, 3, 4, 9, 261} {
-			for _, cols := range []int{1, 7, 8, 16, 27} {
-				src, dst := from.view(1, rows, cols, 1, true), to.view(2, rows, cols, 2, false)
-				want := slices.Clone(dst.Data)
-				for i := range rows * cols {
-					want[i/cols*dst.RowStride+i%cols] = src.at(i/cols, i%cols)
+			for _, cols := range []int{1, 7, 8, 16, 27, 80} {
+				for _, transposed := range []bool{false, true} {
+					src, dst := from.view(1, rows, cols, 1, transposed), to.view(2, rows, cols, 2, false)
+					want := slices.Clone(dst.Data)
+					for i := range rows * cols {
+						want[i/cols*dst.RowStride+i%cols] = src.at(i/cols, i%cols)
+					}
+					s.Copy(dst, src)
+					sameBits(t, []int{rows, cols}, dst.Data, want)
 				}
-				s.Copy(dst, src)
-				sameBits(t, []int{rows, cols}, dst.Data, want)
 			}
 		}
 	})

@@ -3,12 +3,13 @@ package kernel
 // A strip is a few rows of a product, within one run of terms, and stands for count
 // such, each below the last. B comes in panels, each of which gives one tile of a strip.
 type strip struct {
-	a, b, c, bias      []float32
+	a, b, c, bias, d   []float32
 	aRow, bRow, cRow   int // the distances between rows
 	bPanel             int // the distance between panels
 	count, rows, depth int
 	accumulate, relu   bool
-	pairs              bool // see pairs.go
+	then               Combination // never in the Go set
+	pairs              bool        // see pairs.go
 }
 
 // plainCols is the width of a tile in the Go set.

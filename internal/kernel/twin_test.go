@@ -268,3 +268,18 @@ func TestDivBytesDividesEveryByte(t *testing.T) {
 		sameBits(t, "the quotients", got, want)
 	})
 }
+
+func TestGELUWithSlopeHasTheBitsOfTheTwoApart(t *testing.T) {
+	const n = 6*group + 2*group + group + 5
+	eachSet(t, func(t *testing.T, s Set) {
+		for _, x := range [][]float32{numbers(1, n), oddNumbers(1, n)} {
+			dy, y, dx, gotY := numbers(2, n), make([]float32, n), make([]float32, n), make([]float32, n)
+			Go.GELU(y, x)
+			Go.GELUGrad(dx, dy, x)
+			s.GELUWithSlope(x, gotY, x)
+			s.Mul(x, dy, x)
+			sameBits(t, "y", gotY, y)
+			sameBits(t, "dx", x, dx)
+		}
+	})
+}

@@ -499,6 +499,26 @@ func vecGELUGrad(s Set, dx []float32, dy []float32, x []float32) (done int) {
 	return n
 }
 
+func vecGELUWithSlope(s Set, slope []float32, y []float32, x []float32) (done int) {
+	n := len(slope) &^ (group - 1)
+	if s == Go || n == 0 {
+		return 0
+	}
+	_ = y[n-1]
+	_ = x[n-1]
+	switch {
+	case n > longestCall:
+		mid := middle(n)
+		vecGELUWithSlope(s, slope[:mid], y[:mid], x[:mid])
+		vecGELUWithSlope(s, slope[mid:n], y[mid:n], x[mid:n])
+	case s == AVX2:
+		loopGELUWithSlopeAVX2(n, &slope[0], &y[0], &x[0])
+	case s == AVX512:
+		loopGELUWithSlopeAVX512(n, &slope[0], &y[0], &x[0])
+	}
+	return n
+}
+
 func vecExpSum(s Set, dst []float32, src []float32, scale float32, shift float32) (done int, total float32) {
 	n := len(dst) &^ (group - 1)
 	if s == Go || n == 0 {
@@ -1474,7 +1494,7 @@ func vecLayerNormGainGradRows(s Set, rows, n int, dgain []float32, dy []float32,
 	}
 }
 
-var tiles = [...][6][]func(a, b, c, bias *float32, aRow, bRow, bPanel, cRow, depth, strips, panels int, accumulate, relu bool){
+var tiles = [...][6][]func(a, b, c, bias, d *float32, aRow, bRow, bPanel, cRow, depth, strips, panels int, accumulate, relu, plusD, timesD bool){
 	AVX2: {
 		{tile1x1AVX2, tile1x2AVX2},
 		{tile2x1AVX2, tile2x2AVX2},
@@ -1493,7 +1513,7 @@ var tiles = [...][6][]func(a, b, c, bias *float32, aRow, bRow, bPanel, cRow, dep
 	},
 }
 
-var pairTiles = [6][]func(a, b, c, bias *float32, aRow, bRow, bPanel, cRow, depth, strips, panels int, accumulate, relu bool){
+var pairTiles = [6][]func(a, b, c, bias, d *float32, aRow, bRow, bPanel, cRow, depth, strips, panels int, accumulate, relu, plusD, timesD bool){
 	{pairTile1x1AVX512, pairTile1x2AVX512, pairTile1x3AVX512, pairTile1x4AVX512},
 	{pairTile2x1AVX512, pairTile2x2AVX512, pairTile2x3AVX512, pairTile2x4AVX512},
 	{pairTile3x1AVX512, pairTile3x2AVX512, pairTile3x3AVX512, pairTile3x4AVX512},

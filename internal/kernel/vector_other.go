@@ -104,6 +104,10 @@ func vecGELUGrad(s Set, dx []float32, dy []float32, x []float32) (done int) {
 	return 0
 }
 
+func vecGELUWithSlope(s Set, slope []float32, y []float32, x []float32) (done int) {
+	return 0
+}
+
 func vecExpSum(s Set, dst []float32, src []float32, scale float32, shift float32) (done int, total float32) {
 	return 0, 0
 }

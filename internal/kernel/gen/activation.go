@@ -21,10 +21,14 @@ var activations = []loop{
 	}},
 	{name: "GELUGrad", params: "dx dy x", interleave: 6, body: func(b *body) {
 		gate := b.reciprocal(b.geluDivisor(b.load("x")))
-		x := b.load("x")
-		slope := b.mul(x, b.polynomial(b.mul(x, x), 3*geluCubic, geluLinear))
-		slope = b.mulAdd(b.mul(gate, b.oneMinus(gate)), slope, gate)
+		slope := b.geluSlope(b.load("x"), gate)
 		b.store("dx", b.mul(b.load("dy"), slope))
+	}},
+	{name: "GELUWithSlope", params: "slope y x", interleave: 6, body: func(b *body) {
+		divisor := b.geluDivisor(b.load("x"))
+		b.store("y", b.div(b.load("x"), divisor))
+		gate := b.reciprocal(divisor)
+		b.store("slope", b.geluSlope(b.load("x"), gate))
 	}},
 	{name: "ExpSum", params: "dst src scale:float32 shift:float32", fold: sum, interleave: 4, body: func(b *body) {
 		y := b.expFrom(b.sub(b.mul(b.load("src"), b.scalar("scale")), b.scalar("shift")), -64)
@@ -75,6 +79,11 @@ func (u *unit) onePlusExp(x value) value {
 
 func (u *unit) geluDivisor(x value) value {
 	return u.onePlusExp(u.mul(x, u.polynomial(u.mul(x, x), -geluCubic, -geluLinear)))
+}
+
+func (u *unit) geluSlope(x, gate value) value {
+	inner := u.mul(x, u.polynomial(u.mul(x, x), 3*geluCubic, geluLinear))
+	return u.mulAdd(u.mul(gate, u.oneMinus(gate)), inner, gate)
 }
 
 // expFrom returns e^x for x from lowest up to 89, and 0 below that range.

@@ -16,7 +16,7 @@ const (
 
 	// A tile routine computes some strips of C, each as one tile for each panel of B.
 	// Package kernel's strip type explains the arguments.
-	tileSignature = "(a, b, c, bias *float32, aRow, bRow, bPanel, cRow, depth, strips, panels int, accumulate, relu bool)"
+	tileSignature = "(a, b, c, bias, d *float32, aRow, bRow, bPanel, cRow, depth, strips, panels int, accumulate, relu, plusD, timesD bool)"
 )
 
 func (u *unit) products() {
@@ -96,21 +96,18 @@ func (t *tile) emit(name string) {
 	b, column := t.arg("b"), t.GP64() // the tile's offset in C's rows and in the bias, in bytes
 	t.XORQ(column, column)
 	t.repeat("panel", t.arg("panels"), 1, func() {
-		first := t.arg("c")
-		t.ADDQ(column, first)
-		c := t.threes(first, cRow)
-		t.prefetch(t.PREFETCHT0, c)
-		t.multiply(t.threes(t.arg("a"), aRow), t.clone(b), bRow, func() {
-			t.prefetch(t.PREFETCHT0, c) // a long panel has pushed it out again
-			t.prefetch(t.PREFETCHT1, t.nextStrip(aRow, column))
-		})
+		t.multiply(t.threes(t.arg("a"), aRow), t.clone(b), bRow, prefetcher{t, aRow, cRow, column})
+		c := t.rowsOf("c", cRow, column)
 		t.finish(c, column)
+		t.withD("added", cRow, column, t.combine(t.VADDPS), "plusD")
+		t.withD("multiplied", cRow, column, t.combine(t.VMULPS), "timesD")
 		t.store(c, false)
 		t.ADDQ(t.stride("bPanel"), b)
 		t.ADDQ(operand.U32(4*t.lanes*t.vectors), column)
 	})
 	t.ADDQ(t.height(aRow), t.address("a"))
 	t.ADDQ(t.height(cRow), t.address("c"))
+	t.ADDQ(t.height(cRow), t.address("d"))
 	t.DECQ(t.address("strips"))
 	t.JG(operand.LabelRef("strip"))
 	t.end()
@@ -123,22 +120,11 @@ func (t *tile) height(row reg.Register) reg.Register {
 	return r
 }
 
-// prefetch asks for one tile's width of each row.
-func (t *tile) prefetch(hint func(operand.Op), rows threes) {
-	for i := range t.rows {
-		for end := 4*t.lanes*t.vectors - 1; end > 0; end -= 64 {
-			hint(rows.row(i).Offset(end))
-		}
-	}
-}
-
-// nextStrip returns this tile's share of the rows of A that follow. A block has
-// as many columns as terms, so the tiles of a strip cover the next one.
-func (t *tile) nextStrip(aRow, column reg.Register) threes {
-	next := t.height(aRow)
-	t.ADDQ(t.address("a"), next)
-	t.ADDQ(column, next)
-	return t.threes(next, aRow)
+// rowsOf addresses the rows of an argument, from an offset in bytes.
+func (t *tile) rowsOf(name string, stride, offset reg.Register) threes {
+	first := t.arg(name)
+	t.ADDQ(offset, first)
+	return t.threes(first, stride)
 }
 
 func (t *tile) zeroSums() {
@@ -150,8 +136,10 @@ func (t *tile) zeroSums() {
 	}
 }
 
-// multiply sums the terms. If they are many, nearEnd runs before the last few.
-func (t *tile) multiply(a threes, b, bRow reg.Register, nearEnd func()) {
+// multiply sums the terms. If they are few, it asks for the result's memory first. Otherwise it asks for
+// one row after each eighth of them, since requests that come all at once hold up the loads of B. Before
+// the last few terms it asks for all rows again, which a long panel has pushed out of the first-level cache.
+func (t *tile) multiply(a threes, b, bRow reg.Register, fetch prefetcher) {
 	t.zeroSums()
 	steps := func(n int) {
 		for k := range n {
@@ -162,21 +150,38 @@ func (t *tile) multiply(a threes, b, bRow reg.Register, nearEnd func()) {
 		t.ADDQ(operand.U8(4*n), a.base[1])
 	}
 	depth, end := t.arg("depth"), t.GP64() // the terms that are left, and at how many the unrolled loop stops
-	t.MOVQ(operand.U32(unroll), end)
+	row := t.GP64()
+	t.XORQ(row, row)
+	t.MOVQ(depth, end)
 	t.CMPQ(depth, operand.U8(4*lastSteps))
-	t.JLE(operand.LabelRef("test"))
+	t.JG(operand.LabelRef("nextRow"))
+	fetch.all("first")
+	t.MOVQ(operand.U32(unroll), end)
+	t.JMP(operand.LabelRef("test"))
+
+	t.Label("nextRow")
+	fetch.row(row)
+	eighth := t.arg("depth")
+	t.SHRQ(operand.U8(3), eighth)
+	t.SUBQ(eighth, end)
+	t.INCQ(row)
+	t.CMPQ(row, operand.U8(t.rows))
+	t.JL(operand.LabelRef("unrolled"))
 	t.MOVQ(operand.U32(unroll+lastSteps), end)
+
 	t.Label("unrolled")
 	steps(unroll)
 	t.SUBQ(operand.U8(unroll), depth)
 	t.Label("test")
 	t.CMPQ(depth, end)
 	t.JGE(operand.LabelRef("unrolled"))
-	t.CMPQ(depth, operand.U8(unroll))
+	t.CMPQ(end, operand.U8(unroll+lastSteps))
+	t.JG(operand.LabelRef("nextRow"))
 	t.JL(operand.LabelRef("rest"))
-	nearEnd()
+	fetch.all("again")
 	t.MOVQ(operand.U32(unroll), end)
 	t.JMP(operand.LabelRef("unrolled"))
+
 	t.Label("rest")
 	t.TESTQ(depth, depth)
 	t.JE(operand.LabelRef("summed"))
@@ -238,6 +243,27 @@ func (t *tile) finish(c threes, column reg.Register) {
 	t.all(func(_, _ int, sum reg.VecVirtual) { t.VMAXPS(sum, zero, sum) })
 
 	t.Label("finished")
+}
+
+// withD runs use on the tile's part of D if any of some flags is set, and then goes on at label.
+func (t *tile) withD(label string, cRow, column reg.Register, use func(d threes), flags ...string) {
+	if t.pairs {
+		return
+	}
+	set := t.GP8()
+	t.XORB(set, set)
+	for _, flag := range flags {
+		t.ORB(t.address(flag), set)
+	}
+	t.JE(operand.LabelRef(label))
+	use(t.rowsOf("d", cRow, column))
+	t.Label(label)
+}
+
+func (t *tile) combine(op func(...operand.Op)) func(d threes) {
+	return func(d threes) {
+		t.all(func(i, offset int, sum reg.VecVirtual) { op(d.row(i).Offset(offset), sum, sum) })
+	}
 }
 
 // store writes the sums to C, if streamed then past the caches.

@@ -21,6 +21,9 @@ func applyPatterns(g *ir.Graph, level string) {
 	prune(g)
 	fuseEpilogues(g)
 	prune(g)
+	keepSlopes(g)
+	fuseElementwise(g)
+	prune(g)
 }
 
 // foldTransposes lets a matmul read a transposed operand where it lies.
@@ -78,6 +81,52 @@ func fuseEpilogues(g *ir.Graph) {
 		}
 		op.Code, op.In = product.Code, slices.Clone(product.In)
 	}
+}
+
+// keepSlopes has a GELU keep its slope for the backward pass, in place of its operand.
+func keepSlopes(g *ir.Graph) {
+	uses, forward := g.Uses(), map[ir.ID]*ir.Op{}
+	for i := range g.Ops {
+		op := &g.Ops[i]
+		switch {
+		case !allFloat32(g, op):
+		case op.Kind == ops.GELU && uses[op.In[0]] == 2:
+			forward[op.In[0]] = op
+		case op.Kind == ops.GELU+"_grad" && forward[op.In[1]] != nil:
+			gelu, slope := forward[op.In[1]], ir.ID(len(g.Values))
+			g.Values = append(g.Values, g.Values[op.Out[0]])
+			gelu.Kind, gelu.Out = ops.GELUWithSlope, []ir.ID{slope, gelu.Out[0]}
+			op.Kind, op.In = ops.Mul, []ir.ID{op.In[0], slope}
+		}
+	}
+}
+
+// fuseElementwise moves a sum or product of two equal shapes into the matmul that makes the later of
+// them for it alone. The matmul stays in its place, where its weights have not yet been updated.
+func fuseElementwise(g *ir.Graph) {
+	producers, uses := g.Producers(), g.Uses()
+	for i := range g.Ops {
+		op := &g.Ops[i]
+		fused, ok := map[ir.Kind]ir.Kind{ops.Add: ops.MatMulAdd, ops.Mul: ops.MatMulMul}[op.Kind]
+		if !ok || !allFloat32(g, op) || !slices.Equal(g.Values[op.In[0]].Shape, g.Values[op.In[1]].Shape) {
+			continue
+		}
+		earlier, later := op.In[0], op.In[1]
+		if producers[earlier] > producers[later] {
+			earlier, later = later, earlier
+		}
+		if producers[later] < 0 || uses[later] > 1 {
+			continue
+		}
+		if product := &g.Ops[producers[later]]; product.Kind == ops.MatMul && !product.Adds && product.Layer == op.Layer && product.Backward == op.Backward {
+			product.Kind, product.In = fused, append(slices.Clone(product.In), earlier)
+			product.Out, op.Out = op.Out, nil
+		}
+	}
+}
+
+func allFloat32(g *ir.Graph, op *ir.Op) bool {
+	return !slices.ContainsFunc(slices.Concat(op.In, op.Out), func(v ir.ID) bool { return g.Values[v].DType != ir.Float32 })
 }
 
 // shareRepeats computes once what a layer computes twice.

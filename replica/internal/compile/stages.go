@@ -135,7 +135,7 @@ const minPiece = 16
 func splitProducts(g *ir.Graph, cfg Config) {
 	for i := range g.Ops {
 		op := ops.Op{Op: &g.Ops[i], Graph: g}
-		if op.Kind != ops.MatMul {
+		if !op.IsMatMul() {
 			continue
 		}
 		stage := cfg.Stages[op.Stage]

@@ -21,11 +21,17 @@ const (
 	SiLU      ir.Kind = "silu"
 	HardSwish ir.Kind = "hard_swish"
 	Clip      ir.Kind = "clip" // to Low and High
+
+	// GELUWithSlope, x → slope, y, leaves the backward pass only a multiplication. A pattern makes it.
+	GELUWithSlope ir.Kind = "gelu_with_slope"
 )
 
 func init() {
 	activation(ReLU, kernel.Set.ReLU, kernel.Set.ReLUGrad, result)
 	activation(GELU, kernel.Set.GELU, kernel.Set.GELUGrad, operand)
+	define(GELUWithSlope, Def{InPlace: []int{0}, Kernel: func(x *Exec) Kernel {
+		return x.split(x.in(0).Shape.Len(), 1, func(t *thread, lo, hi int) { t.GELUWithSlope(x.Dst[0][lo:hi], x.Dst[1][lo:hi], x.Src[0][lo:hi]) })
+	}})
 	activation(Tanh, kernel.Set.Tanh, kernel.Set.TanhGrad, result)
 	activation(Sigmoid, kernel.Set.Sigmoid, kernel.Set.SigmoidGrad, result)
 	activation(ExactGELU, kernel.Set.ExactGELU, kernel.Set.ExactGELUGrad, operand)

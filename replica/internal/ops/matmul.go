@@ -9,11 +9,21 @@ import (
 )
 
 // MatMul takes a, b, and a bias once fused. Unless b is a plain matrix, the two have the same leading axes.
-const MatMul ir.Kind = "matmul"
+// The other two, which patterns make, take one more operand of the result's shape, and add it or multiply by it last.
+const (
+	MatMul    ir.Kind = "matmul"
+	MatMulAdd ir.Kind = "matmul_add"
+	MatMulMul ir.Kind = "matmul_mul"
+)
 
 func init() {
 	define(MatMul, Def{Shape: matMulShape, Kernel: matMul, Gradient: matMulGradient, Cost: matMulCost, Traits: Mixed | Heavy})
+	define(MatMulAdd, Def{Kernel: matMul, Cost: matMulCost, Traits: Heavy})
+	define(MatMulMul, Def{Kernel: matMul, Cost: matMulCost, Traits: Heavy})
 }
+
+// IsMatMul reports whether an op is any of the three.
+func (o Op) IsMatMul() bool { return o.Kind == MatMul || o.Kind == MatMulAdd || o.Kind == MatMulMul }
 
 // Product gives the sizes of a matmul: batch products of m×k by k×n.
 // Against a plain matrix b, the leading axes of a are more rows.
@@ -75,7 +85,11 @@ func matMulCost(o Op) Cost {
 	}
 	pieces := int64(ceilDiv(m, rows) * ceilDiv(n, columns))
 	temporary := int64(rows*k*o.in(0).DType.Size() + k*columns*o.in(1).DType.Size() + rows*columns*partial)
-	return Cost{FLOPs: 2 * int64(batch*m) * int64(k*n), Syncs: pieces, Exchange: int64(batch) * pieces * temporary, Temporary: temporary}
+	cost := Cost{FLOPs: 2 * int64(batch*m) * int64(k*n), Syncs: pieces, Exchange: int64(batch) * pieces * temporary, Temporary: temporary}
+	if o.Kind != MatMul {
+		cost.Exchange += o.out(0).Bytes() // the last operand
+	}
+	return cost
 }
 
 func matMul(x *Exec) Kernel {
@@ -83,15 +97,20 @@ func matMul(x *Exec) Kernel {
 	pieceRows, pieceColumns := x.piece()
 	carried, streamed := x.Machine.Accumulator(x.Op.Op)
 	multiply, bfloat16 := x.multiplier(), x.in(0).DType == ir.BFloat16 && x.in(1).DType == ir.BFloat16
+	then := map[ir.Kind]kernel.Combination{MatMulAdd: kernel.PlusD, MatMulMul: kernel.TimesD}[x.Kind]
+	biased := len(x.In) > 3 || len(x.In) > 2 && then == 0
 	return func() error {
-		p := kernel.Product{ReLU: x.ReLU, Accumulate: carried || x.Adds && x.Micro > 0, Stream: streamed, BFloat16: bfloat16}
-		if len(x.Src) > 2 {
+		p := kernel.Product{ReLU: x.ReLU, Then: then, Accumulate: carried || x.Adds && x.Micro > 0, Stream: streamed, BFloat16: bfloat16}
+		if biased {
 			p.Bias = x.Src[2]
 		}
 		for n := range batch {
 			p.A = matrix(x.Src[0], n, rows, terms, x.TransA)
 			p.B = matrix(x.Src[1], n, terms, columns, x.TransB)
 			p.C = matrix(x.Dst[0], n, rows, columns, false)
+			if then != 0 {
+				p.D = x.Src[len(x.Src)-1][n*rows*columns:]
+			}
 			for top := 0; top < rows; top += pieceRows {
 				for left := 0; left < columns; left += pieceColumns {
 					multiply(p.Slice(top, min(top+pieceRows, rows), left, min(left+pieceColumns, columns)))
