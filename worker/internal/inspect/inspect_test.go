@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"io"
@@ -77,4 +78,13 @@ func TestRunThroughItsLife(t *testing.T) {
 	describes(t, dir, "has changed to")
 	refuses(t, filepath.Join(dir, record.MetricsFile), "executable")
 	refuses(t, filepath.Join(dir, record.WeightsFile), "not a safetensors file")
+}
+
+func TestLongMetadataIsMarkedAsCut(t *testing.T) {
+	fits := strings.Repeat("é", 200)
+	var file bytes.Buffer
+	must.Do(t, safetensors.Write(&file, nil, map[string]string{"fits": fits, "long": fits + "x"}))
+	path := filepath.Join(t.TempDir(), "notes.safetensors")
+	must.Do(t, os.WriteFile(path, file.Bytes(), 0o600))
+	describes(t, path, `fits "`+fits+`" long "`+fits+`"... (201 characters in all)`)
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 
@@ -68,7 +69,7 @@ func (p printer) tensorFile(path string) error {
 	defer file.Close()
 	p.row("file", path)
 	for _, key := range slices.Sorted(maps.Keys(file.Metadata)) {
-		p.row(key, fmt.Sprintf("%.200q", file.Metadata[key]))
+		p.row(key, abridge(file.Metadata[key]))
 	}
 	p.heading("tensor", "type", "shape", "min", "mean", "max", "not finite")
 	chunk := make([]byte, 1<<20)
@@ -84,6 +85,16 @@ func (p printer) tensorFile(path string) error {
 		p.row(entry.Name, entry.DType, entry.Shape, number(v.low), number(v.sum/float64(v.finite)), number(v.high), entry.Len()-v.finite)
 	}
 	return nil
+}
+
+// abridge quotes a value of a file's metadata, and says so if it shows only the start.
+func abridge(text string) string {
+	const longest = 200
+	quoted := fmt.Sprintf("%.*q", longest, text)
+	if n := utf8.RuneCountInString(text); n > longest {
+		return fmt.Sprintf("%s... (%s characters in all)", quoted, humanize.Comma(int64(n)))
+	}
+	return quoted
 }
 
 // statistics sums up a tensor's finite elements.
