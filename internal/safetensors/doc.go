@@ -13,5 +13,5 @@
 // anything that it describes is allocated.
 //
 // Elements are viewed in place, which assumes a little-endian machine. The
-// package imports nothing else from this module.
+// package imports nothing of polaunch but internal/cast.
 package safetensors
