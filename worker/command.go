@@ -138,7 +138,8 @@ func newTask(r Request) (session.Task, error) {
 	if t.Source, err = config.NewSource(file, r.Sets); err != nil {
 		return t, err
 	}
-	if t.Source.Recorded = recorded; r.Resume && !recorded && record.Has(r.Out, checkpoint.Root) {
+	t.Source.Recorded = recorded
+	if r.Resume && !recorded && record.Has(r.Out, checkpoint.Root) {
 		t.Source.Previous, _ = os.ReadFile(filepath.Join(r.Out, record.ConfigFile)) // The checkpoint refuses a config that differs.
 	}
 	t.Source.Instances, t.Source.InstancesSource, t.Source.Replicas = r.Instances, r.InstancesSource, r.Replicas

@@ -1,8 +1,6 @@
 package embedding
 
 import (
-	"slices"
-
 	"github.com/polaunch/polaunch/internal/fault"
 )
 
@@ -155,5 +153,3 @@ func add(sum, x []float32) {
 		sum[i] += v
 	}
 }
-
-func (t *table) isPadding(key int64) bool { return slices.Contains(t.PaddingKeys, key) }

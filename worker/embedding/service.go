@@ -1,6 +1,8 @@
 package embedding
 
 import (
+	"slices"
+
 	"github.com/polaunch/polaunch/worker/embedding/internal/shard"
 	"github.com/polaunch/polaunch/worker/embedding/internal/store"
 )
@@ -75,7 +77,7 @@ func (ts *Tables) updateRows(t *table, rule *shard.Rule) error {
 	// Backwards, so that a cache smaller than the batch starts with the rows that it still has.
 	for id := len(s.slots) - 1; id >= 0; id-- {
 		gradient := s.values[id*t.Dim:][:t.Dim]
-		if s.slots[id] == shard.NoRow || t.isPadding(s.distinct.keys[id]) {
+		if s.slots[id] == shard.NoRow || slices.Contains(t.PaddingKeys, s.distinct.keys[id]) {
 			clear(gradient)
 			continue
 		}

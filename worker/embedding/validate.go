@@ -55,13 +55,9 @@ func (t Table) validate() error {
 	case t.Vocabulary == Auto && (t.SendCount == 0 || t.KeyRange == 0):
 		return fmt.Errorf("vocabulary auto needs a send_count and a key_range; without a vocabulary the table grows as needed")
 	}
-	var pooling error
-	if t.Pooling != "" {
-		pooling = oneOf("pooling", t.Pooling, "sum", "mean")
-	}
 	return cmp.Or(
 		between("dim", int64(t.Dim), 1, maxDim),
-		pooling,
+		oneOf("pooling", cmp.Or(t.Pooling, "sum"), "sum", "mean"),
 		between("send_count", int64(t.SendCount), int64(Auto), maxSendCount),
 		between("vocabulary", int64(t.Vocabulary), int64(Auto), math.MaxInt64),
 		between("keys_per_sample", int64(t.KeysPerSample), 0, maxSendCount),

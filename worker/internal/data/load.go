@@ -130,26 +130,30 @@ func Load(s Spec, required Requirements, share Share) (sets Sets, err error) {
 	if _, isShare := ValidationShare(s.Validation); isShare {
 		s.Validation = ""
 	}
+	src.Role, src.Schema, src.Resumed = evaluation, &schema, required.Resumed && required.Context > 0
 	vocabulary := max(schema.Vocabulary, required.Vocabulary)
 	for _, other := range []struct {
 		path string
 		set  **Set
 	}{{s.Validation, &sets.Validation}, {s.Test, &sets.Test}} {
-		if src.Path, src.Role, src.Schema, src.Resumed = other.path, evaluation, &schema, required.Resumed && required.Context > 0; other.path == "" {
+		if other.path == "" {
 			continue
 		}
+		src.Path = other.path
 		if *other.set, err = src.load(share); err != nil {
 			return sets, err
 		}
 		vocabulary = max(vocabulary, (*other.set).Schema().Vocabulary)
 	}
-	if sets.Train.about.Schema.Vocabulary = vocabulary; required.Context > 0 && required.Vocabulary > 0 && vocabulary > required.Vocabulary {
-		if err = fault.Inputf("model.vocabulary is %d, and the bytes of a text need %d", required.Vocabulary, byteVocabulary); required.Module != nil {
-			err = fault.Inputf("%s is text, whose bytes need a vocabulary of %d, and the model scores %d tokens; give it token ids, or export it with a larger vocabulary",
-				s.Train, byteVocabulary, required.Vocabulary)
-		}
+	sets.Train.about.Schema.Vocabulary = vocabulary
+	switch {
+	case required.Context <= 0 || required.Vocabulary <= 0 || vocabulary <= required.Vocabulary:
+		return sets, nil
+	case required.Module != nil:
+		return sets, fault.Inputf("%s is text, whose bytes need a vocabulary of %d, and the model scores %d tokens; give it token ids, or export it with a larger vocabulary",
+			s.Train, byteVocabulary, required.Vocabulary)
 	}
-	return sets, err
+	return sets, fault.Inputf("model.vocabulary is %d, and the bytes of a text need %d", required.Vocabulary, byteVocabulary)
 }
 
 // LoadInference reads a file, with or without labels, for a model that was trained on schema.

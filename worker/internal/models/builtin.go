@@ -71,7 +71,8 @@ func Load(cfg *config.Config, module *Module, stored Stored, share data.Share) (
 		return Model{}, err
 	}
 	schema := sets.Train.Schema()
-	if cfg.FitSchema(schema, sets.Train.Len()); stored.Hidden != nil && cfg.Model.Type == config.MLP && !cfg.Given("model.hidden") {
+	cfg.FitSchema(schema, sets.Train.Len())
+	if stored.Hidden != nil && cfg.Model.Type == config.MLP && !cfg.Given("model.hidden") {
 		cfg.Model.Hidden = stored.Hidden
 	}
 	model := Builtin(&cfg.Model, schema)

@@ -102,9 +102,7 @@ func (r *Recorder) Validation(step int, loss float64) error {
 
 // EndEarly says that the run ends after this step, and not after the most that it was allowed.
 func (r *Recorder) EndEarly(step int) {
-	r.status.mu.Lock()
-	r.status.options.Steps = step
-	r.status.mu.Unlock()
+	r.status.endAt(step)
 	r.Note(fmt.Sprintf("stopping after step %d, since the validation loss no longer improves", step))
 }
 

@@ -63,6 +63,12 @@ func (s *status) evaluation(step int, scores record.Scores) {
 	}
 }
 
+func (s *status) endAt(step int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.options.Steps = step
+}
+
 func (s *status) state() progress.State {
 	s.mu.Lock()
 	defer s.mu.Unlock()

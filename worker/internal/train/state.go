@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/polaunch/polaunch/collective"
-	"github.com/polaunch/polaunch/internal/safetensors"
+	"github.com/polaunch/polaunch/internal/cast"
 	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/worker/internal/checkpoint"
 	"github.com/polaunch/polaunch/worker/internal/report/trace"
@@ -137,7 +137,7 @@ func (t *trainer) wholeOptimizer(ctx context.Context, mine []replica.StatePiece)
 		copy(byName[p.Name][p.Offset:], p.Values)
 	}
 	for _, p := range whole {
-		if err := collective.AllReduce(ctx, t.Peers, safetensors.View[int32](safetensors.Bytes(p.Values)), collective.Sum); err != nil {
+		if err := collective.AllReduce(ctx, t.Peers, cast.Slice[int32](p.Values), collective.Sum); err != nil {
 			return nil, err
 		}
 	}

@@ -84,14 +84,10 @@ func (s *Shard) Admit(key, occurrences, time int64) (int32, error) {
 		if err != nil {
 			return NoRow, err
 		}
-		s.start(row[:s.Dim], key)
+		s.Init.Sub(uint64(key)).FillNormal(row[:s.Dim], 0, s.Mean, s.Deviation)
 	}
 	s.entries[key] = e
 	return e.slot, nil
-}
-
-func (s *Shard) start(weights []float32, key int64) {
-	s.Init.Sub(uint64(key)).FillNormal(weights, 0, s.Mean, s.Deviation)
 }
 
 // Restore adds a key as it was saved. values is the start of its row, whose rest
