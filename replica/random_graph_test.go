@@ -78,3 +78,31 @@ func TestRandomGraphsKeepTheBitsUnderAnyOptions(t *testing.T) {
 		}
 	}
 }
+
+// The random graphs are too narrow for the assembly's tiles, and have no stacks of matrices.
+func TestStackedProductsKeepTheBitsWhenFused(t *testing.T) {
+	for _, width := range []int{32, 80, 21} {
+		g := replica.NewGraph()
+		x := g.Input("x", replica.Float32, 3, width, width)
+		for _, layer := range []string{"embed", "h0", "h1", "h2", "head"} {
+			g.Layer(layer)
+			w := g.Weight(layer+".w", replica.Normal(0.1), 3, width, width)
+			x = w.Add(x.MatMul(w).GELU().MatMulT(x)).Tanh()
+			x = x.Mul(w.Transpose().MatMul(x))
+			g.Output(layer, x)
+		}
+		g.Minimize(x.Mean(), sgd(0.1))
+		inputs := replica.Arrays{"x": floats(uniform(1, 7*3*width*width, -1, 1)...)}
+		outcome := func(settings ...string) string {
+			exe := attached(t, g, append(settings, "gradient_accumulation: 7")...)
+			defer exe.Close()
+			return fmt.Sprint(run(t, exe, inputs), digest(exe))
+		}
+		want, rng := outcome("patterns: none"), rand.New(rand.NewPCG(uint64(width), 0))
+		for _, settings := range [][]string{nil, neutralMix(rng), neutralMix(rng)} {
+			if outcome(settings...) != want {
+				t.Errorf("width %d differs with %v", width, settings)
+			}
+		}
+	}
+}
