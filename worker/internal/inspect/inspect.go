@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"strings"
 	"text/tabwriter"
+	"unicode"
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/replica"
@@ -56,7 +58,10 @@ type printer struct{ *tabwriter.Writer }
 func (p printer) row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
-		texts[i] = fmt.Sprint(cell)
+		// A name from a file may hold a tab, or a terminal's escape.
+		if texts[i] = fmt.Sprint(cell); strings.ContainsFunc(texts[i], unicode.IsControl) {
+			texts[i] = strconv.Quote(texts[i])
+		}
 	}
 	fmt.Fprintln(p, strings.Join(texts, "\t"))
 }

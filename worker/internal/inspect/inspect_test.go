@@ -88,3 +88,11 @@ func TestLongMetadataIsMarkedAsCut(t *testing.T) {
 	must.Do(t, os.WriteFile(path, file.Bytes(), 0o600))
 	describes(t, path, `fits "`+fits+`" long "`+fits+`"... (201 characters in all)`)
 }
+
+func TestControlCharactersInANameStayText(t *testing.T) {
+	var file bytes.Buffer
+	must.Do(t, safetensors.Write(&file, nil, map[string]string{"a\t\x1b[2J": "b"}))
+	path := filepath.Join(t.TempDir(), "notes.safetensors")
+	must.Do(t, os.WriteFile(path, file.Bytes(), 0o600))
+	describes(t, path, `"a\t\x1b[2J" "b"`)
+}

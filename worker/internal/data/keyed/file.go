@@ -67,9 +67,6 @@ func (spec Spec) checkLabel(dense data.Schema) error {
 
 // LoadInference reads a file, with or without labels, for a model that was trained on schema.
 func LoadInference(path string, schema Schema, share data.Share) (Set, error) {
-	if schema.Format != schemaFormat || len(schema.Dense.Classes) != 2 {
-		return nil, fault.Inputf("the run's description of its data is damaged, or has a format other than %d", schemaFormat)
-	}
 	keys, errKeys := loadKeys(source{Path: path, Columns: schema.Columns}, share)
 	dense, errDense := data.LoadInference(path, nil, data.Spec{}, schema.Dense, nil, share)
 	if err := cmp.Or(errKeys, errDense); err != nil {

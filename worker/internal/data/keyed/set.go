@@ -2,6 +2,8 @@ package keyed
 
 import (
 	"encoding/csv"
+	"encoding/json"
+	"fmt"
 	"io"
 	"math"
 	"strconv"
@@ -17,6 +19,18 @@ type Schema struct {
 	Format  int         `json:"format"`
 	Columns []string    `json:"columns"` // of keys
 	Dense   data.Schema `json:"dense"`   // the numeric columns, which its Features counts, and the two classes
+}
+
+// UnmarshalJSON refuses a schema of another format, or of another model.
+func (s *Schema) UnmarshalJSON(text []byte) error {
+	type fields Schema
+	if err := json.Unmarshal(text, (*fields)(s)); err != nil {
+		return err
+	}
+	if s.Format != schemaFormat || len(s.Dense.Classes) != 2 {
+		return fmt.Errorf("it is damaged, or is not a recommender's schema of format %d", schemaFormat)
+	}
+	return nil
 }
 
 // Set is a data set. Its methods are safe for concurrent use, and those that fill a
