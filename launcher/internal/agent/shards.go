@@ -59,11 +59,12 @@ func (s *shards) held() control.Held {
 	return held
 }
 
-func (s *shards) hold(shard control.Shard, file *os.File) {
+// hold takes over a file that still lacks so many bytes.
+func (s *shards) hold(shard control.Shard, file *os.File, lacks int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	_ = s.files[shard].Close()
-	s.files[shard] = file
+	s.files[shard], s.lacks[shard] = file, lacks
 }
 
 func (s *shards) file(shard control.Shard) *os.File {
@@ -117,14 +118,11 @@ func (s *shards) write(put control.Put) error {
 		if err != nil {
 			return err
 		}
-		s.hold(put.Shard, file)
+		s.hold(put.Shard, file, put.Size)
 	}
 	n, err := s.file(put.Shard).WriteAt(put.Data, put.Offset)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if put.Offset == 0 {
-		s.lacks[put.Shard] = put.Size
-	}
 	s.lacks[put.Shard] -= int64(n)
 	return err
 }

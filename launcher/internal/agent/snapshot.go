@@ -33,7 +33,7 @@ func (t *attempt) setBackup(next control.BackupHost) {
 func (in *instance) save(save control.Save, file *os.File) (any, error) {
 	t, shards := in.attempt, in.attempt.agent.shards
 	shard := control.Shard{SnapshotID: control.SnapshotID{Attempt: t.Attempt, Step: save.Step}, Instance: in.Index}
-	shards.hold(shard, file)
+	shards.hold(shard, file, 0)
 	t.mu.Lock()
 	to := t.backup
 	t.mu.Unlock()
