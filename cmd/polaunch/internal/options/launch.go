@@ -63,6 +63,7 @@ func resolve(settings []Setting, variables bool) (*Launch, error) {
 	if err != nil {
 		return nil, err
 	}
+	typed := len(settings)
 	if l.importPath != "" {
 		imported, err := importFile(l.importPath)
 		if err != nil {
@@ -74,10 +75,13 @@ func resolve(settings []Setting, variables bool) (*Launch, error) {
 	if variables {
 		all = merge(fromVariables(settings), settings)
 	}
-	if l, err = read(all); err != nil {
-		return nil, err
+	if len(all) > typed { // reading may be slow, since it may run nvidia-smi
+		if l, err = read(all); err != nil {
+			return nil, err
+		}
 	}
-	if l.settings = settings; l.sshArgs != nil && l.job.SSHCommand == nil {
+	l.settings = settings
+	if l.sshArgs != nil && l.job.SSHCommand == nil {
 		l.job.SSHCommand = []string{"ssh"}
 	}
 	l.job.SSHCommand = append(l.job.SSHCommand, l.sshArgs...)

@@ -2,6 +2,7 @@ package options
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -168,5 +169,17 @@ func TestVisibleGPUs(t *testing.T) {
 		if got := visibleGPUs(list, visible); got != want {
 			t.Errorf("CUDA_VISIBLE_DEVICES=%s gives %d GPUs, want %d", visible, got, want)
 		}
+	}
+}
+
+func TestGPUsAreListedOnce(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "nvidia-smi"), []byte("#!/bin/sh\necho >>\"$0.calls\"\n"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", dir)
+	resolved(t, "nproc-per-node=auto")
+	if calls, err := os.ReadFile(filepath.Join(dir, "nvidia-smi.calls")); len(calls) != 1 {
+		t.Errorf("nvidia-smi ran %d times (%v)", len(calls), err)
 	}
 }
