@@ -54,13 +54,15 @@ func (s *session) lead(ctx context.Context, job Job, leader *rendezvous.Leader) 
 		return err
 	}
 	c := l.config.agents
-	if s.console.Tag = job.Tag; leader != nil {
+	s.console.Tag = job.Tag
+	if leader != nil {
 		c.Addr, c.Open = job.Rendezvous.addr, leader.Open
 	}
 	l.agents, l.files = bootstrap.New(c, l.receive, l.fromGossip), folder.NewService(c.Program.Dir)
 	l.files.Contested, l.files.Successor = c.Rejoin, previous != nil
 	defer l.close()
-	if err = l.run(ctx); l.end.Leaving {
+	err = l.run(ctx)
+	if l.end.Leaving {
 		leader.Finish(control.Leaving{})
 	} else {
 		leader.Finish(outcomeOf(err))

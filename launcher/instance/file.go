@@ -22,10 +22,6 @@ type pending = func() (folder.Response, error)
 // launcher, while Read fetches ahead.
 type Reader struct{ whole download }
 
-func newReader(f *Folder, name string, size int64) *Reader {
-	return &Reader{download{folder: f, name: name, end: size}}
-}
-
 // Size returns the file's length in bytes.
 func (r *Reader) Size() int64 { return r.whole.end }
 
@@ -89,10 +85,6 @@ func (d *download) piece() ([]byte, error) {
 type Writer struct {
 	upload   *upload
 	buffered *bufio.Writer
-}
-
-func newWriter(u *upload) *Writer {
-	return &Writer{u, bufio.NewWriterSize(u, wire.PieceSize)}
 }
 
 // Write implements [io.Writer].

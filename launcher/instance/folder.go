@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"io/fs"
@@ -72,7 +73,7 @@ func (f *Folder) Open(name string) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newReader(f, name, info.Size()), nil
+	return &Reader{download{folder: f, name: name, end: info.Size()}}, nil
 }
 
 // Create makes an empty file, and the folders above it.
@@ -93,7 +94,8 @@ func (f *Folder) writer(name string, size int64, window int) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newWriter(&upload{folder: f, name: name, offset: response.Entries[0].Size, window: window}), nil
+	u := &upload{folder: f, name: name, offset: response.Entries[0].Size, window: window}
+	return &Writer{u, bufio.NewWriterSize(u, wire.PieceSize)}, nil
 }
 
 // Rename moves a file or a folder, replacing a file at the new name. When it

@@ -4,7 +4,7 @@ package schedule
 func (p *Planner) exchange(chunk int) {
 	width := p.call.Count
 	if p.chunks > 1 {
-		width = max(1, p.layout.chunkBytes()/p.call.WideSize/len(p.spans))
+		width = max(1, p.chunkLen()/len(p.spans))
 	}
 	w := window{chunk * width, width}
 	p.exchangeInNode(w)

@@ -21,7 +21,7 @@ type swap struct {
 
 // halving plans one chunk.
 func (p *Planner) halving(chunk int) {
-	size := p.layout.chunkBytes() / p.call.WideSize
+	size := p.chunkLen()
 	whole := span{off: chunk * size, len: min(size, p.call.Count-chunk*size)}
 	if !p.direct {
 		for column := range p.layout.widest {
@@ -185,7 +185,8 @@ func (s span) reaching(t span) span {
 
 // over narrows a ref that holds a span to a part of that span.
 func (r Ref) over(whole, part span) Ref {
-	if r.Len = part.len; part.len > 0 {
+	r.Len = part.len
+	if part.len > 0 {
 		r.Off += part.off - whole.off
 	}
 	return r

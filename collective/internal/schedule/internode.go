@@ -116,7 +116,8 @@ func (p *Planner) reduceByPattern() {
 	t := pattern{p.choice.levels[1], p.nodes, false}
 	end, finished := t.rounds(), sliceSet{p.node, 1, 1, p.nodes}
 	if p.skipsReturn(t) {
-		if end--; p.node < 2*t.folded() {
+		end--
+		if p.node < 2*t.folded() {
 			finished.count = 2 - 2*(p.node%2)
 		}
 	}

@@ -132,7 +132,8 @@ func (p *Planner) Next(sharing Sharing) *Batch {
 		if p.cursor == p.chunks {
 			return nil
 		}
-		if p.cursor++; !p.built {
+		p.cursor++
+		if !p.built {
 			p.build(p.cursor-1, &p.programs[0])
 		}
 		return p.batch(p.cursor-1, p.steps)
@@ -144,7 +145,8 @@ func (p *Planner) Next(sharing Sharing) *Batch {
 		if chunk < 0 || chunk >= p.chunks {
 			continue
 		}
-		if p.program = &p.programs[chunk%depth]; part == 0 {
+		p.program = &p.programs[chunk%depth]
+		if part == 0 {
 			p.build(chunk, p.program)
 		}
 		return p.batch(chunk, p.part(part))
@@ -158,6 +160,9 @@ func (p *Planner) batch(chunk int, steps []Step) *Batch {
 	return b
 }
 
+// chunkLen is the elements in a full chunk.
+func (p *Planner) chunkLen() int { return p.layout.chunkBytes() / p.call.WideSize }
+
 func (p *Planner) countChunks() int {
 	ranks := len(p.layout.Node)
 	switch {
@@ -166,7 +171,7 @@ func (p *Planner) countChunks() int {
 	case p.choice.shape == leaderBased, p.nodes == 1 && p.direct && p.choice.levels[0].Canonical():
 		return 1
 	}
-	size := p.layout.chunkBytes() / p.call.WideSize
+	size := p.chunkLen()
 	if p.choice.shape == exchange {
 		return max(1, ceilDiv(p.call.Count, max(1, size/ranks)))
 	}

@@ -63,7 +63,7 @@ func (p *Planner) cut(chunk int) {
 	}
 	start, total := 0, p.call.Count
 	if p.chunks > 1 {
-		size := p.layout.chunkBytes() / p.call.WideSize
+		size := p.chunkLen()
 		start = chunk * size
 		total = min(size, total-start)
 	}

@@ -34,50 +34,50 @@ const (
 // A process's ranks meet at its local barrier, and the last to arrive meets the other
 // processes. So one thread at most is ever in the kernel for a process, and the
 // race detector sees the order among its goroutines.
-func (s *Endpoint) Sync() bool {
-	if !s.Waiting.Spin {
-		defer func() { s.left = time.Since(epoch) }()
+func (e *Endpoint) Sync() bool {
+	if !e.Waiting.Spin {
+		defer func() { e.left = time.Since(epoch) }()
 	}
-	s.syncs++
-	s.record.syncs.Store(s.syncs)
-	if s.Here == 1 {
-		return s.waitForProcesses()
+	e.syncs++
+	e.record.syncs.Store(e.syncs)
+	if e.Here == 1 {
+		return e.waitForProcesses()
 	}
-	if s.localBarrier.arrivals.Add(1) != s.syncs*uint32(s.Here) {
-		return s.waitForLocalRanks()
+	if e.localBarrier.arrivals.Add(1) != e.syncs*uint32(e.Here) {
+		return e.waitForLocalRanks()
 	}
-	if s.Processes > 1 && !s.waitForProcesses() {
+	if e.Processes > 1 && !e.waitForProcesses() {
 		return false
 	}
-	s.localBarrier.opened.Store(s.syncs)
-	if s.localBarrier.sleepers.Load() > 0 {
-		s.localBarrier.wake()
+	e.localBarrier.opened.Store(e.syncs)
+	if e.localBarrier.sleepers.Load() > 0 {
+		e.localBarrier.wake()
 	}
 	return true
 }
 
 // Await is a barrier, apart from Sync, that a rank leaves after about limit whether
 // or not the others have come. It reports whether they have.
-func (s *Endpoint) Await(limit time.Duration) bool {
-	s.awaits++
-	h, goal := s.header, s.awaits*uint32(s.Endpoints)
+func (e *Endpoint) Await(limit time.Duration) bool {
+	e.awaits++
+	h, goal := e.header, e.awaits*uint32(e.Endpoints)
 	if h.intents.Add(1) == goal {
-		s.release()
+		e.release()
 		return true
 	}
 	if limit <= 0 {
 		return false
 	}
-	if s.spin(&h.intents, goal) || s.yield(&h.intents, goal) {
+	if e.spin(&h.intents, goal) || e.yield(&h.intents, goal) {
 		return true
 	}
-	if s.Waiting.ShareThread || !rawSleeper.TryLock() {
+	if e.Waiting.ShareThread || !rawSleeper.TryLock() {
 		return false
 	}
 	defer rawSleeper.Unlock()
 	h.sleepers.Add(1)
 	defer h.sleepers.Add(-1)
-	for start := time.Now(); time.Since(start) < limit && !s.arena.halted(); {
+	for start := time.Now(); time.Since(start) < limit && !e.arena.halted(); {
 		seen := h.futex.Load()
 		if reached(&h.intents, goal) {
 			return true
@@ -88,17 +88,16 @@ func (s *Endpoint) Await(limit time.Duration) bool {
 }
 
 // release is for the last to arrive at a barrier. It wakes those that sleep.
-func (s *Endpoint) release() {
-	h := s.header
-	if h.sleepers.Load() > 0 {
-		h.wake()
+func (e *Endpoint) release() {
+	if e.header.sleepers.Load() > 0 {
+		e.header.wake()
 	}
 }
 
 func reached(counter *atomic.Uint32, goal uint32) bool { return int32(counter.Load()-goal) >= 0 }
 
-func (l *segment) spin(counter *atomic.Uint32, goal uint32) bool {
-	for i := 0; l.Waiting.Spin && i < spins; i++ {
+func (s *segment) spin(counter *atomic.Uint32, goal uint32) bool {
+	for i := 0; s.Waiting.Spin && i < spins; i++ {
 		if reached(counter, goal) {
 			return true
 		}
@@ -107,54 +106,55 @@ func (l *segment) spin(counter *atomic.Uint32, goal uint32) bool {
 }
 
 // yield polls for a while, giving the core to whoever can use it.
-func (s *Endpoint) yield(counter *atomic.Uint32, goal uint32) bool {
-	if s.skipYields > 0 {
-		s.skipYields--
+func (e *Endpoint) yield(counter *atomic.Uint32, goal uint32) bool {
+	if e.skipYields > 0 {
+		e.skipYields--
 		return false
 	}
 	start := time.Since(epoch)
-	last, slack := start, s.slack(start)
+	last, slack := start, e.slack(start)
 	for i := 0; !reached(counter, goal); i++ {
 		if last-start > maxYielding+slack || i > spins { // under testing/synctest the clock stands still
 			return false
 		}
-		if s.Waiting.ShareThread {
+		if e.Waiting.ShareThread {
 			runtime.Gosched()
 		}
 		yieldCore()
 		before := last
 		if last = time.Since(epoch); last-before > longYield+slack {
-			s.backoff = min(2*s.backoff+1, maxBackoff)
-			s.skipYields = s.backoff
+			e.backoff = min(2*e.backoff+1, maxBackoff)
+			e.skipYields = e.backoff
 			return false
 		}
 	}
-	s.backoff -= (s.backoff + 15) / 16
+	e.backoff -= (e.backoff + 15) / 16
 	return true
 }
 
 // slack is how long the others may need where they take turns on the cores: each
 // about as long as this rank has worked since its last Sync. A yield to them is not lost.
-func (s *Endpoint) slack(now time.Duration) time.Duration {
-	if s.Waiting.Spin {
+func (e *Endpoint) slack(now time.Duration) time.Duration {
+	if e.Waiting.Spin {
 		return 0
 	}
-	return min((now-s.left)*time.Duration(s.Processes), maxSlack)
+	return min((now-e.left)*time.Duration(e.Processes), maxSlack)
 }
 
 // epoch lets time.Since read the monotonic clock alone.
 var epoch = time.Now()
 
-func (s *Endpoint) waitForProcesses() bool {
-	h, goal := s.header, s.syncs*uint32(s.Processes)
+func (e *Endpoint) waitForProcesses() bool {
+	h, goal := e.header, e.syncs*uint32(e.Processes)
 	if h.arrivals.Add(1) == goal {
-		s.release()
+		e.release()
 		return true
 	}
-	if s.spin(&h.arrivals, goal) {
+	if e.spin(&h.arrivals, goal) {
 		return true
 	}
-	if s.Waits(); s.yield(&h.arrivals, goal) {
+	e.Waits()
+	if e.yield(&h.arrivals, goal) {
 		return true
 	}
 	h.sleepers.Add(1)
@@ -164,10 +164,10 @@ func (s *Endpoint) waitForProcesses() bool {
 		if reached(&h.arrivals, goal) {
 			return true
 		}
-		if s.arena.halted() {
+		if e.arena.halted() {
 			return false
 		}
-		if oversubscribed := !s.Waiting.Spin; first && oversubscribed && !s.Waiting.ShareThread && rawSleeper.TryLock() {
+		if oversubscribed := !e.Waiting.Spin; first && oversubscribed && !e.Waiting.ShareThread && rawSleeper.TryLock() {
 			sleepRaw(&h.futex, futex)
 			rawSleeper.Unlock()
 			continue
@@ -194,31 +194,32 @@ type localBarrier struct {
 	changed  sync.Cond
 }
 
-func (g *localBarrier) init() { g.changed.L = &g.mu }
+func (b *localBarrier) init() { b.changed.L = &b.mu }
 
-func (g *localBarrier) wake() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.changed.Broadcast()
+func (b *localBarrier) wake() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.changed.Broadcast()
 }
 
-func (s *Endpoint) waitForLocalRanks() bool {
-	g := &s.localBarrier
-	if s.spin(&g.opened, s.syncs) {
+func (e *Endpoint) waitForLocalRanks() bool {
+	b := &e.localBarrier
+	if e.spin(&b.opened, e.syncs) {
 		return true
 	}
-	if s.Waits(); s.Waiting.Spin && s.yield(&g.opened, s.syncs) {
+	e.Waits()
+	if e.Waiting.Spin && e.yield(&b.opened, e.syncs) {
 		return true
 	}
-	g.sleepers.Add(1)
-	defer g.sleepers.Add(-1)
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for !reached(&g.opened, s.syncs) {
-		if s.arena.halted() {
+	b.sleepers.Add(1)
+	defer b.sleepers.Add(-1)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for !reached(&b.opened, e.syncs) {
+		if e.arena.halted() {
 			return false
 		}
-		g.changed.Wait()
+		b.changed.Wait()
 	}
 	return true
 }
@@ -231,8 +232,8 @@ func (a *Arena) Stop() {
 	a.stopped.Store(true)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for _, l := range a.segments {
-		l.header.wake()
-		l.localBarrier.wake()
+	for _, s := range a.segments {
+		s.header.wake()
+		s.localBarrier.wake()
 	}
 }

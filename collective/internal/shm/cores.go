@@ -8,17 +8,17 @@ type cores [16]uint64
 func (c *cores) add(cpu int) { c[cpu/64] |= 1 << (cpu % 64) }
 
 // addCores records the cores that this process may use.
-func (r directory) addCores() {
+func (d directory) addCores() {
 	for i, word := range usableCores() {
-		r.header.cores[i].Or(word)
+		d.header.cores[i].Or(word)
 	}
 }
 
 // Cores counts the cores of all processes that have entered. Each may be bound
 // to a few of them, as by --numa-aware.
-func (r directory) Cores() (n int) {
-	for i := range r.header.cores {
-		n += bits.OnesCount64(r.header.cores[i].Load())
+func (d directory) Cores() (n int) {
+	for i := range d.header.cores {
+		n += bits.OnesCount64(d.header.cores[i].Load())
 	}
 	return n
 }

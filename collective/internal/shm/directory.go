@@ -63,39 +63,39 @@ func pidSpace() uint64 {
 
 // Enter records this process as a member. It reports false if some process has
 // already entered as that member, as in a file left from an earlier world.
-func (r directory) Enter(member int) bool {
-	r.addCores()
-	r.processes[member].space.Store(r.space)
-	return r.processes[member].pid.CompareAndSwap(0, int32(os.Getpid()))
+func (d directory) Enter(member int) bool {
+	d.addCores()
+	d.processes[member].space.Store(d.space)
+	return d.processes[member].pid.CompareAndSwap(0, int32(os.Getpid()))
 }
 
 // Leave records that a member will make no more calls.
-func (r directory) Leave(member int) {
-	r.processes[member].left.Store(true)
-	r.processes[member].inbox.wake()
+func (d directory) Leave(member int) {
+	d.processes[member].left.Store(true)
+	d.processes[member].inbox.wake()
 }
 
 // Left reports whether a member has called Leave.
-func (r directory) Left(member int) bool { return r.processes[member].left.Load() }
+func (d directory) Left(member int) bool { return d.processes[member].left.Load() }
 
 // Dead reports whether a member's process is known to have ended without
 // calling Leave.
-func (r directory) Dead(member int) bool {
-	p := &r.processes[member]
+func (d directory) Dead(member int) bool {
+	p := &d.processes[member]
 	pid := int(p.pid.Load())
-	return pid != 0 && p.space.Load() == r.space && errors.Is(unix.Kill(pid, 0), unix.ESRCH) && !p.left.Load()
+	return pid != 0 && p.space.Load() == d.space && errors.Is(unix.Kill(pid, 0), unix.ESRCH) && !p.left.Load()
 }
 
 // Fail ends every Sync in the node, now and later. The first reason is kept.
-func (r directory) Fail(reason []byte) {
-	if r.header.failed.CompareAndSwap(false, true) {
-		r.header.failureLen.Store(int64(copy(r.header.failure[:], reason)))
+func (d directory) Fail(reason []byte) {
+	if d.header.failed.CompareAndSwap(false, true) {
+		d.header.failureLen.Store(int64(copy(d.header.failure[:], reason)))
 	}
 }
 
 // Failed reports whether any process has called Fail.
-func (r directory) Failed() bool { return r.header.failed.Load() }
+func (d directory) Failed() bool { return d.header.failed.Load() }
 
 // Failure returns the reason given to Fail. It is empty for a moment after
 // Failed turns true, and for good if the caller died in that moment.
-func (r directory) Failure() []byte { return r.header.failure[:r.header.failureLen.Load()] }
+func (d directory) Failure() []byte { return d.header.failure[:d.header.failureLen.Load()] }

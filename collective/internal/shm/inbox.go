@@ -25,8 +25,8 @@ func (b *inbox) wake() {
 }
 
 // Post puts an envelope in a member's inbox, or reports that the inbox is full.
-func (r directory) Post(member int, e Envelope) bool {
-	b := &r.processes[member].inbox
+func (d directory) Post(member int, e Envelope) bool {
+	b := &d.processes[member].inbox
 	for {
 		head, tail := b.head.Load(), b.tail.Load()
 		if tail-head >= uint32(len(b.slots)) {
@@ -43,12 +43,12 @@ func (r directory) Post(member int, e Envelope) bool {
 }
 
 // ReadInbox passes on the envelopes of this process's member, until that has called Leave.
-func (r directory) ReadInbox(member int, deliver func(Envelope)) {
-	b := &r.processes[member].inbox
+func (d directory) ReadInbox(member int, deliver func(Envelope)) {
+	b := &d.processes[member].inbox
 	for {
 		seen, head := b.futex.Load(), b.head.Load()
 		switch slot := &b.slots[head%uint32(len(b.slots))]; {
-		case r.Left(member):
+		case d.Left(member):
 			return
 		case slot.written.Load() == head+1:
 			deliver(slot.Envelope)

@@ -33,7 +33,7 @@ func (a *Arena) RankStates(segmentID uint64, ranks []int) []RankState {
 	return list
 }
 
-func (s *endpointRecord) newest() Call { return s.calls[s.begun.Load()%2] }
+func (r *endpointRecord) newest() Call { return r.calls[r.begun.Load()%2] }
 
 // endpointsOf returns a segment's endpoints, or none if it cannot be found.
 func (a *Arena) endpointsOf(id uint64) []endpointRecord {

@@ -92,28 +92,28 @@ type Endpoint struct {
 func (a *Arena) Attach(config SegmentConfig, place, worldRank int) (*Endpoint, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	l := a.segments[config.ID]
-	if l == nil {
+	s := a.segments[config.ID]
+	if s == nil {
 		var err error
-		if l, err = a.openSegment(config); err != nil {
+		if s, err = a.openSegment(config); err != nil {
 			return nil, err
 		}
-		a.segments[config.ID] = l
+		a.segments[config.ID] = s
 	}
-	l.records[place].rank.Store(int64(worldRank) + 1)
-	return &Endpoint{segment: l, Waits: func() {}, record: &l.records[place], place: place, rank: worldRank}, nil
+	s.records[place].rank.Store(int64(worldRank) + 1)
+	return &Endpoint{segment: s, Waits: func() {}, record: &s.records[place], place: place, rank: worldRank}, nil
 }
 
 // Detach ends a rank's use of a segment. The last rank to do so frees the scratch memory.
-func (s *Endpoint) Detach() {
-	a := s.arena
-	if int(s.header.detached.Add(1)) == s.Endpoints {
-		discard(a.fd, a.Offset(s.scratch), len(s.scratch))
+func (e *Endpoint) Detach() {
+	a := e.arena
+	if int(e.header.detached.Add(1)) == e.Endpoints {
+		discard(a.fd, a.Offset(e.scratch), len(e.scratch))
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if s.detached++; s.detached == s.Here {
-		delete(a.segments, s.ID)
+	if e.detached++; e.detached == e.Here {
+		delete(a.segments, e.ID)
 	}
 }
 
@@ -129,10 +129,10 @@ func (a *Arena) openSegment(config SegmentConfig) (*segment, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &segment{SegmentConfig: config, arena: a, offset: off, header: at[segmentHeader](b), scratch: b[front:]}
-	l.records = unsafe.Slice(at[endpointRecord](b[segmentHeaderSize:]), config.Endpoints)
-	l.localBarrier.init()
-	return l, nil
+	s := &segment{SegmentConfig: config, arena: a, offset: off, header: at[segmentHeader](b), scratch: b[front:]}
+	s.records = unsafe.Slice(at[endpointRecord](b[segmentHeaderSize:]), config.Endpoints)
+	s.localBarrier.init()
+	return s, nil
 }
 
 // findOrAdd returns a segment's offset. A process that loses the race to add it
@@ -179,38 +179,38 @@ func (a *Arena) find(off int64, id uint64) (int, error) {
 }
 
 // Begin publishes a call. The other ranks may read it after the next Sync.
-func (s *Endpoint) Begin(c *Call) {
-	s.record.calls[c.Seq%2] = *c
-	s.record.begun.Store(c.Seq)
-	mine := int64(s.offset + segmentHeaderSize + s.place*endpointSize)
-	if last := &s.arena.lastEndpoints[s.rank]; last.Load() != mine {
+func (e *Endpoint) Begin(c *Call) {
+	e.record.calls[c.Seq%2] = *c
+	e.record.begun.Store(c.Seq)
+	mine := int64(e.offset + segmentHeaderSize + e.place*endpointSize)
+	if last := &e.arena.lastEndpoints[e.rank]; last.Load() != mine {
 		last.Store(mine)
 	}
 }
 
 // Prefetch readies the record of a coming call, and scratch memory that it may write. The other ranks
 // have read both, and a small call would otherwise spend a fifth of its time getting them back.
-func (s *Endpoint) Prefetch(seq uint64, scratch []byte) {
-	prefetchForWrite(unsafe.Slice((*byte)(unsafe.Pointer(&s.record.calls[seq%2])), cacheLine))
+func (e *Endpoint) Prefetch(seq uint64, scratch []byte) {
+	prefetchForWrite(unsafe.Slice((*byte)(unsafe.Pointer(&e.record.calls[seq%2])), cacheLine))
 	prefetchForWrite(scratch)
 }
 
 // End records that the rank has finished a call.
-func (s *Endpoint) End(seq uint64) { s.record.ended.Store(seq) }
+func (e *Endpoint) End(seq uint64) { e.record.ended.Store(seq) }
 
 // Call returns what a place has published for a call.
-func (s *Endpoint) Call(place int, seq uint64) *Call { return &s.records[place].calls[seq%2] }
+func (e *Endpoint) Call(place int, seq uint64) *Call { return &e.records[place].calls[seq%2] }
 
 // Scratch returns a place's scratch memory.
-func (s *Endpoint) Scratch(place int) []byte {
-	return s.scratch[place*s.SegmentConfig.Scratch:][:s.SegmentConfig.Scratch]
+func (e *Endpoint) Scratch(place int) []byte {
+	return e.scratch[place*e.SegmentConfig.Scratch:][:e.SegmentConfig.Scratch]
 }
 
 // Behind reports whether a place has yet to reach this endpoint's newest Sync. Any
 // goroutine may call it.
-func (s *Endpoint) Behind(place int) bool {
-	return int32(s.records[place].syncs.Load()-s.record.syncs.Load()) < 0
+func (e *Endpoint) Behind(place int) bool {
+	return int32(e.records[place].syncs.Load()-e.record.syncs.Load()) < 0
 }
 
 // Syncs returns how many Syncs this endpoint has reached. Any goroutine may call it.
-func (s *Endpoint) Syncs() uint32 { return s.record.syncs.Load() }
+func (e *Endpoint) Syncs() uint32 { return e.record.syncs.Load() }

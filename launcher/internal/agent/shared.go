@@ -90,7 +90,8 @@ func (s *sharedBytes) settle(key string, entry *sharedEntry, err error) {
 		return
 	default:
 	}
-	if entry.err = err; err != nil {
+	entry.err = err
+	if err != nil {
 		_ = entry.file.Close()
 		delete(s.entries, key)
 	}

@@ -31,7 +31,8 @@ func (t *tail) add(data []byte) {
 	defer t.mu.Unlock()
 	before := len(t.text)
 	for _, b := range data {
-		if t.column++; b == '\n' || b == '\r' {
+		t.column++
+		if b == '\n' || b == '\r' {
 			t.column = 0
 		}
 		if t.column <= lineBytes {

@@ -97,7 +97,8 @@ func (in *input) lookAhead(buffer []byte) (n int, err error) {
 func (in *input) consume(n int) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if n = min(n, len(in.pending)); !in.taken {
+	n = min(n, len(in.pending))
+	if !in.taken {
 		_, _ = io.CopyN(io.Discard, in.file, int64(n))
 	}
 	in.pending = in.pending[n:]

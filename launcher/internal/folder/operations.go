@@ -69,7 +69,8 @@ func read(root *os.Root, r Request) (Response, error) {
 	data := wire.NewBulk(max(0, min(r.Length, wire.PieceSize)))
 	err := withFile(root, r.Name, os.O_RDONLY, func(f *os.File) error {
 		n, err := f.ReadAt(data, r.Offset)
-		if data = data[:n]; errors.Is(err, io.EOF) {
+		data = data[:n]
+		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		return err

@@ -63,16 +63,17 @@ const (
 // Bind is [Topology.Spread], with each share cut to its first core or widened to its first node.
 func (t Topology) Bind(kind string, n int) []Binding {
 	bindings := t.Spread(n)
+	if kind == ToShare {
+		return bindings
+	}
 	for i, b := range bindings {
 		node := t[slices.IndexFunc(t, func(node Node) bool { return node.ID == b.Nodes[0] })]
 		cores := node.Cores
 		if kind == ToCore {
 			cores = cores[slices.IndexFunc(cores, func(cpus []int) bool { return slices.Contains(b.CPUs, cpus[0]) }):][:1]
 		}
-		if kind != ToShare {
-			bindings[i] = Binding{}
-			bindings[i].add(node.ID, cores)
-		}
+		bindings[i] = Binding{}
+		bindings[i].add(node.ID, cores)
 	}
 	return bindings
 }

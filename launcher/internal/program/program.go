@@ -132,7 +132,8 @@ func script(path string, isProgram bool) string {
 	}
 	defer f.Close()
 	start := make([]byte, 2)
-	if _, _ = f.ReadAt(start, 0); isProgram && string(start) != "#!" {
+	_, _ = f.ReadAt(start, 0)
+	if isProgram && string(start) != "#!" {
 		return ""
 	}
 	text, _ := io.ReadAll(io.LimitReader(f, maxScript))

@@ -23,7 +23,8 @@ func (f *Follower) serve(ctx context.Context, m wire.Message) error {
 	case control.Bind:
 		m.Reply(f.explain(f.bind(ctx, body)))
 	case control.EndAgent:
-		if m.Reply(nil, nil); body.Number == f.agents {
+		m.Reply(nil, nil)
+		if body.Number == f.agents {
 			f.endAgent()
 		}
 	case control.Leaving:
@@ -58,7 +59,8 @@ func (f *Follower) boot(ctx context.Context, boot control.Boot) (info control.Ho
 		}
 	}
 	f.job = control.Boot{Settings: boot.Settings, Origin: boot.Origin}
-	if own.NameNetwork = boot.NameNetwork; own.Builtin {
+	own.NameNetwork = boot.NameNetwork
+	if own.Builtin {
 		f.job.Commands = own.Commands
 	}
 	boot.Program = own
@@ -98,7 +100,8 @@ func (f *Follower) bind(ctx context.Context, bind control.Bind) (bound control.B
 // reportAgent tells the leader that the agent has ended. With no answer, the leader is out of reach.
 func (f *Follower) reportAgent(ctx context.Context) error {
 	why := f.agent.Why()
-	if f.endAgent(); f.leader == nil {
+	f.endAgent()
+	if f.leader == nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, exitTimeout)

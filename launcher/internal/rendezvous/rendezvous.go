@@ -59,7 +59,8 @@ func (r Rendezvous) Meet(ctx context.Context) (*Leader, *Follower, error) {
 		if fault.KindOf(err) == fault.Input {
 			return nil, nil, err
 		}
-		if r.Waiting(); err == nil {
+		r.Waiting()
+		if err == nil {
 			return nil, &Follower{Via: leader.via, rendezvous: r, leader: leader}, nil
 		}
 		if time.Since(began) > time.Duration(notices)*noticeInterval {

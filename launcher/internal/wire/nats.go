@@ -54,7 +54,8 @@ type contextDialer struct {
 
 func (d *contextDialer) Dial(network, address string) (net.Conn, error) {
 	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(d.ctx, network, address)
-	if d.err = err; err == nil {
+	d.err = err
+	if err == nil {
 		d.keep = context.AfterFunc(d.ctx, func() { _ = conn.Close() })
 	}
 	return conn, err

@@ -8,7 +8,7 @@ import (
 	"github.com/polaunch/polaunch/internal/must"
 )
 
-func TestALinkNamesTheProcessThatKnocked(t *testing.T) {
+func TestALinkNamesTheProcessThatDialed(t *testing.T) {
 	const variable = "POLAUNCH_TEST_DOOR"
 	if address := os.Getenv(variable); address != "" {
 		<-NewPeer(must.Get(DialInherited(address)), nil).Done()

@@ -150,7 +150,7 @@ func TestFilesStayWithTheirMessages(t *testing.T) {
 	wg.Wait()
 }
 
-func TestADoorOpensManyLinks(t *testing.T) {
+func TestAListenerAcceptsManyLinks(t *testing.T) {
 	listener := must.Get(NewListener())
 	defer listener.Close()
 	defer listener.Child.Close()

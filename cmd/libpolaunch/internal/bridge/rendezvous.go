@@ -163,7 +163,8 @@ func (r *rendezvous) members(addresses []string) []collective.Member {
 				names[c.Domain] += fmt.Sprint("#", namesakes[c.Hostname])
 			}
 		}
-		if members[rank] = (collective.Member{Host: names[c.Domain], Ranks: 1}); addresses != nil {
+		members[rank] = collective.Member{Host: names[c.Domain], Ranks: 1}
+		if addresses != nil {
 			members[rank].TCPAddr = addresses[rank]
 		}
 	}

@@ -35,7 +35,8 @@ var errNoBlobs = errors.New("the state could not be prepared")
 // Commit records a step, and returns 1 if a snapshot is due.
 func (b *Bridge) Commit(step int64) int64 {
 	in := b.instance.Load()
-	if in.Progress(step, 0); in.SnapshotDue(step) {
+	in.Progress(step, 0)
+	if in.SnapshotDue(step) {
 		return 1
 	}
 	return 0
@@ -94,7 +95,8 @@ func (b *Bridge) provide(regions [][2]int64) error {
 	}
 	loaded := b.loaded
 	b.loaded = nil
-	if b.blobs <- blobs; loaded != nil {
+	b.blobs <- blobs
+	if loaded != nil {
 		return <-loaded
 	}
 	return nil

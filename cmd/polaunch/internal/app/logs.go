@@ -49,7 +49,8 @@ type wholeLines struct {
 func (w *wholeLines) write(c launcher.Chunk) error {
 	key, end := [2]int{c.Instance, c.Stream}, bytes.LastIndexAny(c.Data, "\r\n")+1
 	rest := c
-	if c.Data, rest.Data = append(w.unfinished[key].Data, c.Data[:end]...), c.Data[end:]; end == 0 {
+	c.Data, rest.Data = append(w.unfinished[key].Data, c.Data[:end]...), c.Data[end:]
+	if end == 0 {
 		c.Data, rest.Data = nil, append(c.Data, rest.Data...)
 	}
 	w.unfinished[key] = rest

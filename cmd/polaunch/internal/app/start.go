@@ -60,7 +60,8 @@ func (a *app) start(ctx context.Context, job launcher.Job, prepare func(*launche
 	if !a.launch.NoStdin {
 		job.Stdin = a.stdin
 	}
-	if job.Record = true; a.detached {
+	job.Record = true
+	if a.detached {
 		runDetached(&job)
 	}
 	job.Tag = !job.Builtin && a.launch.Tag(job.Nodes, isTerminal(a.stdout)) // for a node that does not lead

@@ -65,7 +65,8 @@ func (l *Launch) setMCA(env *[]string, pair string) (err error) {
 	switch key, value, _ := strings.Cut(pair, "="); {
 	case key == "btl_tcp_if_include":
 		first, others, _ := strings.Cut(value, ",")
-		if l.job.Subnet = first; others != "" {
+		l.job.Subnet = first
+		if others != "" {
 			l.noticef("btl_tcp_if_include: using %s, the first network of the list", first)
 		}
 	case key == "plm_rsh_agent" || key == "plm_ssh_agent":

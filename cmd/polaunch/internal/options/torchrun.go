@@ -116,7 +116,8 @@ func fromVariables(given []Setting) (settings []Setting) {
 
 func (l *Launch) setNodes(value string) (err error) {
 	least, most, isRange := strings.Cut(value, ":")
-	if l.job.MinNodes = 0; !isRange || least == most {
+	l.job.MinNodes = 0
+	if !isRange || least == most {
 		l.job.Nodes, err = count(least)
 	} else if l.job.MinNodes, err = count(least); err == nil {
 		l.job.Nodes, err = between(most, l.job.MinNodes, math.MaxInt32)
