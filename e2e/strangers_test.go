@@ -140,3 +140,20 @@ func TestIdleConnectionsDoNotUseUpAJobsFiles(t *testing.T) {
 func TestTooFewFilesAreNamed(t *testing.T) {
 	launch{prefix: []string{"sh", "-c", `ulimit -n 20; exec "$@"`, "sh"}}.start(t, "-n", "2", "true").exits(2).endsWith("ulimit -n is 20")
 }
+
+func TestTheStoreOfOneMachineStaysOnLoopback(t *testing.T) {
+	testenv.Linux(t)
+	python := testenv.Python(t)
+	for _, name := range []string{"localhost", "127.0.1.1", "0.0.0.0", "gpu1.example"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			const script = "import os, time; print(os.environ['MASTER_ADDR'], os.environ['TORCHELASTIC_USE_AGENT_STORE'], flush=True); time.sleep(1000)"
+			j := launch{}.start(t, "--master-addr", name, python, "-c", script).printsTimes(1, "127.0.0.1 True")
+			for _, address := range j.listeners("tcp") {
+				if !address.Addr().IsLoopback() {
+					t.Errorf("a job on this machine listens on %s", address)
+				}
+			}
+		})
+	}
+}

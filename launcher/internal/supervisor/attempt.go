@@ -71,21 +71,27 @@ func (m *Machine) begin(number int) {
 	}
 	m.phase, m.attempt = Starting, a
 	if master := a.hosts[0]; master.lost == "" {
+		if number == 0 && m.MasterAddr != "" && !isLoopback(m.MasterAddr) && isLoopback(master.Addr) {
+			m.logf(Info, "the job is on one machine, so MASTER_ADDR is %s and not %s", master.Addr, m.MasterAddr)
+		}
 		open := control.OpenStore{Port: m.MasterPort, Instances: len(a.instances), Public: m.masterAddr() != master.Addr}
 		m.do(Ask{master.Host.Name, a.number, open})
 	}
 }
 
 // masterAddr is the user's, unless that would lead each host to itself, or to one that instance 0 has left.
+// A job on one machine stays on loopback, since the store has no login.
 func (m *Machine) masterAddr() string {
 	own := m.attempt.hosts[0].Addr
 	addr, _ := netip.ParseAddr(m.MasterAddr)
 	moved := m.attempt.hosts[0].Host.Name != m.first[0].Name
-	if m.MasterAddr == "" || moved || addr.IsUnspecified() || (addr.IsLoopback() || m.MasterAddr == "localhost") && !(hosts.Host{Name: own}).Local() {
+	if m.MasterAddr == "" || moved || addr.IsUnspecified() || isLoopback(m.MasterAddr) || isLoopback(own) {
 		return own
 	}
 	return m.MasterAddr
 }
+
+func isLoopback(name string) bool { return hosts.Host{Name: name}.Local() }
 
 func (m *Machine) answered(e Answer) {
 	_, store := e.Body.(control.OpenStore)
