@@ -193,7 +193,6 @@ func nodesComeAndGo(t *testing.T, random *rand.Rand) int {
 			old.exits(1)
 		}
 	}
-	p.trial.endsAsUnbroken(nodes[0])
-	nodes[1].exits(0)
+	nodes[0].stopsAsUnbroken(nodes[1])
 	return 2
 }

@@ -2,11 +2,13 @@ package e2e
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/internal/testhosts"
 )
 
@@ -20,17 +22,33 @@ func (j *job) movesOn() *job {
 	return j
 }
 
-// held is a trial that lasts through a few moves, and has no checkpoint to fall back on.
-func held(flags ...string) (trial, []string) {
-	tr := trialOf(5000)
-	return tr, tr.args(flags, "--set", "checkpoint.every_steps=0")
+// unending is a trial that outlasts any moves, however slow the test, and has no checkpoint to fall back on.
+// Its learning rate does not depend on the number of steps.
+func unending(flags ...string) []string {
+	return trial{steps: 1e8}.args(flags, "--set", "checkpoint.every_steps=0", "--set", "optimizer.schedule.type=constant")
+}
+
+// stopsAsUnbroken interrupts an unending trial, and has a resume finish it at once. That must
+// leave the weights of an unbroken run, and its every loss once.
+func (j *job) stopsAsUnbroken(otherNodes ...*job) {
+	t := j.t
+	t.Helper()
+	j.movesOn().signal(syscall.SIGINT)
+	for _, node := range append(otherNodes, j) {
+		node.exits(130)
+	}
+	step := must.Get(strconv.Atoi(j.prints(`stopped after step (\d+) `)[1]))
+	args := append(unending("-n", "1"), "--set", fmt.Sprint("steps=", step+1))
+	if got, want := outcomeOf(launch{dir: j.dir}.start(t, append(args, "--resume")...)), outcomeOf(run(t, args...)); got != want {
+		t.Errorf("the weights are %s, and an unbroken run's %s; the metrics are equal: %t", got.weights, want.weights, got.metrics == want.metrics)
+	}
 }
 
 func TestTrainingMovesBetweenHosts(t *testing.T) {
 	t.Parallel()
 	cluster, me := newCluster(t, 2), user(t)
 	me.prefix = cluster.Prefix()
-	tr, args := held("--name", "a", "-n", "3", "--max-restarts", "1", "--ssh-command", cluster.SSHCommand())
+	args := unending("--name", "a", "-n", "3", "--max-restarts", "1", "--ssh-command", cluster.SSHCommand())
 	j := me.start(t, args...).movesOn()
 	me.start(t, "hosts", "a", "remove", "localhost").exits(2).endsWith("no host is left")
 	me.start(t, "hosts", "a", "add", "localhost").exits(2).endsWith("in the job already")
@@ -43,7 +61,7 @@ func TestTrainingMovesBetweenHosts(t *testing.T) {
 	me.start(t, "hosts", "a", "add", "localhost").exits(0)
 	j.prints(`restart 3\), from the snapshot`)
 	j.prints(`instance 2 on host1\n.*restart 1\), from the snapshot(?s:.*)move from localhost to host1\n.*restart 2\), from the snapshot`)
-	tr.endsAsUnbroken(j)
+	j.stopsAsUnbroken()
 }
 
 // startElastic starts a node whose instances say the world's size, and wait.
@@ -77,14 +95,13 @@ type pods struct {
 	t     *testing.T
 	hosts []*testhosts.Host
 	me    launch
-	trial trial
 	args  []string
 }
 
 func newPods(t *testing.T, n int) *pods {
 	p := &pods{t: t, hosts: newCluster(t, n).Hosts, me: user(t)}
 	p.me.env = append(p.me.env, "POLAUNCH_TOKEN="+nodeToken)
-	p.trial, p.args = held("--nnodes", fmt.Sprint(n), "--nproc-per-node", "1", "--hang-timeout", "2s", "--rdzv-endpoint", p.hosts[0].Address)
+	p.args = unending("--nnodes", fmt.Sprint(n), "--nproc-per-node", "1", "--hang-timeout", "2s", "--rdzv-endpoint", p.hosts[0].Address)
 	return p
 }
 
@@ -106,8 +123,7 @@ func TestEvictedNodesComeBack(t *testing.T) {
 		nodes[rank] = p.start(rank)
 		nodes[0].prints("from the snapshot of step")
 	}
-	p.trial.endsAsUnbroken(nodes[0])
-	nodes[1].exits(0)
+	nodes[0].stopsAsUnbroken(nodes[1])
 }
 
 func TestASnapshotOutlivesTheEvictionOfBothItsHolders(t *testing.T) {
@@ -121,9 +137,7 @@ func TestASnapshotOutlivesTheEvictionOfBothItsHolders(t *testing.T) {
 	}
 	nodes[1], nodes[2] = p.start(1), p.start(2)
 	nodes[0].prints("from the snapshot of step")
-	p.trial.endsAsUnbroken(nodes[0])
-	nodes[1].exits(0)
-	nodes[2].exits(0)
+	nodes[0].stopsAsUnbroken(nodes[1:]...)
 }
 
 func TestAKilledNodeIsTakenBack(t *testing.T) {
@@ -135,8 +149,7 @@ func TestAKilledNodeIsTakenBack(t *testing.T) {
 	first.prints("moves from node1 to node0")
 	second = p.start(1)
 	first.prints("instance 1 on node1\n.*from the snapshot")
-	p.trial.endsAsUnbroken(first)
-	second.exits(0)
+	first.stopsAsUnbroken(second)
 }
 
 func TestANodeThatReturnsUnfitIsToldAndAnotherIsWaitedFor(t *testing.T) {
@@ -157,7 +170,7 @@ func TestANodeThatReturnsUnfitIsToldAndAnotherIsWaitedFor(t *testing.T) {
 func TestNodesAreStoppedOnPurposeAtOnce(t *testing.T) {
 	t.Parallel()
 	p := newPods(t, 2)
-	p.args = append(p.args, "--set", "steps=10000000", "--resume")
+	p.args = append(p.args, "--resume")
 	for _, stop := range []func(first, second *job){
 		func(first, second *job) { second.signal(syscall.SIGTERM); first.signal(syscall.SIGTERM) },
 		func(_, _ *job) {
@@ -190,8 +203,7 @@ func TestNodeZeroIsStartedAgain(t *testing.T) {
 				old.signal(syscall.SIGCONT)
 				old.exits(1).endsWith("without this node 0")
 			}
-			p.trial.endsAsUnbroken(first)
-			second.exits(0)
+			first.stopsAsUnbroken(second)
 		})
 	}
 }
