@@ -34,7 +34,11 @@ func (c *Config) resolveLaunch(s Source) error {
 	return nil
 }
 
+// agree checks a key against the flag that can set it too, and notes if only the flag does.
 func (c *Config) agree(key string, value int, flag string, flagValue int) error {
+	if value == 0 && flagValue != 0 {
+		c.flags[key] = flag
+	}
 	if value == 0 || flagValue == 0 || value == flagValue {
 		return nil
 	}

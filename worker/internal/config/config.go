@@ -41,8 +41,9 @@ type Config struct {
 
 	replica.Options `yaml:",inline"`
 
-	given     *yamltree.Node // what the user wrote, with origins
-	inference *yamltree.Node // how inference differs from that
+	given     *yamltree.Node    // what the user wrote, with origins
+	inference *yamltree.Node    // how inference differs from that
+	flags     map[string]string // by key, the launch flags that gave a value
 }
 
 // Model chooses a built-in model and its size.

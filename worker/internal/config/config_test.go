@@ -113,6 +113,8 @@ func TestErrorsGiveValuesAndTheirOrigins(t *testing.T) {
 		{source("optimizer: {loss_scaling: 1e-50}"), []string{"c.yaml:1", "too small for float32"}},
 		{source("\nprecision: half"), []string{"c.yaml:2", "float16"}},
 		{source("steps: 5\nepochs: 2"), []string{"steps (configs/c.yaml:1) and epochs (configs/c.yaml:2)"}},
+		{Source{IPUsPerReplica: 3}, []string{"--ipus-per-replica: ipus_per_replica: gives a replica 3 IPUs"}},
+		{launched(source(""), 1, 1<<30), []string{"--num-replicas: replication_factor:"}},
 		{launched(source("replication_factor: 4"), 2, 8), []string{"replication_factor is 4 (configs/c.yaml:1), but --num-replicas is 8"}},
 		{launched(source("replication_factor: 4"), 3, 0), []string{"4 replicas (replication_factor, configs/c.yaml:1)", "3 instances (--num-instances)"}},
 		{launched(source("", "global_batch=10"), 4, 0), []string{"global_batch 10 (--set global_batch=10)", "4 replicas (--num-instances)", "the next that does is 12"}},

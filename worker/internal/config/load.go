@@ -55,7 +55,7 @@ func decode(s Source, mode Mode) (*Config, error) {
 		return nil, err
 	}
 	c := defaults(modelType)
-	c.given = tree
+	c.given, c.flags = tree, map[string]string{}
 	return c, tree.Decode(c, yamltree.Hints{
 		Sections: []string{string(Training), string(Inference)},
 		Synonyms: map[string]string{
@@ -94,7 +94,8 @@ func (c *Config) Explain(err error) error {
 		err = fmt.Errorf("optimizer.%w", keyErr)
 	}
 	key, _, _ := strings.Cut(err.Error(), " ")
-	if origin := c.given.Locate(strings.TrimSuffix(key, ":")); origin != "" {
+	key = strings.TrimSuffix(key, ":")
+	if origin := cmp.Or(c.flags[key], c.given.Locate(key)); origin != "" {
 		return fault.Inputf("%s: %w", origin, err)
 	}
 	return err
