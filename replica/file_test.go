@@ -5,6 +5,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -27,6 +28,16 @@ func TestASavedExecutableTrainsToTheSameWeights(t *testing.T) {
 	}
 	if m.train(t, attach(t, loaded), options(t, settings), 3); digest(loaded) != m.trained(t, settings) {
 		t.Error("the loaded executable trains to other weights")
+	}
+}
+
+func TestControlCharactersInAFileStayTextInItsReport(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "model.popexe")
+	must.Do(t, compiled(t, smallTransformer().training(adamw())).Save(path, map[string]string{"a\x1b[2J": "plain\r\nb\x1b[2J"}))
+	loaded := must.Get(replica.Load(path))
+	defer loaded.Close()
+	if want := `metadata "a\x1b[2J":` + "\n  plain\n  " + `"b\x1b[2J"` + "\n"; !strings.HasSuffix(loaded.Report(), want) {
+		t.Errorf("the report is %q", loaded.Report())
 	}
 }
 

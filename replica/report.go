@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/polaunch/polaunch/internal/printable"
 	"github.com/polaunch/polaunch/replica/internal/ir"
 )
 
@@ -55,7 +56,7 @@ func (e *Executable) Report() string {
 	var b strings.Builder
 	w := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
 	for _, row := range e.summary() {
-		fmt.Fprintf(w, "%s\t%s\n", row[0], row[1])
+		fmt.Fprintf(w, "%s\t%s\n", row[0], printable.Line(row[1]))
 	}
 	w.Flush()
 	b.WriteString("\n")
@@ -73,9 +74,9 @@ func (e *Executable) Report() string {
 	w.Flush()
 
 	for _, key := range slices.Sorted(maps.Keys(e.img.Metadata)) {
-		fmt.Fprintf(&b, "\nmetadata %s:\n", key)
+		fmt.Fprintf(&b, "\nmetadata %s:\n", printable.Line(key))
 		for line := range strings.Lines(e.img.Metadata[key]) {
-			fmt.Fprintf(&b, "  %s\n", strings.TrimRight(line, "\r\n"))
+			fmt.Fprintf(&b, "  %s\n", printable.Line(strings.TrimRight(line, "\r\n")))
 		}
 	}
 	return b.String()

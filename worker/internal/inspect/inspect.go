@@ -8,12 +8,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/polaunch/polaunch/internal/fault"
+	"github.com/polaunch/polaunch/internal/printable"
 	"github.com/polaunch/polaunch/replica"
 	"github.com/polaunch/polaunch/worker/internal/checkpoint"
 	"github.com/polaunch/polaunch/worker/internal/report/record"
@@ -58,10 +57,7 @@ type printer struct{ *tabwriter.Writer }
 func (p printer) row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
-		// A name from a file may hold a tab, or a terminal's escape.
-		if texts[i] = fmt.Sprint(cell); strings.ContainsFunc(texts[i], unicode.IsControl) {
-			texts[i] = strconv.Quote(texts[i])
-		}
+		texts[i] = printable.Line(fmt.Sprint(cell))
 	}
 	fmt.Fprintln(p, strings.Join(texts, "\t"))
 }
