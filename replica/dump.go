@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/polaunch/polaunch/internal/atomicfile"
+	"github.com/polaunch/polaunch/internal/suggest"
 )
 
 // Dump writes the tensors of chosen ops and steps to safetensors files, one for each step and replica.
@@ -30,7 +31,7 @@ func (d Dump) check() error {
 		return fmt.Errorf("dump: needs a path to write to")
 	}
 	_, err := d.stepRanges()
-	return cmp.Or(err, oneOf("dump.mode", cmp.Or(d.Mode, "output"), "input", "output", "all"))
+	return cmp.Or(err, suggest.Key("dump.mode", cmp.Or(d.Mode, "output"), "input", "output", "all"))
 }
 
 // Includes reports whether a step, counted from 0, is dumped.

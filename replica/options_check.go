@@ -22,21 +22,21 @@ func (o Options) checkWords() error {
 		targets = append(targets, t.Name)
 	}
 	err := cmp.Or(
-		oneOf("target", o.Target, targets...),
-		oneOf("accumulation_reduction", o.AccumulationReduction, "mean", "sum"),
-		oneOf("output_mode", cmp.Or(o.OutputMode, "all"), "final", "all", "sum", "every_n"),
-		oneOf("pipeline.schedule", o.Pipeline.Schedule, "grouped", "interleaved", "sequential"),
-		oneOf("pipeline.update_schedule", o.Pipeline.UpdateSchedule, "serial", "overlap_cycles", "overlap_memory"),
-		oneOf("recomputation", o.Recomputation, "none", "standard", "pipeline", "all"),
-		oneOf("precision", o.Precision, "float32", "float16", "bfloat16", "mixed"),
-		oneOf("optimizer_location", o.OptimizerLocation, "on_chip", "off_chip"),
-		oneOf("patterns", o.Patterns, "none", "default", "all"),
+		suggest.Key("target", o.Target, targets...),
+		suggest.Key("accumulation_reduction", o.AccumulationReduction, "mean", "sum"),
+		suggest.Key("output_mode", cmp.Or(o.OutputMode, "all"), "final", "all", "sum", "every_n"),
+		suggest.Key("pipeline.schedule", o.Pipeline.Schedule, "grouped", "interleaved", "sequential"),
+		suggest.Key("pipeline.update_schedule", o.Pipeline.UpdateSchedule, "serial", "overlap_cycles", "overlap_memory"),
+		suggest.Key("recomputation", o.Recomputation, "none", "standard", "pipeline", "all"),
+		suggest.Key("precision", o.Precision, "float32", "float16", "bfloat16", "mixed"),
+		suggest.Key("optimizer_location", o.OptimizerLocation, "on_chip", "off_chip"),
+		suggest.Key("patterns", o.Patterns, "none", "default", "all"),
 	)
 	for _, word := range o.Partials {
-		err = cmp.Or(err, oneOf("partials", word, "float", "half"))
+		err = cmp.Or(err, suggest.Key("partials", word, "float", "half"))
 	}
 	for _, word := range o.FPExceptions {
-		err = cmp.Or(err, oneOf("fp_exceptions", word, allExceptions()...))
+		err = cmp.Or(err, suggest.Key("fp_exceptions", word, allExceptions()...))
 	}
 	return err
 }
@@ -121,13 +121,6 @@ func (o Options) ipusKey() string {
 		return "pipeline.device_mapping"
 	}
 	return "pipeline.stages"
-}
-
-func oneOf(key, word string, valid ...string) error {
-	if err := suggest.OneOf(word, valid); err != nil {
-		return fmt.Errorf("%s: %w", key, err)
-	}
-	return nil
 }
 
 func within[T cmp.Ordered](key string, v, low, high T) error {

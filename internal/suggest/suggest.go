@@ -35,9 +35,21 @@ func Hint(word string, valid []string) string {
 }
 
 // OneOf returns nil for a valid word, and else an error that lists the valid ones with a [Hint].
-func OneOf(word string, valid []string) error {
+func OneOf[S ~string](word S, valid []S) error {
 	if slices.Contains(valid, word) {
 		return nil
 	}
-	return fmt.Errorf("%q is not one of %s%s", word, strings.Join(valid, ", "), Hint(word, valid))
+	words := make([]string, len(valid))
+	for i, v := range valid {
+		words[i] = string(v)
+	}
+	return fmt.Errorf("%q is not one of %s%s", word, strings.Join(words, ", "), Hint(string(word), words))
+}
+
+// Key is [OneOf] for the value of a key, which starts the error.
+func Key[S ~string](key string, word S, valid ...S) error {
+	if err := OneOf(word, valid); err != nil {
+		return fmt.Errorf("%s: %w", key, err)
+	}
+	return nil
 }

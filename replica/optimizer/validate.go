@@ -170,12 +170,8 @@ func inRange(prefix, key string, x float64) error {
 }
 
 func oneOf[S ~string](key string, got S, valid ...S) error {
-	if slices.Contains(valid, got) {
-		return nil
+	if err := suggest.OneOf(got, valid); err != nil {
+		return keyErrorf(key, "%v", err)
 	}
-	words := make([]string, len(valid))
-	for i, v := range valid {
-		words[i] = string(v)
-	}
-	return keyErrorf(key, "is %q, but must be one of %s%s", got, strings.Join(words, ", "), suggest.Hint(string(got), words))
+	return nil
 }

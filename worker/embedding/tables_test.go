@@ -248,12 +248,12 @@ func TestValidate(t *testing.T) {
 	for _, c := range []struct{ table, options, want string }{
 		{`{dim: 4, send_count: Auto, vocabulary: 1e6}`, `{optimizer: {lr: 1}}`, ""},
 		{`{}`, `{}`, "tables.item.dim is 0, but must be at least 1"},
-		{`{dim: 4, pooling: men}`, `{}`, `tables.item.pooling is "men", but must be sum or mean; did you mean mean?`},
+		{`{dim: 4, pooling: men}`, `{}`, `tables.item.pooling: "men" is not one of sum, mean; did you mean mean?`},
 		{`{dim: 4, vocabulary: auto}`, `{}`, "tables.item.vocabulary auto needs a send_count and a key_range"},
 		{`{dim: 4, init_constant: 0, init_deviation: 1}`, `{}`, "tables.item.init_constant"},
-		{`{dim: 4}`, `{cache_mode: sdd}`, `cache_mode is "sdd"`},
+		{`{dim: 4}`, `{cache_mode: sdd}`, `cache_mode: "sdd" is not one of`},
 		{`{dim: 4}`, `{device_rows: -5}`, "device_rows is -5"},
-		{`{dim: 4}`, `{optimizer: {type: adamw}}`, `optimizer.type is "adamw", but must be lazy_adam or sgd or adagrad`},
+		{`{dim: 4}`, `{optimizer: {type: adamw}}`, `optimizer.type: "adamw" is not one of lazy_adam, sgd, adagrad`},
 		{`{dim: 4}`, `{optimizer: {type: sgd, momentum: 0.9}}`, "optimizer.momentum does not apply to the rows"},
 		{`{dim: 4}`, `{optimizer: {groups: [{match: user}]}}`, "optimizer.groups.0.match"},
 	} {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/polaunch/polaunch/internal/suggest"
 	"github.com/polaunch/polaunch/replica/optimizer"
@@ -38,8 +37,8 @@ func (c Config) Validate() error {
 		return fmt.Errorf("optimizer.%w", err)
 	}
 	return cmp.Or(
-		oneOf("cache_mode", c.CacheMode, "hbm", "ddr", "ssd"),
-		oneOf("gradient_reduction", c.GradientReduction, "mean", "sum"),
+		suggest.Key("cache_mode", c.CacheMode, "hbm", "ddr", "ssd"),
+		suggest.Key("gradient_reduction", c.GradientReduction, "mean", "sum"),
 		between("device_rows", int64(c.DeviceRows), 1, math.MaxInt32),
 		between("host_rows", int64(c.HostRows), 1, math.MaxInt32),
 		between("evict_every_steps", int64(c.EvictEverySteps), 1, math.MaxInt32),
@@ -57,7 +56,7 @@ func (t Table) validate() error {
 	}
 	return cmp.Or(
 		between("dim", int64(t.Dim), 1, maxDim),
-		oneOf("pooling", cmp.Or(t.Pooling, "sum"), "sum", "mean"),
+		suggest.Key("pooling", cmp.Or(t.Pooling, "sum"), "sum", "mean"),
 		between("send_count", int64(t.SendCount), int64(Auto), maxSendCount),
 		between("vocabulary", int64(t.Vocabulary), int64(Auto), math.MaxInt64),
 		between("keys_per_sample", int64(t.KeysPerSample), 0, maxSendCount),
@@ -68,7 +67,7 @@ func (t Table) validate() error {
 }
 
 func validateOptimizer(o optimizer.Config, tables []string) error {
-	if err := cmp.Or(oneOf("type", string(o.Type), "lazy_adam", "sgd", "adagrad"), o.Validate(), o.CheckGroups(tables)); err != nil {
+	if err := cmp.Or(suggest.Key("type", o.Type, optimizer.LazyAdam, optimizer.SGD, optimizer.Adagrad), o.Validate(), o.CheckGroups(tables)); err != nil {
 		return err
 	}
 	hasMomentum := slices.ContainsFunc(tables, func(name string) bool {
@@ -88,13 +87,6 @@ func validateOptimizer(o optimizer.Config, tables []string) error {
 		}
 	}
 	return nil
-}
-
-func oneOf(key, got string, valid ...string) error {
-	if slices.Contains(valid, got) {
-		return nil
-	}
-	return fmt.Errorf("%s is %q, but must be %s%s", key, got, strings.Join(valid, " or "), suggest.Hint(got, valid))
 }
 
 func between(key string, got, least, most int64) error {
