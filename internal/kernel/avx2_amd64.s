@@ -720,6 +720,154 @@ TEXT ·loopSigmoidAVX2(SB), NOSPLIT, $0-24
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x20
+	JL   done2
+
+groups2:
+	VMOVUPS      (DX)(AX*4), Y0
+	VMOVUPS      32(DX)(AX*4), Y1
+	VMOVUPS      64(DX)(AX*4), Y2
+	VMOVUPS      96(DX)(AX*4), Y3
+	VBROADCASTSS bits80000000<>+0(SB), Y4
+	VXORPS       Y4, Y0, Y0
+	VXORPS       Y4, Y1, Y1
+	VXORPS       Y4, Y2, Y2
+	VXORPS       Y4, Y3, Y3
+	VBROADCASTSS bitsc2800000<>+0(SB), Y4
+	VBROADCASTSS bits42b20000<>+0(SB), Y5
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y0, Y5, Y0
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y3, Y5, Y3
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y4
+	VBROADCASTSS bits4b40007e<>+0(SB), Y5
+	VMULPS       Y4, Y0, Y6
+	VMULPS       Y4, Y1, Y7
+	VMULPS       Y4, Y2, Y8
+	VMULPS       Y4, Y3, Y4
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y7, Y7
+	VADDPS       Y5, Y8, Y8
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS bits4b40007e<>+0(SB), Y5
+	VSUBPS       Y5, Y6, Y9
+	VSUBPS       Y5, Y7, Y10
+	VSUBPS       Y5, Y8, Y11
+	VSUBPS       Y5, Y4, Y5
+	VBROADCASTSS bitsbf318000<>+0(SB), Y12
+	VMULPS       Y12, Y9, Y13
+	VMULPS       Y12, Y10, Y14
+	VMULPS       Y12, Y11, Y15
+	VMULPS       Y12, Y5, Y12
+	VADDPS       Y0, Y13, Y0
+	VADDPS       Y1, Y14, Y1
+	VADDPS       Y2, Y15, Y2
+	VADDPS       Y3, Y12, Y3
+	VBROADCASTSS bits395e8083<>+0(SB), Y12
+	VMULPS       Y12, Y9, Y9
+	VMULPS       Y12, Y10, Y10
+	VMULPS       Y12, Y11, Y11
+	VMULPS       Y12, Y5, Y5
+	VADDPS       Y0, Y9, Y0
+	VADDPS       Y1, Y10, Y1
+	VADDPS       Y2, Y11, Y2
+	VADDPS       Y3, Y5, Y3
+	VBROADCASTSS bits39d06967<>+0(SB), Y5
+	VBROADCASTSS bits3b3743ce<>+0(SB), Y9
+	VMULPS       Y0, Y5, Y10
+	VMULPS       Y1, Y5, Y11
+	VMULPS       Y2, Y5, Y12
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y11, Y11
+	VADDPS       Y9, Y12, Y12
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS bits3c888908<>+0(SB), Y9
+	VMULPS       Y0, Y10, Y10
+	VMULPS       Y1, Y11, Y11
+	VMULPS       Y2, Y12, Y12
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y11, Y11
+	VADDPS       Y9, Y12, Y12
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Y9
+	VMULPS       Y0, Y10, Y10
+	VMULPS       Y1, Y11, Y11
+	VMULPS       Y2, Y12, Y12
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y11, Y11
+	VADDPS       Y9, Y12, Y12
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Y9
+	VMULPS       Y0, Y10, Y10
+	VMULPS       Y1, Y11, Y11
+	VMULPS       Y2, Y12, Y12
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y11, Y11
+	VADDPS       Y9, Y12, Y12
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y9
+	VMULPS       Y0, Y10, Y10
+	VMULPS       Y1, Y11, Y11
+	VMULPS       Y2, Y12, Y12
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y11, Y11
+	VADDPS       Y9, Y12, Y12
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS bits40000000<>+0(SB), Y9
+	VMULPS       Y0, Y10, Y10
+	VMULPS       Y1, Y11, Y11
+	VMULPS       Y2, Y12, Y12
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y11, Y11
+	VADDPS       Y9, Y12, Y12
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS bits40000000<>+0(SB), Y9
+	VMULPS       Y0, Y10, Y0
+	VMULPS       Y1, Y11, Y1
+	VMULPS       Y2, Y12, Y2
+	VMULPS       Y3, Y5, Y3
+	VADDPS       Y9, Y0, Y0
+	VADDPS       Y9, Y1, Y1
+	VADDPS       Y9, Y2, Y2
+	VADDPS       Y9, Y3, Y3
+	VPSLLD       $0x17, Y6, Y5
+	VPSLLD       $0x17, Y7, Y6
+	VPSLLD       $0x17, Y8, Y7
+	VPSLLD       $0x17, Y4, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VMULPS       Y5, Y0, Y0
+	VMULPS       Y6, Y1, Y1
+	VMULPS       Y7, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VADDPS       Y8, Y0, Y0
+	VADDPS       Y8, Y1, Y1
+	VADDPS       Y8, Y2, Y2
+	VADDPS       Y8, Y3, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y4
+	VDIVPS       Y0, Y4, Y0
+	VDIVPS       Y1, Y4, Y1
+	VDIVPS       Y2, Y4, Y2
+	VDIVPS       Y3, Y4, Y3
+	VMOVUPS      Y0, (CX)(AX*4)
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	VMOVUPS      Y2, 64(CX)(AX*4)
+	VMOVUPS      Y3, 96(CX)(AX*4)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, BX
+	CMPQ         BX, $0x20
+	JGE          groups2
+
+done2:
 	CMPQ BX, $0x10
 	JL   done1
 
@@ -1052,6 +1200,170 @@ TEXT ·loopGELUAVX2(SB), NOSPLIT, $0-24
 	MOVQ x+16(FP), DX
 	XORQ AX, AX
 	MOVQ n+0(FP), BX
+	CMPQ BX, $0x20
+	JL   done2
+
+groups2:
+	VMOVUPS      (DX)(AX*4), Y0
+	VMOVUPS      32(DX)(AX*4), Y1
+	VMOVUPS      64(DX)(AX*4), Y2
+	VMOVUPS      96(DX)(AX*4), Y3
+	VMULPS       Y0, Y0, Y4
+	VMULPS       Y1, Y1, Y5
+	VMULPS       Y2, Y2, Y6
+	VMULPS       Y3, Y3, Y7
+	VBROADCASTSS bitsbd922279<>+0(SB), Y8
+	VBROADCASTSS bitsbfcc422a<>+0(SB), Y9
+	VMULPS       Y4, Y8, Y4
+	VMULPS       Y5, Y8, Y5
+	VMULPS       Y6, Y8, Y6
+	VMULPS       Y7, Y8, Y7
+	VADDPS       Y9, Y4, Y4
+	VADDPS       Y9, Y5, Y5
+	VADDPS       Y9, Y6, Y6
+	VADDPS       Y9, Y7, Y7
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y5, Y1, Y1
+	VMULPS       Y6, Y2, Y2
+	VMULPS       Y7, Y3, Y3
+	VBROADCASTSS bitsc2800000<>+0(SB), Y4
+	VBROADCASTSS bits42b20000<>+0(SB), Y5
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y0, Y5, Y0
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y3, Y5, Y3
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y4
+	VBROADCASTSS bits4b40007e<>+0(SB), Y5
+	VMULPS       Y4, Y0, Y6
+	VMULPS       Y4, Y1, Y7
+	VMULPS       Y4, Y2, Y8
+	VMULPS       Y4, Y3, Y4
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y7, Y7
+	VADDPS       Y5, Y8, Y8
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS bits4b40007e<>+0(SB), Y5
+	VSUBPS       Y5, Y6, Y9
+	VSUBPS       Y5, Y7, Y10
+	VSUBPS       Y5, Y8, Y11
+	VSUBPS       Y5, Y4, Y5
+	VBROADCASTSS bitsbf318000<>+0(SB), Y12
+	VMULPS       Y12, Y9, Y13
+	VMULPS       Y12, Y10, Y14
+	VMULPS       Y12, Y11, Y15
+	VMULPS       Y12, Y5, Y12
+	VADDPS       Y0, Y13, Y0
+	VADDPS       Y1, Y14, Y1
+	VADDPS       Y2, Y15, Y2
+	VADDPS       Y3, Y12, Y3
+	VBROADCASTSS bits395e8083<>+0(SB), Y12
+	VMULPS       Y12, Y9, Y9
+	VMULPS       Y12, Y10, Y10
+	VMULPS       Y12, Y11, Y11
+	VMULPS       Y12, Y5, Y5
+	VADDPS       Y0, Y9, Y0
+	VADDPS       Y1, Y10, Y1
+	VADDPS       Y2, Y11, Y2
+	VADDPS       Y3, Y5, Y3
+	VBROADCASTSS bits39d06967<>+0(SB), Y5
+	VBROADCASTSS bits3b3743ce<>+0(SB), Y9
+	VMULPS       Y0, Y5, Y10
+	VMULPS       Y1, Y5, Y11
+	VMULPS       Y2, Y5, Y12
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y11, Y11
+	VADDPS       Y9, Y12, Y12
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS bits3c888908<>+0(SB), Y9
+	VMULPS       Y0, Y10, Y10
+	VMULPS       Y1, Y11, Y11
+	VMULPS       Y2, Y12, Y12
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y11, Y11
+	VADDPS       Y9, Y12, Y12
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Y9
+	VMULPS       Y0, Y10, Y10
+	VMULPS       Y1, Y11, Y11
+	VMULPS       Y2, Y12, Y12
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y11, Y11
+	VADDPS       Y9, Y12, Y12
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Y9
+	VMULPS       Y0, Y10, Y10
+	VMULPS       Y1, Y11, Y11
+	VMULPS       Y2, Y12, Y12
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y11, Y11
+	VADDPS       Y9, Y12, Y12
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y9
+	VMULPS       Y0, Y10, Y10
+	VMULPS       Y1, Y11, Y11
+	VMULPS       Y2, Y12, Y12
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y11, Y11
+	VADDPS       Y9, Y12, Y12
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS bits40000000<>+0(SB), Y9
+	VMULPS       Y0, Y10, Y10
+	VMULPS       Y1, Y11, Y11
+	VMULPS       Y2, Y12, Y12
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y11, Y11
+	VADDPS       Y9, Y12, Y12
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS bits40000000<>+0(SB), Y9
+	VMULPS       Y0, Y10, Y0
+	VMULPS       Y1, Y11, Y1
+	VMULPS       Y2, Y12, Y2
+	VMULPS       Y3, Y5, Y3
+	VADDPS       Y9, Y0, Y0
+	VADDPS       Y9, Y1, Y1
+	VADDPS       Y9, Y2, Y2
+	VADDPS       Y9, Y3, Y3
+	VPSLLD       $0x17, Y6, Y5
+	VPSLLD       $0x17, Y7, Y6
+	VPSLLD       $0x17, Y8, Y7
+	VPSLLD       $0x17, Y4, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VMULPS       Y5, Y0, Y0
+	VMULPS       Y6, Y1, Y1
+	VMULPS       Y7, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VADDPS       Y8, Y0, Y0
+	VADDPS       Y8, Y1, Y1
+	VADDPS       Y8, Y2, Y2
+	VADDPS       Y8, Y3, Y3
+	VMOVUPS      (DX)(AX*4), Y4
+	VMOVUPS      32(DX)(AX*4), Y5
+	VMOVUPS      64(DX)(AX*4), Y6
+	VMOVUPS      96(DX)(AX*4), Y7
+	VDIVPS       Y0, Y4, Y0
+	VDIVPS       Y1, Y5, Y1
+	VDIVPS       Y2, Y6, Y2
+	VDIVPS       Y3, Y7, Y3
+	VMOVUPS      Y0, (CX)(AX*4)
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	VMOVUPS      Y2, 64(CX)(AX*4)
+	VMOVUPS      Y3, 96(CX)(AX*4)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, BX
+	CMPQ         BX, $0x20
+	JGE          groups2
+
+done2:
 	CMPQ BX, $0x10
 	JL   done1
 
@@ -1165,6 +1477,214 @@ TEXT ·loopGELUGradAVX2(SB), NOSPLIT, $0-32
 	MOVQ x+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x20
+	JL   done2
+
+groups2:
+	VMOVUPS      (BX)(AX*4), Y0
+	VMOVUPS      32(BX)(AX*4), Y1
+	VMOVUPS      64(BX)(AX*4), Y2
+	VMOVUPS      96(BX)(AX*4), Y3
+	VMULPS       Y0, Y0, Y4
+	VMULPS       Y1, Y1, Y5
+	VMULPS       Y2, Y2, Y6
+	VMULPS       Y3, Y3, Y7
+	VBROADCASTSS bitsbd922279<>+0(SB), Y8
+	VBROADCASTSS bitsbfcc422a<>+0(SB), Y9
+	VMULPS       Y4, Y8, Y4
+	VMULPS       Y5, Y8, Y5
+	VMULPS       Y6, Y8, Y6
+	VMULPS       Y7, Y8, Y7
+	VADDPS       Y9, Y4, Y4
+	VADDPS       Y9, Y5, Y5
+	VADDPS       Y9, Y6, Y6
+	VADDPS       Y9, Y7, Y7
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y5, Y1, Y1
+	VMULPS       Y6, Y2, Y2
+	VMULPS       Y7, Y3, Y3
+	VBROADCASTSS bitsc2800000<>+0(SB), Y4
+	VBROADCASTSS bits42b20000<>+0(SB), Y5
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y0, Y5, Y0
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y3, Y5, Y3
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y4
+	VBROADCASTSS bits4b40007e<>+0(SB), Y5
+	VMULPS       Y4, Y0, Y6
+	VMULPS       Y4, Y1, Y7
+	VMULPS       Y4, Y2, Y8
+	VMULPS       Y4, Y3, Y4
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y7, Y7
+	VADDPS       Y5, Y8, Y8
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS bits4b40007e<>+0(SB), Y5
+	VSUBPS       Y5, Y6, Y9
+	VSUBPS       Y5, Y7, Y10
+	VSUBPS       Y5, Y8, Y11
+	VSUBPS       Y5, Y4, Y5
+	VBROADCASTSS bitsbf318000<>+0(SB), Y12
+	VMULPS       Y12, Y9, Y13
+	VMULPS       Y12, Y10, Y14
+	VMULPS       Y12, Y11, Y15
+	VMULPS       Y12, Y5, Y12
+	VADDPS       Y0, Y13, Y0
+	VADDPS       Y1, Y14, Y1
+	VADDPS       Y2, Y15, Y2
+	VADDPS       Y3, Y12, Y3
+	VBROADCASTSS bits395e8083<>+0(SB), Y12
+	VMULPS       Y12, Y9, Y9
+	VMULPS       Y12, Y10, Y10
+	VMULPS       Y12, Y11, Y11
+	VMULPS       Y12, Y5, Y5
+	VADDPS       Y0, Y9, Y0
+	VADDPS       Y1, Y10, Y1
+	VADDPS       Y2, Y11, Y2
+	VADDPS       Y3, Y5, Y3
+	VBROADCASTSS bits39d06967<>+0(SB), Y5
+	VBROADCASTSS bits3b3743ce<>+0(SB), Y9
+	VMULPS       Y0, Y5, Y10
+	VMULPS       Y1, Y5, Y11
+	VMULPS       Y2, Y5, Y12
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y11, Y11
+	VADDPS       Y9, Y12, Y12
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS bits3c888908<>+0(SB), Y9
+	VMULPS       Y0, Y10, Y10
+	VMULPS       Y1, Y11, Y11
+	VMULPS       Y2, Y12, Y12
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y11, Y11
+	VADDPS       Y9, Y12, Y12
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Y9
+	VMULPS       Y0, Y10, Y10
+	VMULPS       Y1, Y11, Y11
+	VMULPS       Y2, Y12, Y12
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y11, Y11
+	VADDPS       Y9, Y12, Y12
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Y9
+	VMULPS       Y0, Y10, Y10
+	VMULPS       Y1, Y11, Y11
+	VMULPS       Y2, Y12, Y12
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y11, Y11
+	VADDPS       Y9, Y12, Y12
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y9
+	VMULPS       Y0, Y10, Y10
+	VMULPS       Y1, Y11, Y11
+	VMULPS       Y2, Y12, Y12
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y11, Y11
+	VADDPS       Y9, Y12, Y12
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS bits40000000<>+0(SB), Y9
+	VMULPS       Y0, Y10, Y10
+	VMULPS       Y1, Y11, Y11
+	VMULPS       Y2, Y12, Y12
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y11, Y11
+	VADDPS       Y9, Y12, Y12
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS bits40000000<>+0(SB), Y9
+	VMULPS       Y0, Y10, Y0
+	VMULPS       Y1, Y11, Y1
+	VMULPS       Y2, Y12, Y2
+	VMULPS       Y3, Y5, Y3
+	VADDPS       Y9, Y0, Y0
+	VADDPS       Y9, Y1, Y1
+	VADDPS       Y9, Y2, Y2
+	VADDPS       Y9, Y3, Y3
+	VPSLLD       $0x17, Y6, Y5
+	VPSLLD       $0x17, Y7, Y6
+	VPSLLD       $0x17, Y8, Y7
+	VPSLLD       $0x17, Y4, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VMULPS       Y5, Y0, Y0
+	VMULPS       Y6, Y1, Y1
+	VMULPS       Y7, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VADDPS       Y8, Y0, Y0
+	VADDPS       Y8, Y1, Y1
+	VADDPS       Y8, Y2, Y2
+	VADDPS       Y8, Y3, Y3
+	VBROADCASTSS bits3f800000<>+0(SB), Y4
+	VDIVPS       Y0, Y4, Y0
+	VDIVPS       Y1, Y4, Y1
+	VDIVPS       Y2, Y4, Y2
+	VDIVPS       Y3, Y4, Y3
+	VMOVUPS      (BX)(AX*4), Y4
+	VMOVUPS      32(BX)(AX*4), Y5
+	VMOVUPS      64(BX)(AX*4), Y6
+	VMOVUPS      96(BX)(AX*4), Y7
+	VMULPS       Y4, Y4, Y8
+	VMULPS       Y5, Y5, Y9
+	VMULPS       Y6, Y6, Y10
+	VMULPS       Y7, Y7, Y11
+	VBROADCASTSS bits3e5b33b6<>+0(SB), Y12
+	VBROADCASTSS bits3fcc422a<>+0(SB), Y13
+	VMULPS       Y8, Y12, Y8
+	VMULPS       Y9, Y12, Y9
+	VMULPS       Y10, Y12, Y10
+	VMULPS       Y11, Y12, Y11
+	VADDPS       Y13, Y8, Y8
+	VADDPS       Y13, Y9, Y9
+	VADDPS       Y13, Y10, Y10
+	VADDPS       Y13, Y11, Y11
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y9, Y5, Y5
+	VMULPS       Y10, Y6, Y6
+	VMULPS       Y11, Y7, Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VSUBPS       Y0, Y8, Y9
+	VSUBPS       Y1, Y8, Y10
+	VSUBPS       Y2, Y8, Y11
+	VSUBPS       Y3, Y8, Y8
+	VMULPS       Y9, Y0, Y9
+	VMULPS       Y10, Y1, Y10
+	VMULPS       Y11, Y2, Y11
+	VMULPS       Y8, Y3, Y8
+	VMULPS       Y4, Y9, Y4
+	VMULPS       Y5, Y10, Y5
+	VMULPS       Y6, Y11, Y6
+	VMULPS       Y7, Y8, Y7
+	VADDPS       Y0, Y4, Y0
+	VADDPS       Y1, Y5, Y1
+	VADDPS       Y2, Y6, Y2
+	VADDPS       Y3, Y7, Y3
+	VMOVUPS      (DX)(AX*4), Y4
+	VMOVUPS      32(DX)(AX*4), Y5
+	VMOVUPS      64(DX)(AX*4), Y6
+	VMOVUPS      96(DX)(AX*4), Y7
+	VMULPS       Y0, Y4, Y0
+	VMULPS       Y1, Y5, Y1
+	VMULPS       Y2, Y6, Y2
+	VMULPS       Y3, Y7, Y3
+	VMOVUPS      Y0, (CX)(AX*4)
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	VMOVUPS      Y2, 64(CX)(AX*4)
+	VMOVUPS      Y3, 96(CX)(AX*4)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, SI
+	CMPQ         SI, $0x20
+	JGE          groups2
+
+done2:
 	CMPQ SI, $0x10
 	JL   done1
 
@@ -1302,6 +1822,218 @@ TEXT ·loopGELUWithSlopeAVX2(SB), NOSPLIT, $0-32
 	MOVQ x+24(FP), BX
 	XORQ AX, AX
 	MOVQ n+0(FP), SI
+	CMPQ SI, $0x20
+	JL   done2
+
+groups2:
+	VMOVUPS      (BX)(AX*4), Y0
+	VMOVUPS      32(BX)(AX*4), Y1
+	VMOVUPS      64(BX)(AX*4), Y2
+	VMOVUPS      96(BX)(AX*4), Y3
+	VMULPS       Y0, Y0, Y4
+	VMULPS       Y1, Y1, Y5
+	VMULPS       Y2, Y2, Y6
+	VMULPS       Y3, Y3, Y7
+	VBROADCASTSS bitsbd922279<>+0(SB), Y8
+	VBROADCASTSS bitsbfcc422a<>+0(SB), Y9
+	VMULPS       Y4, Y8, Y4
+	VMULPS       Y5, Y8, Y5
+	VMULPS       Y6, Y8, Y6
+	VMULPS       Y7, Y8, Y7
+	VADDPS       Y9, Y4, Y4
+	VADDPS       Y9, Y5, Y5
+	VADDPS       Y9, Y6, Y6
+	VADDPS       Y9, Y7, Y7
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y5, Y1, Y1
+	VMULPS       Y6, Y2, Y2
+	VMULPS       Y7, Y3, Y3
+	VBROADCASTSS bitsc2800000<>+0(SB), Y4
+	VBROADCASTSS bits42b20000<>+0(SB), Y5
+	VMAXPS       Y0, Y4, Y0
+	VMAXPS       Y1, Y4, Y1
+	VMAXPS       Y2, Y4, Y2
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y0, Y5, Y0
+	VMINPS       Y1, Y5, Y1
+	VMINPS       Y2, Y5, Y2
+	VMINPS       Y3, Y5, Y3
+	VBROADCASTSS bits3fb8aa3b<>+0(SB), Y4
+	VBROADCASTSS bits4b40007e<>+0(SB), Y5
+	VMULPS       Y4, Y0, Y6
+	VMULPS       Y4, Y1, Y7
+	VMULPS       Y4, Y2, Y8
+	VMULPS       Y4, Y3, Y4
+	VADDPS       Y5, Y6, Y6
+	VADDPS       Y5, Y7, Y7
+	VADDPS       Y5, Y8, Y8
+	VADDPS       Y5, Y4, Y4
+	VBROADCASTSS bits4b40007e<>+0(SB), Y5
+	VSUBPS       Y5, Y6, Y9
+	VSUBPS       Y5, Y7, Y10
+	VSUBPS       Y5, Y8, Y11
+	VSUBPS       Y5, Y4, Y5
+	VBROADCASTSS bitsbf318000<>+0(SB), Y12
+	VMULPS       Y12, Y9, Y13
+	VMULPS       Y12, Y10, Y14
+	VMULPS       Y12, Y11, Y15
+	VMULPS       Y12, Y5, Y12
+	VADDPS       Y0, Y13, Y0
+	VADDPS       Y1, Y14, Y1
+	VADDPS       Y2, Y15, Y2
+	VADDPS       Y3, Y12, Y3
+	VBROADCASTSS bits395e8083<>+0(SB), Y12
+	VMULPS       Y12, Y9, Y9
+	VMULPS       Y12, Y10, Y10
+	VMULPS       Y12, Y11, Y11
+	VMULPS       Y12, Y5, Y5
+	VADDPS       Y0, Y9, Y0
+	VADDPS       Y1, Y10, Y1
+	VADDPS       Y2, Y11, Y2
+	VADDPS       Y3, Y5, Y3
+	VBROADCASTSS bits39d06967<>+0(SB), Y5
+	VBROADCASTSS bits3b3743ce<>+0(SB), Y9
+	VMULPS       Y0, Y5, Y10
+	VMULPS       Y1, Y5, Y11
+	VMULPS       Y2, Y5, Y12
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y11, Y11
+	VADDPS       Y9, Y12, Y12
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS bits3c888908<>+0(SB), Y9
+	VMULPS       Y0, Y10, Y10
+	VMULPS       Y1, Y11, Y11
+	VMULPS       Y2, Y12, Y12
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y11, Y11
+	VADDPS       Y9, Y12, Y12
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS bits3daaa9c1<>+0(SB), Y9
+	VMULPS       Y0, Y10, Y10
+	VMULPS       Y1, Y11, Y11
+	VMULPS       Y2, Y12, Y12
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y11, Y11
+	VADDPS       Y9, Y12, Y12
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS bits3eaaaaaa<>+0(SB), Y9
+	VMULPS       Y0, Y10, Y10
+	VMULPS       Y1, Y11, Y11
+	VMULPS       Y2, Y12, Y12
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y11, Y11
+	VADDPS       Y9, Y12, Y12
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS bits3f800000<>+0(SB), Y9
+	VMULPS       Y0, Y10, Y10
+	VMULPS       Y1, Y11, Y11
+	VMULPS       Y2, Y12, Y12
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y11, Y11
+	VADDPS       Y9, Y12, Y12
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS bits40000000<>+0(SB), Y9
+	VMULPS       Y0, Y10, Y10
+	VMULPS       Y1, Y11, Y11
+	VMULPS       Y2, Y12, Y12
+	VMULPS       Y3, Y5, Y5
+	VADDPS       Y9, Y10, Y10
+	VADDPS       Y9, Y11, Y11
+	VADDPS       Y9, Y12, Y12
+	VADDPS       Y9, Y5, Y5
+	VBROADCASTSS bits40000000<>+0(SB), Y9
+	VMULPS       Y0, Y10, Y0
+	VMULPS       Y1, Y11, Y1
+	VMULPS       Y2, Y12, Y2
+	VMULPS       Y3, Y5, Y3
+	VADDPS       Y9, Y0, Y0
+	VADDPS       Y9, Y1, Y1
+	VADDPS       Y9, Y2, Y2
+	VADDPS       Y9, Y3, Y3
+	VPSLLD       $0x17, Y6, Y5
+	VPSLLD       $0x17, Y7, Y6
+	VPSLLD       $0x17, Y8, Y7
+	VPSLLD       $0x17, Y4, Y4
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VMULPS       Y5, Y0, Y0
+	VMULPS       Y6, Y1, Y1
+	VMULPS       Y7, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	VADDPS       Y8, Y0, Y0
+	VADDPS       Y8, Y1, Y1
+	VADDPS       Y8, Y2, Y2
+	VADDPS       Y8, Y3, Y3
+	VMOVUPS      (BX)(AX*4), Y4
+	VMOVUPS      32(BX)(AX*4), Y5
+	VMOVUPS      64(BX)(AX*4), Y6
+	VMOVUPS      96(BX)(AX*4), Y7
+	VDIVPS       Y0, Y4, Y4
+	VDIVPS       Y1, Y5, Y5
+	VDIVPS       Y2, Y6, Y6
+	VDIVPS       Y3, Y7, Y7
+	VMOVUPS      Y4, (DX)(AX*4)
+	VMOVUPS      Y5, 32(DX)(AX*4)
+	VMOVUPS      Y6, 64(DX)(AX*4)
+	VMOVUPS      Y7, 96(DX)(AX*4)
+	VBROADCASTSS bits3f800000<>+0(SB), Y4
+	VDIVPS       Y0, Y4, Y0
+	VDIVPS       Y1, Y4, Y1
+	VDIVPS       Y2, Y4, Y2
+	VDIVPS       Y3, Y4, Y3
+	VMOVUPS      (BX)(AX*4), Y4
+	VMOVUPS      32(BX)(AX*4), Y5
+	VMOVUPS      64(BX)(AX*4), Y6
+	VMOVUPS      96(BX)(AX*4), Y7
+	VMULPS       Y4, Y4, Y8
+	VMULPS       Y5, Y5, Y9
+	VMULPS       Y6, Y6, Y10
+	VMULPS       Y7, Y7, Y11
+	VBROADCASTSS bits3e5b33b6<>+0(SB), Y12
+	VBROADCASTSS bits3fcc422a<>+0(SB), Y13
+	VMULPS       Y8, Y12, Y8
+	VMULPS       Y9, Y12, Y9
+	VMULPS       Y10, Y12, Y10
+	VMULPS       Y11, Y12, Y11
+	VADDPS       Y13, Y8, Y8
+	VADDPS       Y13, Y9, Y9
+	VADDPS       Y13, Y10, Y10
+	VADDPS       Y13, Y11, Y11
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y9, Y5, Y5
+	VMULPS       Y10, Y6, Y6
+	VMULPS       Y11, Y7, Y7
+	VBROADCASTSS bits3f800000<>+0(SB), Y8
+	VSUBPS       Y0, Y8, Y9
+	VSUBPS       Y1, Y8, Y10
+	VSUBPS       Y2, Y8, Y11
+	VSUBPS       Y3, Y8, Y8
+	VMULPS       Y9, Y0, Y9
+	VMULPS       Y10, Y1, Y10
+	VMULPS       Y11, Y2, Y11
+	VMULPS       Y8, Y3, Y8
+	VMULPS       Y4, Y9, Y4
+	VMULPS       Y5, Y10, Y5
+	VMULPS       Y6, Y11, Y6
+	VMULPS       Y7, Y8, Y7
+	VADDPS       Y0, Y4, Y0
+	VADDPS       Y1, Y5, Y1
+	VADDPS       Y2, Y6, Y2
+	VADDPS       Y3, Y7, Y3
+	VMOVUPS      Y0, (CX)(AX*4)
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	VMOVUPS      Y2, 64(CX)(AX*4)
+	VMOVUPS      Y3, 96(CX)(AX*4)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, SI
+	CMPQ         SI, $0x20
+	JGE          groups2
+
+done2:
 	CMPQ SI, $0x10
 	JL   done1
 
@@ -3615,6 +4347,170 @@ TEXT ·loopAdamAVX2(SB), NOSPLIT, $0-80
 	MOVQ v+32(FP), SI
 	XORQ AX, AX
 	MOVQ n+0(FP), DI
+	CMPQ DI, $0x20
+	JL   done2
+
+groups2:
+	PREFETCHT0   1024(DX)(AX*4)
+	PREFETCHT0   1088(DX)(AX*4)
+	VMOVUPS      (DX)(AX*4), Y0
+	VMOVUPS      32(DX)(AX*4), Y1
+	VMOVUPS      64(DX)(AX*4), Y2
+	VMOVUPS      96(DX)(AX*4), Y3
+	VBROADCASTSS GradScale+40(FP), Y4
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VMULPS       Y4, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	PREFETCHT0   1024(CX)(AX*4)
+	PREFETCHT0   1088(CX)(AX*4)
+	VMOVUPS      (CX)(AX*4), Y4
+	VMOVUPS      32(CX)(AX*4), Y5
+	VMOVUPS      64(CX)(AX*4), Y6
+	VMOVUPS      96(CX)(AX*4), Y7
+	VBROADCASTSS L2+44(FP), Y8
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y8, Y5, Y5
+	VMULPS       Y8, Y6, Y6
+	VMULPS       Y8, Y7, Y7
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y5, Y1, Y1
+	VADDPS       Y6, Y2, Y2
+	VADDPS       Y7, Y3, Y3
+	VBROADCASTSS Gain1+52(FP), Y4
+	VMULPS       Y4, Y0, Y5
+	VMULPS       Y4, Y1, Y6
+	VMULPS       Y4, Y2, Y7
+	VMULPS       Y4, Y3, Y4
+	PREFETCHT0   1024(BX)(AX*4)
+	PREFETCHT0   1088(BX)(AX*4)
+	VMOVUPS      (BX)(AX*4), Y8
+	VMOVUPS      32(BX)(AX*4), Y9
+	VMOVUPS      64(BX)(AX*4), Y10
+	VMOVUPS      96(BX)(AX*4), Y11
+	VBROADCASTSS Beta1+48(FP), Y12
+	VMULPS       Y12, Y8, Y8
+	VMULPS       Y12, Y9, Y9
+	VMULPS       Y12, Y10, Y10
+	VMULPS       Y12, Y11, Y11
+	VADDPS       Y5, Y8, Y5
+	VADDPS       Y6, Y9, Y6
+	VADDPS       Y7, Y10, Y7
+	VADDPS       Y4, Y11, Y4
+	VBROADCASTSS bits7fffffff<>+0(SB), Y8
+	VANDPS       Y8, Y5, Y9
+	VANDPS       Y8, Y6, Y10
+	VANDPS       Y8, Y7, Y11
+	VANDPS       Y8, Y4, Y8
+	VBROADCASTSS bits0d800000<>+0(SB), Y12
+	VCMPPS       $0x15, Y12, Y9, Y9
+	VCMPPS       $0x15, Y12, Y10, Y10
+	VCMPPS       $0x15, Y12, Y11, Y11
+	VCMPPS       $0x15, Y12, Y8, Y8
+	VANDPS       Y9, Y5, Y5
+	VANDPS       Y10, Y6, Y6
+	VANDPS       Y11, Y7, Y7
+	VANDPS       Y8, Y4, Y4
+	VMOVUPS      Y5, (BX)(AX*4)
+	VMOVUPS      Y6, 32(BX)(AX*4)
+	VMOVUPS      Y7, 64(BX)(AX*4)
+	VMOVUPS      Y4, 96(BX)(AX*4)
+	VMULPS       Y0, Y0, Y0
+	VMULPS       Y1, Y1, Y1
+	VMULPS       Y2, Y2, Y2
+	VMULPS       Y3, Y3, Y3
+	VBROADCASTSS Gain2+60(FP), Y8
+	VMULPS       Y8, Y0, Y0
+	VMULPS       Y8, Y1, Y1
+	VMULPS       Y8, Y2, Y2
+	VMULPS       Y8, Y3, Y3
+	PREFETCHT0   1024(SI)(AX*4)
+	PREFETCHT0   1088(SI)(AX*4)
+	VMOVUPS      (SI)(AX*4), Y8
+	VMOVUPS      32(SI)(AX*4), Y9
+	VMOVUPS      64(SI)(AX*4), Y10
+	VMOVUPS      96(SI)(AX*4), Y11
+	VBROADCASTSS Beta2+56(FP), Y12
+	VMULPS       Y12, Y8, Y8
+	VMULPS       Y12, Y9, Y9
+	VMULPS       Y12, Y10, Y10
+	VMULPS       Y12, Y11, Y11
+	VADDPS       Y0, Y8, Y0
+	VADDPS       Y1, Y9, Y1
+	VADDPS       Y2, Y10, Y2
+	VADDPS       Y3, Y11, Y3
+	VBROADCASTSS bits7fffffff<>+0(SB), Y8
+	VANDPS       Y8, Y0, Y9
+	VANDPS       Y8, Y1, Y10
+	VANDPS       Y8, Y2, Y11
+	VANDPS       Y8, Y3, Y8
+	VBROADCASTSS bits00800000<>+0(SB), Y12
+	VCMPPS       $0x15, Y12, Y9, Y9
+	VCMPPS       $0x15, Y12, Y10, Y10
+	VCMPPS       $0x15, Y12, Y11, Y11
+	VCMPPS       $0x15, Y12, Y8, Y8
+	VANDPS       Y9, Y0, Y0
+	VANDPS       Y10, Y1, Y1
+	VANDPS       Y11, Y2, Y2
+	VANDPS       Y8, Y3, Y3
+	VMOVUPS      Y0, (SI)(AX*4)
+	VMOVUPS      Y1, 32(SI)(AX*4)
+	VMOVUPS      Y2, 64(SI)(AX*4)
+	VMOVUPS      Y3, 96(SI)(AX*4)
+	VBROADCASTSS Rate+64(FP), Y8
+	VMULPS       Y8, Y5, Y5
+	VMULPS       Y8, Y6, Y6
+	VMULPS       Y8, Y7, Y7
+	VMULPS       Y8, Y4, Y4
+	VSQRTPS      Y0, Y0
+	VSQRTPS      Y1, Y1
+	VSQRTPS      Y2, Y2
+	VSQRTPS      Y3, Y3
+	VBROADCASTSS RootScale+68(FP), Y8
+	VMULPS       Y8, Y0, Y0
+	VMULPS       Y8, Y1, Y1
+	VMULPS       Y8, Y2, Y2
+	VMULPS       Y8, Y3, Y3
+	VBROADCASTSS Eps+72(FP), Y8
+	VADDPS       Y8, Y0, Y0
+	VADDPS       Y8, Y1, Y1
+	VADDPS       Y8, Y2, Y2
+	VADDPS       Y8, Y3, Y3
+	VDIVPS       Y0, Y5, Y0
+	VDIVPS       Y1, Y6, Y1
+	VDIVPS       Y2, Y7, Y2
+	VDIVPS       Y3, Y4, Y3
+	VMOVUPS      (CX)(AX*4), Y4
+	VMOVUPS      32(CX)(AX*4), Y5
+	VMOVUPS      64(CX)(AX*4), Y6
+	VMOVUPS      96(CX)(AX*4), Y7
+	VBROADCASTSS Decay+76(FP), Y8
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y8, Y5, Y5
+	VMULPS       Y8, Y6, Y6
+	VMULPS       Y8, Y7, Y7
+	VADDPS       Y0, Y4, Y0
+	VADDPS       Y1, Y5, Y1
+	VADDPS       Y2, Y6, Y2
+	VADDPS       Y3, Y7, Y3
+	VMOVUPS      (CX)(AX*4), Y4
+	VMOVUPS      32(CX)(AX*4), Y5
+	VMOVUPS      64(CX)(AX*4), Y6
+	VMOVUPS      96(CX)(AX*4), Y7
+	VSUBPS       Y0, Y4, Y0
+	VSUBPS       Y1, Y5, Y1
+	VSUBPS       Y2, Y6, Y2
+	VSUBPS       Y3, Y7, Y3
+	VMOVUPS      Y0, (CX)(AX*4)
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	VMOVUPS      Y2, 64(CX)(AX*4)
+	VMOVUPS      Y3, 96(CX)(AX*4)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, DI
+	CMPQ         DI, $0x20
+	JGE          groups2
+
+done2:
 	CMPQ DI, $0x10
 	JL   done1
 
@@ -3725,6 +4621,162 @@ TEXT ·loopAdamDirectionAVX2(SB), NOSPLIT, $0-88
 	MOVQ v+40(FP), DI
 	XORQ AX, AX
 	MOVQ n+0(FP), R8
+	CMPQ R8, $0x20
+	JL   done2
+
+groups2:
+	PREFETCHT0   1024(BX)(AX*4)
+	PREFETCHT0   1088(BX)(AX*4)
+	VMOVUPS      (BX)(AX*4), Y0
+	VMOVUPS      32(BX)(AX*4), Y1
+	VMOVUPS      64(BX)(AX*4), Y2
+	VMOVUPS      96(BX)(AX*4), Y3
+	VBROADCASTSS GradScale+48(FP), Y4
+	VMULPS       Y4, Y0, Y0
+	VMULPS       Y4, Y1, Y1
+	VMULPS       Y4, Y2, Y2
+	VMULPS       Y4, Y3, Y3
+	PREFETCHT0   1024(DX)(AX*4)
+	PREFETCHT0   1088(DX)(AX*4)
+	VMOVUPS      (DX)(AX*4), Y4
+	VMOVUPS      32(DX)(AX*4), Y5
+	VMOVUPS      64(DX)(AX*4), Y6
+	VMOVUPS      96(DX)(AX*4), Y7
+	VBROADCASTSS L2+52(FP), Y8
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y8, Y5, Y5
+	VMULPS       Y8, Y6, Y6
+	VMULPS       Y8, Y7, Y7
+	VADDPS       Y4, Y0, Y0
+	VADDPS       Y5, Y1, Y1
+	VADDPS       Y6, Y2, Y2
+	VADDPS       Y7, Y3, Y3
+	VBROADCASTSS Gain1+60(FP), Y4
+	VMULPS       Y4, Y0, Y5
+	VMULPS       Y4, Y1, Y6
+	VMULPS       Y4, Y2, Y7
+	VMULPS       Y4, Y3, Y4
+	PREFETCHT0   1024(SI)(AX*4)
+	PREFETCHT0   1088(SI)(AX*4)
+	VMOVUPS      (SI)(AX*4), Y8
+	VMOVUPS      32(SI)(AX*4), Y9
+	VMOVUPS      64(SI)(AX*4), Y10
+	VMOVUPS      96(SI)(AX*4), Y11
+	VBROADCASTSS Beta1+56(FP), Y12
+	VMULPS       Y12, Y8, Y8
+	VMULPS       Y12, Y9, Y9
+	VMULPS       Y12, Y10, Y10
+	VMULPS       Y12, Y11, Y11
+	VADDPS       Y5, Y8, Y5
+	VADDPS       Y6, Y9, Y6
+	VADDPS       Y7, Y10, Y7
+	VADDPS       Y4, Y11, Y4
+	VBROADCASTSS bits7fffffff<>+0(SB), Y8
+	VANDPS       Y8, Y5, Y9
+	VANDPS       Y8, Y6, Y10
+	VANDPS       Y8, Y7, Y11
+	VANDPS       Y8, Y4, Y8
+	VBROADCASTSS bits0d800000<>+0(SB), Y12
+	VCMPPS       $0x15, Y12, Y9, Y9
+	VCMPPS       $0x15, Y12, Y10, Y10
+	VCMPPS       $0x15, Y12, Y11, Y11
+	VCMPPS       $0x15, Y12, Y8, Y8
+	VANDPS       Y9, Y5, Y5
+	VANDPS       Y10, Y6, Y6
+	VANDPS       Y11, Y7, Y7
+	VANDPS       Y8, Y4, Y4
+	VMOVUPS      Y5, (SI)(AX*4)
+	VMOVUPS      Y6, 32(SI)(AX*4)
+	VMOVUPS      Y7, 64(SI)(AX*4)
+	VMOVUPS      Y4, 96(SI)(AX*4)
+	VMULPS       Y0, Y0, Y0
+	VMULPS       Y1, Y1, Y1
+	VMULPS       Y2, Y2, Y2
+	VMULPS       Y3, Y3, Y3
+	VBROADCASTSS Gain2+68(FP), Y8
+	VMULPS       Y8, Y0, Y0
+	VMULPS       Y8, Y1, Y1
+	VMULPS       Y8, Y2, Y2
+	VMULPS       Y8, Y3, Y3
+	PREFETCHT0   1024(DI)(AX*4)
+	PREFETCHT0   1088(DI)(AX*4)
+	VMOVUPS      (DI)(AX*4), Y8
+	VMOVUPS      32(DI)(AX*4), Y9
+	VMOVUPS      64(DI)(AX*4), Y10
+	VMOVUPS      96(DI)(AX*4), Y11
+	VBROADCASTSS Beta2+64(FP), Y12
+	VMULPS       Y12, Y8, Y8
+	VMULPS       Y12, Y9, Y9
+	VMULPS       Y12, Y10, Y10
+	VMULPS       Y12, Y11, Y11
+	VADDPS       Y0, Y8, Y0
+	VADDPS       Y1, Y9, Y1
+	VADDPS       Y2, Y10, Y2
+	VADDPS       Y3, Y11, Y3
+	VBROADCASTSS bits7fffffff<>+0(SB), Y8
+	VANDPS       Y8, Y0, Y9
+	VANDPS       Y8, Y1, Y10
+	VANDPS       Y8, Y2, Y11
+	VANDPS       Y8, Y3, Y8
+	VBROADCASTSS bits00800000<>+0(SB), Y12
+	VCMPPS       $0x15, Y12, Y9, Y9
+	VCMPPS       $0x15, Y12, Y10, Y10
+	VCMPPS       $0x15, Y12, Y11, Y11
+	VCMPPS       $0x15, Y12, Y8, Y8
+	VANDPS       Y9, Y0, Y0
+	VANDPS       Y10, Y1, Y1
+	VANDPS       Y11, Y2, Y2
+	VANDPS       Y8, Y3, Y3
+	VMOVUPS      Y0, (DI)(AX*4)
+	VMOVUPS      Y1, 32(DI)(AX*4)
+	VMOVUPS      Y2, 64(DI)(AX*4)
+	VMOVUPS      Y3, 96(DI)(AX*4)
+	VBROADCASTSS Rate+72(FP), Y8
+	VMULPS       Y8, Y5, Y5
+	VMULPS       Y8, Y6, Y6
+	VMULPS       Y8, Y7, Y7
+	VMULPS       Y8, Y4, Y4
+	VSQRTPS      Y0, Y0
+	VSQRTPS      Y1, Y1
+	VSQRTPS      Y2, Y2
+	VSQRTPS      Y3, Y3
+	VBROADCASTSS RootScale+76(FP), Y8
+	VMULPS       Y8, Y0, Y0
+	VMULPS       Y8, Y1, Y1
+	VMULPS       Y8, Y2, Y2
+	VMULPS       Y8, Y3, Y3
+	VBROADCASTSS Eps+80(FP), Y8
+	VADDPS       Y8, Y0, Y0
+	VADDPS       Y8, Y1, Y1
+	VADDPS       Y8, Y2, Y2
+	VADDPS       Y8, Y3, Y3
+	VDIVPS       Y0, Y5, Y0
+	VDIVPS       Y1, Y6, Y1
+	VDIVPS       Y2, Y7, Y2
+	VDIVPS       Y3, Y4, Y3
+	VMOVUPS      (DX)(AX*4), Y4
+	VMOVUPS      32(DX)(AX*4), Y5
+	VMOVUPS      64(DX)(AX*4), Y6
+	VMOVUPS      96(DX)(AX*4), Y7
+	VBROADCASTSS Decay+84(FP), Y8
+	VMULPS       Y8, Y4, Y4
+	VMULPS       Y8, Y5, Y5
+	VMULPS       Y8, Y6, Y6
+	VMULPS       Y8, Y7, Y7
+	VADDPS       Y0, Y4, Y0
+	VADDPS       Y1, Y5, Y1
+	VADDPS       Y2, Y6, Y2
+	VADDPS       Y3, Y7, Y3
+	VMOVUPS      Y0, (CX)(AX*4)
+	VMOVUPS      Y1, 32(CX)(AX*4)
+	VMOVUPS      Y2, 64(CX)(AX*4)
+	VMOVUPS      Y3, 96(CX)(AX*4)
+	ADDQ         $0x20, AX
+	SUBQ         $0x20, R8
+	CMPQ         R8, $0x20
+	JGE          groups2
+
+done2:
 	CMPQ R8, $0x10
 	JL   done1
 

@@ -10,27 +10,27 @@ const (
 var activations = []loop{
 	unary("ReLU", (*unit).relu),
 	binary("ReLUGrad", func(u *unit, dy, y value) value { return u.keep(u.compare(u.number(0), below, y), dy) }),
-	interleaved(4, unary("Exp", (*unit).exp)),
-	interleaved(6, unary("Sigmoid", func(u *unit, x value) value { return u.reciprocal(u.onePlusExp(u.negate(x))) })),
+	interleaved(fit{1, 4}, unary("Exp", (*unit).exp)),
+	interleaved(fit{2, 6}, unary("Sigmoid", func(u *unit, x value) value { return u.reciprocal(u.onePlusExp(u.negate(x))) })),
 	binary("SigmoidGrad", func(u *unit, dy, y value) value { return u.mul(dy, u.mul(y, u.oneMinus(y))) }),
 	unary("Tanh", (*unit).tanh),
 	binary("TanhGrad", func(u *unit, dy, y value) value { return u.mul(dy, u.oneMinus(u.mul(y, y))) }),
-	{name: "GELU", params: "dst x", interleave: 6, body: func(b *body) {
+	{name: "GELU", params: "dst x", interleave: fit{2, 6}, body: func(b *body) {
 		divisor := b.geluDivisor(b.load("x"))
 		b.store("dst", b.div(b.load("x"), divisor))
 	}},
-	{name: "GELUGrad", params: "dx dy x", interleave: 6, body: func(b *body) {
+	{name: "GELUGrad", params: "dx dy x", interleave: fit{2, 6}, body: func(b *body) {
 		gate := b.reciprocal(b.geluDivisor(b.load("x")))
 		slope := b.geluSlope(b.load("x"), gate)
 		b.store("dx", b.mul(b.load("dy"), slope))
 	}},
-	{name: "GELUWithSlope", params: "slope y x", interleave: 6, body: func(b *body) {
+	{name: "GELUWithSlope", params: "slope y x", interleave: fit{2, 6}, body: func(b *body) {
 		divisor := b.geluDivisor(b.load("x"))
 		b.store("y", b.div(b.load("x"), divisor))
 		gate := b.reciprocal(divisor)
 		b.store("slope", b.geluSlope(b.load("x"), gate))
 	}},
-	{name: "ExpSum", params: "dst src scale:float32 shift:float32", fold: sum, interleave: 4, body: func(b *body) {
+	{name: "ExpSum", params: "dst src scale:float32 shift:float32", fold: sum, interleave: fit{1, 4}, body: func(b *body) {
 		y := b.expFrom(b.sub(b.mul(b.load("src"), b.scalar("scale")), b.scalar("shift")), -64)
 		b.store("dst", y)
 		b.accumulate(y)

@@ -3,13 +3,13 @@ package main
 import "math"
 
 var gates = []loop{
-	interleaved(6, unary("SiLU", func(u *unit, x value) value { return u.div(x, u.onePlusExp(u.negate(x))) })),
-	interleaved(4, binary("SiLUGrad", func(u *unit, dy, x value) value {
+	interleaved(fit{1, 6}, unary("SiLU", func(u *unit, x value) value { return u.div(x, u.onePlusExp(u.negate(x))) })),
+	interleaved(fit{1, 4}, binary("SiLUGrad", func(u *unit, dy, x value) value {
 		gate := u.reciprocal(u.onePlusExp(u.negate(x)))
 		return u.mul(dy, u.mulAdd(u.mul(gate, u.oneMinus(gate)), x, gate))
 	})),
-	interleaved(4, unary("ExactGELU", func(u *unit, x value) value { return u.mul(x, u.normalCDF(x, u.bell(x))) })),
-	{name: "ExactGELUGrad", params: "dx dy x", interleave: 4, body: func(b *body) {
+	interleaved(fit{1, 4}, unary("ExactGELU", func(u *unit, x value) value { return u.mul(x, u.normalCDF(x, u.bell(x))) })),
+	{name: "ExactGELUGrad", params: "dx dy x", interleave: fit{1, 4}, body: func(b *body) {
 		bell := b.bell(b.load("x"))
 		cdf := b.normalCDF(b.load("x"), bell)
 		b.store("dx", b.mul(b.load("dy"), b.mulAdd(b.mul(b.load("x"), bell), b.number(1/math.Sqrt2/math.SqrtPi), cdf)))

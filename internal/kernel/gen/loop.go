@@ -23,9 +23,9 @@ type loop struct {
 	fold *fold
 	body func(b *body)
 
-	// interleave is for a formula so long that a CPU sees too few groups at once to hide its latency. A set
-	// with registers to spare then takes each operation on this many groups in turn: as many as fit.
-	interleave int
+	// interleave is for a formula so long that a CPU sees too few groups at once to hide its latency. Each
+	// operation then takes this many groups in turn.
+	interleave fit
 
 	// byRows makes the loop take matrices of short rows. The scalars that perRow names become slices with a
 	// number for each row, and so does the fold, as "totals". The slices that perColumn names are one row long.
@@ -33,7 +33,10 @@ type loop struct {
 	perRow, perColumn []string
 }
 
-func interleaved(groups int, l loop) loop {
+// A fit is how many groups of a formula fit in each set's registers.
+type fit struct{ avx2, avx512 int }
+
+func interleaved(groups fit, l loop) loop {
 	l.interleave = groups
 	return l
 }
@@ -155,8 +158,14 @@ func (b *body) run() {
 		b.total = b.unary(b.VMOVAPS, b.number(b.fold.start))
 	}
 	n := b.arg("n")
-	if b.interleave > 0 && b.wide() {
-		b.while(n, b.interleave)
+	groups := b.interleave.avx2
+	if b.wide() {
+		groups = b.interleave.avx512
+	}
+	if groups > 2 {
+		b.while(n, groups)
+	}
+	if groups > 1 {
 		b.while(n, 2)
 	}
 	if b.while(n, 1); b.fold != nil {
