@@ -40,6 +40,16 @@ func TestPyTorchOnThreeHosts(t *testing.T) {
 	trainsAgain(t, site{t: t, cluster: newCluster(t, 3)}, 3)
 }
 
+func TestAScriptFindsAStoreAtTheMasterAddrThatItIsGiven(t *testing.T) {
+	t.Parallel()
+	testenv.Linux(t)
+	if testing.Short() {
+		t.Skip("imports PyTorch")
+	}
+	const script = `import datetime, torch.distributed as dist; dist.init_process_group("gloo", timeout=datetime.timedelta(seconds=60))`
+	launch{}.start(t, "-x", "MASTER_ADDR=127.0.0.2", testenv.Python(t), "-c", script).exits(0)
+}
+
 func TestTheStoreOutlivesRankZeroAndIsNewForEachGroup(t *testing.T) {
 	t.Parallel()
 	if testing.Short() {

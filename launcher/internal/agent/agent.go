@@ -17,6 +17,7 @@ import (
 	"github.com/polaunch/polaunch/launcher/internal/gossip"
 	"github.com/polaunch/polaunch/launcher/internal/numa"
 	"github.com/polaunch/polaunch/launcher/internal/proc"
+	"github.com/polaunch/polaunch/launcher/internal/program"
 	"github.com/polaunch/polaunch/launcher/internal/python"
 	"github.com/polaunch/polaunch/launcher/internal/store"
 	"github.com/polaunch/polaunch/launcher/internal/syncdir"
@@ -43,10 +44,11 @@ type agent struct {
 	shards   *shards
 	copy     *syncdir.Copy // with --sync
 
-	python, joinsStore bool
-	linksMPI           bool
-	glooInterface      string
-	forkServers        map[int]*python.ForkServer // by command; only the attempt that is starting uses it
+	commands      []program.Command
+	python        bool
+	linksMPI      bool
+	glooInterface string
+	forkServers   map[int]*python.ForkServer // by command; only the attempt that is starting uses it
 
 	launcherGossip atomic.Pointer[string]
 	links          sync.Map   // purpose → *wire.Peer

@@ -92,7 +92,6 @@ func (a *agent) findPrograms(listFiles bool) error {
 		a.paths, a.program.Commands[0].Args = []string{self}, append([]string{self}, a.program.Commands[0].Args...)
 		return err
 	}
-	a.joinsStore = true
 	for _, command := range a.program.Commands {
 		for _, entry := range slices.Concat(a.env, a.program.Extra, command.Env) {
 			if path, ok := strings.CutPrefix(entry, "PATH="); ok {
@@ -104,7 +103,7 @@ func (a *agent) findPrograms(listFiles bool) error {
 			return err
 		}
 		known := program.Read(slices.Concat(command.Args, a.program.Extra, command.Env))
-		a.paths, a.python, a.joinsStore = append(a.paths, path), a.python || known.Python(), a.joinsStore && known.JoinsStore()
+		a.paths, a.commands, a.python = append(a.paths, path), append(a.commands, known), a.python || known.Python()
 		a.linksMPI = a.linksMPI || !a.program.NoMPI && known.LinksMPI()
 	}
 	if listFiles {

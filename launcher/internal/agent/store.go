@@ -2,25 +2,28 @@ package agent
 
 import (
 	"net"
+	"net/netip"
+	"slices"
 	"strconv"
 	"syscall"
 
 	"github.com/polaunch/polaunch/internal/fault"
 	"github.com/polaunch/polaunch/launcher/internal/control"
+	"github.com/polaunch/polaunch/launcher/internal/program"
 	"github.com/polaunch/polaunch/launcher/internal/store"
 )
 
 // openStore gives each attempt an empty store, so that none finds the last one's keys.
 func (a *agent) openStore(open control.OpenStore) (_ control.OpenStore, err error) {
 	a.store.Swap(nil).Close()
-	asked := open.Port
-	if open.Port, err = freePort(asked); err == nil && a.joinsStore {
-		host := a.addr.String()
-		if open.Public {
-			host = ""
-		}
+	asked, at := open.Port, a.addr
+	if open.Public {
+		at = netip.IPv4Unspecified() // which Listen takes for IPv6 too
+	}
+	looksElsewhere := slices.ContainsFunc(a.commands, func(c program.Command) bool { return !c.JoinsStore(at) })
+	if open.Port, err = freePort(asked); err == nil && !looksElsewhere {
 		var listener net.Listener
-		if listener, err = net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(asked))); err == nil {
+		if listener, err = net.Listen("tcp", net.JoinHostPort(at.String(), strconv.Itoa(asked))); err == nil {
 			a.store.Store(store.Serve(listener, open.Instances))
 			open.Port, open.Served = listener.Addr().(*net.TCPAddr).Port, true
 		}

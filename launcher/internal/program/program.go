@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -158,9 +159,18 @@ func (c Command) Python() bool {
 // ownStore matches a program that puts a store, or its port, where it likes.
 var ownStore = lazyregexp.New(`MASTER_(PORT|ADDR)['"]\]\s*=[^=]|MASTER_PORT=|tcp://|TCPStore\(|USE_AGENT_STORE=False`)
 
-// JoinsStore reports whether the command would use a store that is served for it at MASTER_PORT.
-// PyTorch never serves one while it is told of the agent's, so in doubt the port is left to the program.
-func (c Command) JoinsStore() bool {
+// masterAddr matches a setting of that variable, with the start of its value as group 1.
+var masterAddr = lazyregexp.New(`\bMASTER_ADDR=['"]?([\w.:$\x60-]+)`)
+
+// JoinsStore reports whether the command would use a store that is served for it at MASTER_PORT of
+// an address, or of all the host's if that is unspecified. PyTorch never serves one while it is told
+// of the agent's, so in doubt the port is left to the program.
+func (c Command) JoinsStore(at netip.Addr) bool {
+	for _, set := range masterAddr().FindAllStringSubmatch(c.text, -1) {
+		if !at.IsUnspecified() && strings.Replace(set[1], "localhost", "127.0.0.1", 1) != at.String() {
+			return false
+		}
+	}
 	usesPort := strings.Contains(c.text, "MASTER_PORT") && !strings.Contains(c.text, "torch")
 	return c.Python() && !usesPort && !ownStore().MatchString(c.text)
 }

@@ -1,6 +1,7 @@
 package program
 
 import (
+	"net/netip"
 	"os"
 	"strings"
 	"testing"
@@ -29,8 +30,31 @@ func TestWhoJoinsTheAgentsStore(t *testing.T) {
 		"python3 comments.py": true, "sh comments.sh": true, "python3 strings.py": false,
 		"python3 sets.py": false, "python3 binds.py": false, "python3 tcp.py": false, "python3 -u -m sets": false, "sh sets.sh": false, "./other": false, "env MASTER_PORT=1 python3 plain.py": false,
 	} {
-		if got := Read(strings.Fields(command)).JoinsStore(); got != want {
+		if got := Read(strings.Fields(command)).JoinsStore(netip.MustParseAddr("127.0.0.1")); got != want {
 			t.Errorf("%s: got %t", command, got)
+		}
+	}
+}
+
+func TestACommandThatSetsMasterAddrJoinsOnlyAStoreThere(t *testing.T) {
+	for _, c := range []struct {
+		setting, store string
+		want           bool
+	}{
+		{"localhost", "127.0.0.1", true},
+		{"'127.0.0.1'", "127.0.0.1", true},
+		{"{addr}", "127.0.0.1", true}, // as a script prints it
+		{"10.0.0.1", "127.0.0.1", false},
+		{`"$(hostname)"`, "127.0.0.1", false},
+		{"`hostname`", "10.0.0.1", false},
+		{"localhost", "10.0.0.1", false},
+		{"10.0.0.1", "10.0.0.1", true},
+		{"fd00::1", "fd00::1", true},
+		{"gpu1", "0.0.0.0", true},
+	} {
+		command := Read([]string{"sh", "-c", "export MASTER_ADDR=" + c.setting + "; python3 -m train"})
+		if got := command.JoinsStore(netip.MustParseAddr(c.store)); got != c.want {
+			t.Errorf("MASTER_ADDR=%s, and the store at %s: got %t", c.setting, c.store, got)
 		}
 	}
 }

@@ -72,7 +72,7 @@ func (m *Machine) begin(number int) {
 	m.phase, m.attempt = Starting, a
 	if master := a.hosts[0]; master.lost == "" {
 		if number == 0 && m.MasterAddr != "" && !isLoopback(m.MasterAddr) && isLoopback(master.Addr) {
-			m.logf(Info, "the job is on one machine, so MASTER_ADDR is %s and not %s", master.Addr, m.MasterAddr)
+			m.logf(Info, "the job is on one machine, so polaunch listens on %s and not on %s", master.Addr, m.MasterAddr)
 		}
 		open := control.OpenStore{Port: m.MasterPort, Instances: len(a.instances), Public: m.masterAddr() != master.Addr}
 		m.do(Ask{master.Host.Name, a.number, open})
