@@ -16,8 +16,9 @@ var optimizers = []loop{
 		v := b.average("v", "Momentum", b.times("Gain", u), gradientFloor)
 		b.descend(b.add(b.times("GradRate", u), b.times("VelocityRate", v)))
 	}},
-	{name: "Adam", params: "w grad m v" + adam, interleave: fit{2, 4}, body: func(b *body) { b.descend(b.adamDirection()) }},
-	{name: "AdamDirection", params: "y w grad m v" + adam, interleave: fit{2, 4}, body: func(b *body) { b.store("y", b.adamDirection()) }},
+	// Two groups would fit on AVX2 too, but are slower where the operands come from memory.
+	{name: "Adam", params: "w grad m v" + adam, interleave: fit{1, 4}, body: func(b *body) { b.descend(b.adamDirection()) }},
+	{name: "AdamDirection", params: "y w grad m v" + adam, interleave: fit{1, 4}, body: func(b *body) { b.store("y", b.adamDirection()) }},
 	{name: "RMSProp", params: "w grad square mean buffer" + rmsProp + " meanGain:float32", body: func(b *body) {
 		u := b.gradient()
 		square := b.average("square", "Alpha", b.times("Gain", b.mul(u, u)), squareFloor)
