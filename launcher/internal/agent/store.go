@@ -20,8 +20,8 @@ func (a *agent) openStore(open control.OpenStore) (_ control.OpenStore, err erro
 	if open.Public {
 		at = netip.IPv4Unspecified() // which Listen takes for IPv6 too
 	}
-	looksElsewhere := slices.ContainsFunc(a.commands, func(c program.Command) bool { return !c.JoinsStore(at) })
-	if open.Port, err = freePort(asked); err == nil && !looksElsewhere {
+	joins := !a.program.Builtin && !slices.ContainsFunc(a.commands, func(c program.Command) bool { return !c.JoinsStore(at) })
+	if open.Port, err = freePort(asked); err == nil && joins {
 		var listener net.Listener
 		if listener, err = net.Listen("tcp", net.JoinHostPort(at.String(), strconv.Itoa(asked))); err == nil {
 			a.store.Store(store.Serve(listener, open.Instances))
