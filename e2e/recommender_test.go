@@ -202,7 +202,7 @@ func TestRecommenderRefusesMistakes(t *testing.T) {
 		"embedding.evict_every_steps=0":      `embedding.evict_every_steps is 0, but must be above 0`,
 		"model.tables.user.init_deviation=0": `set init_constant to 0`,
 		"model.tables.shop.dim=3":            `train.csv.*shop`,
-		"embedding.cache_mode=sd":            `--set embedding.cache_mode=sd: embedding.cache_mode is "sd"`,
+		"embedding.cache_mode=sd":            `--set embedding.cache_mode=sd: embedding.cache_mode: "sd" is not one of`,
 		"data.time=":                         `clicks.yaml:7: model.tables.user.eviction_threshold needs .* data.time`,
 		"model.tables.item.vocabulary=1e9":   `embedding tables 11 GiB(.|\n)*cache_mode: ddr`,
 	} {
