@@ -36,7 +36,12 @@ func (s site) atTerminal(l launch, args ...string) (j *job, keyboard *os.File) {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	}
 	j = s.start(l, args...)
-	go func() { _, _ = io.Copy(&j.stdout, near) }()
+	j.transcribed = make(chan struct{})
+	go func() {
+		defer close(j.transcribed)
+		_, _ = io.Copy(&j.stdout, near)
+		<-j.done
+	}()
 	return j, near
 }
 

@@ -34,7 +34,8 @@ type job struct {
 	marker         string // in the environment of every process of the job
 	stdout, stderr transcript
 	done           chan struct{}
-	follower       *job // the other node of a [site], which must end alike
+	transcribed    chan struct{} // closed when it is done and the transcripts are whole
+	follower       *job          // the other node of a [site], which must end alike
 }
 
 // run runs polaunch in an empty folder and expects success.
@@ -51,6 +52,7 @@ func (l launch) start(t testing.TB, args ...string) *job {
 	}
 	argv := slices.Concat(l.prefix, []string{binary(t)}, args)
 	j := &job{t: t, dir: l.dir, marker: "E2E_JOB=" + rand.Text(), done: make(chan struct{})}
+	j.transcribed = j.done
 	j.cmd = exec.Command(argv[0], argv[1:]...)
 	j.cmd.Dir, j.cmd.Stdin, j.cmd.Stdout, j.cmd.Stderr = l.dir, l.stdin, &j.stdout, &j.stderr
 	j.cmd.Env = slices.Concat(j.cmd.Environ(), []string{j.marker, "GORACE=halt_on_error=1 atexit_sleep_ms=0"}, l.env)
@@ -125,7 +127,7 @@ func (j *job) until(what string, holds func() bool) {
 	j.t.Helper()
 	for timeout := time.After(patience); !holds(); {
 		select {
-		case <-j.done:
+		case <-j.transcribed:
 			if !holds() {
 				j.t.Fatalf("the job ended without %s", what)
 			}

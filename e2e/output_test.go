@@ -4,11 +4,18 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
+
+	"github.com/creack/pty"
+
+	"github.com/polaunch/polaunch/internal/must"
+	"github.com/polaunch/polaunch/internal/testenv"
 )
 
 // manyLines writes numbered lines, some longer than a pipe's buffer, in blocks that end mid-line.
@@ -124,4 +131,37 @@ func TestATagNarrowsTheTerminal(t *testing.T) {
 		}
 		j.exits(0)
 	})
+}
+
+func TestAResizeReachesTheInstancesThatAreLeft(t *testing.T) {
+	everywhere(t, func(t *testing.T, s site) {
+		j, terminal := s.atTerminal(launch{}, "-n", "4", "sh", "-c", `echo ready; [ $RANK = 0 ] || exit 0
+			until stty size <&2 | grep '^50 '; do sleep 0.05; done`)
+		j.printsTimes(4, "ready")
+		if err := pty.Setsize(terminal, &pty.Winsize{Cols: 120, Rows: 50}); err != nil {
+			t.Fatal(err)
+		}
+		if m := j.prints(`(\S+ )50 (\d+)\r`); m[2] != fmt.Sprint(120-len(m[1])) {
+			t.Errorf("got %q", m[0])
+		}
+		j.exits(0)
+	})
+}
+
+// An instance can hand its output to a process that the job did not start, such as ssh's control master.
+func TestAJobEndsWhileAnotherProcessHoldsItsOutput(t *testing.T) {
+	t.Parallel()
+	testenv.Linux(t)
+	for name, start := range map[string]func(site, launch, ...string) *job{
+		"pipe":     site.start,
+		"terminal": func(s site, l launch, args ...string) *job { j, _ := s.atTerminal(l, args...); return j },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			j := start(site{t: t}, launch{}, "-n", "1", "sh", "-c", "echo /proc/$$/fd/1\n"+gate+"echo last")
+			output := must.Get(os.OpenFile(j.prints(`/proc/\d+/fd/1`)[0], os.O_WRONLY|syscall.O_NOCTTY, 0))
+			defer output.Close()
+			j.openGate().exits(0).prints("last")
+		})
+	}
 }

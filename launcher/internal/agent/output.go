@@ -7,9 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/creack/pty"
-	"golang.org/x/term"
-
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
@@ -53,10 +50,8 @@ func newForwarder(ctx context.Context, console *wire.Peer, attempt int) *forward
 func (f *forwarder) open(instance, fd int, terminal bool, tail *tail) (s *stream, far *os.File, err error) {
 	s = &stream{tail: tail, ended: make(chan struct{}), delivered: make(chan struct{})}
 	if terminal {
-		if s.file, far, err = pty.Open(); err == nil {
-			s.terminal = true
-			_, _ = term.MakeRaw(int(far.Fd())) // or each line would gain a carriage return
-		}
+		s.file, far, err = openTerminal()
+		s.terminal = err == nil
 	}
 	if !s.terminal {
 		if s.file, far, err = os.Pipe(); err != nil {
@@ -70,7 +65,7 @@ func (f *forwarder) open(instance, fd int, terminal bool, tail *tail) (s *stream
 
 func (s *stream) resize(size control.Resize) {
 	if s.terminal {
-		_ = pty.Setsize(s.file, &pty.Winsize{Cols: uint16(size.Columns), Rows: uint16(size.Rows)})
+		resizeTerminal(s.file, size)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
+	"github.com/polaunch/polaunch/internal/rawfd"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/jobs"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
@@ -80,8 +81,11 @@ func terminalSize(w io.Writer) (size control.Resize, ok bool) {
 	if !ok {
 		return size, false
 	}
-	columns, rows, err := term.GetSize(int(f.Fd()))
-	return control.Resize{Columns: columns, Rows: rows}, err == nil
+	err := rawfd.Use(f, func(fd int) (err error) {
+		size.Columns, size.Rows, err = term.GetSize(fd)
+		return err
+	})
+	return size, err == nil
 }
 
 // window returns the size of the user's terminal, or zero.
@@ -219,9 +223,13 @@ func (c *Console) Close(report string) {
 // await reports whether a file gets ready, or fails, within the milliseconds.
 func await(f *os.File, events int16, milliseconds int) bool {
 	for {
-		n, err := unix.Poll([]unix.PollFd{{Fd: int32(f.Fd()), Events: events}}, milliseconds)
+		var n int
+		err := rawfd.Use(f, func(fd int) (err error) {
+			n, err = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: events}}, milliseconds)
+			return err
+		})
 		if !errors.Is(err, unix.EINTR) {
-			return n != 0
+			return n > 0 || err != nil
 		}
 	}
 }

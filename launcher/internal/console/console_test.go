@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 	"pgregory.net/rapid"
 
+	"github.com/polaunch/polaunch/internal/must"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/plan"
 )
@@ -143,5 +144,27 @@ func TestHiddenOutputStillReachesTheLog(t *testing.T) {
 	log, _ := os.ReadFile(filepath.Join(dir, "job", "attempt-0", "instance-1.log"))
 	if out.Len() > 0 || string(log) != "result\n1%\r2%\nerror\n" {
 		t.Errorf("screen %q, log %q", out, log)
+	}
+}
+
+func TestTheUsersInputKeepsItsDeadlinesAndMayBeClosed(t *testing.T) {
+	stdin, feed, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer feed.Close()
+	in := newInput(stdin)
+	must.Get(feed.WriteString("a"))
+	if got := in.peek(); string(got) != "a" {
+		t.Fatalf("got %q", got)
+	}
+	in.consume(1)
+	_ = stdin.SetReadDeadline(time.Now().Add(10 * time.Millisecond))
+	if _, err := stdin.Read(make([]byte, 1)); !os.IsTimeout(err) {
+		t.Errorf("got %v, want a timeout", err)
+	}
+	go stdin.Close()
+	if got := in.peek(); len(got) != 0 {
+		t.Errorf("got %q from a closed file", got)
 	}
 }

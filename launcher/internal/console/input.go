@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/polaunch/polaunch/internal/rawfd"
 )
 
 const (
@@ -80,17 +82,21 @@ func (in *input) lookAhead(buffer []byte) (n int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	switch fd := int(in.file.Fd()); info.Mode().Type() {
-	case 0:
-		offset, _ := in.file.Seek(0, io.SeekCurrent)
-		return unix.Pread(fd, buffer, offset)
-	case fs.ModeSocket:
-		n, _, err = unix.Recvfrom(fd, buffer, unix.MSG_PEEK)
-		return n, err
-	case fs.ModeNamedPipe:
-		return peekPipe(fd, buffer)
-	}
-	return 0, errors.ErrUnsupported
+	err = rawfd.Use(in.file, func(fd int) (err error) {
+		switch info.Mode().Type() {
+		case 0:
+			offset, _ := in.file.Seek(0, io.SeekCurrent)
+			n, err = unix.Pread(fd, buffer, offset)
+		case fs.ModeSocket:
+			n, _, err = unix.Recvfrom(fd, buffer, unix.MSG_PEEK)
+		case fs.ModeNamedPipe:
+			n, err = peekPipe(fd, buffer)
+		default:
+			err = errors.ErrUnsupported
+		}
+		return err
+	})
+	return n, err
 }
 
 // consume drops the first n bytes of what was peeked.

@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/polaunch/polaunch/internal/rawfd"
 )
 
 // maxFiles is the most that one message may carry.
@@ -117,11 +119,15 @@ func takeFiles(stream io.Reader, n int) ([]*os.File, bool) {
 func duplicate(files []*os.File) ([]*os.File, error) {
 	var copies []*os.File
 	for _, f := range files {
-		fd, err := unix.FcntlInt(f.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+		var copied int
+		err := rawfd.Use(f, func(fd int) (err error) {
+			copied, err = unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
+			return err
+		})
 		if err != nil {
 			return copies, err
 		}
-		copies = append(copies, os.NewFile(uintptr(fd), f.Name()))
+		copies = append(copies, os.NewFile(uintptr(copied), f.Name()))
 	}
 	return copies, nil
 }

@@ -150,6 +150,21 @@ func TestFilesStayWithTheirMessages(t *testing.T) {
 	wg.Wait()
 }
 
+func TestAFileThatIsClosedMeanwhileArrivesOrFailsTheCall(t *testing.T) {
+	for range 20 {
+		p := overSocket(t, func(m Message) { m.Reply(nil, nil, m.Files...); closeAll(m.Files) })
+		sent := must.Get(os.CreateTemp(t.TempDir(), ""))
+		want := must.Get(sent.Stat())
+		go sent.Close()
+		reply, err := p.Call(t.Context(), "file", sent)
+		if err == nil && !os.SameFile(want, must.Get(reply.Files[0].Stat())) {
+			t.Error("another file arrived")
+		}
+		closeAll(reply.Files)
+		p.Close()
+	}
+}
+
 func TestAListenerAcceptsManyLinks(t *testing.T) {
 	listener := must.Get(NewListener())
 	defer listener.Close()
