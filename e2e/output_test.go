@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/creack/pty"
 
@@ -152,16 +153,25 @@ func TestAResizeReachesTheInstancesThatAreLeft(t *testing.T) {
 func TestAJobEndsWhileAnotherProcessHoldsItsOutput(t *testing.T) {
 	t.Parallel()
 	testenv.Linux(t)
-	for name, start := range map[string]func(site, launch, ...string) *job{
-		"pipe":     site.start,
-		"terminal": func(s site, l launch, args ...string) *job { j, _ := s.atTerminal(l, args...); return j },
-	} {
+	atTerminal := func(s site, l launch, args ...string) *job { j, _ := s.atTerminal(l, args...); return j }
+	for name, c := range map[string]struct {
+		start  func(site, launch, ...string) *job
+		writes bool
+	}{"quiet pipe": {site.start, false}, "quiet terminal": {atTerminal, false}, "busy pipe": {site.start, true}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			j := start(site{t: t}, launch{}, "-n", "1", "sh", "-c", "echo /proc/$$/fd/1\n"+gate+"echo last")
+			j := c.start(site{t: t}, launch{}, "-n", "1", "sh", "-c", "echo /proc/$$/fd/1\n"+gate+"echo last")
 			output := must.Get(os.OpenFile(j.prints(`/proc/\d+/fd/1`)[0], os.O_WRONLY|syscall.O_NOCTTY, 0))
 			defer output.Close()
-			j.openGate().exits(0).prints("last")
+			j.openGate().prints("last")
+			for end := time.Now().Add(patience); c.writes; time.Sleep(50 * time.Millisecond) {
+				if _, err := output.WriteString("more\n"); err != nil {
+					break
+				} else if time.Now().After(end) {
+					t.Fatal("the job still reads")
+				}
+			}
+			j.exits(0)
 		})
 	}
 }

@@ -3,10 +3,12 @@ package agent
 import (
 	"bytes"
 	"context"
+	"io"
 	"os"
-	"sync/atomic"
+	"syscall"
 	"time"
 
+	"github.com/polaunch/polaunch/internal/rawfd"
 	"github.com/polaunch/polaunch/launcher/internal/control"
 	"github.com/polaunch/polaunch/launcher/internal/wire"
 )
@@ -14,6 +16,8 @@ import (
 const (
 	readSize  = 32 << 10
 	batchSize = 256 << 10
+	// maxUnread is more than a pipe or a terminal holds.
+	maxUnread = 16 << 20
 )
 
 // forwarder sends an attempt's output to the console, one call at a time. So a
@@ -36,7 +40,6 @@ type stream struct {
 	tail      *tail         // of the stream that holds the standard error
 	ended     chan struct{} // closed when the agent has read all of it
 	delivered chan struct{} // closed when the console has all of it
-	closing   atomic.Bool
 }
 
 func newForwarder(ctx context.Context, console *wire.Peer, attempt int) *forwarder {
@@ -72,30 +75,38 @@ func (s *stream) resize(size control.Resize) {
 func (f *forwarder) read(s *stream, end control.Chunk) {
 	defer s.file.Close()
 	buffer := make([]byte, readSize)
-	for {
-		if s.closing.Load() {
-			s.setDeadline()
-		}
-		n, err := s.file.Read(buffer)
-		if n > 0 {
-			chunk := end
-			chunk.Data = bytes.Clone(buffer[:n])
-			if s.tail != nil {
-				s.tail.add(chunk.Data)
+	// The first pass can leave output in the kernel: it may meet its deadline while the console
+	// is slow, and Linux may report a terminal's end ahead of the last bytes written to it.
+	for _, pass := range []io.Reader{s.file, io.LimitReader(nonblockingReader{s.file}, maxUnread)} {
+		for err := error(nil); err == nil; {
+			var n int
+			if n, err = pass.Read(buffer); n > 0 {
+				chunk := end
+				chunk.Data = bytes.Clone(buffer[:n])
+				if s.tail != nil {
+					s.tail.add(chunk.Data)
+				}
+				f.pieces <- piece{Chunk: chunk}
 			}
-			f.pieces <- piece{Chunk: chunk}
-		}
-		if err != nil {
-			close(s.ended)
-			f.pieces <- piece{end, s.delivered}
-			return
 		}
 	}
+	close(s.ended)
+	f.pieces <- piece{end, s.delivered}
 }
 
-// setDeadline gives up on a stream that stays quiet and open after all processes were
-// killed: one that is out of the agent's reach holds it.
-func (s *stream) setDeadline() { _ = s.file.SetReadDeadline(time.Now().Add(orphanGrace)) }
+// nonblockingReader reads a non-blocking file until it is empty, whatever its deadline.
+type nonblockingReader struct{ file *os.File }
+
+func (r nonblockingReader) Read(b []byte) (n int, err error) {
+	err = rawfd.Use(r.file, func(fd int) (err error) {
+		n, err = syscall.Read(fd, b)
+		return err
+	})
+	if n <= 0 {
+		return 0, io.EOF
+	}
+	return n, err
+}
 
 func (f *forwarder) send(ctx context.Context, console *wire.Peer) {
 	for first := range f.pieces {
@@ -117,11 +128,11 @@ func (f *forwarder) send(ctx context.Context, console *wire.Peer) {
 	}
 }
 
-// drain returns when the console has all output. No stream may be opened after it.
+// drain returns when the console has all output of the killed processes. It gives up on
+// a stream that one out of the agent's reach holds open. No stream may be opened after it.
 func (f *forwarder) drain() {
 	for _, s := range f.streams {
-		s.closing.Store(true)
-		s.setDeadline()
+		_ = s.file.SetReadDeadline(time.Now().Add(orphanGrace))
 	}
 	for _, s := range f.streams {
 		<-s.delivered

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"os"
+	"time"
 
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
@@ -25,7 +26,11 @@ func openTerminal() (near, far *os.File, err error) {
 		return nil, nil, err
 	}
 	_ = unix.SetNonblock(fd, true) // fails only on a closed descriptor
-	return os.NewFile(uintptr(fd), blocking.Name()), far, nil
+	near = os.NewFile(uintptr(fd), blocking.Name())
+	if near.SetReadDeadline(time.Time{}) != nil { // Go cannot poll it, so a read would fail instead of waiting
+		_ = unix.SetNonblock(fd, false)
+	}
+	return near, far, nil
 }
 
 // resizeTerminal does nothing to a terminal that is closed, as that of an ended instance is.
