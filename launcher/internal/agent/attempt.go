@@ -22,6 +22,7 @@ import (
 type attempt struct {
 	control.Start
 	agent    *agent
+	nats     string // the agent's address, which may change after the attempt
 	launcher *wire.Peer
 	files    *wire.Peer
 	console  *wire.Peer
@@ -51,7 +52,7 @@ type attempt struct {
 
 func (a *agent) begin(launcher *wire.Peer, start control.Start) *attempt {
 	t := &attempt{
-		Start: start, agent: a, cores: a.topology.Usable(),
+		Start: start, agent: a, nats: a.nats, cores: a.topology.Usable(),
 		launcher:  launcher,
 		files:     a.link(control.LinkFiles),
 		console:   a.link(control.LinkOutput),

@@ -58,7 +58,7 @@ func (in *instance) load(m wire.Message) {
 		return
 	}
 	shard, source := control.Shard{SnapshotID: t.Snapshot, Instance: in.Index}, t.Sources[in.Index]
-	if source != t.agent.nats {
+	if source != t.nats {
 		if err := shards.fetch(t.ctx, source, shard); err != nil {
 			m.Reply(nil, fault.Mark(fault.Peer, fmt.Errorf("fetch the snapshot of step %d from %s: %w", shard.Step, source, err)))
 			return

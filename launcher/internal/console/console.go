@@ -216,16 +216,17 @@ func (c *Console) Close(report string) {
 	}
 	c.screens[1].interject(nil)
 	if f, ok := c.Stderr.(*os.File); ok {
-		await(f, unix.POLLOUT, -1)
+		for !await(f, unix.POLLOUT) {
+		}
 	}
 }
 
-// await reports whether a file gets ready, or fails, within the milliseconds.
-func await(f *os.File, events int16, milliseconds int) bool {
+// await reports whether a file gets ready, or fails, within [inputCheck]. The file's Close waits for it.
+func await(f *os.File, events int16) bool {
 	for {
 		var n int
 		err := rawfd.Use(f, func(fd int) (err error) {
-			n, err = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: events}}, milliseconds)
+			n, err = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: events}}, int(inputCheck.Milliseconds()))
 			return err
 		})
 		if !errors.Is(err, unix.EINTR) {

@@ -61,7 +61,7 @@ func (in *input) tryPeek() (data []byte, ok bool) {
 	if len(in.pending) > 0 {
 		return in.pending, true
 	}
-	if !await(in.file, unix.POLLIN, int(inputCheck.Milliseconds())) || in.closed.Load() {
+	if !await(in.file, unix.POLLIN) || in.closed.Load() {
 		return nil, false
 	}
 	buffer := make([]byte, inputChunk)

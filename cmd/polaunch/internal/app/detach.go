@@ -53,6 +53,7 @@ func runDetached(job *launcher.Job) {
 	job.Stderr = struct{ io.Writer }{job.Stderr} // so that no instance takes it for a terminal
 	job.Started = func(id string) {
 		null, _ := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+		defer null.Close()
 		_, _ = unix.Dup2(int(null.Fd()), 0), unix.Dup2(int(null.Fd()), 2)
 		fmt.Println(id)
 		_ = unix.Dup2(int(null.Fd()), 1)
