@@ -32,6 +32,8 @@ func TestHostsHaveTheirOwnNameHomeAndFiles(t *testing.T) {
 	c.Hosts[1].Hide(dir)
 	c.wantOutput("host1", "echo $(uname -n) $HOME $(ls "+dir+")", "host1 "+c.Hosts[0].Home+" file")
 	c.wantOutput(c.Hosts[1].Address6, "echo $(uname -n) $(ls "+dir+")", "host2")
+	c.wantOutput("host1", "touch /dev/shm/file; ls /dev/shm", "file")
+	c.wantOutput("host2", "ls /dev/shm", "")
 
 	c.Hosts[0].RefuseKey()
 	if out, _ := c.ssh("host1", "true"); !strings.Contains(out, "Permission denied") {

@@ -64,9 +64,11 @@ UsePAM no
 
 // boot starts sshd under a shell that is the host's first process. sshd writes its
 // pid file once it listens. By the boot id, UCX tells whether it may share memory with a peer.
+// Hosts have the same pids, by which OpenMP names its files in /dev/shm; a clash there is a SIGBUS.
 func (h *Host) boot() {
 	h.c.t.Helper()
 	script := fmt.Sprintf(`mount -t tmpfs none /run
+mount -t tmpfs none /dev/shm
 mount -t sysfs none /sys
 cat /proc/sys/kernel/random/uuid >/run/boot_id
 mount --bind /run/boot_id /proc/sys/kernel/random/boot_id
