@@ -1,7 +1,7 @@
 // Package rawfd lends a file's descriptor to a system call.
 //
 // [os.File.Fd] will do only for a file that no other goroutine closes and that needs no deadline:
-// a Close can give its number to another file, and it makes the file's reads and writes block.
+// Fd makes the file's reads and writes block, and a Close can give the number to another file.
 //
 // It imports only the standard library.
 package rawfd
